@@ -1,0 +1,37 @@
+"""From text to a program: parse, check, build closures."""
+
+from typing import Any
+
+from sweeper.cel import closures
+from sweeper.cel.checker import Checker
+from sweeper.cel.errors import CompileError, Fault
+from sweeper.cel.limits import Frame, nested_too_deeply
+from sweeper.cel.program import Program
+from sweeper.cel.syntax import parse
+from sweeper.cel.values import to_plain
+
+
+def compile_program(text: str, variables: frozenset[str]) -> Program:
+    try:
+        return _compile(text, variables)
+    except Fault as fault:
+        raise CompileError(fault.describe(text)) from None
+    except RecursionError:
+        raise CompileError(nested_too_deeply().describe(text)) from None
+
+
+def _compile(text: str, variables: frozenset[str]) -> Program:
+    root = parse(text)
+    checker = Checker(variables)
+    checker.check(root)
+
+    parts = root.args if root.kind == "and" else [root]
+    evaluators = [closures.build(part) for part in parts]
+    whole = closures.logical(root, evaluators) if root.kind == "and" else evaluators[0]
+
+    def run(frame: Frame) -> Any:
+        value = whole(frame)
+        return value if type(value) is bool else to_plain(frame, value)
+
+    sources = [text[part.start : part.end] for part in parts]
+    return Program(text, run, list(zip(sources, evaluators, strict=True)), checker.reads)

@@ -1,0 +1,169 @@
+"""The macros that loop, and `cel.bind`. Only a loop can repeat work, so this is where steps are counted."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from sweeper.cel.errors import Failure, Fault
+from sweeper.cel.limits import ITEM_BYTES, OBJECT_BYTES, Evaluator, Frame, out_of_steps
+from sweeper.cel.lists import sort_by_key
+from sweeper.cel.tree import Node
+from sweeper.cel.values import MISSING, type_of, untagged
+
+ABSORPTION_STEPS = 80  # raising and catching an error
+_NODE_STEPS = {"macro": 20, "bind": 10, "map": 20, "list": 8, "and": 3, "or": 3, "time": 2}
+
+# Takes the frame, and an iterator that sets the macro's variable to each item before it yields the item.
+_Loop = Callable[[Frame, Iterator[Any]], Any]
+
+
+def not_a_bool(value: Any, node: Node) -> Failure:
+    return Failure(f"a bool is needed here, not {type_of(value)}").at(node.start)
+
+
+def comprehension(node: Node, parts: Sequence[Evaluator]) -> Evaluator:
+    source, slot = parts[0], node.position
+    loop = _LOOPS[node.name](node, *parts[1:])
+    steps = 3 + sum(map(_steps, node.args[1:]))
+
+    def each(frame: Frame, items: Any) -> Iterator[Any]:
+        local_values = frame.locals
+        for item in items:
+            frame.steps -= steps
+            if frame.steps < 0:
+                raise out_of_steps()
+            local_values[slot] = item
+            yield item
+
+    def macro(frame: Frame) -> Any:
+        items = source(frame)
+        try:
+            if type(items) is not list and type(items) is not dict:
+                raise Failure(f"{node.name}() needs a list or a map, not {type_of(items)}")
+            return loop(frame, each(frame, items if type(items) is list else map(untagged, items)))
+        except Fault as fault:
+            raise fault.at(node.position) from None
+
+    return macro
+
+
+def _steps(node: Node) -> int:
+    """What it takes to evaluate the node once, without the turns of its own loops, which pay for themselves."""
+    if node.kind == "literal":
+        return 1 + (len(node.value) >> 8 if type(node.value) is str else 0)
+    if node.kind == "list" and all(item.kind == "literal" for item in node.args):
+        return 1
+    own = max(overload.steps for overload in node.value) if node.kind == "call" else _NODE_STEPS.get(node.kind, 1)
+    return own + sum(map(_steps, node.args[:1] if node.kind == "macro" else node.args))
+
+
+def _quantifier(node: Node, condition: Evaluator) -> _Loop:
+    """`exists` and `all` absorb errors, as `||` and `&&` do."""
+    deciding = node.name == "exists"
+    other = not deciding
+
+    def loop(frame: Frame, items: Iterator[Any]) -> bool:
+        failure = None
+        for _ in items:
+            try:
+                value = condition(frame)
+                if value is other:
+                    continue
+                if value is not deciding:
+                    raise not_a_bool(value, node.args[1])
+                return deciding
+            except Failure as caught:
+                frame.steps -= ABSORPTION_STEPS
+                failure = failure or caught
+        if failure:
+            raise failure
+        return other
+
+    return loop
+
+
+def _passing(node: Node, condition: Evaluator, frame: Frame, items: Iterator[Any]) -> Iterator[Any]:
+    for item in items:
+        value = condition(frame)
+        if value is True:
+            yield item
+        elif value is not False:
+            raise not_a_bool(value, node.args[1])
+
+
+def _exists_one(node: Node, condition: Evaluator) -> _Loop:
+    return lambda frame, items: sum(1 for _ in _passing(node, condition, frame, items)) == 1
+
+
+def _filter(node: Node, condition: Evaluator) -> _Loop:
+    def loop(frame: Frame, items: Iterator[Any]) -> list[Any]:
+        kept = list(_passing(node, condition, frame, items))
+        frame.allocate_list(len(kept))
+        return kept
+
+    return loop
+
+
+def _map(node: Node, *parts: Evaluator) -> _Loop:
+    transform = parts[-1]
+
+    def loop(frame: Frame, items: Iterator[Any]) -> list[Any]:
+        results = []
+        for _ in _passing(node, parts[0], frame, items) if len(parts) == 2 else items:
+            frame.allocate(ITEM_BYTES + OBJECT_BYTES)  # a new number has not been paid for yet
+            results.append(transform(frame))
+        return results
+
+    return loop
+
+
+def _sort_by(_: Node, key: Evaluator) -> _Loop:
+    def loop(frame: Frame, items: Iterator[Any]) -> list[Any]:
+        pairs = []
+        for item in items:
+            frame.allocate(2 * OBJECT_BYTES)
+            pairs.append((key(frame), item))
+        return sort_by_key(frame, pairs)
+
+    return loop
+
+
+_LOOPS: dict[str, Callable[..., _Loop]] = {
+    "all": _quantifier,
+    "exists": _quantifier,
+    "exists_one": _exists_one,
+    "filter": _filter,
+    "map": _map,
+    "sort_by": _sort_by,
+}
+
+
+class _Lazy:
+    """The value of a `cel.bind` variable: computed at its first use and no more, even if that fails."""
+
+    __slots__ = ("_compute", "_failure", "_value")
+
+    def __init__(self, compute: Evaluator) -> None:
+        self._compute = compute
+        self._value = MISSING
+        self._failure: Failure | None = None
+
+    def get(self, frame: Frame) -> Any:
+        if self._failure:
+            raise self._failure.with_traceback(None)  # or each use would add to its traceback
+        if self._value is MISSING:
+            try:
+                self._value = self._compute(frame)
+            except Failure as failure:
+                self._failure = failure
+                raise
+        return self._value
+
+
+def bind(node: Node, compute: Evaluator, body: Evaluator) -> Evaluator:
+    slot = node.position
+
+    def bound(frame: Frame) -> Any:
+        frame.locals[slot] = _Lazy(compute)
+        return body(frame)
+
+    return bound

@@ -1,0 +1,61 @@
+"""`matches`, with RE2: it has the syntax of Go's regexp, and takes linear time."""
+
+import re
+from functools import lru_cache
+from typing import Any
+
+from sweeper.cel.errors import Failure, LimitExceeded
+from sweeper.cel.limits import Frame
+from sweeper.cel.overloads import Overload
+from sweeper.cel.typesystem import BOOL, STRING
+from sweeper.cel.values import utf8
+
+MAX_PATTERN_LENGTH = 10_000
+_MAX_PATTERN_MEMORY = 2 * 2**20
+_QUOTATION_OR_ESCAPE = re.compile(r"\\Q.*?(?:\\E|\Z)|\\.", re.DOTALL)
+
+
+def _matches(frame: Frame, text: str, pattern: str) -> bool:
+    if pattern not in frame.patterns:
+        frame.patterns[pattern] = _compile_for(frame, pattern)
+    regexp = frame.patterns[pattern]
+    if type(regexp) is str:
+        raise Failure("invalid regular expression: {}", regexp)
+    data = utf8(text)
+    # At worst, each byte goes through each instruction. Short texts, such as names, never come near that.
+    frame.spend(len(data) // 8 + (len(data) * regexp.programsize // 64 if len(data) > 256 else 0))
+    return regexp.search(data) is not None
+
+
+def _compile_for(frame: Frame, pattern: str) -> Any:
+    """Each evaluation pays for each of its patterns, so that an answer never depends on what is cached."""
+    if len(pattern) > MAX_PATTERN_LENGTH:
+        raise LimitExceeded(f"a regular expression is longer than the limit of {MAX_PATTERN_LENGTH:,} characters")
+    regexp = _compile(pattern)
+    size = 0 if type(regexp) is str else regexp.programsize
+    frame.spend(400 + 20 * len(pattern) + 2000 * pattern.lower().count("\\p") + 10 * size)
+    frame.allocate(4096 + 512 * size)
+    return regexp
+
+
+@lru_cache(maxsize=64)
+def _compile(pattern: str) -> Any:
+    """The compiled pattern, or a string that says what is wrong with it."""
+    import re2  # type: ignore[import-untyped, unused-ignore]
+
+    if r"\C" in _QUOTATION_OR_ESCAPE.findall(pattern):  # RE2 has it, and Go does not
+        return r"invalid escape sequence: \C"
+    options = re2.Options()
+    options.log_errors = False
+    options.never_capture = True
+    options.max_mem = _MAX_PATTERN_MEMORY
+    try:
+        return re2.compile(utf8(pattern), options)
+    except re2.error as error:
+        reason = error.args[0].decode(errors="replace") if type(error.args[0]) is bytes else str(error)
+    if reason.startswith("pattern too large"):
+        raise LimitExceeded(f"a regular expression needs more than the limit of {_MAX_PATTERN_MEMORY >> 20} MiB")
+    return reason
+
+
+OVERLOADS = [Overload(name, (STRING, STRING), BOOL, _matches, steps=60) for name in ("matches", ".matches")]

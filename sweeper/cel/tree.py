@@ -1,0 +1,51 @@
+"""The syntax tree. The parser makes it, the checker resolves its names, and closures are built from it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Kind = Literal[
+    "literal",  # `value`
+    "list",  # args are the items
+    "map",  # args are key, value, key, value...
+    "select",  # args[0].name
+    "has",  # has(args[0].name)
+    "and",
+    "or",
+    "conditional",
+    "prefix",  # the operator `name`, written `value` times
+    "call",  # the function or operator `name`; the checker puts the overloads that may apply in `value`
+    "method",  # a call whose receiver is args[0]
+    "macro",  # args[0].name(`value`, args[1]...)
+    "bind",  # cel.bind(`value`, args[0], args[1])
+    "name",  # the checker turns it into a literal, for a type's name, or into one of the following
+    "variable",
+    "time",
+    "local",  # `value` is the macro or bind node that declares it
+]
+
+
+@dataclass(slots=True, eq=False)
+class Node:
+    kind: Kind
+    start: int
+    end: int
+    position: int  # where errors point: the operator, the field or the function's name
+    name: str = ""
+    value: Any = None
+    args: list["Node"] = field(default_factory=list)
+    parentheses: tuple[int, int] | None = None
+
+    @property
+    def outer(self) -> tuple[int, int]:
+        return self.parentheses or (self.start, self.end)
+
+    def dotted_name(self) -> str | None:
+        """`a.b.c`, if this node is nothing more than that."""
+        node, fields = self, []
+        while node.kind == "select":
+            fields.append(node.name)
+            node = node.args[0]
+        return ".".join([node.name, *reversed(fields)]) if node.kind == "name" else None
+
+    def become(self, kind: Kind, name: str = "", value: Any = None) -> None:
+        self.kind, self.name, self.value, self.args = kind, name, value, []
