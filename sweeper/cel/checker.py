@@ -10,10 +10,10 @@ from sweeper.cel.tree import Node
 from sweeper.cel.typesystem import BOOL, DYN, TIMESTAMP, TYPE, Inference, Type, list_of, map_of
 from sweeper.cel.values import MAX_INT, MIN_INT, TYPE_OF, type_of
 
-_FUNCTIONS: dict[str, list[Overload]] = {}
+FUNCTIONS: dict[str, list[Overload]] = {}
 for _module in (operators, conversions, times, strings, patterns, formatting, lists):
     for _overload in _module.OVERLOADS:
-        _FUNCTIONS.setdefault(_overload.name, []).append(_overload)
+        FUNCTIONS.setdefault(_overload.name, []).append(_overload)
 
 _CONVERSIONS = {overload.name for overload in conversions.OVERLOADS}
 # cel-go picks the overload of these when it runs. For the rest it keeps to those that the checker found.
@@ -79,6 +79,8 @@ class Checker:
         name = node.dotted_name()
         if name in self._locals:
             declaration, type_ = self._locals[name]
+            if self._types.resolve(type_) == TYPE:  # cel-go would look for a type of that name
+                raise Fault(f"the variable '{name}' cannot hold a type")
             node.become("local", name, declaration)
             return type_
         if name == "time":
@@ -105,7 +107,7 @@ class Checker:
         container = self._container(self._resolve(operand) or self.check(operand))
         self._note_read(operand, node.name)
         if container != DYN and container.name != "map":
-            hint = f"; did you mean {node.name}()?" if f".{node.name}" in _FUNCTIONS else ""
+            hint = f"; did you mean {node.name}()?" if f".{node.name}" in FUNCTIONS else ""
             raise Fault(f"a value of type {container} has no field '{node.name}'{hint}")
         return BOOL if node.kind == "has" else DYN if container == DYN else container.params[1]
 
@@ -163,12 +165,12 @@ class Checker:
     def _call(self, node: Node) -> Type:
         if node.kind == "method":
             qualified = f"{node.args[0].dotted_name()}.{node.name}"
-            if qualified in _FUNCTIONS or qualified in _MACRO_USAGE:
+            if qualified in FUNCTIONS or qualified in _MACRO_USAGE:
                 node.name, node.args = qualified, node.args[1:]
             else:
                 node.name = f".{node.name}"
         node.kind = "call"
-        if node.name not in _FUNCTIONS:
+        if node.name not in FUNCTIONS:
             raise _unknown_function(node.name)
         if node.name == ".format" and [arg.kind for arg in node.args] == ["literal", "list"]:
             return self._literal_format(node)
@@ -189,7 +191,7 @@ class Checker:
             # The type of x["key"] is open. cel-go would settle it on the first overload, and then fail on a string.
             # This is our one deliberate difference.
             types = [DYN if type_.is_variable else type_ for type_ in map(self._types.resolve, types)]
-        candidates = [overload for overload in _FUNCTIONS[node.name] if len(overload.params) == len(types)]
+        candidates = [overload for overload in FUNCTIONS[node.name] if len(overload.params) == len(types)]
         fitting, results = [], []
         for overload in candidates:
             result, *params = self._types.instantiate([overload.result, *overload.params])
@@ -203,7 +205,7 @@ class Checker:
 
 
 def _usage(name: str) -> str:
-    overloads: Sequence[Overload] = _FUNCTIONS[name]
+    overloads: Sequence[Overload] = FUNCTIONS[name]
     if len(overloads) > 3 or name in _LATE_BOUND:
         return ""
     return "; there is " + " and ".join(spell(name, list(map(str, each.params))) for each in overloads)
@@ -214,9 +216,9 @@ def _unknown_function(name: str) -> Fault:
     for known in (bare, f".{bare}"):
         if known in _MACRO_USAGE:
             return Fault(f"{bare}() is written {_MACRO_USAGE[known]}")
-        if known in _FUNCTIONS:
-            return Fault(f"{bare}() is written {spell(known, list(map(str, _FUNCTIONS[known][0].params)))}")
-    names = sorted({known.removeprefix(".") for known in (*_FUNCTIONS, *_MACRO_USAGE)})
+        if known in FUNCTIONS:
+            return Fault(f"{bare}() is written {spell(known, list(map(str, FUNCTIONS[known][0].params)))}")
+    names = sorted({known.removeprefix(".") for known in (*FUNCTIONS, *_MACRO_USAGE)})
     return Fault("unknown function '{}'" + _suggestion(bare, names), bare)
 
 

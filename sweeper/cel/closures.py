@@ -50,9 +50,9 @@ def _local(node: Node) -> Evaluator:
 
 
 def _list(node: Node) -> Evaluator:
+    items = list(map(build, node.args))
     if all(item.kind == "literal" for item in node.args):
         return _constant([item.value for item in node.args])  # nothing ever changes a value
-    items = list(map(build, node.args))
 
     def new_list(frame: Frame) -> Any:
         try:
@@ -71,7 +71,7 @@ def _map(node: Node) -> Evaluator:
     def new_map(frame: Frame) -> Any:
         try:
             frame.allocate(OBJECT_BYTES * (3 + len(entries)))
-            return {map_key(key(frame)): value(frame) for key, value in entries}
+            return {map_key(frame, key(frame)): value(frame) for key, value in entries}
         except Fault as fault:
             raise fault.at(node.position) from None
 
@@ -130,11 +130,10 @@ def logical(node: Node, operands: Sequence[Evaluator]) -> Evaluator:
         for operand, source in steps:
             try:
                 value = operand(frame)
-                if value is other:
-                    continue
-                if value is not deciding:
+                if value is deciding:
+                    return not other
+                if value is not other:
                     raise not_a_bool(value, source)
-                return deciding
             except Failure as caught:
                 frame.steps -= ABSORPTION_STEPS
                 failure = failure or caught

@@ -146,7 +146,7 @@ OVERLOADS = [
     Overload("int", (TIMESTAMP,), INT, lambda _, value: value // times.SECOND),
     Overload("int", (UINT,), INT, lambda _, value: checked_int(int(value))),
     Overload("timestamp", (INT,), TIMESTAMP, lambda _, value: times.checked_timestamp(value * times.SECOND)),
-    Overload("timestamp", (STRING,), TIMESTAMP, linear(times.parse_timestamp, 0.25), steps=60),
+    Overload("timestamp", (STRING,), TIMESTAMP, linear(times.parse_timestamp, 0.25), steps=40),
     Overload("uint", (DOUBLE,), UINT, unmetered(_double_to_uint)),
     Overload("uint", (INT,), UINT, unmetered(checked_uint)),
     Overload("uint", (STRING,), UINT, linear(_parse_uint), steps=25),

@@ -7,9 +7,10 @@ from typing import Any
 from sweeper.cel.errors import LimitExceeded
 
 MAX_LENGTH = 100_000  # characters, as in cel-go
+MAX_TOKENS = 20_000  # names, literals and symbols; these, not characters, make compiling slow
 MAX_DEPTH = 150  # each level takes up to four of Python's 1,000 stack frames
 MAX_DATA_DEPTH = 100  # of a value that is formatted or returned
-MAX_STEPS = 30_000_000  # a step is about the work of selecting one field
+MAX_STEPS = 40_000_000  # a step is about the work of selecting one field
 MAX_MEMORY = 256 * 2**20  # bytes created in all; what is freed is not given back
 
 ITEM_BYTES = 8

@@ -66,11 +66,10 @@ def _quantifier(node: Node, condition: Evaluator) -> _Loop:
         for _ in items:
             try:
                 value = condition(frame)
-                if value is other:
-                    continue
-                if value is not deciding:
+                if value is deciding:
+                    return not other
+                if value is not other:
                     raise not_a_bool(value, node.args[1])
-                return deciding
             except Failure as caught:
                 frame.steps -= ABSORPTION_STEPS
                 failure = failure or caught

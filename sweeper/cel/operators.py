@@ -67,10 +67,10 @@ def _list_item(_: Frame, items: list[Any], index: Any) -> Any:
     return items[int(index)]
 
 
-def _map_item(_: Frame, mapping: dict[Any, Any], key: Any) -> Any:
+def _map_item(frame: Frame, mapping: dict[Any, Any], key: Any) -> Any:
     if type(key) not in NUMBERS and type(key) not in (str, bool):
         raise Failure(f"a map cannot be indexed by a value of type {type_of(key)}")
-    value = look_up(mapping, key)
+    value = look_up(frame, mapping, key)
     if value is MISSING:
         raise Failure("no such key: {}", str(key).lower() if type(key) is bool else key)
     return value
@@ -132,7 +132,7 @@ OVERLOADS = [
     *_orderings(">", operator.gt),
     *_orderings(">=", operator.ge),
     Overload("in", (A, list_of(A)), BOOL, _in_list),
-    Overload("in", (A, map_of(A, B)), BOOL, lambda _, key, mapping: look_up(mapping, key) is not MISSING),
+    Overload("in", (A, map_of(A, B)), BOOL, lambda frame, key, keys: look_up(frame, keys, key) is not MISSING),
     Overload("[]", (list_of(A), INT), A, _list_item),
     Overload("[]", (list_of(A), B), A, _list_item, declared=False),
     Overload("[]", (map_of(A, B), A), B, _map_item),

@@ -11,7 +11,7 @@ from sweeper.cel.typesystem import BOOL, STRING
 from sweeper.cel.values import utf8
 
 MAX_PATTERN_LENGTH = 10_000
-_MAX_PATTERN_MEMORY = 2 * 2**20
+MAX_PATTERN_MEMORY = 2 * 2**20
 _QUOTATION_OR_ESCAPE = re.compile(r"\\Q.*?(?:\\E|\Z)|\\.", re.DOTALL)
 
 
@@ -23,7 +23,7 @@ def _matches(frame: Frame, text: str, pattern: str) -> bool:
         raise Failure("invalid regular expression: {}", regexp)
     data = utf8(text)
     # At worst, each byte goes through each instruction. Short texts, such as names, never come near that.
-    frame.spend(len(data) // 8 + (len(data) * regexp.programsize // 64 if len(data) > 256 else 0))
+    frame.spend(len(data) // 8 + (len(data) * regexp.programsize // 16 if len(data) > 256 else 0))
     return regexp.search(data) is not None
 
 
@@ -48,13 +48,13 @@ def _compile(pattern: str) -> Any:
     options = re2.Options()
     options.log_errors = False
     options.never_capture = True
-    options.max_mem = _MAX_PATTERN_MEMORY
+    options.max_mem = MAX_PATTERN_MEMORY
     try:
         return re2.compile(utf8(pattern), options)
     except re2.error as error:
         reason = error.args[0].decode(errors="replace") if type(error.args[0]) is bytes else str(error)
     if reason.startswith("pattern too large"):
-        raise LimitExceeded(f"a regular expression needs more than the limit of {_MAX_PATTERN_MEMORY >> 20} MiB")
+        raise LimitExceeded(f"a regular expression needs more than the limit of {MAX_PATTERN_MEMORY >> 20} MiB")
     return reason
 
 

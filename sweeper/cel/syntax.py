@@ -21,6 +21,15 @@ _RESERVED = {"as", "break", "const", "continue", "else", "for", "function", "if"
 _RESERVED |= {"package", "namespace", "return", "var", "void", "while"}
 _MEANT = {"and": "&&", "or": "||"}
 
+# Alternatives that parse alike are merged, and their tokens passed off as one: lark then builds its tables
+# in a third of the time, which is most of what the first expression costs.
+_MERGED_RULES = """
+%override literal: INT_LIT
+%override relation: [relation_lt] addition
+%override multiplication: [multiplication_mul] unary
+"""
+_PARSED_AS = dict.fromkeys(("<=", ">", ">=", "==", "!=", "in"), "<") | dict.fromkeys(("/", "%"), "*")
+
 
 def parse(text: str) -> Node:
     tokens = tokenize(text)
@@ -48,7 +57,7 @@ def _parser() -> lark.Lark:
         raise ModuleNotFoundError("cel-python is not installed", name="celpy")
     grammar = Path(spec.origin).with_name("cel.lark").read_text(encoding="utf-8")
     return lark.Lark(
-        grammar,
+        grammar + _MERGED_RULES,
         start="expr",
         parser="lalr",
         lexer=_Lexer,
@@ -72,7 +81,8 @@ class _Lexer(lark.lexer.Lexer):
 
     def __init__(self, configuration: Any) -> None:
         self._names = {terminal.pattern.value: terminal.name for terminal in configuration.terminals}
-        self._names |= {"literal": "INT_LIT", "name": "IDENT"}  # the grammar treats all literals alike
+        self._names |= {"literal": "INT_LIT", "name": "IDENT"}
+        self._names |= {kind: self._names[other] for kind, other in _PARSED_AS.items()}
 
     def lex(self, tokens: Any) -> Iterator[lark.Token]:  # type: ignore[override]
         return (lark.Token(self._names[token.kind], token) for token in tokens)

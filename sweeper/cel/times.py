@@ -20,6 +20,8 @@ _EPOCH_DAY = EPOCH.toordinal()
 _CYCLE_DAYS = 146_097
 _MICROSECOND = timedelta(microseconds=1)
 
+# Nearly every timestamp has this form, which datetime reads as Go does, and much faster than we could.
+_KUBERNETES_TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\dT(?!24)\d\d:\d\d:\d\dZ", re.ASCII)
 # Go also takes a one-digit hour, and a comma before the fraction.
 _TIMESTAMP = re.compile(r"(\d{4})-(\d\d)-(\d\d)T(\d\d?):(\d\d):(\d\d)(?:[.,](\d+))?(?:Z|([+-])(\d\d):(\d\d))", re.ASCII)
 _DURATION_PART = re.compile(r"(?=\.?\d)0*+(\d{0,19})(?:\.(\d*+))?(ns|us|µs|μs|ms|s|m|h)", re.ASCII)
@@ -52,6 +54,11 @@ def from_datetime(time: datetime) -> Timestamp:
 
 
 def parse_timestamp(text: str) -> Timestamp:
+    if _KUBERNETES_TIMESTAMP.fullmatch(text):
+        try:
+            return Timestamp(int(datetime.fromisoformat(text).timestamp()) * SECOND)
+        except ValueError:
+            pass
     if match := _TIMESTAMP.fullmatch(text):
         year, month, day, hour, minute, second = map(int, match.group(1, 2, 3, 4, 5, 6))
         fraction, sign, zone_hours, zone_minutes = match.groups("0")[6:]

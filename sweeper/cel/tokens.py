@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from sweeper.cel.errors import Fault, LimitExceeded
-from sweeper.cel.limits import MAX_DEPTH, MAX_LENGTH, nested_too_deeply
+from sweeper.cel.limits import MAX_DEPTH, MAX_LENGTH, MAX_TOKENS, nested_too_deeply
 from sweeper.cel.values import MAX_UINT, Uint
 
 _TOKEN = re.compile(
@@ -45,6 +45,8 @@ def tokenize(text: str) -> list[Token]:
     # For each open bracket: whether it began a list or a map, which may end in a comma as `a[0]` and `f(0)` may not.
     brackets: list[bool] = []
     for token in _scan(text):
+        if len(tokens) == MAX_TOKENS:
+            raise LimitExceeded(f"the expression has more than the limit of {MAX_TOKENS:,} tokens").at(token.start)
         previous = tokens[-1].kind if tokens else ""
         if token.kind in ("(", "[", "{"):
             brackets.append(token.kind != "(" and previous not in ("literal", "name", ")", "]", "}"))

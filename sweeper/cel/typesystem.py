@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sweeper.cel.errors import LimitExceeded
 
 # A type can double in size with each macro. Ordinary expressions of the greatest length stay below this.
-_MAX_WORK = 2_000_000
+_MAX_WORK = 500_000
 
 
 class Type(NamedTuple):
@@ -58,6 +58,8 @@ class Inference:
 
     def instantiate(self, signature: Sequence[Type]) -> list[Type]:
         """The signature with new variables in place of A and B."""
+        if not any(each.params or each.is_variable for each in signature):
+            return list(signature)
         fresh = {A: self.variable(), B: self.variable()}
         return [
             Type(each.name, tuple(fresh.get(param, param) for param in each.params))

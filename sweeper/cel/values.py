@@ -81,9 +81,11 @@ def utf8(text: str) -> bytes:
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").encode()
 
 
-def map_key(key: Any) -> Any:
+def map_key(frame: Frame, key: Any) -> Any:
     """The dict key for a CEL key. All but strings and ints are tagged, to keep `1`, `1u` and `true` apart."""
     kind = type(key)
+    if kind is str and len(key) > 256:
+        frame.spend(len(key) >> 8)
     if kind is str or kind is int:
         return key
     if kind in (list, dict, bytes):
@@ -95,14 +97,12 @@ def untagged(key: Any) -> Any:
     return key[1] if type(key) is tuple else key
 
 
-def look_up(mapping: dict[Any, Any], key: Any) -> Any:
+def look_up(frame: Frame, mapping: dict[Any, Any], key: Any) -> Any:
     """The value for `key`, or MISSING. A whole number finds an int or uint key, whatever its own type."""
     kind = type(key)
-    if kind is str:
-        return mapping.get(key, MISSING)
     if kind in (list, dict, bytes):
         return MISSING
-    found = mapping.get(map_key(key), MISSING)
+    found = mapping.get(map_key(frame, key), MISSING)
     if found is MISSING and kind in NUMBERS:
         found = mapping.get(key, mapping.get((Uint, key), MISSING))
     return found
@@ -130,11 +130,11 @@ def _equal_containers(frame: Frame, left: Any, right: Any) -> bool:
         elif len(left) != len(right):
             return False
         else:
-            frame.spend(10 + 8 * len(left))
+            frame.spend(10 + 16 * len(left))
             if kind is list:
                 pending += zip(left, right, strict=True)
             else:
-                pending += ((value, look_up(right, untagged(key))) for key, value in left.items())
+                pending += ((value, look_up(frame, right, untagged(key))) for key, value in left.items())
     return True
 
 
