@@ -1,0 +1,1 @@
+"""The config file: what is swept."""

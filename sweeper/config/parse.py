@@ -1,0 +1,97 @@
+"""Turns the text of a config into a Config, or into one sentence about what is wrong with it."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import msgspec.inspect
+
+from sweeper import cel
+from sweeper.config.schema import AnyResource, Config, Expression
+from sweeper.model import documents
+from sweeper.model.durations import Duration
+from sweeper.model.errors import UsageError
+from sweeper.model.resources import Catalog, Resource
+from sweeper.model.selector import Selector
+from sweeper.model.text import quoted, suggestion
+
+MAX_BYTES = 1024**2  # what a ConfigMap can hold
+
+_EXPECTED: dict[type, str] = {
+    Resource: "a resource as kubectl names it, such as deployments.apps",
+    AnyResource: 'a resource as kubectl names it, or "*"',
+    Expression: "a CEL expression over `object` and `time`",
+    Selector: "a label selector as for kubectl -l, such as env=preview",
+    Duration: "a duration, such as 4h or 7d",
+}
+
+
+def parse_config(data: bytes, where: str, catalog: Catalog | None) -> Config:
+    """Without a catalog, everything but the resource names is checked."""
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"{where}: a config may be 1 MiB at most")
+    try:
+        found = documents.parse(documents.decode(data), unique_keys=True)
+    except documents.DocumentError as error:
+        raise UsageError(f"{where}:{error.line}: {error}") from None
+    if len(found) > 1:
+        raise UsageError(f"{where}:{found[1].line}: a config is one YAML document, but a second starts here")
+    tree = _without_empty_sections(found[0].value) if found else {}
+    try:
+        return msgspec.convert(tree, Config, dec_hook=lambda kind, value: _convert(kind, value, catalog))
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{where}: {_explain(str(error))}") from None
+
+
+def json_schema() -> dict[str, Any]:
+    schema = msgspec.json.schema(Config, schema_hook=lambda kind: {"type": "string", "description": _EXPECTED[kind]})
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def _without_empty_sections(tree: Any) -> Any:
+    """A key whose entries are all commented out means its default. Not so in a list: an empty `when` is a mistake."""
+    if not isinstance(tree, dict):
+        return tree
+    known = set(_words(msgspec.inspect.type_info(Config)))
+    return {key: _without_empty_sections(value) for key, value in tree.items() if value is not None or key not in known}
+
+
+def _convert(kind: type, value: Any, catalog: Catalog | None) -> Any:
+    if not isinstance(value, str) or not value.strip():
+        raise ValueError(f"expected {_EXPECTED[kind]}, as text")
+    if kind is AnyResource:
+        return AnyResource(catalog.named(value).name if catalog and value != "*" else value)
+    if kind is Resource:
+        return catalog.named(value) if catalog else Resource("v1", value, value)
+    try:
+        converted = Selector.parse(value) if kind is Selector else kind(value)
+    except (cel.CompileError, ValueError) as error:
+        raise ValueError(f"{quoted(value.strip())}: {error}") from None
+    if isinstance(converted, Duration) and converted.delta.total_seconds() < 0:
+        raise ValueError(f"{quoted(value)} is negative")
+    return converted
+
+
+def _explain(error: str) -> str:
+    problem, _, path = error.rpartition(" - at `$") if " - at `$" in error else (error, "", "")
+    path = path.strip(".`").removesuffix("[...]")
+    words = list(_words(msgspec.inspect.type_info(Config)))
+    if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
+        path = f"{path}.{unknown[1]}".lstrip(".")
+        problem = "this key belongs elsewhere" if unknown[1] in words else f"unknown key{suggestion(unknown[1], words)}"
+    elif choice := re.fullmatch(r"Invalid enum value '(.*)'", problem, re.DOTALL):
+        problem = f"unknown value {quoted(choice[1])}{suggestion(choice[1], words)}"
+    return f"{path}: {problem}" if path else problem
+
+
+def _words(info: msgspec.inspect.Type) -> Iterator[str]:
+    """Every key and fixed value that a config can hold."""
+    if isinstance(info, msgspec.inspect.StructType):
+        for field in info.fields:
+            yield field.encode_name
+            yield from _words(field.type)
+    elif isinstance(info, msgspec.inspect.VarTupleType):
+        yield from _words(info.item_type)
+    elif isinstance(info, msgspec.inspect.LiteralType):
+        yield from map(str, info.values)

@@ -1,0 +1,85 @@
+"""The shape of VTEX's ConditionalTTL."""
+
+from datetime import datetime
+from typing import Annotated, Any
+
+import msgspec
+
+from sweeper.model.selector import Requirement, Selector
+
+
+class _Part(msgspec.Struct, frozen=True, rename="camel"):
+    pass
+
+
+class MatchExpression(_Part, frozen=True):
+    key: str
+    operator: str
+    values: tuple[str, ...] = ()
+
+
+class LabelSelector(_Part, frozen=True):
+    match_labels: dict[str, str] = {}
+    match_expressions: tuple[MatchExpression, ...] = ()
+
+    def selector(self) -> Selector:
+        labels = [Requirement(key, "In", (value,)) for key, value in self.match_labels.items()]
+        return Selector(labels + [Requirement(it.key, it.operator, it.values) for it in self.match_expressions])
+
+
+class Reference(_Part, frozen=True):
+    api_version: str = ""
+    kind: str = ""
+    name: str | None = None
+    label_selector: LabelSelector | None = None
+
+
+class Target(_Part, frozen=True):
+    name: str
+    delete: bool
+    include_when_evaluating: bool
+    reference: Reference
+
+
+class Retry(_Part, frozen=True):
+    period: str
+
+
+class Helm(_Part, frozen=True):
+    release: str = ""
+    delete: bool = False
+
+
+class Spec(_Part, frozen=True):
+    ttl: str
+    retry: Retry | None = None
+    helm: Helm | None = None
+    # Each target is a request and each condition has its own budget, so their number is what bounds a tenant's cost.
+    targets: Annotated[tuple[Target, ...], msgspec.Meta(max_length=200)] = ()
+    conditions: Annotated[tuple[str, ...], msgspec.Meta(max_length=100)] = ()
+    cloud_event_sink: str | None = None
+
+
+class Condition(_Part, frozen=True):
+    type: str
+    status: str
+    reason: str
+    message: str
+    last_transition_time: Annotated[datetime, msgspec.Meta(tz=True)]
+    observed_generation: int = 0
+
+
+class RecordedTarget(_Part, frozen=True):
+    name: str
+    delete: bool
+    include_when_evaluating: bool
+    state: dict[str, Any] | None = None
+
+
+class Status(_Part, frozen=True):
+    conditions: tuple[Condition, ...] = ()
+    targets: tuple[RecordedTarget, ...] | None = None
+    evaluation_time: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
+
+    def condition(self, kind: str) -> Condition | None:
+        return next((condition for condition in self.conditions if condition.type == kind), None)

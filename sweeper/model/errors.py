@@ -1,0 +1,30 @@
+"""Our errors. The text of each is the one sentence that the user sees."""
+
+
+class UsageError(Exception):
+    """A flag, file or config that the user must mend."""
+
+
+class ClusterError(Exception):
+    """The cluster cannot be reached, or does not accept the login."""
+
+
+class Stopped(Exception):
+    """The timeout passed, or a signal arrived."""
+
+
+class WriteFailed(Exception):
+    """One write failed. It is reported on its object, and the pass goes on."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+def unforeseen(error: Exception) -> str:
+    """Says where a bug is, but not the error's text, which could quote a Secret."""
+    trace = error.__traceback__
+    while trace and trace.tb_next:
+        trace = trace.tb_next
+    place = f" in {trace.tb_frame.f_globals['__name__']}, line {trace.tb_lineno}" if trace else ""
+    return f"the sweeper met something that it did not foresee ({type(error).__name__}{place}): please report it"

@@ -1,0 +1,25 @@
+"""The labels, annotations and finalizers that are read from or written on users' objects."""
+
+TTL = "cleanup.kyverno.io/ttl"
+PROPAGATION = "cleanup.kyverno.io/propagation-policy"
+
+KEEP = "sweeper/keep"
+KEEP_UNTIL = "sweeper/keep-until"
+RENEWED_AT = "sweeper/renewed-at"
+EXPIRES = "sweeper/expires"
+RULE = "sweeper/rule"
+OWNER = "sweeper/owner"
+WARNED = "sweeper/warned"
+IN_USE = "sweeper/in-use"
+
+JANITOR_TTL = "janitor/ttl"
+JANITOR_EXPIRES = "janitor/expires"
+TWIN_TTL = "k8s-ttl-controller.twin.sh/ttl"
+TWIN_REFRESHED_AT = "k8s-ttl-controller.twin.sh/refreshed-at"
+
+TARGET_FINALIZER = "cleaner.vtex.io/target-finalizer"
+RELEASE_FINALIZER = "cleaner.vtex.io/release-finalizer"
+EVENT_FINALIZER = "cleaner.vtex.io/cloud-event-finalizer"
+TEARDOWN_FINALIZERS = (TARGET_FINALIZER, RELEASE_FINALIZER, EVENT_FINALIZER)
+
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"

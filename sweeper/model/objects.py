@@ -1,0 +1,136 @@
+"""A Kubernetes object, cut down to what decisions need."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from sweeper.model import keys
+from sweeper.model.resources import NAMESPACES, Resource
+
+Json = dict[str, Any]
+
+# Tools that keep a copy of a Secret's data in its metadata.
+_ANNOTATIONS_WITH_DATA = (keys.LAST_APPLIED, "kapp.k14s.io/original", "openshift.io/token-secret.value")
+
+
+class Owner(msgspec.Struct, gc=False):
+    controller: bool | None = None
+
+
+class Metadata(msgspec.Struct, rename="camel", gc=False):
+    name: str = ""
+    namespace: str | None = None
+    uid: str | None = None
+    resource_version: str | None = None
+    creation_timestamp: datetime | None = None
+    deletion_timestamp: datetime | None = None
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+    finalizers: tuple[str, ...] | None = None
+    owner_references: tuple[Owner, ...] | None = None
+
+
+class Object(msgspec.Struct, frozen=True, gc=False):
+    resource: Resource
+    namespace: str
+    """Empty for a cluster-scoped object, and for a manifest that names none."""
+    name: str
+    uid: str = ""
+    version: str = ""
+    created: datetime | None = None
+    deleted: datetime | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+    finalizers: tuple[str, ...] = ()
+    controlled: bool = False
+    body: Json | None = None
+    """The whole object, if the lookup asked for it."""
+    file: str | None = None
+    unquoted_ttl: bool = False
+    """Its manifest has a TTL label that YAML reads as something other than text."""
+
+    @classmethod
+    def of(cls, resource: Resource, meta: Metadata, body: Json | None = None) -> "Object":
+        annotations = meta.annotations or {}
+        annotations.pop(keys.LAST_APPLIED, None)
+        return cls(
+            resource,
+            meta.namespace or "",
+            meta.name,
+            meta.uid or "",
+            meta.resource_version or "",
+            meta.creation_timestamp,
+            meta.deletion_timestamp,
+            meta.labels or {},
+            annotations,
+            meta.finalizers or (),
+            any(owner.controller for owner in meta.owner_references or ()),
+            body,
+        )
+
+    @property
+    def key(self) -> str:
+        """Identifies the object within one pass. Manifests have no UID."""
+        return self.uid or f"{self.resource.name}/{self.namespace}/{self.name}/{self.file}"
+
+    @property
+    def is_namespace(self) -> bool:
+        return self.resource.name == NAMESPACES
+
+    @property
+    def home(self) -> str:
+        """The namespace that it belongs to. A Namespace belongs with its contents."""
+        return self.name if self.is_namespace else self.namespace
+
+    def __str__(self) -> str:
+        return describe(self.resource.kind, self.namespace, self.name)
+
+
+def describe(kind: str, namespace: str | None, name: str) -> str:
+    return f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
+
+
+def is_path_segment(name: str) -> bool:
+    """Whether a name stays itself in a URL. With "" or "." a DELETE would hit the collection, with ".." its parent."""
+    return name not in ("", ".", "..") and "/" not in name and "%" not in name
+
+
+def walk(value: Any, path: str) -> Iterator[Any]:
+    """The values at a dotted path, through any lists on the way. What is missing or misshapen yields nothing."""
+    if isinstance(value, list):
+        for element in value:
+            yield from walk(element, path)
+    elif not path:
+        if value is not None:
+            yield value
+    elif isinstance(value, dict):
+        field, _, rest = path.partition(".")
+        if field in value:
+            yield from walk(value[field], rest)
+
+
+def field(value: Any, path: str) -> Any:
+    return next(walk(value, path), None)
+
+
+def redacted(state: Any) -> Any:
+    """An object or a list of objects without any Secret's data."""
+    if not isinstance(state, dict):
+        return state
+    if (state.get("apiVersion"), state.get("kind")) == ("v1", "Secret"):
+        annotations = field(state, "metadata.annotations") or {}
+        safe = {key: value for key, value in annotations.items() if key not in _ANNOTATIONS_WITH_DATA}
+        metadata = {**state.get("metadata", {}), "annotations": safe} if annotations else state.get("metadata", {})
+        return {key: value for key, value in state.items() if key not in ("data", "stringData")} | {
+            "metadata": metadata
+        }
+    if is_list(state):
+        return state | {"items": [redacted(item) for item in state["items"]]}
+    return state
+
+
+def is_list(document: Json) -> bool:
+    """Whether this is a list of objects. An object may have a field `items` too, but then it has a name."""
+    return isinstance(document.get("items"), list) and not field(document, "metadata.name")

@@ -1,0 +1,107 @@
+"""What was decided about one object: its line in the report, and the writes that follow from it."""
+
+from datetime import datetime
+
+import msgspec
+
+from sweeper.model.lookup import Query
+from sweeper.model.objects import Json, Object
+from sweeper.model.report import ChangeKind, Item, State
+
+
+class Finding(Exception):
+    """Why an object is not due. A decision that reaches one raises it."""
+
+    def __init__(self, state: State, reason: str, message: str) -> None:
+        self.state: State = state
+        self.reason = reason
+        self.message = message
+
+    def on(self, item: Item) -> Item:
+        return item.now(self.state, self.reason, self.message)
+
+
+class InUse(Finding):
+    def __init__(self, state: State, message: str, referrers: frozenset[str], staying: frozenset[str]) -> None:
+        """Both sets hold keys; `staying` has the referrers that are not terminating."""
+        super().__init__(state, "InUse", message)
+        self.referrers = referrers
+        self.staying = staying
+
+
+class Deletion(msgspec.Struct, frozen=True, gc=False):
+    obj: Object
+    item: Item
+    propagation: str = "Background"
+    user: str | None = None
+
+
+class Uninstall(msgspec.Struct, frozen=True):
+    obj: Object
+    """The storage Secret of the newest revision."""
+    item: Item
+    release: str
+    revisions: Query
+    """Lists the revisions again: Helm has no preconditions, so the last look is ours."""
+    seen: frozenset[tuple[str, str]]
+    """The UID and resourceVersion of each revision that the decision saw."""
+    user: str | None
+
+
+class Teardown(msgspec.Struct, frozen=True):
+    """What is left to do for a ConditionalTTL whose conditions are met."""
+
+    obj: Object
+    item: Item
+    record: Json
+    """The status that commits to the teardown."""
+    targets: tuple[Deletion, ...] = ()
+    release: Uninstall | None = None
+    sink: str | None = None
+    last_try: bool = False
+    """Its Namespace has waited long enough: if a step fails, the finalizers come off."""
+
+
+Removal = Deletion | Uninstall | Teardown
+
+
+class Edit(msgspec.Struct, frozen=True):
+    """One change to an object that stays. In `labels` and `annotations`, None removes the key."""
+
+    change: ChangeKind
+    message: str
+    labels: dict[str, str | None] = {}
+    annotations: dict[str, str | None] = {}
+    add_finalizers: tuple[str, ...] = ()
+    remove_finalizers: tuple[str, ...] = ()
+    status: Json | None = None
+    invalid: bool = False
+    warning: "ExpiryWarning | None" = None
+    """Must be delivered before this edit records that it was."""
+
+
+class ExpiryWarning(msgspec.Struct, frozen=True):
+    item: Item
+    deadline: datetime
+    owner: str | None
+    command: str
+    """What the owner can paste to extend it."""
+
+
+class Verdict(msgspec.Struct, frozen=True):
+    obj: Object
+    item: Item | None = None
+    finding: Finding | None = None
+    removal: Removal | None = None
+    edits: tuple[Edit, ...] = ()
+
+    @property
+    def taken_along(self) -> tuple[Deletion | Uninstall, ...]:
+        if not isinstance(self.removal, Teardown):
+            return ()
+        return (*self.removal.targets, *filter(None, [self.removal.release]))
+
+    @property
+    def doomed(self) -> list[str]:
+        """The keys of all that its removal deletes."""
+        return [self.obj.key, *(part.obj.key for part in self.taken_along)] if self.removal else []

@@ -1,0 +1,111 @@
+"""The report of a pass. Its fields are a public contract: add to them, never change them."""
+
+from datetime import datetime
+from typing import Literal, get_args
+
+import msgspec
+
+from sweeper.model.objects import Object, describe
+
+State = Literal["pending", "waiting", "held", "invalid", "due", "deleted", "terminating", "failed"]
+ChangeKind = Literal["label", "annotate", "status", "addFinalizer", "removeFinalizer"]
+ChangeState = Literal["planned", "applied", "invalid", "failed"]
+Outcome = Literal["complete", "incomplete", "refused"]
+STATES: tuple[State, ...] = get_args(State)
+
+
+class Entry(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
+    api_version: str
+    kind: str
+    namespace: str | None
+    name: str
+    uid: str | None
+
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
+    @property
+    def order(self) -> tuple[str, str, str, str]:
+        return self.group, self.kind, self.namespace or "", self.name
+
+    @property
+    def type_and_name(self) -> str:
+        """As `kubectl -o name` prints it."""
+        return f"{'.'.join(filter(None, (self.kind.lower(), self.group)))}/{self.name}"
+
+    def __str__(self) -> str:
+        return describe(self.kind, self.namespace, self.name)
+
+
+def identity(obj: Object) -> tuple[str, str, str | None, str, str | None]:
+    """The fields of an Entry."""
+    return obj.resource.api_version, obj.resource.kind, obj.namespace or None, obj.name, obj.uid or None
+
+
+class Item(Entry, frozen=True):
+    source: str
+    ttl: str | None
+    expires_at: datetime | None
+    state: State
+    reason: str
+    message: str
+    parent: str | None = None
+    release: str | None = None
+    """The Helm release that this storage Secret stands for."""
+    file: str | None = None
+    backup: str | None = None
+
+    def now(self, state: State, reason: str, message: str) -> "Item":
+        return msgspec.structs.replace(self, state=state, reason=reason, message=message)
+
+    def noting(self, remark: str) -> "Item":
+        return self.now(self.state, self.reason, "; ".join(filter(None, (self.message, remark))))
+
+    def __str__(self) -> str:
+        if self.release:
+            return describe("Helm release", self.namespace, self.release)
+        return describe(self.kind, self.namespace, self.name)
+
+
+class Change(Entry, frozen=True):
+    change: ChangeKind
+    state: ChangeState
+    message: str
+    file: str | None = None
+
+
+class Skipped(msgspec.Struct, frozen=True, order=True):
+    resource: str
+    reason: str
+    message: str
+
+
+class Target(msgspec.Struct, frozen=True):
+    """The cluster that a report is about."""
+
+    context: str
+    server: str
+    namespaces: tuple[str, ...] | None
+
+    def __str__(self) -> str:
+        return f"context {self.context} ({self.server})"
+
+
+class Report(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
+    api_version: Literal["sweeper/v1"]
+    kind: Literal["SweepReport"]
+    time: datetime
+    dry_run: bool
+    outcome: Outcome
+    items: list[Item]
+    changes: list[Change]
+    skipped: list[Skipped]
+    summary: dict[State, int]
+    message: str = ""
+    """Why the outcome is not `complete`."""
+    cluster: Target | None = None
+
+    def has_any(self, states: frozenset[str]) -> bool:
+        entries: list[Item | Change] = [*self.items, *self.changes]
+        return any(entry.state in states for entry in entries) or ("skipped" in states and bool(self.skipped))

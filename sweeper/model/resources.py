@@ -1,0 +1,114 @@
+"""The kinds of object that a cluster serves, and their names."""
+
+from collections.abc import Iterable
+
+from sweeper.model.text import quoted, suggestion
+
+NAMESPACES = "namespaces"
+SECRETS = "secrets"
+CRDS = "customresourcedefinitions.apiextensions.k8s.io"
+CONDITIONAL_TTLS = "conditionalttls.cleaner.vtex.io"
+_EVENTS_AGAIN = "events.events.k8s.io"  # the core Events under a second name
+
+
+class Resource:
+    """One version of one kind. A catalog holds each once, so they compare by identity; `name` spans versions."""
+
+    def __init__(
+        self,
+        api_version: str,
+        plural: str,
+        kind: str,
+        *,
+        namespaced: bool = True,
+        aliases: Iterable[str] = (),
+        verbs: Iterable[str] = ("get", "list", "delete", "patch", "create"),
+        has_status: bool = True,
+        stale: bool = False,
+    ) -> None:
+        self.api_version = api_version
+        self.group, _, self.version = api_version.rpartition("/")
+        self.plural = plural
+        self.kind = kind
+        self.name = ".".join(filter(None, (plural, self.group)))
+        self.namespaced = namespaced
+        self.aliases = frozenset(filter(None, (plural, kind.lower(), *aliases)))
+        self.verbs = frozenset(verbs)
+        self.has_status = has_status
+        self.stale = stale
+        """Its API is down. With no plural, it stands for whatever that group serves."""
+
+    @property
+    def built_in(self) -> bool:
+        return "." not in self.group or self.group.endswith(".k8s.io")
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+class Catalog:
+    def __init__(self, resources: Iterable[Resource], *, partial: bool = False) -> None:
+        """`resources` has preferred versions first. A partial catalog comes from files, which may lack a CRD."""
+        self._versions = tuple(resources)
+        self._partial = partial
+        self._preferred: dict[str, Resource] = {}
+        for resource in self._versions:
+            self._preferred.setdefault(resource.name, resource)
+        if "events" in self._preferred:
+            self._preferred[_EVENTS_AGAIN] = self._preferred["events"]
+        self.sweepable = tuple(
+            resource for resource in dict.fromkeys(self._preferred.values()) if {"list", "delete"} <= resource.verbs
+        )
+
+    def get(self, name: str) -> Resource | None:
+        return self._preferred.get(name)
+
+    def of_kind(self, api_version: str, kind: str) -> Resource | None:
+        """The resource that a manifest or reference means. A kind may be in lower case."""
+        for resource in self._versions:
+            if resource.api_version == api_version and kind in (resource.kind, resource.kind.lower()):
+                return resource
+        return self._stale_group(api_version.rpartition("/")[0])
+
+    def of_group_kind(self, api_version: str, kind: str) -> Resource | None:
+        """As `of_kind`, in whichever version is served now."""
+        group = api_version.rpartition("/")[0]
+        served = (resource for resource in self._versions if (resource.group, resource.kind) == (group, kind))
+        return next(served, None) or self._stale_group(group)
+
+    def named(self, name: str) -> Resource:
+        """The resource that kubectl means by `deploy`, `Deployment`, `deployments.apps` or `deployments.v1.apps`."""
+        alias, _, suffix = name.lower().partition(".")
+        matches = list(
+            dict.fromkeys(
+                self._preferred[resource.name]
+                for resource in self._versions
+                if alias in resource.aliases
+                and suffix.rstrip(".") in ("", resource.group, f"{resource.version}.{resource.group}".rstrip("."))
+            )
+        )
+        if len(matches) == 1 or (matches and matches[0].built_in):
+            return matches[0]
+        if matches:
+            raise ValueError(f"{quoted(name)} could be {' or '.join(match.name for match in matches)}: add the group")
+        if stale := self._stale_group(name) or self._stale_group(suffix):
+            return stale
+        hint = suggestion(name.lower(), self._preferred if suffix else self._aliases())
+        absent = Resource(f"{suffix}/v1", alias, alias)
+        if self._partial and not absent.built_in and not self._nearly(absent):
+            return absent
+        raise ValueError(f"there is no resource {quoted(name)}{hint or '; kubectl api-resources lists them'}")
+
+    def _aliases(self) -> set[str]:
+        return {alias for resource in self._versions for alias in resource.aliases}
+
+    def _nearly(self, absent: Resource) -> bool:
+        """Whether the name is more likely a slip than a kind that the files do not hold."""
+        same_group = [resource.plural for resource in self._versions if resource.group == absent.group]
+        return any(
+            abs(len(plural) - len(absent.plural)) < 3 and suggestion(absent.plural, [plural]) for plural in same_group
+        )
+
+    def _stale_group(self, group: str) -> Resource | None:
+        resource = self._preferred.get(group)
+        return resource if resource and not resource.plural else None

@@ -1,0 +1,59 @@
+"""Which objects a pass may take as candidates. Guards look beyond it."""
+
+import zlib
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from sweeper.model.objects import Object
+from sweeper.model.resources import NAMESPACES, Resource
+from sweeper.model.selector import EVERYTHING, Selector
+
+
+@dataclass(frozen=True)
+class Scope:
+    namespaces: tuple[str, ...] | None = None
+    """None means all of them, and cluster-scoped objects too."""
+    excluded_namespaces: tuple[str, ...] = ()
+    resources: frozenset[str] | None = None
+    excluded_resources: frozenset[str] = frozenset()
+    selector: Selector = EVERYTHING
+    shard: tuple[int, int] = (0, 1)
+
+    def places(self, resource: Resource) -> list[str | None]:
+        """Where to list a resource's candidates: in some namespaces, everywhere (None), or nowhere."""
+        if not self._takes_resource(resource):
+            return []
+        if self.namespaces is None:
+            return [None] if resource.namespaced or resource.name == NAMESPACES or self._in_shard("") else []
+        return [name for name in self.namespaces if resource.namespaced and self._takes(name)]
+
+    def covers(self, obj: Object) -> bool:
+        return (
+            (self.namespaces is None or obj.namespace in self.namespaces)
+            and self._takes_resource(obj.resource)
+            and self._takes(obj.home)
+            and (self.selector is EVERYTHING or self.selector.matches(obj.labels))
+        )
+
+    def excludes(self, obj: Object) -> bool:
+        return obj.resource.name in self.excluded_resources or self._excludes_namespace(obj.home)
+
+    def reaches(self, obj: Object) -> bool:
+        """Whether a candidate may lead the pass to write to this other object."""
+        return (self.namespaces is None or obj.namespace in self.namespaces) and not self.excludes(obj)
+
+    def _takes_resource(self, resource: Resource) -> bool:
+        wanted = self.resources is None or resource.name in self.resources
+        return wanted and resource.name not in self.excluded_resources
+
+    def _takes(self, namespace: str) -> bool:
+        return self._in_shard(namespace) and not self._excludes_namespace(namespace)
+
+    def _excludes_namespace(self, namespace: str) -> bool:
+        globs = self.excluded_namespaces
+        return bool(globs and namespace) and any(fnmatchcase(namespace, glob) for glob in globs)
+
+    def _in_shard(self, namespace: str) -> bool:
+        # The checksum of no namespace is 0, which puts cluster-scoped objects in shard 0.
+        index, count = self.shard
+        return zlib.crc32(namespace.encode()) % count == index
