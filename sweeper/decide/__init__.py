@@ -1,0 +1,1 @@
+"""Objects, config and time go in; verdicts come out. No I/O and no clock."""

@@ -1,0 +1,77 @@
+"""What a source of deadlines says about an object, and the annotations that move any deadline later."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+import msgspec
+
+from sweeper.decide.world import World
+from sweeper.model import keys
+from sweeper.model.objects import Object
+from sweeper.model.plan import Finding, Removal
+from sweeper.model.report import Item
+from sweeper.model.text import quoted
+from sweeper.model.times import after, parse_rfc3339
+
+Remove = Callable[[Object, Item, World], Removal]
+
+
+class Claim(msgspec.Struct, frozen=True):
+    source: str
+    origin: str
+    """Where the deadline comes from, in words."""
+    ttl: str | None = None
+    deadline: datetime | None = None
+    """None means never."""
+    finding: Finding | None = None
+    """Settles the matter whatever the time."""
+    parent: str | None = None
+    release: str | None = None
+    remove: Remove | None = None
+    """Decides about the expired object, if it takes more than the guards and a delete."""
+    finish: Remove | None = None
+    """Decides about the terminating object, if there is something left to do."""
+
+
+NO_ITEM = Claim("", "")
+"""The source speaks for the object, but has nothing to report."""
+
+
+def counted_from_renewal(obj: Object, world: World, lifetime: timedelta, *starts: datetime | None) -> datetime:
+    """The end of a lifetime that began with the object's creation or its latest renewal."""
+    known = list(filter(None, (obj.created, *starts, renewed_at(obj, world))))
+    if not known:
+        raise ValueError("the object has no creationTimestamp to count from")
+    return after(max(known), lifetime)
+
+
+def renewed_at(obj: Object, world: World) -> datetime | None:
+    """The latest readable renewal. `postponed` reports the unreadable ones."""
+    latest = None
+    for key in world.config.renew_from:
+        if key in obj.annotations:
+            with suppress(Finding):
+                latest = max(filter(None, (latest, annotated_time(obj, key))))
+    return latest
+
+
+def postponed(obj: Object, world: World, deadline: datetime | None) -> datetime | None:
+    for key in world.config.renew_from:
+        annotated_time(obj, key)
+    keep_until = annotated_time(obj, keys.KEEP_UNTIL)
+    return max(deadline, keep_until) if deadline and keep_until else deadline
+
+
+def annotated_time(obj: Object, key: str) -> datetime | None:
+    if key not in obj.annotations:
+        return None
+    try:
+        return parse_rfc3339(obj.annotations[key])
+    except ValueError as error:
+        raise unreadable(obj, key, str(error)) from None
+
+
+def unreadable(obj: Object, annotation: str, advice: str) -> Finding:
+    value = quoted(obj.annotations[annotation])
+    return Finding("invalid", "InvalidAnnotation", f"the annotation {annotation} is {value}: {advice}")

@@ -1,0 +1,45 @@
+"""`status.targets`: the record of what a teardown may delete."""
+
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from sweeper.decide.conditional.evaluation import Resolved
+from sweeper.model.objects import Json, Object, is_list, redacted
+from sweeper.model.plan import Finding
+
+_MAX_OBJECT = 1_200_000  # bytes; etcd refuses an object of about 1.5 MB
+
+
+def record(obj: Object, resolved: Sequence[Resolved]) -> list[Json] | None:
+    """As much of each target's state as fits."""
+    room = _MAX_OBJECT - len(msgspec.json.encode((obj.body or {}) | {"status": None}))
+    forms: tuple[Callable[[Resolved], Json | None], ...] = (
+        lambda it: redacted(it.state),
+        lambda it: _identities(it.state),
+        lambda it: _identities(it.state) if it.target.delete else None,
+    )
+    for form in forms:
+        targets = [
+            {
+                "name": it.target.name,
+                "delete": it.target.delete,
+                "includeWhenEvaluating": it.target.include_when_evaluating,
+            }
+            | ({"state": state} if (state := form(it)) else {})
+            for it in resolved
+        ]
+        if len(msgspec.json.encode(targets)) <= room:
+            return targets or None
+    count = sum(len(it.objects) for it in resolved if it.target.delete)
+    problem = f"{count} objects to delete are too many to record in one status: split them over several ConditionalTTLs"
+    raise Finding("invalid", "TargetResolveError", f"Error resolving targets: {problem}")
+
+
+def _identities(state: Json) -> Json:
+    head = {"apiVersion": state.get("apiVersion"), "kind": state.get("kind")}
+    if is_list(state):
+        return head | {"items": [_identities(item) for item in state["items"]]}
+    return head | {
+        "metadata": {key: it for key, it in state["metadata"].items() if key in ("name", "namespace", "uid")}
+    }

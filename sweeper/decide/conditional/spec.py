@@ -1,0 +1,156 @@
+"""Checks a spec, and what its author may do with the sweeper's rights. A mistake shows before the TTL ends."""
+
+import re
+from collections import Counter
+from datetime import timedelta
+from typing import NamedTuple
+
+import msgspec
+
+from sweeper import cel
+from sweeper.decide.sources.label import MISPLACED
+from sweeper.decide.world import World
+from sweeper.model import keys
+from sweeper.model.conditional_ttl import Spec, Target
+from sweeper.model.durations import parse_duration
+from sweeper.model.lookup import Query
+from sweeper.model.objects import Object, is_path_segment
+from sweeper.model.plan import Finding
+from sweeper.model.resources import SECRETS, Resource
+from sweeper.model.selector import EVERYTHING, Selector
+from sweeper.model.sinks import check_sink
+from sweeper.model.text import quoted
+
+_RELEASE_NAME = re.compile(r"(?=.{1,53}$)[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
+
+
+class Checked(NamedTuple):
+    spec: Spec
+    ttl: timedelta
+    retry_period: timedelta
+    lookups: list[tuple[Target, Query | None]]
+    """None where the cluster has no such kind."""
+    programs: list[cel.Program]
+
+
+def check(obj: Object, world: World) -> Checked:
+    if keys.TTL in obj.labels:
+        raise Finding(
+            "invalid", "InvalidTTL", f"a ConditionalTTL takes no {keys.TTL} label: remove it and use spec.ttl"
+        )
+    if world.settings.offline and keys.TTL in obj.annotations:
+        raise Finding("invalid", "InvalidTTL", MISPLACED.replace("move it to labels", "use spec.ttl"))
+    if not obj.resource.has_status:
+        raise _invalid("its CRD has no status subresource, so anyone could forge a status: apply `sweeper crd`")
+    spec = parse(obj)
+    ttl = _duration("spec.ttl", spec.ttl)
+    retry_period = _duration("spec.retry.period", spec.retry.period) if spec.retry else timedelta()
+    release_to_uninstall(spec)
+    sink(spec, world)
+    if repeated := [name for name, count in Counter(["time", *(it.name for it in spec.targets)]).items() if count > 1]:
+        problem = f"the name {quoted(repeated[0])} is taken: give each target a name of its own, other than time"
+        raise Finding("invalid", "ConditionEnvironmentError", f"Error preparing CEL environment: {problem}")
+    lookups = [(target, _lookup(target, obj, world)) for target in spec.targets]
+    return Checked(spec, ttl, retry_period, lookups, _compile(spec))
+
+
+def parse(obj: Object) -> Spec:
+    body = (obj.body or {}).get("spec")
+    if body is None:
+        raise _invalid("it has no spec: add one with at least a ttl")
+    try:
+        return msgspec.convert(body, Spec)
+    except msgspec.ValidationError as error:
+        raise _invalid(f"the spec is wrong: {str(error).replace('`$', '`spec')}") from None
+
+
+def release_to_uninstall(spec: Spec) -> str | None:
+    if not (spec.helm and spec.helm.delete):
+        return None
+    if not _RELEASE_NAME.fullmatch(spec.helm.release):
+        raise _invalid(f"spec.helm.release is {quoted(spec.helm.release)}, which is not the name of a Helm release")
+    return spec.helm.release
+
+
+def sink(spec: Spec, world: World) -> str | None:
+    if not spec.cloud_event_sink:
+        return None
+    try:
+        check_sink(spec.cloud_event_sink, world.config.tenants.sinks)
+    except ValueError as error:
+        raise _invalid(f"spec.cloudEventSink is refused: {error}") from None
+    return spec.cloud_event_sink
+
+
+def selector_of(target: Target, world: World) -> Selector:
+    """What a target selects by, if it is allowed to."""
+    reference = target.reference
+    if reference.name is not None:
+        if not is_path_segment(reference.name):
+            raise bad_target(target.name, f"{quoted(reference.name)} is not the name of an object")
+        return EVERYTHING
+    if reference.label_selector is None:
+        raise bad_target(target.name, "its reference needs a name or a labelSelector")
+    try:
+        selector = reference.label_selector.selector()
+    except ValueError as error:
+        raise bad_target(target.name, f"its labelSelector is wrong: {error}") from None
+    if selector == EVERYTHING:  # also what the API server leaves of a misspelt one
+        _require("emptySelector", target.name, "its labelSelector is empty or misspelt, and selects everything", world)
+    return selector
+
+
+def check_resource(name: str, resource: Resource, included: bool, world: World) -> None:
+    if not resource.namespaced:
+        _require("clusterScoped", name, f"a {resource.kind} is cluster-scoped", world)
+    if included and resource.name == SECRETS:
+        _require("secretConditions", name, "includeWhenEvaluating would show a Secret to the conditions", world)
+
+
+def bad_target(name: str, problem: str) -> Finding:
+    return Finding("invalid", "TargetResolveError", target_error(name, problem))
+
+
+def target_error(name: str, problem: str) -> str:
+    return f"Error resolving targets: target {quoted(name)}: {problem}"
+
+
+def _lookup(target: Target, obj: Object, world: World) -> Query | None:
+    reference, selector = target.reference, selector_of(target, world)
+    if not (reference.api_version and reference.kind):
+        raise bad_target(target.name, "its reference needs an apiVersion and a kind")
+    if not (resource := world.catalog.of_kind(reference.api_version, reference.kind)):
+        return None
+    check_resource(target.name, resource, target.include_when_evaluating, world)
+    verbs = {"get" if reference.name else "list", *(["delete"] if target.delete else [])}
+    if lacking := sorted(verbs - resource.verbs):
+        raise bad_target(target.name, f"the API has no {lacking[0]} for {resource.name}")
+    namespace, user = obj.namespace if resource.namespaced else None, world.config.tenants.user(obj.namespace)
+    return Query(resource, namespace, reference.name, selector, full=True, user=user, optional=True)
+
+
+def _compile(spec: Spec) -> list[cel.Program]:
+    variables = frozenset(target.name for target in spec.targets if target.include_when_evaluating)
+    programs = []
+    for number, condition in enumerate(spec.conditions):
+        try:
+            programs.append(cel.compile_expression(condition, variables))
+        except cel.CompileError as error:
+            raise Finding("invalid", "ConditionCompileError", f"Error compiling condition {number}: {error}") from None
+    return programs
+
+
+def _duration(path: str, text: str) -> timedelta:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise _invalid(f"{path} is {quoted(text)}: {error}") from None
+
+
+def _require(permission: str, name: str, problem: str, world: World) -> None:
+    if permission not in world.config.tenants.allow:
+        raise bad_target(name, f"{problem}; that needs {permission} in the sweeper's conditionalTTL.allow")
+
+
+def _invalid(message: str) -> Finding:
+    return Finding("invalid", "InvalidSpec", message)

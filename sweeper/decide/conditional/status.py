@@ -1,0 +1,46 @@
+"""A ConditionalTTL's status, in VTEX's format."""
+
+from datetime import datetime
+
+import msgspec
+
+from sweeper.model import keys
+from sweeper.model.conditional_ttl import Condition, Status
+from sweeper.model.objects import Json, Object, field
+from sweeper.model.text import clip
+
+_MAX_MESSAGE = 8000  # the schema allows 32768 bytes
+_READY_STATUS = {"NotExpired": "Unknown", "WaitingForConditions": "True", "Terminating": "True"}
+
+
+def read(obj: Object) -> Status:
+    """A status that could be forged, or makes no sense, records nothing."""
+    try:
+        return msgspec.convert(field(obj.body, "status") or {}, Status) if obj.resource.has_status else Status()
+    except msgspec.ValidationError:
+        return Status()
+
+
+def own_finalizers(obj: Object) -> tuple[str, ...]:
+    return tuple(name for name in keys.TEARDOWN_FINALIZERS if name in obj.finalizers)
+
+
+def is_armed(obj: Object) -> bool:
+    return bool(own_finalizers(obj) or field(obj.body, "status.evaluationTime"))
+
+
+def conditions(obj: Object, now: datetime, reason: str, message: str, *, evaluated: bool = False) -> list[Condition]:
+    """The conditions that the status should have. Other controllers' conditions stay."""
+    current, generation = read(obj), field(obj.body, "metadata.generation") or 0
+    status, ready = _READY_STATUS.get(reason, "False"), current.condition("Ready")
+    since = ready.last_transition_time if ready and ready.status == status else now
+    wanted = [Condition("Ready", status, reason, clip(message, _MAX_MESSAGE), since, generation)]
+    if evaluated:
+        wanted.append(Condition("Evaluated", "True", "Evaluated", "The last evaluation", now, generation))
+    return wanted + [it for it in current.conditions if it.type not in ("Ready", "Evaluated")]
+
+
+def patch(wanted: list[Condition], targets: list[Json] | None = None, evaluation_time: datetime | None = None) -> Json:
+    """In a merge patch, null clears the record of an evaluation."""
+    body: Json = msgspec.to_builtins({"conditions": wanted, "evaluationTime": evaluation_time})
+    return body | {"targets": targets}

@@ -1,0 +1,162 @@
+"""What a teardown deletes: when it begins, and when a later pass resumes it."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from sweeper.decide import guards, releases
+from sweeper.decide.conditional import spec, status
+from sweeper.decide.conditional.evaluation import Resolved
+from sweeper.decide.conditional.record import record
+from sweeper.decide.deletion import deletion, propagation_policy
+from sweeper.decide.terminating import terminating
+from sweeper.decide.world import World
+from sweeper.model import keys
+from sweeper.model.conditional_ttl import RecordedTarget, Status
+from sweeper.model.lookup import Query, Unknown
+from sweeper.model.objects import Object, field, is_list, is_path_segment, redacted
+from sweeper.model.plan import Deletion, Finding, Teardown, Uninstall
+from sweeper.model.report import Item, identity
+from sweeper.model.resources import NAMESPACES
+from sweeper.model.times import after, rfc3339
+
+MET = "Targets resolved and conditions met"
+
+
+class Disarmed(Finding):
+    """Our finalizers come off, and nothing more is torn down."""
+
+
+def begin(obj: Object, item: Item, checked: spec.Checked, resolved: Sequence[Resolved], world: World) -> Teardown:
+    if hold := guards.first_hold(obj, world):
+        raise hold
+    item = item.now("due", "Terminating", MET)
+    targets = _deletions((found for it in resolved if it.target.delete for found in it.objects), obj, item, world)
+    release, evaluated_at = None, world.now
+    if (name := spec.release_to_uninstall(checked.spec)) and (revisions := _revisions(name, obj, world)):
+        release = _uninstall(name, revisions, obj, item, world)
+        # A release from the seconds since the pass began must not look like a newcomer to a pass that resumes this.
+        evaluated_at = max(evaluated_at, releases.installed_at(revisions, world, release.user))
+    commitment = status.patch(
+        status.conditions(obj, world.now, "Terminating", MET), record(obj, resolved), evaluated_at
+    )
+    return Teardown(obj, item, commitment, targets, release, spec.sink(checked.spec, world))
+
+
+def resume(obj: Object, item: Item, world: World) -> Teardown:
+    """A terminating ConditionalTTL is never evaluated again: the recorded UIDs go, and no others."""
+    if not status.own_finalizers(obj):
+        raise terminating(obj, world)
+    current = status.read(obj)
+    if not current.evaluation_time:
+        remark = "no evaluation is on record, so its teardown finalizers come off and nothing is torn down"
+        raise Disarmed("terminating", "Terminating", terminating(obj, world, remark).message)
+    last_try = _waited_long_enough(obj, world)
+    try:
+        item = item.now("due", "Terminating", "its teardown is unfinished")
+        return replace(_remaining(obj, item, current, current.evaluation_time, world), last_try=last_try)
+    except Finding as obstacle:
+        if last_try:
+            raise Disarmed("failed", "Abandoned", f"{obstacle.message}; abandoned, so its Namespace can go") from None
+        raise
+
+
+def _remaining(obj: Object, item: Item, current: Status, evaluated_at: datetime, world: World) -> Teardown:
+    if hold := guards.first_hold(obj, world, guards.PROTECTING):
+        raise hold
+    wanted = spec.parse(obj)
+    targets: tuple[Deletion, ...] = ()
+    if keys.TARGET_FINALIZER in obj.finalizers:
+        for target in wanted.targets:
+            spec.selector_of(target, world)
+        targets = _deletions(
+            (it for target in current.targets or () for it in _survivors(target, obj, world)), obj, item, world
+        )
+    release = None
+    if keys.RELEASE_FINALIZER in obj.finalizers and (name := spec.release_to_uninstall(wanted)):
+        revisions, user = _revisions(name, obj, world), world.config.tenants.user(obj.namespace)
+        if revisions and releases.installed_at(revisions, world, user).replace(microsecond=0) <= evaluated_at:
+            release = _uninstall(name, revisions, obj, item, world)
+    # VTEX's controller records Secrets whole.
+    recorded = [
+        it | ({"state": redacted(it["state"])} if "state" in it else {})
+        for it in (obj.body or {})["status"].get("targets") or ()
+    ]
+    commitment = {"targets": recorded or None, "evaluationTime": rfc3339(evaluated_at)}
+    sink = spec.sink(wanted, world) if keys.EVENT_FINALIZER in obj.finalizers else None
+    return Teardown(obj, item, commitment, targets, release, sink)
+
+
+def _survivors(target: RecordedTarget, obj: Object, world: World) -> list[Object]:
+    """The recorded objects that still exist. They are looked for in the ConditionalTTL's namespace alone."""
+    state = target.state or {}
+    entries = state["items"] if is_list(state) else [state]
+    if not (target.delete and state and entries):
+        return []
+    kind = field(entries[0], "kind") or str(state.get("kind")).removesuffix("List")
+    resource = world.catalog.of_group_kind(str(field(entries[0], "apiVersion") or state.get("apiVersion")), kind)
+    if not resource:
+        return []
+    spec.check_resource(target.name, resource, target.include_when_evaluating, world)
+    name = None if is_list(state) else str(field(state, "metadata.name") or "")
+    if name is not None and not is_path_segment(name):
+        raise spec.bad_target(target.name, "its record names no object")
+    namespace, user = obj.namespace if resource.namespaced else None, world.config.tenants.user(obj.namespace)
+    live = world.ask(Query(resource, namespace, name, user=user, optional=True))
+    if isinstance(live, Unknown):
+        raise Finding("held", "KeepUnknown", f"its recorded targets cannot be checked: {live.message}")
+    uids = {str(field(entry, "metadata.uid")) for entry in entries}
+    return [it for it in live if it.uid in uids]
+
+
+def _deletions(found: Iterable[Object], obj: Object, item: Item, world: World) -> tuple[Deletion, ...]:
+    distinct = {it.key: it for it in found if it.key != obj.key and not it.deleted}
+    targets = sorted(distinct.values(), key=lambda it: it.is_namespace)
+    guards.require_unprotected(targets, world)
+    for target in targets:
+        try:
+            propagation_policy(target)
+        except Finding as finding:
+            raise Finding(finding.state, finding.reason, f"on its target {target}, {finding.message}") from None
+    user = world.config.tenants.user(obj.namespace)
+    return tuple(deletion(target, _part(target, "target", obj, item), user) for target in targets)
+
+
+def _revisions(release: str, obj: Object, world: World) -> Sequence[Object]:
+    found = world.ask(releases.revisions_query(world, obj.namespace, release, world.config.tenants.user(obj.namespace)))
+    if isinstance(found, Unknown):
+        raise Finding(
+            "held", "KeepUnknown", f"what the Helm release {release} would take along is unknown: {found.message}"
+        )
+    return found
+
+
+def _uninstall(release: str, revisions: Sequence[Object], obj: Object, item: Item, world: World) -> Uninstall:
+    part = replace(_part(releases.newest(revisions), "helm", obj, item), release=release)
+    return releases.uninstall(release, revisions, part, world)
+
+
+def _part(part: Object, source: str, obj: Object, item: Item) -> Item:
+    return Item(
+        *identity(part),
+        source,
+        item.ttl,
+        item.expires_at,
+        "due",
+        "Terminating",
+        f"goes with {obj}",
+        obj.name,
+        file=part.file,
+    )
+
+
+def _waited_long_enough(obj: Object, world: World) -> bool:
+    """Whether the teardown has kept a terminating Namespace waiting for longer than `giveUpAfter`."""
+    patience = world.config.tenants.give_up_after.delta
+    if not obj.deleted or world.now < after(obj.deleted, patience):
+        return False
+    found = world.ask(Query(world.catalog.named(NAMESPACES), name=obj.namespace, optional=True))
+    return not isinstance(found, Unknown) and any(
+        it.deleted and world.now >= after(it.deleted, patience) for it in found
+    )

@@ -1,0 +1,29 @@
+"""How one object is deleted."""
+
+from sweeper.decide.claim import unreadable
+from sweeper.model import keys
+from sweeper.model.objects import Object
+from sweeper.model.plan import Deletion
+from sweeper.model.report import Item
+
+_GITOPS_MARKS = {
+    "argocd.argoproj.io/instance": "Argo CD",
+    "argocd.argoproj.io/tracking-id": "Argo CD",
+    "kustomize.toolkit.fluxcd.io/name": "Flux",
+    "helm.toolkit.fluxcd.io/name": "Flux",
+}
+
+
+def propagation_policy(obj: Object) -> str:
+    policy = obj.annotations.get(keys.PROPAGATION, "Background")
+    if policy not in ("Foreground", "Background", "Orphan"):
+        raise unreadable(obj, keys.PROPAGATION, "write Foreground, Background or Orphan")
+    return policy
+
+
+def deletion(obj: Object, item: Item, user: str | None = None) -> Deletion:
+    for key, tool in _GITOPS_MARKS.items():
+        if key in obj.labels or key in obj.annotations:
+            item = item.noting(f"{tool} manages it, so it may come back")
+            break
+    return Deletion(obj, item, propagation_policy(obj), user)

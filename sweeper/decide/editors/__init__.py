@@ -1,0 +1,1 @@
+"""Changes to objects that stay. Each module is a `judge.Editor`, listed in `jobs`."""

@@ -1,0 +1,64 @@
+"""Backfill: labels from an object's own fields."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+
+from sweeper.config.schema import Backfill, Expression, ExpressionError
+from sweeper.decide.world import World
+from sweeper.model.lookup import Digest, Query
+from sweeper.model.objects import Object
+from sweeper.model.plan import Edit, Verdict
+from sweeper.model.resources import SECRETS
+from sweeper.model.selector import is_label_value
+from sweeper.model.text import quoted
+
+LABEL_RULE = "up to 63 letters, digits, -, _ and ., with a letter or digit at each end"
+
+
+def searches(world: World) -> Iterator[Query]:
+    for number, entry in enumerate(world.config.backfill):
+        if entry.labels:
+            differing = Digest(("backfill", number), partial(_differs, entry, world.now))
+            yield from world.search(entry.resource, entry.selector, full=True, only=differing)
+
+
+def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
+    obj = verdict.obj
+    if obj.body is None:  # The entry's own list would have brought the whole object, had it differed.
+        return
+    settled: set[str] = set()  # The first entry for a label wins, or two would overwrite each other in every pass.
+    for entry in world.config.backfill:
+        if entry.resource.name == obj.resource.name and entry.selector.matches(obj.labels):
+            yield from _edits(entry, world.now, obj, settled)
+
+
+def label_value(expression: Expression, obj: Object, now: datetime) -> str:
+    value = expression.value(obj, now)
+    if not isinstance(value, str):
+        raise ExpressionError("the value is not a string: convert it with string()")
+    if not is_label_value(value):
+        raise ExpressionError(
+            f"{'the value' if obj.resource.name == SECRETS else quoted(value)} is no label value ({LABEL_RULE})"
+        )
+    return value
+
+
+def _differs(entry: Backfill, now: datetime, obj: Object) -> bool:
+    return any(_edits(entry, now, obj, set()))
+
+
+def _edits(entry: Backfill, now: datetime, obj: Object, settled: set[str]) -> Iterator[Edit]:
+    try:
+        if obj.deleted or not entry.labels or not entry.when.holds(obj, now):
+            return
+    except ExpressionError as error:
+        yield Edit("label", f"`when` fails: {error}", invalid=True)
+        return
+    for key in sorted(entry.labels.keys() - settled):
+        settled.add(key)
+        try:
+            if (value := label_value(entry.labels[key], obj, now)) != obj.labels.get(key):
+                yield Edit("label", f"{key}={value}", labels={key: value})
+        except ExpressionError as error:
+            yield Edit("label", f"{key}: {error}", invalid=True)

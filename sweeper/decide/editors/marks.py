@@ -1,0 +1,29 @@
+"""Puts a rule's deadline on the objects that it matches, and takes it off when the rule no longer applies."""
+
+from collections.abc import Iterable, Iterator
+
+from sweeper.decide.sources.rules import mark_for, marked_by
+from sweeper.decide.world import World
+from sweeper.model import keys
+from sweeper.model.lookup import Query
+from sweeper.model.plan import Edit, Verdict
+from sweeper.model.times import label_time
+
+
+def searches(world: World) -> Iterable[Query]:
+    return ()
+
+
+def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
+    obj, item = verdict.obj, verdict.item
+    if not world.config.rules or obj.deleted:
+        return
+    rules, marker = {rule.name: rule for rule in world.config.rules}, marked_by(obj)
+    if item and item.source == "rule":
+        if item.state == "pending" and item.parent and item.parent != marker:
+            mark = label_time(mark_for(rules[item.parent], world))
+            message = f"{keys.EXPIRES}={mark}, by the rule {item.parent}"
+            yield Edit("label", message, labels={keys.EXPIRES: mark}, annotations={keys.RULE: item.parent})
+    elif marker in rules:  # A rule that this config lacks may be another sweeper's.
+        message = f"{keys.EXPIRES} removed: the rule {marker} no longer applies"
+        yield Edit("label", message, labels={keys.EXPIRES: None}, annotations={keys.RULE: None})

@@ -1,0 +1,20 @@
+"""Takes sweeper/in-use off everything, whatever uses it: the way out when uninstalling."""
+
+from collections.abc import Iterator
+
+from sweeper.decide.world import World
+from sweeper.model import keys
+from sweeper.model.lookup import Digest, Query
+from sweeper.model.plan import Edit, Verdict
+
+
+def searches(world: World) -> Iterator[Query]:
+    ours = Digest("our finalizer", lambda obj: keys.IN_USE in obj.finalizers)
+    for resource in world.catalog.sweepable:
+        yield from world.search(resource, only=ours)
+
+
+def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
+    if keys.IN_USE in verdict.obj.finalizers:
+        effect = ", which lets its deletion finish" if verdict.obj.deleted else ""
+        yield Edit("removeFinalizer", f"{keys.IN_USE}{effect}", remove_finalizers=(keys.IN_USE,))

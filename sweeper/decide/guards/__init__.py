@@ -1,0 +1,69 @@
+"""Guards: each looks at one expired object and may hold it."""
+
+from collections.abc import Iterable, Sequence
+from typing import Protocol
+
+from sweeper.decide.claim import annotated_time
+from sweeper.decide.guards import helm_record, in_use, inherited, keep, keep_unknown, protected
+from sweeper.decide.world import Missing, World
+from sweeper.model import keys
+from sweeper.model.lookup import Query, Unknown
+from sweeper.model.objects import Object
+from sweeper.model.plan import Finding
+from sweeper.model.times import rfc3339
+
+
+class Guard(Protocol):
+    @property
+    def NAME(self) -> str: ...
+
+    def hold(self, obj: Object, world: World) -> Finding | None: ...
+
+
+PROTECTING: tuple[Guard, ...] = (keep, protected, keep_unknown)
+"""These also hold whatever would take the object along."""
+ALL: tuple[Guard, ...] = (*PROTECTING, inherited, helm_record, in_use)
+
+
+def first_hold(obj: Object, world: World, guards: Iterable[Guard] = ALL) -> Finding | None:
+    for guard in guards:
+        if finding := guard.hold(obj, world):
+            return finding
+    return None
+
+
+def require_unprotected(taken_along: Iterable[Object], world: World) -> None:
+    """Raises the Finding that holds a teardown or an uninstall for the sake of what it would delete."""
+    needs: set[Query] = set()
+    for obj in taken_along:
+        try:
+            if hold := first_hold(obj, world, PROTECTING) or _set_aside(obj, world):
+                raise hold
+        except Missing as missing:
+            needs |= missing.queries
+        except Finding as finding:
+            raise Finding(finding.state, finding.reason, f"it would take {obj} along: {finding.message}") from None
+    if needs:
+        raise Missing(needs)
+
+
+def with_keep_labels(named: Sequence[Object], world: World) -> list[Object]:
+    """Objects known only by name, each replaced by the live one if that has the keep label."""
+    answers = world.ask_all(keep.labelled(obj.resource, obj.namespace or None) for obj in named)
+    result = []
+    for obj, answer in zip(named, answers, strict=True):
+        if not isinstance(answer, Unknown):
+            result.append(next((live for live in answer if live.name == obj.name), obj))
+        elif world.config.protect.ignores(obj.resource):
+            result.append(obj)
+        else:
+            raise keep_unknown.finding([(obj.resource, answer)])
+    return result
+
+
+def _set_aside(obj: Object, world: World) -> Finding | None:
+    if world.scope.excludes(obj):
+        return Finding("held", "Excluded", "this pass excludes it")
+    if (until := annotated_time(obj, keys.KEEP_UNTIL)) and world.now <= until:
+        return Finding("held", "Keep", f"its {keys.KEEP_UNTIL} is {rfc3339(until)}")
+    return None

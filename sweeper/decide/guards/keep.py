@@ -1,0 +1,48 @@
+"""Holds what is labelled sweeper/keep, what is in a Namespace so labelled, and what contains such an object."""
+
+from sweeper.decide.guards.contents import contents
+from sweeper.decide.world import World, remembered
+from sweeper.model import keys
+from sweeper.model.lookup import Query, Unknown
+from sweeper.model.objects import Object, is_path_segment
+from sweeper.model.plan import Finding
+from sweeper.model.resources import NAMESPACES, Resource
+from sweeper.model.selector import Requirement, Selector
+from sweeper.model.text import some
+
+NAME = "Keep"
+_LABELLED = Selector([Requirement(keys.KEEP), Requirement(keys.KEEP, "NotIn", ("false",))])
+
+
+def hold(obj: Object, world: World) -> Finding | None:
+    if _has_label(obj):
+        return Finding("held", NAME, f"it is labelled {keys.KEEP}")
+    if obj.namespace and namespace_is_kept(world, obj.namespace) is True:
+        return Finding("held", NAME, f"its Namespace is labelled {keys.KEEP}")
+    if queries := inside(obj, world):
+        answers = [answer for answer in world.ask_all(queries) if not isinstance(answer, Unknown)]
+        if kept := sorted(str(found) for answer in answers for found in answer):
+            return Finding("held", NAME, f"it contains {some(kept)}, labelled {keys.KEEP}")
+    return None
+
+
+def labelled(resource: Resource, namespace: str | None) -> Query:
+    # Few objects have the label, so one cluster-wide list beats two namespaced ones.
+    return Query(resource, namespace, selector=_LABELLED, widen_at=2)
+
+
+def inside(obj: Object, world: World) -> list[Query]:
+    return [labelled(resource, namespace) for resource, namespace in contents(obj, world)]
+
+
+@remembered
+def namespace_is_kept(world: World, name: str) -> bool | Unknown:
+    namespaces = world.catalog.named(NAMESPACES)
+    # A Role can grant `get` on its own Namespace, but never `list`.
+    by_name = world.scope.namespaces is not None and is_path_segment(name)
+    answer = world.ask(Query(namespaces, name=name) if by_name else labelled(namespaces, None))
+    return answer if isinstance(answer, Unknown) else any(it.name == name and _has_label(it) for it in answer)
+
+
+def _has_label(obj: Object) -> bool:
+    return obj.labels.get(keys.KEEP, "false") != "false"

@@ -1,0 +1,38 @@
+"""Holds what Keep or Protected might hold, had their lookups succeeded."""
+
+from collections.abc import Sequence
+
+from sweeper.decide.guards import keep, protected
+from sweeper.decide.world import World
+from sweeper.model.lookup import Unknown
+from sweeper.model.objects import Object
+from sweeper.model.plan import Finding
+from sweeper.model.resources import NAMESPACES, Resource
+from sweeper.model.text import some
+
+NAME = "KeepUnknown"
+
+
+def hold(obj: Object, world: World) -> Finding | None:
+    failures: list[tuple[Resource, Unknown]] = []
+    if obj.namespace and isinstance(kept := keep.namespace_is_kept(world, obj.namespace), Unknown):
+        # Someone with only a Role usually may not read their own Namespace, and must still be able to sweep it.
+        excused = kept.reason == "Forbidden" and obj.namespace in (world.scope.namespaces or ())
+        if not excused:
+            failures.append((world.catalog.named(NAMESPACES), kept))
+    if queries := keep.inside(obj, world):
+        queries += protected.inside(obj, world)
+        answers = zip(queries, world.ask_all(queries), strict=True)
+        failures += [(query.resource, answer) for query, answer in answers if isinstance(answer, Unknown)]
+    failures = [failure for failure in failures if not world.config.protect.ignores(failure[0])]
+    return finding(failures) if failures else None
+
+
+def finding(failures: Sequence[tuple[Resource, Unknown]]) -> Finding:
+    names = sorted({resource.name for resource, _ in failures})
+    return Finding(
+        "held",
+        NAME,
+        f"something among {some(names)} may have to be kept: {failures[0][1].message}; "
+        "make them readable, or list them in protect.ignoreUnreadable",
+    )

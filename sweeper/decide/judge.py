@@ -1,0 +1,131 @@
+"""The one path from objects to verdicts, for plans, runs and explanations alike."""
+
+from collections.abc import Iterable
+from typing import NamedTuple, Protocol
+
+from sweeper.decide import guards
+from sweeper.decide.claim import NO_ITEM, Claim, postponed
+from sweeper.decide.deletion import deletion, propagation_policy
+from sweeper.decide.terminating import terminating
+from sweeper.decide.world import Missing, World
+from sweeper.model.errors import unforeseen
+from sweeper.model.lookup import Query, Unknown
+from sweeper.model.objects import Object
+from sweeper.model.plan import Edit, Finding, Removal, Verdict
+from sweeper.model.report import Item, identity
+
+
+class Source(Protocol):
+    """Gives objects a deadline."""
+
+    def searches(self, world: World) -> Iterable[Query]: ...
+
+    def claim(self, obj: Object, world: World) -> Claim | None: ...
+
+
+class Editor(Protocol):
+    """Changes objects that stay."""
+
+    def searches(self, world: World) -> Iterable[Query]: ...
+
+    def edits(self, verdict: Verdict, world: World) -> Iterable[Edit]: ...
+
+
+class Job(NamedTuple):
+    """What a command does with the objects in scope."""
+
+    sources: tuple[Source, ...] = ()
+    editors: tuple[Editor, ...] = ()
+    reaching_editors: tuple[Editor, ...] = ()
+    """These also change objects outside the scope, where one inside points at them."""
+
+
+class Candidates(NamedTuple):
+    objects: list[Object]
+    nothing_listable: bool
+
+
+class Round(NamedTuple):
+    verdicts: list[Verdict]
+    undecided: list[Object]
+    needs: set[Query]
+
+
+def candidates(job: Job, world: World) -> Candidates:
+    parts: list[Source | Editor] = [*job.sources, *job.editors, *job.reaching_editors]
+    answers = world.ask_all(dict.fromkeys(query for part in parts for query in part.searches(world)))
+    readable = [answer for answer in answers if not isinstance(answer, Unknown)]
+    found: dict[str, Object] = {}
+    for answer in readable:
+        for obj in answer:
+            if obj.body is not None or obj.key not in found:
+                found[obj.key] = obj
+    return Candidates(list(found.values()), bool(answers) and not readable)
+
+
+def decide(objects: Iterable[Object], job: Job, world: World) -> Round:
+    """Verdicts for the objects that can have one now, and the lookups that the others need."""
+    result = Round([], [], set())
+    for obj in objects:
+        try:
+            result.verdicts.append(judge(obj, job, world))
+        except Missing as missing:
+            result.undecided.append(obj)
+            result.needs.update(missing.queries)
+        except Exception as error:  # One object that no one foresaw must not stop the pass.
+            item = Item(
+                *identity(obj), "label", None, None, "failed", "InternalError", unforeseen(error), file=obj.file
+            )
+            result.verdicts.append(Verdict(obj, item))
+    return result
+
+
+def judge(obj: Object, job: Job, world: World) -> Verdict:
+    in_scope = world.scope.covers(obj)
+    claim = claim_on(obj, job, world) if in_scope else None
+    verdict = _verdict(obj, claim, world) if claim else Verdict(obj)
+    editors = (*job.editors, *job.reaching_editors) if in_scope else job.reaching_editors
+    edits = tuple([edit for editor in editors for edit in editor.edits(verdict, world)])
+    return Verdict(obj, verdict.item, verdict.finding, verdict.removal, edits) if edits else verdict
+
+
+def claim_on(obj: Object, job: Job, world: World) -> Claim | None:
+    """The first source with something to say wins."""
+    for source in job.sources:
+        if claim := source.claim(obj, world):
+            return None if claim is NO_ITEM else claim
+    return None
+
+
+def _verdict(obj: Object, claim: Claim, world: World) -> Verdict:
+    deadline, finding = claim.deadline, claim.finding
+    try:
+        deadline = postponed(obj, world, deadline)
+        propagation_policy(obj)
+    except Finding as unreadable:
+        deadline, finding = None, finding or unreadable
+    remark = "" if deadline else "it never expires"
+    item = Item(
+        *identity(obj), claim.source, claim.ttl, deadline, "pending", "NotExpired", remark,
+        claim.parent, claim.release, obj.file,
+    )  # fmt: skip
+    try:
+        if obj.deleted:
+            if not claim.finish:
+                raise terminating(obj, world)
+            removal = claim.finish(obj, item, world)
+        elif finding:
+            raise finding
+        elif deadline is None or world.now <= deadline:
+            return Verdict(obj, item)
+        else:
+            removal = (claim.remove or _delete)(obj, item.now("due", "TTLExpired", ""), world)
+    except Finding as not_due:
+        return Verdict(obj, not_due.on(item), not_due.with_traceback(None))
+    return Verdict(obj, removal.item, removal=removal)
+
+
+def _delete(obj: Object, item: Item, world: World) -> Removal:
+    if hold := guards.first_hold(obj, world):
+        raise hold
+    return deletion(obj, item)

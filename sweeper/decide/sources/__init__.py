@@ -1,0 +1,1 @@
+"""Sources of deadlines. Each module is a `judge.Source`, listed in `jobs`."""

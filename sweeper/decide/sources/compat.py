@@ -1,0 +1,68 @@
+"""The annotations of kube-janitor and k8s-ttl-controller, each read by its own grammar."""
+
+import re
+from collections.abc import Callable, Iterator
+from datetime import datetime
+
+from sweeper.decide.claim import Claim, annotated_time, counted_from_renewal, unreadable
+from sweeper.decide.world import World
+from sweeper.model import keys
+from sweeper.model.durations import DAY_UNITS, parse_duration, parse_go_duration
+from sweeper.model.lookup import Digest, Query
+from sweeper.model.objects import Object
+from sweeper.model.plan import Finding
+from sweeper.model.resources import CONDITIONAL_TTLS
+from sweeper.model.times import parse_iso
+
+_JANITOR_TIME = re.compile(r"\d{4}-\d\d-\d\d(T([01]\d|2[0-3]):\d\d(:\d\dZ)?)?", re.ASCII)
+
+
+def _janitor_ttl(text: str, obj: Object, world: World) -> datetime | None:
+    if text.lower() == "forever":
+        return None
+    if not re.fullmatch(r"[0-9]+[smhdw]", text):
+        raise ValueError("write one whole number and one of s, m, h, d or w, or forever")
+    lifetime = parse_duration(text)
+    return counted_from_renewal(obj, world, lifetime) if lifetime else None  # to kube-janitor, zero is never
+
+
+def _janitor_expires(text: str, obj: Object, world: World) -> datetime:
+    return parse_iso(text, _JANITOR_TIME, "write a UTC time as 2027-01-31T15:30:00Z, 2027-01-31T15:30 or 2027-01-31")
+
+
+def _twin_ttl(text: str, obj: Object, world: World) -> datetime:
+    lifetime = parse_go_duration(text, DAY_UNITS)
+    if lifetime is None or text.startswith("-"):
+        raise ValueError("write a duration in lower case, such as 90m, 1.5d or 1w2d")
+    return counted_from_renewal(obj, world, lifetime, annotated_time(obj, keys.TWIN_REFRESHED_AT))
+
+
+_READERS: dict[str, dict[str, Callable[[str, Object, World], datetime | None]]] = {
+    "kube-janitor": {keys.JANITOR_TTL: _janitor_ttl, keys.JANITOR_EXPIRES: _janitor_expires},
+    "k8s-ttl-controller": {keys.TWIN_TTL: _twin_ttl},
+}
+
+
+def searches(world: World) -> Iterator[Query]:
+    if wanted := [key for peer in world.config.compat for key in _READERS[peer]]:
+        annotated = Digest("compat", lambda obj: any(key in obj.annotations for key in wanted))
+        for resource in world.catalog.sweepable:
+            if resource.name != CONDITIONAL_TTLS:
+                yield from world.search(resource, only=annotated)
+
+
+def claim(obj: Object, world: World) -> Claim | None:
+    """Each annotation fires on its own, so the earliest counts."""
+    claims = []
+    for peer in world.config.compat:
+        for key, read in _READERS[peer].items():
+            if (text := obj.annotations.get(key)) is None:
+                continue
+            origin = f"the annotation {key}"
+            try:
+                claims.append(Claim("annotation", origin, text, read(text, obj, world)))
+            except ValueError as error:
+                return Claim("annotation", origin, text, finding=unreadable(obj, key, str(error)))
+            except Finding as finding:
+                return Claim("annotation", origin, text, finding=finding)
+    return min(claims, key=lambda it: (it.deadline is None, it.deadline or world.now)) if claims else None

@@ -1,0 +1,47 @@
+"""Kyverno's TTL label."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from sweeper.decide.claim import Claim, counted_from_renewal
+from sweeper.decide.world import World
+from sweeper.model import keys
+from sweeper.model.lookup import Query
+from sweeper.model.objects import Object
+from sweeper.model.plan import Finding
+from sweeper.model.resources import CONDITIONAL_TTLS
+from sweeper.model.selector import EVERYTHING, Requirement, Selector
+from sweeper.model.text import quoted
+from sweeper.model.times import parse_ttl
+
+MISPLACED = f"{keys.TTL} is under annotations, where it does nothing: move it to labels"
+_ORIGIN = f"the label {keys.TTL}"
+
+
+def searches(world: World) -> Iterator[Query]:
+    # Files are searched without the selector, to find the key where it is misplaced.
+    selector = EVERYTHING if world.settings.offline else Selector([Requirement(keys.TTL)])
+    for resource in world.catalog.sweepable:
+        if resource.name != CONDITIONAL_TTLS:  # those are all listed anyway
+            yield from world.search(resource, selector)
+
+
+def claim(obj: Object, world: World) -> Claim | None:
+    text = obj.labels.get(keys.TTL)
+    if text is None:
+        if world.settings.offline and keys.TTL in obj.annotations:
+            return _invalid(obj.annotations[keys.TTL], MISPLACED)
+        return None
+    if obj.unquoted_ttl:
+        return _invalid(text, f"YAML does not read the TTL {quoted(text)} as text: write it with a unit and in quotes")
+    try:
+        ttl = parse_ttl(text)
+        return Claim(
+            "label", _ORIGIN, text, counted_from_renewal(obj, world, ttl) if isinstance(ttl, timedelta) else ttl
+        )
+    except ValueError as error:
+        return _invalid(text, f"{quoted(text)} is not a TTL: {error}")
+
+
+def _invalid(text: str, message: str) -> Claim:
+    return Claim("label", _ORIGIN, text, finding=Finding("invalid", "InvalidTTL", message))

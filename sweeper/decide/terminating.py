@@ -1,0 +1,33 @@
+"""What an object whose deletion has begun is waiting for."""
+
+from sweeper.decide.world import World
+from sweeper.model import keys
+from sweeper.model.durations import brief
+from sweeper.model.lookup import Query, Unknown
+from sweeper.model.objects import Object, walk
+from sweeper.model.plan import Finding
+from sweeper.model.text import clip
+
+
+def terminating(obj: Object, world: World, remark: str = "") -> Finding:
+    parts = [f"terminating for {brief(world.now - (obj.deleted or world.now))}"]
+    if obj.deleted and obj.deleted > world.now:
+        parts = ["terminating, within its grace period"]
+    if obj.finalizers:
+        parts[0] += f", with the finalizers {', '.join(obj.finalizers)}"
+    if obj.is_namespace:
+        parts += _namespace_obstacles(obj, world)
+    if not remark and any(keys.IN_USE in part for part in parts):
+        remark = f"if no sweeper config has the reference behind {keys.IN_USE}, run sweeper remove-finalizers"
+    return Finding("terminating", "Terminating", clip("; ".join(filter(None, (*parts, remark))), 1000))
+
+
+def _namespace_obstacles(namespace: Object, world: World) -> list[str]:
+    """A Namespace is mostly stuck on its contents' finalizers, which only its status names."""
+    found = world.ask(Query(namespace.resource, name=namespace.name, full=True, optional=True))
+    if isinstance(found, Unknown) or not found:
+        return []
+    conditions = [it for it in walk(found[0].body, "status.conditions") if isinstance(it, dict)]
+    if messages := [str(it.get("message")) for it in conditions if it.get("status") == "True"]:
+        return messages
+    return [f"waits for the finalizer {name}" for name in walk(found[0].body, "spec.finalizers")]
