@@ -1,0 +1,1 @@
+"""Everything beyond this process: the cluster, files, Helm and HTTP endpoints."""

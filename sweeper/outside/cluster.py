@@ -1,0 +1,113 @@
+"""Answers lookups from a live cluster, a page at a time."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+
+from sweeper.model.lookup import Answer, Query, Unknown
+from sweeper.model.objects import Json, Metadata, Object
+from sweeper.outside.api import Api, Reply, path_of
+from sweeper.outside.discovery import discover
+from sweeper.outside.parallel import each
+
+T = TypeVar("T")
+
+_METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
+# The server scans a whole kind to fill each page of a filtered list, so fewer pages are faster.
+_METADATA_PAGE, _FULL_PAGE = 2000, 500
+_RESTARTS = 3
+
+
+class _Head(msgspec.Struct, gc=False):
+    metadata: Metadata
+
+
+class _PageMetadata(msgspec.Struct):
+    token: str | None = msgspec.field(name="continue", default=None)
+
+
+class _Page(msgspec.Struct, Generic[T]):
+    items: list[T] | None
+    metadata: _PageMetadata = msgspec.field(default_factory=_PageMetadata)
+
+
+_decode_head = msgspec.json.Decoder(_Head).decode
+_decode_body = msgspec.json.Decoder(Json).decode
+_decode_page = msgspec.json.Decoder(_Page[msgspec.Raw]).decode
+
+
+class Cluster:
+    def __init__(self, api: Api) -> None:
+        self.api = api
+        self.catalog = discover(api)
+
+    def now(self) -> datetime:
+        return self.api.now()
+
+    def read(self, queries: Sequence[Query]) -> list[Answer]:
+        return each(self.read_one, queries, self.api.concurrency, self.api.deadline)
+
+    def read_one(self, query: Query) -> Answer:
+        if query.resource.stale:
+            return Unknown("StaleDiscovery", f"the API {query.resource.api_version} is unavailable")
+        try:
+            path = path_of(query.resource, query.namespace, query.name)
+            return self._list(query, path) if query.name is None else self._get(query, path)
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
+            return Unknown("Failed", f"cannot read {query.resource.name}: {error}")
+
+    def _get(self, query: Query, path: str) -> Answer:
+        accept = "application/json" if query.full else _METADATA.format("")
+        reply = self.api.request("GET", path, accept=accept, user=query.user)
+        if reply.gone:
+            return []
+        return _reduced(query, [reply.data]) if reply.ok else _unknown(query, "get", reply)
+
+    def _list(self, query: Query, path: str) -> Answer:
+        accept = "application/json" if query.full else _METADATA.format("List")
+        first = {"limit": str(_FULL_PAGE if query.full else _METADATA_PAGE)}
+        if query.selector.text:
+            first["labelSelector"] = query.selector.text
+        found: list[Any] = []
+        parameters, restarts = first, 0
+        while True:
+            reply = self.api.request("GET", f"{path}?{urlencode(parameters)}", accept=accept, user=query.user)
+            if reply.status == 410 and restarts < _RESTARTS:  # The token that it offers would skip what changed.
+                found, parameters, restarts = [], first, restarts + 1
+                continue
+            if not reply.ok:
+                return _unknown(query, "list", reply)
+            page = _decode_page(reply.data)
+            found += _reduced(query, page.items or ())
+            if not page.metadata.token:
+                return found
+            parameters = first | {"continue": page.metadata.token}
+
+
+def _reduced(query: Query, encoded: Sequence[Any]) -> list[Any]:
+    """Only one object at a time is decoded whole."""
+    resource, kept = query.resource, []
+    for data in encoded:
+        # Lists of built-in kinds leave these two out of their items.
+        body = {"apiVersion": resource.api_version, "kind": resource.kind} | _decode_body(data) if query.full else None
+        obj = Object.of(resource, _decode_head(data).metadata, body)
+        if (value := query.digest.reduce(obj) if query.digest else obj) is not None:
+            kept.append(value)
+    return kept
+
+
+def _unknown(query: Query, verb: str, reply: Reply) -> Unknown:
+    name = query.resource.name
+    if reply.status == 403:
+        where = f"in namespace {query.namespace}" if query.namespace else "cluster-wide"
+        if query.name and not query.namespace:
+            where = f"named {query.name}"
+        if "cannot impersonate" in reply.message:
+            return Unknown("Forbidden", reply.message)
+        return Unknown("Forbidden", f"{f'{query.user} has ' if query.user else ''}no right to {verb} {name} {where}")
+    if reply.status == 404:
+        return Unknown("StaleDiscovery", f"the cluster no longer serves {name}")
+    return Unknown("Failed", f"cannot {verb} {name}: {reply.message}")

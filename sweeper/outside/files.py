@@ -1,0 +1,44 @@
+"""Reading the files that a user names."""
+
+import sys
+from pathlib import Path
+
+from sweeper.model import documents
+from sweeper.model.errors import UsageError
+from sweeper.model.text import printable
+
+STDIN = Path("-")
+
+
+def name_of(path: Path) -> str:
+    return "<stdin>" if path == STDIN else printable(str(path))
+
+
+def read_bytes(path: Path, limit: int = documents.MAX_BYTES) -> bytes:
+    try:
+        if path == STDIN or path.stat().st_size <= limit:
+            with open(sys.stdin.fileno() if path == STDIN else path, "rb", closefd=path != STDIN) as file:
+                if len(data := file.read(limit + 1)) <= limit:
+                    return data
+    except OSError as error:
+        raise UsageError(f"cannot read {name_of(path)}: {error.strerror}") from None
+    raise UsageError(f"{name_of(path)} is larger than the limit of {limit // 1024**2} MiB")
+
+
+def read_documents(path: Path) -> list[documents.Document]:
+    try:
+        return documents.parse(documents.decode(read_bytes(path)))
+    except documents.DocumentError as error:
+        raise UsageError(f"{name_of(path)}:{error.line}: {error}") from None
+
+
+def files_in(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
+    """The path itself, or a folder's files at any depth, hidden ones aside."""
+    if not path.is_dir():
+        return [path]
+    return sorted(
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in suffixes and not file.is_dir()
+        if not any(part.startswith(".") for part in file.relative_to(path).parts)
+    )

@@ -1,0 +1,68 @@
+"""Uninstalls a release with the real helm binary, on the sweeper's cluster and as its identity."""
+
+import json
+import os
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from sweeper.model.errors import WriteFailed
+from sweeper.model.text import clip
+from sweeper.outside.deadline import Deadline
+from sweeper.outside.kubeconfig import Context
+
+TIME_LIMIT = 120
+
+
+def uninstall(context: Context, namespace: str, release: str, tenant: str | None, deadline: Deadline) -> bool:
+    """False if there was no such release."""
+    # Helm reports a hook that never ends better than we can, so its own timeout comes first.
+    command = [
+        "helm",
+        "uninstall",
+        f"--namespace={namespace}",
+        f"--kube-context={context.name}",
+        f"--timeout={TIME_LIMIT - 10}s",
+    ]
+    if user := tenant or context.impersonate:
+        command.append(f"--kube-as-user={user}")
+    # These would point Helm at another cluster, identity or store than the one that the plan was made from.
+    env = {
+        key: value
+        for key, value in os.environ.items()
+        if not key.startswith(("HELM_KUBE", "HELM_DRIVER", "HELM_DEBUG"))
+    }
+    with TemporaryDirectory(prefix="sweeper-") as folder:
+        env["KUBECONFIG"] = os.pathsep.join(map(str, context.files or [_pod_kubeconfig(context, Path(folder))]))
+        code, errors = _run([*command, "--", release], env, deadline)
+    # Forbidden also begins "Release not loaded", and --ignore-not-found would call it a success.
+    if code and f"Error: uninstall: Release not loaded: {release}: release: not found" in errors.splitlines():
+        return False
+    if code:
+        raise WriteFailed("HelmUninstallFailed", f"helm uninstall {release}: {clip(' '.join(errors.split()), 1000)}")
+    return True
+
+
+def _pod_kubeconfig(context: Context, folder: Path) -> Path:
+    """Helm's own in-cluster login ignores impersonation. This file names the token's path and holds no secret."""
+    (path := folder / "kubeconfig").write_text(json.dumps(context.as_kubeconfig(context.user)))
+    return path
+
+
+def _run(command: list[str], env: dict[str, str], deadline: Deadline) -> tuple[int, str]:
+    try:
+        process = subprocess.Popen(
+            command, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+        )
+    except OSError as error:
+        raise WriteFailed("HelmSetupFailed", f"cannot run helm ({error.strerror}): put Helm 3 or 4 on PATH") from None
+    give_up = time.monotonic() + TIME_LIMIT
+    with process:
+        while deadline.remaining and time.monotonic() < give_up:
+            with suppress(subprocess.TimeoutExpired):
+                errors = process.communicate(timeout=0.05)[1]
+                return process.returncode, errors.decode(errors="replace")
+        process.kill()
+    return 1, f"it did not finish: {f'no result after {TIME_LIMIT}s' if deadline.remaining else deadline.reason}"

@@ -1,0 +1,112 @@
+"""Finds the context that kubectl would use.
+
+The client library merges files differently: it takes the last current-context and refuses an empty file.
+"""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sweeper.model import documents
+from sweeper.model.errors import UsageError
+from sweeper.model.objects import Json
+from sweeper.model.text import quoted, suggestion
+
+SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
+
+
+@dataclass(frozen=True)
+class Context:
+    name: str
+    namespace: str
+    cluster: Json
+    user: Json
+    files: tuple[Path, ...]
+    """Where it came from. Empty in a Pod."""
+    impersonate: str | None = None
+    """From --as."""
+
+    @property
+    def server(self) -> str:
+        return str(self.cluster["server"]).rstrip("/")
+
+    def as_kubeconfig(self, user: Json) -> Json:
+        return {
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": self.name,
+            "contexts": [{"name": self.name, "context": {"cluster": "cluster", "user": "user"}}],
+            "clusters": [{"name": "cluster", "cluster": self.cluster}],
+            "users": [{"name": "user", "user": user}],
+        }
+
+
+def find_context(kubeconfig: Path | None, name: str | None, impersonate: str | None) -> Context:
+    listed = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
+    files = (kubeconfig,) if kubeconfig else tuple(Path(it) for it in listed.split(os.pathsep) if os.path.exists(it))
+    merged = _merge(files)
+    where = ", ".join(map(str, files))
+    if not merged["contexts"] and not (kubeconfig or name) and (in_pod := _in_pod(impersonate)):
+        return in_pod
+    if not files:
+        raise UsageError(f"there is no kubeconfig at {listed}: pass --kubeconfig, or check files with plan -f")
+    if not (name := name or merged.get("current-context")):
+        raise UsageError(f"{where} sets no current-context: pass --context")
+
+    def entry(section: str, wanted: Any) -> Json:
+        if str(wanted) not in merged[section]:
+            raise UsageError(
+                f"{where} has no {section[:-1]} {quoted(str(wanted))}{suggestion(str(wanted), merged[section])}"
+            )
+        return dict(merged[section][str(wanted)])
+
+    context = entry("contexts", name)
+    cluster = entry("clusters", context.get("cluster", ""))
+    if not str(cluster.get("server")).startswith(("https://", "http://")):
+        raise UsageError(f"{where}: the cluster of context {quoted(name)} needs a server such as https://host:6443")
+    user = entry("users", context["user"]) if context.get("user") else {}
+    return Context(name, str(context.get("namespace") or "default"), cluster, user, files, impersonate)
+
+
+def _merge(files: tuple[Path, ...]) -> Json:
+    """The first file to set anything wins."""
+    merged: Json = {"contexts": {}, "clusters": {}, "users": {}}
+    for path in files:
+        try:
+            for document in documents.parse(documents.decode(path.read_bytes()))[:1]:
+                if current := document.value.get("current-context"):
+                    merged.setdefault("current-context", str(current))
+                for section in ("contexts", "clusters", "users"):
+                    for named in document.value.get(section) or ():
+                        merged[section].setdefault(str(named["name"]), _settled(named.get(section[:-1]) or {}, path))
+        except OSError as error:
+            raise UsageError(f"cannot read the kubeconfig {path}: {error.strerror}") from None
+        except documents.DocumentError as error:
+            raise UsageError(f"cannot read the kubeconfig {path}:{error.line}: {error}") from None
+        except (AttributeError, KeyError, TypeError):
+            raise UsageError(
+                f"{path} is not a kubeconfig: it needs lists of named contexts, clusters and users"
+            ) from None
+    return merged
+
+
+def _settled(entry: Json, file: Path) -> Json:
+    """Without empty values, and with paths that no longer depend on the file that they stood in."""
+    folder = file.absolute().parent
+    entry = {key: str(folder / it) if key in _PATH_KEYS else it for key, it in entry.items() if it not in (None, "")}
+    if "exec" in entry and os.sep in entry["exec"].get("command", ""):
+        entry["exec"] = entry["exec"] | {"command": str(folder / entry["exec"]["command"])}
+    return entry
+
+
+def _in_pod(impersonate: str | None) -> Context | None:
+    host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
+    if not (host and port and (SERVICE_ACCOUNT / "token").exists()):
+        return None
+    server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+    own = SERVICE_ACCOUNT / "namespace"
+    namespace = os.environ.get("POD_NAMESPACE") or (own.read_text().strip() if own.exists() else "default")
+    cluster = {"server": server, "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
+    return Context("in-cluster", namespace, cluster, {"tokenFile": str(SERVICE_ACCOUNT / "token")}, (), impersonate)

@@ -1,0 +1,98 @@
+"""POSTs to sinks and webhooks: bounded in time, with no redirects. No error quotes the URL, which may be secret."""
+
+import os
+import socket
+from collections.abc import Callable, Mapping
+from datetime import datetime
+from typing import NamedTuple
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import urllib3
+from urllib3.exceptions import HTTPError
+
+from sweeper.model.errors import Stopped, UsageError, WriteFailed
+from sweeper.model.objects import Json
+from sweeper.model.sinks import host_of, is_link_local
+from sweeper.outside.api import connection_problem
+from sweeper.outside.deadline import Deadline
+from sweeper.outside.login import USER_AGENT
+from sweeper.outside.parallel import within
+
+TIME_LIMIT = 10
+_REASON = "EventDeliveryFailed"
+
+
+class Post(NamedTuple):
+    headers: Mapping[str, str]
+    body: bytes
+
+
+def url_from_environment(variable: str) -> str:
+    url = os.environ.get(variable, "").strip()
+    try:
+        host_of(url)
+    except ValueError as error:
+        problem = f"holds no usable URL: {error}" if url else "is not set"
+        raise UsageError(f"the environment variable {variable}, which `notify` names, {problem}") from None
+    return url
+
+
+def cloud_event(kind: str, source: str, event_id: str, time: datetime, data: Json) -> Post:
+    from cloudevents.core.bindings.http import to_binary_event
+    from cloudevents.core.v1.event import CloudEvent
+
+    attributes = {"type": kind, "source": source, "id": event_id, "time": time, "datacontenttype": "application/json"}
+    message = to_binary_event(CloudEvent(attributes, data))
+    return Post(message.headers, message.body)
+
+
+def post_to_sink(url: str, post: Post) -> None:
+    """To a tenant's URL. The connection goes to the very address that was checked, so DNS cannot switch it."""
+    parts = urlsplit(url)
+    host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
+
+    def send() -> int:
+        addresses = [str(info[4][0]) for info in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
+        if any(map(is_link_local, addresses)):
+            raise WriteFailed(_REASON, "its host resolves to a link-local address")
+        with urllib3.PoolManager(server_hostname=host) as pool:
+            for address in addresses:
+                pinned = parts._replace(netloc=f"[{address}]:{port}" if ":" in address else f"{address}:{port}")
+                try:
+                    return _send(pool, pinned.geturl(), post._replace(headers={**post.headers, "Host": parts.netloc}))
+                except urllib3.exceptions.NewConnectionError:
+                    if address == addresses[-1]:
+                        raise
+        return 0
+
+    _deliver(send)
+
+
+def post_to_webhook(url: str, post: Post) -> None:
+    """To the operator's URL, through the environment's proxy if it has one."""
+    parts = urlsplit(url)
+    proxy = None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
+
+    def send() -> int:
+        with urllib3.ProxyManager(proxy) if proxy else urllib3.PoolManager() as pool:
+            return _send(pool, url, post)
+
+    _deliver(send)
+
+
+def _send(pool: urllib3.PoolManager, url: str, post: Post) -> int:
+    headers = {**post.headers, "User-Agent": USER_AGENT}
+    options = {"retries": False, "timeout": TIME_LIMIT, "preload_content": False}  # The reply's body is never read.
+    return pool.urlopen("POST", url, body=post.body, headers=headers, redirect=False, **options).status
+
+
+def _deliver(send: Callable[[], int]) -> None:
+    try:
+        status = within(Deadline(TIME_LIMIT), send)  # A socket timeout alone lets a reply trickle in for ever.
+    except Stopped:
+        raise WriteFailed(_REASON, f"no reply within {TIME_LIMIT}s") from None
+    except (HTTPError, OSError, ValueError) as error:
+        raise WriteFailed(_REASON, connection_problem(error)) from None
+    if not 200 <= status < 300:
+        raise WriteFailed(_REASON, f"it answered HTTP {status}")
