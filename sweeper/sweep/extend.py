@@ -1,0 +1,41 @@
+"""Moves one object's deadline later."""
+
+from datetime import datetime, timedelta
+from functools import partial
+
+from sweeper.decide.extend import extended_deadline
+from sweeper.model import keys
+from sweeper.model.errors import ClusterError, UsageError, WriteFailed
+from sweeper.model.lookup import Query, Reader, Unknown
+from sweeper.model.objects import Object
+from sweeper.model.times import rfc3339
+from sweeper.sweep.gate import Conflict, Gate, Gone
+from sweeper.sweep.gather import Gatherer
+from sweeper.sweep.waves import TRIES
+
+
+def read_object(reader: Reader, named: Object) -> Object:
+    found = reader.read([Query.for_object(named, full=True)])[0]
+    if isinstance(found, Unknown):
+        raise ClusterError(f"cannot read {named}: {found.message}")
+    if not found:
+        raise UsageError(f"there is no {named}: check the name, -n and --context")
+    obj: Object = found[0]
+    return obj
+
+
+def extend(named: Object, by: timedelta, gatherer: Gatherer, gate: Gate) -> datetime:
+    sent = None
+    for _ in range(TRIES):
+        obj = read_object(gate.cluster, named)
+        if obj.deleted:
+            raise WriteFailed("Terminating", f"{obj} is already being deleted, which cannot be undone")
+        if sent and obj.annotations.get(keys.KEEP_UNTIL) == rfc3339(sent):  # Only the reply was lost.
+            return sent
+        sent = gatherer.settle(partial(extended_deadline, obj, by))
+        try:
+            gate.patch(obj, {"metadata": {"annotations": {keys.KEEP_UNTIL: rfc3339(sent)}}})
+        except (Conflict, Gone):
+            continue
+        return sent
+    raise WriteFailed("Conflict", f"{named} keeps changing: try again")

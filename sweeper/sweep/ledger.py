@@ -1,0 +1,52 @@
+"""What has been decided and done so far. It can give the report at any moment, so an interrupted pass has one."""
+
+from collections import Counter
+
+from sweeper.model.objects import Object
+from sweeper.model.plan import Edit, InUse, Teardown, Verdict
+from sweeper.model.report import STATES, Change, ChangeState, Item, State, identity
+
+
+class Ledger:
+    def __init__(self) -> None:
+        self.verdicts: dict[str, Verdict] = {}
+        self.results: dict[str, Item] = {}
+        """What became of the objects that the pass acted on, or chose to leave."""
+        self.changes: dict[str, list[Change]] = {}
+        """What became of each object's edits. Those not in here are still planned."""
+        self.removed: set[str] = set()
+        """What counts towards --batch and --max-deletions."""
+
+    def record(self, key: str, item: Item) -> None:
+        """A deletion is final, whatever a later look at a terminating object says."""
+        if not self.is_deleted(key):
+            self.results[key] = item
+
+    def is_deleted(self, key: str) -> bool:
+        return key in self.results and self.results[key].state == "deleted"
+
+    def items(self) -> list[Item]:
+        verdicts = list(self.verdicts.values())
+        items = {verdict.obj.key: verdict.item for verdict in verdicts if verdict.item}
+        for verdict in verdicts:
+            for part in verdict.taken_along:
+                own = self.verdicts.get(part.obj.key)
+                if not (own and isinstance(own.removal, Teardown)):
+                    items[part.obj.key] = part.item
+        items |= self.results
+        going = {key for key, item in items.items() if item.state in ("due", "deleted")}
+        for verdict in verdicts:
+            key, finding = verdict.obj.key, verdict.finding
+            if isinstance(finding, InUse) and finding.staying <= going and items[key].reason == "InUse":
+                items[key] = items[key].noting("that is on its way out, so this goes in a later pass")
+        return sorted(items.values(), key=lambda item: item.order)
+
+
+def change(obj: Object, edit: Edit, state: ChangeState, problem: str = "") -> Change:
+    message = f"{edit.message}: {problem}" if problem else edit.message
+    return Change(*identity(obj), edit.change, "invalid" if edit.invalid else state, message, obj.file)
+
+
+def summary(items: list[Item]) -> dict[State, int]:
+    counts = Counter(item.state for item in items)
+    return {state: counts[state] for state in STATES}
