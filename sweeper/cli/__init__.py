@@ -1,0 +1,36 @@
+"""Commands, flags, prompts and exit codes. Until a command runs, this imports little more than click."""
+
+import gc
+import io
+import sys
+
+from sweeper.cli.commands import sweeper
+from sweeper.model.errors import ClusterError, Stopped, UsageError, WriteFailed, unforeseen
+
+_EXIT_CODES = {UsageError: 2, ClusterError: 1, Stopped: 1, WriteFailed: 4}
+
+
+def main() -> None:
+    # A pass allocates much and frees it only at exit; at the default rate, collecting takes a fifth of start-up.
+    gc.set_threshold(200_000, 20, 100)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        sweeper(_with_dry_run_value(sys.argv[1:]))
+    except Exception as error:
+        from sweeper.cli.logs import log
+
+        log.error(str(error) if type(error) in _EXIT_CODES else unforeseen(error))
+        sys.exit(_EXIT_CODES.get(type(error), 1))
+    finally:
+        gc.freeze()
+
+
+def _with_dry_run_value(args: list[str]) -> list[str]:
+    """As for kubectl, a bare --dry-run must not swallow the argument after it."""
+    return [
+        "--dry-run=client"
+        if arg == "--dry-run" and args[index + 1 : index + 2] not in (["client"], ["server"])
+        else arg
+        for index, arg in enumerate(args)
+    ]

@@ -1,0 +1,169 @@
+"""The commands and their help. Each imports its implementation only when it runs."""
+
+import sys
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import click
+
+from sweeper import __version__
+from sweeper.cli import flags
+from sweeper.cli.flags import Flags
+
+
+def _examples(*lines: str) -> str:
+    return "\b\nExamples:\n" + "\n".join(f"  {line}" for line in lines)
+
+
+def _begin(options: dict[str, Any]) -> Flags:
+    from sweeper.cli import logs
+
+    logs.configure(given := Flags(**options))
+    return given
+
+
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=_examples(
+        "kubectl label namespace pr-7 cleanup.kyverno.io/ttl=3d",
+        "sweeper plan -A                      what would go, and why",
+        "sweeper run -A                       show the plan, ask, and delete",
+        "sweeper explain namespace/pr-7       all about one object",
+    ),
+)
+@click.version_option(__version__, message="sweeper %(version)s")
+def sweeper() -> None:
+    """Delete Kubernetes objects whose time is up, in one pass.
+
+    Exit codes: 0 done, 1 incomplete, 2 usage or config, 3 refused by --max-deletions, 4 something is in a --fail-on
+    state.
+    """
+
+
+@sweeper.command(
+    epilog=_examples(
+        "sweeper plan -n previews",
+        "sweeper plan -A --at +7d",
+        "sweeper plan -A -o json > plan.json",
+        "helm template . | sweeper plan -f - --at +7d -o markdown",
+    )
+)
+@flags.scope
+@flags.config
+@flags.offline
+@flags.limits
+@flags.reporting
+@flags.connection
+def plan(**options: Any) -> None:
+    """Show what a run would do. Only reads."""
+    from sweeper.cli import passes
+
+    sys.exit(passes.plan(_begin(options)))
+
+
+@sweeper.command(
+    epilog=_examples(
+        "sweeper run -n previews",
+        "sweeper run -A --yes --batch 100 --backup-dir backups",
+        "sweeper run --plan plan.json --yes",
+    )
+)
+@flags.scope
+@flags.config
+@flags.yes
+@flags.dry_run
+@flags.running
+@flags.limits
+@flags.reporting
+@flags.connection
+def run(**options: Any) -> None:
+    """Delete what is due. On a terminal it asks first."""
+    from sweeper.cli import passes
+
+    sys.exit(passes.run(_begin(options)))
+
+
+@sweeper.command(epilog=_examples("sweeper explain secret/db -n pr-7", "sweeper explain cttl/preview -n pr-7"))
+@click.argument("target", metavar="TYPE/NAME")
+@flags.one_namespace
+@flags.config
+@click.option("-o", "--output", type=click.Choice(["table", "json", "yaml"]), default="table")
+@flags.connection
+def explain(target: str, **options: Any) -> None:
+    """Show one object's deadline, guards and conditions."""
+    from sweeper.cli import objects
+
+    objects.explain(target, _begin(options))
+
+
+@sweeper.command(epilog=_examples("sweeper extend namespace/pr-7 2d", "sweeper extend deploy/web 12h -n pr-7"))
+@click.argument("target", metavar="TYPE/NAME")
+@click.argument("duration", type=flags.DURATION)
+@flags.one_namespace
+@flags.config
+@flags.connection
+def extend(target: str, duration: timedelta, **options: Any) -> None:
+    """Keep an object for longer.
+
+    Sets sweeper/keep-until to DURATION after its deadline, or after now if that is later.
+    """
+    from sweeper.cli import objects
+
+    objects.extend(target, duration, _begin(options))
+
+
+@sweeper.command(epilog=_examples("sweeper backfill -A --config sweeper.yaml --dry-run"))
+@flags.scope
+@flags.config
+@flags.yes
+@flags.dry_run
+@flags.reporting
+@flags.connection
+def backfill(**options: Any) -> None:
+    """Apply the config's backfill entries. Deletes nothing."""
+    from sweeper.cli import passes
+
+    sys.exit(passes.backfill(_begin(options)))
+
+
+@sweeper.command(epilog=_examples("sweeper restore backups/pr-7", "sweeper restore backups secret/db -n pr-7"))
+@click.argument("path", type=flags.PATH)
+@click.argument("targets", metavar="[TYPE/NAME]...", nargs=-1)
+@click.option("-n", "--namespace", type=flags.NAMESPACE, multiple=True, help="Only what was in these. [default: all]")
+@flags.dry_run
+@flags.connection
+def restore(path: Path, targets: tuple[str, ...], **options: Any) -> None:
+    """Re-create objects from a --backup-dir. Never overwrites."""
+    from sweeper.cli import objects
+
+    sys.exit(objects.restore(path, targets, _begin(options)))
+
+
+@sweeper.command("remove-finalizers", epilog=_examples("sweeper remove-finalizers -A"))
+@flags.scope
+@flags.config
+@flags.yes
+@flags.dry_run
+@flags.reporting
+@flags.connection
+def remove_finalizers(**options: Any) -> None:
+    """Take sweeper/in-use off everything, for uninstalling."""
+    from sweeper.cli import passes
+
+    sys.exit(passes.remove_finalizers(_begin(options)))
+
+
+@sweeper.command(epilog=_examples("sweeper crd | kubectl apply -f -"))
+def crd() -> None:
+    """Print the ConditionalTTL CRD."""
+    click.echo(Path(__file__).with_name("crd.yaml").read_text(), nl=False)
+
+
+@sweeper.command(epilog=_examples('eval "$(sweeper completion bash)"', "sweeper completion fish | source"))
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+def completion(shell: str) -> None:
+    """Print the script that makes a shell complete sweeper's commands."""
+    from click.shell_completion import shell_complete
+
+    sys.exit(shell_complete(sweeper, {}, "sweeper", "_SWEEPER_COMPLETE", f"{shell}_source"))

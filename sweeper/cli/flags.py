@@ -1,0 +1,229 @@
+"""Every flag, defined once. Values are checked here, before anything is read."""
+
+import re
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import click
+
+if TYPE_CHECKING:
+    from sweeper.model.selector import Selector
+
+Decorator = Callable[[Any], Any]
+
+_FAIL_STATES = "pending waiting held invalid due deleted terminating failed planned applied skipped"
+
+
+class Flags(NamedTuple):
+    """A command that lacks a flag gets the default here."""
+
+    kubeconfig: Path | None = None
+    context: str | None = None
+    impersonate: str | None = None
+    namespace: tuple[str, ...] = ()
+    all_namespaces: bool = False
+    exclude_namespace: tuple[str, ...] = ()
+    resource: tuple[str, ...] = ()
+    exclude_resource: tuple[str, ...] = ()
+    selector: "tuple[Selector, ...]" = ()
+    shard: tuple[int, int] | None = None
+    config: str | None = None
+    output: str = "table"
+    verbose: bool = False
+    log_format: str = "text"
+    fail_on: frozenset[str] | None = None
+    max_deletions: int | None = None
+    batch: int | None = None
+    ignore_retry: bool = False
+    concurrency: int = 16
+    qps: float | None = None
+    timeout: timedelta = timedelta(minutes=10)
+    metrics_file: Path | None = None
+    pushgateway: str | None = None
+    metrics_job: str = "sweeper"
+    filename: tuple[Path, ...] = ()
+    evaluate: bool = False
+    at: datetime | timedelta | None = None
+    yes: bool = False
+    dry_run: str | None = None
+    plan: Path | None = None
+    backup_dir: Path | None = None
+    no_events: bool = False
+
+
+class Parsed(click.ParamType[Any]):
+    def __init__(self, name: str, parse: Callable[[str], Any] = str) -> None:
+        self.name, self._parse = name, parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not isinstance(value, str):
+            return value
+        try:
+            if not value.strip():
+                raise ValueError("it is empty; is a variable unset?")
+            return self._parse(value)
+        except ValueError as error:
+            self.fail(f"{value!r}: {error}", param, ctx)
+
+
+class _File(Parsed):
+    def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
+        return click.Path().shell_complete(ctx, param, incomplete)
+
+
+def _matching(pattern: str, advice: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(advice)
+        return text
+
+    return parse
+
+
+def _namespace(text: str) -> str:
+    from sweeper.model.selector import is_namespace_name
+
+    if not is_namespace_name(text):
+        raise ValueError("that is not the name of a namespace; for several, repeat -n")
+    return text
+
+
+def _selector(text: str) -> "Selector":
+    from sweeper.model.selector import Selector
+
+    return Selector.parse(text)
+
+
+def _duration(text: str) -> timedelta:
+    from sweeper.model.durations import parse_duration
+
+    if (delta := parse_duration(text)) <= timedelta():
+        raise ValueError("it must be longer than zero")
+    return delta
+
+
+def _moment(text: str) -> datetime | timedelta:
+    from sweeper.model import durations, times
+
+    if text.startswith("+"):
+        return durations.parse_duration(text[1:])
+    try:
+        return times.parse_rfc3339(text) if ":" in text else times.parse_label_time(text)
+    except ValueError:
+        raise ValueError("write +7d, 2027-01-31 or 2027-01-31T15:30:00Z") from None
+
+
+def _shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text)
+    if not match or int(match[1]) >= int(match[2]):
+        raise ValueError("write I/N with I from 0 to N-1, such as 0/3")
+    return int(match[1]), int(match[2])
+
+
+def _limit(text: str) -> int | None:
+    return None if text == "none" else int(_matching(r"[0-9]{1,18}", "write a number, or none")(text))
+
+
+def _rate(text: str) -> float:
+    if not (rate := float(_matching(r"[0-9]{0,9}\.?[0-9]{1,9}", "write a number, such as 50")(text))):
+        raise ValueError("it must be above zero")
+    return rate
+
+
+def _states(text: str) -> frozenset[str]:
+    states = frozenset(state.strip() for state in text.split(","))
+    if states != {"none"} and not states.issubset(_FAIL_STATES.split()):
+        raise ValueError(f"write none, or some of {_FAIL_STATES.replace(' ', ',')}")
+    return states
+
+
+def _url(text: str) -> str:
+    from sweeper.model.sinks import host_of
+
+    host_of(url := text if "://" in text else f"http://{text}")
+    return url
+
+
+def _group(*options: Decorator) -> Decorator:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+DURATION = Parsed("duration", _duration)
+PATH = _File("path", lambda text: Path(text).expanduser())
+NAMESPACE = Parsed("name", _namespace)
+_GLOBS = Parsed("glob", _matching(r"[-a-z0-9*?\[\]!]+(,[-a-z0-9*?\[\]!]+)*", "that can match no namespace"))
+
+connection = _group(
+    click.option("--kubeconfig", type=PATH, help="As for kubectl."),
+    click.option("--context", type=Parsed("name"), help="As for kubectl."),
+    click.option("--as", "impersonate", type=Parsed("user"), help="Impersonate this user."),
+    click.option("--concurrency", type=click.IntRange(1, 256), default=16, help="Requests at once. [default: 16]"),
+    click.option("--qps", type=Parsed("n", _rate), help="Requests a second. [default: no limit]"),
+    click.option("--timeout", type=DURATION, default="10m", help="Stop after this long. [default: 10m]"),
+    click.option("-v", "--verbose", is_flag=True, help="Show every row, and log each request."),
+    click.option("--log-format", type=click.Choice(["text", "json"]), default="text", help="For the log on stderr."),
+)
+one_namespace = click.option("-n", "--namespace", type=NAMESPACE, multiple=True, help="[default: the context's]")
+scope = _group(
+    click.option("-n", "--namespace", type=NAMESPACE, multiple=True, help="Repeatable. [default: the context's]"),
+    click.option("-A", "--all-namespaces", is_flag=True, help="All namespaces, and cluster-scoped objects."),
+    click.option("--exclude-namespace", type=_GLOBS, multiple=True, help="Repeatable. Exclusion wins."),
+    click.option("-r", "--resource", type=Parsed("type"), multiple=True, help="Only these, as kubectl names them."),
+    click.option("--exclude-resource", type=Parsed("type"), multiple=True, help="Repeatable. Exclusion wins."),
+    click.option("-l", "--selector", type=Parsed("selector", _selector), multiple=True, help="As for kubectl."),
+    click.option("--shard", type=Parsed("i/n", _shard), help="Take share I of N of the namespaces, from 0."),
+)
+config = click.option("--config", type=_File("file"), help="A file, or configmap:NAMESPACE/NAME.")
+reporting = _group(
+    click.option("-o", "--output", type=click.Choice(["table", "json", "yaml", "markdown", "name"]), default="table"),
+    click.option(
+        "--fail-on",
+        type=Parsed("states", _states),
+        help="Exit 4 if anything is in one of these states, or none. [default: failed; with -f, invalid]",
+    ),
+    click.option("--metrics-file", type=PATH, help="Write Prometheus metrics to this file."),
+    click.option("--pushgateway", type=Parsed("url", _url), help="Push Prometheus metrics."),
+    click.option(
+        "--metrics-job", type=Parsed("name"), default="sweeper", help="The job to push as. [default: sweeper]"
+    ),
+)
+limits = _group(
+    click.option(
+        "--max-deletions",
+        type=Parsed("n|none", _limit),
+        default="500",
+        help="With more due, delete nothing and exit 3. [default: 500]",
+    ),
+    click.option("--batch", type=click.IntRange(1), metavar="N", help="Stop after N deletions, longest overdue first."),
+    click.option("--ignore-retry", is_flag=True, help="Evaluate every expired ConditionalTTL now."),
+)
+offline = _group(
+    click.option(
+        "-f",
+        "--filename",
+        type=PATH,
+        multiple=True,
+        help="Plan for these files, folders or - (stdin), with no cluster.",
+    ),
+    click.option("--evaluate", is_flag=True, help="With -f: evaluate conditions against the files."),
+    click.option("--at", type=Parsed("time|+duration", _moment), help="Decide as of another time."),
+)
+yes = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
+dry_run = click.option(
+    "--dry-run",
+    type=click.Choice(["client", "server"]),
+    metavar="[=client|server]",
+    help="Change nothing. With server, the API server checks each write.",
+)
+running = _group(
+    click.option("--plan", type=PATH, help="Do only what this JSON report shows, and is still due."),
+    click.option("--backup-dir", type=PATH, help="Save each object here before deleting it."),
+    click.option("--no-events", is_flag=True, help="Create no Kubernetes Events."),
+)

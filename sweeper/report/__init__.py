@@ -1,0 +1,1 @@
+"""Renderers. They only read a report."""

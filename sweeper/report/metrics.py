@@ -1,0 +1,60 @@
+"""The report as Prometheus gauges. They describe one pass, and no label holds an object's name."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, NamedTuple, get_args
+
+from prometheus_client import CollectorRegistry, Gauge
+
+from sweeper.model.report import STATES, Outcome, Report
+
+LAST_COMPLETE = "sweeper_last_complete_pass_timestamp_seconds"
+
+
+class Effort(NamedTuple):
+    ended: float
+    seconds: float
+    requests: Mapping[tuple[str, int], int]
+    retries: int
+
+
+def registry(report: Report, effort: Effort, last_complete: float | None, labels: dict[str, str]) -> CollectorRegistry:
+    """`last_complete` is from an earlier pass, and `labels` go on every sample."""
+    collected = CollectorRegistry()
+
+    def gauge(name: str, text: str, values: float | Mapping[Any, float], *names: str) -> None:
+        metric = Gauge(name, text, (*names, *labels), registry=collected)
+        for key, value in values.items() if isinstance(values, Mapping) else [((), values)]:
+            (metric.labels(*key, *labels.values()) if key or labels else metric).set(value)
+
+    # A family with no sample would leave the previous pass's samples standing in a Pushgateway.
+    items = Counter((item.state, item.reason, item.kind) for item in report.items)
+    items.update({(state, "", ""): 0 for state in STATES if not report.summary[state]})
+    changes = Counter((change.state, change.change) for change in report.changes)
+    requests = {(method, str(code)): it for (method, code), it in effort.requests.items()}
+    overdue = [report.time - it.expires_at for it in report.items if it.state in ("due", "failed") and it.expires_at]
+    outcomes = {(outcome,): outcome == report.outcome for outcome in get_args(Outcome)}
+
+    gauge("sweeper_items", "Objects with a deadline, by what became of them.", items, "state", "reason", "kind")
+    gauge("sweeper_changes", "Writes other than deletions.", changes or {("applied", ""): 0}, "state", "change")
+    gauge("sweeper_skipped_resources", "Kinds that could not be read.", len({it.resource for it in report.skipped}))
+    gauge(
+        "sweeper_api_requests",
+        "Requests to the API server; code 0 got no reply.",
+        requests or {("GET", "200"): 0},
+        "method",
+        "code",
+    )
+    gauge("sweeper_api_retries", "Requests that were repeats.", effort.retries)
+    gauge(
+        "sweeper_oldest_overdue_seconds",
+        "How long ago the oldest object still due or failed expired.",
+        max([0.0, *(it.total_seconds() for it in overdue)]),
+    )
+    gauge("sweeper_pass_duration_seconds", "How long the pass took.", effort.seconds)
+    gauge("sweeper_pass_outcome", "1 for the outcome of the pass.", outcomes, "outcome")
+    gauge("sweeper_dry_run", "1 if the pass changed nothing by design.", report.dry_run)
+    gauge("sweeper_last_pass_timestamp_seconds", "When the pass ended.", effort.ended)
+    if completed := effort.ended if report.outcome == "complete" else last_complete:
+        gauge(LAST_COMPLETE, "When the last complete pass ended.", completed)
+    return collected

@@ -1,0 +1,34 @@
+"""Text for a terminal. Colour codes are always added; click strips them for pipes and NO_COLOR."""
+
+import textwrap
+
+import click
+
+from sweeper.model.text import printable
+
+_COLOURS = {
+    "red": ("due", "deleted", "failed", "error", "refused", "incomplete"),
+    "magenta": ("invalid", "not a boolean"),
+    "yellow": ("held", "holds", "waiting", "false"),
+    "cyan": ("terminating", "planned"),
+    "green": ("pending", "passes", "true", "applied", "restored"),
+}
+_CODES = {word: click.style("{}", fg=colour) for colour, words in _COLOURS.items() for word in words}
+
+
+def coloured(word: str, width: int = 0) -> str:
+    return _CODES.get(word, "{}").format(word) + " " * (width - len(word))
+
+
+def bold(text: str) -> str:
+    return click.style(text, bold=True)
+
+
+def wrapped(text: str, width: int, indent: int = 0) -> list[str]:
+    """Names stay whole, so that they can be copied and searched for."""
+    text, margin = printable(text), " " * indent
+    if len(text) + indent <= width:
+        return [margin + text] if text else []
+    return textwrap.wrap(
+        text, width, initial_indent=margin, subsequent_indent=margin, break_long_words=False, break_on_hyphens=False
+    )
