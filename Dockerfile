@@ -1,0 +1,45 @@
+# Any Debian-like base whose python3 is 3.11 or later. To pin it, pass a digest: --build-arg BASE=debian@sha256:...
+ARG BASE=docker.io/library/debian:bookworm-slim
+
+FROM ${BASE} AS python
+RUN apt-get update \
+ && apt-get install --yes --no-install-recommends ca-certificates python3 tini \
+ && rm -rf /var/lib/apt/lists/*
+
+FROM python AS build
+RUN apt-get update && apt-get install --yes --no-install-recommends curl python3-venv unzip zstd
+
+# conda-forge's build of Helm for amd64. Helm's own .tar.gz works here too, and is the way to another architecture.
+ARG HELM_URL=https://conda.anaconda.org/conda-forge/linux-64/kubernetes-helm-4.2.0-h519d9b9_0.conda
+ARG HELM_SHA256=3ffe57d53a8e727ac8c896efad0c2cd334bda2aa9d79332a0b63beccbbff693b
+WORKDIR /helm
+RUN case "$(dpkg --print-architecture) $HELM_URL" in amd64*) ;; *linux-64/*) \
+      echo "The default Helm is for amd64: set the build arguments HELM_URL and HELM_SHA256." >&2; exit 1 ;; esac \
+ && curl --fail --silent --show-error --location --retry 3 --output archive "$HELM_URL" \
+ && echo "$HELM_SHA256  archive" | sha256sum --check --strict \
+ && case "$HELM_URL" in \
+      *.conda) unzip -p archive 'pkg-*.tar.zst' | tar --extract --zstd --strip-components=1 bin/helm ;; \
+      *) tar --extract --gzip --file archive --strip-components=1 --wildcards '*/helm' ;; \
+    esac \
+ && chown root:root helm && chmod 755 helm && ./helm version
+
+# pip stays in an environment of its own, so the one that is shipped holds no installer.
+WORKDIR /source
+COPY requirements.txt .
+RUN python3 -m venv /opt/pip && python3 -m venv --without-pip /opt/sweeper \
+ && /opt/pip/bin/pip --python /opt/sweeper install --no-compile --no-deps --only-binary :all: -r requirements.txt
+COPY pyproject.toml setup.cfg README.md ./
+COPY sweeper sweeper
+# The root is read-only in a Pod, so bytecode that is not made here would be compiled anew in every pass.
+RUN /opt/pip/bin/pip --python /opt/sweeper install --no-compile --no-deps . \
+ && /opt/pip/bin/pip --python /opt/sweeper check \
+ && python3 -m compileall -q -f -j 0 --invalidation-mode unchecked-hash /opt/sweeper/lib
+
+FROM python
+COPY --from=build /helm/helm /usr/local/bin/helm
+COPY --from=build /opt/sweeper /opt/sweeper
+ENV PATH=/opt/sweeper/bin:/usr/local/bin:/usr/bin:/bin HOME=/tmp LANG=C.UTF-8
+USER 65532:65532
+# Process 1 ignores a SIGTERM that comes before its handler is set, and the pass would then go on to delete.
+ENTRYPOINT ["tini", "--", "sweeper"]
+CMD ["--help"]
