@@ -30,13 +30,15 @@ def confirm(plan: Report, deletions: int, flags: Flags) -> bool:
 
 def _ask(question: str) -> str:
     def stop(number: int, _: FrameType | None) -> None:
-        print(file=sys.stderr)
         raise Stopped("stopped at the prompt; nothing was changed")
 
     handlers = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         print(question, end="", file=sys.stderr, flush=True)
         return sys.stdin.buffer.readline().decode(errors="replace")
+    except Stopped:
+        print(file=sys.stderr)
+        raise
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)

@@ -93,14 +93,11 @@ class Catalog:
             raise ValueError(f"{quoted(name)} could be {' or '.join(match.name for match in matches)}: add the group")
         if stale := self._stale_group(name) or self._stale_group(suffix):
             return stale
-        hint = suggestion(name.lower(), self._preferred if suffix else self._aliases())
+        hint = suggestion(name.lower(), self._preferred if suffix else {it.plural for it in self._versions})
         absent = Resource(f"{suffix}/v1", alias, alias)
         if self._partial and not absent.built_in and not self._nearly(absent):
             return absent
         raise ValueError(f"there is no resource {quoted(name)}{hint or '; kubectl api-resources lists them'}")
-
-    def _aliases(self) -> set[str]:
-        return {alias for resource in self._versions for alias in resource.aliases}
 
     def _nearly(self, absent: Resource) -> bool:
         """Whether the name is more likely a slip than a kind that the files do not hold."""

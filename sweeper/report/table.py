@@ -88,7 +88,10 @@ def _skipped(report: Report, width: int, verbose: bool) -> Iterator[str]:
             yield from wrapped(f"Skipped {skipped.resource} ({skipped.reason}): {skipped.message}", width)
     elif report.skipped:
         names = list(
-            dict.fromkeys(it.resource for it in sorted(report.skipped, key=lambda it: it.reason == "Forbidden"))
+            dict.fromkeys(
+                it.resource
+                for it in sorted(report.skipped, key=lambda it: (it.reason == "Forbidden", "." in it.resource))
+            )
         )
         reasons = ", ".join(sorted({it.reason for it in report.skipped}))
         lines = [
