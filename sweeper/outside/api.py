@@ -5,6 +5,7 @@ import random
 import re
 import time
 from collections import Counter
+from collections.abc import Callable
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from threading import BoundedSemaphore, Lock
@@ -15,7 +16,7 @@ import msgspec
 import urllib3
 from urllib3.exceptions import HTTPError, NewConnectionError, SSLError
 
-from sweeper.model.errors import ClusterError
+from sweeper.model.errors import ClusterError, Stopped
 from sweeper.model.objects import Json, field, is_path_segment
 from sweeper.model.resources import Resource
 from sweeper.model.text import clip, quoted
@@ -43,6 +44,17 @@ class Reply(NamedTuple):
     @property
     def ok(self) -> bool:
         return 200 <= self.status < 300
+
+    @property
+    def in_doubt(self) -> bool:
+        """It is no success, and yet the request may have taken effect."""
+        return not self.ok and (self.repeated or (self.transient and self.status != 429))
+
+    @property
+    def transient(self) -> bool:
+        if self.status == 500 and any(phrase in self.data for phrase in _TOO_LARGE):
+            return False
+        return self.status in (0, 429) or self.status >= 500
 
     @property
     def body(self) -> Json:
@@ -106,33 +118,46 @@ class Api:
         accept: str = "application/json",
         user: str | None = None,
         attempts: int = ATTEMPTS,
+        outdated: Callable[[], bool] = lambda: False,
     ) -> Reply:
+        """Once `outdated` says so, the request is not repeated."""
         headers = [("Accept", accept), *(impersonation(self.context, user) if user else self._own_impersonation)]
         if body is not None:
             headers.append(
                 ("Content-Type", "application/merge-patch+json" if method == "PATCH" else "application/json")
             )
         data = None if body is None else msgspec.json.encode(body)
-        attempt, repeated, renewed = 0, False, False
-        while True:
-            attempt += 1
-            session = self.session
-            if session.renew_at and session.renew_at <= datetime.now(UTC):
-                session = self._renew(session)
-            reply, retry_after = self._send(session, method, path, headers, data)
-            if reply.status == 401:
-                if renewed:
-                    login = f"the login of context {quoted(self.context.name)}"
-                    raise ClusterError(f"{self.context.server} does not accept {login}: log in again")
-                renewed = bool(self._renew(session))
-            else:
-                allowed = _THROTTLED_ATTEMPTS if reply.status == 429 and attempts > 1 else attempts
-                if not _is_transient(reply) or attempt >= allowed or retry_after > _LONGEST_WAIT:
-                    return reply._replace(repeated=True) if repeated else reply
-                repeated |= reply.status != 429
-                self.deadline.sleep(retry_after + random.uniform(0.5, 1) * min(0.1 * 2 ** (attempt - 1), 5))
-            with self._lock:
-                self.retries += 1
+        attempt, renewed = 0, False
+        doubtful: Reply | None = None
+        try:
+            while True:
+                attempt += 1
+                session = self._current_session()
+                reply, retry_after = self._send(session, method, path, headers, data)
+                reply = reply._replace(repeated=True) if doubtful else reply
+                doubtful = reply if reply.in_doubt else None
+                if reply.status == 401:
+                    if renewed:
+                        login = f"the login of context {quoted(self.context.name)}"
+                        raise ClusterError(f"{self.context.server} does not accept {login}: log in again")
+                    renewed = bool(self._renew(session))
+                else:
+                    allowed = _THROTTLED_ATTEMPTS if reply.status == 429 and attempts > 1 else attempts
+                    if not reply.transient or attempt >= allowed or retry_after > _LONGEST_WAIT:
+                        return reply
+                    self.deadline.sleep(retry_after + random.uniform(0.5, 1) * min(0.1 * 2 ** (attempt - 1), 5))
+                    if outdated():
+                        return reply
+                with self._lock:
+                    self.retries += 1
+        except Stopped:
+            if method == "GET" or not doubtful:
+                raise
+            return doubtful  # The report must say that this write may have happened.
+
+    def _current_session(self) -> Session:
+        session = self.session
+        return self._renew(session) if session.renew_at and session.renew_at <= datetime.now(UTC) else session
 
     def _send(
         self, session: Session, method: str, path: str, headers: list[tuple[str, str]], data: bytes | None
@@ -185,9 +210,3 @@ def connection_problem(error: Exception) -> str:
         return "no reply in time"
     cause = error.__cause__ or error.__context__ or error
     return getattr(cause, "strerror", None) or f"the connection failed ({type(cause).__name__})"
-
-
-def _is_transient(reply: Reply) -> bool:
-    if reply.status == 500 and any(phrase in reply.data for phrase in _TOO_LARGE):
-        return False
-    return reply.status in (0, 429) or reply.status >= 500

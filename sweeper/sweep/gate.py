@@ -2,13 +2,15 @@
 
 import hashlib
 import logging
+from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
 
-from sweeper.model.errors import WriteFailed
-from sweeper.model.lookup import Query, Unknown
+from sweeper.model.errors import ClusterError, Stopped, WriteFailed
+from sweeper.model.lookup import Answer, Query, Unknown
 from sweeper.model.objects import Json, Object, field
 from sweeper.model.plan import Deletion, Uninstall
 from sweeper.model.report import Item
@@ -33,11 +35,18 @@ class Gone(Exception):
     """There is no such object any more."""
 
 
+class InDoubt(WriteFailed):
+    """The write failed, as far as we can tell."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(reason, f"{message}; it may have taken effect")
+
+
 class Removed(NamedTuple):
     item: Item
     by_us: bool
     version: str = ""
-    """The object's new resourceVersion, if finalizers keep it."""
+    """The object's new resourceVersion, if finalizers keep it and the reply to our delete showed it."""
 
 
 class Gate:
@@ -49,6 +58,8 @@ class Gate:
         self.dry_run = dry_run
         self.events = events and not dry_run
         self._backups = None if dry_run else backups
+        self.outdated: Callable[[], bool] = lambda: False
+        """Whether what the guards read is too old for a write to be repeated."""
 
     def back_up(self, obj: Object, item: Item, user: str | None = None) -> Item:
         if not self._backups:
@@ -66,12 +77,12 @@ class Gate:
             "preconditions": {"uid": obj.uid, "resourceVersion": obj.version},
             **({"dryRun": ["All"]} if self.dry_run else {}),
         }
-        reply = self._api.request("DELETE", _path(obj), options, user=deletion.user)
+        reply = self._api.request("DELETE", _path(obj), options, user=deletion.user, outdated=self.outdated)
         if reply.gone:
             return self._removed(item, by_us=reply.repeated)
-        if reply.status == 409 and reply.repeated and (terminating := self._terminating(deletion)):
-            return self._removed(item, version=terminating.version)
-        _require_success(reply, "DeleteFailed")
+        if reply.in_doubt and self._took_effect(deletion, reply):
+            return self._removed(item)
+        self._require_success(reply, "DeleteFailed")
         return self._removed(item, version=_version(reply, obj) if obj.finalizers else "")
 
     def uninstall(self, job: Uninstall) -> Removed:
@@ -91,10 +102,10 @@ class Gate:
         """Applies only to the version that `obj` shows. Returns it with the new version."""
         subresource = "/status" if "status" in patch else ""
         patch = patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": obj.version}}
-        reply = self._api.request("PATCH", _path(obj) + subresource + self._query(), patch)
+        reply = self._api.request("PATCH", _path(obj) + subresource + self._query(), patch, outdated=self.outdated)
         if reply.gone:
             raise Gone
-        _require_success(reply, "PatchFailed")
+        self._require_success(reply, "PatchFailed", InDoubt if reply.in_doubt else WriteFailed)
         if news and not self.dry_run:
             log.info("changed %s: %s", obj, news, extra={"fields": {"uid": obj.uid}})
         return msgspec.structs.replace(obj, version=_version(reply, obj))
@@ -136,11 +147,19 @@ class Gate:
     def _query(self) -> str:
         return "?fieldManager=sweeper" + ("&dryRun=All" if self.dry_run else "")
 
-    def _terminating(self, deletion: Deletion) -> Object | None:
-        """A repeated DELETE conflicts with the first one, if that got through and finalizers keep the object."""
-        found = self.cluster.read_one(Query.for_object(deletion.obj, user=deletion.user))
-        same = [] if isinstance(found, Unknown) else [it for it in found if it.uid == deletion.obj.uid]
-        return same[0] if same and same[0].deleted else None
+    def _took_effect(self, deletion: Deletion, reply: Reply) -> bool:
+        """Only the object can tell what became of a delete whose reply was lost."""
+        with suppress(Stopped, ClusterError):
+            found = self.cluster.read_one(Query.for_object(deletion.obj, user=deletion.user))
+            if not isinstance(found, Unknown):
+                return shows_deleted(found, deletion.obj)
+        raise InDoubt("DeleteFailed", reply.message)
+
+    def _require_success(self, reply: Reply, reason: str, failure: type[WriteFailed] = WriteFailed) -> None:
+        if reply.status == 409 or (reply.transient and self.outdated()):
+            raise Conflict
+        if not reply.ok:
+            raise failure("Forbidden" if reply.status == 403 else reason, reply.message)
 
     def _removed(self, item: Item, by_us: bool = True, version: str = "") -> Removed:
         if self.dry_run:
@@ -154,6 +173,11 @@ class Gate:
                 extra={"fields": item},
             )
         return Removed(item, by_us, version)
+
+
+def shows_deleted(found: Answer, obj: Object) -> bool:
+    """Whether a fresh read of `obj` shows it gone, replaced or terminating."""
+    return not isinstance(found, Unknown) and all(it.uid != obj.uid or it.deleted for it in found)
 
 
 def event_name(obj: Object, reason: str, about: str) -> str:
@@ -174,11 +198,3 @@ def _path(obj: Object) -> str:
 
 def _version(reply: Reply, obj: Object) -> str:
     return str(field(reply.body, "metadata.resourceVersion") or obj.version)
-
-
-def _require_success(reply: Reply, reason: str) -> None:
-    if reply.status == 409:
-        raise Conflict
-    if not reply.ok:
-        doubt = "; it may have taken effect" if reply.repeated and reply.status == 0 else ""
-        raise WriteFailed("Forbidden" if reply.status == 403 else reason, reply.message + doubt)

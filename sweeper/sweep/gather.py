@@ -36,9 +36,12 @@ class Gatherer:
         self.reader, self.settings, self._deadline, self._at = reader, settings, deadline, at
         self.skipped: dict[tuple[str, str], Skipped] = {}
         self._spent: dict[str, float] = defaultdict(float)
+        self.readings = 0
+        """How often it has begun to read. A verdict is only as fresh as the reading that it came from."""
         self.start_afresh()
 
     def start_afresh(self) -> None:
+        self.readings += 1
         now, at = self.reader.now(), self._at
         self.now = after(now, at) if isinstance(at, timedelta) else at or now
         self._answers: dict[Query, Answer] = {}

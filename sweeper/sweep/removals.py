@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from sweeper.decide import selection
 from sweeper.model.errors import Stopped, WriteFailed
-from sweeper.model.plan import Deletion, Teardown, Verdict
-from sweeper.model.report import Item
+from sweeper.model.lookup import Query
+from sweeper.model.plan import Deletion, Removal, Teardown, Verdict
 from sweeper.model.times import rfc3339
+from sweeper.sweep.gate import InDoubt, shows_deleted
 from sweeper.sweep.teardown import TeardownSteps
 from sweeper.sweep.waves import Waves
 
@@ -25,24 +26,15 @@ class Removals(Waves):
             self.sweep.leave([verdict], "left for the next pass, since this one ran short of time")
             self.sweep.unfinished = "the timeout left too little time to start every teardown and uninstall"
             return
-        # This stands if the pass has to walk away from the request.
-        self.ledger.record(key, removal.item.now("failed", "Interrupted", "the pass stopped before the reply came"))
         try:
-            if isinstance(removal, Teardown):
-                TeardownSteps(removal, self.gate, self.gatherer, self._record).run()
-            else:
-                removed = self.gate.delete(removal) if isinstance(removal, Deletion) else self.gate.uninstall(removal)
-                self._record(key, removed.item)
-                if removed.by_us and self.gate.events:
-                    self._announce(verdict)
+            with self.ledger.awaiting(key, removal.item):
+                self._remove(verdict, removal)
         except WriteFailed as error:
             self.failed(verdict, error.reason, str(error))
+            if isinstance(error, InDoubt):
+                self.ledger.removed.add(key)
         except Stopped:
             self.sweep.leave([verdict], "the pass stopped before it was done")
-            raise
-        except Exception:
-            if not self.ledger.is_deleted(key):
-                del self.ledger.results[key]
             raise
 
     def failed(self, verdict: Verdict, reason: str, message: str) -> None:
@@ -52,28 +44,43 @@ class Removals(Waves):
     def superseded(self, old: Verdict, new: Verdict | None) -> bool:
         assert old.item
         key = old.obj.key
+        if new is None or new.obj.deleted:
+            self._account_for_dropped_parts(old, new)
         if new and new.removal:
-            if new.obj.deleted:  # The teardown is under way, so what it no longer lists is gone.
-                remaining = set(new.doomed)
-                for part in (part for part in old.taken_along if part.obj.key not in remaining):
-                    self._record(part.obj.key, part.item.now("deleted", part.item.reason, "it was gone already"))
             return bool(self.sweep.approved([new]))
-        self.ledger.results.pop(key, None)
+        if not self.ledger.is_deleted(key):
+            self.ledger.results.pop(key, None)
         if new is None:
             self.ledger.verdicts[key] = Verdict(old.obj, old.item)
-            self._record(
+            self.ledger.record_removal(
                 key, old.item.now("deleted", old.item.reason, "it was gone already, or replaced by a new object")
             )
         elif new.item is None:
             self.ledger.record(key, old.item.now("pending", "Changed", "it changed during the pass and has no TTL now"))
         elif new.item.state == "terminating":
-            self._record(key, old.item.now("deleted", old.item.reason, "its deletion began during this pass"))
+            self.ledger.record_removal(
+                key, old.item.now("deleted", old.item.reason, "its deletion began during this pass")
+            )
         return False
 
-    def _record(self, key: str, item: Item) -> None:
-        self.ledger.record(key, item)
-        if item.state != "failed":  # In a dry run it stays due, and counts all the same.
-            self.ledger.removed.add(key)
+    def _remove(self, verdict: Verdict, removal: Removal) -> None:
+        if isinstance(removal, Teardown):
+            TeardownSteps(removal, self.gate, self.gatherer, self.ledger).run()
+            return
+        removed = self.gate.delete(removal) if isinstance(removal, Deletion) else self.gate.uninstall(removal)
+        self.ledger.record_removal(verdict.obj.key, removed.item)
+        if removed.by_us and self.gate.events:
+            self._announce(verdict)
+
+    def _account_for_dropped_parts(self, old: Verdict, new: Verdict | None) -> None:
+        """What a teardown no longer lists is usually gone, but another pass may have recorded other targets."""
+        listed = set(new.doomed if new else ())
+        parts = [it for it in old.taken_along if it.obj.key not in listed and not self.ledger.is_deleted(it.obj.key)]
+        answers = self.gate.cluster.read([Query.for_object(part.obj, user=part.user) for part in parts])
+        for part, found in zip(parts, answers, strict=True):
+            if shows_deleted(found, part.obj):
+                gone = part.item.now("deleted", part.item.reason, "it was gone already")
+                self.ledger.record_removal(part.obj.key, gone)
 
     def _next_wave(self, todo: Sequence[Verdict]) -> Sequence[Verdict]:
         limits = self.sweep.limits

@@ -1,6 +1,5 @@
 """The writes of one teardown. Each leaves the cluster in a state from which the next pass can go on."""
 
-from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -8,16 +7,16 @@ from msgspec.structs import replace
 from sweeper.model import keys
 from sweeper.model.errors import WriteFailed
 from sweeper.model.plan import Deletion, Teardown
-from sweeper.model.report import Item
 from sweeper.model.times import parse_rfc3339
 from sweeper.outside.webhooks import cloud_event
-from sweeper.sweep.gate import Conflict, Gate, Gone
+from sweeper.sweep.gate import Conflict, Gate, Gone, InDoubt
 from sweeper.sweep.gather import Gatherer
+from sweeper.sweep.ledger import Ledger
 
 
 class TeardownSteps:
-    def __init__(self, job: Teardown, gate: Gate, gatherer: Gatherer, record: Callable[[str, Item], None]) -> None:
-        self._job, self._gate, self._gatherer, self._record = job, gate, gatherer, record
+    def __init__(self, job: Teardown, gate: Gate, gatherer: Gatherer, ledger: Ledger) -> None:
+        self._job, self._gate, self._gatherer, self._ledger = job, gate, gatherer, ledger
         self._obj, self._item = job.obj, job.item
 
     def run(self) -> None:
@@ -43,7 +42,7 @@ class TeardownSteps:
                 ) from None
             self._set_finalizers([name for name in self._obj.finalizers if name != finalizer])
         done = self._item.now("deleted", self._item.reason, "torn down")
-        self._record(self._obj.key, self._item if self._gate.dry_run else done)
+        self._ledger.record_removal(self._obj.key, self._item if self._gate.dry_run else done)
 
     def _commit(self) -> None:
         """Up to the delete, the next pass evaluates afresh. After it, the teardown only goes forward."""
@@ -54,7 +53,8 @@ class TeardownSteps:
             raise Conflict from None
         self._set_finalizers(list(dict.fromkeys([*self._obj.finalizers, *keys.TEARDOWN_FINALIZERS])))
         removed = self._gate.delete(Deletion(self._obj, self._item), saved=True)
-        if not removed.version:  # Someone else deleted it, without our finalizers.
+        self._ledger.removed.add(self._obj.key)  # It counts from here, even if a step fails.
+        if not removed.version:  # Without the reply to our own delete, its record and finalizers are unknown.
             raise Conflict
         self._obj = replace(self._obj, version=removed.version)
 
@@ -64,14 +64,17 @@ class TeardownSteps:
             self._require_fresh_guards()
             name = f"{target.obj.resource.kind}/{target.obj.name}"
             try:
-                removed = self._gate.delete(target)
+                with self._ledger.awaiting(target.obj.key, target.item):
+                    removed = self._gate.delete(target)
             except Conflict as conflict:
                 problems.insert(0, conflict)
             except WriteFailed as error:
-                self._record(target.obj.key, target.item.now("failed", "DeleteTargetFailed", str(error)))
+                self._ledger.record(target.obj.key, target.item.now("failed", "DeleteTargetFailed", str(error)))
+                if isinstance(error, InDoubt):
+                    self._ledger.removed.add(target.obj.key)
                 problems.append(WriteFailed("DeleteTargetFailed", f"Error deleting target {name}: {error}"))
             else:
-                self._record(target.obj.key, removed.item)
+                self._ledger.record_removal(target.obj.key, removed.item)
                 if removed.by_us:
                     self._event("TargetDeleted", f"Target {name} deleted")
         if problems:
@@ -84,9 +87,9 @@ class TeardownSteps:
         try:
             removed = self._gate.uninstall(job)
         except WriteFailed as error:
-            self._record(job.obj.key, job.item.now("failed", error.reason, str(error)))
+            self._ledger.record(job.obj.key, job.item.now("failed", error.reason, str(error)))
             raise
-        self._record(job.obj.key, removed.item)
+        self._ledger.record_removal(job.obj.key, removed.item)
         if removed.by_us:
             self._event("HelmReleaseUninstalled", f'Helm release "{job.release}" uninstalled')
 

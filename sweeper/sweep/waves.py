@@ -36,10 +36,13 @@ class Waves:
     def run(self, todo: Sequence[Verdict], choose: Callable[[Sequence[Verdict]], Sequence[Verdict]]) -> None:
         """Works off `todo`, in the waves that `choose` picks from what is left of it."""
         api = self.gate.cluster.api
+        reading = 1  # The plan's. Earlier work may have begun another, which these verdicts have not seen.
         while wave := choose(todo):
             left = {verdict.obj.key: verdict for verdict in todo}
             if self.gatherer.stale:
                 self.gatherer.start_afresh()
+            if reading != self.gatherer.readings:
+                reading = self.gatherer.readings
                 self._decide_again([verdict.obj for verdict in todo], left)
             else:
                 results = each(self._try, wave, api.concurrency, api.deadline, _GRACE)
