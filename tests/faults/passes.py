@@ -1,0 +1,83 @@
+"""One `sweeper run` behind a proxy of its own, which brings its weather and the scenario's races."""
+
+import itertools
+import math
+import os
+import re
+import signal
+import threading
+from contextlib import contextmanager, suppress
+
+from tests.faults import checks
+from tests.faults.weather import is_sweeper
+from tests.harness.cli import Sweeper
+from tests.harness.kube import eventually
+from tests.harness.servers import Proxy
+
+_RESOURCES = (
+    "namespaces,configmaps,secrets,serviceaccounts,endpoints,pods,deployments,replicasets,jobs,roles,clusterroles,"
+    "conditionalttls,gizmos,lockers,renters,blueprints"
+)
+_RACING = threading.Lock()
+
+
+class Pass:
+    def __init__(self, scenario, weather):
+        self.scenario, self.weather = scenario, weather
+        self.writes, self.problems = [], []
+        self.deleted = set()
+        """The UIDs for which the server accepted a delete."""
+        self.result = None
+        """None if it was killed."""
+        self._write_numbers, self._in_flight = itertools.count(1), set()
+
+    @contextmanager
+    def running(self, name, environment):
+        s = self.scenario
+        (folder := s.folder / name).mkdir()
+        self._backups = folder / "backups"
+        with Proxy(s.plane) as proxy:
+            proxy.on(".*", "", self._respond, math.inf)
+            kubeconfig = s.plane.write_kubeconfig(folder / "kubeconfig", server=proxy.url)
+            sweeper = Sweeper(s.plane.environment(kubeconfig) | environment | {"WEBHOOK": s.sink_url}, folder)
+            flags = "-A", "-l", f"test={s.id}", "-r", _RESOURCES, "--backup-dir", self._backups, *self.weather.flags
+            # A process group of its own lets a kill take Helm along, as the end of a container does.
+            self._process = sweeper.start("run", "--yes", "-o", "json", *flags, config=s.config, process_group=0)
+            try:
+                yield self
+            finally:
+                result = sweeper.finish(self._process, code=None)
+                eventually(lambda: not self._in_flight)
+        self.result = None if result.code == -signal.SIGKILL else result
+
+    def _respond(self, request, forward):
+        subject = re.sub(rf"{self.scenario.id}|&continue=.*|sweeper\.\w+", "", f"{request.method} {request.path}")
+        self._in_flight.add(threading.get_ident())
+        try:
+            watched = forward if request.method == "GET" else lambda: self._write(request, forward)
+            return self.weather.respond(request, watched, self.weather.dice(subject))
+        finally:
+            self._in_flight.remove(threading.get_ident())
+
+    def _write(self, request, forward):
+        path = request.path.split("?")[0]
+        self.writes.append(f"{request.method} {path}")
+        with _RACING:  # A second pass's write must not overtake the race that the first one set off.
+            if action := self.scenario.races.pop((request.method, path), None):
+                action()
+        response = forward()
+        if response.status < 300 and is_sweeper(request) and not path.endswith("/events"):
+            self._watch(request, path)
+        if self.weather.stop and next(self._write_numbers) == self.weather.stop_at_write:
+            with suppress(ProcessLookupError):
+                (os.killpg if self.weather.stop == signal.SIGKILL else os.kill)(self._process.pid, self.weather.stop)
+        return response
+
+    def _watch(self, request, path):
+        """Checks what can be seen only at the moment of an accepted write."""
+        for it in (it for it in self.scenario.expected if self.scenario.path(it) == path):
+            if request.method == "DELETE":
+                self.deleted.add(it.uid)
+                self.problems += checks.saved(it, request.json, self._backups)
+            if it.outlives and not checks.exists(self.scenario, it):
+                self.problems += checks.went_in_order(self.scenario, it)
