@@ -13,7 +13,10 @@ spec:
   {{- with $values.timeZone }}
   timeZone: {{ quote . }}
   {{- end }}
-  suspend: {{ $values.suspend }}
+  {{- /* Left out when false, so that an upgrade neither undoes nor conflicts with a stop made with kubectl. */}}
+  {{- if $values.suspend }}
+  suspend: true
+  {{- end }}
   concurrencyPolicy: Forbid
   {{- with $values.startingDeadlineSeconds }}
   startingDeadlineSeconds: {{ int64 . }}
