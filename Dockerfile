@@ -25,6 +25,7 @@ RUN case "$(dpkg --print-architecture) $HELM_URL" in amd64*) ;; *linux-64/*) \
 
 # pip stays in an environment of its own, so the one that is shipped holds no installer.
 WORKDIR /source
+# It pins every package, where setup.cfg has only ranges.
 COPY requirements.txt .
 RUN python3 -m venv /opt/pip && python3 -m venv --without-pip /opt/sweeper \
  && /opt/pip/bin/pip --python /opt/sweeper install --no-compile --no-deps --only-binary :all: -r requirements.txt
