@@ -1,10 +1,11 @@
 """Delivers a pass's metrics. Nothing that goes wrong here is more than a warning."""
 
 import logging
+import os
 from http.client import HTTPException
 from pathlib import Path
 
-from prometheus_client import CollectorRegistry, pushadd_to_gateway, write_to_textfile
+from prometheus_client import CollectorRegistry, generate_latest, pushadd_to_gateway, write_to_textfile
 from prometheus_client.parser import text_string_to_metric_families
 
 from sweeper.model.errors import Stopped
@@ -18,7 +19,7 @@ _TIME_LIMIT = 5
 
 def previous_value(path: Path, name: str) -> float | None:
     try:
-        families = text_string_to_metric_families(path.read_text())
+        families = text_string_to_metric_families(path.read_text() if path.is_file() else "")
         return next((sample.value for family in families for sample in family.samples if sample.name == name), None)
     except (OSError, ValueError):
         return None
@@ -26,7 +27,10 @@ def previous_value(path: Path, name: str) -> float | None:
 
 def write(path: Path, registry: CollectorRegistry) -> None:
     try:
-        write_to_textfile(str(path), registry)
+        if path.exists() and not path.is_file():  # The rename below would put a file in the place of a pipe or device.
+            path.write_bytes(generate_latest(registry))
+        else:
+            write_to_textfile(os.path.realpath(path), registry)
     except OSError as error:
         log.warning("cannot write the metrics to %s: %s", path, error.strerror)
 
