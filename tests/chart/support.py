@@ -1,0 +1,130 @@
+"""Renders and installs the chart with real Helm, and stands in for the kubelet that the control plane lacks."""
+
+import base64
+import json
+import os
+import re
+import subprocess
+
+import yaml
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.harness import binaries
+from tests.harness.cli import ROOT, Sweeper
+from tests.harness.kube import eventually
+
+CHART = ROOT / "chart"
+
+
+def helm_program(major):
+    return binaries.fetch(binaries.HELM_PACKAGES[major]) / "helm"
+
+
+def template(folder, values, *, major=4, release="sweeper"):
+    command = [helm_program(major), "template", release, CHART, "--namespace=ops", "--values=-"]
+    env = {"PATH": os.defpath, "HOME": str(folder)}
+    return subprocess.run(command, input=json.dumps(values), env=env, capture_output=True, text=True, timeout=120)
+
+
+def render(folder, values, **options):
+    """The chart's objects, by kind."""
+    done = template(folder, values, **options)
+    assert done.returncode == 0, done.stderr
+    return {obj["kind"]: obj for obj in yaml.safe_load_all(done.stdout) if obj}
+
+
+def pod_of(cron_job):
+    return cron_job["spec"]["jobTemplate"]["spec"]["template"]
+
+
+def grants(rules):
+    """Each verb, with the resources that it is granted on."""
+    granted = {}
+    for rule in rules:
+        names = {".".join(filter(None, (it, group))) for it in rule["resources"] for group in rule["apiGroups"]}
+        for verb in rule["verbs"]:
+            granted.setdefault(verb, set()).update(names)
+    return granted
+
+
+class Metrics:
+    def __init__(self, text):
+        self.samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+
+    def __call__(self, name, **labels):
+        """The sum of the samples that have these labels. None if there are none."""
+        found = [
+            it.value for it in self.samples if it.name == f"sweeper_{name}" and labels.items() <= it.labels.items()
+        ]
+        return sum(found) if found else None
+
+
+class Release:
+    """The chart in a namespace of its own. What it sweeps carries the test's label."""
+
+    def __init__(self, plane, kube, folder):
+        self.plane, self.folder, self.namespace = plane, folder, f"{kube.namespace}-ops"
+        self.kube = kube.within(self.namespace)
+        self.kube.create("Namespace", self.namespace, labels={"pod-security.kubernetes.io/enforce": "restricted"})
+        self.user = f"system:serviceaccount:{self.namespace}:sweeper"
+        self._values = {"selector": f"test={kube.namespace}", "output": "json"}
+
+    def helm(self, *args, major=4, **options):
+        return self.plane.tool(helm_program(major), *args, f"--namespace={self.namespace}", **options)
+
+    def install(self, *, major=4, **values):
+        command = "upgrade", "--install", "sweeper", CHART, "--skip-crds", "--values=-"
+        self.helm(*command, major=major, stdin=json.dumps(self._values | values))
+        for namespace in values.get("namespaces", [self.namespace]):
+            eventually(lambda it=namespace: self.may("get", "namespaces", it))
+
+    def may(self, verb, resource, namespace="", name=""):
+        plural, _, group = resource.partition(".")
+        asked = {"verb": verb, "resource": plural, "group": group, "namespace": namespace, "name": name}
+        review = {"spec": {"user": self.user, "resourceAttributes": asked}}
+        return self.kube.call("POST", self.kube.path("SubjectAccessReview"), review)["status"]["allowed"]
+
+    @property
+    def cron_job(self):
+        return self.kube.get("CronJob", "sweeper")
+
+    def start(self, index=0):
+        """The container's command with the Pod's token, environment and volumes. Returns how to finish it."""
+        pod = pod_of(self.cron_job)["spec"]
+        [container] = pod["containers"]
+        mounts = {it["mountPath"]: self._volume(pod, it["name"]) for it in container["volumeMounts"]}
+
+        def on_this_host(text):
+            return re.sub(rf"(^|=)({'|'.join(mounts)})(?=/|$)", lambda it: f"{it[1]}{mounts[it[2]]}", text)
+
+        env = {it["name"]: on_this_host(self._value(it)) for it in container["env"]}
+        if self.cron_job["spec"]["jobTemplate"]["spec"].get("completionMode") == "Indexed":
+            env["JOB_COMPLETION_INDEX"] = str(index)
+        args = [
+            on_this_host(re.sub(r"\$\$|\$\((\w+)\)", lambda it: env.get(it[1], it[0]) if it[1] else "$", arg))
+            for arg in container["args"]
+        ]
+        user = {"token": self.kube.token(pod["serviceAccountName"])}
+        kubeconfig = self.plane.write_kubeconfig(self.folder / f"pod-{index}", user, namespace=self.namespace)
+        sweeper = Sweeper(self.plane.environment(kubeconfig) | env, self.folder)
+        process = sweeper.start(*args)
+        return lambda code=0: sweeper.finish(process, code)
+
+    def run(self, code=0):
+        return self.start()(code)
+
+    def _volume(self, pod, name):
+        [volume] = [it for it in pod["volumes"] if it["name"] == name]
+        folder = self.folder / name
+        folder.mkdir(exist_ok=True)
+        if "configMap" in volume:
+            for key, text in self.kube.get("ConfigMap", volume["configMap"]["name"])["data"].items():
+                (self.folder / "next").write_text(text)
+                (self.folder / "next").replace(folder / key)  # Another shard may be reading it.
+        return folder
+
+    def _value(self, variable):
+        if "value" in variable:
+            return variable["value"]
+        source = variable["valueFrom"]["secretKeyRef"]
+        return base64.b64decode(self.kube.get("Secret", source["name"])["data"][source["key"]]).decode()

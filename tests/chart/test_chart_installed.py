@@ -1,0 +1,178 @@
+"""The installed chart: its own arguments, config and token get the job done, and may do nothing else."""
+
+import json
+import shutil
+
+import pytest
+import yaml
+
+from tests.chart.support import CHART, grants, pod_of
+from tests.harness import objects
+from tests.harness.kube import EXPIRED, TTL, Kube, eventually
+
+
+def test_it_installs_read_only_and_one_value_arms_it(release, kube):
+    kube.create("ConfigMap", "old", EXPIRED)
+    kube.create("Namespace", f"{kube.namespace}-old", EXPIRED)
+    kube.create("ConfigMap", "target")
+    kube.create("ConditionalTTL", "preview", spec={"ttl": "0s", "targets": [objects.target("target")]})
+    release.kube.create("Secret", "own", EXPIRED)
+    due = ["old", f"{kube.namespace}-old", "target", "preview"]
+
+    def granted():
+        return grants(kube.get("ClusterRole", f"sweeper.{release.namespace}")["rules"])
+
+    release.install()
+    assert release.run().states == dict.fromkeys(due, "due") | {"own": "held"}
+    assert granted() == {"get": {"*.*"}, "list": {"*.*"}}
+
+    release.kube.patch("CronJob", "sweeper", {"spec": {"suspend": True}})
+    notes = release.helm("upgrade", "sweeper", CHART, "--reuse-values", "--set", "dryRun=false").stdout
+    assert "it deletes what is due" in notes
+    assert release.cron_job["spec"]["suspend"], "an upgrade must not undo an emergency stop"
+    eventually(lambda: release.may("delete", "configmaps"))
+    result = release.run()
+    assert result.states == dict.fromkeys(due, "deleted") | {"own": "held"} and not result.skipped
+    assert result.verdict("own") == ("held", "Protected")
+    assert not kube.names("ConfigMap") and not kube.names("ConditionalTTL") and kube.events("TTLExpired")
+    assert granted() == {
+        **{verb: {"*.*"} for verb in ("get", "list", "delete")},
+        "patch": {"conditionalttls.cleaner.vtex.io", "conditionalttls/status.cleaner.vtex.io"},
+        "create": {"events"},
+    }
+
+
+def test_with_a_resource_list(release, kube, plane, sink, tmp_path):
+    kube.create("ConfigMap", "old", EXPIRED)
+    kube.create("ConfigMap", "mounted", EXPIRED)
+    kube.create("ConfigMap", "soon", "1h")
+    kube.create("Deployment", "web", spec=objects.workload(objects.mounting("mounted")))
+    kube.create("ServiceAccount", "unlisted", EXPIRED)
+    labels = f"--labels={TTL}={EXPIRED},test={kube.namespace}"
+    objects.install_release(plane, tmp_path, kube.namespace, "shop", labels)
+    release.kube.create("Secret", "hooks", stringData={"SLACK_URL": f"{sink.url}/s3cret"})
+    config = {
+        "helmReleases": True,
+        "warnBefore": "4h",
+        "notify": [{"format": "slack", "urlFromEnv": "SLACK_URL"}],
+        "rules": [{"name": "all", "resource": "deploy", "ttl": "7d"}],
+    }
+    resources = ["cm", "Secret", "deployments"]
+    release.install(major=3, dryRun=False, resources=resources, config=config, notifySecret="hooks", backupClaim="b")
+
+    result = release.run()
+    assert not result.skipped and result.verdict("mounted") == ("held", "InUse")
+    assert kube.names("ConfigMap") == ["mounted", "soon"] and not kube.names("Secret")
+    assert sorted(result.changes) == [("soon", "annotate", "applied"), ("web", "label", "applied")]
+    assert result.item("old")["backup"].startswith(str(tmp_path / "backups"))
+    assert kube.events("ResourceReferenced") and kube.alive("ServiceAccount", "unlisted")
+    assert [it.path for it in sink.requests] == ["/s3cret"]
+    assert "s3cret" not in json.dumps([release.cron_job, release.kube.list("ConfigMap")]) + result.out + result.err
+    for verb, resource in [("delete", "serviceaccounts"), ("delete", "pods"), ("list", "services"), ("get", "nodes")]:
+        assert not release.may(verb, resource, kube.namespace)
+
+
+@pytest.mark.parametrize("resources", [[], ["configmaps", "secrets", "cttl"]])
+def test_with_roles_in_listed_namespaces(release, kube, plane, resources):
+    second, outside = (kube.within(f"{kube.namespace}-{name}") for name in ("second", "outside"))
+    for place in (second, outside):
+        kube.create("Namespace", place.namespace)
+    for place in (kube, second, outside):
+        place.create("ConfigMap", "old", EXPIRED)
+    kube.create("Secret", "target")
+    kube.create("ConditionalTTL", "preview", spec={"ttl": "0s", "targets": [objects.target("target", "Secret")]})
+    kube.account("tenant", ("get list delete", "secrets"))
+    config = {"conditionalTTL": {"serviceAccount": "tenant"}}
+    release.install(dryRun=False, namespaces=[kube.namespace, second.namespace], resources=resources, config=config)
+
+    result = release.run()
+    assert result.report["summary"]["deleted"] == 4 and not result.skipped
+    assert [it.alive("ConfigMap", "old") for it in (kube, second, outside)] == [False, False, True]
+    assert not kube.get("ClusterRole", f"sweeper.{release.namespace}")
+    pod = Kube(plane.server, plane.ca_file, release.kube.token("sweeper"))
+    assert pod.request("DELETE", outside.path("ConfigMap", "old")).status == 403
+    assert pod.request("GET", release.kube.path("Secret")).status == 403
+    assert not release.may("impersonate", "serviceaccounts", kube.namespace, "default")
+
+
+def test_shards_run_as_an_indexed_job_that_restricted_admits(release, kube):
+    spaces = [f"{kube.namespace}-{number}" for number in range(8)]
+    for name in spaces:
+        kube.create("Namespace", name, EXPIRED)
+    release.install(dryRun=False, shards=2, resources=["namespaces"])
+
+    job = release.cron_job["spec"]["jobTemplate"]["spec"]
+    assert (job["completions"], job["parallelism"], job["backoffLimitPerIndex"]) == (2, 2, 0)
+    assert job.get("backoffLimit", 2) >= 2, "one failed shard would stop the other"
+    results = [finish() for finish in [release.start(index) for index in range(2)]]
+    assert sorted(it for result in results for it in result.states.items()) == [(it, "deleted") for it in spaces]
+
+    pod = {"metadata": {"name": "pass"}, "spec": pod_of(release.cron_job)["spec"]}
+    assert pod["spec"]["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
+    release.kube.call("POST", release.kube.path("Pod") + "?dryRun=All", pod)
+    del pod["spec"]["securityContext"]
+    assert b"violates PodSecurity" in release.kube.request("POST", release.kube.path("Pod"), pod).data
+
+
+def test_the_admission_policy_wants_the_right_to_delete(release, kube, plane):
+    kube.create("Pod", "web", spec=objects.pod())
+    kube.create("ConfigMap", "plain")
+    kube.create("ConfigMap", "labelled", "1d")
+    writes = ("create patch", "configmaps pods/status namespaces")
+    editor = Kube(plane.server, plane.ca_file, kube.account("editor", writes, cluster_wide=True))
+    owner = Kube(plane.server, plane.ca_file, kube.account("owner", ("create patch delete", "configmaps")))
+    config = {"compat": ["kube-janitor"], "rules": [{"name": "all", "resource": "cm", "ttl": "7d"}]}
+    release.install(admissionPolicy={"enabled": True}, config=config)
+
+    def refused(user, method, path, **metadata):
+        reply = user.request(method, f"{path}?dryRun=All", {"metadata": metadata})
+        assert reply.status < 300 or b"only someone who may delete it" in reply.data, reply.data
+        return reply.status == 403
+
+    plain, labelled, ttl = kube.path("ConfigMap", "plain"), kube.path("ConfigMap", "labelled"), {TTL: "1h"}
+    eventually(lambda: refused(editor, "PATCH", plain, labels=ttl))
+    for method, path, metadata in [
+        ("PATCH", plain, {"labels": ttl}),
+        ("PATCH", labelled, {"labels": ttl}),
+        ("PATCH", plain, {"labels": {"sweeper/expires": EXPIRED}}),
+        ("PATCH", plain, {"annotations": {"janitor/ttl": "1h"}}),
+        ("POST", kube.path("ConfigMap"), {"generateName": "new-", "labels": ttl}),
+    ]:
+        assert refused(editor, method, path, **metadata) and not refused(owner, method, path, **metadata)
+    assert refused(editor, "PATCH", kube.path("Pod", "web") + "/status", labels=ttl)
+    assert refused(editor, "POST", kube.path("Namespace"), name="new", labels=ttl)
+    assert not refused(editor, "PATCH", labelled, labels={"team": "shop"})
+    assert not refused(editor, "PATCH", labelled, labels={TTL: None})
+    assert not refused(editor, "POST", kube.path("ConfigMap"), name="new")
+    kube.create("ClusterRole", f"{kube.namespace}-cluster-scoped", "1d")
+
+
+def test_it_installs_with_no_values_and_the_crd_outlives_it(release, kube, tmp_path):
+    # The other tests need the real CRD to stay, so this copy defines it in a group of its own.
+    chart, group = shutil.copytree(CHART, tmp_path / "chart"), f"{kube.namespace}.example.com"
+    crd = chart / "crds/conditionalttls.yaml"
+    text = crd.read_text().replace("cleaner.vtex.io", group).replace("ConditionalTTL", "Copy")
+    crd.write_text(text.replace("conditionalttl", "copy").replace("cttl", "cp"))
+    notes = release.helm("install", "sweeper", chart).stdout
+    assert "deletes nothing" in notes and "--set dryRun=false" in notes
+    spec = release.cron_job["spec"]
+    assert (spec["schedule"], spec["concurrencyPolicy"]) == ("*/5 * * * *", "Forbid")
+    assert spec["jobTemplate"]["spec"]["backoffLimit"] == 0
+    release.helm("uninstall", "sweeper")
+    assert not release.cron_job and not kube.get("ClusterRole", f"sweeper.{release.namespace}")
+    assert kube.alive("CustomResourceDefinition", f"copys.{group}")
+    kube.delete("CustomResourceDefinition", f"copys.{group}")
+    eventually(lambda: not kube.get("CustomResourceDefinition", f"copys.{group}"))
+
+
+def test_the_chart_knows_each_built_in_resource_by_all_its_names(kube):
+    known = yaml.safe_load((CHART / "resource-names.yaml").read_text())
+    accept = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+    served = {}
+    for group in (it for root in ("/api", "/apis") for it in kube.request("GET", root, accept=accept).json()["items"]):
+        for it in (it for version in group["versions"] for it in version.get("resources", ())):
+            name = ".".join(filter(None, (it["resource"], group["metadata"].get("name"))))
+            served[name] = {it["responseKind"]["kind"].lower(), *it.get("shortNames", ())} - {it["resource"]}
+    common = known.keys() & served.keys()
+    assert len(common) > 40
+    assert {name: set(known[name]) for name in common} == {name: served[name] for name in common}

@@ -1,0 +1,138 @@
+"""What the chart renders and refuses, and the files that must agree with the product."""
+
+import configparser
+import re
+
+import pytest
+import yaml
+from packaging.requirements import Requirement
+
+from sweeper import __version__
+from sweeper.decide.references.built_in import REFERRERS
+from tests.chart import generate
+from tests.chart.support import CHART, grants, pod_of, render, template
+from tests.harness.cli import ROOT
+
+SLACK = {"notify": [{"format": "slack", "urlFromEnv": "SLACK_URL"}]}
+RULE = {"name": "idle", "resource": "deploy", "ttl": "7d"}
+REFERENCE = {"target": "profiles.example.com", "from": "shoots.v1beta1.example.com", "name": "object.spec.profile"}
+
+
+def test_generated_files_are_current(offline):
+    for path, text in generate.files().items():
+        assert path.read_text() == text, "run python -m tests.chart.generate"
+    assert (CHART / "crds/conditionalttls.yaml").read_text() == offline("crd").out
+    assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == __version__
+
+
+def test_the_image_pins_every_dependency_within_its_range():
+    pins = dict(
+        re.findall(
+            r"^([-\w]+)==(\S+)$", (ROOT / "requirements.txt").read_text().lower().replace("_", "-"), re.MULTILINE
+        )
+    )
+    setup = configparser.ConfigParser()
+    setup.read(ROOT / "setup.cfg")
+    for wanted in map(Requirement, setup["options"]["install_requires"].strip().splitlines()):
+        assert pins[wanted.name] in wanted.specifier
+
+
+@pytest.mark.parametrize(
+    ("values", "complaint"),
+    [
+        ({"dryrun": False}, "dryrun"),
+        ({"dryRun": "false"}, "dryRun"),
+        ({"dryRun": None}, "dryRun"),
+        ({"namespaces": None}, "namespaces"),
+        ({"namespaces": [""]}, "namespaces"),
+        ({"shards": 0}, "shards"),
+        ({"config": {"protect": {"namespace": ["prod"]}}}, "namespace"),
+        ({"timeoutSeconds": 300}, "below activeDeadlineSeconds"),
+        ({"resources": ["certificates"]}, "PLURAL.GROUP"),
+        ({"resources": ["cm"], "config": {"rules": [RULE]}}, "acts on deployments.apps"),
+        ({"resources": ["cm"], "config": {"helmReleases": True}}, "acts on secrets"),
+        ({"config": SLACK}, "set notifySecret"),
+        ({"config": SLACK, "env": [{"name": "SLACK_URL", "value": "http://127.0.0.1"}]}, "use notifySecret"),
+        ({"serviceAccount": {"create": False}}, "serviceAccount.name"),
+        ({"prometheusRule": {"enabled": True}}, "needs metrics.pushgateway"),
+    ],
+)
+def test_bad_values_are_refused(tmp_path, values, complaint):
+    done = template(tmp_path, values)
+    assert done.returncode == 1 and complaint in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("config", "patched"),
+    [
+        ({"helmReleases": True, "compat": ["kube-janitor"], "references": [REFERENCE]}, set()),
+        ({"rules": [RULE], "references": [REFERENCE | {"finalizer": True}]}, {"deployments.apps", REFERENCE["target"]}),
+        ({"backfill": [{"resource": "Service", "labels": {"team": "'shop'"}}]}, {"services"}),
+        ({"backfill": [{"resource": "svc", "referenced": "[]", "append": {"team": "'shop'"}}]}, {"*.*"}),
+        ({"warnBefore": "4h"}, {"*.*"}),
+    ],
+)
+def test_patch_is_granted_only_where_the_config_needs_it(tmp_path, config, patched):
+    values = {"dryRun": False, "events": False, "excludeResources": ["cttl"], "config": config}
+    granted = grants(render(tmp_path, values)["ClusterRole"]["rules"])
+    assert granted.pop("patch", set()) == patched
+    assert granted == {verb: {"*.*"} for verb in ("get", "list", "delete")}
+
+
+def test_a_dry_run_has_no_write_whatever_the_features(tmp_path):
+    hooks = {"apiGroups": ["batch"], "resources": ["jobs"], "verbs": ["create"]}
+    values = {"config": {"warnBefore": "4h", "rules": [RULE]}, "rbac": {"extraRules": [hooks]}}
+    assert grants(render(tmp_path, values)["ClusterRole"]["rules"]).keys() == {"get", "list"}
+    armed = grants(render(tmp_path, values | {"dryRun": False})["ClusterRole"]["rules"])
+    assert armed["create"] == {"events", "jobs.batch"}
+
+
+def test_a_resource_list_gets_the_reads_of_the_guards_that_apply(tmp_path):
+    def listed(resources, **config):
+        return grants(render(tmp_path, {"resources": resources, "config": config})["ClusterRole"]["rules"])["list"]
+
+    referrers = {kind.lower() for _, kind in REFERRERS["secrets"]}
+    assert {re.sub(r"(?<=ss)es$|s$", "", it.partition(".")[0]) for it in listed(["secrets"])} == {
+        *referrers,
+        *("secret", "namespace"),
+    }
+    assert listed(["secrets"], builtinReferences=False) == {"secrets", "namespaces"}
+    assert listed(["profiles.example.com"], references=[REFERENCE]) == {
+        *("profiles.example.com", "shoots.example.com", "namespaces")
+    }
+    assert "*.*" in listed(["ns"])
+    assert listed(["ns"], protect={"ignoreUnreadable": ["*"]}) == {"namespaces"}
+
+
+def test_helm_3_and_4_render_the_same_and_text_stays_text(tmp_path):
+    odd = 'a: "b" #$(HOME)\n- {{ c }}'
+    values = {
+        "selector": odd,
+        "maxDeletions": 2_000_000,
+        "shards": 2,
+        "namespaces": ["123", "no"],
+        "image": {"tag": "1.10"},
+        "podAnnotations": {"note": odd},
+        "config": {"rules": [RULE | {"name": "no", "when": odd}]},
+        "admissionPolicy": {"enabled": True},
+        "prometheusRule": {"enabled": True},
+        "metrics": {"pushgateway": "gateway:9091"},
+    }
+    made = render(tmp_path, values, release="r" * 53)
+    assert made == render(tmp_path, values, release="r" * 53, major=3)
+    pod = pod_of(made["CronJob"])
+    [container] = pod["spec"]["containers"]
+    assert {f"--selector={odd.replace('$', '$$')}", "--max-deletions=2000000"} <= set(container["args"])
+    assert container["image"].endswith(":1.10") and pod["metadata"]["annotations"] == {"note": odd}
+    assert yaml.safe_load(made["ConfigMap"]["data"]["config.yaml"]) == values["config"]
+    assert made["Role"]["metadata"]["namespace"] == "no"
+    assert len(made["CronJob"]["metadata"]["name"]) <= 48
+
+
+def test_the_manual_shows_values_that_work_and_names_them_all(tmp_path):
+    manual = "".join((ROOT / "docs" / page).read_text() for page in ("cronjob.md", "metrics.md"))
+    examples = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    assert examples
+    for example in examples:
+        render(tmp_path, yaml.safe_load(example))
+    assert not [key for key in yaml.safe_load((CHART / "values.yaml").read_text()) if f"`{key}" not in manual]
