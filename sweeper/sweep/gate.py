@@ -25,6 +25,7 @@ from sweeper.sweep.backups import Backups
 log = logging.getLogger(__name__)
 
 EVENT_REASON = "sweeper/reason"
+IN_DOUBT = "; it may have taken effect"
 
 
 class Conflict(Exception):
@@ -35,11 +36,8 @@ class Gone(Exception):
     """There is no such object any more."""
 
 
-class InDoubt(WriteFailed):
-    """The write failed, as far as we can tell."""
-
-    def __init__(self, reason: str, message: str) -> None:
-        super().__init__(reason, f"{message}; it may have taken effect")
+class MaybeDeleted(WriteFailed):
+    """Nothing shows whether the delete took effect, so the limits must count it."""
 
 
 class Removed(NamedTuple):
@@ -105,7 +103,7 @@ class Gate:
         reply = self._api.request("PATCH", _path(obj) + subresource + self._query(), patch, outdated=self.outdated)
         if reply.gone:
             raise Gone
-        self._require_success(reply, "PatchFailed", InDoubt if reply.in_doubt else WriteFailed)
+        self._require_success(reply, "PatchFailed", IN_DOUBT if reply.in_doubt else "")
         if news and not self.dry_run:
             log.info("changed %s: %s", obj, news, extra={"fields": {"uid": obj.uid}})
         return msgspec.structs.replace(obj, version=_version(reply, obj))
@@ -153,13 +151,13 @@ class Gate:
             found = self.cluster.read_one(Query.for_object(deletion.obj, user=deletion.user))
             if not isinstance(found, Unknown):
                 return shows_deleted(found, deletion.obj)
-        raise InDoubt("DeleteFailed", reply.message)
+        raise MaybeDeleted("DeleteFailed", reply.message + IN_DOUBT)
 
-    def _require_success(self, reply: Reply, reason: str, failure: type[WriteFailed] = WriteFailed) -> None:
+    def _require_success(self, reply: Reply, reason: str, remark: str = "") -> None:
         if reply.status == 409 or (reply.transient and self.outdated()):
             raise Conflict
         if not reply.ok:
-            raise failure("Forbidden" if reply.status == 403 else reason, reply.message)
+            raise WriteFailed("Forbidden" if reply.status == 403 else reason, reply.message + remark)
 
     def _removed(self, item: Item, by_us: bool = True, version: str = "") -> Removed:
         if self.dry_run:

@@ -7,7 +7,7 @@ from sweeper.model.errors import Stopped, WriteFailed
 from sweeper.model.lookup import Query
 from sweeper.model.plan import Deletion, Removal, Teardown, Verdict
 from sweeper.model.times import rfc3339
-from sweeper.sweep.gate import InDoubt, shows_deleted
+from sweeper.sweep.gate import MaybeDeleted, shows_deleted
 from sweeper.sweep.teardown import TeardownSteps
 from sweeper.sweep.waves import Waves
 
@@ -31,7 +31,7 @@ class Removals(Waves):
                 self._remove(verdict, removal)
         except WriteFailed as error:
             self.failed(verdict, error.reason, str(error))
-            if isinstance(error, InDoubt):
+            if isinstance(error, MaybeDeleted):
                 self.ledger.removed.add(key)
         except Stopped:
             self.sweep.leave([verdict], "the pass stopped before it was done")
@@ -91,7 +91,8 @@ class Removals(Waves):
         )
         # Failures let the batch move on to other objects, which the limit has not been checked against yet.
         while (
-            limits.max_deletions is not None
+            chosen
+            and limits.max_deletions is not None
             and len(self.ledger.removed | selection.doomed(chosen)) > limits.max_deletions
         ):
             chosen = chosen[:-1]

@@ -9,7 +9,7 @@ from sweeper.model.errors import WriteFailed
 from sweeper.model.plan import Deletion, Teardown
 from sweeper.model.times import parse_rfc3339
 from sweeper.outside.webhooks import cloud_event
-from sweeper.sweep.gate import Conflict, Gate, Gone, InDoubt
+from sweeper.sweep.gate import Conflict, Gate, Gone, MaybeDeleted
 from sweeper.sweep.gather import Gatherer
 from sweeper.sweep.ledger import Ledger
 
@@ -70,7 +70,7 @@ class TeardownSteps:
                 problems.insert(0, conflict)
             except WriteFailed as error:
                 self._ledger.record(target.obj.key, target.item.now("failed", "DeleteTargetFailed", str(error)))
-                if isinstance(error, InDoubt):
+                if isinstance(error, MaybeDeleted):
                     self._ledger.removed.add(target.obj.key)
                 problems.append(WriteFailed("DeleteTargetFailed", f"Error deleting target {name}: {error}"))
             else:

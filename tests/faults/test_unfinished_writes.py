@@ -71,11 +71,12 @@ def test_a_teardown_that_lost_a_reply_leaves_other_finalizers_alone(kube, sweepe
     assert not kube.get("ConditionalTTL", "env")
 
 
-def test_a_teardown_counts_against_the_batch_once_it_cannot_be_undone(kube, sweeper, sink):
+def test_a_teardown_counts_against_the_batch_once_it_cannot_be_undone(kube, sweeper, proxy, sink):
     sink.response = Response(500)
-    for name in "ab":
-        expired(kube, name, cloudEventSink=sink.url)
-    assert sweeper.run("-r", "cttl", "--batch", 1, code=4).states == {"a": "failed", "b": "due"}
+    expired(kube, "a-not-begun", "b-begun", "c-beyond", cloudEventSink=sink.url)
+    proxy.on("PATCH", "a-not-begun", refuse(503, **GIVE_UP))
+    result = sweeper.run("-r", "cttl", "--batch", 1, code=4)
+    assert result.states == {"a-not-begun": "failed", "b-begun": "failed", "c-beyond": "due"}
 
 
 def test_a_target_that_another_pass_did_not_record_is_not_reported_as_deleted(kube, sweeper, proxy):
@@ -106,6 +107,7 @@ def test_writes_that_a_stopped_pass_walks_away_from_are_in_doubt(kube, sweeper, 
     assert result.verdict("target") == result.verdict("env") == ("failed", "Interrupted")
 
 
-def expired(kube, name, metadata=None, **spec):
-    kube.create("ConditionalTTL", name, metadata=metadata, spec={"ttl": "0s", **spec})
+def expired(kube, *names, metadata=None, **spec):
+    for name in names:
+        kube.create("ConditionalTTL", name, metadata=metadata, spec={"ttl": "0s", **spec})
     time.sleep(1 - time.time() % 1)  # The server counts whole seconds.
