@@ -29,7 +29,8 @@ def main(seeds, first):
                 trial = Trial(plane, seed, Path(folder), environment)
                 problems = trial.problems()
             verdict = "FAILED" if problems else "ok"
-            click.echo(f"seed {seed}: {verdict}, {len(trial.passes)} passes, {time.monotonic() - started:.1f}s")
+            endings = " ".join(str(one.result.code) if one.result else "killed" for one in trial.passes)
+            click.echo(f"seed {seed}: {verdict}, exit codes {endings}, {time.monotonic() - started:.1f}s")
             if problems:
                 failed.append(seed)
                 for line in (*problems, *(one.weather for one in trial.passes)):

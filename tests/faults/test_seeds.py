@@ -6,7 +6,7 @@ from tests.faults.package_copy import package_copy
 from tests.faults.trial import Trial
 
 
-@pytest.mark.parametrize("seed", [0, 2])
+@pytest.mark.parametrize("seed", [0, 1])
 def test_nothing_is_lost_and_all_gets_done(plane, tmp_path, seed):
     assert Trial(plane, seed, tmp_path).problems() == []
 

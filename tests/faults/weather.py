@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
-from tests.harness.servers import Response, lose_reply, refuse, reset
+from tests.harness.servers import Response, lose_reply, refuse, reset, stall
 
 _OUTAGES = ("namespaces", "configmaps", "secrets", "pods", "deployments", "jobs", "gizmos", "renters", "roles")
 _EXPIRED_TOKEN = json.dumps({"kind": "Status", "reason": "Expired", "code": 410, "metadata": {"continue": "x"}})
@@ -26,7 +26,7 @@ def _fail_after(request, forward):
     return Response(504, b"gateway timeout")
 
 
-_FAULTS = (refuse(429, Retry_After=0), refuse(500), refuse(503), reset, lose_reply, _fail_after, _late)
+_FAULTS = (refuse(429, Retry_After=0), refuse(500), refuse(503), reset, lose_reply, _fail_after, _late, stall(0.2))
 
 
 @dataclass
@@ -52,7 +52,7 @@ class Weather:
             fault_rate=dice.choice((0.03, 0.08, 0.15)),
             outage=dice.choice((None, dice.choice(_OUTAGES))),
             stop=dice.choice((None, None, signal.SIGKILL, signal.SIGKILL, signal.SIGTERM)),
-            stop_at_write=dice.randint(1, 90),
+            stop_at_write=dice.randint(1, dice.choice((10, 80))),
             flags=dice.choice(((), (), ("--no-events",), ("--concurrency", 3), ("--batch", dice.randint(1, 20)))),
         )
 
