@@ -6,9 +6,10 @@ text ─► tokens ─► syntax ─► checker ─► closures ─► Program
 from functools import lru_cache
 
 from sweeper.cel.errors import CelError, CompileError, EvalError
+from sweeper.cel.limits import MAX_LENGTH, Budget
 from sweeper.cel.program import Program
 
-__all__ = ["CelError", "CompileError", "EvalError", "Program", "compile_expression"]
+__all__ = ["MAX_LENGTH", "Budget", "CelError", "CompileError", "EvalError", "Program", "compile_expression"]
 
 # A program's size follows its text's, so leaving long texts out bounds the cache in bytes too.
 _LONGEST_CACHED_TEXT = 4096

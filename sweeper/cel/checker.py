@@ -26,8 +26,6 @@ _OTHER_LANGUAGES = {"len": "size", "length": "size", "any": "exists", "now": "ti
 
 class Checker:
     def __init__(self, variables: frozenset[str]) -> None:
-        self.reads: dict[str, frozenset[str] | None] = {}
-        """For each variable in use, the fields selected from it, or None if it is also used whole."""
         self._variables = variables
         self._types = Inference()
         self._locals: dict[str, tuple[Node, Type]] = {}
@@ -71,7 +69,6 @@ class Checker:
             declared = sorted({"time", *self._variables, *self._locals})
             hint = _suggestion(node.name, [*declared, "true", "false", "null"])
             raise Fault("undeclared name '{}'" + (hint or f"; there is only {', '.join(declared)}"), node.name)
-        self._note_read(node, None)
         return type_
 
     def _resolve(self, node: Node) -> Type | None:
@@ -94,18 +91,11 @@ class Checker:
             return TYPE
         return None
 
-    def _note_read(self, node: Node, field: str | None) -> None:
-        if node.kind == "variable":
-            known = self.reads.get(node.name, frozenset())
-            self.reads[node.name] = None if field is None or known is None else known | {field}
-
     def _select(self, node: Node) -> Type:
         if type_ := self._resolve(node):
-            self._note_read(node, None)
             return type_
         operand = node.args[0]
         container = self._container(self._resolve(operand) or self.check(operand))
-        self._note_read(operand, node.name)
         if container != DYN and container.name != "map":
             hint = f"; did you mean {node.name}()?" if f".{node.name}" in FUNCTIONS else ""
             raise Fault(f"a value of type {container} has no field '{node.name}'{hint}")

@@ -22,8 +22,7 @@ def compile_program(text: str, variables: frozenset[str]) -> Program:
 
 def _compile(text: str, variables: frozenset[str]) -> Program:
     root = parse(text)
-    checker = Checker(variables)
-    checker.check(root)
+    Checker(variables).check(root)
 
     parts = root.args if root.kind == "and" else [root]
     evaluators = [closures.build(part) for part in parts]
@@ -34,4 +33,4 @@ def _compile(text: str, variables: frozenset[str]) -> Program:
         return value if type(value) is bool else to_plain(frame, value)
 
     sources = [text[part.start : part.end] for part in parts]
-    return Program(text, run, list(zip(sources, evaluators, strict=True)), checker.reads)
+    return Program(text, run, list(zip(sources, evaluators, strict=True)))

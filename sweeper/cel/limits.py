@@ -17,6 +17,13 @@ ITEM_BYTES = 8
 OBJECT_BYTES = 64
 
 
+class Budget:
+    """Steps that several evaluations share. Below zero, they are used up."""
+
+    def __init__(self, steps: int = MAX_STEPS) -> None:
+        self.steps = steps
+
+
 class Frame:
     """Everything that changes during one evaluation. Closures hold no state, so threads can share them."""
 

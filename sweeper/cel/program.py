@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from sweeper.cel.errors import EvalError, Fault
-from sweeper.cel.limits import Evaluator, Frame
+from sweeper.cel.limits import Budget, Evaluator, Frame
 
 # The limits keep clear of these, unless the caller's stack or the machine's memory is nearly used up already.
 _EXHAUSTED = (RecursionError, MemoryError)
@@ -14,33 +14,28 @@ _EXHAUSTED = (RecursionError, MemoryError)
 class Program:
     """Made by `compile_expression`. It never changes, so threads may share it."""
 
-    __slots__ = ("_conjuncts", "_reads", "_run", "text", "variables")
-
-    def __init__(
-        self,
-        text: str,
-        run: Evaluator,
-        conjuncts: Sequence[tuple[str, Evaluator]],
-        reads: Mapping[str, frozenset[str] | None],
-    ) -> None:
+    def __init__(self, text: str, run: Evaluator, conjuncts: Sequence[tuple[str, Evaluator]]) -> None:
         self.text = text
-        self.variables = frozenset(reads)
-        """The variables that the expression uses, of those it was compiled with. `time` is never among them."""
         self._run = run
         self._conjuncts = conjuncts
-        self._reads = reads
 
     def __repr__(self) -> str:
         return f"Program({self.text!r})"
 
-    def evaluate(self, variables: Mapping[str, Any], time: datetime) -> Any:
+    def evaluate(self, variables: Mapping[str, Any], time: datetime, budget: Budget | None = None) -> Any:
         """The expression's value over plain JSON `variables` at the aware `time`, or raise EvalError."""
+        frame = Frame(variables, time)
+        if budget:
+            frame.steps = budget.steps
         try:
-            return self._run(Frame(variables, time))
+            return self._run(frame)
         except Fault as caught:
             fault = caught.with_traceback(None)
         except _EXHAUSTED:
             fault = Fault("the expression is nested too deeply, or too large, to evaluate")
+        finally:
+            if budget:
+                budget.steps = frame.steps
         # Raised out here so that the error has no __context__, which could show data in a traceback.
         raise EvalError(fault.describe(self.text), fault.describe(self.text, redact=True))
 
@@ -54,7 +49,3 @@ class Program:
             except (Fault, *_EXHAUSTED):
                 return source
         return None
-
-    def reads(self, variable: str) -> frozenset[str] | None:
-        """The top-level fields selected from `variable`, or None if the expression uses it in another way."""
-        return self._reads.get(variable, frozenset())

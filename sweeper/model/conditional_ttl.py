@@ -54,9 +54,9 @@ class Spec(_Part, frozen=True):
     ttl: str
     retry: Retry | None = None
     helm: Helm | None = None
-    # Each target is a request and each condition has its own budget, so their number is what bounds a tenant's cost.
+    # Each target costs a request in every pass.
     targets: Annotated[tuple[Target, ...], msgspec.Meta(max_length=200)] = ()
-    conditions: Annotated[tuple[str, ...], msgspec.Meta(max_length=100)] = ()
+    conditions: tuple[str, ...] = ()
     cloud_event_sink: str | None = None
 
 

@@ -1,4 +1,4 @@
-"""The public interface: results, blame, what is read, caching, threads and imports."""
+"""The public interface: results, blame, budgets, caching, threads and imports."""
 
 import subprocess
 import sys
@@ -9,7 +9,7 @@ from typing import Any
 
 import pytest
 
-from sweeper.cel import CompileError, compile_expression
+from sweeper.cel import Budget, CompileError, EvalError, compile_expression
 
 from .support import TIME, VARIABLES, compiled, evaluate
 
@@ -63,31 +63,14 @@ def test_failing_part(text: str, part: str | None) -> None:
     assert compiled(text).failing_part(VARIABLES, TIME) == part
 
 
-@pytest.mark.parametrize(
-    ("text", "fields"),
-    [
-        ("pod.metadata.name", {"metadata"}),
-        ("has(pod.spec) && (pod).metadata.labels['a'] == pods.items", {"spec", "metadata"}),
-        ("pods.items.all(pod, pod.spec == pod) && pod.kind == ''", {"kind"}),
-        ("cel.bind(pod, pod.metadata, pod.name)", {"metadata"}),
-        ("pods.items", set()),
-        ("pod", None),
-        ("pod['spec']", None),
-        ("pod.metadata.name != '' && 'spec' in pod", None),
-        ("pod.size() > 0 && pod.kind != ''", None),
-        ("pod.exists(k, true)", None),
-        ("cel.bind(p, pod, p.metadata)", None),
-        ("'%s'.format([pod])", None),
-    ],
-)
-def test_reads(text: str, fields: set[str] | None) -> None:
-    assert compiled(text).reads("pod") == fields
-
-
-def test_variables_are_those_in_use() -> None:
-    text = "jobs.items.all(pod, pod.at < time) && has(deploy.spec)"
-    program = compiled(text)
-    assert (program.text, program.variables) == (text, {"jobs", "deploy"})
+def test_evaluations_can_share_a_budget() -> None:
+    program, budget = compile_expression("n.all(x, x == 1)", frozenset("n")), Budget(1_000_000)
+    assert program.evaluate({"n": [1] * 100}, TIME, budget) is True
+    budget.steps = (1_000_000 - budget.steps) * 3 // 2
+    assert program.evaluate({"n": [1] * 100}, TIME, budget) is True
+    with pytest.raises(EvalError, match="steps"):
+        program.evaluate({"n": [1] * 100}, TIME, budget)
+    assert budget.steps < 0
 
 
 def test_the_cache_tells_variables_apart() -> None:

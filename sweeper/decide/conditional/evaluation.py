@@ -17,6 +17,7 @@ from sweeper.model.text import quoted
 from sweeper.model.times import after, rfc3339
 
 _EVERY_PASS = timedelta(minutes=1)
+_RATION = 100_000  # steps: enough for an ordinary condition, and over in milliseconds
 
 
 class NotEvaluated(Finding):
@@ -36,16 +37,19 @@ class Resolved(NamedTuple):
 
 def require_conditions_met(obj: Object, checked: Checked, world: World) -> list[Resolved]:
     """Raises the Finding that says why they are not."""
-    if world.settings.not_evaluated:
+    if world.settings.not_evaluated and world.settings.offline:
         raise NotEvaluated("waiting", "NotEvaluated", world.settings.not_evaluated)
     _require_retry_due(obj, checked, world)
     waiting = Retried if checked.retry_period > _EVERY_PASS else Finding
     resolved = resolve(checked, world, waiting)
     variables, met = variables_of(resolved), True
+    budget = cel.Budget(_RATION) if world.settings.not_evaluated else cel.Budget()
     for number, program in enumerate(checked.programs):
         try:
-            result = program.evaluate(variables, world.now)
+            result = program.evaluate(variables, world.now, budget)
         except cel.EvalError as error:
+            if world.settings.not_evaluated and budget.steps < 0:
+                raise NotEvaluated("waiting", "NotEvaluated", world.settings.not_evaluated) from None
             message = f"Error evaluating condition {number}: {safe_error(error, resolved)}"
             raise waiting("waiting", "ConditionEvaluationError", message) from None
         if not isinstance(result, bool):

@@ -131,8 +131,11 @@ def _lookup(target: Target, obj: Object, world: World) -> Query | None:
 
 def _compile(spec: Spec) -> list[cel.Program]:
     variables = frozenset(target.name for target in spec.targets if target.include_when_evaluating)
-    programs = []
+    programs, length = [], 0
     for number, condition in enumerate(spec.conditions):
+        if (length := length + len(condition)) > cel.MAX_LENGTH:
+            problem = f"together, the conditions are longer than the limit of {cel.MAX_LENGTH:,} characters"
+            raise Finding("invalid", "ConditionCompileError", f"Error compiling condition {number}: {problem}")
         try:
             programs.append(cel.compile_expression(condition, variables))
         except cel.CompileError as error:
