@@ -1,7 +1,6 @@
 """Turns the text of a config into a Config, or into one sentence about what is wrong with it."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -49,12 +48,15 @@ def json_schema() -> dict[str, Any]:
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 
-def _without_empty_sections(tree: Any) -> Any:
+def _without_empty_sections(tree: Any, *path: str) -> Any:
     """A key whose entries are all commented out means its default. Not so in a list: an empty `when` is a mistake."""
     if not isinstance(tree, dict):
         return tree
-    known = set(_words(msgspec.inspect.type_info(Config)))
-    return {key: _without_empty_sections(value) for key, value in tree.items() if value is not None or key not in known}
+    return {
+        key: _without_empty_sections(value, *path, key)
+        for key, value in tree.items()
+        if value is not None or key not in _words_at([*path])
+    }
 
 
 def _convert(kind: type, value: Any, catalog: Catalog | None) -> Any:
@@ -76,22 +78,22 @@ def _convert(kind: type, value: Any, catalog: Catalog | None) -> Any:
 def _explain(error: str) -> str:
     problem, _, path = error.rpartition(" - at `$") if " - at `$" in error else (error, "", "")
     path = path.strip(".`").removesuffix("[...]")
-    words = list(_words(msgspec.inspect.type_info(Config)))
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
-        path = f"{path}.{unknown[1]}".lstrip(".")
-        problem = "this key belongs elsewhere" if unknown[1] in words else f"unknown key{suggestion(unknown[1], words)}"
+        problem, path = f"unknown key{_hint(unknown[1], path)}", f"{path}.{unknown[1]}".lstrip(".")
     elif choice := re.fullmatch(r"Invalid enum value '(.*)'", problem, re.DOTALL):
-        problem = f"unknown value {quoted(choice[1])}{suggestion(choice[1], words)}"
+        problem = f"unknown value {quoted(choice[1])}{_hint(choice[1], path)}"
     return f"{path}: {problem}" if path else problem
 
 
-def _words(info: msgspec.inspect.Type) -> Iterator[str]:
-    """Every key and fixed value that a config can hold."""
-    if isinstance(info, msgspec.inspect.StructType):
-        for field in info.fields:
-            yield field.encode_name
-            yield from _words(field.type)
-    elif isinstance(info, msgspec.inspect.VarTupleType):
-        yield from _words(info.item_type)
-    elif isinstance(info, msgspec.inspect.LiteralType):
-        yield from map(str, info.values)
+def _hint(word: str, path: str) -> str:
+    known = _words_at(re.findall(r"[A-Za-z]+", path))
+    return suggestion(word, known) or f"; here it can be {', '.join(known)}"
+
+
+def _words_at(path: list[str]) -> list[str]:
+    """The keys, or the fixed values, that a config can hold there."""
+    info: Any = msgspec.inspect.type_info(Config)
+    for key in path:
+        info = next((field.type for field in getattr(info, "fields", ()) if field.encode_name == key), None)
+        info = getattr(info, "item_type", info)
+    return [*(field.encode_name for field in getattr(info, "fields", ())), *getattr(info, "values", ())]

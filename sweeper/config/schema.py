@@ -54,6 +54,11 @@ class AnyResource:
         self.name = name
 
 
+def _default(value: Any) -> Any:
+    """A default that is no JSON value, and so cannot stand in the JSON Schema."""
+    return msgspec.field(default_factory=lambda: value)
+
+
 class _Section(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     pass
 
@@ -76,7 +81,7 @@ class Reference(_Section, frozen=True):
     target: Resource
     referrer: Resource = msgspec.field(name="from")
     name: Expression
-    when: Expression = ALWAYS
+    when: Expression = _default(ALWAYS)
     namespace: Expression | None = None
     finalizer: bool = False
 
@@ -91,8 +96,8 @@ class Backfill(_Section, frozen=True):
     """Labels to set on objects of `resource`, or to append to on the objects that they point at."""
 
     resource: Resource
-    selector: Selector = EVERYTHING
-    when: Expression = ALWAYS
+    selector: Selector = _default(EVERYTHING)
+    when: Expression = _default(ALWAYS)
     labels: dict[str, Expression] = {}
     referenced: Expression | None = None
     append: dict[str, Expression] = {}
@@ -113,8 +118,8 @@ class Rule(_Section, frozen=True):
     name: Text
     resource: Resource
     ttl: Duration
-    selector: Selector = EVERYTHING
-    when: Expression = ALWAYS
+    selector: Selector = _default(EVERYTHING)
+    when: Expression = _default(ALWAYS)
 
     def __post_init__(self) -> None:
         if self.resource.name == CONDITIONAL_TTLS:
@@ -139,7 +144,7 @@ class Tenants(_Section, frozen=True):
     allow: tuple[Literal["emptySelector", "clusterScoped", "secretConditions"], ...] = ()
     sinks: tuple[Text, ...] = ("*",)
     service_account: Annotated[str, Meta(pattern=r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$")] | None = None
-    give_up_after: Duration = Duration("1h")
+    give_up_after: Duration = _default(Duration("1h"))
 
     def user(self, namespace: str) -> str | None:
         """Whom to act as in a tenant's namespace."""
@@ -159,7 +164,7 @@ class Config(_Section, frozen=True):
     helm_releases: bool = False
     warn_before: Duration | None = None
     notify: tuple[Notify, ...] = ()
-    tenants: Tenants = msgspec.field(name="conditionalTTL", default=Tenants())
+    tenants: Tenants = msgspec.field(name="conditionalTTL", default_factory=Tenants)
 
     def __post_init__(self) -> None:
         names = [rule.name for rule in self.rules]

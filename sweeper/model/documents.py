@@ -25,6 +25,7 @@ _WORDS: dict[str, Any] = {
     for word in words.split()
     for spelling in (word, word.title(), word.upper())
 } | {"": None}
+_TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _INTEGER = re.compile(r"[-+]?(0x[0-9a-fA-F_]{1,16}|0o?[0-7_]{1,22}|0b[01_]{1,64}|0|[1-9][0-9_]{0,25})")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _JSON_GAP = re.compile(r"[ \t\r\n]*")
@@ -95,7 +96,9 @@ class _YamlStream:
         try:
             yield from self._documents(yaml.parse(text, yaml.CSafeLoader))
         except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else self._line
+            # An unfinished key or quote shows only later, so the line where it began is the better one.
+            unfinished = error.context_mark if (error.context or "").startswith("while scanning") else None
+            line = mark.line + 1 if (mark := unfinished or error.problem_mark) else self._line
             raise DocumentError(line, f"it is not valid YAML or JSON: {error.problem}") from None
         except (yaml.YAMLError, UnicodeError):
             raise DocumentError(self._line, "it holds a control character here or soon after") from None
@@ -136,11 +139,8 @@ class _YamlStream:
         """YAML 1.1 as kubectl reads it, so a date stays text. So does every key."""
         text: str = event.value
         top = self._stack[-1] if self._stack else None
-        if (
-            event.style
-            or event.tag in ("!", "tag:yaml.org,2002:str")
-            or (top and top.key is _NO_KEY and type(top.value) is dict)
-        ):
+        is_key = top and top.key is _NO_KEY and type(top.value) is dict
+        if is_key or (event.tag not in _TYPED_TAGS if event.tag else event.style):
             return text
         if text in _WORDS:
             return _WORDS[text]

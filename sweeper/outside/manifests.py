@@ -67,8 +67,10 @@ class Manifests:
             meta = msgspec.convert(fields | {"name": metadata.get("name") or metadata["generateName"]}, Metadata)
         except msgspec.ValidationError as error:
             raise UsageError(f"{where}: {str(error).replace('`$', '`metadata')}") from None
-        if any(it and not it.tzinfo for it in (meta.creation_timestamp, meta.deletion_timestamp)):
-            raise UsageError(f"{where}: a timestamp in its metadata lacks the time zone, such as Z")
+        if any(
+            it and not (it.tzinfo and 1 < it.year < 9999) for it in (meta.creation_timestamp, meta.deletion_timestamp)
+        ):
+            raise UsageError(f"{where}: a timestamp in its metadata is not a real time such as 2027-01-31T15:30:00Z")
         if "{{" in f"{meta.name}{meta.namespace}":
             raise UsageError(f"{where}: this looks like an unrendered template: render it first")
         meta.namespace = (meta.namespace or namespace) if resource.namespaced else None

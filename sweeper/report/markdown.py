@@ -25,7 +25,7 @@ def markdown(report: Report) -> str:
     parts = [f"## {_headline(report)}", words.summary(report)]
     if report.message:
         parts.append(_text(report.message))
-    parts.append(f"{'Plan for' if report.dry_run else 'Sweep of'} {_text(words.subject(report))}")
+    parts.append(_text(" ".join(words.title(report))))
     room = LIMIT - sum(len(part.encode()) for part in parts) - _SECTION_RESERVE * len(sections)
     for section in sections:
         parts.append(_render(section, room + _SECTION_RESERVE))

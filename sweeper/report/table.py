@@ -13,9 +13,8 @@ _BAR = 30
 
 
 def table(report: Report, width: int, verbose: bool) -> str:
-    title = wrapped(f"{'Plan for' if report.dry_run else 'Sweep of'} {words.subject(report)}", width)
     sections = [
-        [bold(line) for line in title],
+        [bold(line) for text in words.title(report) for line in wrapped(text, width)],
         list(_items(report, width, verbose)),
         list(_changes(report, width, verbose)),
         list(_timeline(report)),

@@ -11,12 +11,14 @@ ORDER: tuple[State, ...] = ("due", "deleted", "failed", "invalid", "held", "wait
 _HORIZONS = {"next hour": timedelta(hours=1), "next day": timedelta(days=1), "next week": timedelta(weeks=1)}
 
 
-def subject(report: Report) -> str:
+def title(report: Report) -> list[str]:
+    """What the report is about, in lines."""
+    lead, when = "Plan for" if report.dry_run else "Sweep of", f"as of {rfc3339(report.time)}"
     if not report.cluster:
-        return f"manifests, as of {rfc3339(report.time)}"
+        return [f"{lead} the manifests, {when}"]
     namespaces = report.cluster.namespaces
     where = "all namespaces" if namespaces is None else f"namespace{'s' * (len(namespaces) > 1)} {some(namespaces)}"
-    return f"{report.cluster}, {where}, as of {rfc3339(report.time)}"
+    return [f"{lead} {report.cluster},", f"{where}, {when}"]
 
 
 def summary(report: Report) -> str:

@@ -1,0 +1,177 @@
+"""The command with no cluster: manifests, flags and packaging."""
+
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import click
+import pytest
+
+from sweeper.cli.commands import sweeper
+from tests.harness.cli import ROOT
+
+MANIFESTS = """\
+# Source: a chart
+---
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: dated
+  labels: {cleanup.kyverno.io/ttl: 2020-01-01}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: week, namespace: shop, labels: {cleanup.kyverno.io/ttl: 1w}}
+---
+apiVersion: v1
+kind: List
+items:
+  - {apiVersion: v1, kind: Service, metadata: {name: number, labels: {cleanup.kyverno.io/ttl: 0}}}
+  - {apiVersion: example.com/v1, kind: Policy, metadata: {name: misplaced, annotations: {cleanup.kyverno.io/ttl: 1h}}}
+  - {apiVersion: v1, kind: Pod, metadata: {generateName: user-}, spec: {volumes: [{configMap: {name: dated}}]}}
+  - {apiVersion: cleaner.vtex.io/v1alpha1, kind: ConditionalTTL, metadata: {name: live}, spec: {ttl: 1h}}
+  - {apiVersion: cleaner.vtex.io/v1alpha1, kind: ConditionalTTL, metadata: {name: x}, spec: {ttl: 9w, conditions: [x]}}
+"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_each_finding_names_its_file_and_line(offline, tmp_path, encoding):
+    (tmp_path / "deploy/app").mkdir(parents=True)
+    (tmp_path / "deploy/app/all.yml").write_text(MANIFESTS, encoding, newline="\n" if encoding == "utf-8" else "\r\n")
+    (tmp_path / "deploy/values.yaml").write_text("replicas: 1")
+    result = offline.plan("-f", "deploy", "--at", "+8d", code=4, env={"KUBECONFIG": "deploy"})
+    assert {
+        it["name"]: (it["state"], it["reason"], it["file"].removeprefix("deploy/app/all.yml:"))
+        for it in result.report["items"]
+    } == {
+        "dated": ("held", "InUse", "4"),
+        "week": ("due", "TTLExpired", "10"),
+        "number": ("invalid", "InvalidTTL", "17"),
+        "misplaced": ("invalid", "InvalidTTL", "18"),
+        "live": ("waiting", "NotEvaluated", "20"),
+        "x": ("invalid", "ConditionCompileError", "21"),
+    }
+    assert result.item("dated")["uid"] is result.item("dated")["namespace"] is None
+    assert "values.yaml:1: skipped" in result.err
+
+
+def test_a_namespace_flag_narrows_and_fills_in(offline):
+    result = offline.plan("-f", "-", "-n", "previews", "-r", "cm,secrets", stdin=MANIFESTS)
+    assert [(it["namespace"], it["name"]) for it in result.report["items"]] == [("previews", "dated")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("# nothing\n---\n", "<stdin>:1: there is no Kubernetes object"),
+        (
+            "apiVersion: v1\nkind: Secret\nmetadata:\n  name: app-{{ .Release.Name }}",
+            "<stdin>:1: this looks like an unrendered",
+        ),
+        (
+            "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\n---\nError: no chart",
+            "<stdin>:5: it is not a Kubernetes object",
+        ),
+        (
+            "apiVersion: v1\nkind: Secret\nmetadata: {name: a, labels: [b]}",
+            "<stdin>:1: Expected `object | null`, got `array` - at `metadata.labels`",
+        ),
+        (
+            "{apiVersion: v1, kind: Pod, metadata: {name: a, creationTimestamp: '0001-01-01T00:00:00+10:00'}}",
+            "timestamp",
+        ),
+        (b"kind: Secret\nname: caf\xe9", "<stdin>:2: it is not UTF-8"),
+    ],
+)
+def test_bad_input_is_one_sentence(offline, text, message):
+    result = offline.plan("-f", "-", stdin=text, code=2)
+    assert message in result.err and result.err.count("\n") == 1 and result.out == ""
+
+
+def test_a_file_past_the_size_limit_is_refused_unread(offline, tmp_path):
+    with open(tmp_path / "huge.yaml", "wb") as sparse:
+        sparse.truncate(2**30 + 1)
+    assert "larger than the limit of 1024 MiB" in offline.plan("-f", "huge.yaml", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("content", "message"), [(None, "there is no kubeconfig"), ("a: [", "config:2"), ("[1]", "is not a kubeconfig")]
+)
+def test_a_bad_kubeconfig_is_one_sentence(offline, tmp_path, content, message):
+    if content:
+        (tmp_path / "config").write_text(content)
+    [line] = offline("plan", code=2, env={"KUBECONFIG": "config"}).err.splitlines()
+    assert message in line
+
+
+def options(command):
+    return [it for it in sweeper.commands[command].params if isinstance(it, click.Option)]
+
+
+@pytest.mark.parametrize("command", ["plan", "run"])
+def test_no_flag_takes_an_empty_value(command):
+    for flag in (option.opts[-1] for option in options(command) if not option.is_flag):
+        with pytest.raises(click.BadParameter):
+            sweeper.commands[command].make_context(command, [flag, ""])
+
+
+@pytest.mark.parametrize(
+    "args",
+    [
+        "--shard 3/3",
+        "--max-deletions -1",
+        "--batch 0",
+        "--qps 0",
+        "--qps nan",
+        "--timeout 10",
+        "--at 7d",
+        "--fail-on broken",
+        "-n a,b",
+        "-n ..",
+        "-l a=b,",
+        "--exclude-namespace Prod",
+    ],
+)
+def test_a_wrong_flag_value_is_refused(args):
+    with pytest.raises(click.BadParameter):
+        sweeper.commands["plan"].make_context("plan", args.split())
+
+
+def test_help_and_a_plain_plan_import_only_what_they_need(tmp_path):
+    def imported(*args):
+        command = [sys.executable, "-X", "importtime", "-m", "sweeper", *args]
+        done = subprocess.run(
+            command,
+            input=MANIFESTS.split("\n---\napiVersion: v1\nkind: List")[0],
+            capture_output=True,
+            text=True,
+            check=True,
+        )
+        return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+    assert imported("run", "--help") & {"click", "msgspec", "yaml", "kubernetes"} == {"click"}
+    assert imported("plan", "-f", "-") & {"yaml", "kubernetes", "lark", "celpy", "rich", "prometheus_client"} == {
+        "yaml"
+    }
+
+
+def test_the_shell_completes_flags(offline):
+    assert "_SWEEPER_COMPLETE" in offline("completion", "bash").out
+    asked = {"_SWEEPER_COMPLETE": "bash_complete", "COMP_WORDS": "sweeper run --max", "COMP_CWORD": "2"}
+    assert offline(env=asked).out.split() == ["plain,--max-deletions"]
+
+
+def test_the_wheel_has_every_file_and_both_commands(tmp_path):
+    shutil.copytree(ROOT / "sweeper", tmp_path / "sweeper", ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("setup.cfg", "pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, tmp_path)
+    sources = {str(file.relative_to(tmp_path)) for file in (tmp_path / "sweeper").rglob("*.*")}
+    subprocess.run(
+        [sys.executable, "-m", "build", "--wheel", "--no-isolation"], cwd=tmp_path, check=True, capture_output=True
+    )
+    with zipfile.ZipFile(next((tmp_path / "dist").glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == sources
+        [scripts] = [wheel.read(name).decode() for name in wheel.namelist() if name.endswith("entry_points.txt")]
+    assert "\nsweeper = sweeper.cli:main" in scripts and "\nkubectl-sweep = sweeper.cli:main" in scripts
