@@ -46,7 +46,9 @@ def test_labels_are_set_once_and_a_failure_stops_nothing(kube, sweeper, proxy):
     proxy.on("PATCH", "/refused", refuse(422))
     first = sweeper("backfill", "-o", "json", config=KYVERNO, code=4)
     assert {name: state for name, _, state in first.changes} == {
-        "plain": "applied", "edited": "applied", "refused": "failed",
+        "plain": "applied",
+        "edited": "applied",
+        "refused": "failed",
         **dict.fromkeys(["long", "number", "erring"], "invalid"),
     }
     assert [

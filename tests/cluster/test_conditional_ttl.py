@@ -78,7 +78,9 @@ def test_a_bad_object_affects_only_itself(plane, kube, sweeper, proxy):
     result = sweeper.run(config={"conditionalTTL": {"sinks": ["*.example.com"]}})
     assert result.states == {
         **dict.fromkeys([*bad, "no-spec", "labelled"], "invalid"),
-        "unknown-kind": "waiting", "runaway": "waiting", "good": "deleted",
+        "unknown-kind": "waiting",
+        "runaway": "waiting",
+        "good": "deleted",
     }
     for name in result.states.keys() - {"good"}:
         assert ready(kube, name)["message"] == result.item(name)["message"]
@@ -154,7 +156,8 @@ def test_guards_hold_a_teardown_for_what_it_would_take_along(plane, kube, sweepe
     result = sweeper.run("--exclude-resource", "pods", config={"protect": {"resources": ["pvc"]}})
     assert {name: result.verdict(f"of-{name}") for name in ("kept", "extended", "claim", "release", "used")} == {
         **dict.fromkeys(["kept", "extended", "release"], ("held", "Keep")),
-        "claim": ("held", "Protected"), "used": ("deleted", "Terminating"),
+        "claim": ("held", "Protected"),
+        "used": ("deleted", "Terminating"),
     }
     assert f"ConfigMap {kube.namespace}/web-app" in result.item("of-release")["message"]
     kube.create("Secret", "excluded")

@@ -28,7 +28,9 @@ def test_an_object_that_changed_is_decided_again(kube, sweeper, proxy):
     assert kube.names("ConfigMap") == ["kept", "lengthened", "replaced", "unlabelled"]
     assert result.states == {
         **dict.fromkeys(["gone", "replaced", "edited"], "deleted"),
-        "lengthened": "pending", "unlabelled": "pending", "kept": "held",
+        "lengthened": "pending",
+        "unlabelled": "pending",
+        "kept": "held",
     }
     assert [event["involvedObject"]["name"] for event in kube.events("TTLExpired")] == ["edited"]
 

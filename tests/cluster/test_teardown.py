@@ -83,8 +83,11 @@ def test_a_teardown_removes_targets_then_the_release_then_tells_the_sink(kube, s
 
     [event], [status] = sink.requests, proxy.seen("PATCH", "/status")
     assert {name: value for name, value in event.headers.items() if name.lower().startswith("ce-")} == {
-        "ce-specversion": "1.0", "ce-type": "conditionalTTL.deleted", "ce-source": "cleaner.vtex.io/finalizer",
-        "ce-id": uid, "ce-time": status.json["status"]["evaluationTime"],
+        "ce-specversion": "1.0",
+        "ce-type": "conditionalTTL.deleted",
+        "ce-source": "cleaner.vtex.io/finalizer",
+        "ce-id": uid,
+        "ce-time": status.json["status"]["evaluationTime"],
     }
     assert event.headers["Content-Type"] == "application/json" and "Authorization" not in event.headers
     assert event.json == {"name": "preview", "namespace": kube.namespace, "targets": status.json["status"]["targets"]}

@@ -1,0 +1,107 @@
+"""The manual's steps and recipes, run as written."""
+
+import shutil
+import subprocess
+from datetime import UTC, datetime
+
+import pytest
+import yaml
+
+from tests.harness import docs, objects
+from tests.harness.cli import ROOT
+from tests.harness.kube import EXPIRED, TTL, eventually
+
+EXAMPLES = ROOT / "docs/examples"
+
+
+@pytest.fixture
+def shell(sweeper, tmp_path):
+    (tmp_path / "docs").symlink_to(ROOT / "docs")
+
+    def run(script, **variables):
+        env = sweeper.environment | variables
+        done = subprocess.run(
+            ["bash", "-euo", "pipefail", "-c", script], cwd=tmp_path, env=env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, f"{script}\n{done.stdout}\n{done.stderr}"
+        return done.stdout
+
+    return run
+
+
+def test_the_recipes_wait_and_then_fire(plane, kube, sweeper):
+    group = "serving.knative.dev"
+    kube.define("Revision", group)
+    kube.define("Service", group)
+    for recipe in docs.blocks("conditional-ttl.md", "yaml")[:3]:
+        plane.tool("kubectl", "create", "-n", kube.namespace, "-f", "-", stdin=recipe)
+    plane.tool("helm", "install", "pr-7", EXAMPLES / "preview-chart", "-n", kube.namespace, "--set", "replicas=1")
+    kube.create("Job", "import", labels={"import": "march"}, spec=objects.job())
+    service = {"apiVersion": f"{group}/v1", "kind": "Service", "metadata": {"name": "shop"}}
+    eventually(
+        lambda: kube.request("POST", f"/apis/{group}/v1/namespaces/{kube.namespace}/services", service).status == 201
+    )
+    active = {"type": "Active", "status": "True", "lastTransitionTime": datetime.now(UTC).isoformat()}
+    kube.create("Revision", "shop-1", labels={f"{group}/service": "shop"}, status={"conditions": [active]})
+    recipes = ["idle-preview", "finished-jobs", "knative-revisions"]
+    waiting = sweeper.plan("--at", "+4d")
+    assert [waiting.verdict(name) for name in recipes] == [("waiting", "WaitingForConditions")] * 3
+
+    kube.patch("Deployment", "pr-7", {"spec": {"replicas": 0}})
+    conditions = [{"type": kind, "status": "True"} for kind in ("FailureTarget", "Failed")]
+    kube.patch("Job", "import", {"status": {"startTime": "2020-01-01T00:00:00Z", "conditions": conditions}})
+    idle = active | {"status": "False", "lastTransitionTime": "2020-01-01T00:00:00Z"}
+    kube.call("PATCH", kube.path("Revision", "shop-1"), {"status": {"conditions": [idle]}})
+    for name in recipes:
+        kube.patch("ConditionalTTL", name, {"spec": {"ttl": "-1s"}})
+    assert sweeper.run().states == dict.fromkeys([*recipes, "sh.helm.release.v1.pr-7.v1", "import", "shop"], "deleted")
+    assert kube.names("Deployment") == kube.names("Job") == []
+
+
+def test_the_guide_to_preview_environments(kube, sweeper, shell, sink, everywhere):
+    deploy, look, extend, label_release = docs.blocks("previews.md", "sh")
+    warn, uninstall, safety_net = docs.configs("previews.md")
+    preview = kube.within(f"pr-{kube.namespace}")
+    variables, name = {"PREVIEW": preview.namespace, "OWNER": "team-shop"}, preview.namespace
+    shell(deploy, **variables)
+    kube.label("Namespace", name, kube.labels)
+    assert "is pending" in (seen := shell(look, **variables)) and f"Namespace {name}" in seen
+
+    almost_three_days_later = warn.replace("4h", "73h")
+    sweeper.run(*everywhere, config=almost_three_days_later, env={"SLACK_URL": sink.url})
+    assert (
+        f"sweeper extend namespace/{name} 1d".encode() in sink.requests[0].body
+        and b"team-shop" in sink.requests[0].body
+    )
+    shell(extend + label_release, **variables)
+    assert sweeper.plan(*everywhere, "--at", "+95h").states == {name: "pending"}
+    assert sweeper.plan("-n", name, "--at", "+73h", config=uninstall).states == {"sh.helm.release.v1.app.v2": "due"}
+    assert sweeper.plan(*everywhere, "--at", "+97h").states == {name: "due"}
+    kube.label("Namespace", name, {TTL: None})
+    assert sweeper.plan(*everywhere, config=safety_net).changes == [(name, "label", "planned")]
+
+
+def test_the_pages_on_the_label_backups_and_dumps(kube, shell):
+    kube.create("ConfigMap", "load-test")
+    kube.create("Secret", "old", EXPIRED)
+    kube.create("Deployment", "web", "1d", spec=objects.workload())
+    output = shell("".join(block for page in ("ttl.md", "backups.md", "ci.md") for block in docs.blocks(page, "sh")))
+    assert "is kept until" in output and "1 restored." in output and "## ✅" in output and "1 due." in output
+    assert TTL not in kube.get("Secret", "old")["metadata"]["labels"]
+
+
+def test_the_ci_recipes(plane, kube, shell, tmp_path):
+    plane.tool("kubectl", "apply", "-f", EXAMPLES / "ci/read-only-role.yaml")
+    kubeconfig = plane.write_kubeconfig(tmp_path / "reader", {"token": kube.within("default").token("sweeper-plan")})
+    shutil.copytree(EXAMPLES / "preview-chart", tmp_path / "chart")
+    shutil.copy(EXAMPLES / "preview.yaml", tmp_path / "chart/templates")
+    kube.create("Lease", "typo", "10ay")
+    github, gitlab = (
+        yaml.safe_load((EXAMPLES / f"ci/{name}.yaml").read_text()) for name in ("github-actions", "gitlab-ci")
+    )
+    for job, expected in {"manifests": "shop/pr-7", "cluster": f"{kube.namespace}/typo"}.items():
+        steps = [step["run"] for step in github["jobs"][job]["steps"] if "sweeper plan" in step.get("run", "")]
+        variables = {"KUBECONFIG": "none", "GITHUB_STEP_SUMMARY": f"{job}.md", "RUNNER_TEMP": str(tmp_path / "chart")}
+        shell("\n".join(steps), KUBECONFIG_DATA=kubeconfig.read_text(), **variables)
+        shell("\n".join(gitlab[job]["script"]), KUBECONFIG="none", KUBECONFIG_DATA=str(kubeconfig))
+        assert expected in (tmp_path / f"{job}.md").read_text() and expected in (tmp_path / "sweeper.md").read_text()

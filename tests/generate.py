@@ -1,0 +1,41 @@
+"""`make generate`: the files that are made from the code."""
+
+import io
+import json
+import os
+import pty
+import re
+import subprocess
+from contextlib import suppress
+
+from rich.console import Console
+from rich.text import Text
+
+from sweeper.config.parse import json_schema
+from tests.chart.generate import files as chart_files
+from tests.demo import load_examples
+from tests.harness.cli import ROOT
+from tests.harness.control_plane import control_plane
+
+
+def screenshot(command):
+    with control_plane() as plane:
+        load_examples(plane)
+        screen, terminal = pty.openpty()
+        subprocess.run(command.split(), env=plane.environment() | {"TERM": "xterm"}, stdout=terminal, check=True)
+    os.close(terminal)
+    output = b""
+    with suppress(OSError):
+        while data := os.read(screen, 65536):
+            output += data
+    console = Console(record=True, width=80, file=io.StringIO())
+    console.print(Text.from_ansi(f"$ {command}\n{output.decode().replace(chr(13), '').rstrip()}"))
+    # Without the web font, viewing the picture fetches nothing.
+    return re.sub(r"\s*@font-face \{.*?\}", "", console.export_svg(title="sweeper"), flags=re.DOTALL)
+
+
+if __name__ == "__main__":
+    (ROOT / "docs/config.schema.json").write_text(json.dumps(json_schema(), indent=2) + "\n")
+    for path, text in chart_files().items():
+        path.write_text(text)
+    (ROOT / "docs/plan.svg").write_text(screenshot("sweeper plan -A"))
