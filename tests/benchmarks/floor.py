@@ -1,0 +1,115 @@
+"""The baselines, as a script that imports only the standard library.
+
+floor.py plan|delete KUBECONFIG   the fewest requests that do the job: no guards, Events or report
+floor.py reads KUBECONFIG         the bare reads that the ConditionalTTLs need
+floor.py kubectl-plan|kubectl-delete KUBECONFIG   the shell script that people write
+"""
+
+import http.client
+import json
+import ssl
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from urllib.parse import quote
+
+LABEL, DUE = "cleanup.kyverno.io/ttl", "2020-01-01"
+METADATA = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+
+
+class Api:
+    def __init__(self, kubeconfig):
+        with open(kubeconfig) as file:
+            config = json.load(file)
+        cluster = config["clusters"][0]["cluster"]
+        self.host, self.token = cluster["server"].removeprefix("https://"), config["users"][0]["user"]["token"]
+        self.tls, self.local = ssl.create_default_context(cafile=cluster["certificate-authority"]), threading.local()
+
+    def call(self, method, path, body=None, accept="application/json"):
+        if not hasattr(self.local, "link"):
+            self.local.link = http.client.HTTPSConnection(self.host, context=self.tls)
+        headers = {"Authorization": f"Bearer {self.token}", "Accept": accept, "Content-Type": "application/json"}
+        self.local.link.request(method, path, body and json.dumps(body).encode(), headers)
+        reply = self.local.link.getresponse()
+        data = reply.read()
+        if reply.status >= 300 and reply.status != 409:
+            raise SystemExit(f"{method} {path}: {reply.status} {data[:200]!r}")
+        return json.loads(data)
+
+    def items(self, path, query="", accept="application/json"):
+        token = ""
+        while True:
+            page = self.call("GET", f"{path}?{query}limit=500&continue={quote(token)}", accept=accept)
+            yield from page["items"] or ()
+            if not (token := page["metadata"].get("continue")):
+                return
+
+
+def each(work, jobs):
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(work, jobs))
+
+
+def discover(api):
+    kinds = {}
+    for root in ("/api", "/apis"):
+        for group in api.call("GET", root, accept=DISCOVERY)["items"]:
+            name = group["metadata"].get("name", "")
+            for version in group["versions"]:
+                for kind in version.get("resources", ()):
+                    if {"list", "delete"} <= set(kind["verbs"]):
+                        kinds.setdefault(
+                            (name, kind["resource"]), "/".join(filter(None, (root, name, version["version"])))
+                        )
+    return [(base, plural) for (_, plural), base in kinds.items()]
+
+
+def sweep(api, delete):
+    def due(kind):
+        listed = api.items("/".join(kind), f"labelSelector={quote(LABEL)}&", METADATA)
+        return [(*kind, it["metadata"]) for it in listed if it["metadata"]["labels"][LABEL] == DUE]
+
+    def remove(job):
+        base, plural, meta = job
+        preconditions = {"uid": meta["uid"], "resourceVersion": meta["resourceVersion"]}
+        api.call(
+            "DELETE", f"{base}/namespaces/{meta['namespace']}/{plural}/{meta['name']}", {"preconditions": preconditions}
+        )
+
+    jobs = [job for found in each(due, discover(api)) for job in found]
+    return len(each(remove, jobs) if delete else jobs)
+
+
+def reads(api):
+    discover(api)
+    paths = [
+        f"/api/v1/namespaces/{it['metadata']['namespace']}/configmaps/{target['reference']['name']}"
+        for it in api.items("/apis/cleaner.vtex.io/v1alpha1/conditionalttls")
+        for target in it["spec"]["targets"]
+    ]
+    return len(each(lambda path: api.call("GET", path) and None, paths))
+
+
+def script(kubeconfig, delete):
+    def kubectl(*words, stdin=None):
+        return subprocess.check_output(["kubectl", "--kubeconfig", kubeconfig, *words], input=stdin, text=True)
+
+    kinds = ",".join(kubectl("api-resources", "--verbs=list,delete", "-o", "name").split())
+    items = json.loads(kubectl("get", kinds, "-A", "-l", LABEL, "-o", "json"))["items"]
+    due = [item for item in items if item["metadata"]["labels"][LABEL] == DUE]
+    if delete:
+        kubectl(
+            "delete", "--wait=false", "-f", "-", stdin=json.dumps({"apiVersion": "v1", "kind": "List", "items": due})
+        )
+    return len(due)
+
+
+if __name__ == "__main__":
+    verb, path = sys.argv[1:]
+    if verb.startswith("kubectl"):
+        count = script(path, verb.endswith("delete"))
+    else:
+        count = reads(Api(path)) if verb == "reads" else sweep(Api(path), verb == "delete")
+    print("object\n" * count, end="")
