@@ -30,8 +30,9 @@ def screenshot(command):
             output += data
     console = Console(record=True, width=80, file=io.StringIO())
     console.print(Text.from_ansi(f"$ {command}\n{output.decode().replace(chr(13), '').rstrip()}"))
+    picture = console.export_svg(title="sweeper").replace("<svg ", '<svg xml:space="preserve" ', 1)
     # Without the web font, viewing the picture fetches nothing.
-    return re.sub(r"\s*@font-face \{.*?\}", "", console.export_svg(title="sweeper"), flags=re.DOTALL)
+    return re.sub(r"\s*@font-face \{.*?\}", "", picture, flags=re.DOTALL)
 
 
 if __name__ == "__main__":

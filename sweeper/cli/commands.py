@@ -36,8 +36,9 @@ def _begin(options: dict[str, Any]) -> Flags:
 def sweeper() -> None:
     """Delete Kubernetes objects whose time is up, in one pass.
 
-    Exit codes: 0 done, 1 incomplete, 2 usage or config, 3 refused by --max-deletions, 4 something is in a --fail-on
-    state.
+    \b
+    Exit codes: 0 done, 1 incomplete, 2 usage or config,
+    3 refused by --max-deletions, 4 something is in a --fail-on state.
     """
 
 
@@ -163,7 +164,7 @@ def crd() -> None:
 @sweeper.command(epilog=_examples('eval "$(sweeper completion bash)"', "sweeper completion fish | source"))
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 def completion(shell: str) -> None:
-    """Print the script that makes a shell complete sweeper's commands."""
+    """Print a shell's completion script."""
     from click.shell_completion import shell_complete
 
     sys.exit(shell_complete(sweeper, {}, "sweeper", "_SWEEPER_COMPLETE", f"{shell}_source"))

@@ -164,7 +164,9 @@ connection = _group(
     click.option("--kubeconfig", type=PATH, help="As for kubectl."),
     click.option("--context", type=Parsed("name"), help="As for kubectl."),
     click.option("--as", "impersonate", type=Parsed("user"), help="Impersonate this user."),
-    click.option("--concurrency", type=click.IntRange(1, 256), default=16, help="Requests at once. [default: 16]"),
+    click.option(
+        "--concurrency", type=click.IntRange(1, 256), metavar="N", default=16, help="Requests at once. [default: 16]"
+    ),
     click.option("--qps", type=Parsed("n", _rate), help="Requests a second. [default: no limit]"),
     click.option("--timeout", type=DURATION, default="10m", help="Stop after this long. [default: 10m]"),
     click.option("-v", "--verbose", is_flag=True, help="Show every row, and log each request."),
@@ -182,7 +184,13 @@ scope = _group(
 )
 config = click.option("--config", type=_File("file"), help="A file, or configmap:NAMESPACE/NAME.")
 reporting = _group(
-    click.option("-o", "--output", type=click.Choice(["table", "json", "yaml", "markdown", "name"]), default="table"),
+    click.option(
+        "-o",
+        "--output",
+        type=click.Choice(["table", "json", "yaml", "markdown", "name"]),
+        default="table",
+        help="[default: table]",
+    ),
     click.option(
         "--fail-on",
         type=Parsed("states", _states),
@@ -197,7 +205,8 @@ reporting = _group(
 limits = _group(
     click.option(
         "--max-deletions",
-        type=Parsed("n|none", _limit),
+        type=Parsed("n", _limit),
+        metavar="N|none",
         default="500",
         help="With more due, delete nothing and exit 3. [default: 500]",
     ),

@@ -58,6 +58,8 @@ class ConfigSource:
 
     def load(self, reader: Reader) -> Config:
         data = self._from_config_map(reader) if self.in_cluster else self._data
+        if self._where and not data.strip():
+            log.warning("the config %s is empty, so only the defaults apply", self._where)
         return parse.parse_config(data, self._where, reader.catalog) if data else Config()
 
     def _from_config_map(self, reader: Reader) -> bytes:

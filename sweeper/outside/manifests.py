@@ -12,7 +12,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sweeper.model import keys
-from sweeper.model.documents import Document
+from sweeper.model.documents import UNRENDERED, Document
 from sweeper.model.errors import UsageError
 from sweeper.model.lookup import Answer, Query
 from sweeper.model.objects import Json, Metadata, Object, is_list
@@ -72,7 +72,7 @@ class Manifests:
         ):
             raise UsageError(f"{where}: a timestamp in its metadata is not a real time such as 2027-01-31T15:30:00Z")
         if "{{" in f"{meta.name}{meta.namespace}":
-            raise UsageError(f"{where}: this looks like an unrendered template: render it first")
+            raise UsageError(f"{where}: {UNRENDERED}")
         meta.namespace = (meta.namespace or namespace) if resource.namespaced else None
         meta.creation_timestamp = (meta.creation_timestamp or self._now).astimezone(UTC)
         unquoted = isinstance((metadata.get("labels") or {}).get(keys.TTL), int | float)

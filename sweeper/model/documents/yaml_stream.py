@@ -1,24 +1,18 @@
-"""Reads YAML and JSON into plain data, within limits, and remembers the line of each object.
+"""YAML as kubectl reads it.
 
-PyYAML parses, but the tree is built here: its own builder recurses without a bound, expands aliases
-without counting, turns dates into objects and forgets the lines.
+PyYAML parses, but the tree is built here: its own builder expands aliases without counting, turns dates into
+objects and forgets the lines.
 """
 
-import json
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import yaml
 
+from sweeper.model.documents.document import MAX_ALIAS_NODES, MAX_DEPTH, TOO_DEEP, Document, DocumentError
 from sweeper.model.text import clip, quoted
 
-MAX_BYTES = 1024**3
-MAX_DEPTH = 200
-MAX_ALIAS_NODES = 1_000_000
-
-_TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
-_TEMPLATE = "this looks like an unrendered template: render it first, for example with helm template"
 _WORDS: dict[str, Any] = {
     spelling: value
     for value, words in ((None, "null ~"), (True, "true yes on"), (False, "false no off"))
@@ -28,48 +22,7 @@ _WORDS: dict[str, Any] = {
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
 _INTEGER = re.compile(r"[-+]?(0x[0-9a-fA-F_]{1,16}|0o?[0-7_]{1,22}|0b[01_]{1,64}|0|[1-9][0-9_]{0,25})")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
-_JSON_GAP = re.compile(r"[ \t\r\n]*")
-_SURROGATE = re.compile(r"\\u[dD]")
 _NO_KEY = object()
-
-
-class DocumentError(ValueError):
-    def __init__(self, line: int, problem: str) -> None:
-        super().__init__(problem)
-        self.line = line
-
-
-class Document(NamedTuple):
-    value: Any
-    line: int
-    item_lines: list[int]
-    """For a List, the line of each of its `items`."""
-
-
-def decode(data: bytes) -> str:
-    """UTF-8, or what a byte order mark says."""
-    if len(data) > MAX_BYTES:
-        raise DocumentError(1, "it is larger than 1 GiB: split it")
-    try:
-        return data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError as error:
-        raise DocumentError(data.count(b"\n", 0, error.start) + 1, "it is not UTF-8 or UTF-16 text") from None
-
-
-def parse(text: str, *, unique_keys: bool = False) -> list[Document]:
-    """Every document that is not empty. A repeated key wins, as for kubectl, unless `unique_keys` forbids it."""
-    try:
-        if not unique_keys and re.match(r'\s*\{\s*"', text):
-            try:
-                return list(_JsonStream(text).documents())
-            except json.JSONDecodeError:
-                pass  # YAML's flow style starts the same way; if it is not that either, YAML names the line.
-        return [document for document in _YamlStream(unique_keys).documents(text) if document.value is not None]
-    except DocumentError as error:
-        line = text.split("\n", error.line)[error.line - 1 : error.line]
-        if line and "{{" in line[0]:
-            raise DocumentError(error.line, _TEMPLATE) from None
-        raise
 
 
 class _Open:
@@ -84,7 +37,7 @@ class _Open:
         self.height = 1
 
 
-class _YamlStream:
+class YamlStream:
     def __init__(self, unique_keys: bool) -> None:
         self._unique_keys = unique_keys
         self._stack: list[_Open] = []
@@ -99,7 +52,7 @@ class _YamlStream:
             # An unfinished key or quote shows only later, so the line where it began is the better one.
             unfinished = error.context_mark if (error.context or "").startswith("while scanning") else None
             line = mark.line + 1 if (mark := unfinished or error.problem_mark) else self._line
-            raise DocumentError(line, f"it is not valid YAML or JSON: {error.problem}") from None
+            raise DocumentError(line, f"it is not valid YAML or JSON: {error.problem}", malformed=True) from None
         except (yaml.YAMLError, UnicodeError):
             raise DocumentError(self._line, "it holds a control character here or soon after") from None
 
@@ -117,7 +70,7 @@ class _YamlStream:
                 elif len(stack) == 2 and stack[0].key == "items":
                     item_lines.append(self._line)
                 elif len(stack) >= MAX_DEPTH:
-                    raise DocumentError(self._line, _TOO_DEEP)
+                    raise DocumentError(self._line, TOO_DEEP)
                 stack.append(_Open({} if kind is yaml.MappingStartEvent else [], event.anchor, self._nodes))
                 self._nodes += 1
                 continue
@@ -162,7 +115,7 @@ class _YamlStream:
         if self._expanded > MAX_ALIAS_NODES:
             raise DocumentError(self._line, f"its aliases expand to more than {MAX_ALIAS_NODES:,} values")
         if height + len(self._stack) > MAX_DEPTH:
-            raise DocumentError(self._line, _TOO_DEEP)
+            raise DocumentError(self._line, TOO_DEEP)
         return value, height
 
     def _add(self, parent: _Open, value: Any, height: int) -> None:
@@ -172,7 +125,7 @@ class _YamlStream:
             parent.value.append(value)
         elif parent.key is _NO_KEY:
             if type(value) is not str:
-                raise DocumentError(self._line, "a key must be text")
+                raise DocumentError(self._line, "a key must be text", malformed=True)
             if self._unique_keys and value in parent.value:
                 raise DocumentError(self._line, f"the key {quoted(value)} appears twice: join the two")
             parent.key = value
@@ -190,78 +143,3 @@ class _YamlStream:
             for key, value in defaults.items():
                 done.value.setdefault(key, value)
         return done.value
-
-
-class _JsonStream:
-    """Objects one after another. The top level is walked here only to learn the line of each of a List's items."""
-
-    def __init__(self, text: str) -> None:
-        self._text, self._at = text, 0
-        self._counted_to, self._counted = 0, 1
-        self._decoder = json.JSONDecoder()
-
-    def documents(self) -> Iterator[Document]:
-        while self._peek():
-            document = Document({}, self._line(), [])
-            for _ in self._elements("{", "}"):
-                if type(key := self._value()) is not str:
-                    raise json.JSONDecodeError("expected a key", self._text, self._at)
-                self._take(":")
-                if key == "items" and self._peek() == "[":
-                    document.value[key] = []
-                    for _ in self._elements("[", "]"):
-                        document.item_lines.append(self._line())
-                        document.value[key].append(self._value())
-                else:
-                    document.value[key] = self._value()
-            yield document
-
-    def _elements(self, opening: str, closing: str) -> Iterator[None]:
-        self._take(opening)
-        while self._peek() != closing:
-            yield
-            if self._peek() != closing:
-                self._take(",")
-        self._take(closing)
-
-    def _value(self) -> Any:
-        self._peek()
-        try:
-            value, end = self._decoder.raw_decode(self._text, self._at)
-            if _SURROGATE.search(self._text, self._at, end):
-                json.dumps(value, ensure_ascii=False).encode()
-        except RecursionError:
-            raise DocumentError(self._line(), _TOO_DEEP) from None
-        except json.JSONDecodeError:
-            raise
-        except ValueError:
-            raise DocumentError(
-                self._line(), "it holds half a surrogate pair, or a number of thousands of digits"
-            ) from None
-        level = [value]
-        for _ in range(MAX_DEPTH):
-            level = [
-                child
-                for parent in level
-                if type(parent) in (dict, list)
-                for child in (parent.values() if type(parent) is dict else parent)
-            ]
-            if not level:
-                self._at = end
-                return value
-        raise DocumentError(self._line(), _TOO_DEEP)
-
-    def _peek(self) -> str:
-        gap = _JSON_GAP.match(self._text, self._at)
-        self._at = gap.end() if gap else self._at
-        return self._text[self._at : self._at + 1]
-
-    def _take(self, char: str) -> None:
-        if self._peek() != char:
-            raise json.JSONDecodeError(f"expected {char}", self._text, self._at)
-        self._at += 1
-
-    def _line(self) -> int:
-        self._counted += self._text.count("\n", self._counted_to, self._at)
-        self._counted_to = self._at
-        return self._counted

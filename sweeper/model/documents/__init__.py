@@ -1,0 +1,48 @@
+"""Reads YAML and JSON into plain data, within limits, and remembers the line of each object."""
+
+import json
+import re
+
+from sweeper.model.documents.document import MAX_BYTES, Document, DocumentError
+from sweeper.model.documents.json_stream import JsonStream
+from sweeper.model.documents.yaml_stream import YamlStream
+
+__all__ = ["MAX_BYTES", "UNRENDERED", "Document", "DocumentError", "decode", "parse"]
+
+UNRENDERED = "this looks like an unrendered template: render it first, for example with helm template"
+_LIKELY_CAUSES = {
+    r"\{\{": UNRENDERED,
+    r"^ *\t": "it is indented with a tab, but YAML takes only spaces",
+    r"^\s*\xa0|:\xa0": "it has a no-break space, as pasted from a web page: type a plain one",
+    r"^```": "it has a Markdown fence: remove the ``` lines",
+    r"^\s*//": "it has a // comment, which neither YAML nor JSON takes",
+}
+
+
+def decode(data: bytes) -> str:
+    """UTF-8, or what a byte order mark says."""
+    if len(data) > MAX_BYTES:
+        raise DocumentError(1, "it is larger than 1 GiB: split it")
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        raise DocumentError(data.count(b"\n", 0, error.start) + 1, "it is not UTF-8 or UTF-16 text") from None
+
+
+def parse(text: str, *, unique_keys: bool = False) -> list[Document]:
+    """Every document that is not empty. A repeated key wins, as for kubectl, unless `unique_keys` forbids it."""
+    try:
+        if not unique_keys and re.match(r'\s*\{\s*"', text):
+            try:
+                return list(JsonStream(text).documents())
+            except json.JSONDecodeError:
+                pass  # YAML's flow style starts the same way; if it is not that either, YAML names the line.
+        return [document for document in YamlStream(unique_keys).documents(text) if document.value is not None]
+    except DocumentError as error:
+        # A parser often stumbles only on the line after the mistake.
+        nearby = list(enumerate(text.split("\n", error.line)[: error.line], 1))[-2:]
+        for number, line in reversed(nearby if error.malformed else ()):
+            for pattern, cause in _LIKELY_CAUSES.items():
+                if re.search(pattern, line):
+                    raise DocumentError(number, cause) from None
+        raise
