@@ -20,7 +20,7 @@ lint: .venv/installed
 bench: .venv/installed
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
-# The files that are made from the code: the config's JSON Schema, the chart's CRD and the README's picture.
+# The files that are made from the code: the config's JSON Schemas, the chart's CRD and the README's picture.
 generate: .venv/installed
 	$(BIN)/python -m tests.generate
 

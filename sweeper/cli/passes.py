@@ -35,7 +35,7 @@ def remove_finalizers(flags: Flags) -> int:
 
 
 def _live(flags: Flags, job: Job) -> int:
-    from sweeper.cli.live_pass import LivePass  # The Kubernetes client is slow to import, and files do without it.
+    from sweeper.cli.live_pass import LivePass  # HTTP and TLS are slow to import, and files do without them.
 
     return LivePass(flags, job).carry_out()
 

@@ -44,7 +44,9 @@ def parse_config(data: bytes, where: str, catalog: Catalog | None) -> Config:
 
 
 def json_schema() -> dict[str, Any]:
-    schema = msgspec.json.schema(Config, schema_hook=lambda kind: {"type": "string", "description": _EXPECTED[kind]})
+    schema = msgspec.json.schema(
+        Config, schema_hook=lambda kind: {"type": "string", "minLength": 1, "description": _EXPECTED[kind]}
+    )
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
 

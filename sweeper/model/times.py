@@ -4,8 +4,6 @@ import re
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
-from dateutil.parser import isoparse
-
 from sweeper.model.durations import brief, parse_duration
 
 _END_OF_TIME = datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC)
@@ -34,6 +32,8 @@ def parse_rfc3339(text: str) -> datetime:
 
 def parse_iso(text: str, form: re.Pattern[str], advice: str) -> datetime:
     """An ISO 8601 time of the given form; UTC unless it says otherwise."""
+    from dateutil.parser import isoparse
+
     if not form.fullmatch(text):
         raise ValueError(advice)
     try:

@@ -1,16 +1,14 @@
-"""Turns a context into credentials and a connection pool, with the Kubernetes client."""
+"""Turns a context into credentials. The Kubernetes client is imported only to run a plugin or a provider."""
 
 import base64
 import hashlib
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import quote
 
 import urllib3
-from kubernetes import client, config
-from kubernetes.config.exec_provider import ExecProvider
-from kubernetes.config.kube_config import ConfigNode
 
 from sweeper import __version__
 from sweeper.model.errors import ClusterError, UsageError
@@ -18,6 +16,7 @@ from sweeper.model.objects import Json
 from sweeper.model.text import clip, quoted
 from sweeper.model.times import parse_rfc3339
 from sweeper.outside.kubeconfig import Context
+from sweeper.outside.transport import pem, pool_for
 
 USER_AGENT = f"sweeper/{__version__}"
 Headers = list[tuple[str, str]]
@@ -28,34 +27,45 @@ class Session:
     pool: urllib3.PoolManager
     headers: Headers
     renew_at: datetime | None
-    authority_file: str | None
+    authority_pem: bytes | None
 
     def authority(self) -> str | None:
         """A fingerprint of the cluster's certificate authority."""
-        file = self.authority_file
-        return file and hashlib.sha256(b"".join(Path(file).read_bytes().split())).hexdigest()
+        return hashlib.sha256(b"".join(self.authority_pem.split())).hexdigest() if self.authority_pem else None
 
 
 def log_in(context: Context, connections: int) -> Session:
-    user, renew_at = dict(context.user), None
-    if (plugin := user.pop("exec", None)) and not user.keys() & {"token", "tokenFile"}:
-        renew_at = _run_plugin(plugin, context, user)
-    settings = client.Configuration(retries=False)
-    settings.connection_pool_maxsize = connections
+    user, renew_at, name = dict(context.user), None, quoted(context.name)
+    if "exec" in user and not user.keys() & {"token", "tokenFile"}:
+        renew_at = _run_plugin(user["exec"], context, user)
     try:
-        config.load_kube_config_from_dict(
-            context.as_kubeconfig(user), client_configuration=settings, persist_config=False
-        )
-        pool = client.ApiClient(settings).rest_client.pool_manager
-    except Exception as error:  # The library lets any error through from a misshapen entry.
-        raise UsageError(f"cannot use the context {quoted(context.name)}: {clip(str(error), 300)}") from None
-    token = settings.api_key.get("BearerToken", "").strip()
-    if not token.isascii() or not token.isprintable():
-        raise UsageError(f"the token of context {quoted(context.name)} is not one line of ASCII text")
-    if user.keys() & {"token", "tokenFile", "auth-provider", "username"} and token in ("", "Bearer"):
-        raise ClusterError(f"the login of context {quoted(context.name)} gave no token: log in again")
-    headers = [("User-Agent", USER_AGENT), *([("Authorization", token)] if token else [])]
-    return Session(pool, headers, renew_at, settings.ssl_ca_cert)
+        authorization = _authorization(context, user)
+        pool, authority = pool_for(context.cluster, user, connections), pem(context.cluster, "certificate-authority")
+    except Exception as error:  # A misshapen entry can raise anything, in our code and in the libraries.
+        raise UsageError(f"cannot use the context {name}: {clip(str(error), 300)}; check the kubeconfig") from None
+    if authorization is None:
+        return Session(pool, [("User-Agent", USER_AGENT)], renew_at, authority)
+    if not re.fullmatch(r"\w+ [!-~]+", authorization):
+        raise ClusterError(f"the login of context {name} gave no usable token: log in again")
+    return Session(pool, [("User-Agent", USER_AGENT), ("Authorization", authorization)], renew_at, authority)
+
+
+def _authorization(context: Context, user: Json) -> str | None:
+    """None if the user is not meant to have a token."""
+    if "tokenFile" in user:
+        return f"Bearer {Path(user['tokenFile']).read_text().strip()}"
+    if "token" in user:
+        return f"Bearer {str(user['token']).strip()}"
+    legacy: Json = {key: user[key] for key in ("auth-provider", "username", "password") if key in user}
+    if not legacy:
+        return None
+    from kubernetes import client, config
+
+    settings = client.Configuration()
+    config.load_kube_config_from_dict(
+        context.as_kubeconfig(legacy), client_configuration=settings, persist_config=False
+    )
+    return str(settings.api_key.get("BearerToken", ""))
 
 
 def impersonation(context: Context, tenant: str | None) -> Headers:
@@ -76,6 +86,9 @@ def impersonation(context: Context, tenant: str | None) -> Headers:
 
 def _run_plugin(plugin: Json, context: Context, user: Json) -> datetime | None:
     """Adds the plugin's credentials to `user`. The library would only log a failure, and go on anonymous."""
+    from kubernetes.config.exec_provider import ExecProvider
+    from kubernetes.config.kube_config import ConfigNode
+
     try:
         status = ExecProvider(ConfigNode("exec", plugin), None, ConfigNode("cluster", context.cluster)).run()
         if status.get("clientCertificateData") and status.get("clientKeyData"):

@@ -1,5 +1,6 @@
 """The connection, as kubectl makes it."""
 
+import base64
 import json
 import os
 import socket
@@ -10,7 +11,7 @@ import pytest
 
 from tests.harness import objects
 from tests.harness.kube import EXPIRED
-from tests.harness.servers import before, refuse
+from tests.harness.servers import Response, before, refuse
 
 PLUGIN = """#!{python}
 import json, pathlib
@@ -140,6 +141,39 @@ def test_an_untrusted_server_gets_no_request(plane, sweeper, proxy, tmp_path):
     del config["clusters"][0]["cluster"]["certificate-authority"]
     (tmp_path / "kubeconfig").write_text(json.dumps(config))
     assert "cannot trust" in sweeper("plan", code=1).err and not proxy.requests
+
+
+@pytest.mark.parametrize("cluster", ["embedded", "named", "insecure"])
+def test_each_way_to_trust_a_server(plane, kube, sweeper, proxy, tmp_path, cluster):
+    authority = {"certificate-authority-data": base64.b64encode(plane.ca_file.read_bytes()).decode()}
+    entries = {"embedded": authority, "named": authority | {"tls-server-name": "localhost"}}
+    entry = entries.get(cluster, {"insecure-skip-tls-verify": True})
+    config = json.loads((tmp_path / "kubeconfig").read_text())
+    config["clusters"][0]["cluster"] = entry | {"server": proxy.url}
+    (tmp_path / "kubeconfig").write_text(json.dumps(config))
+    assert sweeper.plan("-r", "leases").err == ""
+    if cluster == "named":
+        (tmp_path / "kubeconfig").write_text(json.dumps(config).replace('"localhost"', '"other.invalid"'))
+        assert "cannot trust" in sweeper.plan(code=1).err
+
+
+def test_a_kubeconfigs_proxy_is_used(sweeper, sink, proxy, tmp_path):
+    config = json.loads((tmp_path / "kubeconfig").read_text())
+    config["clusters"][0]["cluster"]["proxy-url"] = sink.url.replace("//", "//me:p%40ss@")
+    (tmp_path / "kubeconfig").write_text(json.dumps(config))
+    sink.response = Response(403)
+    assert "p%40ss" not in sweeper("plan", "--timeout", "1s", code=1).err
+    asked = sink.requests[0]
+    assert (asked.method, asked.path) == ("CONNECT", proxy.url.removeprefix("https://")) and not proxy.requests
+    assert asked.headers["Proxy-Authorization"] == f"Basic {base64.b64encode(b'me:p@ss').decode()}"
+
+
+def test_an_auth_provider_gives_the_token_or_the_pass_stops(plane, sweeper, proxy, login):
+    provider = {"name": "gcp", "config": {"access-token": plane.token}}
+    sweeper.plan(*login({"auth-provider": provider}))
+    proxy.clear()
+    assert "no usable token" in sweeper.plan(*login({"auth-provider": {"name": "unknown"}}), code=1).err
+    assert not proxy.requests
 
 
 def test_in_a_pod_it_uses_the_service_account_and_follows_its_rotation(plane, kube, proxy, tmp_path):

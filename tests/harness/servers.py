@@ -69,7 +69,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(response.body)
 
-    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = _exchange
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_CONNECT = _exchange
 
 
 class Sink(_Server):
