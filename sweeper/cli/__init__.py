@@ -4,6 +4,7 @@ import gc
 import io
 import sys
 
+from sweeper.cli.arguments import as_kubectl_reads
 from sweeper.cli.commands import sweeper
 from sweeper.model.errors import ClusterError, Stopped, UsageError, WriteFailed, unforeseen
 
@@ -16,7 +17,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        sweeper(_with_dry_run_value(sys.argv[1:]))
+        sweeper(as_kubectl_reads(sys.argv[1:], sweeper))
     except Exception as error:
         from sweeper.cli.logs import log
 
@@ -24,13 +25,3 @@ def main() -> None:
         sys.exit(_EXIT_CODES.get(type(error), 1))
     finally:
         gc.freeze()
-
-
-def _with_dry_run_value(args: list[str]) -> list[str]:
-    """As for kubectl, a bare --dry-run must not swallow the argument after it."""
-    return [
-        "--dry-run=client"
-        if arg == "--dry-run" and args[index + 1 : index + 2] not in (["client"], ["server"])
-        else arg
-        for index, arg in enumerate(args)
-    ]

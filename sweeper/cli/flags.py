@@ -65,7 +65,7 @@ class Parsed(click.ParamType[Any]):
                 raise ValueError("it is empty; is a variable unset?")
             return self._parse(value)
         except ValueError as error:
-            self.fail(f"{value!r}: {error}", param, ctx)
+            self.fail(str(error) if self.name == "url" else f"{value!r}: {error}", param, ctx)  # A URL can be a secret.
 
 
 class _File(Parsed):

@@ -1,5 +1,6 @@
 """The commands about single objects: explain, extend and restore."""
 
+import logging
 from collections import Counter
 from datetime import timedelta
 from functools import partial
@@ -8,6 +9,7 @@ from pathlib import Path
 from sweeper.cli import output, preparation
 from sweeper.cli.flags import Flags
 from sweeper.decide import explain as explaining
+from sweeper.decide.carriers import namespace_deadline
 from sweeper.decide.world import Settings
 from sweeper.model.errors import UsageError
 from sweeper.model.objects import Object, is_path_segment
@@ -26,6 +28,8 @@ from sweeper.sweep import restore as restoring
 from sweeper.sweep.gate import Gate
 from sweeper.sweep.gather import Gatherer
 
+log = logging.getLogger(__name__)
+
 
 def explain(target: str, flags: Flags) -> None:
     named, gatherer, cluster = _prepare(target, flags)
@@ -38,6 +42,9 @@ def extend(target: str, by: timedelta, flags: Flags) -> None:
     named, gatherer, cluster = _prepare(target, flags)
     until = extending.extend(named, by, gatherer, Gate(cluster))
     output.echo(printable(f"{named} is kept until {rfc3339(until)} ({relative(until, gatherer.now)})"))
+    if (ends := gatherer.settle(partial(namespace_deadline, named))) and ends < until:
+        advice = f"sweeper extend namespace/{named.namespace} DURATION"
+        log.warning("its Namespace expires at %s and takes it along; to prevent that: %s", rfc3339(ends), advice)
 
 
 def restore(path: Path, targets: tuple[str, ...], flags: Flags) -> int:

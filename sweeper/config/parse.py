@@ -19,7 +19,7 @@ MAX_BYTES = 1024**2  # what a ConfigMap can hold
 
 _EXPECTED: dict[type, str] = {
     Resource: "a resource as kubectl names it, such as deployments.apps",
-    AnyResource: 'a resource as kubectl names it, or "*"',
+    AnyResource: 'a resource as kubectl names it, "*.GROUP" or "*"',
     Expression: "a CEL expression over `object` and `time`",
     Selector: "a label selector as for kubectl -l, such as env=preview",
     Duration: "a duration, such as 4h or 7d",
@@ -51,13 +51,13 @@ def json_schema() -> dict[str, Any]:
 
 
 def _without_empty_sections(tree: Any, *path: str) -> Any:
-    """A key whose entries are all commented out means its default. Not so in a list: an empty `when` is a mistake."""
+    """A key whose entries are all commented out means its default, unless that widens: `sinks`, or a list's `when`."""
     if not isinstance(tree, dict):
         return tree
     return {
         key: _without_empty_sections(value, *path, key)
         for key, value in tree.items()
-        if value is not None or key not in _words_at([*path])
+        if value is not None or key == "sinks" or key not in _words_at([*path])
     }
 
 
@@ -65,7 +65,7 @@ def _convert(kind: type, value: Any, catalog: Catalog | None) -> Any:
     if not isinstance(value, str) or not value.strip():
         raise ValueError(f"expected {_EXPECTED[kind]}, as text")
     if kind is AnyResource:
-        return AnyResource(catalog.named(value).name if catalog and value != "*" else value)
+        return AnyResource(catalog.named(value).name if catalog and not re.fullmatch(r"\*(\..+)?", value) else value)
     if kind is Resource:
         return catalog.named(value) if catalog else Resource("v1", value, value)
     try:

@@ -48,7 +48,7 @@ ALWAYS = Expression(None)
 
 
 class AnyResource:
-    """A resource, or "*" for all of them."""
+    """A resource, all of a group ("*.GROUP", which need not be served), or all of them ("*")."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -71,8 +71,12 @@ class Protect(_Section, frozen=True):
     resources: tuple[Resource, ...] = ()
     ignore_unreadable: tuple[AnyResource, ...] = ()
 
+    def lists(self, resource: Resource) -> bool:
+        """Whether `ignoreUnreadable` has it by name."""
+        return any(ignored.name == resource.name for ignored in self.ignore_unreadable)
+
     def ignores(self, resource: Resource) -> bool:
-        return any(ignored.name in ("*", resource.name) for ignored in self.ignore_unreadable)
+        return self.lists(resource) or any(it.name in ("*", f"*.{resource.group}") for it in self.ignore_unreadable)
 
 
 class Reference(_Section, frozen=True):

@@ -2,9 +2,9 @@
 
 from sweeper import cel
 from sweeper.decide import guards
+from sweeper.decide.carriers import namespace_deadline, teardowns_of
 from sweeper.decide.claim import renewed_at
 from sweeper.decide.conditional import evaluation, spec
-from sweeper.decide.guards import helm_record, in_use, inherited
 from sweeper.decide.jobs import SWEEP
 from sweeper.decide.judge import claim_on, judge
 from sweeper.decide.releases import release_of
@@ -13,7 +13,7 @@ from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.explanation import Check, Explanation
 from sweeper.model.objects import Object
-from sweeper.model.plan import Finding, Verdict
+from sweeper.model.plan import Finding
 from sweeper.model.report import Item
 from sweeper.model.times import rfc3339
 
@@ -32,17 +32,23 @@ _WAYS_TO_RELEASE = {
 
 def explain(obj: Object, world: World) -> Explanation:
     verdict, claim = judge(obj, SWEEP, world), claim_on(obj, SWEEP, world)
-    item = verdict.item
+    teardowns = teardowns_of(obj, world)
+    taken = [part.item for it in teardowns for part in it.taken_along if part.obj.key == obj.key]
+    item = taken[0] if taken else verdict.item
+    deadline = [f"from {claim.origin}", *_dates(obj, world)] if claim else _why_no_deadline(obj, world)
+    carriers = [f"it is a target of {it.obj}, which is {it.item.state}" for it in teardowns if it.item]
+    if until := namespace_deadline(obj, world):
+        carriers.append(f"its Namespace expires at {rfc3339(until)}, and takes it along")
     return Explanation(
         object=str(item or obj),
         time=world.now,
         item=item,
-        deadline=[f"from {claim.origin}", *_dates(obj, world)] if claim else _why_no_deadline(obj, world),
+        deadline=([f"from the ConditionalTTL {taken[0].parent}"] if taken else deadline) + carriers,
         guards=[_guard(guard, obj, item, world) for guard in guards.ALL],
         conditions=_conditions(obj, world) if item and item.source == "conditionalttl" and not obj.deleted else [],
         takes_along=[str(part.item) for part in verdict.taken_along],
         changes=[f"{edit.change}: {edit.message}" for edit in verdict.edits],
-        advice=_advice(verdict),
+        advice=_advice(obj, item),
     )
 
 
@@ -66,8 +72,8 @@ def _why_no_deadline(obj: Object, world: World) -> list[str]:
 
 
 def _guard(guard: guards.Guard, obj: Object, item: Item | None, world: World) -> Check:
-    if item and item.release and guard in (helm_record, inherited, in_use):
-        return Check(guard.NAME, "passes", "does not apply to an uninstall")
+    if item and item.source in ("helm", "target") and guard not in guards.PROTECTING:
+        return Check(guard.NAME, "passes", "does not apply to an uninstall or a teardown")
     hold = guard.hold(obj, world)
     # A teardown or an uninstall may be held for the sake of something that it would take along.
     if not hold and item and item.state == "held" and item.reason == guard.NAME:
@@ -95,8 +101,7 @@ def _conditions(obj: Object, world: World) -> list[Check]:
     return checks
 
 
-def _advice(verdict: Verdict) -> list[str]:
-    obj, item = verdict.obj, verdict.item
+def _advice(obj: Object, item: Item | None) -> list[str]:
     where = f" -n {obj.namespace}" if obj.namespace else ""
     if not item:
         return [f"To give it a TTL: kubectl label {obj.resource.name}/{obj.name} {keys.TTL}=7d{where}"]

@@ -17,7 +17,7 @@ def extended_deadline(obj: Object, by: timedelta, world: World) -> datetime:
     claim = claim_on(obj, SWEEP, world)
     known = [world.now, claim.deadline if claim else None]
     # An owner who pastes the command from a warning does not have the config, but the object shows its deadline.
-    for key in (keys.KEEP_UNTIL, *([] if claim else [keys.WARNED])):
+    for key in (keys.KEEP_UNTIL, keys.WARNED):
         with suppress(Finding):
             known.append(annotated_time(obj, key))
     if not claim:

@@ -13,11 +13,11 @@ from sweeper.decide.guards.helm_record import PREFIX
 from sweeper.decide.world import MANY_NAMESPACES, World
 from sweeper.model import documents
 from sweeper.model.lookup import Digest, Query, Unknown
-from sweeper.model.objects import Json, Object, field, is_list
+from sweeper.model.objects import Json, Object, field, is_list, is_path_segment
 from sweeper.model.plan import Finding, Uninstall
 from sweeper.model.report import Item
 from sweeper.model.resources import SECRETS
-from sweeper.model.selector import Requirement, Selector
+from sweeper.model.selector import Requirement, Selector, is_namespace_name
 
 _MAX_RECORD = 64 * 1024**2  # unpacked; a Secret holds 1 MiB, and real releases pack about tenfold
 
@@ -101,8 +101,9 @@ def _members(release: str, secret: Object, world: World, user: str | None) -> li
     for member in members:
         if resource := world.catalog.of_group_kind(member.api_version, member.kind):
             namespace = (member.namespace or secret.namespace) if resource.namespaced else ""
-            named.append(Object(resource, namespace, member.name))
-    return guards.with_keep_labels(named, world)
+            if is_path_segment(member.name) and (not namespace or is_namespace_name(namespace)):
+                named.append(Object(resource, namespace, member.name))
+    return guards.live(named, world)
 
 
 def _record(secret: Object, world: World, user: str | None) -> Record:

@@ -12,13 +12,17 @@ class _Part(msgspec.Struct, frozen=True, rename="camel"):
     pass
 
 
-class MatchExpression(_Part, frozen=True):
+class _SpecPart(_Part, frozen=True, forbid_unknown_fields=True):
+    """In a manifest, a misspelt `conditions` would otherwise mean that there are none."""
+
+
+class MatchExpression(_SpecPart, frozen=True):
     key: str
     operator: str
     values: tuple[str, ...] = ()
 
 
-class LabelSelector(_Part, frozen=True):
+class LabelSelector(_SpecPart, frozen=True):
     match_labels: dict[str, str] = {}
     match_expressions: tuple[MatchExpression, ...] = ()
 
@@ -27,30 +31,30 @@ class LabelSelector(_Part, frozen=True):
         return Selector(labels + [Requirement(it.key, it.operator, it.values) for it in self.match_expressions])
 
 
-class Reference(_Part, frozen=True):
+class Reference(_SpecPart, frozen=True):
     api_version: str = ""
     kind: str = ""
     name: str | None = None
     label_selector: LabelSelector | None = None
 
 
-class Target(_Part, frozen=True):
+class Target(_SpecPart, frozen=True):
     name: str
     delete: bool
     include_when_evaluating: bool
     reference: Reference
 
 
-class Retry(_Part, frozen=True):
+class Retry(_SpecPart, frozen=True):
     period: str
 
 
-class Helm(_Part, frozen=True):
+class Helm(_SpecPart, frozen=True):
     release: str = ""
     delete: bool = False
 
 
-class Spec(_Part, frozen=True):
+class Spec(_SpecPart, frozen=True):
     ttl: str
     retry: Retry | None = None
     helm: Helm | None = None

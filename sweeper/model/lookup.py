@@ -1,6 +1,6 @@
 """The small read interface that a live cluster and a folder of manifests both answer."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Literal, Protocol
@@ -51,6 +51,17 @@ class Unknown(msgspec.Struct, frozen=True):
 
 Answer = Sequence[Any] | Unknown
 """What was found: objects or their digests. An absent object is an empty sequence."""
+
+
+class Seen(msgspec.Struct, frozen=True):
+    """Objects that a write rests on but can name in no precondition, so the last look at them is ours."""
+
+    query: Query
+    versions: frozenset[tuple[str, str]]
+
+    @classmethod
+    def of(cls, query: Query, found: Iterable[Object]) -> "Seen":
+        return cls(query, frozenset((obj.uid, obj.version) for obj in found))
 
 
 class Reader(Protocol):

@@ -94,7 +94,7 @@ def describe(kind: str, namespace: str | None, name: str) -> str:
 
 def is_path_segment(name: str) -> bool:
     """Whether a name stays itself in a URL. With "" or "." a DELETE would hit the collection, with ".." its parent."""
-    return name not in ("", ".", "..") and "/" not in name and "%" not in name
+    return len(name) <= 1024 and name not in ("", ".", "..") and "/" not in name and "%" not in name
 
 
 def walk(value: Any, path: str) -> Iterator[Any]:
@@ -127,7 +127,9 @@ def redacted(state: Any) -> Any:
             "metadata": metadata
         }
     if is_list(state):
-        return state | {"items": [redacted(item) for item in state["items"]]}
+        # The API's own lists name the kind only once.
+        kind = {"apiVersion": "v1", "kind": "Secret"} if state.get("kind") == "SecretList" else {}
+        return state | {"items": [redacted(kind | it if isinstance(it, dict) else it) for it in state["items"]]}
     return state
 
 

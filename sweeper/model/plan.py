@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-from sweeper.model.lookup import Query
+from sweeper.model.lookup import Query, Seen
 from sweeper.model.objects import Json, Object
 from sweeper.model.report import ChangeKind, Item, State
 
@@ -58,6 +58,8 @@ class Teardown(msgspec.Struct, frozen=True):
     targets: tuple[Deletion, ...] = ()
     release: Uninstall | None = None
     sink: str | None = None
+    evaluated: tuple[Seen, ...] = ()
+    """What the conditions saw. If it changes before the teardown is committed, they are evaluated again."""
     last_try: bool = False
     """Its Namespace has waited long enough: if a step fails, the finalizers come off."""
 

@@ -73,7 +73,9 @@ class Catalog:
     def of_group_kind(self, api_version: str, kind: str) -> Resource | None:
         """As `of_kind`, in whichever version is served now."""
         group = api_version.rpartition("/")[0]
-        served = (resource for resource in self._versions if (resource.group, resource.kind) == (group, kind))
+        served = (
+            resource for resource in self._versions if resource.group == group and resource.kind.lower() == kind.lower()
+        )
         return next(served, None) or self._stale_group(group)
 
     def named(self, name: str) -> Resource:

@@ -15,7 +15,7 @@ from sweeper.model import keys
 from sweeper.model.documents import UNRENDERED, Document
 from sweeper.model.errors import UsageError
 from sweeper.model.lookup import Answer, Query
-from sweeper.model.objects import Json, Metadata, Object, is_list
+from sweeper.model.objects import Json, Metadata, Object, field, is_list
 from sweeper.model.resources import Resource
 from sweeper.outside.files import files_in, name_of, read_documents
 from sweeper.outside.manifest_kinds import catalog_for
@@ -62,6 +62,8 @@ class Manifests:
 
     def _object(self, resource: Resource, body: Json, where: str, namespace: str | None) -> Object:
         metadata = body["metadata"]
+        if resource.name == "jobs.batch" and not metadata.get("labels"):  # as the API server does
+            metadata = metadata | {"labels": field(body, "spec.template.metadata.labels")}
         fields = metadata | {part: _as_text(metadata.get(part)) for part in ("labels", "annotations")}
         try:
             meta = msgspec.convert(fields | {"name": metadata.get("name") or metadata["generateName"]}, Metadata)

@@ -11,7 +11,7 @@ from sweeper.report.terminal import bold, coloured, wrapped
 
 def explanation(about: Explanation, width: int) -> str:
     item, name = about.item, bold(printable(about.object))
-    head = [f"{name} has no deadline"]
+    head = [f"{name} has no deadline of its own"]
     deadline = about.deadline
     if item:
         head = [f"{name} is {coloured(item.state)}", *wrapped(words.explanation(item), width, 2)]

@@ -20,7 +20,7 @@ REFERENCE = {"target": "profiles.example.com", "from": "shoots.v1beta1.example.c
 
 def test_generated_files_are_current(offline):
     for path, text in generate.files().items():
-        assert path.read_text() == text, "run python -m tests.chart.generate"
+        assert path.read_text() == text, "run make generate"
     assert (CHART / "crds/conditionalttls.yaml").read_text() == offline("crd").out
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == __version__
 

@@ -56,6 +56,7 @@ def test_a_bad_object_affects_only_itself(plane, kube, sweeper, proxy):
     bad = {
         "twice": ([target("app"), target("app")], {}),
         "dots": ([target("up", name="..")], {}),
+        "endless": ([target("long", name="x" * 1_100_000)], {}),
         "nameless": ([target("all", name="")], {}),
         "neither": ([target("app") | {"reference": {"apiVersion": "v1", "kind": "ConfigMap"}}], {}),
         "everything": ([target("all", labels={})], {}),

@@ -71,6 +71,12 @@ def test_a_rule_that_errs_holds(kube, sweeper, proxy):
     assert proxy.writes == []
 
 
+def test_a_rule_marks_nothing_that_is_protected(kube, sweeper, proxy):
+    kube.create("Lease", "system")
+    config = {"protect": {"namespaces": [kube.namespace]}, "rules": [{"name": "a", "resource": "leases", "ttl": "1h"}]}
+    assert sweeper.run(config=config).verdict("system") == ("held", "Protected") and proxy.writes == []
+
+
 def test_only_the_newest_revisions_label_uninstalls_a_release(plane, kube, sweeper, proxy, tmp_path):
     def deploy(release, ttl):
         objects.install_release(plane, tmp_path, kube.namespace, release, "--labels", f"{TTL}={ttl}")
@@ -113,6 +119,8 @@ def test_a_release_is_held_for_what_it_would_take_along(plane, kube, sweeper, tm
 
     deploy("kept", labels=",sweeper/keep=true")
     deploy("data", claim("data"))
+    deploy("extended")
+    kube.annotate("ConfigMap", "extended-app", {"sweeper/keep-until": "2999-01-01T00:00:00Z"})
     deploy("spared", claim("spared", annotations={"helm.sh/resource-policy": "keep"}))
     deploy(
         "system",
@@ -120,7 +128,13 @@ def test_a_release_is_held_for_what_it_would_take_along(plane, kube, sweeper, tm
     )
     result = sweeper.plan(config=RELEASES | {"protect": {"resources": ["pvc"]}})
     reasons = {item["release"]: item["reason"] for item in result.report["items"]}
-    assert reasons == {"kept": "Keep", "data": "Protected", "system": "Protected", "spared": "TTLExpired"}
+    assert reasons == {
+        "kept": "Keep",
+        "extended": "Keep",
+        "data": "Protected",
+        "system": "Protected",
+        "spared": "TTLExpired",
+    }
 
 
 def test_a_deadline_warns_once_and_again_after_extend(kube, sweeper, proxy, sink):

@@ -75,13 +75,16 @@ def test_an_api_service_without_a_backend_is_skipped(kube, sweeper, everywhere):
     try:
         eventually(lambda: b'"Stale"' in kube.request("GET", "/apis", accept=aggregated).data)
         result = sweeper.run(*everywhere)
-        ignoring = sweeper.plan(*everywhere, config={"protect": {"ignoreUnreadable": ["things.dead.example.com"]}})
+        ignoring = sweeper.plan(
+            *everywhere, config={"protect": {"ignoreUnreadable": ["*.dead.example.com", "*.gone.example.com"]}}
+        )
     finally:
         kube.delete("APIService", "v1.dead.example.com")
         eventually(lambda: b"dead.example.com" not in kube.request("GET", "/apis", accept=aggregated).data)
     assert result.skipped == {"dead.example.com": "StaleDiscovery"}
     assert result.states["old"] == "deleted"
     assert result.verdict(space) == ("held", "KeepUnknown")
+    assert "*.dead.example.com" in result.item(space)["message"]
     assert ignoring.states[space] == "due"
 
 

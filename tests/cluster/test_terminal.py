@@ -129,6 +129,16 @@ def test_explain_gives_the_deadline_each_guard_and_each_condition(kube, sweeper,
     assert proxy.writes == []
 
 
+def test_explain_and_extend_say_what_takes_an_object_along(kube, sweeper):
+    kube.create("ConfigMap", "app")
+    conditional(kube, "preview", target("app"))
+    kube.label("Namespace", kube.namespace, {TTL: "1h"})
+    text = sweeper("explain", "cm/app").out
+    assert "is due" in text and f"target of ConditionalTTL {kube.namespace}/preview" in text
+    assert "its Namespace expires at" in text
+    assert f"sweeper extend namespace/{kube.namespace}" in sweeper("extend", "cm/app", "2h").err
+
+
 def test_extend_counts_from_the_later_of_now_and_the_deadline(kube, sweeper, proxy):
     def extended(kind, name, by):
         sweeper("extend", f"{kind}/{name}", by)

@@ -31,6 +31,7 @@ def parsed(text, encoding="utf-8"):
         ),
         ("protect: {}\nprotect: {}", 'c.yaml:2: the key "protect" appears twice'),
         ("protect: {}\n---\nrules: []", "c.yaml:3: a config is one YAML document"),
+        ("conditionalTTL: {sinks: }", "conditionalTTL.sinks: Expected `array`"),
         ("compat: [kube-janitr]", 'compat[0]: unknown value "kube-janitr"; did you mean "kube-janitor"?'),
         (
             RULE % "when: objcet.spec",

@@ -1,5 +1,6 @@
 """The command with no cluster: manifests, flags and packaging."""
 
+import json
 import shutil
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import zipfile
 import click
 import pytest
 
+from sweeper.cli.arguments import as_kubectl_reads
 from sweeper.cli.commands import sweeper
 from tests.harness.cli import ROOT
 
@@ -55,6 +57,41 @@ def test_each_finding_names_its_file_and_line(offline, tmp_path, encoding):
     }
     assert result.item("dated")["uid"] is result.item("dated")["namespace"] is None
     assert "values.yaml:1: skipped" in result.err
+
+
+def test_manifests_are_read_as_the_api_server_reads_them(offline):
+    def conditional(name, **spec):
+        head = {"apiVersion": "cleaner.vtex.io/v1alpha1", "kind": "ConditionalTTL"}
+        return head | {"metadata": {"name": name}, "spec": {"ttl": "1h", **spec}}
+
+    template = {"metadata": {"labels": {"cleanup.kyverno.io/ttl": "1.5d"}}}
+    items = [
+        conditional("empty", conditions=None),
+        conditional("misspelt", conditons=["false"]),
+        {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "job"}, "spec": {"template": template}},
+    ]
+    result = offline.plan("-f", "-", stdin=json.dumps({"kind": "List", "items": items}), code=4)
+    assert result.states == {"empty": "pending", "misspelt": "invalid", "job": "invalid"}
+
+
+def test_backfill_cannot_copy_a_secrets_data_into_a_label(offline):
+    secret = "{apiVersion: v1, kind: Secret, metadata: {name: db}, data: {p: aHVudGVyMnh4}}"
+    config = "backfill: [{resource: secrets, labels: {leak: object.data.p, name: object.metadata.name}}]"
+    result = offline.plan("-f", "-", stdin=secret, config=config, code=4)
+    assert result.changes == [("db", "label", "invalid"), ("db", "label", "planned")] and "aHVu" not in result.out
+
+
+@pytest.mark.parametrize(
+    ("typed", "read"),
+    [
+        ("--context run -A plan -o=json", "plan --context run -A -o json"),
+        ("restore --dry-run backups", "restore --dry-run=client backups"),
+        ("run --dry-run server -l -a=b", "run --dry-run server -l -a=b"),
+        ("--version", "--version"),
+    ],
+)
+def test_kubectls_habits_are_understood(typed, read):
+    assert as_kubectl_reads(typed.split(), sweeper) == read.split()
 
 
 def test_a_namespace_flag_narrows_and_fills_in(offline):

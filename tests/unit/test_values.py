@@ -139,7 +139,7 @@ def test_a_name_stays_one_segment_of_the_path(name):
     try:
         path = path_of(Resource("v1", "secrets", "Secret"), "a", name)
     except ValueError:
-        assert name in ("", ".", "..") or "/" in name or "%" in name
+        assert name in ("", ".", "..") or "/" in name or "%" in name or len(name) > 1024
     else:
         assert re.fullmatch(r"/api/v1/namespaces/a/secrets/(?!\.\.?$)[-\w.~%]+", path, re.ASCII)
 

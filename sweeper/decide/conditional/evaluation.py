@@ -9,7 +9,7 @@ from sweeper.decide.conditional import status
 from sweeper.decide.conditional.spec import Checked, target_error
 from sweeper.decide.world import World
 from sweeper.model.conditional_ttl import Target
-from sweeper.model.lookup import Unknown
+from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Json, Object, describe, field
 from sweeper.model.plan import Finding
 from sweeper.model.resources import SECRETS
@@ -30,6 +30,7 @@ class Retried(Finding):
 
 class Resolved(NamedTuple):
     target: Target
+    query: Query
     objects: Sequence[Object]
     state: Json
     """What a condition sees: the object, or a list object."""
@@ -75,7 +76,7 @@ def resolve(checked: Checked, world: World, waiting: type[Finding] = Finding) ->
             raise waiting("waiting", "TargetResolveError", target_error(target.name, problem))
         as_list = {"apiVersion": query.resource.api_version, "kind": f"{query.resource.kind}List", "metadata": {}}
         state = found[0].body if query.name else as_list | {"items": [obj.body for obj in found]}
-        resolved.append(Resolved(target, found, state))
+        resolved.append(Resolved(target, query, found, state))
     return resolved
 
 

@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from datetime import timedelta
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -21,6 +21,7 @@ from sweeper.model.selector import EVERYTHING, Selector
 from sweeper.model.sinks import check_sink
 from sweeper.model.text import quoted
 
+_MAX_SELECTOR = 50_000  # it has to fit in a URL
 _RELEASE_NAME = re.compile(r"(?=.{1,53}$)[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
 
 
@@ -59,9 +60,16 @@ def parse(obj: Object) -> Spec:
     if body is None:
         raise _invalid("it has no spec: add one with at least a ttl")
     try:
-        return msgspec.convert(body, Spec)
+        return msgspec.convert(_without_nulls(body), Spec)
     except msgspec.ValidationError as error:
         raise _invalid(f"the spec is wrong: {str(error).replace('`$', '`spec')}") from None
+
+
+def _without_nulls(value: Any) -> Any:
+    """The API server drops them, so in a manifest an empty `conditions:` means none."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(it) for key, it in value.items() if it is not None}
+    return [_without_nulls(it) for it in value] if isinstance(value, list) else value
 
 
 def release_to_uninstall(spec: Spec) -> str | None:
@@ -95,6 +103,8 @@ def selector_of(target: Target, world: World) -> Selector:
         selector = reference.label_selector.selector()
     except ValueError as error:
         raise bad_target(target.name, f"its labelSelector is wrong: {error}") from None
+    if len(selector.text) > _MAX_SELECTOR:
+        raise bad_target(target.name, f"its labelSelector is longer than the limit of {_MAX_SELECTOR:,} characters")
     if selector == EVERYTHING:  # also what the API server leaves of a misspelt one
         _require("emptySelector", target.name, "its labelSelector is empty or misspelt, and selects everything", world)
     return selector

@@ -9,6 +9,7 @@ from sweeper.model.conditional_ttl import Condition, Status
 from sweeper.model.objects import Json, Object, field
 from sweeper.model.text import clip
 
+COMMITTED = "Committed"
 _MAX_MESSAGE = 8000  # the schema allows 32768 bytes
 _READY_STATUS = {"NotExpired": "Unknown", "WaitingForConditions": "True", "Terminating": "True"}
 
@@ -37,7 +38,14 @@ def conditions(obj: Object, now: datetime, reason: str, message: str, *, evaluat
     wanted = [Condition("Ready", status, reason, clip(message, _MAX_MESSAGE), since, generation)]
     if evaluated:
         wanted.append(Condition("Evaluated", "True", "Evaluated", "The last evaluation", now, generation))
-    return wanted + [it for it in current.conditions if it.type not in ("Ready", "Evaluated")]
+    return wanted + [it for it in current.conditions if it.type not in ("Ready", "Evaluated", COMMITTED)]
+
+
+def committed(obj: Object, now: datetime, message: str, release: str) -> list[Condition]:
+    """The schema has no field for the release that a teardown is to uninstall, so a condition holds its name."""
+    ready, *others = conditions(obj, now, "Terminating", message)
+    reason = "HelmRelease" if release else "NoHelmRelease"
+    return [ready, Condition(COMMITTED, "True", reason, release, now, ready.observed_generation), *others]
 
 
 def patch(wanted: list[Condition], targets: list[Json] | None = None, evaluation_time: datetime | None = None) -> Json:

@@ -13,8 +13,8 @@ from sweeper.decide.deletion import deletion, propagation_policy
 from sweeper.decide.terminating import terminating
 from sweeper.decide.world import World
 from sweeper.model import keys
-from sweeper.model.conditional_ttl import RecordedTarget, Status
-from sweeper.model.lookup import Query, Unknown
+from sweeper.model.conditional_ttl import RecordedTarget, Spec, Status
+from sweeper.model.lookup import Query, Seen, Unknown
 from sweeper.model.objects import Object, field, is_list, is_path_segment, redacted
 from sweeper.model.plan import Deletion, Finding, Teardown, Uninstall
 from sweeper.model.report import Item, identity
@@ -38,10 +38,11 @@ def begin(obj: Object, item: Item, checked: spec.Checked, resolved: Sequence[Res
         release = _uninstall(name, revisions, obj, item, world)
         # A release from the seconds since the pass began must not look like a newcomer to a pass that resumes this.
         evaluated_at = max(evaluated_at, releases.installed_at(revisions, world, release.user))
-    commitment = status.patch(
-        status.conditions(obj, world.now, "Terminating", MET), record(obj, resolved), evaluated_at
-    )
-    return Teardown(obj, item, commitment, targets, release, spec.sink(checked.spec, world))
+    conditions = status.committed(obj, world.now, MET, release.release if release else "")
+    commitment = status.patch(conditions, record(obj, resolved), evaluated_at)
+    shown = [it for it in resolved if it.target.include_when_evaluating and checked.programs]
+    evaluated = tuple(Seen.of(replace(it.query, full=False), it.objects) for it in shown)
+    return Teardown(obj, item, commitment, targets, release, spec.sink(checked.spec, world), evaluated)
 
 
 def resume(obj: Object, item: Item, world: World) -> Teardown:
@@ -63,7 +64,7 @@ def resume(obj: Object, item: Item, world: World) -> Teardown:
 
 
 def _remaining(obj: Object, item: Item, current: Status, evaluated_at: datetime, world: World) -> Teardown:
-    if hold := guards.first_hold(obj, world, guards.PROTECTING):
+    if hold := guards.first_hold(obj, world, guards.PROTECTING) or guards.kept_until(obj, world):
         raise hold
     wanted = spec.parse(obj)
     targets: tuple[Deletion, ...] = ()
@@ -74,7 +75,7 @@ def _remaining(obj: Object, item: Item, current: Status, evaluated_at: datetime,
             (it for target in current.targets or () for it in _survivors(target, obj, world)), obj, item, world
         )
     release = None
-    if keys.RELEASE_FINALIZER in obj.finalizers and (name := spec.release_to_uninstall(wanted)):
+    if keys.RELEASE_FINALIZER in obj.finalizers and (name := _committed_release(wanted, current)):
         revisions, user = _revisions(name, obj, world), world.config.tenants.user(obj.namespace)
         if revisions and releases.installed_at(revisions, world, user).replace(microsecond=0) <= evaluated_at:
             release = _uninstall(name, revisions, obj, item, world)
@@ -86,6 +87,12 @@ def _remaining(obj: Object, item: Item, current: Status, evaluated_at: datetime,
     commitment = {"targets": recorded or None, "evaluationTime": rfc3339(evaluated_at)}
     sink = spec.sink(wanted, world) if keys.EVENT_FINALIZER in obj.finalizers else None
     return Teardown(obj, item, commitment, targets, release, sink)
+
+
+def _committed_release(wanted: Spec, current: Status) -> str | None:
+    """An edit to a terminating spec can call the uninstall off, but cannot aim it elsewhere. VTEX records no name."""
+    name, committed = spec.release_to_uninstall(wanted), current.condition(status.COMMITTED)
+    return committed.message if name and committed else name
 
 
 def _survivors(target: RecordedTarget, obj: Object, world: World) -> list[Object]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from sweeper.config.schema import Backfill, ExpressionError
-from sweeper.decide.editors.labels import LABEL_RULE, label_value
+from sweeper.decide.editors.labels import LABEL_RULE, label_value, public_value
 from sweeper.decide.world import World, remembered
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
@@ -69,7 +69,7 @@ def _wanted(world: World) -> _Wanted:
 def _follow(entry: Backfill, obj: Object, world: World, wanted: _Wanted) -> None:
     if obj.deleted or not entry.referenced or not entry.when.holds(obj, world.now):
         return
-    pointers = entry.referenced.value(obj, world.now)
+    pointers = public_value(entry.referenced, obj, world.now)
     targets = [_target(it, obj, world) for it in (pointers if isinstance(pointers, list) else [pointers])]
     for target in filter(world.scope.reaches, targets):
         for key, expression in entry.append.items():

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
+from typing import Any
+
+from msgspec.structs import replace
 
 from sweeper.config.schema import Backfill, Expression, ExpressionError
 from sweeper.decide.world import World
 from sweeper.model.lookup import Digest, Query
-from sweeper.model.objects import Object
+from sweeper.model.objects import Object, redacted
 from sweeper.model.plan import Edit, Verdict
-from sweeper.model.resources import SECRETS
 from sweeper.model.selector import is_label_value
 from sweeper.model.text import quoted
 
@@ -33,14 +35,17 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
             yield from _edits(entry, world.now, obj, settled)
 
 
+def public_value(expression: Expression, obj: Object, now: datetime) -> Any:
+    """A label shows in reports and logs, so it cannot come from a Secret's data."""
+    return expression.value(replace(obj, body=redacted(obj.body)), now)
+
+
 def label_value(expression: Expression, obj: Object, now: datetime) -> str:
-    value = expression.value(obj, now)
+    value = public_value(expression, obj, now)
     if not isinstance(value, str):
         raise ExpressionError("the value is not a string: convert it with string()")
     if not is_label_value(value):
-        raise ExpressionError(
-            f"{'the value' if obj.resource.name == SECRETS else quoted(value)} is no label value ({LABEL_RULE})"
-        )
+        raise ExpressionError(f"{quoted(value)} is no label value ({LABEL_RULE})")
     return value
 
 

@@ -37,7 +37,7 @@ def require_unprotected(taken_along: Iterable[Object], world: World) -> None:
     needs: set[Query] = set()
     for obj in taken_along:
         try:
-            if hold := first_hold(obj, world, PROTECTING) or _set_aside(obj, world):
+            if hold := first_hold(obj, world, PROTECTING) or kept_until(obj, world) or _excluded(obj, world):
                 raise hold
         except Missing as missing:
             needs |= missing.queries
@@ -47,23 +47,26 @@ def require_unprotected(taken_along: Iterable[Object], world: World) -> None:
         raise Missing(needs)
 
 
-def with_keep_labels(named: Sequence[Object], world: World) -> list[Object]:
-    """Objects known only by name, each replaced by the live one if that has the keep label."""
-    answers = world.ask_all(keep.labelled(obj.resource, obj.namespace or None) for obj in named)
-    result = []
-    for obj, answer in zip(named, answers, strict=True):
+def live(named: Sequence[Object], world: World) -> list[Object]:
+    """The objects that exist under these names, for the guards to look at."""
+    found: list[Object] = []
+    for obj, answer in zip(named, world.ask_all(map(Query.for_object, named)), strict=True):
         if not isinstance(answer, Unknown):
-            result.append(next((live for live in answer if live.name == obj.name), obj))
+            found += answer
         elif world.config.protect.ignores(obj.resource):
-            result.append(obj)
+            found.append(obj)
         else:
             raise keep_unknown.finding([(obj.resource, answer)])
-    return result
+    return found
 
 
-def _set_aside(obj: Object, world: World) -> Finding | None:
-    if world.scope.excludes(obj):
-        return Finding("held", "Excluded", "this pass excludes it")
+def kept_until(obj: Object, world: World) -> Finding | None:
     if (until := annotated_time(obj, keys.KEEP_UNTIL)) and world.now <= until:
         return Finding("held", "Keep", f"its {keys.KEEP_UNTIL} is {rfc3339(until)}")
     return None
+
+
+def _excluded(obj: Object, world: World) -> Finding | None:
+    # Excluding Secrets is about what users made, not about Helm's bookkeeping.
+    excluded = world.scope.excludes(obj) and not helm_record.hold(obj, world)
+    return Finding("held", "Excluded", "this pass excludes it") if excluded else None

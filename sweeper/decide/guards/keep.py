@@ -26,13 +26,13 @@ def hold(obj: Object, world: World) -> Finding | None:
     return None
 
 
-def labelled(resource: Resource, namespace: str | None) -> Query:
+def _labelled(resource: Resource, namespace: str | None) -> Query:
     # Few objects have the label, so one cluster-wide list beats two namespaced ones.
     return Query(resource, namespace, selector=_LABELLED, widen_at=2)
 
 
 def inside(obj: Object, world: World) -> list[Query]:
-    return [labelled(resource, namespace) for resource, namespace in contents(obj, world)]
+    return [_labelled(resource, namespace) for resource, namespace in contents(obj, world)]
 
 
 @remembered
@@ -40,7 +40,7 @@ def namespace_is_kept(world: World, name: str) -> bool | Unknown:
     namespaces = world.catalog.named(NAMESPACES)
     # A Role can grant `get` on its own Namespace, but never `list`.
     by_name = world.scope.namespaces is not None and is_path_segment(name)
-    answer = world.ask(Query(namespaces, name=name) if by_name else labelled(namespaces, None))
+    answer = world.ask(Query(namespaces, name=name) if by_name else _labelled(namespaces, None))
     return answer if isinstance(answer, Unknown) else any(it.name == name and _has_label(it) for it in answer)
 
 

@@ -29,7 +29,7 @@ def hold(obj: Object, world: World) -> Finding | None:
 
 
 def finding(failures: Sequence[tuple[Resource, Unknown]]) -> Finding:
-    names = sorted({resource.name for resource, _ in failures})
+    names = sorted({resource.name if resource.plural else f"*.{resource.group}" for resource, _ in failures})
     return Finding(
         "held",
         NAME,

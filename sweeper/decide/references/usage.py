@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from sweeper.config.schema import Reference
@@ -12,6 +13,9 @@ from sweeper.decide.world import MANY_NAMESPACES, World, remembered
 from sweeper.model.lookup import Digest, Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.resources import Resource
+
+# Nothing runs from a PodTemplate, and the stock admin and edit roles may not list them.
+_INERT = "podtemplates"
 
 
 class Usage(NamedTuple):
@@ -44,19 +48,27 @@ def usage_from_outside(namespace: str, world: World) -> Usage:
         if isinstance(answer := world.ask(query), Unknown):
             doubts.append(_unreadable(query, answer, is_built_in=False))
             continue
-        index = _index(world, query)
-        doubts += [it for name, by, it in index.errors if name == reference.target.name and by.namespace != namespace]
-        prefix = address(reference.target.name, namespace, "")
-        used = {
-            Query(reference.target, namespace, it.removeprefix(prefix)): outsiders
-            for it, users in index.by_address.items()
-            if it.startswith(prefix) and is_path_segment(it.removeprefix(prefix))
-            if (outsiders := [user for user in users if user.namespace != namespace])
-        }
-        for users, target in zip(used.values(), world.ask_all(used), strict=True):
+        errors = _index(world, query).errors
+        doubts += islice(
+            (it for name, by, it in errors if name == reference.target.name and by.namespace != namespace), 1
+        )
+        used = _from_outside(world, query).get((reference.target.name, namespace), {})
+        targets = world.ask_all(Query(reference.target, namespace, name) for name in used)
+        for users, target in zip(used.values(), targets, strict=True):
             if isinstance(target, Unknown) or target:
                 referrers += users
     return Usage(referrers, doubts)
+
+
+@remembered
+def _from_outside(world: World, query: Query) -> dict[tuple[str, str], dict[str, list[Referrer]]]:
+    """By the target's resource and namespace, then by its name, the referrers in other namespaces."""
+    found: dict[tuple[str, str], dict[str, list[Referrer]]] = defaultdict(dict)
+    for used, users in _index(world, query).by_address.items():
+        resource, namespace, name = used.split("/", 2)
+        if is_path_segment(name) and (outsiders := [user for user in users if user.namespace != namespace]):
+            found[resource, namespace][name] = outsiders
+    return found
 
 
 @remembered
@@ -72,7 +84,10 @@ def _possible_referrers(world: World, target: Resource, namespace: str) -> tuple
     indexes, doubts = [], []
     for query, answer in zip(is_built_in, world.ask_all(is_built_in), strict=True):
         if isinstance(answer, Unknown):
-            doubts.append(_unreadable(query, answer, is_built_in[query]))
+            if not (
+                is_built_in[query] and query.resource.name == _INERT and world.config.protect.lists(query.resource)
+            ):
+                doubts.append(_unreadable(query, answer, is_built_in[query]))
         elif answer:
             indexes.append(_index(world, query))
             doubts += [doubt for name, _, doubt in indexes[-1].errors if name == target.name]
@@ -107,4 +122,6 @@ def _unreadable(query: Query, answer: Unknown, is_built_in: bool) -> str:
     if answer.reason != "Forbidden":
         return answer.message
     way_out = "set builtinReferences: false" if is_built_in else "drop it from `references`"
+    if is_built_in and query.resource.name == _INERT:
+        way_out = f"list {_INERT} in protect.ignoreUnreadable, or {way_out}"
     return f"{answer.message}; grant list on {query.resource.name}, or {way_out}"

@@ -1,5 +1,6 @@
 """With `helmReleases`, the TTL label on a release's newest revision uninstalls it."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import partial
 
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from sweeper.decide import releases
 from sweeper.decide.claim import NO_ITEM, Claim
 from sweeper.decide.sources import label
-from sweeper.decide.world import World
+from sweeper.decide.world import World, remembered
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.plan import Finding, Removal
@@ -25,14 +26,25 @@ def claim(obj: Object, world: World) -> Claim | None:
     if obj.labels.get("name") != release or not (labelled := label.claim(obj, world)):
         return None
     labelled = replace(labelled, source="helm", release=release, origin=f"{labelled.origin} on its newest revision")
-    stored = world.ask(releases.revisions_query(world, obj.namespace))
+    stored = _revisions(world, obj.namespace)
     if isinstance(stored, Unknown):
         doubt = Finding("held", "HelmRecord", f"there may be a newer revision: {stored.message}")
         return replace(labelled, finding=doubt)
-    others = [secret for secret in stored if secret.labels.get("name") == release and secret.key != obj.key]
+    others = [secret for secret in stored.get(release, ()) if secret.key != obj.key]
     if releases.newest([*others, obj]) is not obj:
         return NO_ITEM
     return replace(labelled, remove=partial(_uninstall, release, [*others, obj]))
+
+
+@remembered
+def _revisions(world: World, namespace: str) -> dict[str, list[Object]] | Unknown:
+    """By release."""
+    if isinstance(stored := world.ask(releases.revisions_query(world, namespace)), Unknown):
+        return stored
+    by_release = defaultdict(list)
+    for secret in stored:
+        by_release[secret.labels.get("name", "")].append(secret)
+    return by_release
 
 
 def _uninstall(release: str, revisions: Sequence[Object], obj: Object, item: Item, world: World) -> Removal:

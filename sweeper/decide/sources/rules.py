@@ -6,6 +6,7 @@ from functools import partial
 
 from sweeper.config.schema import ALWAYS, ExpressionError, Rule
 from sweeper.decide.claim import Claim, renewed_at
+from sweeper.decide.guards import protected
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import Digest, Query
@@ -40,6 +41,8 @@ def claim(obj: Object, world: World) -> Claim | None:
         as_claim = partial(Claim, "rule", f"the rule {quoted(rule.name)}", rule.ttl.text, parent=rule.name)
         try:
             if rule.when.holds(obj, world.now):
+                if rule.name != marker and (hold := protected.hold(obj, world)):  # not even a mark is written there
+                    return as_claim(finding=hold)
                 return as_claim(deadline=_deadline(rule, obj, world) if rule.name == marker else mark_for(rule, world))
         except ExpressionError as error:
             return as_claim(finding=Finding("held", "RuleError", f"the rule {quoted(rule.name)} fails on it: {error}"))
