@@ -51,7 +51,7 @@ def _plan_files(flags: Flags) -> int:
         config.load(files),
         preparation.scope_of(flags, files.catalog, namespaces),
         offline=True,
-        not_evaluated=None if flags.evaluate else "its conditions need live state; --evaluate tries them on the files",
+        evaluate=flags.evaluate,
     )
     gatherer = Gatherer(files, settings, preparation.start_clock(flags), flags.at)
     sweep = Sweep(gatherer, jobs.SWEEP, Limits(flags.max_deletions, flags.batch))

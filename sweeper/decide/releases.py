@@ -12,7 +12,7 @@ from sweeper.decide import guards
 from sweeper.decide.guards.helm_record import PREFIX
 from sweeper.decide.world import MANY_NAMESPACES, World
 from sweeper.model import documents
-from sweeper.model.lookup import Digest, Query, Unknown
+from sweeper.model.lookup import Digest, Query, Seen, Unknown
 from sweeper.model.objects import Json, Object, field, is_list, is_path_segment
 from sweeper.model.plan import Finding, Uninstall
 from sweeper.model.report import Item
@@ -86,8 +86,8 @@ def uninstall(release: str, revisions: Sequence[Object], item: Item, world: Worl
     if (status := secret.labels.get("status", "")).startswith("pending"):
         raise Finding("held", "HelmBusy", f"the Helm release {release} is {status}, so it is left for a later pass")
     guards.require_unprotected([*revisions, *_members(release, secret, world, user)], world)
-    seen = frozenset((it.uid, it.version) for it in revisions)
-    return Uninstall(secret, item, release, revisions_query(world, secret.namespace, release, user), seen, user)
+    seen = Seen.of(revisions_query(world, secret.namespace, release, user), revisions)
+    return Uninstall(secret, item, release, seen, user)
 
 
 def _members(release: str, secret: Object, world: World, user: str | None) -> list[Object]:

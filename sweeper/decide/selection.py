@@ -25,9 +25,6 @@ class Approval:
             frozenset((change.uid, change.change) for change in plan.changes if change.state == "planned"),
         )
 
-    def allows_removal(self, verdict: Verdict) -> bool:
-        return self.deletions.issuperset(verdict.doomed)
-
     def allows_edit(self, verdict: Verdict, edit: Edit) -> bool:
         return edit.invalid or (verdict.obj.uid, edit.change) in self.changes
 

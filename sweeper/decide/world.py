@@ -31,8 +31,9 @@ class Settings:
     config: Config = field(default_factory=Config)
     scope: Scope = field(default_factory=Scope)
     offline: bool = False
-    not_evaluated: str | None = None
-    """Why conditions are compiled but not evaluated."""
+    evaluate: bool = True
+    rationed: bool = False
+    """Conditions get few steps, since others in their namespace have been slow."""
     ignore_retry: bool = False
 
 

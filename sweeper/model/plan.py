@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-from sweeper.model.lookup import Query, Seen
+from sweeper.model.lookup import Seen
 from sweeper.model.objects import Json, Object
 from sweeper.model.report import ChangeKind, Item, State
 
@@ -41,10 +41,7 @@ class Uninstall(msgspec.Struct, frozen=True):
     """The storage Secret of the newest revision."""
     item: Item
     release: str
-    revisions: Query
-    """Lists the revisions again: Helm has no preconditions, so the last look is ours."""
-    seen: frozenset[tuple[str, str]]
-    """The UID and resourceVersion of each revision that the decision saw."""
+    revisions: Seen
     user: str | None
 
 

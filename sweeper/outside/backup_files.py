@@ -37,7 +37,7 @@ class Backup(msgspec.Struct, frozen=True, rename="camel"):
 def write_backup(folder: Path, obj: Object, backup: Backup) -> Path:
     """Returns once the file would survive a power cut. A failure leaves no partial file."""
     place = folder / quote(obj.home or "_cluster", safe="")
-    path = place / quote(f"{obj.resource.kind.lower()}.{obj.name[:60]}.{obj.uid}.json", safe="")[-250:]
+    path = place / quote(f"{obj.resource.kind.lower()}.{obj.name[:60]}.{obj.uid}.{obj.version}.json", safe="")[-250:]
     for directory in (folder, place):
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, partial = tempfile.mkstemp(dir=place, prefix=".")  # 0600

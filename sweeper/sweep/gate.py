@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from sweeper.model.errors import ClusterError, Stopped, WriteFailed
-from sweeper.model.lookup import Answer, Query, Unknown
+from sweeper.model.lookup import Answer, Query, Seen, Unknown
 from sweeper.model.objects import Json, Object, field
 from sweeper.model.plan import Deletion, Uninstall
 from sweeper.model.report import Item
@@ -84,12 +84,12 @@ class Gate:
         return self._removed(item, version=_version(reply, obj) if obj.finalizers else "")
 
     def uninstall(self, job: Uninstall) -> Removed:
-        revisions = self.cluster.read_one(job.revisions)
+        revisions = self.cluster.read_one(job.revisions.query)
         if isinstance(revisions, Unknown):
             raise WriteFailed("HelmUninstallFailed", revisions.message)
         if not revisions:
             return self._removed(job.item, by_us=False)
-        if {(it.uid, it.version) for it in revisions} != job.seen:
+        if Seen.of(job.revisions.query, revisions) != job.revisions:
             raise Conflict
         self._api.deadline.check()
         context, deadline = self._api.context, self._api.deadline

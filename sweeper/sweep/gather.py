@@ -26,7 +26,6 @@ FRESH_FOR = 60.0
 _LEAST_WORKING_TIME = 10.0  # or a cluster that takes a minute to read would never be swept
 _EVALUATION_SHARE = 10.0  # seconds that one namespace's conditions may cost a pass
 _LARGE = ("secrets", "configmaps", "pods", "events")
-_RATIONED = f"the conditions in its namespace have used up their {_EVALUATION_SHARE:g}s of this pass"
 
 
 class Gatherer:
@@ -70,7 +69,7 @@ class Gatherer:
             world = self._world()
             conditional = [obj for obj in objects if obj.resource.name == CONDITIONAL_TTLS]
             rounds = [decide((obj for obj in objects if obj.resource.name != CONDITIONAL_TTLS), job, world)]
-            rationed = World(with_fields(self.settings, not_evaluated=_RATIONED), self.now, self._answers)
+            rationed = World(with_fields(self.settings, rationed=True), self.now, self._answers)
             for obj in conditional:
                 self._deadline.check()
                 started = time.thread_time()
@@ -100,10 +99,6 @@ class Gatherer:
         for group in alike.values():
             for query in group:
                 self._note_failure(query)
-
-    def answer(self, query: Query) -> Answer:
-        self.fetch([query])
-        return self._answers[query]
 
     def _world(self) -> World:
         return World(self.settings, self.now, self._answers)

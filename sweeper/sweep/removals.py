@@ -65,7 +65,7 @@ class Removals(Waves):
 
     def _remove(self, verdict: Verdict, removal: Removal) -> None:
         if isinstance(removal, Teardown):
-            TeardownSteps(removal, self.gate, self.gatherer, self.ledger).run()
+            TeardownSteps(removal, self.gate, self.sweep).run()
             return
         removed = self.gate.delete(removal) if isinstance(removal, Deletion) else self.gate.uninstall(removal)
         self.ledger.record_removal(verdict.obj.key, removed.item)

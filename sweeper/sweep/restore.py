@@ -26,7 +26,8 @@ def saved_objects(backups: Mapping[Path, Backup], gate: Gate) -> list[Object]:
     """The newest saved version of each object, in an order that they can be created in."""
     here, catalog = identity_of(gate.cluster), gate.cluster.catalog
     newest = {}
-    for file, backup in sorted(backups.items(), key=lambda it: it[1].time):
+    # Within one second, the resourceVersion at the end of a file's name tells which is newer.
+    for file, backup in sorted(backups.items(), key=lambda it: (it[1].time, len(it[0].name), it[0].name)):
         if not backup.cluster.matches(here):
             raise UsageError(f"{file} is a backup of another cluster ({backup.cluster.server}): choose its --context")
         for body in backup.items:

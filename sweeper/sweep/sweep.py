@@ -35,6 +35,7 @@ class Sweep:
         self.queue: list[Verdict] = []
         """The removals that the pass may carry out, longest overdue first."""
         self.to_be_deleted: set[str] = set()
+        self._deletable = limits.approval.deletions if limits.approval else None
 
     def plan(self) -> None:
         self.attempt(self._plan)
@@ -50,9 +51,9 @@ class Sweep:
             self.stopped = unforeseen(error)
 
     def approved(self, removals: Iterable[Verdict]) -> list[Verdict]:
-        approval, allowed = self.limits.approval, []
+        allowed = []
         for verdict in removals:
-            if approval is None or approval.allows_removal(verdict):
+            if self._deletable is None or self._deletable.issuperset(verdict.doomed):
                 allowed.append(verdict)
             else:
                 self.leave([verdict], "left, since the plan did not show all that would go")
@@ -87,6 +88,7 @@ class Sweep:
             if verdict.item or verdict.edits:
                 self.ledger.verdicts[verdict.obj.key] = verdict
         self.queue = self.approved(selection.queue(self.ledger.verdicts.values()))
+        self._deletable = frozenset(selection.doomed(self.queue))  # Deciding again can only shrink the plan.
         self._check_limits(selection.batch(self.queue, self.limits.batch))
 
     def _check_limits(self, chosen: Sequence[Verdict]) -> None:

@@ -6,17 +6,18 @@ from msgspec.structs import replace
 
 from sweeper.model import keys
 from sweeper.model.errors import WriteFailed
+from sweeper.model.lookup import Unknown
 from sweeper.model.plan import Deletion, Teardown
 from sweeper.model.times import parse_rfc3339
 from sweeper.outside.webhooks import cloud_event
 from sweeper.sweep.gate import Conflict, Gate, Gone, MaybeDeleted
-from sweeper.sweep.gather import Gatherer
-from sweeper.sweep.ledger import Ledger
+from sweeper.sweep.sweep import Sweep
 
 
 class TeardownSteps:
-    def __init__(self, job: Teardown, gate: Gate, gatherer: Gatherer, ledger: Ledger) -> None:
-        self._job, self._gate, self._gatherer, self._ledger = job, gate, gatherer, ledger
+    def __init__(self, job: Teardown, gate: Gate, sweep: Sweep) -> None:
+        self._job, self._gate, self._gatherer, self._ledger = job, gate, sweep.gatherer, sweep.ledger
+        self._planned = sweep.to_be_deleted
         self._obj, self._item = job.obj, job.item
 
     def run(self) -> None:
@@ -52,11 +53,22 @@ class TeardownSteps:
         except Gone:
             raise Conflict from None
         self._set_finalizers(list(dict.fromkeys([*self._obj.finalizers, *keys.TEARDOWN_FINALIZERS])))
+        self._require_same_evidence()
         removed = self._gate.delete(Deletion(self._obj, self._item), saved=True)
         self._ledger.removed.add(self._obj.key)  # It counts from here, even if a step fails.
         if not removed.version:  # Without the reply to our own delete, its record and finalizers are unknown.
             raise Conflict
         self._obj = replace(self._obj, version=removed.version)
+
+    def _require_same_evidence(self) -> None:
+        """What this pass deletes anyway may be gone already: two ConditionalTTLs can share a target."""
+        for seen in self._job.evaluated:
+            found = self._gate.cluster.read_one(seen.query)
+            if isinstance(found, Unknown):
+                raise Conflict
+            current = {(it.uid, it.version) for it in found if not (it.deleted and it.uid in self._planned)}
+            if current - seen.versions or any(uid not in self._planned for uid, _ in seen.versions - current):
+                raise Conflict
 
     def _delete_targets(self) -> None:
         problems: list[Exception] = []

@@ -147,7 +147,8 @@ def test_a_teardown_in_vtexs_format_takes_the_recorded_uids_and_no_others(plane,
     foreign = kube.within(elsewhere).create("ConfigMap", "foreign")
     listed = {"apiVersion": "v1", "kind": "ConfigMapList", "items": list(recorded.values())}
     spec = {"targets": [target("maps", labels={"preview": "yes"})], "helm": HELM, "cloudEventSink": sink.url}
-    begun_by_vtex(kube, "begun", listed, secret, foreign, evaluated="2020-01-01T00:00:00Z", **spec)
+    secrets = {"apiVersion": "v1", "kind": "SecretList", "items": [{key: secret[key] for key in ("metadata", "data")}]}
+    begun_by_vtex(kube, "begun", listed, secret, secrets, foreign, evaluated="2020-01-01T00:00:00Z", **spec)
     sweeper.run()
     assert leftovers(kube) == ["newcomer", "replaced", "web-app", RELEASE], "the release is newer than the evaluation"
     assert kube.within(elsewhere).alive("ConfigMap", "foreign")
@@ -157,7 +158,9 @@ def test_a_teardown_in_vtexs_format_takes_the_recorded_uids_and_no_others(plane,
 def test_a_resumed_teardown_checks_allow_and_the_guards_again(kube, sweeper, proxy):
     begun_by_vtex(kube, "kept", kube.create("ConfigMap", "precious", labels=KEEP))
     begun_by_vtex(kube, "forged", kube.create("ClusterRole", kube.namespace))
-    assert sweeper.run().states == {"kept": "held", "forged": "invalid"}
+    begun_by_vtex(kube, "extended", kube.create("ConfigMap", "wanted"))
+    kube.annotate("ConditionalTTL", "extended", {"sweeper/keep-until": "2999-01-01T00:00:00Z"})
+    assert sweeper.run().states == {"kept": "held", "forged": "invalid", "extended": "held"}
     assert proxy.writes == []
 
 
@@ -220,3 +223,40 @@ def test_labels_go_first_and_namespaces_take_turns(kube, sweeper, sink, everywhe
     sweeper.run(*everywhere, "-r", "cttl,leases", "--concurrency", 1)
     assert [it.json["name"] for it in sink.requests] == ["a", "z", "b", "c"] and not waited_behind.is_set()
     assert sink.requests[0].json["targets"] is None
+
+
+def test_conditions_are_evaluated_again_if_a_target_changes_before_the_commit(kube, sweeper, proxy):
+    kube.create("ConfigMap", "app", data={"state": "idle"})
+    conditional(kube, "idle", target("app", include=True), conditions=['app.data.state == "idle"'])
+    proxy.on("PATCH", "/status", before(lambda: kube.patch("ConfigMap", "app", {"data": {"state": "busy"}})))
+    assert sweeper.run(*ONLY).states == {"idle": "waiting"}
+    disarmed = kube.get("ConditionalTTL", "idle")
+    assert "finalizers" not in disarmed["metadata"] and "evaluationTime" not in disarmed["status"]
+    assert not proxy.seen("DELETE")
+
+
+def test_a_teardown_that_grows_during_the_pass_is_left_for_the_next(kube, sweeper, proxy):
+    def grow():
+        kube.create("ConfigMap", "newcomer", labels={"preview": "yes"})
+        kube.label("ConditionalTTL", "grown", {"edited": "yes"})
+
+    conditional(kube, "grown", target("maps", labels={"preview": "yes"}))
+    proxy.on("PATCH", "/status", before(grow))
+    assert sweeper.run(*ONLY).states == {"grown": "due", "newcomer": "due"} and not proxy.seen("DELETE")
+
+
+def test_editing_a_terminating_spec_aims_the_uninstall_at_no_other_release(plane, kube, sweeper, tmp_path):
+    for release in ("web", "production"):
+        objects.install_release(plane, tmp_path, kube.namespace, release)
+    conditional(kube, "preview", helm=HELM)
+    sweeper.run(*ONLY, env={"PATH": "/nonexistent"}, code=4)
+    kube.patch("ConditionalTTL", "preview", {"spec": {"helm": {"release": "production"}}})
+    sweeper.run("--exclude-resource", "secrets")
+    assert kube.names("ConfigMap") == ["production-app"]
+
+
+def test_two_teardowns_can_share_a_target(kube, sweeper):
+    kube.create("ConfigMap", "app")
+    for name in "ab":
+        conditional(kube, name, target("app", include=True), conditions=["has(app.metadata)"])
+    assert sweeper.run(*ONLY, "--concurrency", 1).states == dict.fromkeys(["a", "b", "app"], "deleted")

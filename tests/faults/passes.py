@@ -51,8 +51,6 @@ class Pass:
         self.result = None if result.code == -signal.SIGKILL else result
 
     def _respond(self, request, forward):
-        if len(request.body) < int(request.headers.get("Content-Length", 0)):
-            return None  # The kill came between the headers and the body, for which the server would wait.
         subject = re.sub(rf"{self.scenario.id}|&continue=.*|sweeper\.\w+", "", f"{request.method} {request.path}")
         self._in_flight.add(threading.get_ident())
         try:

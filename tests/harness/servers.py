@@ -57,7 +57,10 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def _exchange(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        body = self.rfile.read(length := int(self.headers.get("Content-Length", 0)))
+        if len(body) < length:  # The client was killed, and the API server would wait for the rest.
+            self.close_connection = True
+            return
         request = Request(self.command, self.path, urllib3.HTTPHeaderDict(self.headers.items()), body)
         self.server.requests.append(request)
         if (response := self.server.respond(request)) is None:

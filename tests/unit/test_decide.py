@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from sweeper.config.parse import parse_config
 from sweeper.decide import selection
@@ -107,6 +108,21 @@ def test_each_peer_is_read_by_its_own_grammar(annotations, hours):
         assert (item.state, item.expires_at) == (hours or "pending", None)
     else:
         assert (item.state, item.expires_at) == ("due", CREATED + timedelta(hours=hours))
+
+
+def test_a_namespace_on_rations_still_evaluates_cheap_conditions():
+    def conditional(name, condition):
+        return replace(made("cttl", name), body={"spec": {"ttl": "1h", "conditions": [condition]}})
+
+    costly = "[0,1,2,3,4,5,6,7,8,9].all(x, " * 5 + "x < 0 || true" + ")" * 5
+    objects = [conditional("cheap", "1 > 2"), conditional("costly", f"!({costly})")]
+
+    def reasons(rationed):
+        world = World(Settings(CATALOG, rationed=rationed), CREATED + timedelta(days=1), {})
+        return [verdict.item.reason for verdict in decide(objects, SWEEP, world).verdicts]
+
+    assert reasons(False) == ["WaitingForConditions"] * 2
+    assert reasons(True) == ["WaitingForConditions", "NotEvaluated"]
 
 
 def test_forever_keeps_rules_away():

@@ -38,19 +38,22 @@ class Resolved(NamedTuple):
 
 def require_conditions_met(obj: Object, checked: Checked, world: World) -> list[Resolved]:
     """Raises the Finding that says why they are not."""
-    if world.settings.not_evaluated and world.settings.offline:
-        raise NotEvaluated("waiting", "NotEvaluated", world.settings.not_evaluated)
+    if not world.settings.evaluate:
+        raise NotEvaluated(
+            "waiting", "NotEvaluated", "its conditions need live state; --evaluate tries them on the files"
+        )
     _require_retry_due(obj, checked, world)
     waiting = Retried if checked.retry_period > _EVERY_PASS else Finding
     resolved = resolve(checked, world, waiting)
     variables, met = variables_of(resolved), True
-    budget = cel.Budget(_RATION) if world.settings.not_evaluated else cel.Budget()
+    budget = cel.Budget(_RATION) if world.settings.rationed else cel.Budget()
     for number, program in enumerate(checked.programs):
         try:
             result = program.evaluate(variables, world.now, budget)
         except cel.EvalError as error:
-            if world.settings.not_evaluated and budget.steps < 0:
-                raise NotEvaluated("waiting", "NotEvaluated", world.settings.not_evaluated) from None
+            if world.settings.rationed and budget.steps < 0:
+                spent = "the conditions in its namespace have used up their share of this pass"
+                raise NotEvaluated("waiting", "NotEvaluated", spent) from None
             message = f"Error evaluating condition {number}: {safe_error(error, resolved)}"
             raise waiting("waiting", "ConditionEvaluationError", message) from None
         if not isinstance(result, bool):
