@@ -5,9 +5,10 @@ import random
 import re
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
+from functools import lru_cache
 from threading import BoundedSemaphore, Lock
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -76,15 +77,20 @@ class Reply(NamedTuple):
 
 
 def path_of(resource: Resource, namespace: str | None = None, name: str | None = None) -> str:
-    segments = ["apis", resource.group] if resource.group else ["api"]
-    segments.append(resource.version)
-    if resource.namespaced and namespace is not None:
-        segments += ["namespaces", namespace]
-    segments += [resource.plural] if name is None else [resource.plural, name]
-    for segment in segments:
-        if not is_path_segment(segment):
-            raise ValueError(f"{quoted(segment)} cannot be part of a request's path")
-    return "/" + "/".join([quote(segment, safe="") for segment in segments])
+    return _collection(resource, namespace) + ("" if name is None else _segment(name))
+
+
+@lru_cache(maxsize=4096)
+def _collection(resource: Resource, namespace: str | None) -> str:
+    root = ("apis", resource.group) if resource.group else ("api",)
+    place = ("namespaces", namespace) if resource.namespaced and namespace is not None else ()
+    return "".join(map(_segment, (*root, resource.version, *place, resource.plural)))
+
+
+def _segment(text: str) -> str:
+    if not is_path_segment(text):
+        raise ValueError(f"{quoted(text)} cannot be part of a request's path")
+    return f"/{quote(text, safe='')}"
 
 
 class Api:
@@ -167,12 +173,13 @@ class Api:
         with self._slots:
             self.deadline.check()
             try:
-                response = session.pool.urlopen(
+                response = session.route.pool.urlopen(
                     method,
-                    self.context.server + path,
+                    session.route.prefix + path,
                     body=data,
-                    headers=urllib3.HTTPHeaderDict([*session.headers, *headers]),
+                    headers=_merged(session.headers + headers),
                     redirect=False,
+                    assert_same_host=False,
                     timeout=_TIMEOUT,
                 )
                 reply, retry_after = Reply(response.status, response.data), response.headers.get("Retry-After", "")
@@ -202,6 +209,11 @@ class Api:
             if self.session is expired:
                 self.session = log_in(self.context, self.concurrency)
             return self.session
+
+
+def _merged(headers: list[tuple[str, str]]) -> Mapping[str, str]:
+    """A plain dict is much faster, but cannot repeat Impersonate-Group."""
+    return plain if len(plain := dict(headers)) == len(headers) else urllib3.HTTPHeaderDict(headers)
 
 
 def connection_problem(error: Exception) -> str:

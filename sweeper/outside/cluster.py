@@ -1,14 +1,18 @@
 """Answers lookups from a live cluster, a page at a time."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import chain
 from typing import Any, Generic, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
+from msgspec.structs import replace
 
 from sweeper.model.lookup import Answer, Query, Unknown
 from sweeper.model.objects import Json, Metadata, Object
+from sweeper.model.resources import SECRETS
 from sweeper.outside.api import Api, Reply, path_of
 from sweeper.outside.discovery import discover
 from sweeper.outside.parallel import each
@@ -19,6 +23,7 @@ _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,appl
 # The server scans a whole kind to fill each page of a filtered list, so fewer pages are faster.
 _METADATA_PAGE, _FULL_PAGE = 2000, 500
 _RESTARTS = 3
+_CROWD = 8
 
 
 class _Head(msgspec.Struct, gc=False):
@@ -48,16 +53,31 @@ class Cluster:
         return self.api.now()
 
     def read(self, queries: Sequence[Query]) -> list[Answer]:
-        return each(self.read_one, queries, self.api.concurrency, self.api.deadline)
+        neighbours = defaultdict(list)
+        for query in queries:
+            if query.name and not query.digest and not (query.full and query.resource.name == SECRETS):
+                neighbours[replace(query, name=None)].append(query)
+        crowds = [crowd for crowd in neighbours.values() if len(crowd) >= _CROWD]
+        answers = dict(chain.from_iterable(each(self._glance, crowds, self.api.concurrency, self.api.deadline)))
+        rest = [query for query in queries if query not in answers]
+        answers.update(zip(rest, each(self.read_one, rest, self.api.concurrency, self.api.deadline), strict=True))
+        return [answers[query] for query in queries]
 
-    def read_one(self, query: Query) -> Answer:
+    def read_one(self, query: Query, enough: int | None = None) -> Answer:
+        """With `enough`, a list ends after about that many objects, and proves no absence."""
         if query.resource.stale:
             return Unknown("StaleDiscovery", f"the API {query.resource.api_version} is unavailable")
         try:
             path = path_of(query.resource, query.namespace, query.name)
-            return self._list(query, path) if query.name is None else self._get(query, path)
+            return self._list(query, path, enough) if query.name is None else self._get(query, path)
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
             return Unknown("Failed", f"cannot read {query.resource.name}: {error}")
+
+    def _glance(self, crowd: list[Query]) -> list[tuple[Query, Answer]]:
+        """Many names of one kind and namespace are cheaper as one short list. Those that it lacks get a GET each."""
+        wanted = {query.name: query for query in crowd}
+        found = self.read_one(replace(crowd[0], name=None), enough=2 * len(crowd))
+        return [] if isinstance(found, Unknown) else [(wanted[obj.name], [obj]) for obj in found if obj.name in wanted]
 
     def _get(self, query: Query, path: str) -> Answer:
         accept = "application/json" if query.full else _METADATA.format("")
@@ -66,9 +86,10 @@ class Cluster:
             return []
         return _reduced(query, [reply.data]) if reply.ok else _unknown(query, "get", reply)
 
-    def _list(self, query: Query, path: str) -> Answer:
+    def _list(self, query: Query, path: str, enough: int | None) -> Answer:
         accept = "application/json" if query.full else _METADATA.format("List")
-        first = {"limit": str(_FULL_PAGE if query.full else _METADATA_PAGE)}
+        limit = _FULL_PAGE if query.full else _METADATA_PAGE
+        first = {"limit": str(min(limit, enough or limit))}
         if query.selector.text:
             first["labelSelector"] = query.selector.text
         found: list[Any] = []
@@ -82,7 +103,7 @@ class Cluster:
                 return _unknown(query, "list", reply)
             page = _decode_page(reply.data)
             found += _reduced(query, page.items or ())
-            if not page.metadata.token:
+            if not page.metadata.token or (enough and len(found) >= enough):
                 return found
             parameters = first | {"continue": page.metadata.token}
 

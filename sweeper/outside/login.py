@@ -8,15 +8,13 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from urllib.parse import quote
 
-import urllib3
-
 from sweeper import __version__
 from sweeper.model.errors import ClusterError, UsageError
 from sweeper.model.objects import Json
 from sweeper.model.text import clip, quoted
 from sweeper.model.times import parse_rfc3339
 from sweeper.outside.kubeconfig import Context
-from sweeper.outside.transport import pem, pool_for
+from sweeper.outside.transport import Route, pem, route_to
 
 USER_AGENT = f"sweeper/{__version__}"
 Headers = list[tuple[str, str]]
@@ -24,7 +22,7 @@ Headers = list[tuple[str, str]]
 
 @dataclass(frozen=True, eq=False)
 class Session:
-    pool: urllib3.PoolManager
+    route: Route
     headers: Headers
     renew_at: datetime | None
     authority_pem: bytes | None
@@ -40,14 +38,14 @@ def log_in(context: Context, connections: int) -> Session:
         renew_at = _run_plugin(user["exec"], context, user)
     try:
         authorization = _authorization(context, user)
-        pool, authority = pool_for(context.cluster, user, connections), pem(context.cluster, "certificate-authority")
+        route, authority = route_to(context.cluster, user, connections), pem(context.cluster, "certificate-authority")
     except Exception as error:  # A misshapen entry can raise anything, in our code and in the libraries.
         raise UsageError(f"cannot use the context {name}: {clip(str(error), 300)}; check the kubeconfig") from None
     if authorization is None:
-        return Session(pool, [("User-Agent", USER_AGENT)], renew_at, authority)
+        return Session(route, [("User-Agent", USER_AGENT)], renew_at, authority)
     if not re.fullmatch(r"\w+ [!-~]+", authorization):
         raise ClusterError(f"the login of context {name} gave no usable token: log in again")
-    return Session(pool, [("User-Agent", USER_AGENT), ("Authorization", authorization)], renew_at, authority)
+    return Session(route, [("User-Agent", USER_AGENT), ("Authorization", authorization)], renew_at, authority)
 
 
 def _authorization(context: Context, user: Json) -> str | None:

@@ -8,7 +8,7 @@ import base64
 import ssl
 import tempfile
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 from urllib.request import getproxies_environment
 
@@ -24,17 +24,28 @@ def pem(entry: Json, key: str) -> bytes | None:
     return Path(entry[key]).read_bytes() if key in entry else None
 
 
-def pool_for(cluster: Json, user: Json, connections: int) -> urllib3.PoolManager:
+class Route(NamedTuple):
+    """One pool, not a manager of pools, which would parse the URL and look the pool up for every request."""
+
+    pool: urllib3.HTTPConnectionPool
+    prefix: str
+    """Goes before each path."""
+
+
+def route_to(cluster: Json, user: Json, connections: int) -> Route:
     options: dict[str, Any] = {"maxsize": connections, "retries": False}
     server = urllib3.util.parse_url(cluster["server"])
+    base = (server.path or "").rstrip("/")
     if server.scheme == "https":
         tls = _tls(cluster, user)
         options |= {"ssl_context": tls, "cert_reqs": tls.verify_mode, "server_hostname": cluster.get("tls-server-name")}
     if not (proxy := cluster.get("proxy-url") or _environment_proxy(server)):
-        return urllib3.PoolManager(**options)
+        return Route(urllib3.PoolManager(**options).connection_from_url(server.url), base)
     login = urllib3.util.parse_url(proxy).auth
     headers = urllib3.make_headers(proxy_basic_auth=login and unquote(login))
-    return urllib3.ProxyManager(proxy if "://" in proxy else f"http://{proxy}", proxy_headers=headers, **options)
+    manager = urllib3.ProxyManager(proxy if "://" in proxy else f"http://{proxy}", proxy_headers=headers, **options)
+    # Without TLS there is no tunnel, and the proxy needs the whole URL.
+    return Route(manager.connection_from_url(server.url), base if server.scheme == "https" else server.url.rstrip("/"))
 
 
 def _tls(cluster: Json, user: Json) -> ssl.SSLContext:

@@ -97,7 +97,10 @@ def conditional(options):
         sweep = (*RUN, "-r", "cttl")
         compare({"the first pass writes each status": sweep}, env, 2, 0)
         commands = {"bare reads": (*FLOOR, "reads", plane.kubeconfig), "sweeper": sweep}
-        show("1,000 waiting ConditionalTTLs", compare(commands, env, options.runs, {"bare reads": 2000, "sweeper": 0}))
+        lines = {"bare reads": 2000, "sweeper": 0}
+        show("1,000 waiting ConditionalTTLs", compare(commands, env, options.runs, lines))
+        clusters.add_strangers(api, 5000)
+        show("The same, among so many other objects that each needs a GET", compare(commands, env, options.runs, lines))
 
 
 def pods(options):

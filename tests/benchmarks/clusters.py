@@ -66,6 +66,16 @@ def add_conditional_ttls(api, count):
     each(add_one, range(count))
 
 
+def add_strangers(api, count):
+    """ConfigMaps that come before the ConditionalTTLs' targets in every namespace's list."""
+
+    def add_one(number):
+        metadata = {"name": f"a-stranger-{number}", "namespace": f"bench-{number % NAMESPACES}"}
+        create(api, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})
+
+    each(add_one, range(count))
+
+
 def add_pods(api, count):
     """No two name the same ConfigMap or Secret, which is the worst case for memory."""
 

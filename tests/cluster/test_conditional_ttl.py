@@ -233,3 +233,19 @@ def test_the_printed_crd_is_accepted_and_shows_its_columns(plane, kube, sweeper)
         ).status
         == 422
     )
+
+
+def test_many_named_targets_share_a_short_list_that_proves_no_absence(kube, sweeper, proxy):
+    for name in [*(f"a{n}" for n in range(8)), *(f"filler{n}" for n in range(20)), "z"]:
+        kube.create("ConfigMap", name)
+    conditional(kube, "many", *(target(f"a{n}") for n in range(8)), target("z"))
+    conditional(kube, "lacking", target("missing"))
+    states = sweeper.plan(*ONLY).states
+    assert (states["many"], states["z"], states["lacking"]) == ("due", "due", "waiting")
+    assert sorted(it.path.partition("/configmaps")[2] for it in proxy.seen("GET", "/configmaps")) == [
+        "/missing",
+        "/z",
+        "?limit=20",
+    ]
+    proxy.on("GET", r"/configmaps\?", refuse(403))
+    assert sweeper.plan(*ONLY).states == states
