@@ -9,7 +9,7 @@ demo: .venv/installed
 
 test: lint
 	$(BIN)/python -m tests.harness.binaries
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check
