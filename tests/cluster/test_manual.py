@@ -31,8 +31,8 @@ def shell(sweeper, tmp_path):
 
 def test_the_recipes_wait_and_then_fire(plane, kube, sweeper):
     group = "serving.knative.dev"
-    kube.define("Revision", group)
     kube.define("Service", group)
+    kube.define("Revision", group)
     for recipe in docs.blocks("conditional-ttl.md", "yaml")[:3]:
         plane.tool("kubectl", "create", "-n", kube.namespace, "-f", "-", stdin=recipe)
     plane.tool("helm", "install", "pr-7", EXAMPLES / "preview-chart", "-n", kube.namespace, "--set", "replicas=1")

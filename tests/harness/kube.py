@@ -101,7 +101,10 @@ class Kube:
     def install(self, crd):
         reply = self.request("POST", self.path("CustomResourceDefinition"), crd)
         assert reply.status in (201, 409), reply.data
-        eventually(lambda: self.request("GET", self.path(crd["spec"]["names"]["kind"])).status == 200)
+        spec = crd["spec"]
+        served = f"/apis/{spec['group']}/{spec['versions'][0]['name']}/{spec['names']['plural']}"
+        eventually(lambda: self.request("GET", served).status == 200)
+        self.path(spec["names"]["kind"])  # waits for discovery
 
     def account(self, name, *rules, cluster_wide=False):
         """A ServiceAccount with these (verbs, resources) rights. Returns its token."""
