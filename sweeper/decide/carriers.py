@@ -9,17 +9,13 @@ from sweeper.decide.jobs import SWEEP
 from sweeper.decide.judge import claim_on, judge
 from sweeper.decide.sources import conditional_ttl
 from sweeper.decide.world import World
-from sweeper.model.lookup import Query, Unknown
+from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
 from sweeper.model.plan import Finding, Verdict
-from sweeper.model.resources import NAMESPACES
 
 
 def namespace_deadline(obj: Object, world: World) -> datetime | None:
-    if not obj.namespace:
-        return None
-    found = world.ask(Query(world.catalog.named(NAMESPACES), name=obj.namespace, full=True, optional=True))
-    for namespace in () if isinstance(found, Unknown) else found:
+    if obj.namespace and (namespace := world.readable_namespace(obj.namespace, full=True)):
         with suppress(Finding):
             if claim := claim_on(namespace, SWEEP, world):
                 return postponed(namespace, world, claim.deadline)

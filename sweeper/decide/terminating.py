@@ -3,7 +3,6 @@
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.durations import brief
-from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, walk
 from sweeper.model.plan import Finding
 from sweeper.model.text import clip
@@ -24,10 +23,9 @@ def terminating(obj: Object, world: World, remark: str = "") -> Finding:
 
 def _namespace_obstacles(namespace: Object, world: World) -> list[str]:
     """A Namespace is mostly stuck on its contents' finalizers, which only its status names."""
-    found = world.ask(Query(namespace.resource, name=namespace.name, full=True, optional=True))
-    if isinstance(found, Unknown) or not found:
+    if not (whole := world.readable_namespace(namespace.name, full=True)):
         return []
-    conditions = [it for it in walk(found[0].body, "status.conditions") if isinstance(it, dict)]
+    conditions = [it for it in walk(whole.body, "status.conditions") if isinstance(it, dict)]
     if messages := [str(it.get("message")) for it in conditions if it.get("status") == "True"]:
         return messages
-    return [f"waits for the finalizer {name}" for name in walk(found[0].body, "spec.finalizers")]
+    return [f"waits for the finalizer {name}" for name in walk(whole.body, "spec.finalizers")]

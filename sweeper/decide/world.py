@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sweeper.config.schema import Config
-from sweeper.model.lookup import Answer, Digest, Query
+from sweeper.model.lookup import Answer, Digest, Query, Unknown
 from sweeper.model.objects import Object
-from sweeper.model.resources import Catalog, Resource
+from sweeper.model.resources import NAMESPACES, Catalog, Resource
 from sweeper.model.scope import Scope
 from sweeper.model.selector import EVERYTHING, Selector
 
@@ -54,6 +54,11 @@ class World:
         if missing := [query for query in queries if query not in self._answers]:
             raise Missing(missing)
         return [self._answers[query] for query in queries]
+
+    def readable_namespace(self, name: str, *, full: bool = False) -> Object | None:
+        """None if it is absent or unreadable, so this is not for guards."""
+        found = self.ask(Query(self.catalog.named(NAMESPACES), name=name, full=full, optional=True))
+        return None if isinstance(found, Unknown) or not found else found[0]
 
     def search(
         self,

@@ -67,7 +67,7 @@ def _authorization(context: Context, user: Json) -> str | None:
 
 
 def impersonation(context: Context, tenant: str | None) -> Headers:
-    """The client library ignores a kubeconfig's `as`, which would leave requests with the user's full rights."""
+    """A tenant's account wins over --as, and that over the kubeconfig's `as`."""
     user = context.user
     if not (name := tenant or context.impersonate or user.get("as")):
         return []

@@ -34,8 +34,8 @@ def notify(sweep: Sweep, gate: Gate) -> Deliveries:
     pending = {
         key: (edit, edit.warning)
         for key, verdict in ledger.verdicts.items()
-        for edit in verdict.edits
-        if edit.warning and edit in sweep.edits(verdict) and not ledger.is_deleted(key)
+        for edit in sweep.edits(verdict)
+        if edit.warning and not ledger.is_deleted(key)
     }
     order = sorted(pending, key=lambda key: pending[key][1].deadline)
     warnings = [pending[key][1] for key in order]

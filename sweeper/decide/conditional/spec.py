@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from sweeper import cel
 from sweeper.decide.sources.label import MISPLACED
@@ -117,6 +118,12 @@ def check_resource(name: str, resource: Resource, included: bool, world: World) 
         _require("secretConditions", name, "includeWhenEvaluating would show a Secret to the conditions", world)
 
 
+def target_query(obj: Object, resource: Resource, name: str | None, world: World) -> Query:
+    """Confined to the ConditionalTTL's own namespace, and made as its tenant."""
+    namespace = obj.namespace if resource.namespaced else None
+    return Query(resource, namespace, name, user=world.config.tenants.user(obj.namespace), optional=True)
+
+
 def bad_target(name: str, problem: str) -> Finding:
     return Finding("invalid", "TargetResolveError", target_error(name, problem))
 
@@ -135,8 +142,7 @@ def _lookup(target: Target, obj: Object, world: World) -> Query | None:
     verbs = {"get" if reference.name else "list", *(["delete"] if target.delete else [])}
     if lacking := sorted(verbs - resource.verbs):
         raise bad_target(target.name, f"the API has no {lacking[0]} for {resource.name}")
-    namespace, user = obj.namespace if resource.namespaced else None, world.config.tenants.user(obj.namespace)
-    return Query(resource, namespace, reference.name, selector, full=True, user=user, optional=True)
+    return replace(target_query(obj, resource, reference.name, world), selector=selector, full=True)
 
 
 def _compile(spec: Spec) -> list[cel.Program]:

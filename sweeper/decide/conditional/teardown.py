@@ -14,11 +14,10 @@ from sweeper.decide.terminating import terminating
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.conditional_ttl import RecordedTarget, Spec, Status
-from sweeper.model.lookup import Query, Seen, Unknown
+from sweeper.model.lookup import Seen, Unknown
 from sweeper.model.objects import Object, field, is_list, is_path_segment, redacted
 from sweeper.model.plan import Deletion, Finding, Teardown, Uninstall
 from sweeper.model.report import Item, identity
-from sweeper.model.resources import NAMESPACES
 from sweeper.model.times import after, rfc3339
 
 MET = "Targets resolved and conditions met"
@@ -109,8 +108,7 @@ def _survivors(target: RecordedTarget, obj: Object, world: World) -> list[Object
     name = None if is_list(state) else str(field(state, "metadata.name") or "")
     if name is not None and not is_path_segment(name):
         raise spec.bad_target(target.name, "its record names no object")
-    namespace, user = obj.namespace if resource.namespaced else None, world.config.tenants.user(obj.namespace)
-    live = world.ask(Query(resource, namespace, name, user=user, optional=True))
+    live = world.ask(spec.target_query(obj, resource, name, world))
     if isinstance(live, Unknown):
         raise Finding("held", "KeepUnknown", f"its recorded targets cannot be checked: {live.message}")
     uids = {str(field(entry, "metadata.uid")) for entry in entries}
@@ -163,7 +161,5 @@ def _waited_long_enough(obj: Object, world: World) -> bool:
     patience = world.config.tenants.give_up_after.delta
     if not obj.deleted or world.now < after(obj.deleted, patience):
         return False
-    found = world.ask(Query(world.catalog.named(NAMESPACES), name=obj.namespace, optional=True))
-    return not isinstance(found, Unknown) and any(
-        it.deleted and world.now >= after(it.deleted, patience) for it in found
-    )
+    namespace = world.readable_namespace(obj.namespace)
+    return bool(namespace and namespace.deleted and world.now >= after(namespace.deleted, patience))

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 from sweeper.decide.guards import first_hold, helm_record, inherited, keep, protected
 from sweeper.decide.world import World
 from sweeper.model import keys
-from sweeper.model.lookup import Query, Unknown
+from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
 from sweeper.model.plan import Edit, ExpiryWarning, Verdict
-from sweeper.model.resources import NAMESPACES
 from sweeper.model.times import rfc3339
 
 
@@ -35,5 +34,5 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
 def _owner(obj: Object, world: World) -> str | None:
     if keys.OWNER in obj.annotations or not obj.namespace:
         return obj.annotations.get(keys.OWNER)
-    found = world.ask(Query(world.catalog.named(NAMESPACES), name=obj.namespace, optional=True))
-    return None if isinstance(found, Unknown) or not found else found[0].annotations.get(keys.OWNER)
+    namespace = world.readable_namespace(obj.namespace)
+    return namespace.annotations.get(keys.OWNER) if namespace else None
