@@ -4,23 +4,25 @@ from typing import Any
 
 from sweeper.cel import closures
 from sweeper.cel.checker import Checker
+from sweeper.cel.dialects import Dialect
 from sweeper.cel.errors import CompileError, Fault
 from sweeper.cel.limits import Frame, nested_too_deeply
 from sweeper.cel.program import Program
+from sweeper.cel.reading import fields_read
 from sweeper.cel.syntax import parse
 from sweeper.cel.values import to_plain
 
 
-def compile_program(text: str, variables: frozenset[str]) -> Program:
+def compile_program(text: str, variables: frozenset[str], dialect: Dialect) -> Program:
     try:
-        return _compile(text, variables)
+        return _compile(text, variables, dialect)
     except Fault as fault:
         raise CompileError(fault.describe(text)) from None
     except RecursionError:
         raise CompileError(nested_too_deeply().describe(text)) from None
 
 
-def _compile(text: str, variables: frozenset[str]) -> Program:
+def _compile(text: str, variables: frozenset[str], dialect: Dialect) -> Program:
     root = parse(text)
     Checker(variables).check(root)
 
@@ -33,4 +35,4 @@ def _compile(text: str, variables: frozenset[str]) -> Program:
         return value if type(value) is bool else to_plain(frame, value)
 
     sources = [text[part.start : part.end] for part in parts]
-    return Program(text, run, list(zip(sources, evaluators, strict=True)))
+    return Program(text, run, list(zip(sources, evaluators, strict=True)), fields_read(root))

@@ -14,13 +14,24 @@ _EXHAUSTED = (RecursionError, MemoryError)
 class Program:
     """Made by `compile_expression`. It never changes, so threads may share it."""
 
-    def __init__(self, text: str, run: Evaluator, conjuncts: Sequence[tuple[str, Evaluator]]) -> None:
+    def __init__(
+        self,
+        text: str,
+        run: Evaluator,
+        conjuncts: Sequence[tuple[str, Evaluator]],
+        fields: Mapping[str, frozenset[str] | None],
+    ) -> None:
         self.text = text
         self._run = run
         self._conjuncts = conjuncts
+        self._fields = fields
 
     def __repr__(self) -> str:
         return f"Program({self.text!r})"
+
+    def reads(self, variable: str) -> frozenset[str] | None:
+        """The variable's top-level fields that the result can depend on: none if it is unused, None if any may."""
+        return self._fields.get(variable, frozenset())
 
     def evaluate(self, variables: Mapping[str, Any], time: datetime, budget: Budget | None = None) -> Any:
         """The expression's value over plain JSON `variables` at the aware `time`, or raise EvalError."""
