@@ -95,10 +95,16 @@ def _merge(files: tuple[Path, ...]) -> Json:
 def _settled(entry: Json, file: Path) -> Json:
     """Without empty values, and with paths that no longer depend on the file that they stood in."""
     folder = file.absolute().parent
-    entry = {key: str(folder / it) if key in _PATH_KEYS else it for key, it in entry.items() if it not in (None, "")}
-    if "exec" in entry and os.sep in entry["exec"].get("command", ""):
-        entry["exec"] = entry["exec"] | {"command": str(folder / entry["exec"]["command"])}
+    entry = {key: str(folder / it) if key in _PATH_KEYS else it for key, it in _filled(entry).items()}
+    if "exec" in entry:
+        entry["exec"] = plugin = _filled(entry["exec"])
+        if os.sep in plugin.get("command", ""):
+            plugin["command"] = str(folder / plugin["command"])
     return entry
+
+
+def _filled(entry: Json) -> Json:
+    return {key: value for key, value in entry.items() if value not in (None, "")}
 
 
 def _in_pod(impersonate: str | None) -> Context | None:

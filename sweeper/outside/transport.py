@@ -5,16 +5,17 @@ temporary files until the process exits.
 """
 
 import base64
+import re
 import ssl
 import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import unquote
-from urllib.request import getproxies_environment
 
 import urllib3
+from urllib3.exceptions import NewConnectionError, ProxyError
 
 from sweeper.model.objects import Json
+from sweeper.outside.proxies import is_loopback, pools_through, proxy_for, proxy_url
 
 
 def pem(entry: Json, key: str) -> bytes | None:
@@ -30,22 +31,42 @@ class Route(NamedTuple):
     pool: urllib3.HTTPConnectionPool
     prefix: str
     """Goes before each path."""
+    compressed: bool
+    """Whether to ask for gzip, which the server uses for large replies. On loopback it would only cost time."""
 
 
 def route_to(cluster: Json, user: Json, connections: int) -> Route:
     options: dict[str, Any] = {"maxsize": connections, "retries": False}
     server = urllib3.util.parse_url(cluster["server"])
-    base = (server.path or "").rstrip("/")
     if server.scheme == "https":
         tls = _tls(cluster, user)
         options |= {"ssl_context": tls, "cert_reqs": tls.verify_mode, "server_hostname": cluster.get("tls-server-name")}
-    if not (proxy := cluster.get("proxy-url") or _environment_proxy(server)):
-        return Route(urllib3.PoolManager(**options).connection_from_url(server.url), base)
-    login = urllib3.util.parse_url(proxy).auth
-    headers = urllib3.make_headers(proxy_basic_auth=login and unquote(login))
-    manager = urllib3.ProxyManager(proxy if "://" in proxy else f"http://{proxy}", proxy_headers=headers, **options)
+    if (proxy := proxy_of(cluster)) and proxy.lower().startswith("https:"):
+        options["proxy_ssl_context"] = _proxy_tls(cluster)
+    pool = pools_through(proxy, **options).connection_from_url(server.url)
+    local = not proxy and is_loopback((server.host or "").strip("[]"))
     # Without TLS there is no tunnel, and the proxy needs the whole URL.
-    return Route(manager.connection_from_url(server.url), base if server.scheme == "https" else server.url.rstrip("/"))
+    prefix = server.url.rstrip("/") if proxy and server.scheme == "http" else (server.path or "").rstrip("/")
+    return Route(pool, prefix, compressed=not (local or cluster.get("disable-compression")))
+
+
+def proxy_of(cluster: Json) -> str | None:
+    """The kubeconfig's own proxy wins over the environment's, and NO_PROXY does not apply to it."""
+    if "proxy-url" in cluster:
+        return proxy_url(str(cluster["proxy-url"]), "the kubeconfig's proxy-url")
+    return proxy_for(cluster["server"])
+
+
+def connection_problem(error: BaseException) -> str:
+    """The cause without urllib3's wrapping, which quotes the URL."""
+    if isinstance(error, ProxyError):
+        refusal = re.match(r"Tunnel connection failed: (\d+)", str(error.original_error))
+        cause = f"it answered HTTP {refusal[1]}" if refusal else connection_problem(error.original_error)
+        return f"cannot get through the proxy: {cause}"
+    if isinstance(error, urllib3.exceptions.TimeoutError) and not isinstance(error, NewConnectionError):
+        return "no reply in time"
+    root = error.__cause__ or error.__context__ or error
+    return getattr(root, "strerror", None) or f"the connection failed ({type(root).__name__})"
 
 
 def _tls(cluster: Json, user: Json) -> ssl.SSLContext:
@@ -64,10 +85,8 @@ def _tls(cluster: Json, user: Json) -> ssl.SSLContext:
     return tls
 
 
-def _environment_proxy(server: urllib3.util.Url) -> str | None:
-    proxies = getproxies_environment()
-    if not (proxy := proxies.get(server.scheme or "")) or server.host in ("localhost", "127.0.0.1", "[::1]"):
-        return None
-    from kubernetes.client.rest import should_bypass_proxies
-
-    return None if should_bypass_proxies(server.url, proxies.get("no", "")) else proxy
+def _proxy_tls(cluster: Json) -> ssl.SSLContext:
+    """kubectl checks a proxy's certificate against the cluster's authority. A publicly trusted one is good too."""
+    tls = _tls(cluster, user={})
+    tls.load_default_certs()
+    return tls

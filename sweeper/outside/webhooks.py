@@ -6,7 +6,6 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
 import urllib3
 from urllib3.exceptions import HTTPError
@@ -14,10 +13,11 @@ from urllib3.exceptions import HTTPError
 from sweeper.model.errors import Stopped, UsageError, WriteFailed
 from sweeper.model.objects import Json
 from sweeper.model.sinks import host_of, is_link_local
-from sweeper.outside.api import connection_problem
 from sweeper.outside.deadline import Deadline
 from sweeper.outside.login import USER_AGENT
 from sweeper.outside.parallel import within
+from sweeper.outside.proxies import UnusableProxy, pools_through, proxy_for
+from sweeper.outside.transport import connection_problem
 
 TIME_LIMIT = 10
 _REASON = "EventDeliveryFailed"
@@ -71,11 +71,9 @@ def post_to_sink(url: str, post: Post) -> None:
 
 def post_to_webhook(url: str, post: Post) -> None:
     """To the operator's URL, through the environment's proxy if it has one."""
-    parts = urlsplit(url)
-    proxy = None if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme)
 
     def send() -> int:
-        with urllib3.ProxyManager(proxy) if proxy else urllib3.PoolManager() as pool:
+        with pools_through(proxy_for(url)) as pool:
             return _send(pool, url, post)
 
     _deliver(send)
@@ -92,6 +90,8 @@ def _deliver(send: Callable[[], int]) -> None:
         status = within(Deadline(TIME_LIMIT), send)  # A socket timeout alone lets a reply trickle in for ever.
     except Stopped:
         raise WriteFailed(_REASON, f"no reply within {TIME_LIMIT}s") from None
+    except UnusableProxy as error:
+        raise WriteFailed(_REASON, str(error)) from None
     except (HTTPError, OSError, ValueError) as error:
         raise WriteFailed(_REASON, connection_problem(error)) from None
     if not 200 <= status < 300:

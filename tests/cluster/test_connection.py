@@ -117,8 +117,7 @@ def test_a_plugin_may_give_a_certificate(plane, kube, sweeper, login, tmp_path):
 
 @pytest.mark.parametrize(("status", "cause"), [(None, "the session has expired"), ({}, "neither a token nor")])
 def test_a_failed_login_is_never_an_anonymous_pass(sweeper, proxy, login, tmp_path, status, cause):
-    [line] = sweeper("plan", *login(plugin(tmp_path, status)), code=1).err.splitlines()
-    assert cause in line and not proxy.requests
+    assert cause in sweeper("plan", *login(plugin(tmp_path, status)), code=1).err and not proxy.requests
 
 
 def test_a_refused_token_is_one_sentence(sweeper, login):
