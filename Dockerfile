@@ -25,16 +25,23 @@ RUN case "$(dpkg --print-architecture) $HELM_URL" in amd64*) ;; *linux-64/*) \
 
 # pip stays in an environment of its own, so the one that is shipped holds no installer.
 WORKDIR /source
-# It pins every package, where setup.cfg has only ranges.
+# It pins every package by hash, where setup.cfg has only ranges, and leaves out those that are never imported.
 COPY requirements.txt .
+# Nor are the Kubernetes client's asyncio half and its typed APIs, which are most of its size.
+# The root is read-only in a Pod, so bytecode that is not made here would be compiled anew in every pass.
 RUN python3 -m venv /opt/pip && python3 -m venv --without-pip /opt/sweeper \
- && /opt/pip/bin/pip --python /opt/sweeper install --no-compile --no-deps --only-binary :all: -r requirements.txt
+ && /opt/pip/bin/pip --python /opt/sweeper install --no-cache-dir --no-compile --no-deps --only-binary :all: \
+      --require-hashes -r requirements.txt \
+ && rm -r /opt/sweeper/lib/*/site-packages/kubernetes/aio /opt/sweeper/lib/*/site-packages/kubernetes/client/api/*_api.py \
+ && python3 -m compileall -q -j 0 --invalidation-mode unchecked-hash /opt/sweeper/lib
 COPY pyproject.toml setup.cfg README.md ./
 COPY sweeper sweeper
-# The root is read-only in a Pod, so bytecode that is not made here would be compiled anew in every pass.
-RUN /opt/pip/bin/pip --python /opt/sweeper install --no-compile --no-deps . \
- && /opt/pip/bin/pip --python /opt/sweeper check \
- && python3 -m compileall -q -f -j 0 --invalidation-mode unchecked-hash /opt/sweeper/lib
+# An isolated build would fetch a setuptools that is not pinned.
+RUN /opt/pip/bin/pip --python /opt/sweeper install --no-compile --no-deps --no-index --no-build-isolation . \
+ && /opt/pip/bin/pip --python /opt/sweeper uninstall --yes setuptools \
+ && python3 -m compileall -q --invalidation-mode unchecked-hash /opt/sweeper/lib/*/site-packages/sweeper \
+ && /opt/sweeper/bin/python -c 'import apprise, kubernetes.config, obstore' \
+ && /opt/sweeper/bin/sweeper --version
 
 FROM python
 COPY --from=build /helm/helm /usr/local/bin/helm
