@@ -30,8 +30,11 @@ notifySecret: ""
 
 maxDeletions: 500  # With more due, delete nothing. A number or none, for each shard.
 batch: 0  # Stop after this many deletions in each shard. 0: no limit.
+wait: false  # Delete what is held only by objects of the same pass too. true, or how long to wait for them: 90s.
 events: true  # Leave Kubernetes Events.
 backupClaim: ""  # An existing PersistentVolumeClaim. Each object is saved there before it is deleted.
+backupUrl: ""  # Or s3://BUCKET/FOLDER, with credentials from env, envFrom or serviceAccount.annotations.
+backupKeep: ""  # Remove backups older than this, such as 30d. Empty: keep them all.
 failOn: [failed]  # The states that fail the Job.
 output: table  # The report: table, json, yaml, markdown or name.
 logFormat: text  # or json
@@ -40,9 +43,9 @@ extraArgs: []  # such as [--qps=50]
 # --- The CronJob
 
 schedule: "*/5 * * * *"
-timeZone: ""
+timeZone: ""  # Needs Kubernetes 1.25.
 suspend: false
-shards: 1  # Pods that share the namespaces between them.
+shards: 1  # Pods that share the namespaces between them. More than one needs Kubernetes 1.29.
 timeoutSeconds: 240  # The pass stops itself, and still prints its report.
 activeDeadlineSeconds: 300  # Kubernetes stops the Job. This clock includes scheduling and pulling the image.
 startingDeadlineSeconds: 0  # Skip a pass that is this late. 0: never skip.
@@ -76,6 +79,7 @@ prometheusRule:
   alertLabels:
     severity: warning
   staleAfterSeconds: 1800  # Keep it well above the time between two passes.
+  terminatingAfterSeconds: 3600
   for: 15m
 
 # --- The Pod
@@ -89,6 +93,7 @@ containerResources:
     memory: 256Mi
   limits:
     memory: 1Gi
+# On OpenShift, set runAsUser, runAsGroup and fsGroup to null, so that it picks them.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532

@@ -66,7 +66,10 @@ app.kubernetes.io/managed-by: {{ .Release.Service | quote }}
 {{- $args = append $args (print "--fail-on=" (join "," .Values.failOn | default "none")) -}}
 {{- $args = concat $args (list (print "--output=" .Values.output) (print "--log-format=" .Values.logFormat)) -}}
 {{- if not .Values.events }}{{ $args = append $args "--no-events" }}{{ end -}}
+{{- with .Values.wait }}{{ $args = append $args (kindIs "bool" . | ternary "--wait" (print "--wait=" .)) }}{{ end -}}
 {{- if .Values.backupClaim }}{{ $args = append $args "--backup-dir=/backups" }}{{ end -}}
+{{- with .Values.backupUrl }}{{ $args = append $args (print "--backup-dir=" .) }}{{ end -}}
+{{- with .Values.backupKeep }}{{ $args = append $args (print "--backup-keep=" .) }}{{ end -}}
 {{- with .Values.metrics.pushgateway -}}
 {{- $args = concat $args (list (print "--pushgateway=" .) (print "--metrics-job=" (include "sweeper.metricsJob" $))) -}}
 {{- end -}}

@@ -1,7 +1,5 @@
 {{- $values := .Values }}
-{{- if ge (int64 $values.timeoutSeconds) (int64 $values.activeDeadlineSeconds) }}
-{{- fail "timeoutSeconds must be below activeDeadlineSeconds, so that a slow pass stops itself and prints its report" }}
-{{- end }}
+{{- include "sweeper.checkValues" . }}
 apiVersion: batch/v1
 kind: CronJob
 metadata:

@@ -13,15 +13,15 @@ from tests.harness import binaries
 from tests.harness.cli import ROOT, Sweeper
 from tests.harness.kube import eventually
 
-CHART = ROOT / "chart"
+CHART, RELEASED_CHART = ROOT / "chart", ROOT / "tests/release/chart"
 
 
 def helm_program(major):
     return binaries.fetch(binaries.HELM_PACKAGES[major]) / "helm"
 
 
-def template(folder, values, *, major=4, release="sweeper"):
-    command = [helm_program(major), "template", release, CHART, "--namespace=ops", "--values=-"]
+def template(folder, values, *flags, major=4, release="sweeper", chart=CHART):
+    command = [helm_program(major), "template", release, chart, "--namespace=ops", "--values=-", *flags]
     env = {"PATH": os.defpath, "HOME": str(folder)}
     return subprocess.run(command, input=json.dumps(values), env=env, capture_output=True, text=True, timeout=120)
 
@@ -72,8 +72,8 @@ class Release:
     def helm(self, *args, major=4, **options):
         return self.plane.tool(helm_program(major), *args, f"--namespace={self.namespace}", **options)
 
-    def install(self, *, major=4, **values):
-        command = "upgrade", "--install", "sweeper", CHART, "--skip-crds", "--values=-"
+    def install(self, *, major=4, chart=CHART, **values):
+        command = "upgrade", "--install", "sweeper", chart, "--skip-crds", "--values=-"
         self.helm(*command, major=major, stdin=json.dumps(self._values | values))
         for namespace in values.get("namespaces", [self.namespace]):
             eventually(lambda it=namespace: self.may("get", "namespaces", it))

@@ -6,8 +6,8 @@ import shutil
 import pytest
 import yaml
 
-from tests.chart.support import CHART, grants, pod_of
-from tests.harness import objects
+from tests.chart.support import CHART, RELEASED_CHART, grants, pod_of
+from tests.harness import docs, objects
 from tests.harness.kube import EXPIRED, TTL, Kube, eventually
 
 
@@ -93,6 +93,30 @@ def test_with_roles_in_listed_namespaces(release, kube, plane, resources):
     assert pod.request("DELETE", outside.path("ConfigMap", "old")).status == 403
     assert pod.request("GET", release.kube.path("Secret")).status == 403
     assert not release.may("impersonate", "serviceaccounts", kube.namespace, "default")
+
+
+@pytest.mark.parametrize("major", [3, 4])
+def test_an_upgrade_that_reuses_the_released_values_keeps_sweeping(release, kube, sink, major):
+    kube.define("PrometheusRule", "monitoring.coreos.com")
+    kube.create("Secret", "old", EXPIRED)
+    alerts = {"metrics": {"pushgateway": sink.url}, "prometheusRule": {"enabled": True}}
+    release.install(major=major, chart=RELEASED_CHART, dryRun=False, resources=["secrets"], backupClaim="b", **alerts)
+    before = pod_of(release.cron_job)["spec"]
+
+    release.helm("upgrade", "sweeper", CHART, "--reuse-values", major=major)
+    assert pod_of(release.cron_job)["spec"] == before
+    release.helm("upgrade", "sweeper", CHART, "--reuse-values", "--set=backupKeep=30d,wait=true", major=major)
+    assert release.run().states == {"old": "deleted"}
+
+
+@pytest.mark.parametrize("major", [3, 4])
+def test_the_values_for_openshift_name_no_user_even_after_an_upgrade(release, major):
+    [values] = [it for it in docs.blocks("cronjob.md", "yaml") if "openshift" in it]
+    release.install(major=major, **yaml.safe_load(values))
+    release.helm("upgrade", "sweeper", CHART, "--reuse-values", major=major)
+    pod = pod_of(release.cron_job)["spec"]
+    assert pod["securityContext"].keys() == {"runAsNonRoot", "fsGroupChangePolicy", "seccompProfile"}
+    release.kube.call("POST", release.kube.path("Pod") + "?dryRun=All", {"metadata": {"name": "pass"}, "spec": pod})
 
 
 def test_shards_run_as_an_indexed_job_that_restricted_admits(release, kube):

@@ -25,16 +25,16 @@ def test_generated_files_are_current(offline):
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == __version__
 
 
-def test_the_image_pins_every_dependency_within_its_range():
-    pins = dict(
-        re.findall(
-            r"^([-\w]+)==(\S+)$", (ROOT / "requirements.txt").read_text().lower().replace("_", "-"), re.MULTILINE
-        )
-    )
+def test_the_image_pins_every_dependency_by_hash_within_its_range():
+    lines = (ROOT / "requirements.txt").read_text().replace("\\\n", "").splitlines()
+    pinned = [re.fullmatch(r"([-\w]+)==(\S+)( +--hash=sha256:\w{64})+ *", it) for it in lines if it[0] != "#"]
+    assert all(pinned), "every line is a pin with hashes"
+    pins = {it[1]: it[2] for it in pinned}
     setup = configparser.ConfigParser()
     setup.read(ROOT / "setup.cfg")
-    for wanted in map(Requirement, setup["options"]["install_requires"].strip().splitlines()):
-        assert pins[wanted.name] in wanted.specifier
+    extras = [text for name, text in setup["options.extras_require"].items() if name != "dev"]
+    for wanted in map(Requirement, "".join([setup["options"]["install_requires"], *extras]).strip().splitlines()):
+        assert pins[wanted.name] in wanted.specifier, "run make pins"
 
 
 @pytest.mark.parametrize(
@@ -55,11 +55,45 @@ def test_the_image_pins_every_dependency_within_its_range():
         ({"config": SLACK, "env": [{"name": "SLACK_URL", "value": "http://127.0.0.1"}]}, "use notifySecret"),
         ({"serviceAccount": {"create": False}}, "serviceAccount.name"),
         ({"prometheusRule": {"enabled": True}}, "needs metrics.pushgateway"),
+        ({"backupUrl": "s3://bucket", "backupClaim": "claim"}, "one place"),
+        ({"backupUrl": "s3://key:secret@bucket"}, "backupUrl"),
+        ({"backupUrl": "/backups"}, "backupUrl"),
+        ({"backupKeep": "30d"}, "set backupClaim or backupUrl"),
+        ({"backupKeep": 30, "backupClaim": "claim"}, "backupKeep"),
+        ({"wait": "yes"}, "wait"),
     ],
 )
 def test_bad_values_are_refused(tmp_path, values, complaint):
     done = template(tmp_path, values)
     assert done.returncode == 1 and complaint in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("values", "minor", "complaint"),
+    [
+        ({}, 21, "requires kubeVersion: >=1.21"),
+        ({"timeZone": "Europe/Berlin"}, 25, "timeZone needs Kubernetes 1.25, and the cluster has v1.24"),
+        ({"shards": 2}, 29, "shards needs Kubernetes 1.29"),
+        ({"admissionPolicy": {"enabled": True}}, 30, "admissionPolicy needs Kubernetes 1.30"),
+    ],
+)
+def test_a_value_that_the_cluster_is_too_old_for_is_refused(tmp_path, values, minor, complaint):
+    assert complaint in template(tmp_path, values, f"--kube-version=v1.{minor - 1}.9-eks-1").stderr
+    assert template(tmp_path, values, f"--kube-version=v1.{minor}.0-eks-1").returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("values", "flags"),
+    [
+        ({}, set()),
+        ({"wait": True}, {"--wait"}),
+        ({"wait": "1m30s"}, {"--wait=1m30s"}),
+        ({"backupUrl": "s3://bucket/a", "backupKeep": "30d"}, {"--backup-dir=s3://bucket/a", "--backup-keep=30d"}),
+    ],
+)
+def test_waiting_and_backups_become_flags(tmp_path, values, flags):
+    [container] = pod_of(render(tmp_path, values)["CronJob"])["spec"]["containers"]
+    assert {it for it in container["args"] if it.startswith(("--wait", "--backup"))} == flags
 
 
 @pytest.mark.parametrize(
