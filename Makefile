@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench generate clean
+.PHONY: demo test lint e2e bench generate pins clean
 
 demo: .venv/installed
 	$(BIN)/python -m tests.demo
@@ -17,12 +17,25 @@ lint: .venv/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
+# The image and the chart under a real kubelet. It needs root, and says what else it lacks.
+e2e: .venv/installed
+	$(BIN)/python -m tests.e2e $(ARGS)
+
 bench: .venv/installed
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 # The files that are made from the code: the config's JSON Schemas, the chart's CRD and the README's picture.
 generate: .venv/installed
 	$(BIN)/python -m tests.generate
+
+# The image's requirements.txt. ARGS=--upgrade renews the pins that still fit too.
+# The Kubernetes client and cel-python ask for the excluded packages, for parts that the sweeper never imports.
+pins:
+	$(PYTHON) -m venv build/pins && build/pins/bin/pip install --quiet uv
+	printf '%s\n' aiohttp aiohttp-retry jmespath pendulum > build/pins/excluded.txt
+	echo setuptools | build/pins/bin/uv pip compile setup.cfg - --extra s3 --extra apprise --python-version 3.11 \
+		--excludes build/pins/excluded.txt --generate-hashes --no-annotate --custom-compile-command 'make pins' \
+		--quiet --output-file requirements.txt $(ARGS)
 
 clean:
 	rm -rf .venv build *.egg-info
