@@ -136,9 +136,9 @@ def backfill(**options: Any) -> None:
 @flags.connection
 def restore(path: Path, targets: tuple[str, ...], **options: Any) -> None:
     """Re-create objects from a --backup-dir. Never overwrites."""
-    from sweeper.cli import objects
+    from sweeper.cli import backups
 
-    sys.exit(objects.restore(path, targets, _begin(options)))
+    sys.exit(backups.restore(path, targets, _begin(options)))
 
 
 @sweeper.command("remove-finalizers", epilog=_examples("sweeper remove-finalizers -A"))

@@ -9,14 +9,14 @@ from pathlib import Path
 
 import msgspec
 
-from sweeper.cli import output, preparation, prompt
+from sweeper.cli import from_flags, output, prompt
 from sweeper.cli.flags import Flags
 from sweeper.decide import jobs
-from sweeper.decide.judge import Job
+from sweeper.decide.parts import Job
 from sweeper.decide.selection import Approval
 from sweeper.decide.world import Settings
 from sweeper.model.errors import ClusterError, Stopped, UsageError
-from sweeper.model.report import Report, Target
+from sweeper.model.report import Report, SweptCluster
 from sweeper.outside.api import Api
 from sweeper.outside.cluster import Cluster
 from sweeper.outside.files import name_of, read_documents
@@ -35,15 +35,15 @@ class LivePass:
         self._asks = not (flags.yes or flags.dry_run)
         if self._asks and not (sys.stdin and sys.stdin.isatty()):
             raise UsageError("there is no terminal to ask on: pass --yes to go ahead, or --dry-run to only look")
-        self._config = preparation.ConfigSource(flags)
+        self._config = from_flags.ConfigSource(flags)
         if job is jobs.SWEEP and not flags.dry_run:
             for entry in self._config.unresolved.notify:
                 url_from_environment(entry.url_from_env)
         saved = _saved_plan(flags.plan) if flags.plan else None
         self._limits = Limits(flags.max_deletions, flags.batch, Approval.of(saved) if saved else None)
-        self._context = context = preparation.context_of(flags)
+        self._context = context = from_flags.context_of(flags)
         default = saved.cluster.namespaces if saved and saved.cluster else (context.namespace,)
-        self._target = Target(context.name, context.server, preparation.namespaces_of(flags, default))
+        self._target = SweptCluster(context.name, context.server, from_flags.namespaces_of(flags, default))
         if saved and saved.cluster and saved.cluster.server != context.server:
             log.warning("the plan was made for %s, but this is %s", saved.cluster, self._target)
         self._api: Api | None = None
@@ -51,7 +51,7 @@ class LivePass:
     def carry_out(self) -> int:
         flags = self._flags
         try:
-            self._api = api = Api(self._context, preparation.start_clock(flags), flags.concurrency, flags.qps)
+            self._api = api = Api(self._context, from_flags.start_clock(flags), flags.concurrency, flags.qps)
             sweep, cluster = self._plan(api, self._limits)
             if self._asks:
                 plan = sweep.report(dry_run=True, cluster=self._target)
@@ -74,7 +74,7 @@ class LivePass:
         flags = self._flags
         with output.progress("Reading", lambda: api.requests.total(), None, flags):
             cluster = Cluster(api)
-            scope = preparation.scope_of(flags, cluster.catalog, self._target.namespaces)
+            scope = from_flags.scope_of(flags, cluster.catalog, self._target.namespaces)
             settings = Settings(cluster.catalog, self._config.load(cluster), scope, ignore_retry=flags.ignore_retry)
             sweep = Sweep(Gatherer(cluster, settings, api.deadline, flags.at), self._job, limits)
             sweep.plan()

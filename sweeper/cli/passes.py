@@ -2,10 +2,10 @@
 
 import time
 
-from sweeper.cli import output, preparation
+from sweeper.cli import from_flags, output
 from sweeper.cli.flags import Flags
 from sweeper.decide import jobs
-from sweeper.decide.judge import Job
+from sweeper.decide.parts import Job
 from sweeper.decide.world import Settings
 from sweeper.model.errors import UsageError
 from sweeper.sweep.gather import Gatherer
@@ -43,17 +43,17 @@ def _live(flags: Flags, job: Job) -> int:
 def _plan_files(flags: Flags) -> int:
     from sweeper.outside.manifests import Manifests
 
-    started, config = time.monotonic(), preparation.ConfigSource(flags)
-    namespaces = preparation.namespaces_of(flags, None)
+    started, config = time.monotonic(), from_flags.ConfigSource(flags)
+    namespaces = from_flags.namespaces_of(flags, None)
     files = Manifests(flags.filename, namespaces[0] if namespaces else None)
     settings = Settings(
         files.catalog,
         config.load(files),
-        preparation.scope_of(flags, files.catalog, namespaces),
+        from_flags.scope_of(flags, files.catalog, namespaces),
         offline=True,
         evaluate=flags.evaluate,
     )
-    gatherer = Gatherer(files, settings, preparation.start_clock(flags), flags.at)
+    gatherer = Gatherer(files, settings, from_flags.start_clock(flags), flags.at)
     sweep = Sweep(gatherer, jobs.SWEEP, Limits(flags.max_deletions, flags.batch))
     sweep.plan()
     return output.finish(sweep.report(dry_run=True, cluster=None), flags, time.monotonic() - started)

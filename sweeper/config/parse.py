@@ -7,7 +7,9 @@ import msgspec
 import msgspec.inspect
 
 from sweeper import cel
-from sweeper.config.schema import AnyResource, Config, Expression
+from sweeper.config.expression import Expression
+from sweeper.config.schema import Config
+from sweeper.config.section import AnyResource
 from sweeper.model import documents
 from sweeper.model.durations import Duration
 from sweeper.model.errors import UsageError

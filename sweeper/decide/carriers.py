@@ -4,14 +4,11 @@ from contextlib import suppress
 from datetime import datetime
 
 from sweeper.decide.claim import postponed
-from sweeper.decide.conditional import spec
 from sweeper.decide.jobs import SWEEP
 from sweeper.decide.judge import claim_on, judge
-from sweeper.decide.sources import conditional_ttl
 from sweeper.decide.world import World
-from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
-from sweeper.model.plan import Finding, Verdict
+from sweeper.model.verdict import Finding, Verdict
 
 
 def namespace_deadline(obj: Object, world: World) -> datetime | None:
@@ -23,21 +20,5 @@ def namespace_deadline(obj: Object, world: World) -> datetime | None:
 
 
 def teardowns_of(obj: Object, world: World) -> list[Verdict]:
-    """The verdicts on the ConditionalTTLs of its namespace that name it as a target to delete."""
-    answers = world.ask_all(conditional_ttl.searches(world)) if obj.namespace else []
-    listed = [it for answer in answers if not isinstance(answer, Unknown) for it in answer]
-    return [judge(it, SWEEP, world) for it in listed if it.key != obj.key and _targets(it, obj, world)]
-
-
-def _targets(conditional: Object, obj: Object, world: World) -> bool:
-    try:
-        lookups = spec.check(conditional, world).lookups
-    except Finding:
-        return False
-    return any(
-        query.resource.name == obj.resource.name
-        and query.name in (None, obj.name)
-        and query.selector.matches(obj.labels)
-        for target, query in lookups
-        if query and target.delete
-    )
+    """The verdicts on the objects whose removal names this one."""
+    return [judge(it, SWEEP, world) for source in SWEEP.sources for it in source.carriers(obj, world)]

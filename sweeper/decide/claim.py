@@ -8,11 +8,12 @@ import msgspec
 
 from sweeper.decide.world import World
 from sweeper.model import keys
+from sweeper.model.explanation import Check
 from sweeper.model.objects import Object
-from sweeper.model.plan import Finding, Removal
 from sweeper.model.report import Item
 from sweeper.model.text import quoted
 from sweeper.model.times import after, parse_rfc3339
+from sweeper.model.verdict import Finding, Removal
 
 Remove = Callable[[Object, Item, World], Removal]
 
@@ -32,6 +33,8 @@ class Claim(msgspec.Struct, frozen=True):
     """Decides about the expired object, if it takes more than the guards and a delete."""
     finish: Remove | None = None
     """Decides about the terminating object, if there is something left to do."""
+    conditions: Callable[[], list[Check]] = list
+    """For `explain`: what else must hold before the object goes, each with its result."""
 
 
 NO_ITEM = Claim("", "")

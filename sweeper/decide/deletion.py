@@ -3,8 +3,8 @@
 from sweeper.decide.claim import unreadable
 from sweeper.model import keys
 from sweeper.model.objects import Object
-from sweeper.model.plan import Deletion
 from sweeper.model.report import Item
+from sweeper.model.verdict import Deletion
 
 _GITOPS_MARKS = {
     "argocd.argoproj.io/instance": "Argo CD",

@@ -9,8 +9,8 @@ from sweeper.decide.judge import claim_on
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.objects import Object
-from sweeper.model.plan import Finding
 from sweeper.model.times import after, parse_label_time
+from sweeper.model.verdict import Finding
 
 
 def extended_deadline(obj: Object, by: timedelta, world: World) -> datetime:

@@ -1,43 +1,23 @@
 """The one path from objects to verdicts, for plans, runs and explanations alike."""
 
+import math
 from collections.abc import Iterable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from sweeper.decide import guards
 from sweeper.decide.claim import NO_ITEM, Claim, postponed
 from sweeper.decide.deletion import deletion, propagation_policy
+from sweeper.decide.parts import Job
 from sweeper.decide.terminating import terminating
 from sweeper.decide.world import Missing, World
 from sweeper.model.errors import unforeseen
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
-from sweeper.model.plan import Edit, Finding, Removal, Verdict
 from sweeper.model.report import Item, identity
+from sweeper.model.text import clip
+from sweeper.model.verdict import Finding, Removal, Verdict
 
-
-class Source(Protocol):
-    """Gives objects a deadline."""
-
-    def searches(self, world: World) -> Iterable[Query]: ...
-
-    def claim(self, obj: Object, world: World) -> Claim | None: ...
-
-
-class Editor(Protocol):
-    """Changes objects that stay."""
-
-    def searches(self, world: World) -> Iterable[Query]: ...
-
-    def edits(self, verdict: Verdict, world: World) -> Iterable[Edit]: ...
-
-
-class Job(NamedTuple):
-    """What a command does with the objects in scope."""
-
-    sources: tuple[Source, ...] = ()
-    editors: tuple[Editor, ...] = ()
-    reaching_editors: tuple[Editor, ...] = ()
-    """These also change objects outside the scope, where one inside points at them."""
+_LONGEST_TTL = 100  # characters; no longer one is valid, and a manifest can repeat a huge one many times
 
 
 class Candidates(NamedTuple):
@@ -48,12 +28,11 @@ class Candidates(NamedTuple):
 class Round(NamedTuple):
     verdicts: list[Verdict]
     undecided: list[Object]
-    needs: set[Query]
+    needs: set[Query[Any]]
 
 
 def candidates(job: Job, world: World) -> Candidates:
-    parts: list[Source | Editor] = [*job.sources, *job.editors, *job.reaching_editors]
-    answers = world.ask_all(dict.fromkeys(query for part in parts for query in part.searches(world)))
+    answers = world.ask_all(dict.fromkeys(query for part in job.parts for query in part.searches(world)))
     readable = [answer for answer in answers if not isinstance(answer, Unknown)]
     found: dict[str, Object] = {}
     for answer in readable:
@@ -67,6 +46,7 @@ def decide(objects: Iterable[Object], job: Job, world: World) -> Round:
     """Verdicts for the objects that can have one now, and the lookups that the others need."""
     result = Round([], [], set())
     for obj in objects:
+        world.read_at = math.inf
         try:
             result.verdicts.append(judge(obj, job, world))
         except Missing as missing:
@@ -86,7 +66,7 @@ def judge(obj: Object, job: Job, world: World) -> Verdict:
     verdict = _verdict(obj, claim, world) if claim else Verdict(obj)
     editors = (*job.editors, *job.reaching_editors) if in_scope else job.reaching_editors
     edits = tuple([edit for editor in editors for edit in editor.edits(verdict, world)])
-    return Verdict(obj, verdict.item, verdict.finding, verdict.removal, edits) if edits else verdict
+    return Verdict(obj, verdict.item, verdict.finding, verdict.removal, edits, world.read_at)
 
 
 def claim_on(obj: Object, job: Job, world: World) -> Claim | None:
@@ -104,22 +84,24 @@ def _verdict(obj: Object, claim: Claim, world: World) -> Verdict:
         propagation_policy(obj)
     except Finding as unreadable:
         deadline, finding = None, finding or unreadable
+    ttl = claim.ttl and clip(claim.ttl, _LONGEST_TTL)
     remark = "" if deadline else "it never expires"
     item = Item(
-        *identity(obj), claim.source, claim.ttl, deadline, "pending", "NotExpired", remark,
+        *identity(obj), claim.source, ttl, deadline, "pending", "NotExpired", remark,
         claim.parent, claim.release, obj.file,
     )  # fmt: skip
     try:
-        if obj.deleted:
+        if obj.terminating_since:
             if not claim.finish:
                 raise terminating(obj, world)
             removal = claim.finish(obj, item, world)
         elif finding:
             raise finding
-        elif deadline is None or world.now <= deadline:
+        # The server's time is rounded down to the second, so at the deadline it is in truth past it.
+        elif deadline is None or world.now < deadline:
             return Verdict(obj, item)
         else:
-            removal = (claim.remove or _delete)(obj, item.now("due", "TTLExpired", ""), world)
+            removal = (claim.remove or _delete)(obj, item.with_state("due", "TTLExpired", ""), world)
     except Finding as not_due:
         return Verdict(obj, not_due.on(item), not_due.with_traceback(None))
     return Verdict(obj, removal.item, removal=removal)

@@ -14,10 +14,10 @@ from sweeper.decide.world import MANY_NAMESPACES, World
 from sweeper.model import documents
 from sweeper.model.lookup import Digest, Query, Seen, Unknown
 from sweeper.model.objects import Json, Object, field, is_list, is_path_segment
-from sweeper.model.plan import Finding, Uninstall
 from sweeper.model.report import Item
 from sweeper.model.resources import SECRETS
 from sweeper.model.selector import Requirement, Selector, is_namespace_name
+from sweeper.model.verdict import Finding, Uninstall
 
 _MAX_RECORD = 64 * 1024**2  # unpacked; a Secret holds 1 MiB, and real releases pack about tenfold
 
@@ -26,9 +26,14 @@ class _Info(msgspec.Struct):
     first_deployed: Annotated[datetime, msgspec.Meta(tz=True)]
 
 
+class _Hook(msgspec.Struct):
+    events: list[str] | None = None
+
+
 class _Stored(msgspec.Struct):
     info: _Info
     manifest: str = ""
+    hooks: list[_Hook] | None = None
 
 
 class Member(NamedTuple):
@@ -45,6 +50,7 @@ class Record(NamedTuple):
     first_deployed: datetime | None
     members: tuple[Member, ...] | None
     """What an uninstall deletes. None if the record cannot be read."""
+    has_delete_hooks: bool = False
 
 
 def release_of(obj: Object) -> str | None:
@@ -87,7 +93,7 @@ def uninstall(release: str, revisions: Sequence[Object], item: Item, world: Worl
         raise Finding("held", "HelmBusy", f"the Helm release {release} is {status}, so it is left for a later pass")
     guards.require_unprotected([*revisions, *_members(release, secret, world, user)], world)
     seen = Seen.of(revisions_query(world, secret.namespace, release, user), revisions)
-    return Uninstall(secret, item, release, seen, user)
+    return Uninstall(secret, item, release, seen, user, _record(secret, world, user).has_delete_hooks)
 
 
 def _members(release: str, secret: Object, world: World, user: str | None) -> list[Object]:
@@ -123,7 +129,8 @@ def _read_record(secret: Object) -> Record:
         members = tuple(member for manifest in manifests for member in _deleted_by_uninstall(manifest))
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, zlib.error, msgspec.DecodeError):
         return Record(secret.namespace, None, None)
-    return Record(secret.namespace, stored.info.first_deployed, members)
+    hooked = any(event.endswith("-delete") for hook in stored.hooks or () for event in hook.events or ())
+    return Record(secret.namespace, stored.info.first_deployed, members, hooked)
 
 
 def _deleted_by_uninstall(manifest: Json) -> list[Member]:

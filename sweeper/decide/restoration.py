@@ -4,21 +4,20 @@ from collections.abc import Collection
 from copy import deepcopy
 from datetime import datetime, timedelta
 
+from sweeper.decide.jobs import SWEEP
 from sweeper.model import keys
 from sweeper.model.objects import Json, field, walk
+from sweeper.model.resources import Resource
 from sweeper.model.times import rfc3339
 
 _OWN_METADATA = ("name", "namespace", "labels", "annotations", "finalizers", "ownerReferences")
 _JOB_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
-_MARKS = (
-    *(keys.TTL, keys.EXPIRES, keys.RULE, keys.WARNED, keys.JANITOR_TTL, keys.JANITOR_EXPIRES, keys.TWIN_TTL),
-    *("pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller"),
-)
-_OUR_FINALIZERS = (keys.IN_USE, *keys.TEARDOWN_FINALIZERS, "foregroundDeletion", "orphan")
+_MARKS = SWEEP.marks | {"pv.kubernetes.io/bind-completed", "pv.kubernetes.io/bound-by-controller"}
+_OUR_FINALIZERS = SWEEP.marks | {"foregroundDeletion", "orphan"}
 _REPRIEVE = timedelta(days=1)
 
 
-def restorable(saved: Json, live_owners: Collection[str], now: datetime) -> Json:
+def restorable(resource: Resource, saved: Json, live_owners: Collection[str], now: datetime) -> Json:
     body = {key: deepcopy(value) for key, value in saved.items() if key != "status"}
     metadata = body["metadata"] = {key: value for key, value in body["metadata"].items() if key in _OWN_METADATA}
     for part in ("labels", "annotations"):
@@ -26,7 +25,7 @@ def restorable(saved: Json, live_owners: Collection[str], now: datetime) -> Json
     metadata["finalizers"] = [it for it in walk(metadata, "finalizers") if it not in _OUR_FINALIZERS]
     metadata["ownerReferences"] = [it for it in walk(metadata, "ownerReferences") if it.get("uid") in live_owners]
     _drop_allocations(body)
-    if body["kind"] == "ConditionalTTL":  # Its TTL is its spec, and may be zero.
+    if resource.has_own_ttl:  # That cannot be dropped, and may be zero.
         metadata["annotations"][keys.KEEP_UNTIL] = rfc3339(now + _REPRIEVE)
     return body
 

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from sweeper.model.plan import Deletion, Edit, Teardown, Verdict
 from sweeper.model.report import Report
+from sweeper.model.verdict import Deletion, Edit, Teardown, Verdict
 
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
@@ -21,7 +21,7 @@ class Approval:
     @classmethod
     def of(cls, plan: Report) -> "Approval":
         return cls(
-            frozenset(item.uid for item in plan.items if item.state == "due"),
+            frozenset(item.key for item in plan.items if item.state == "due"),
             frozenset((change.uid, change.change) for change in plan.changes if change.state == "planned"),
         )
 

@@ -4,13 +4,13 @@ from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.durations import brief
 from sweeper.model.objects import Object, walk
-from sweeper.model.plan import Finding
 from sweeper.model.text import clip
+from sweeper.model.verdict import Finding
 
 
 def terminating(obj: Object, world: World, remark: str = "") -> Finding:
-    parts = [f"terminating for {brief(world.now - (obj.deleted or world.now))}"]
-    if obj.deleted and obj.deleted > world.now:
+    parts = [f"terminating for {brief(world.now - (obj.terminating_since or world.now))}"]
+    if obj.terminating_since and obj.terminating_since > world.now:
         parts = ["terminating, within its grace period"]
     if obj.finalizers:
         parts[0] += f", with the finalizers {', '.join(obj.finalizers)}"

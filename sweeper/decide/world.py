@@ -1,18 +1,21 @@
 """All that a decision may know: the settings, the time, and the answers to the lookups made so far."""
 
+import math
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sweeper.config.schema import Config
-from sweeper.model.lookup import Answer, Digest, Query, Unknown
+from sweeper.model.lookup import Answer, Digest, Query, Reading, T, Unknown
 from sweeper.model.objects import Object
+from sweeper.model.report import Unchecked
 from sweeper.model.resources import NAMESPACES, Catalog, Resource
 from sweeper.model.scope import Scope
 from sweeper.model.selector import EVERYTHING, Selector
 
-T = TypeVar("T")
+R = TypeVar("R")
 P = ParamSpec("P")
 
 MANY_NAMESPACES = 6
@@ -21,7 +24,7 @@ MANY_NAMESPACES = 6
 class Missing(Exception):
     """The decision needs these lookups. Whoever fetches them asks for the decision again."""
 
-    def __init__(self, queries: Iterable[Query]) -> None:
+    def __init__(self, queries: Iterable[Query[Any]]) -> None:
         self.queries = frozenset(queries)
 
 
@@ -32,28 +35,64 @@ class Settings:
     scope: Scope = field(default_factory=Scope)
     offline: bool = False
     evaluate: bool = True
-    rationed: bool = False
-    """Conditions get few steps, since others in their namespace have been slow."""
     ignore_retry: bool = False
 
 
 class World:
-    def __init__(self, settings: Settings, now: datetime, answers: Mapping[Query, Answer]) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        now: datetime,
+        readings: Mapping[Query[Any], Reading[Any]],
+        steps_spent: Counter[str] | None = None,
+    ) -> None:
+        """`readings` may grow while the World is in use, but none of them may change."""
         self.settings = settings
         self.catalog, self.config, self.scope = settings.catalog, settings.config, settings.scope
         self.now = now
-        self._answers = answers
-        self.memo: dict[Hashable, Any] = {}
+        self.steps_spent: Counter[str] = Counter() if steps_spent is None else steps_spent
+        """What each namespace's conditions have cost this pass."""
+        self.unchecked: set[Unchecked] = set()
+        """Decisions add the checks that they could not make, for the report."""
+        self.read_at = math.inf
+        """When the oldest lookup that the present decision has used ended."""
+        self._readings = readings
+        self._results: dict[Hashable, tuple[Any, float]] = {}
+        self._missing: dict[Hashable, frozenset[Query[Any]]] = {}
 
-    def ask(self, query: Query) -> Answer:
+    def ask(self, query: Query[T]) -> Answer[T]:
         return self.ask_all([query])[0]
 
-    def ask_all(self, queries: Iterable[Query]) -> list[Answer]:
+    def ask_all(self, queries: Iterable[Query[T]]) -> list[Answer[T]]:
         """Asking together lets the lookups run together."""
         queries = list(queries)
-        if missing := [query for query in queries if query not in self._answers]:
+        if missing := [query for query in queries if query not in self._readings]:
             raise Missing(missing)
-        return [self._answers[query] for query in queries]
+        readings = [self._readings[query] for query in queries]
+        self.read_at = min([self.read_at, *(reading.ended for reading in readings)])
+        return [reading.answer for reading in readings]
+
+    def once(self, key: Hashable, work: Callable[[], R]) -> R:
+        """Works a thing out once, however many objects or rounds of lookups need it."""
+        if key in self._missing:
+            raise Missing(self._missing[key])
+        if key not in self._results:
+            outer, self.read_at = self.read_at, math.inf
+            try:
+                self._results[key] = work(), self.read_at
+            except Missing as missing:
+                self._missing[key] = missing.queries
+                raise
+            finally:
+                self.read_at = min(outer, self.read_at)
+        result: R
+        result, read_at = self._results[key]
+        self.read_at = min(self.read_at, read_at)
+        return result
+
+    def retry_missing(self) -> None:
+        """To be called once more lookups have been answered."""
+        self._missing.clear()
 
     def readable_namespace(self, name: str, *, full: bool = False) -> Object | None:
         """None if it is absent or unreadable, so this is not for guards."""
@@ -66,7 +105,7 @@ class World:
         selector: Selector = EVERYTHING,
         *,
         full: bool = False,
-        only: Digest | None = None,
+        only: Digest[bool] | None = None,
     ) -> list[Query]:
         """The lists that find a resource's candidates. `only` is a test for what the server cannot filter."""
         scope = self.scope
@@ -79,18 +118,10 @@ class World:
         return [Query(resource, place, selector=selector, full=full, digest=digest) for place in scope.places(resource)]
 
 
-def remembered(function: Callable[Concatenate[World, P], T]) -> Callable[Concatenate[World, P], T]:
-    """Work a thing out once per World, however many objects need it."""
+def remembered(function: Callable[Concatenate[World, P], R]) -> Callable[Concatenate[World, P], R]:
+    """Makes a function run once per World for the same positional arguments."""
 
-    def recall(world: World, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        key = (function, args)
-        if key not in world.memo:
-            try:
-                world.memo[key] = function(world, *args, **kwargs)
-            except Missing as missing:
-                world.memo[key] = missing.with_traceback(None)
-        if type(result := world.memo[key]) is Missing:
-            raise Missing(result.queries)
-        return result  # type: ignore[no-any-return]
+    def recall(world: World, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        return world.once((function, args), lambda: function(world, *args, **kwargs))
 
     return recall

@@ -1,9 +1,10 @@
 """The small read interface that a live cluster and a folder of manifests both answer."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Literal, Protocol
+from typing import TYPE_CHECKING, Generic, Literal, Protocol, TypeAlias
 
 import msgspec
 
@@ -11,17 +12,28 @@ from sweeper.model.objects import Object
 from sweeper.model.resources import Catalog, Resource
 from sweeper.model.selector import EVERYTHING, Selector
 
+if TYPE_CHECKING:
+    from typing_extensions import TypeVar
+
+    T = TypeVar("T", default=Object)
+else:  # A type variable takes a default only from Python 3.13 on.
+    from typing import TypeVar
+
+    T = TypeVar("T")
+
 
 @dataclass(frozen=True)
-class Digest:
+class Digest(Generic[T]):
     """Reduces each object as it is read, so that a list never sits in memory whole. Digests compare by `purpose`."""
 
     purpose: Hashable
-    reduce: Callable[[Object], Any] = field(compare=False)
-    """Returns what to keep, which must have a `namespace`, or None to keep nothing."""
+    reduce: Callable[[Object], T | None] = field(compare=False)
+    """Returns what to keep, or None to keep nothing. For a query with `widen_at`, it must have a `namespace`."""
 
 
-class Query(msgspec.Struct, frozen=True, cache_hash=True):
+class Query(msgspec.Struct, Generic[T], frozen=True, cache_hash=True):
+    """One lookup. It finds Objects, or what its digest makes of them."""
+
     resource: Resource
     namespace: str | None = None
     """None means all of them."""
@@ -31,15 +43,15 @@ class Query(msgspec.Struct, frozen=True, cache_hash=True):
     """Whole objects, not only their metadata."""
     user: str | None = None
     """Whom to impersonate."""
-    digest: Digest | None = None
+    digest: Digest[T] | None = None
     widen_at: int | None = None
     """When this many namespaces ask the same, one cluster-wide list is cheaper."""
     optional: bool = False
     """A refusal concerns one object at most, so the report does not count the kind as skipped."""
 
-    @classmethod
-    def for_object(cls, obj: Object, *, full: bool = False, user: str | None = None) -> "Query":
-        return cls(obj.resource, obj.namespace if obj.resource.namespaced else None, obj.name, full=full, user=user)
+    @staticmethod
+    def for_object(obj: Object, *, full: bool = False, user: str | None = None) -> "Query[Object]":
+        return Query(obj.resource, obj.namespace if obj.resource.namespaced else None, obj.name, full=full, user=user)
 
 
 class Unknown(msgspec.Struct, frozen=True):
@@ -49,8 +61,16 @@ class Unknown(msgspec.Struct, frozen=True):
     message: str
 
 
-Answer = Sequence[Any] | Unknown
-"""What was found: objects or their digests. An absent object is an empty sequence."""
+Answer: TypeAlias = Sequence[T] | Unknown
+"""What a query found. An absent object is an empty sequence."""
+
+
+class Reading(msgspec.Struct, Generic[T], frozen=True):
+    """An answer, and when it was asked for and given, in seconds on the pass's clock. Files never grow old."""
+
+    answer: Answer[T]
+    began: float = math.inf
+    ended: float = math.inf
 
 
 class Seen(msgspec.Struct, frozen=True):
@@ -69,4 +89,6 @@ class Reader(Protocol):
 
     def now(self) -> datetime: ...
 
-    def read(self, queries: Sequence[Query]) -> list[Answer]: ...
+    def read(self, queries: Sequence[Query[T]]) -> list[Reading[T]]: ...
+
+    def read_one(self, query: Query[T]) -> Answer[T]: ...

@@ -1,6 +1,6 @@
 """A Kubernetes object, cut down to what decisions need."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from datetime import datetime
 from typing import Any
 
@@ -15,7 +15,13 @@ Json = dict[str, Any]
 _ANNOTATIONS_WITH_DATA = (keys.LAST_APPLIED, "kapp.k14s.io/original", "openshift.io/token-secret.value")
 
 
-class Owner(msgspec.Struct, gc=False):
+class Owner(msgspec.Struct, frozen=True, rename="camel", gc=False):
+    """One of an object's ownerReferences."""
+
+    api_version: str = ""
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
     controller: bool | None = None
 
 
@@ -40,16 +46,18 @@ class Object(msgspec.Struct, frozen=True, gc=False):
     uid: str = ""
     version: str = ""
     created: datetime | None = None
-    deleted: datetime | None = None
+    terminating_since: datetime | None = None
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     finalizers: tuple[str, ...] = ()
-    controlled: bool = False
+    owners: tuple[Owner, ...] = ()
     body: Json | None = None
     """The whole object, if the lookup asked for it."""
     file: str | None = None
     unquoted_ttl: bool = False
     """Its manifest has a TTL label that YAML reads as something other than text."""
+    results: dict[Hashable, Any] | None = None
+    """What the config's expressions gave for this body, so that none is evaluated on it twice."""
 
     @classmethod
     def of(cls, resource: Resource, meta: Metadata, body: Json | None = None) -> "Object":
@@ -66,14 +74,19 @@ class Object(msgspec.Struct, frozen=True, gc=False):
             meta.labels or {},
             annotations,
             meta.finalizers or (),
-            any(owner.controller for owner in meta.owner_references or ()),
+            meta.owner_references or (),
             body,
+            results=None if body is None else {},
         )
 
     @property
     def key(self) -> str:
-        """Identifies the object within one pass. Manifests have no UID."""
-        return self.uid or f"{self.resource.name}/{self.namespace}/{self.name}/{self.file}"
+        """Identifies the object within one pass. Manifests have no UID, and some aggregated APIs share one."""
+        return key_of(self.resource.group, self.resource.kind, self.namespace, self.name, self.uid or self.file)
+
+    @property
+    def controlled(self) -> bool:
+        return any(owner.controller for owner in self.owners)
 
     @property
     def is_namespace(self) -> bool:
@@ -86,6 +99,10 @@ class Object(msgspec.Struct, frozen=True, gc=False):
 
     def __str__(self) -> str:
         return describe(self.resource.kind, self.namespace, self.name)
+
+
+def key_of(group: str, kind: str, namespace: str, name: str, uid: str | None) -> str:
+    return f"{group}/{kind}/{namespace}/{name}/{uid}"
 
 
 def describe(kind: str, namespace: str | None, name: str) -> str:

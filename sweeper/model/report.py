@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 import msgspec
 
-from sweeper.model.objects import Object, describe
+from sweeper.model.objects import Object, describe, key_of
 
 State = Literal["pending", "waiting", "held", "invalid", "due", "deleted", "terminating", "failed"]
 ChangeKind = Literal["label", "annotate", "status", "addFinalizer", "removeFinalizer"]
@@ -24,6 +24,11 @@ class Entry(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=
     @property
     def group(self) -> str:
         return self.api_version.rpartition("/")[0]
+
+    @property
+    def key(self) -> str:
+        """The `key` of the live object that this is about."""
+        return key_of(self.group, self.kind, self.namespace or "", self.name, self.uid)
 
     @property
     def order(self) -> tuple[str, str, str, str]:
@@ -56,11 +61,11 @@ class Item(Entry, frozen=True):
     file: str | None = None
     backup: str | None = None
 
-    def now(self, state: State, reason: str, message: str) -> "Item":
+    def with_state(self, state: State, reason: str, message: str) -> "Item":
         return msgspec.structs.replace(self, state=state, reason=reason, message=message)
 
     def noting(self, remark: str) -> "Item":
-        return self.now(self.state, self.reason, "; ".join(filter(None, (self.message, remark))))
+        return self.with_state(self.state, self.reason, "; ".join(filter(None, (self.message, remark))))
 
     def __str__(self) -> str:
         if self.release:
@@ -81,7 +86,15 @@ class Skipped(msgspec.Struct, frozen=True, order=True):
     message: str
 
 
-class Target(msgspec.Struct, frozen=True):
+class Unchecked(msgspec.Struct, frozen=True, order=True):
+    """A check that could not be made, and that holds nothing."""
+
+    resource: str
+    check: str
+    message: str
+
+
+class SweptCluster(msgspec.Struct, frozen=True):
     """The cluster that a report is about."""
 
     context: str
@@ -104,7 +117,9 @@ class Report(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     summary: dict[State, int]
     message: str = ""
     """Why the outcome is not `complete`."""
-    cluster: Target | None = None
+    cluster: SweptCluster | None = None
+    unchecked: list[Unchecked] | None = None
+    """None only in a saved plan from before the field existed."""
 
     def has_any(self, states: frozenset[str]) -> bool:
         entries: list[Item | Change] = [*self.items, *self.changes]

@@ -39,6 +39,11 @@ class Resource:
         """Its API is down. With no plural, it stands for whatever that group serves."""
 
     @property
+    def has_own_ttl(self) -> bool:
+        """Whether its objects have their TTL in their spec, and so take none from a label, annotation or rule."""
+        return self.name == CONDITIONAL_TTLS
+
+    @property
     def built_in(self) -> bool:
         return "." not in self.group or self.group.endswith(".k8s.io")
 

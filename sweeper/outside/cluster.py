@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec.structs import replace
 
-from sweeper.model.lookup import Answer, Query, Unknown
+from sweeper.model.lookup import Answer, Query, Reading, Unknown
 from sweeper.model.objects import Json, Metadata, Object
 from sweeper.model.resources import SECRETS
 from sweeper.outside.api import Api, Reply, path_of
@@ -52,7 +52,7 @@ class Cluster:
     def now(self) -> datetime:
         return self.api.now()
 
-    def read(self, queries: Sequence[Query]) -> list[Answer]:
+    def read(self, queries: Sequence[Query[Any]]) -> list[Reading[Any]]:
         neighbours = defaultdict(list)
         for query in queries:
             if query.name and not query.digest and not (query.full and query.resource.name == SECRETS):
@@ -61,9 +61,9 @@ class Cluster:
         answers = dict(chain.from_iterable(each(self._glance, crowds, self.api.concurrency, self.api.deadline)))
         rest = [query for query in queries if query not in answers]
         answers.update(zip(rest, each(self.read_one, rest, self.api.concurrency, self.api.deadline), strict=True))
-        return [answers[query] for query in queries]
+        return [Reading(answers[query]) for query in queries]
 
-    def read_one(self, query: Query, enough: int | None = None) -> Answer:
+    def read_one(self, query: Query[Any], enough: int | None = None) -> Answer[Any]:
         """With `enough`, a list ends after about that many objects, and proves no absence."""
         if query.resource.stale:
             return Unknown("StaleDiscovery", f"the API {query.resource.api_version} is unavailable")
@@ -79,14 +79,14 @@ class Cluster:
         found = self.read_one(replace(crowd[0], name=None), enough=2 * len(crowd))
         return [] if isinstance(found, Unknown) else [(wanted[obj.name], [obj]) for obj in found if obj.name in wanted]
 
-    def _get(self, query: Query, path: str) -> Answer:
+    def _get(self, query: Query[Any], path: str) -> Answer[Any]:
         accept = "application/json" if query.full else _METADATA.format("")
         reply = self.api.request("GET", path, accept=accept, user=query.user)
         if reply.gone:
             return []
         return _reduced(query, [reply.data]) if reply.ok else _unknown(query, "get", reply)
 
-    def _list(self, query: Query, path: str, enough: int | None) -> Answer:
+    def _list(self, query: Query[Any], path: str, enough: int | None) -> Answer[Any]:
         accept = "application/json" if query.full else _METADATA.format("List")
         limit = _FULL_PAGE if query.full else _METADATA_PAGE
         first = {"limit": str(min(limit, enough or limit))}
@@ -108,7 +108,7 @@ class Cluster:
             parameters = first | {"continue": page.metadata.token}
 
 
-def _reduced(query: Query, encoded: Sequence[Any]) -> list[Any]:
+def _reduced(query: Query[Any], encoded: Sequence[Any]) -> list[Any]:
     """Only one object at a time is decoded whole."""
     resource, kept = query.resource, []
     for data in encoded:
@@ -120,7 +120,7 @@ def _reduced(query: Query, encoded: Sequence[Any]) -> list[Any]:
     return kept
 
 
-def _unknown(query: Query, verb: str, reply: Reply) -> Unknown:
+def _unknown(query: Query[Any], verb: str, reply: Reply) -> Unknown:
     name = query.resource.name
     if reply.status == 403:
         where = f"in namespace {query.namespace}" if query.namespace else "cluster-wide"

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from sweeper.model import keys
 from sweeper.model.documents import UNRENDERED, Document
 from sweeper.model.errors import UsageError
-from sweeper.model.lookup import Answer, Query
+from sweeper.model.lookup import Answer, Query, Reading, T
 from sweeper.model.objects import Json, Metadata, Object, field, is_list
 from sweeper.model.resources import Resource
 from sweeper.outside.files import files_in, name_of, read_documents
@@ -42,10 +42,13 @@ class Manifests:
     def now(self) -> datetime:
         return self._now
 
-    def read(self, queries: Sequence[Query]) -> list[Answer]:
-        return [list(self._matches(query)) for query in queries]
+    def read(self, queries: Sequence[Query[T]]) -> list[Reading[T]]:
+        return [Reading(self.read_one(query)) for query in queries]
 
-    def _matches(self, query: Query) -> Iterator[Any]:
+    def read_one(self, query: Query[T]) -> Answer[T]:
+        return list(self._matches(query))
+
+    def _matches(self, query: Query[Any]) -> Iterator[Any]:
         places = self._objects[query.resource.name]
         everywhere = query.namespace is None or not query.resource.namespaced
         for named in places.values() if everywhere else [places.get(query.namespace or "", {})]:

@@ -5,10 +5,10 @@ from datetime import datetime
 
 import msgspec
 
-from sweeper.model.plan import ExpiryWarning
 from sweeper.model.report import Item
 from sweeper.model.text import clip, printable
 from sweeper.model.times import relative, rfc3339
+from sweeper.model.verdict import ExpiryWarning
 from sweeper.outside.webhooks import Post
 
 # Slack takes 50 blocks of 3,000 characters each. It refuses long messages well before that, so stay far below.

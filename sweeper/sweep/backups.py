@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sweeper.config.schema import Protect
+from sweeper.config.protect import Protect
 from sweeper.model.errors import WriteFailed
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Json, Object
@@ -12,7 +12,7 @@ from sweeper.outside.cluster import Cluster
 
 
 def identity_of(cluster: Cluster) -> ClusterIdentity:
-    found = cluster.read([Query(cluster.catalog.named(NAMESPACES), name="kube-system")])[0]
+    found = cluster.read_one(Query(cluster.catalog.named(NAMESPACES), name="kube-system"))
     uid = None if isinstance(found, Unknown) or not found else found[0].uid
     return ClusterIdentity(uid, cluster.api.session.authority(), cluster.api.context.server)
 
@@ -40,7 +40,7 @@ class Backups:
         resources = [it for it in self._cluster.catalog.sweepable if it.namespaced and it.name != "events"]
         answers = self._cluster.read([Query(resource, namespace, full=True, user=user) for resource in resources])
         contents = []
-        for resource, answer in zip(resources, answers, strict=True):
+        for resource, answer in zip(resources, (it.answer for it in answers), strict=True):
             if not isinstance(answer, Unknown):
                 contents += [obj.body for obj in answer]
             elif not self._protect.ignores(resource):

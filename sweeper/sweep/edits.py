@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from sweeper.model.errors import WriteFailed
 from sweeper.model.objects import Json, Object, field
-from sweeper.model.plan import Edit, Verdict
 from sweeper.model.report import Change, ChangeState
+from sweeper.model.verdict import Edit, Verdict
 from sweeper.sweep.gate import Gate, Gone
 from sweeper.sweep.ledger import UNANSWERED, change
 from sweeper.sweep.sweep import Sweep

@@ -15,20 +15,19 @@ from sweeper.sweep.waves import TRIES
 
 
 def read_object(reader: Reader, named: Object) -> Object:
-    found = reader.read([Query.for_object(named, full=True)])[0]
+    found = reader.read_one(Query.for_object(named, full=True))
     if isinstance(found, Unknown):
         raise ClusterError(f"cannot read {named}: {found.message}")
     if not found:
         raise UsageError(f"there is no {named}: check the name, -n and --context")
-    obj: Object = found[0]
-    return obj
+    return found[0]
 
 
 def extend(named: Object, by: timedelta, gatherer: Gatherer, gate: Gate) -> datetime:
     sent = None
     for _ in range(TRIES):
         obj = read_object(gate.cluster, named)
-        if obj.deleted:
+        if obj.terminating_since:
             raise WriteFailed("Terminating", f"{obj} is already being deleted, which cannot be undone")
         if sent and obj.annotations.get(keys.KEEP_UNTIL) == rfc3339(sent):  # Only the reply was lost.
             return sent

@@ -12,11 +12,11 @@ import msgspec
 from sweeper.model.errors import ClusterError, Stopped, WriteFailed
 from sweeper.model.lookup import Answer, Query, Seen, Unknown
 from sweeper.model.objects import Json, Object, field
-from sweeper.model.plan import Deletion, Uninstall
 from sweeper.model.report import Item
 from sweeper.model.resources import Resource
 from sweeper.model.text import clip
 from sweeper.model.times import rfc3339
+from sweeper.model.verdict import Deletion, Uninstall
 from sweeper.outside import helm, webhooks
 from sweeper.outside.api import Reply, path_of
 from sweeper.outside.cluster import Cluster
@@ -162,7 +162,7 @@ class Gate:
     def _removed(self, item: Item, by_us: bool = True, version: str = "") -> Removed:
         if self.dry_run:
             return Removed(item, by_us, version)
-        item = item.now("deleted", item.reason, item.message if by_us else "it was gone already")
+        item = item.with_state("deleted", item.reason, item.message if by_us else "it was gone already")
         if by_us:
             expired = item.expires_at and rfc3339(item.expires_at)
             log.info(
@@ -175,7 +175,7 @@ class Gate:
 
 def shows_deleted(found: Answer, obj: Object) -> bool:
     """Whether a fresh read of `obj` shows it gone, replaced or terminating."""
-    return not isinstance(found, Unknown) and all(it.uid != obj.uid or it.deleted for it in found)
+    return not isinstance(found, Unknown) and all(it.uid != obj.uid or it.terminating_since for it in found)
 
 
 def event_name(obj: Object, reason: str, about: str) -> str:

@@ -1,22 +1,21 @@
 """Fetches the lookups that decisions ask for, each once, and asks again until they are settled."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import replace as with_fields
 from datetime import datetime, timedelta
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from sweeper.decide.judge import Job, decide
+from sweeper.decide.judge import decide
+from sweeper.decide.parts import Job
 from sweeper.decide.world import Missing, Settings, World
-from sweeper.model.lookup import Answer, Query, Reader, Unknown
+from sweeper.model.lookup import Query, Reader, Reading, Unknown
 from sweeper.model.objects import Object
-from sweeper.model.plan import Verdict
-from sweeper.model.report import Skipped
-from sweeper.model.resources import CONDITIONAL_TTLS
+from sweeper.model.report import Skipped, Unchecked
 from sweeper.model.times import after
+from sweeper.model.verdict import Verdict
 from sweeper.outside.deadline import Deadline
 
 T = TypeVar("T")
@@ -24,7 +23,6 @@ T = TypeVar("T")
 FRESH_FOR = 60.0
 """Seconds for which a write may rest on what the guards read."""
 _LEAST_WORKING_TIME = 10.0  # or a cluster that takes a minute to read would never be swept
-_EVALUATION_SHARE = 10.0  # seconds that one namespace's conditions may cost a pass
 _LARGE = ("secrets", "configmaps", "pods", "events")
 
 
@@ -34,7 +32,8 @@ class Gatherer:
     ) -> None:
         self.reader, self.settings, self._deadline, self._at = reader, settings, deadline, at
         self.skipped: dict[tuple[str, str], Skipped] = {}
-        self._spent: dict[str, float] = defaultdict(float)
+        self._spent: Counter[str] = Counter()
+        self.unchecked: set[Unchecked] = set()
         self.readings = 0
         """How often it has begun to read. A verdict is only as fresh as the reading that it came from."""
         self.start_afresh()
@@ -43,7 +42,7 @@ class Gatherer:
         self.readings += 1
         now, at = self.reader.now(), self._at
         self.now = after(now, at) if isinstance(at, timedelta) else at or now
-        self._answers: dict[Query, Answer] = {}
+        self._answers: dict[Query[Any], Reading[Any]] = {}
         self._by_namespace: dict[Query, dict[str, list[Any]]] = {}
         self._oldest_read = self._settled = float("inf")
 
@@ -65,20 +64,14 @@ class Gatherer:
                 self.fetch(missing.queries)
 
     def verdicts(self, objects: Sequence[Object], job: Job) -> Iterator[Verdict]:
+        world = self._world()
         while objects:
-            world = self._world()
-            conditional = [obj for obj in objects if obj.resource.name == CONDITIONAL_TTLS]
-            rounds = [decide((obj for obj in objects if obj.resource.name != CONDITIONAL_TTLS), job, world)]
-            rationed = World(with_fields(self.settings, rationed=True), self.now, self._answers)
-            for obj in conditional:
-                self._deadline.check()
-                started = time.thread_time()
-                rounds.append(decide([obj], job, world if self._spent[obj.namespace] < _EVALUATION_SHARE else rationed))
-                self._spent[obj.namespace] += time.thread_time() - started
-            for result in rounds:
-                yield from result.verdicts
-            objects = [obj for result in rounds for obj in result.undecided]
-            self.fetch({query for result in rounds for query in result.needs})
+            result = decide(objects, job, world)
+            yield from result.verdicts
+            objects = result.undecided
+            self.fetch(result.needs)
+            world.retry_missing()
+        self.unchecked |= world.unchecked
         self._settled = min(self._settled, time.monotonic())
 
     def fetch(self, queries: Iterable[Query]) -> None:
@@ -101,7 +94,7 @@ class Gatherer:
                 self._note_failure(query)
 
     def _world(self) -> World:
-        return World(self.settings, self.now, self._answers)
+        return World(self.settings, self.now, self._answers, self._spent)
 
     def _read(self, queries: list[Query]) -> None:
         # The kinds that are usually largest start first, to finish with the rest.
@@ -114,10 +107,10 @@ class Gatherer:
 
     def _share(self, wide: Query, group: list[Query]) -> None:
         """Answer for each namespace from the cluster-wide list."""
-        answer = self._answers[wide]
+        answer = self._answers[wide].answer
         if isinstance(answer, Unknown):
             if answer.reason != "Forbidden":
-                self._answers.update(dict.fromkeys(group, answer))
+                self._answers.update(dict.fromkeys(group, Reading(answer)))
             return
         if wide not in self._by_namespace:
             self._by_namespace[wide] = defaultdict(list)
@@ -125,10 +118,10 @@ class Gatherer:
                 self._by_namespace[wide][value.namespace].append(value)
         for query in group:
             if query.namespace is not None:
-                self._answers[query] = self._by_namespace[wide].get(query.namespace, ())
+                self._answers[query] = Reading(self._by_namespace[wide].get(query.namespace, ()))
 
     def _note_failure(self, query: Query) -> None:
-        answer = self._answers[query]
+        answer = self._answers[query].answer
         if isinstance(answer, Unknown) and (not query.optional or answer.reason == "Failed"):
             skipped = Skipped(query.resource.name, answer.reason, answer.message)
             key = (skipped.resource, skipped.reason)

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from sweeper.model.objects import Object
-from sweeper.model.plan import Edit, InUse, Teardown, Verdict
 from sweeper.model.report import STATES, Change, ChangeState, Item, State, identity
+from sweeper.model.verdict import Edit, InUse, Teardown, Verdict
 
 UNANSWERED = "the pass stopped before the reply came; it may have taken effect"
 
@@ -25,7 +25,7 @@ class Ledger:
     @contextmanager
     def awaiting(self, key: str, item: Item) -> Iterator[None]:
         """Around a removal, for the report of a pass that has to walk away from it."""
-        self._under_way[key] = item.now("failed", "Interrupted", UNANSWERED)
+        self._under_way[key] = item.with_state("failed", "Interrupted", UNANSWERED)
         try:
             yield
         finally:

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from sweeper.decide.world import MANY_NAMESPACES
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
-from sweeper.model.plan import InUse
 from sweeper.model.selector import Requirement, Selector
 from sweeper.model.times import rfc3339
+from sweeper.model.verdict import InUse
 from sweeper.outside.parallel import each
 from sweeper.sweep.gate import EVENT_REASON, Gate, event_name, event_namespace
 from sweeper.sweep.sweep import Sweep

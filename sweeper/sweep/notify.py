@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import msgspec
 
-from sweeper.config.schema import Notify
+from sweeper.config.notify import Notify
 from sweeper.model.errors import UsageError, WriteFailed
-from sweeper.model.plan import Edit, ExpiryWarning
 from sweeper.model.report import Item
+from sweeper.model.verdict import Edit, ExpiryWarning
 from sweeper.outside import slack
 from sweeper.outside.parallel import within
 from sweeper.outside.webhooks import Post, cloud_event, url_from_environment

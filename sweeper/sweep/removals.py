@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from sweeper.decide import selection
 from sweeper.model.errors import Stopped, WriteFailed
 from sweeper.model.lookup import Query
-from sweeper.model.plan import Deletion, Removal, Teardown, Verdict
 from sweeper.model.times import rfc3339
+from sweeper.model.verdict import Deletion, Removal, Teardown, Verdict
 from sweeper.sweep.gate import MaybeDeleted, shows_deleted
 from sweeper.sweep.teardown import TeardownSteps
 from sweeper.sweep.waves import Waves
@@ -39,12 +39,12 @@ class Removals(Waves):
 
     def failed(self, verdict: Verdict, reason: str, message: str) -> None:
         assert verdict.item
-        self.ledger.record(verdict.obj.key, verdict.item.now("failed", reason, message))
+        self.ledger.record(verdict.obj.key, verdict.item.with_state("failed", reason, message))
 
     def superseded(self, old: Verdict, new: Verdict | None) -> bool:
         assert old.item
         key = old.obj.key
-        if new is None or new.obj.deleted:
+        if new is None or new.obj.terminating_since:
             self._account_for_dropped_parts(old, new)
         if new and new.removal:
             return bool(self.sweep.approved([new]))
@@ -53,13 +53,15 @@ class Removals(Waves):
         if new is None:
             self.ledger.verdicts[key] = Verdict(old.obj, old.item)
             self.ledger.record_removal(
-                key, old.item.now("deleted", old.item.reason, "it was gone already, or replaced by a new object")
+                key, old.item.with_state("deleted", old.item.reason, "it was gone already, or replaced by a new object")
             )
         elif new.item is None:
-            self.ledger.record(key, old.item.now("pending", "Changed", "it changed during the pass and has no TTL now"))
+            self.ledger.record(
+                key, old.item.with_state("pending", "Changed", "it changed during the pass and has no TTL now")
+            )
         elif new.item.state == "terminating":
             self.ledger.record_removal(
-                key, old.item.now("deleted", old.item.reason, "its deletion began during this pass")
+                key, old.item.with_state("deleted", old.item.reason, "its deletion began during this pass")
             )
         return False
 
@@ -78,14 +80,14 @@ class Removals(Waves):
         parts = [it for it in old.taken_along if it.obj.key not in listed and not self.ledger.is_deleted(it.obj.key)]
         answers = self.gate.cluster.read([Query.for_object(part.obj, user=part.user) for part in parts])
         for part, found in zip(parts, answers, strict=True):
-            if shows_deleted(found, part.obj):
-                gone = part.item.now("deleted", part.item.reason, "it was gone already")
+            if shows_deleted(found.answer, part.obj):
+                gone = part.item.with_state("deleted", part.item.reason, "it was gone already")
                 self.ledger.record_removal(part.obj.key, gone)
 
     def _next_wave(self, todo: Sequence[Verdict]) -> Sequence[Verdict]:
         limits = self.sweep.limits
         # A teardown that has begun is seen through, whatever room is left.
-        begun = [it for it in todo if it.obj.deleted and self._conflicts[it.obj.key]]
+        begun = [it for it in todo if it.obj.terminating_since and self._conflicts[it.obj.key]]
         chosen = (
             selection.batch(todo, None if limits.batch is None else limits.batch - len(self.ledger.removed)) or begun
         )

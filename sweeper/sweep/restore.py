@@ -52,7 +52,11 @@ def restore(objects: Sequence[Object], gate: Gate, *, validate_only: bool) -> It
             yield Restored(obj, "skipped", "its controller is restored, and makes a new one")
         elif not isinstance(live := gate.cluster.read_one(Query.for_object(obj)), Unknown) and live:
             terminating = "it is still terminating: restore it once it is gone"
-            yield Restored(obj, "failed", terminating) if live[0].deleted else Restored(obj, "exists", "left as it is")
+            yield (
+                Restored(obj, "failed", terminating)
+                if live[0].terminating_since
+                else Restored(obj, "exists", "left as it is")
+            )
         elif validate_only or (gate.dry_run and obj.namespace in new_namespaces):
             yield Restored(obj, "restored")
         else:
@@ -68,11 +72,11 @@ def _recreates(owner: Json) -> bool:
 def _create(obj: Object, live_owners: set[str], gate: Gate) -> Restored:
     if obj.resource.namespaced and not is_path_segment(obj.namespace):
         return Restored(obj, "failed", "the backup names no namespace for it")
-    reply = gate.create(obj.resource, obj.namespace, restorable(obj.body or {}, live_owners, gate.cluster.now()))
+    reply = gate.create(
+        obj.resource, obj.namespace, restorable(obj.resource, obj.body or {}, live_owners, gate.cluster.now())
+    )
     if reply.ok or (reply.status == 409 and reply.repeated):
-        return Restored(
-            obj, "restored", "kept for a day by sweeper/keep-until" if obj.resource.kind == "ConditionalTTL" else ""
-        )
+        return Restored(obj, "restored", "kept for a day by sweeper/keep-until" if obj.resource.has_own_ttl else "")
     return Restored(obj, "exists", "left as it is") if reply.status == 409 else Restored(obj, "failed", reply.message)
 
 
@@ -82,4 +86,6 @@ def _is_alive(owner: Json, obj: Object, gate: Gate) -> bool:
     if not resource:
         return False
     found = gate.cluster.read_one(Query.for_object(Object(resource, obj.namespace, str(owner.get("name")))))
-    return not isinstance(found, Unknown) and any(it.uid == owner.get("uid") and not it.deleted for it in found)
+    return not isinstance(found, Unknown) and any(
+        it.uid == owner.get("uid") and not it.terminating_since for it in found
+    )

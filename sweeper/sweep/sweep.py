@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from functools import partial
 
 from sweeper.decide import selection
-from sweeper.decide.judge import Job, candidates
+from sweeper.decide.judge import candidates
+from sweeper.decide.parts import Job
 from sweeper.decide.selection import Approval
 from sweeper.model.errors import ClusterError, Stopped, unforeseen
-from sweeper.model.plan import Edit, Verdict
-from sweeper.model.report import Change, Outcome, Report, Target
+from sweeper.model.report import Change, Outcome, Report, SweptCluster
 from sweeper.model.text import counted
+from sweeper.model.verdict import Edit, Verdict
 from sweeper.sweep.gather import Gatherer
 from sweeper.sweep.ledger import Ledger, change, summary
 
@@ -68,7 +69,7 @@ class Sweep:
             if verdict.item:
                 self.ledger.record(verdict.obj.key, verdict.item.noting(why))
 
-    def report(self, *, dry_run: bool, cluster: Target | None) -> Report:
+    def report(self, *, dry_run: bool, cluster: SweptCluster | None) -> Report:
         items, skipped = self.ledger.items(), sorted(self.gatherer.skipped.values())
         failed_read = next((it.message for it in skipped if it.reason == "Failed"), None)
         message = self.refusal or self.stopped or self.unfinished or failed_read
@@ -76,7 +77,7 @@ class Sweep:
         changes = sorted(self._changes(dry_run), key=lambda it: it.order)
         return Report(
             "sweeper/v1", "SweepReport", self.time, dry_run, outcome,
-            items, changes, skipped, summary(items), message or "", cluster,
+            items, changes, skipped, summary(items), message or "", cluster, sorted(self.gatherer.unchecked),
         )  # fmt: skip
 
     def _plan(self) -> None:

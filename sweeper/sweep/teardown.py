@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from sweeper.model import keys
 from sweeper.model.errors import WriteFailed
 from sweeper.model.lookup import Unknown
-from sweeper.model.plan import Deletion, Teardown
 from sweeper.model.times import parse_rfc3339
+from sweeper.model.verdict import Deletion, Teardown
 from sweeper.outside.webhooks import cloud_event
 from sweeper.sweep.gate import Conflict, Gate, Gone, MaybeDeleted
 from sweeper.sweep.sweep import Sweep
@@ -21,7 +21,7 @@ class TeardownSteps:
         self._obj, self._item = job.obj, job.item
 
     def run(self) -> None:
-        if not self._obj.deleted:
+        if not self._obj.terminating_since:
             self._commit()
         steps = {
             keys.TARGET_FINALIZER: self._delete_targets,
@@ -42,7 +42,7 @@ class TeardownSteps:
                     error.reason, f"{error}; abandoned with the later steps, so its Namespace can go"
                 ) from None
             self._set_finalizers([name for name in self._obj.finalizers if name != finalizer])
-        done = self._item.now("deleted", self._item.reason, "torn down")
+        done = self._item.with_state("deleted", self._item.reason, "torn down")
         self._ledger.record_removal(self._obj.key, self._item if self._gate.dry_run else done)
 
     def _commit(self) -> None:
@@ -66,8 +66,10 @@ class TeardownSteps:
             found = self._gate.cluster.read_one(seen.query)
             if isinstance(found, Unknown):
                 raise Conflict
-            current = {(it.uid, it.version) for it in found if not (it.deleted and it.uid in self._planned)}
-            if current - seen.versions or any(uid not in self._planned for uid, _ in seen.versions - current):
+            current = {(it.uid, it.version) for it in found if not (it.terminating_since and it.key in self._planned)}
+            if current - seen.versions or any(
+                uid not in {k.rpartition("/")[2] for k in self._planned} for uid, _ in seen.versions - current
+            ):
                 raise Conflict
 
     def _delete_targets(self) -> None:
@@ -81,7 +83,7 @@ class TeardownSteps:
             except Conflict as conflict:
                 problems.insert(0, conflict)
             except WriteFailed as error:
-                self._ledger.record(target.obj.key, target.item.now("failed", "DeleteTargetFailed", str(error)))
+                self._ledger.record(target.obj.key, target.item.with_state("failed", "DeleteTargetFailed", str(error)))
                 if isinstance(error, MaybeDeleted):
                     self._ledger.removed.add(target.obj.key)
                 problems.append(WriteFailed("DeleteTargetFailed", f"Error deleting target {name}: {error}"))
@@ -99,7 +101,7 @@ class TeardownSteps:
         try:
             removed = self._gate.uninstall(job)
         except WriteFailed as error:
-            self._ledger.record(job.obj.key, job.item.now("failed", error.reason, str(error)))
+            self._ledger.record(job.obj.key, job.item.with_state("failed", error.reason, str(error)))
             raise
         self._ledger.record_removal(job.obj.key, removed.item)
         if removed.by_us:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from sweeper.model.errors import ClusterError, Stopped, unforeseen
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
-from sweeper.model.plan import Teardown, Uninstall, Verdict
+from sweeper.model.verdict import Teardown, Uninstall, Verdict
 from sweeper.outside.parallel import each
 from sweeper.sweep.gate import Conflict, Gate
 from sweeper.sweep.sweep import Sweep
@@ -74,7 +74,7 @@ class Waves:
     def _read_again(self, conflicts: list[Verdict], left: dict[str, Verdict]) -> list[Object]:
         queries = [Query.for_object(verdict.obj, full=verdict.obj.body is not None) for verdict in conflicts]
         fresh = []
-        for verdict, found in zip(conflicts, self.gate.cluster.read(queries), strict=True):
+        for verdict, found in zip(conflicts, (it.answer for it in self.gate.cluster.read(queries)), strict=True):
             if isinstance(found, Unknown):
                 self.failed(
                     left.pop(verdict.obj.key), "Conflict", f"it changed, and reading it again failed: {found.message}"

@@ -1,5 +1,6 @@
 """Decisions as pure functions."""
 
+from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -12,7 +13,7 @@ from sweeper.decide import selection
 from sweeper.decide.jobs import SWEEP
 from sweeper.decide.judge import decide
 from sweeper.decide.world import Settings, World
-from sweeper.model.lookup import Unknown
+from sweeper.model.lookup import Reading, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.scope import Scope
 from sweeper.outside.manifest_kinds import catalog_for
@@ -42,13 +43,13 @@ def made(resource="secrets", name="a", labels=None, annotations=None):
 def verdicts(objects, config="", now=CREATED + timedelta(days=100), answer=lambda query: ()):
     settings, answers = Settings(CATALOG, parse_config(config.encode(), "config", CATALOG)), {}
     while (result := decide(objects, SWEEP, World(settings, now, answers))).needs:
-        answers |= {query: answer(query) for query in result.needs}
+        answers |= {query: Reading(answer(query)) for query in result.needs}
     return result.verdicts
 
 
-def test_due_means_strictly_later():
+def test_an_object_is_due_at_its_deadline():
     states = [
-        verdicts([made(labels={TTL: "1h"})], now=CREATED + timedelta(seconds=it))[0].item.state for it in (3600, 3601)
+        verdicts([made(labels={TTL: "1h"})], now=CREATED + timedelta(seconds=it))[0].item.state for it in (3599, 3600)
     ]
     assert states == ["pending", "due"]
 
@@ -117,12 +118,12 @@ def test_a_namespace_on_rations_still_evaluates_cheap_conditions():
     costly = "[0,1,2,3,4,5,6,7,8,9].all(x, " * 5 + "x < 0 || true" + ")" * 5
     objects = [conditional("cheap", "1 > 2"), conditional("costly", f"!({costly})")]
 
-    def reasons(rationed):
-        world = World(Settings(CATALOG, rationed=rationed), CREATED + timedelta(days=1), {})
+    def reasons(steps_spent):
+        world = World(Settings(CATALOG), CREATED + timedelta(days=1), {}, Counter(shop=steps_spent))
         return [verdict.item.reason for verdict in decide(objects, SWEEP, world).verdicts]
 
-    assert reasons(False) == ["WaitingForConditions"] * 2
-    assert reasons(True) == ["WaitingForConditions", "NotEvaluated"]
+    assert reasons(0) == ["WaitingForConditions"] * 2
+    assert reasons(100_000_000) == ["WaitingForConditions", "NotEvaluated"]
 
 
 def test_forever_keeps_rules_away():

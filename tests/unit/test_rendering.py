@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from sweeper.model.plan import ExpiryWarning
-from sweeper.model.report import Change, Item, Report, Skipped, Target
+from sweeper.model.report import Change, Item, Report, Skipped, SweptCluster
+from sweeper.model.verdict import ExpiryWarning
 from sweeper.outside import slack
 from sweeper.report import data
 from sweeper.report.markdown import markdown
@@ -59,7 +59,7 @@ def report_of(items, text="plain"):
         skipped,
         summary(items),
         text,
-        Target(text, text, None),
+        SweptCluster(text, text, None),
     )
 
 

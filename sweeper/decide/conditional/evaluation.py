@@ -1,23 +1,26 @@
 """Resolves an expired ConditionalTTL's targets and evaluates its conditions."""
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sweeper import cel
 from sweeper.decide.conditional import status
-from sweeper.decide.conditional.spec import Checked, target_error
+from sweeper.decide.conditional.spec import Checked, check, target_error
 from sweeper.decide.world import World
 from sweeper.model.conditional_ttl import Target
+from sweeper.model.explanation import Check
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Json, Object, describe, field
-from sweeper.model.plan import Finding
 from sweeper.model.resources import SECRETS
 from sweeper.model.text import quoted
 from sweeper.model.times import after, rfc3339
+from sweeper.model.verdict import Finding
 
 _EVERY_PASS = timedelta(minutes=1)
-_RATION = 100_000  # steps: enough for an ordinary condition, and over in milliseconds
+_SHARE = 100_000_000  # steps that one namespace's conditions may cost a pass: about ten seconds
+_RATION = 100_000  # steps for each after that: enough for an ordinary condition, and over in milliseconds
+UNMET = "Waiting for conditions to be met"
 
 
 class NotEvaluated(Finding):
@@ -32,8 +35,14 @@ class Resolved(NamedTuple):
     target: Target
     query: Query
     objects: Sequence[Object]
-    state: Json
-    """What a condition sees: the object, or a list object."""
+
+    @property
+    def state(self) -> Json:
+        """What a condition sees: the object, or a list object."""
+        if self.query.name:
+            return self.objects[0].body or {}
+        resource, items = self.query.resource, [obj.body for obj in self.objects]
+        return {"apiVersion": resource.api_version, "kind": f"{resource.kind}List", "metadata": {}, "items": items}
 
 
 def require_conditions_met(obj: Object, checked: Checked, world: World) -> list[Resolved]:
@@ -45,23 +54,46 @@ def require_conditions_met(obj: Object, checked: Checked, world: World) -> list[
     _require_retry_due(obj, checked, world)
     waiting = Retried if checked.retry_period > _EVERY_PASS else Finding
     resolved = resolve(checked, world, waiting)
-    variables, met = variables_of(resolved), True
-    budget = cel.Budget(_RATION) if world.settings.rationed else cel.Budget()
-    for number, program in enumerate(checked.programs):
-        try:
-            result = program.evaluate(variables, world.now, budget)
-        except cel.EvalError as error:
-            if world.settings.rationed and budget.steps < 0:
-                spent = "the conditions in its namespace have used up their share of this pass"
-                raise NotEvaluated("waiting", "NotEvaluated", spent) from None
-            message = f"Error evaluating condition {number}: {safe_error(error, resolved)}"
-            raise waiting("waiting", "ConditionEvaluationError", message) from None
-        if not isinstance(result, bool):
-            raise Finding("invalid", "ConditionResultNotBoolean", f"Condition {number} result is not a boolean value")
-        met &= result
-    if not met:
-        raise waiting("waiting", "WaitingForConditions", "Waiting for conditions to be met")
+    key = ("conditions", obj.key, obj.version)
+    if obstacle := world.once(key, lambda: _within_ration(obj, checked, resolved, world, waiting)):
+        raise obstacle
     return resolved
+
+
+def obstacle_to(
+    programs: Sequence[cel.Program],
+    resolved: Sequence[Resolved],
+    now: datetime,
+    budget: cel.Budget,
+    waiting: type[Finding] = Finding,
+) -> Finding | None:
+    """Why the conditions are not met. As in VTEX, a false one does not stop the evaluation, but an error does."""
+    variables, met = variables_of(resolved), True
+    for number, program in enumerate(programs):
+        try:
+            result = program.evaluate(variables, now, budget)
+        except cel.EvalError as error:
+            message = f"Error evaluating condition {number}: {safe_error(error, resolved)}"
+            return waiting("waiting", "ConditionEvaluationError", message)
+        if not isinstance(result, bool):
+            return Finding("invalid", "ConditionResultNotBoolean", f"Condition {number} result is not a boolean value")
+        met &= result
+    return None if met else waiting("waiting", "WaitingForConditions", UNMET)
+
+
+def _within_ration(
+    obj: Object, checked: Checked, resolved: Sequence[Resolved], world: World, waiting: type[Finding]
+) -> Finding | None:
+    """Evaluates the conditions at their namespace's expense. Counting steps, not time, makes a plan repeatable."""
+    rationed = world.steps_spent[obj.namespace] >= _SHARE
+    budget = cel.Budget(_RATION) if rationed else cel.Budget()
+    granted = budget.steps
+    obstacle = obstacle_to(checked.programs, resolved, world.now, budget, waiting)
+    world.steps_spent[obj.namespace] += granted - budget.steps
+    if rationed and budget.steps < 0:
+        spent = "the conditions in its namespace have used up their share of this pass"
+        return NotEvaluated("waiting", "NotEvaluated", spent)
+    return obstacle
 
 
 def resolve(checked: Checked, world: World, waiting: type[Finding] = Finding) -> list[Resolved]:
@@ -77,9 +109,7 @@ def resolve(checked: Checked, world: World, waiting: type[Finding] = Finding) ->
         if query.name and not found:
             problem = f"{describe(query.resource.kind, query.namespace, query.name)} not found"
             raise waiting("waiting", "TargetResolveError", target_error(target.name, problem))
-        as_list = {"apiVersion": query.resource.api_version, "kind": f"{query.resource.kind}List", "metadata": {}}
-        state = found[0].body if query.name else as_list | {"items": [obj.body for obj in found]}
-        resolved.append(Resolved(target, query, found, state))
+        resolved.append(Resolved(target, query, found))
     return resolved
 
 
@@ -90,6 +120,27 @@ def variables_of(resolved: Sequence[Resolved]) -> dict[str, Json]:
 def safe_error(error: cel.CelError, resolved: Sequence[Resolved]) -> str:
     included = (obj for it in resolved if it.target.include_when_evaluating for obj in it.objects)
     return error.redacted if any(obj.resource.name == SECRETS for obj in included) else str(error)
+
+
+def explained(obj: Object, world: World) -> list[Check]:
+    """Each condition with its result, whatever the TTL and the retry period say."""
+    try:
+        checked = check(obj, world)
+        resolved = resolve(checked, world)
+    except Finding as finding:
+        return [Check("all", "not evaluated", finding.message)]
+    variables, checks = variables_of(resolved), []
+    for program in checked.programs:
+        text = " ".join(program.text.split())
+        try:
+            result = program.evaluate(variables, world.now)
+        except cel.EvalError as error:
+            checks.append(Check(text, "error", safe_error(error, resolved)))
+            continue
+        part = " ".join((program.failing_part(variables, world.now) or text).split())
+        outcome = str(result).lower() if isinstance(result, bool) else "not a boolean"
+        checks.append(Check(text, outcome, "" if part == text else f"the failing part: {part}"))
+    return checks
 
 
 def _require_retry_due(obj: Object, checked: Checked, world: World) -> None:

@@ -6,7 +6,7 @@ import msgspec
 
 from sweeper.decide.conditional.evaluation import Resolved
 from sweeper.model.objects import Json, Object, is_list, redacted
-from sweeper.model.plan import Finding
+from sweeper.model.verdict import Finding
 
 _MAX_OBJECT = 1_200_000  # bytes; etcd refuses an object of about 1.5 MB
 

@@ -16,11 +16,11 @@ from sweeper.model.conditional_ttl import Spec, Target
 from sweeper.model.durations import parse_duration
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Object, is_path_segment
-from sweeper.model.plan import Finding
 from sweeper.model.resources import SECRETS, Resource
 from sweeper.model.selector import EVERYTHING, Selector
 from sweeper.model.sinks import check_sink
 from sweeper.model.text import quoted
+from sweeper.model.verdict import Finding
 
 _MAX_SELECTOR = 50_000  # it has to fit in a URL
 _RELEASE_NAME = re.compile(r"(?=.{1,53}$)[a-z0-9]([-a-z0-9.]*[a-z0-9])?")

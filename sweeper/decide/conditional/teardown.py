@@ -16,9 +16,9 @@ from sweeper.model import keys
 from sweeper.model.conditional_ttl import RecordedTarget, Spec, Status
 from sweeper.model.lookup import Seen, Unknown
 from sweeper.model.objects import Object, field, is_list, is_path_segment, redacted
-from sweeper.model.plan import Deletion, Finding, Teardown, Uninstall
 from sweeper.model.report import Item, identity
 from sweeper.model.times import after, rfc3339
+from sweeper.model.verdict import Deletion, Finding, Teardown, Uninstall
 
 MET = "Targets resolved and conditions met"
 
@@ -30,7 +30,7 @@ class Disarmed(Finding):
 def begin(obj: Object, item: Item, checked: spec.Checked, resolved: Sequence[Resolved], world: World) -> Teardown:
     if hold := guards.first_hold(obj, world):
         raise hold
-    item = item.now("due", "Terminating", MET)
+    item = item.with_state("due", "Terminating", MET)
     targets = _deletions((found for it in resolved if it.target.delete for found in it.objects), obj, item, world)
     release, evaluated_at = None, world.now
     if (name := spec.release_to_uninstall(checked.spec)) and (revisions := _revisions(name, obj, world)):
@@ -54,7 +54,7 @@ def resume(obj: Object, item: Item, world: World) -> Teardown:
         raise Disarmed("terminating", "Terminating", terminating(obj, world, remark).message)
     last_try = _waited_long_enough(obj, world)
     try:
-        item = item.now("due", "Terminating", "its teardown is unfinished")
+        item = item.with_state("due", "Terminating", "its teardown is unfinished")
         return replace(_remaining(obj, item, current, current.evaluation_time, world), last_try=last_try)
     except Finding as obstacle:
         if last_try:
@@ -116,7 +116,7 @@ def _survivors(target: RecordedTarget, obj: Object, world: World) -> list[Object
 
 
 def _deletions(found: Iterable[Object], obj: Object, item: Item, world: World) -> tuple[Deletion, ...]:
-    distinct = {it.key: it for it in found if it.key != obj.key and not it.deleted}
+    distinct = {it.key: it for it in found if it.key != obj.key and not it.terminating_since}
     targets = sorted(distinct.values(), key=lambda it: it.is_namespace)
     guards.require_unprotected(targets, world)
     for target in targets:
@@ -159,7 +159,7 @@ def _part(part: Object, source: str, obj: Object, item: Item) -> Item:
 def _waited_long_enough(obj: Object, world: World) -> bool:
     """Whether the teardown has kept a terminating Namespace waiting for longer than `giveUpAfter`."""
     patience = world.config.tenants.give_up_after.delta
-    if not obj.deleted or world.now < after(obj.deleted, patience):
+    if not obj.terminating_since or world.now < after(obj.terminating_since, patience):
         return False
     namespace = world.readable_namespace(obj.namespace)
-    return bool(namespace and namespace.deleted and world.now >= after(namespace.deleted, patience))
+    return bool(namespace and namespace.terminating_since and world.now >= after(namespace.terminating_since, patience))

@@ -1,1 +1,1 @@
-"""Changes to objects that stay. Each module is a `judge.Editor`, listed in `jobs`."""
+"""Changes to objects that stay. Each module has an `EDITOR`, which `jobs` lists."""

@@ -4,14 +4,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from sweeper.config.schema import Backfill, ExpressionError
+from sweeper.config.backfill import Backfill
+from sweeper.config.expression import ExpressionError
 from sweeper.decide.editors.labels import LABEL_RULE, label_value, public_value
+from sweeper.decide.parts import Editor
 from sweeper.decide.world import World, remembered
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
-from sweeper.model.plan import Edit, Verdict
 from sweeper.model.selector import is_label_value, is_namespace_name
 from sweeper.model.text import quoted
+from sweeper.model.verdict import Edit, Verdict
 
 _JOINER = "_"
 _Address = tuple[str, str, str]
@@ -31,7 +33,7 @@ def searches(world: World) -> list[Query]:
 
 def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     obj = verdict.obj
-    if not world.config.backfill or obj.deleted:
+    if not world.config.backfill or obj.terminating_since:
         return
     wanted = _wanted(world)
     for problem in wanted.problems.get(obj.key, ()):
@@ -67,7 +69,7 @@ def _wanted(world: World) -> _Wanted:
 
 
 def _follow(entry: Backfill, obj: Object, world: World, wanted: _Wanted) -> None:
-    if obj.deleted or not entry.referenced or not entry.when.holds(obj, world.now):
+    if obj.terminating_since or not entry.referenced or not entry.when.holds(obj, world.now):
         return
     pointers = public_value(entry.referenced, obj, world.now)
     targets = [_target(it, obj, world) for it in (pointers if isinstance(pointers, list) else [pointers])]
@@ -104,3 +106,6 @@ def _target(pointer: Any, obj: Object, world: World) -> Object:
 
 def _address(obj: Object) -> _Address:
     return obj.resource.name, obj.namespace, obj.name
+
+
+EDITOR = Editor(edits=edits, searches=searches)

@@ -7,13 +7,15 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sweeper.config.schema import Backfill, Expression, ExpressionError
+from sweeper.config.backfill import Backfill
+from sweeper.config.expression import Expression, ExpressionError
+from sweeper.decide.parts import Editor
 from sweeper.decide.world import World
 from sweeper.model.lookup import Digest, Query
 from sweeper.model.objects import Object, redacted
-from sweeper.model.plan import Edit, Verdict
 from sweeper.model.selector import is_label_value
 from sweeper.model.text import quoted
+from sweeper.model.verdict import Edit, Verdict
 
 LABEL_RULE = "up to 63 letters, digits, -, _ and ., with a letter or digit at each end"
 
@@ -55,7 +57,7 @@ def _differs(entry: Backfill, now: datetime, obj: Object) -> bool:
 
 def _edits(entry: Backfill, now: datetime, obj: Object, settled: set[str]) -> Iterator[Edit]:
     try:
-        if obj.deleted or not entry.labels or not entry.when.holds(obj, now):
+        if obj.terminating_since or not entry.labels or not entry.when.holds(obj, now):
             return
     except ExpressionError as error:
         yield Edit("label", f"`when` fails: {error}", invalid=True)
@@ -67,3 +69,6 @@ def _edits(entry: Backfill, now: datetime, obj: Object, settled: set[str]) -> It
                 yield Edit("label", f"{key}={value}", labels={key: value})
         except ExpressionError as error:
             yield Edit("label", f"{key}: {error}", invalid=True)
+
+
+EDITOR = Editor(edits=edits, searches=searches)

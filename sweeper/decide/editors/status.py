@@ -1,28 +1,24 @@
 """Keeps a ConditionalTTL's status in step with its verdict, and disarms one that is not due."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from sweeper.decide.conditional import status
 from sweeper.decide.conditional.evaluation import NotEvaluated, Retried
 from sweeper.decide.conditional.teardown import Disarmed
+from sweeper.decide.parts import Editor
 from sweeper.decide.world import World
-from sweeper.model.lookup import Query
 from sweeper.model.objects import field
-from sweeper.model.plan import Edit, Verdict
-
-
-def searches(world: World) -> Iterable[Query]:
-    return ()
+from sweeper.model.verdict import Edit, Verdict
 
 
 def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     obj, item, finding = verdict.obj, verdict.item, verdict.finding
     if not item or item.source != "conditionalttl" or verdict.removal or isinstance(finding, NotEvaluated):
         return
-    if obj.deleted and not isinstance(finding, Disarmed):
+    if obj.terminating_since and not isinstance(finding, Disarmed):
         return
     # A manifest that has never been applied has no status to bring up to date.
-    if not obj.deleted and obj.resource.has_status and obj.uid:
+    if not obj.terminating_since and obj.resource.has_status and obj.uid:
         message = item.message if finding else "Waiting for resource to expire"
         wanted = status.conditions(obj, world.now, item.reason, message, evaluated=isinstance(finding, Retried))
         recorded = field(obj.body, "status.evaluationTime") or field(obj.body, "status.targets")
@@ -30,3 +26,6 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
             yield Edit("status", item.reason, status=status.patch(wanted))
     if finalizers := status.own_finalizers(obj):
         yield Edit("removeFinalizer", ", ".join(finalizers), remove_finalizers=finalizers)
+
+
+EDITOR = Editor(edits=edits)

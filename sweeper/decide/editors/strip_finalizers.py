@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from sweeper.decide.parts import Editor
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import Digest, Query
-from sweeper.model.plan import Edit, Verdict
+from sweeper.model.verdict import Edit, Verdict
 
 
 def searches(world: World) -> Iterator[Query]:
@@ -16,5 +17,8 @@ def searches(world: World) -> Iterator[Query]:
 
 def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     if keys.IN_USE in verdict.obj.finalizers:
-        effect = ", which lets its deletion finish" if verdict.obj.deleted else ""
+        effect = ", which lets its deletion finish" if verdict.obj.terminating_since else ""
         yield Edit("removeFinalizer", f"{keys.IN_USE}{effect}", remove_finalizers=(keys.IN_USE,))
+
+
+EDITOR = Editor(edits=edits, searches=searches)

@@ -1,19 +1,15 @@
 """Warns once about each deadline that comes within `warnBefore`."""
 
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
-from sweeper.decide.guards import first_hold, helm_record, inherited, keep, protected
+from sweeper.decide.guards import applying_to, first_hold
+from sweeper.decide.parts import Editor
 from sweeper.decide.world import World
 from sweeper.model import keys
-from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
-from sweeper.model.plan import Edit, ExpiryWarning, Verdict
 from sweeper.model.times import rfc3339
-
-
-def searches(world: World) -> Iterable[Query]:
-    return ()
+from sweeper.model.verdict import Edit, ExpiryWarning, Verdict
 
 
 def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
@@ -23,8 +19,7 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     deadline = rfc3339(item.expires_at)
     if item.expires_at - world.now > notice.delta or obj.annotations.get(keys.WARNED) == deadline:
         return
-    # No false alarms: these guards will still hold it when the deadline comes.
-    if first_hold(obj, world, (protected, inherited, keep)) or (not item.release and helm_record.hold(obj, world)):
+    if first_hold(obj, world, [guard for guard in applying_to(item) if guard.lasting]):
         return
     command = ["sweeper", "extend", item.type_and_name, "1d", *(["-n", obj.namespace] if obj.namespace else [])]
     warning = ExpiryWarning(item, item.expires_at, _owner(obj, world), shlex.join(command))
@@ -36,3 +31,6 @@ def _owner(obj: Object, world: World) -> str | None:
         return obj.annotations.get(keys.OWNER)
     namespace = world.readable_namespace(obj.namespace)
     return namespace.annotations.get(keys.OWNER) if namespace else None
+
+
+EDITOR = Editor(edits=edits, marks=(keys.WARNED,))

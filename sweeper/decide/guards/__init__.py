@@ -1,28 +1,27 @@
 """Guards: each looks at one expired object and may hold it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol
+from typing import Any
 
 from sweeper.decide.claim import annotated_time
 from sweeper.decide.guards import helm_record, in_use, inherited, keep, keep_unknown, protected
+from sweeper.decide.parts import Guard
 from sweeper.decide.world import Missing, World
 from sweeper.model import keys
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
-from sweeper.model.plan import Finding
+from sweeper.model.report import Item
 from sweeper.model.times import rfc3339
+from sweeper.model.verdict import Finding
 
-
-class Guard(Protocol):
-    @property
-    def NAME(self) -> str: ...
-
-    def hold(self, obj: Object, world: World) -> Finding | None: ...
-
-
-PROTECTING: tuple[Guard, ...] = (keep, protected, keep_unknown)
+PROTECTING: tuple[Guard, ...] = (keep.GUARD, protected.GUARD, keep_unknown.GUARD)
 """These also hold whatever would take the object along."""
-ALL: tuple[Guard, ...] = (*PROTECTING, inherited, helm_record, in_use)
+ALL: tuple[Guard, ...] = (*PROTECTING, inherited.GUARD, helm_record.GUARD, in_use.GUARD)
+
+
+def applying_to(item: Item) -> tuple[Guard, ...]:
+    """A release, and what a teardown deletes, answer only to the protecting guards."""
+    return PROTECTING if item.release or item.source == "target" else ALL
 
 
 def first_hold(obj: Object, world: World, guards: Iterable[Guard] = ALL) -> Finding | None:
@@ -34,7 +33,7 @@ def first_hold(obj: Object, world: World, guards: Iterable[Guard] = ALL) -> Find
 
 def require_unprotected(taken_along: Iterable[Object], world: World) -> None:
     """Raises the Finding that holds a teardown or an uninstall for the sake of what it would delete."""
-    needs: set[Query] = set()
+    needs: set[Query[Any]] = set()
     for obj in taken_along:
         try:
             if hold := first_hold(obj, world, PROTECTING) or kept_until(obj, world) or _excluded(obj, world):
@@ -61,7 +60,7 @@ def live(named: Sequence[Object], world: World) -> list[Object]:
 
 
 def kept_until(obj: Object, world: World) -> Finding | None:
-    if (until := annotated_time(obj, keys.KEEP_UNTIL)) and world.now <= until:
+    if (until := annotated_time(obj, keys.KEEP_UNTIL)) and world.now < until:
         return Finding("held", "Keep", f"its {keys.KEEP_UNTIL} is {rfc3339(until)}")
     return None
 

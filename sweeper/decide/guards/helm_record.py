@@ -1,8 +1,9 @@
 """Holds a Helm release's storage, since deleting it orphans all that the release installed."""
 
+from sweeper.decide.parts import Guard
 from sweeper.decide.world import World
 from sweeper.model.objects import Object
-from sweeper.model.plan import Finding
+from sweeper.model.verdict import Finding
 
 NAME = "HelmRecord"
 PREFIX = "sh.helm.release.v1."
@@ -13,3 +14,11 @@ def hold(obj: Object, world: World) -> Finding | None:
         advice = "" if world.config.helm_releases else "; helmReleases: true in the config uninstalls it instead"
         return Finding("held", NAME, f"it stores a Helm release, which deleting it would orphan{advice}")
     return None
+
+
+GUARD = Guard(
+    name=NAME,
+    hold=hold,
+    advice={NAME: "Uninstall the release with Helm, or set helmReleases: true in the config."},
+    lasting=True,
+)

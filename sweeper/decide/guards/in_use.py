@@ -1,11 +1,12 @@
 """Holds what another object still refers to, and what it might refer to when that cannot be read."""
 
+from sweeper.decide.parts import Guard
 from sweeper.decide.references.usage import Usage, usage_from_outside, usage_of
 from sweeper.decide.world import World
 from sweeper.model.objects import Object
-from sweeper.model.plan import Finding, InUse
 from sweeper.model.report import State
 from sweeper.model.text import some
+from sweeper.model.verdict import Finding, InUse
 
 NAME = "InUse"
 
@@ -26,3 +27,14 @@ def finding(usage: Usage, state: State, lead: str) -> Finding | None:
     if usage.doubts:
         return Finding(state, "ReferencesUnknown", f"it may be in use: {usage.doubts[0]}")
     return None
+
+
+GUARD = Guard(
+    name=NAME,
+    hold=hold,
+    advice={
+        NAME: "It goes in the first pass after nothing refers to it.",
+        "ReferencesUnknown": "It goes once every possible referrer can be read and none refers to it.",
+    },
+    lasting=False,
+)

@@ -1,8 +1,9 @@
 """Holds objects that have a TTL only because Kubernetes copied it from another."""
 
+from sweeper.decide.parts import Guard
 from sweeper.decide.world import World
 from sweeper.model.objects import Object
-from sweeper.model.plan import Finding
+from sweeper.model.verdict import Finding
 
 NAME = "Inherited"
 _COPIES_WHEN_CONTROLLED = ("endpointslices.discovery.k8s.io", "replicasets.apps", "controllerrevisions.apps")
@@ -13,3 +14,6 @@ def hold(obj: Object, world: World) -> Finding | None:
     if obj.resource.name == "endpoints" or (obj.controlled and obj.resource.name in _COPIES_WHEN_CONTROLLED):
         return Finding("held", NAME, "Kubernetes copied the TTL from the object that manages it, and it goes with that")
     return None
+
+
+GUARD = Guard(name=NAME, hold=hold, advice={NAME: "It goes with the object that it was copied from."}, lasting=True)

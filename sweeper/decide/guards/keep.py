@@ -1,14 +1,15 @@
 """Holds what is labelled sweeper/keep, what is in a Namespace so labelled, and what contains such an object."""
 
 from sweeper.decide.guards.contents import contents
+from sweeper.decide.parts import Guard
 from sweeper.decide.world import World, remembered
 from sweeper.model import keys
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
-from sweeper.model.plan import Finding
 from sweeper.model.resources import NAMESPACES, Resource
 from sweeper.model.selector import Requirement, Selector
 from sweeper.model.text import some
+from sweeper.model.verdict import Finding
 
 NAME = "Keep"
 _LABELLED = Selector([Requirement(keys.KEEP), Requirement(keys.KEEP, "NotIn", ("false",))])
@@ -46,3 +47,11 @@ def namespace_is_kept(world: World, name: str) -> bool | Unknown:
 
 def _has_label(obj: Object) -> bool:
     return obj.labels.get(keys.KEEP, "false") != "false"
+
+
+GUARD = Guard(
+    name=NAME,
+    hold=hold,
+    advice={NAME: f"It goes once the {keys.KEEP} label or the {keys.KEEP_UNTIL} annotation named above is removed."},
+    lasting=True,
+)

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from sweeper.decide.guards import keep, protected
+from sweeper.decide.parts import Guard
 from sweeper.decide.world import World
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
-from sweeper.model.plan import Finding
 from sweeper.model.resources import NAMESPACES, Resource
 from sweeper.model.text import some
+from sweeper.model.verdict import Finding
 
 NAME = "KeepUnknown"
 
@@ -36,3 +37,6 @@ def finding(failures: Sequence[tuple[Resource, Unknown]]) -> Finding:
         f"something among {some(names)} may have to be kept: {failures[0][1].message}; "
         "make them readable, or list them in protect.ignoreUnreadable",
     )
+
+
+GUARD = Guard(name=NAME, hold=hold, advice={NAME: "It goes once the lookup named above succeeds."}, lasting=False)

@@ -3,12 +3,13 @@
 from fnmatch import fnmatchcase
 
 from sweeper.decide.guards.contents import contents
+from sweeper.decide.parts import Guard
 from sweeper.decide.world import MANY_NAMESPACES, World, remembered
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
-from sweeper.model.plan import Finding
 from sweeper.model.resources import CRDS, Resource
 from sweeper.model.text import some
+from sweeper.model.verdict import Finding
 
 NAME = "Protected"
 _NAMESPACES = ("kube-system", "kube-public", "kube-node-lease")
@@ -52,3 +53,8 @@ def _protects_resource(world: World, resource: Resource) -> str | None:
     if any(listed.name == resource.name for listed in protect.resources):
         return f"{resource.name} are in protect.resources"
     return None
+
+
+GUARD = Guard(
+    name=NAME, hold=hold, advice={NAME: "It goes only if `protect` in the config no longer covers it."}, lasting=True
+)

@@ -6,7 +6,9 @@ from datetime import datetime
 
 import msgspec
 
-from sweeper.config.schema import Config, ExpressionError, Reference
+from sweeper.config.expression import ExpressionError
+from sweeper.config.references import Reference
+from sweeper.config.schema import Config
 from sweeper.decide.references import built_in
 from sweeper.model.objects import Object, describe
 
@@ -44,7 +46,13 @@ def as_referrer(config: Config, now: datetime, obj: Object) -> Referrer | None:
         return None
     shared = tuple(map(sys.intern, uses))  # replicas name the same objects
     return Referrer(
-        obj.resource.kind, sys.intern(obj.namespace), obj.name, obj.key, bool(obj.deleted), shared, tuple(errors)
+        obj.resource.kind,
+        sys.intern(obj.namespace),
+        obj.name,
+        obj.key,
+        bool(obj.terminating_since),
+        shared,
+        tuple(errors),
     )
 
 

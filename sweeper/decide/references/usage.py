@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
-from sweeper.config.schema import Reference
+from sweeper.config.references import Reference
 from sweeper.decide.references import built_in
 from sweeper.decide.references.referrers import Referrer, address, as_referrer
 from sweeper.decide.world import MANY_NAMESPACES, World, remembered
@@ -61,7 +61,7 @@ def usage_from_outside(namespace: str, world: World) -> Usage:
 
 
 @remembered
-def _from_outside(world: World, query: Query) -> dict[tuple[str, str], dict[str, list[Referrer]]]:
+def _from_outside(world: World, query: Query[Referrer]) -> dict[tuple[str, str], dict[str, list[Referrer]]]:
     """By the target's resource and namespace, then by its name, the referrers in other namespaces."""
     found: dict[tuple[str, str], dict[str, list[Referrer]]] = defaultdict(dict)
     for used, users in _index(world, query).by_address.items():
@@ -73,7 +73,7 @@ def _from_outside(world: World, query: Query) -> dict[tuple[str, str], dict[str,
 
 @remembered
 def _possible_referrers(world: World, target: Resource, namespace: str) -> tuple[list[_Index], list[str]]:
-    is_built_in: dict[Query, bool] = {}
+    is_built_in: dict[Query[Referrer], bool] = {}
     if world.config.builtin_references:
         for api_version, kind in built_in.REFERRERS.get(target.name, ()):
             if resource := world.catalog.of_group_kind(api_version, kind):
@@ -95,7 +95,7 @@ def _possible_referrers(world: World, target: Resource, namespace: str) -> tuple
 
 
 @remembered
-def _index(world: World, query: Query) -> _Index:
+def _index(world: World, query: Query[Referrer]) -> _Index:
     answer = world.ask(query)
     assert not isinstance(answer, Unknown)
     index = _Index(defaultdict(list), [])
@@ -107,7 +107,7 @@ def _index(world: World, query: Query) -> _Index:
     return index
 
 
-def _query(world: World, resource: Resource, namespace: str | None) -> Query:
+def _query(world: World, resource: Resource, namespace: str | None) -> Query[Referrer]:
     # One digest serves every reference from a kind, so that the kind is read once.
     digest = Digest("references", partial(as_referrer, world.config, world.now))
     return Query(resource, namespace, full=True, digest=digest, widen_at=MANY_NAMESPACES)
@@ -118,7 +118,7 @@ def _is_local(reference: Reference) -> bool:
     return reference.target.namespaced and reference.referrer.namespaced and reference.namespace is None
 
 
-def _unreadable(query: Query, answer: Unknown, is_built_in: bool) -> str:
+def _unreadable(query: Query[Referrer], answer: Unknown, is_built_in: bool) -> str:
     if answer.reason != "Forbidden":
         return answer.message
     way_out = "set builtinReferences: false" if is_built_in else "drop it from `references`"

@@ -1,1 +1,1 @@
-"""Sources of deadlines. Each module is a `judge.Source`, listed in `jobs`."""
+"""Sources of deadlines. Each module has a `SOURCE`, which `jobs` lists."""

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 
 from sweeper.decide.claim import Claim, annotated_time, counted_from_renewal, unreadable
+from sweeper.decide.parts import Source
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.durations import DAY_UNITS, parse_duration, parse_go_duration
 from sweeper.model.lookup import Digest, Query
 from sweeper.model.objects import Object
-from sweeper.model.plan import Finding
-from sweeper.model.resources import CONDITIONAL_TTLS
 from sweeper.model.times import parse_iso
+from sweeper.model.verdict import Finding
 
 _JANITOR_TIME = re.compile(r"\d{4}-\d\d-\d\d(T([01]\d|2[0-3]):\d\d(:\d\dZ)?)?", re.ASCII)
 
@@ -41,13 +41,14 @@ _READERS: dict[str, dict[str, Callable[[str, Object, World], datetime | None]]] 
     "kube-janitor": {keys.JANITOR_TTL: _janitor_ttl, keys.JANITOR_EXPIRES: _janitor_expires},
     "k8s-ttl-controller": {keys.TWIN_TTL: _twin_ttl},
 }
+_KEYS = tuple(key for readers in _READERS.values() for key in readers)
 
 
 def searches(world: World) -> Iterator[Query]:
     if wanted := [key for peer in world.config.compat for key in _READERS[peer]]:
         annotated = Digest("compat", lambda obj: any(key in obj.annotations for key in wanted))
         for resource in world.catalog.sweepable:
-            if resource.name != CONDITIONAL_TTLS:
+            if not resource.has_own_ttl:
                 yield from world.search(resource, only=annotated)
 
 
@@ -66,3 +67,11 @@ def claim(obj: Object, world: World) -> Claim | None:
             except Finding as finding:
                 return Claim("annotation", origin, text, finding=finding)
     return min(claims, key=lambda it: (it.deadline is None, it.deadline or world.now)) if claims else None
+
+
+def near_miss(obj: Object, world: World) -> str | None:
+    key = next((key for key in _KEYS if key in obj.annotations), None)
+    return key and f"it has the annotation {key}, which counts only with `compat` in the config"
+
+
+SOURCE = Source(claim=claim, searches=searches, marks=_KEYS, advice={}, near_miss=near_miss)

@@ -1,15 +1,18 @@
 """VTEX's ConditionalTTLs."""
 
+import reprlib
 from functools import partial
 
 from sweeper.decide.claim import NO_ITEM, Claim, counted_from_renewal
 from sweeper.decide.conditional import evaluation, spec, teardown
+from sweeper.decide.parts import Source
 from sweeper.decide.world import World
-from sweeper.model.lookup import Query
+from sweeper.model import keys
+from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, field
-from sweeper.model.plan import Finding, Removal
 from sweeper.model.report import Item
 from sweeper.model.resources import CONDITIONAL_TTLS
+from sweeper.model.verdict import Finding, Removal
 
 
 def searches(world: World) -> list[Query]:
@@ -24,7 +27,12 @@ def claim(obj: Object, world: World) -> Claim | None:
         return NO_ITEM
     ttl = field(obj.body, "spec.ttl")
     as_claim = partial(
-        Claim, "conditionalttl", "its spec.ttl", None if ttl is None else str(ttl), finish=teardown.resume
+        Claim,
+        "conditionalttl",
+        "its spec.ttl",
+        None if ttl is None else ttl if isinstance(ttl, str) else reprlib.repr(ttl),
+        finish=teardown.resume,
+        conditions=partial(evaluation.explained, obj, world),
     )
     try:
         checked = spec.check(obj, world)
@@ -35,3 +43,33 @@ def claim(obj: Object, world: World) -> Claim | None:
 
 def _remove(checked: spec.Checked, obj: Object, item: Item, world: World) -> Removal:
     return teardown.begin(obj, item, checked, evaluation.require_conditions_met(obj, checked, world), world)
+
+
+def carriers(obj: Object, world: World) -> list[Object]:
+    """The ConditionalTTLs of its namespace that name it as a target to delete."""
+    answers = world.ask_all(searches(world)) if obj.namespace else []
+    listed = [it for answer in answers if not isinstance(answer, Unknown) for it in answer]
+    return [it for it in listed if it.key != obj.key and _targets(it, obj, world)]
+
+
+def _targets(conditional: Object, obj: Object, world: World) -> bool:
+    try:
+        lookups = spec.check(conditional, world).lookups
+    except Finding:
+        return False
+    return any(
+        query.resource.name == obj.resource.name
+        and query.name in (None, obj.name)
+        and query.selector.matches(obj.labels)
+        for target, query in lookups
+        if query and target.delete
+    )
+
+
+SOURCE = Source(
+    claim=claim,
+    searches=searches,
+    marks=keys.TEARDOWN_FINALIZERS,
+    advice={"Excluded": "It goes in a pass that excludes nothing of what it would delete."},
+    carriers=carriers,
+)

@@ -4,14 +4,15 @@ from collections.abc import Iterator
 
 from sweeper.decide.claim import Claim
 from sweeper.decide.guards import in_use
+from sweeper.decide.parts import Source
 from sweeper.decide.references.usage import usage_of
 from sweeper.decide.terminating import terminating
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import Digest, Query
 from sweeper.model.objects import Object
-from sweeper.model.plan import Finding, Removal
 from sweeper.model.report import Item
+from sweeper.model.verdict import Finding, Removal
 
 
 class Released(Finding):
@@ -20,14 +21,14 @@ class Released(Finding):
 
 def searches(world: World) -> Iterator[Query]:
     # A live target that has the finalizer needs nothing, and neither does a terminating one without it.
-    unsettled = Digest("finalizer", lambda obj: bool(obj.deleted) == (keys.IN_USE in obj.finalizers))
+    unsettled = Digest("finalizer", lambda obj: bool(obj.terminating_since) == (keys.IN_USE in obj.finalizers))
     for reference in world.config.references:
         if reference.finalizer:
             yield from world.search(reference.target, only=unsettled)
 
 
 def claim(obj: Object, world: World) -> Claim | None:
-    if obj.deleted and keys.IN_USE in obj.finalizers and wants_finalizer(obj, world):
+    if obj.terminating_since and keys.IN_USE in obj.finalizers and wants_finalizer(obj, world):
         return Claim("finalizer", f"someone deleted it, and it has the finalizer {keys.IN_USE}", finish=_finish)
     return None
 
@@ -41,3 +42,6 @@ def _finish(obj: Object, item: Item, world: World) -> Removal:
     if hold := in_use.finding(usage_of(obj, world), "terminating", f"{keys.IN_USE} keeps it while it is used by"):
         raise hold
     raise Released("terminating", "Terminating", terminating(obj, world, "nothing uses it any more").message)
+
+
+SOURCE = Source(claim=claim, searches=searches, marks=(keys.IN_USE,), advice={})

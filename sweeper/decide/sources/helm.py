@@ -1,23 +1,21 @@
 """With `helmReleases`, the TTL label on a release's newest revision uninstalls it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
 from sweeper.decide import releases
 from sweeper.decide.claim import NO_ITEM, Claim
+from sweeper.decide.parts import Source
 from sweeper.decide.sources import label
 from sweeper.decide.world import World, remembered
-from sweeper.model.lookup import Query, Unknown
+from sweeper.model import keys
+from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
-from sweeper.model.plan import Finding, Removal
 from sweeper.model.report import Item
-
-
-def searches(world: World) -> Iterable[Query]:
-    return ()  # The label's search finds the storage Secrets.
+from sweeper.model.verdict import Finding, Removal
 
 
 def claim(obj: Object, world: World) -> Claim | None:
@@ -49,3 +47,17 @@ def _revisions(world: World, namespace: str) -> dict[str, list[Object]] | Unknow
 
 def _uninstall(release: str, revisions: Sequence[Object], obj: Object, item: Item, world: World) -> Removal:
     return releases.uninstall(release, revisions, item, world)
+
+
+def near_miss(obj: Object, world: World) -> str | None:
+    superseded = releases.release_of(obj) and keys.TTL in obj.labels
+    return "a newer revision of this Helm release decides for it" if superseded else None
+
+
+# It needs no search of its own, since the label's finds the storage Secrets.
+SOURCE = Source(
+    claim=claim,
+    marks=(keys.TTL,),
+    advice={"HelmBusy": "It goes once Helm's operation ends, unless that renews it."},
+    near_miss=near_miss,
+)

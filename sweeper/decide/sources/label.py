@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from sweeper.decide.claim import Claim, counted_from_renewal
+from sweeper.decide.parts import Source
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
-from sweeper.model.plan import Finding
-from sweeper.model.resources import CONDITIONAL_TTLS
 from sweeper.model.selector import EVERYTHING, Requirement, Selector
 from sweeper.model.text import quoted
 from sweeper.model.times import parse_ttl
+from sweeper.model.verdict import Finding
 
 MISPLACED = f"{keys.TTL} is under annotations, where it does nothing: move it to labels"
 _ORIGIN = f"the label {keys.TTL}"
@@ -22,7 +22,7 @@ def searches(world: World) -> Iterator[Query]:
     # Files are searched without the selector, to find the key where it is misplaced.
     selector = EVERYTHING if world.settings.offline else Selector([Requirement(keys.TTL)])
     for resource in world.catalog.sweepable:
-        if resource.name != CONDITIONAL_TTLS:  # those are all listed anyway
+        if not resource.has_own_ttl:  # Their own source lists all of those.
             yield from world.search(resource, selector)
 
 
@@ -45,3 +45,10 @@ def claim(obj: Object, world: World) -> Claim | None:
 
 def _invalid(text: str, message: str) -> Claim:
     return Claim("label", _ORIGIN, text, finding=Finding("invalid", "InvalidTTL", message))
+
+
+def near_miss(obj: Object, world: World) -> str | None:
+    return MISPLACED if keys.TTL in obj.annotations else None
+
+
+SOURCE = Source(claim=claim, searches=searches, marks=(keys.TTL,), advice={}, near_miss=near_miss)

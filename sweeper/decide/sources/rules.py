@@ -4,17 +4,19 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 
-from sweeper.config.schema import ALWAYS, ExpressionError, Rule
+from sweeper.config.expression import ALWAYS, ExpressionError
+from sweeper.config.rules import Rule
 from sweeper.decide.claim import Claim, renewed_at
 from sweeper.decide.guards import protected
+from sweeper.decide.parts import Source
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import Digest, Query
 from sweeper.model.objects import Object
-from sweeper.model.plan import Finding
 from sweeper.model.selector import Requirement, Selector
 from sweeper.model.text import quoted
 from sweeper.model.times import after, parse_label_time
+from sweeper.model.verdict import Finding
 
 _MARKED = Selector([Requirement(keys.EXPIRES)])
 
@@ -71,3 +73,18 @@ def _may_match(rule: Rule, now: datetime, obj: Object) -> bool:
         return rule.when.holds(obj, now)
     except ExpressionError:
         return True
+
+
+def near_miss(obj: Object, world: World) -> str | None:
+    if keys.EXPIRES in obj.labels:
+        return f"it is marked with {keys.EXPIRES}, but no rule of this config matches it; is --config missing?"
+    return None
+
+
+SOURCE = Source(
+    claim=claim,
+    searches=searches,
+    marks=(keys.EXPIRES, keys.RULE),
+    advice={"RuleError": "Mend the rule's `when`, for example with has() around a field that may be missing."},
+    near_miss=near_miss,
+)

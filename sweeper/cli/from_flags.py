@@ -66,7 +66,7 @@ class ConfigSource:
         namespace, _, name = self._where.removeprefix(_IN_CLUSTER).partition("/")
         if not (is_namespace_name(namespace) and is_path_segment(name)):
             raise UsageError(f"--config {quoted(self._where)}: write configmap:NAMESPACE/NAME")
-        found = reader.read([Query(reader.catalog.named("configmaps"), namespace, name, full=True)])[0]
+        found = reader.read_one(Query(reader.catalog.named("configmaps"), namespace, name, full=True))
         if isinstance(found, Unknown):
             raise (ClusterError if found.reason == "Failed" else UsageError)(f"--config {self._where}: {found.message}")
         if not found:
@@ -109,3 +109,10 @@ def resource_named(name: str, catalog: Catalog, where: str) -> Resource:
 
 def _split(values: Iterable[str]) -> list[str]:
     return [part.strip() for value in values for part in value.split(",")]
+
+
+def type_and_name(target: str, catalog: Catalog) -> tuple[Resource, str]:
+    kind, _, name = target.partition("/")
+    if not is_path_segment(name):
+        raise UsageError(f"{quoted(target)} is not TYPE/NAME, such as deployment/web; give the namespace with -n")
+    return resource_named(kind, catalog, quoted(target)), name

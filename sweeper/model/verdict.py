@@ -1,5 +1,6 @@
 """What was decided about one object: its line in the report, and the writes that follow from it."""
 
+import math
 from datetime import datetime
 
 import msgspec
@@ -18,7 +19,7 @@ class Finding(Exception):
         self.message = message
 
     def on(self, item: Item) -> Item:
-        return item.now(self.state, self.reason, self.message)
+        return item.with_state(self.state, self.reason, self.message)
 
 
 class InUse(Finding):
@@ -43,6 +44,8 @@ class Uninstall(msgspec.Struct, frozen=True):
     release: str
     revisions: Seen
     user: str | None
+    has_hooks: bool = False
+    """Helm will wait for delete hooks, which may never end."""
 
 
 class Teardown(msgspec.Struct, frozen=True):
@@ -93,6 +96,8 @@ class Verdict(msgspec.Struct, frozen=True):
     finding: Finding | None = None
     removal: Removal | None = None
     edits: tuple[Edit, ...] = ()
+    read_at: float = math.inf
+    """When the oldest lookup that it rests on ended, on the pass's clock."""
 
     @property
     def taken_along(self) -> tuple[Deletion | Uninstall, ...]:

@@ -1,0 +1,20 @@
+"""`protect`: what is never deleted."""
+
+from sweeper.config.section import AnyResource, NamespaceGlob, Section
+from sweeper.model.resources import Resource
+
+
+class Protect(Section, frozen=True):
+    """What is never deleted."""
+
+    defaults: bool = True
+    namespaces: tuple[NamespaceGlob, ...] = ()
+    resources: tuple[Resource, ...] = ()
+    ignore_unreadable: tuple[AnyResource, ...] = ()
+
+    def lists(self, resource: Resource) -> bool:
+        """Whether `ignoreUnreadable` has it by name."""
+        return any(ignored.name == resource.name for ignored in self.ignore_unreadable)
+
+    def ignores(self, resource: Resource) -> bool:
+        return self.lists(resource) or any(it.name in ("*", f"*.{resource.group}") for it in self.ignore_unreadable)

@@ -1,0 +1,67 @@
+"""The three kinds of part that a pass is put together from. Each declares all that the rest must know about it."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sweeper.decide.claim import Claim
+from sweeper.decide.world import World
+from sweeper.model.lookup import Query
+from sweeper.model.objects import Object
+from sweeper.model.verdict import Edit, Finding, Verdict
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Source:
+    """Gives objects a deadline."""
+
+    claim: Callable[[Object, World], Claim | None]
+    marks: tuple[str, ...]
+    """The labels, annotations and finalizers that carry its deadline. A restore drops them."""
+    advice: Mapping[str, str]
+    """For each reason of its own for which it holds an object, what lets the object go."""
+    searches: Callable[[World], Iterable[Query]] = lambda world: ()
+    """The lists that find its candidates."""
+    near_miss: Callable[[Object, World], str | None] = lambda obj, world: None
+    """Why an object that seems meant to have a deadline from this source has none."""
+    carriers: Callable[[Object, World], Iterable[Object]] = lambda obj, world: ()
+    """The candidates of this source whose removal names the object."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Guard:
+    """Looks at one expired object, and may hold it."""
+
+    name: str
+    hold: Callable[[Object, World], Finding | None]
+    advice: Mapping[str, str]
+    """For each reason that it gives, what lets the object go."""
+    lasting: bool
+    """What it holds today it will still hold at the deadline, so a warning would be a false alarm."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Editor:
+    """Changes objects that stay."""
+
+    edits: Callable[[Verdict, World], Iterable[Edit]]
+    marks: tuple[str, ...] = ()
+    """The sweeper's own labels and annotations that it writes, unless a source declares them. A restore drops them."""
+    searches: Callable[[World], Iterable[Query]] = lambda world: ()
+
+
+class Job(NamedTuple):
+    """What a command does with the objects in scope."""
+
+    sources: tuple[Source, ...] = ()
+    editors: tuple[Editor, ...] = ()
+    reaching_editors: tuple[Editor, ...] = ()
+    """These also change objects outside the scope, where one inside points at them."""
+
+    @property
+    def parts(self) -> list[Source | Editor]:
+        return [*self.sources, *self.editors, *self.reaching_editors]
+
+    @property
+    def marks(self) -> frozenset[str]:
+        return frozenset(mark for part in self.parts for mark in part.marks)
