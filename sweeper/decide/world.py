@@ -45,11 +45,14 @@ class World:
         now: datetime,
         readings: Mapping[Query[Any], Reading[Any]],
         steps_spent: Counter[str] | None = None,
+        today: datetime | None = None,
     ) -> None:
         """`readings` may grow while the World is in use, but none of them may change."""
         self.settings = settings
         self.catalog, self.config, self.scope = settings.catalog, settings.config, settings.scope
         self.now = now
+        self.today = today or now
+        """The real time. `now` differs from it only under `plan --at`."""
         self.steps_spent: Counter[str] = Counter() if steps_spent is None else steps_spent
         """What each namespace's conditions have cost this pass."""
         self.unchecked: set[Unchecked] = set()

@@ -41,6 +41,7 @@ class Gatherer:
     def start_afresh(self) -> None:
         self.readings += 1
         now, at = self.reader.now(), self._at
+        self.today = now
         self.now = after(now, at) if isinstance(at, timedelta) else at or now
         self._answers: dict[Query[Any], Reading[Any]] = {}
         self._by_namespace: dict[Query, dict[str, list[Any]]] = {}
@@ -94,7 +95,7 @@ class Gatherer:
                 self._note_failure(query)
 
     def _world(self) -> World:
-        return World(self.settings, self.now, self._answers, self._spent)
+        return World(self.settings, self.now, self._answers, self._spent, self.today)
 
     def _read(self, queries: list[Query]) -> None:
         # The kinds that are usually largest start first, to finish with the rest.
