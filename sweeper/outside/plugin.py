@@ -7,6 +7,7 @@ a plugin's prompt, ignore `interactiveMode`, and leave the plugin running when t
 import atexit
 import base64
 import json
+import logging
 import os
 import signal
 import subprocess
@@ -23,6 +24,8 @@ from sweeper.model import documents
 from sweeper.model.objects import Json
 from sweeper.model.text import clip, quoted
 from sweeper.outside.transport import pem
+
+log = logging.getLogger(__name__)
 
 _GROUP = "client.authentication.k8s.io"
 _VERSIONS = (f"{_GROUP}/v1", f"{_GROUP}/v1beta1")
@@ -172,6 +175,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     """Ends a plugin that still runs, and what it started: many plugins are scripts around another program."""
     if process.poll() is not None:
         return
+    log.warning("the login plugin has not finished, so it is being stopped")
     family = _family(process.pid)
     for ending in (signal.SIGTERM, signal.SIGKILL):
         for member in family:

@@ -81,7 +81,10 @@ def _tls(cluster: Json, user: Json) -> ssl.SSLContext:
     if certificate := pem(user, "client-certificate"):
         with tempfile.NamedTemporaryFile(buffering=0) as file:  # ssl reads a key only from a file
             file.write(certificate + b"\n" + (pem(user, "client-key") or b""))
-            tls.load_cert_chain(file.name, password="")
+            try:
+                tls.load_cert_chain(file.name, password="")
+            except ssl.SSLError:
+                raise ValueError("its client certificate and key are not a matching pair in unencrypted PEM") from None
     return tls
 
 

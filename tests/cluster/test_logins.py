@@ -239,6 +239,11 @@ def test_a_plugin_that_kubectl_refuses_is_refused_in_one_sentence(login, proxy, 
     assert result.returncode == code and cause in line and "s3cret" not in line and not proxy.requests
 
 
+def test_an_unreadable_certificate_is_named_as_the_cause(login):
+    login.plugin(output=credential(clientCertificateData="not", clientKeyData="PEM"))
+    assert "certificate and key are not a matching pair" in login.run("sweeper").stderr
+
+
 def test_a_plugin_that_prints_without_end_is_stopped(login):
     login.plugin("yes")
     assert "past 1 MiB" in login.run("sweeper").stderr
