@@ -2,31 +2,47 @@
 
 from collections.abc import Iterable, Sequence
 
-from sweeper.cel import conversions, formatting, lists, operators, patterns, strings, times
+from sweeper.cel import conversions, formatting, operators
+from sweeper.cel.dialects import Dialect
 from sweeper.cel.errors import Fault
+from sweeper.cel.library import FUNCTIONS, TYPE_NAMES
 from sweeper.cel.overloads import Overload, no_overload, spell
-from sweeper.cel.syntax import MACROS
+from sweeper.cel.syntax import MACROS, VTEX_MACROS
 from sweeper.cel.tree import Node
-from sweeper.cel.typesystem import BOOL, DYN, TIMESTAMP, TYPE, Inference, Type, list_of, map_of
-from sweeper.cel.values import MAX_INT, MIN_INT, TYPE_OF, type_of
-
-FUNCTIONS: dict[str, list[Overload]] = {}
-for _module in (operators, conversions, times, strings, patterns, formatting, lists):
-    for _overload in _module.OVERLOADS:
-        FUNCTIONS.setdefault(_overload.name, []).append(_overload)
+from sweeper.cel.typesystem import (
+    BOOL,
+    DYN,
+    INT,
+    OPTIONAL,
+    TIMESTAMP,
+    TYPE,
+    Inference,
+    Type,
+    list_of,
+    map_of,
+    optional_of,
+)
+from sweeper.cel.values import MAX_INT, MIN_INT, ORDERED, TYPE_OF, type_of
 
 _CONVERSIONS = {overload.name for overload in conversions.OVERLOADS}
 # cel-go picks the overload of these when it runs. For the rest it keeps to those that the checker found.
-_LATE_BOUND = {overload.name for overload in operators.OVERLOADS} | {"size", ".size"}
-_TYPE_NAMES = {type_.name: type_ for type_ in TYPE_OF.values()}
-_MACRO_USAGE = {f".{name}": f"list.{name}(x, expression)" for name in MACROS}
+_LATE_BOUND = {overload.name for overload in operators.OVERLOADS} | {"size", ".size", "[?]", ".flatten"}
+_VARIADIC = ("math.greatest", "math.least")  # several arguments stand for a list of them
+_SORTABLE = {DYN, *(TYPE_OF[cls] for cls in ORDERED)}
+_MACRO_USAGE = {
+    f".{name}": f"list.{name}({'k, v' if count == 2 else 'x'}, expression)"
+    for (name, _), count in reversed(MACROS.items())
+}
+_MACRO_USAGE |= {f".{name}": f"optional.{name}(x, expression)" for name in ("optMap", "optFlatMap")}
 _MACRO_USAGE |= {"has": "has(a.b)", "cel.bind": "cel.bind(name, value, expression)"}
 _OTHER_LANGUAGES = {"len": "size", "length": "size", "any": "exists", "now": "time", "None": "null", "nil": "null"}
 
 
 class Checker:
-    def __init__(self, variables: frozenset[str]) -> None:
+    def __init__(self, variables: frozenset[str], dialect: Dialect) -> None:
         self._variables = variables
+        self._dialect = dialect
+        self._functions = FUNCTIONS[dialect]
         self._types = Inference()
         self._locals: dict[str, tuple[Node, Type]] = {}
 
@@ -40,11 +56,13 @@ class Checker:
                 case "list":
                     return list_of(self._types.common(list(map(self.check, node.args))))
                 case "map":
-                    types = list(map(self.check, node.args))
-                    return map_of(self._types.common(types[::2]), self._types.common(types[1::2]))
+                    return self._map(node)
+                case "optional_entry":
+                    self._needs_kubernetes("optional syntax (?)")
+                    return self._content(self.check(node.args[0]), "an item after ?")
                 case "name":
                     return self._name(node)
-                case "select" | "has":
+                case "select" | "optional_select" | "has":
                     return self._select(node)
                 case "and" | "or":
                     for operand in node.args:
@@ -63,9 +81,34 @@ class Checker:
         except Fault as fault:
             raise fault.at(node.position) from None
 
+    def _needs_kubernetes(self, what: str) -> None:
+        if self._dialect is Dialect.VTEX:
+            raise Fault(f"{what} exists only in the config; a ConditionalTTL keeps the CEL of VTEX's controller")
+
+    def _content(self, type_: Type, role: str) -> Type:
+        """The type inside what has to be an optional."""
+        content = self._types.variable()
+        if not self._types.unify([type_], [optional_of(content)]):
+            raise Fault(f"{role} must be an optional, not {self._types.resolve(type_)}")
+        return DYN if self._types.resolve(type_) == DYN else self._types.resolve(content)
+
+    def _map(self, node: Node) -> Type:
+        keys, values = [], []
+        for key, value in zip(node.args[::2], node.args[1::2], strict=True):
+            if key.kind == "optional_entry":
+                self._needs_kubernetes("optional syntax (?)")
+                keys.append(self.check(key.args[0]))
+                values.append(self._content(self.check(value), "the value of a key after ?"))
+            else:
+                keys.append(self.check(key))
+                values.append(self.check(value))
+        return map_of(self._types.common(keys), self._types.common(values))
+
     def _name(self, node: Node) -> Type:
         type_ = self._resolve(node)
         if type_ is None:
+            if node.name in TYPE_NAMES[Dialect.KUBERNETES]:
+                self._needs_kubernetes(node.name)
             declared = sorted({"time", *self._variables, *self._locals})
             hint = _suggestion(node.name, [*declared, "true", "false", "null"])
             raise Fault("undeclared name '{}'" + (hint or f"; there is only {', '.join(declared)}"), node.name)
@@ -73,7 +116,8 @@ class Checker:
 
     def _resolve(self, node: Node) -> Type | None:
         """If the node is a declared name, perhaps one with dots, turn it into what the name stands for."""
-        name = node.dotted_name()
+        if (name := node.dotted_name()) is None:
+            return None
         if name in self._locals:
             declaration, type_ = self._locals[name]
             if self._types.resolve(type_) == TYPE:  # cel-go would look for a type of that name
@@ -86,20 +130,28 @@ class Checker:
         if name in self._variables:
             node.become("variable", name)
             return DYN
-        if name in _TYPE_NAMES:
-            node.become("literal", value=_TYPE_NAMES[name])
+        if name in TYPE_NAMES[self._dialect]:
+            node.become("literal", value=Type(name))
             return TYPE
         return None
 
     def _select(self, node: Node) -> Type:
         if type_ := self._resolve(node):
             return type_
+        if node.kind == "optional_select":
+            self._needs_kubernetes("optional syntax (.?)")
+        if node.value:
+            self._needs_kubernetes("a name in backticks")
         operand = node.args[0]
-        container = self._container(self._resolve(operand) or self.check(operand))
+        whole = self._container(self._resolve(operand) or self.check(operand))
+        container = self._container(whole.params[0]) if whole.name == OPTIONAL.name else whole
         if container != DYN and container.name != "map":
-            hint = f"; did you mean {node.name}()?" if f".{node.name}" in FUNCTIONS else ""
+            hint = f"; did you mean {node.name}()?" if f".{node.name}" in self._functions else ""
             raise Fault(f"a value of type {container} has no field '{node.name}'{hint}")
-        return BOOL if node.kind == "has" else DYN if container == DYN else container.params[1]
+        if node.kind == "has":
+            return BOOL
+        field = DYN if container == DYN else container.params[1]
+        return optional_of(field) if node.kind == "optional_select" or whole.name == OPTIONAL.name else field
 
     def _container(self, type_: Type) -> Type:
         """Looking inside a value whose type is still open settles that type as dyn."""
@@ -124,48 +176,88 @@ class Checker:
         return self._types.resolve(result)
 
     def _macro(self, node: Node) -> Type:
+        if (node.name, len(node.value) + len(node.args) - 1) not in VTEX_MACROS:
+            self._needs_kubernetes(f"{node.name}()" + (" with two variables" if len(node.value) == 2 else ""))
         source, *conditions = node.args
-        container = self._container(self.check(source))
-        if container != DYN and not container.params:
-            raise Fault(f"{node.name}() needs a list or a map, not {container}")
-        item = result = DYN if container == DYN else container.params[0]
-        transform = conditions.pop() if node.name in ("map", "sort_by") else None
-        outer = self._declare(node, item)
+        items = self._variable_types(node, self._container(self.check(source)))
+        is_test = node.name in ("all", "exists", "exists_one", "existsOne", "filter")
+        transform = None if is_test else conditions.pop()
+        outer = self._locals
+        self._locals = outer | {each.name: (each, type_) for each, type_ in zip(node.value, items, strict=True)}
         for condition in conditions:
             self._condition(condition, f"the condition of {node.name}()")
-        if transform:
-            result = self.check(transform)
+        result = self._types.resolve(self.check(transform)) if transform else BOOL
         self._locals = outer
-        if node.name in ("map", "filter"):
-            return list_of(result)
-        return list_of(DYN) if node.name == "sort_by" else BOOL
+        return self._macro_type(node.name, items[0], result)
+
+    def _variable_types(self, macro: Node, source: Type) -> list[Type]:
+        if macro.name in ("optMap", "optFlatMap"):
+            return [self._content(source, f"what comes before {macro.name}()")]
+        if source == DYN:
+            return [DYN] * len(macro.value)
+        if source.name == "list":
+            return [INT, *source.params][-len(macro.value) :]
+        if source.name == "map" and macro.name != "sortBy":
+            return list(source.params[: len(macro.value)])
+        raise Fault(f"{macro.name}() needs a list{'' if macro.name == 'sortBy' else ' or a map'}, not {source}")
+
+    def _macro_type(self, name: str, first_variable: Type, result: Type) -> Type:
+        """What a macro makes, where its last argument has the type `result`."""
+        match name:
+            case "map" | "transformList":
+                return list_of(result)
+            case "sortBy" if result not in _SORTABLE and not result.is_variable:
+                raise Fault(f"values of type {result} have no order")
+            case "filter" | "sortBy":
+                return list_of(first_variable)
+            case "sort_by":
+                return list_of(DYN)
+            case "transformMap":
+                return map_of(first_variable, result)
+            case "transformMapEntry":
+                if not self._types.unify([result], [map_of(DYN, DYN)]):
+                    raise Fault(f"the last argument of {name}() must be a map, not {result}")
+                return result if result.name == "map" else map_of(DYN, DYN)
+            case "optMap":
+                return optional_of(result)
+            case "optFlatMap":
+                return optional_of(self._content(result, f"the last argument of {name}()"))
+        return BOOL
 
     def _bind(self, node: Node) -> Type:
-        outer = self._declare(node, self.check(node.args[0]))
+        outer = self._locals
+        self._locals = outer | {node.value: (node, self.check(node.args[0]))}
         result = self.check(node.args[1])
         self._locals = outer
         return result
 
-    def _declare(self, node: Node, type_: Type) -> dict[str, tuple[Node, Type]]:
-        """Bring the node's variable into scope, and return the scope to go back to."""
-        outer = self._locals
-        self._locals = {**outer, node.value: (node, type_)}
-        return outer
+    def _name_function(self, node: Node) -> None:
+        """Tell a function in a namespace, `sets.contains(a, b)`, from a method, `text.contains(a)`."""
+        receiver, method = node.args[0].dotted_name(), f".{node.name}"
+        qualified = f"{receiver}{method}"
+        is_known = qualified in FUNCTIONS[Dialect.KUBERNETES] or qualified in _MACRO_USAGE
+        is_shadowed = (receiver in self._locals or receiver in self._variables) and method in self._functions
+        if is_known and not is_shadowed:
+            node.name, node.args = qualified, node.args[1:]
+        else:
+            node.name = method
 
     def _call(self, node: Node) -> Type:
         if node.kind == "method":
-            qualified = f"{node.args[0].dotted_name()}.{node.name}"
-            if qualified in FUNCTIONS or qualified in _MACRO_USAGE:
-                node.name, node.args = qualified, node.args[1:]
-            else:
-                node.name = f".{node.name}"
+            self._name_function(node)
         node.kind = "call"
-        if node.name not in FUNCTIONS:
-            raise _unknown_function(node.name)
+        if node.name not in self._functions:
+            raise self._unknown_function(node)
+        if node.name in _VARIADIC and len(node.args) > 1:
+            node.args = [Node("list", node.start, node.end, node.position, args=node.args)]
         if node.name == ".format" and [arg.kind for arg in node.args] == ["literal", "list"]:
             return self._literal_format(node)
         types = list(map(self.check, node.args))
-        if node.name == "[]" and node.args[1].kind == "literal" and type(node.args[1].value) in (bytes, type(None)):
+        if (
+            node.name in ("[]", "[?]")
+            and node.args[1].kind == "literal"
+            and type(node.args[1].value) in (bytes, type(None))
+        ):
             raise Fault(f"an index cannot be of type {types[1]}")
         return self._overload(node, types)
 
@@ -181,35 +273,49 @@ class Checker:
             # The type of x["key"] is open. cel-go would settle it on the first overload, and then fail on a string.
             # This is our one deliberate difference.
             types = [DYN if type_.is_variable else type_ for type_ in map(self._types.resolve, types)]
-        candidates = [overload for overload in FUNCTIONS[node.name] if len(overload.params) == len(types)]
-        fitting, results = [], []
-        for overload in candidates:
-            result, *params = self._types.instantiate([overload.result, *overload.params])
-            if overload.declared and self._types.unify(types, params):
-                fitting.append(overload)
-                results.append(self._types.resolve(result))
+        fitting = self._fitting(self._functions[node.name], types)
         if not fitting:
-            raise Fault(no_overload(node.name, list(map(self._types.resolve, types))) + _usage(node.name))
+            call = list(map(self._types.resolve, types))
+            problem = no_overload(node.name, call) + _usage(self._functions[node.name])
+            if self._fitting(FUNCTIONS[Dialect.KUBERNETES][node.name], types):
+                self._needs_kubernetes(f"{problem}; that")
+            raise Fault(problem)
+        candidates = [overload for overload in self._functions[node.name] if len(overload.params) == len(types)]
         node.value = tuple(candidates if node.name in _LATE_BOUND else fitting)
-        return results[0] if all(result == results[0] for result in results) else DYN
+        first, *others = fitting.values()
+        return first if all(result == first for result in others) else DYN
+
+    def _fitting(self, overloads: Sequence[Overload], types: list[Type]) -> dict[Overload, Type]:
+        """The overloads that take arguments of these types, each with the type of its result."""
+        fitting = {}
+        for overload in overloads:
+            if overload.declared and len(overload.params) == len(types):
+                result, *params = self._types.instantiate([overload.result, *overload.params])
+                if self._types.unify(types, params):
+                    fitting[overload] = self._types.resolve(result)
+        return fitting
+
+    def _unknown_function(self, call: Node) -> Fault:
+        bare = call.name.removeprefix(".")
+        if call.name in FUNCTIONS[Dialect.KUBERNETES]:
+            self._needs_kubernetes("optional syntax ([?])" if bare == "[?]" else f"{bare}()")
+        macros = MACROS if self._dialect is Dialect.KUBERNETES else VTEX_MACROS
+        names = {*self._functions, "has", "cel.bind", *(f".{name}" for name, _ in macros)}
+        for known in (bare, f".{bare}"):
+            if known in self._functions:
+                params = self._functions[known][0].params
+                return Fault(f"{bare}() is written {spell(known, list(map(str, params)))}")
+            if known in names:
+                return Fault(f"{bare}() is written {_MACRO_USAGE[known]}")
+        hint = _suggestion(bare, sorted({known.removeprefix(".") for known in names}))
+        return Fault("unknown function '{}'" + hint, bare)
 
 
-def _usage(name: str) -> str:
-    overloads: Sequence[Overload] = FUNCTIONS[name]
+def _usage(overloads: Sequence[Overload]) -> str:
+    name = overloads[0].name
     if len(overloads) > 3 or name in _LATE_BOUND:
         return ""
-    return "; there is " + " and ".join(spell(name, list(map(str, each.params))) for each in overloads)
-
-
-def _unknown_function(name: str) -> Fault:
-    bare = name.removeprefix(".")
-    for known in (bare, f".{bare}"):
-        if known in _MACRO_USAGE:
-            return Fault(f"{bare}() is written {_MACRO_USAGE[known]}")
-        if known in FUNCTIONS:
-            return Fault(f"{bare}() is written {spell(known, list(map(str, FUNCTIONS[known][0].params)))}")
-    names = sorted({known.removeprefix(".") for known in (*FUNCTIONS, *_MACRO_USAGE)})
-    return Fault("unknown function '{}'" + _suggestion(bare, names), bare)
+    return "; there is " + " and ".join(spell(name, list(map(str, each.params))) for each in overloads if each.declared)
 
 
 def _suggestion(name: str, known: Iterable[str]) -> str:

@@ -5,12 +5,13 @@ from typing import Any
 
 from sweeper.cel import macros
 from sweeper.cel.errors import Failure, Fault
+from sweeper.cel.extensions import optionals
 from sweeper.cel.limits import OBJECT_BYTES, Evaluator, Frame
 from sweeper.cel.macros import ABSORPTION_STEPS, not_a_bool
 from sweeper.cel.overloads import by_classes, choose
 from sweeper.cel.times import from_datetime
 from sweeper.cel.tree import Kind, Node
-from sweeper.cel.values import EPOCH, map_key, type_of
+from sweeper.cel.values import EPOCH, MISSING, OptionalValue, map_key, type_of
 
 
 def build(node: Node) -> Evaluator:
@@ -61,17 +62,41 @@ def _list(node: Node) -> Evaluator:
             raise fault.at(node.position) from None
         return [item(frame) for item in items]
 
+    if any(item.kind == "optional_entry" for item in node.args):
+        return lambda frame: [value for value in new_list(frame) if value is not MISSING]
     return new_list
 
 
+def _content(node: Node, source: Node) -> Evaluator:
+    """What the optional that `source` makes holds, or MISSING."""
+    operand = build(source)
+
+    def content(frame: Frame) -> Any:
+        try:
+            return optionals.content(operand(frame))
+        except Fault as fault:
+            raise fault.at(node.position) from None
+
+    return content
+
+
 def _map(node: Node) -> Evaluator:
-    parts = list(map(build, node.args))
-    entries = list(zip(parts[::2], parts[1::2], strict=True))
+    entries = [
+        (build(key.args[0]), _content(key, value)) if key.kind == "optional_entry" else (build(key), build(value))
+        for key, value in zip(node.args[::2], node.args[1::2], strict=True)
+    ]
 
     def new_map(frame: Frame) -> Any:
         try:
             frame.allocate(OBJECT_BYTES * (3 + len(entries)))
-            return {map_key(frame, key(frame)): value(frame) for key, value in entries}
+            mapping: dict[Any, Any] = {}
+            for make_key, make_value in entries:
+                key, value = map_key(frame, make_key(frame)), make_value(frame)
+                if value is MISSING:
+                    mapping.pop(key, None)
+                else:
+                    mapping[key] = value
+            return mapping
         except Fault as fault:
             raise fault.at(node.position) from None
 
@@ -100,9 +125,11 @@ def _select(node: Node) -> Evaluator:
 
 def _selection_failure(value: Any, path: list[Node]) -> Failure:
     for step in path:
-        if type(value) is not dict or step.name not in value:
+        try:
+            value = value[step.name]
+        except (KeyError, TypeError):
             break
-        value = value[step.name]
+    value = optionals.unwrapped(value)
     reason = "" if type(value) is dict else f"; a value of type {type_of(value)} has no fields"
     return Failure(f"no such key: {step.name}{reason}").at(step.position)
 
@@ -112,11 +139,22 @@ def _has(node: Node) -> Evaluator:
 
     def has(frame: Frame) -> bool:
         value = operand(frame)
-        if type(value) is list:  # cel-go tries the field as an index; in any other value it is merely absent
-            raise _selection_failure(value, [node])
-        return type(value) is dict and field in value
+        return field in value if type(value) is dict else _field(value, node) is not MISSING
 
     return has
+
+
+def _optional_select(node: Node) -> Evaluator:
+    operand = build(node.args[0])
+    return lambda frame: OptionalValue(_field(operand(frame), node))
+
+
+def _field(value: Any, node: Node) -> Any:
+    """The field that the node names, or MISSING."""
+    value = optionals.unwrapped(value)
+    if type(value) is list:  # cel-go tries the field as an index; in any other value it is merely absent
+        raise _selection_failure(value, [node])
+    return value.get(node.name, MISSING) if type(value) is dict else MISSING
 
 
 def logical(node: Node, operands: Sequence[Evaluator]) -> Evaluator:
@@ -164,7 +202,9 @@ def _conditional(node: Node) -> Evaluator:
 
 def _call(node: Node) -> Evaluator:
     operands = list(map(build, node.args))
-    if shortcut := _string_test(node, operands[0]):
+    if node.name in (".or", ".orValue"):
+        return optionals.fallback(*operands, keep_optional=node.name == ".or")
+    if operands and (shortcut := _string_test(node, operands[0])):
         return shortcut
     call = _CALLS_BY_ARITY.get(len(operands), _call_many)(node, *operands)
     if node.name in ("duration", "timestamp") and node.args[0].kind == "literal":
@@ -233,7 +273,7 @@ def _call_many(node: Node, *operands: Evaluator) -> Evaluator:
 
 
 def _located(fault: Fault, call: Node) -> Fault:
-    shown = call.args[1:] if call.name == "[]" else call.args  # an indexing error shows only the index
+    shown = call.args[1:] if call.name in ("[]", "[?]") else call.args  # an indexing error shows only the index
     if all(arg.kind == "literal" for arg in shown):
         fault.reveal()
     return fault.at(call.position)
@@ -257,6 +297,8 @@ _BUILDERS: dict[Kind, Callable[[Node], Evaluator]] = {
     "list": _list,
     "map": _map,
     "select": _select,
+    "optional_select": _optional_select,
+    "optional_entry": lambda node: _content(node, node.args[0]),
     "has": _has,
     "and": _junction,
     "or": _junction,

@@ -7,10 +7,14 @@ from sweeper.cel.checker import Checker
 from sweeper.cel.dialects import Dialect
 from sweeper.cel.errors import CompileError, Fault
 from sweeper.cel.limits import Frame, nested_too_deeply
+from sweeper.cel.macros import steps_of
 from sweeper.cel.program import Program
 from sweeper.cel.reading import fields_read
 from sweeper.cel.syntax import parse
-from sweeper.cel.values import to_plain
+from sweeper.cel.typesystem import OPTIONAL
+from sweeper.cel.values import optional_result, to_plain
+
+_STEPS_TO_START = 30
 
 
 def compile_program(text: str, variables: frozenset[str], dialect: Dialect) -> Program:
@@ -24,13 +28,16 @@ def compile_program(text: str, variables: frozenset[str], dialect: Dialect) -> P
 
 def _compile(text: str, variables: frozenset[str], dialect: Dialect) -> Program:
     root = parse(text)
-    Checker(variables).check(root)
+    if Checker(variables, dialect).check(root).name == OPTIONAL.name:
+        raise optional_result().at(root.position)
+    steps = _STEPS_TO_START + steps_of(root)
 
     parts = root.args if root.kind == "and" else [root]
     evaluators = [closures.build(part) for part in parts]
     whole = closures.logical(root, evaluators) if root.kind == "and" else evaluators[0]
 
     def run(frame: Frame) -> Any:
+        frame.spend(steps)
         value = whole(frame)
         return value if type(value) is bool else to_plain(frame, value)
 

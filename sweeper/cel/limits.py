@@ -15,6 +15,7 @@ MAX_MEMORY = 256 * 2**20  # bytes created in all; what is freed is not given bac
 
 ITEM_BYTES = 8
 OBJECT_BYTES = 64
+_BYTES_PER_STEP = 128  # filling memory takes time too
 
 
 class Budget:
@@ -46,6 +47,8 @@ class Frame:
         self.memory -= size
         if self.memory < 0:
             raise LimitExceeded(f"the expression builds more than the limit of {MAX_MEMORY >> 20} MiB of values")
+        if size > _BYTES_PER_STEP:
+            self.spend(size // _BYTES_PER_STEP)
 
     def allocate_text(self, length: int, *sources: str | bytes) -> None:
         """Pay for a string that is made from `sources`. One wide character makes Python widen them all."""

@@ -81,7 +81,7 @@ def _sort(frame: Frame, items: list[Any]) -> list[Any]:
     return sort_by_key(frame, [(item["order"], item["value"]) for item in items])
 
 
-def _reverse(frame: Frame, items: list[Any]) -> list[Any]:
+def reverse(frame: Frame, items: list[Any]) -> list[Any]:
     frame.allocate_list(len(items))
     return items[::-1]
 
@@ -109,7 +109,7 @@ def _last_index_of(frame: Frame, items: list[Any], value: Any) -> int:
     return _find(frame, items, value, reversed(range(len(items))))
 
 
-_COMPARABLE = (INT, UINT, DOUBLE, BOOL, DURATION, TIMESTAMP, STRING, BYTES)
+COMPARABLE = (INT, UINT, DOUBLE, BOOL, DURATION, TIMESTAMP, STRING, BYTES)
 
 OVERLOADS = [
     *(
@@ -117,16 +117,16 @@ OVERLOADS = [
         for name in ("size", ".size")
         for type_ in (BYTES, list_of(A), map_of(A, B), STRING)
     ),
-    *(Overload(".isSorted", (list_of(type_),), BOOL, _is_sorted, steps=100) for type_ in _COMPARABLE),
-    *(Overload(".min", (list_of(type_),), type_, partial(_extreme, 1), steps=100) for type_ in _COMPARABLE),
-    *(Overload(".max", (list_of(type_),), type_, partial(_extreme, -1), steps=100) for type_ in _COMPARABLE),
+    *(Overload(".isSorted", (list_of(type_),), BOOL, _is_sorted, steps=100) for type_ in COMPARABLE),
+    *(Overload(".min", (list_of(type_),), type_, partial(_extreme, 1), steps=100) for type_ in COMPARABLE),
+    *(Overload(".max", (list_of(type_),), type_, partial(_extreme, -1), steps=100) for type_ in COMPARABLE),
     Overload(".sum", (list_of(INT),), INT, partial(_sum, 0, checked_int), steps=60),
     Overload(".sum", (list_of(UINT),), UINT, partial(_sum, Uint(0), checked_uint), steps=60),
     Overload(".sum", (list_of(DOUBLE),), DOUBLE, partial(_sum, 0.0, float), steps=60),
     Overload(".sum", (list_of(DURATION),), DURATION, partial(_sum, Duration(0), checked_duration), steps=60),
     Overload(".indexOf", (list_of(A), A), INT, _index_of, steps=24),
     Overload(".lastIndexOf", (list_of(A), A), INT, _last_index_of, steps=24),
-    Overload(".reverse_list", (list_of(DYN),), list_of(DYN), _reverse),
+    Overload(".reverse_list", (list_of(DYN),), list_of(DYN), reverse),
     Overload("pair", (DYN, DYN), DYN, _pair),
     Overload("sort", (list_of(DYN),), list_of(DYN), _sort, steps=50),
 ]

@@ -59,20 +59,22 @@ def _in_list(frame: Frame, value: Any, items: list[Any]) -> bool:
     return any(equal(frame, value, item) for item in items)
 
 
-def _list_item(_: Frame, items: list[Any], index: Any) -> Any:
-    if type(index) not in NUMBERS or (type(index) is float and not index.is_integer()):
-        raise Failure(f"a list's index must be a whole number, and this {type_of(index)} is not")
-    if not 0 <= index < len(items):
-        raise Failure("index out of range: {}", index)
-    return items[int(index)]
+def find_item(frame: Frame, container: Any, key: Any) -> Any:
+    """A list's item or a map's value, or MISSING."""
+    if type(container) is dict:
+        if type(key) not in NUMBERS and type(key) not in (str, bool):
+            raise Failure(f"a map cannot be indexed by a value of type {type_of(key)}")
+        return look_up(frame, container, key)
+    if type(key) not in NUMBERS or (type(key) is float and not key.is_integer()):
+        raise Failure(f"a list's index must be a whole number, and this {type_of(key)} is not")
+    return container[int(key)] if 0 <= key < len(container) else MISSING
 
 
-def _map_item(frame: Frame, mapping: dict[Any, Any], key: Any) -> Any:
-    if type(key) not in NUMBERS and type(key) not in (str, bool):
-        raise Failure(f"a map cannot be indexed by a value of type {type_of(key)}")
-    value = look_up(frame, mapping, key)
+def _item(frame: Frame, container: Any, key: Any) -> Any:
+    value = find_item(frame, container, key)
     if value is MISSING:
-        raise Failure("no such key: {}", str(key).lower() if type(key) is bool else key)
+        problem = "no such key: {}" if type(container) is dict else "index out of range: {}"
+        raise Failure(problem, str(key).lower() if type(key) is bool else key)
     return value
 
 
@@ -133,7 +135,7 @@ OVERLOADS = [
     *_orderings(">=", operator.ge),
     Overload("in", (A, list_of(A)), BOOL, _in_list),
     Overload("in", (A, map_of(A, B)), BOOL, lambda frame, key, keys: look_up(frame, keys, key) is not MISSING),
-    Overload("[]", (list_of(A), INT), A, _list_item),
-    Overload("[]", (list_of(A), B), A, _list_item, declared=False),
-    Overload("[]", (map_of(A, B), A), B, _map_item),
+    Overload("[]", (list_of(A), INT), A, _item),
+    Overload("[]", (list_of(A), B), A, _item, declared=False),
+    Overload("[]", (map_of(A, B), A), B, _item),
 ]

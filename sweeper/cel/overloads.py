@@ -8,7 +8,7 @@ from typing import Any
 
 from sweeper.cel.errors import Failure
 from sweeper.cel.limits import Frame
-from sweeper.cel.typesystem import DYN, Type
+from sweeper.cel.typesystem import DYN, OPTIONAL, Type
 from sweeper.cel.values import TYPE_OF, type_of
 
 Implementation = Callable[..., Any]  # takes the frame, then the arguments
@@ -67,6 +67,8 @@ def no_overload(name: str, types: Sequence[Type]) -> str:
     if "string" in names and not name.strip(".").isalpha():
         wanted = [other for other in names if other in ("timestamp", "duration", "int", "double")]
         hint = f"; convert the string with {wanted[0]}()" if wanted else ""
+    if any(type_.name == OPTIONAL.name for type_ in types):
+        hint = "; take the optional's value with .orValue(...)"
     return f"no such overload: {spell(name, names)}{hint}"
 
 
@@ -74,8 +76,8 @@ def spell(name: str, args: Sequence[str]) -> str:
     """A call as one would write it."""
     if name.startswith("."):
         return f"{args[0]}{name}({', '.join(args[1:])})"
-    if name == "[]":
-        return f"{args[0]}[{args[1]}]"
+    if name in ("[]", "[?]"):
+        return f"{args[0]}{name[:-1]}{args[1]}]"
     if name == "in" or not name[0].isalpha():
         return f" {name} ".join(args) if len(args) > 1 else name + args[0]
     return f"{name}({', '.join(args)})"

@@ -1,4 +1,4 @@
-"""`matches`, with RE2: it has the syntax of Go's regexp, and takes linear time."""
+"""Regular expressions, with RE2: it has the syntax of Go's regexp, and takes linear time."""
 
 import re
 from functools import lru_cache
@@ -12,19 +12,46 @@ from sweeper.cel.values import utf8
 
 MAX_PATTERN_LENGTH = 10_000
 MAX_PATTERN_MEMORY = 2 * 2**20
+_INSIDE_A_CHARACTER = range(0x80, 0xC0)  # in UTF-8
 _QUOTATION_OR_ESCAPE = re.compile(r"\\Q.*?(?:\\E|\Z)|\\.", re.DOTALL)
 
 
 def _matches(frame: Frame, text: str, pattern: str) -> bool:
+    return _search(frame, _regexp(frame, pattern), utf8(text), 0) is not None
+
+
+def find_all(frame: Frame, text: str, pattern: str, most: int = -1) -> list[str]:
+    """The matches as Go finds them: an empty one right after another does not count."""
+    regexp, data = _regexp(frame, pattern), utf8(text)
+    found: list[str] = []
+    position, last_end = 0, -1
+    while len(found) != most and position <= len(data) and (match := _search(frame, regexp, data, position)):
+        start, end = match.span()
+        frame.spend(100)
+        if end != last_end:
+            frame.allocate_text(end - start, text)
+            found.append(data[start:end].decode(errors="replace"))
+        position = end + (start == end)
+        while position < len(data) and data[position] in _INSIDE_A_CHARACTER:
+            position += 1
+        last_end = end
+    return found
+
+
+def _search(frame: Frame, regexp: Any, data: bytes, start: int) -> Any:
+    length = len(data) - start
+    # At worst, each byte goes through each instruction. Short texts, such as names, never come near that.
+    frame.spend(length // 8 + (length * regexp.programsize // 16 if length > 256 else 0))
+    return regexp.search(data, start)
+
+
+def _regexp(frame: Frame, pattern: str) -> Any:
     if pattern not in frame.patterns:
         frame.patterns[pattern] = _compile_for(frame, pattern)
     regexp = frame.patterns[pattern]
     if type(regexp) is str:
         raise Failure("invalid regular expression: {}", regexp)
-    data = utf8(text)
-    # At worst, each byte goes through each instruction. Short texts, such as names, never come near that.
-    frame.spend(len(data) // 8 + (len(data) * regexp.programsize // 16 if len(data) > 256 else 0))
-    return regexp.search(data) is not None
+    return regexp
 
 
 def _compile_for(frame: Frame, pattern: str) -> Any:

@@ -22,10 +22,10 @@ def fields_read(root: Node) -> dict[str, Fields]:
 
 def _field_taken(node: Node, operand: Node) -> str | None:
     """The one field of its operand that the node looks at, if there is just one."""
-    if node.kind in ("select", "has"):
+    if node.kind in ("select", "optional_select", "has"):
         return node.name
-    if node.kind == "call" and node.name in ("[]", "in"):
-        container, key = node.args if node.name == "[]" else reversed(node.args)
+    if node.kind == "call" and node.name in ("[]", "[?]", "in"):
+        container, key = reversed(node.args) if node.name == "in" else node.args
         if operand is container and key.kind == "literal" and type(key.value) is str:
             return key.value
     return None

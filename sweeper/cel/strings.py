@@ -36,7 +36,7 @@ def _char_at(_: Frame, text: str, index: int) -> str:
     return text[index : index + 1]
 
 
-def _index_of(frame: Frame, text: str, part: str, start: int = 0) -> int:
+def index_of(frame: Frame, text: str, part: str, start: int = 0) -> int:
     if not part:
         return start
     _check_index(start, len(text) - 1)  # so cel-go 0.20 fails on an empty text
@@ -44,7 +44,7 @@ def _index_of(frame: Frame, text: str, part: str, start: int = 0) -> int:
     return text.find(part, start)
 
 
-def _last_index_of(frame: Frame, text: str, part: str, start: int | None = None) -> int:
+def last_index_of(frame: Frame, text: str, part: str, start: int | None = None) -> int:
     if not part:
         return len(text) if start is None else start
     start = len(text) - 1 if start is None else start
@@ -105,10 +105,10 @@ OVERLOADS = [
     Overload(".startsWith", (STRING, STRING), BOOL, _has_prefix),
     Overload(".endsWith", (STRING, STRING), BOOL, _has_suffix),
     Overload(".charAt", (STRING, INT), STRING, _char_at),
-    Overload(".indexOf", (STRING, STRING), INT, _index_of, steps=16),
-    Overload(".indexOf", (STRING, STRING, INT), INT, _index_of, steps=24),
-    Overload(".lastIndexOf", (STRING, STRING), INT, _last_index_of, steps=16),
-    Overload(".lastIndexOf", (STRING, STRING, INT), INT, _last_index_of, steps=24),
+    Overload(".indexOf", (STRING, STRING), INT, index_of, steps=16),
+    Overload(".indexOf", (STRING, STRING, INT), INT, index_of, steps=24),
+    Overload(".lastIndexOf", (STRING, STRING), INT, last_index_of, steps=16),
+    Overload(".lastIndexOf", (STRING, STRING, INT), INT, last_index_of, steps=24),
     Overload(".lowerAscii", (STRING,), STRING, linear(lambda text: text.translate(_TO_LOWER), 1), steps=24),
     Overload(".upperAscii", (STRING,), STRING, linear(lambda text: text.translate(_TO_UPPER), 1), steps=24),
     Overload(".replace", (STRING, STRING, STRING), STRING, _replace, steps=40),

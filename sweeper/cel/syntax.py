@@ -1,4 +1,4 @@
-"""Parse tokens into a tree, with cel-python's grammar."""
+"""Parse tokens into a tree, with cel-python's grammar. All dialects parse alike; the checker tells them apart."""
 
 from collections.abc import Iterator
 from functools import cache
@@ -14,8 +14,14 @@ from sweeper.cel.limits import MAX_DEPTH, nested_too_deeply
 from sweeper.cel.tokens import Token, tokenize
 from sweeper.cel.tree import Kind, Node
 
-# How many arguments each macro takes, its variable included.
-MACROS = {"all": (2,), "exists": (2,), "exists_one": (2,), "filter": (2,), "map": (2, 3), "sort_by": (2,)}
+# For each macro and number of arguments, how many of those are its variables.
+VTEX_MACROS = {(name, 2): 1 for name in ("all", "exists", "exists_one", "filter", "map", "sort_by")} | {("map", 3): 1}
+MACROS = {
+    **VTEX_MACROS,
+    **{(name, 2): 1 for name in ("existsOne", "sortBy", "optMap", "optFlatMap")},
+    **{(name, 3): 2 for name in ("all", "exists", "exists_one", "existsOne")},
+    **{(name, count): 2 for name in ("transformList", "transformMap", "transformMapEntry") for count in (3, 4)},
+}
 
 _RESERVED = {"as", "break", "const", "continue", "else", "for", "function", "if", "import", "let", "loop"}
 _RESERVED |= {"package", "namespace", "return", "var", "void", "while"}
@@ -27,6 +33,15 @@ _MERGED_RULES = """
 %override literal: INT_LIT
 %override relation: [relation_lt] addition
 %override multiplication: [multiplication_mul] unary
+"""
+# What is newer than that grammar: optional syntax, and a field's name in backticks.
+_ADDED_RULES = """
+%declare FIELD
+%override member_dot: member "." ["?"] (IDENT | FIELD)
+%override member_index: member "[" ["?"] expr "]"
+%override list_lit: "[" [entry ("," entry)*] "]"
+%override mapinits: entry ":" expr ("," entry ":" expr)*
+entry: ["?"] expr
 """
 _PARSED_AS = dict.fromkeys(("<=", ">", ">=", "==", "!=", "in"), "<") | dict.fromkeys(("/", "%"), "*")
 
@@ -57,7 +72,7 @@ def _parser() -> lark.Lark:
         raise ModuleNotFoundError("cel-python is not installed", name="celpy")
     grammar = Path(spec.origin).with_name("cel.lark").read_text(encoding="utf-8")
     return lark.Lark(
-        grammar + _MERGED_RULES,
+        grammar + _MERGED_RULES + _ADDED_RULES,
         start="expr",
         parser="lalr",
         lexer=_Lexer,
@@ -81,7 +96,7 @@ class _Lexer(lark.lexer.Lexer):
 
     def __init__(self, configuration: Any) -> None:
         self._names = {terminal.pattern.value: terminal.name for terminal in configuration.terminals}
-        self._names |= {"literal": "INT_LIT", "name": "IDENT"}
+        self._names |= {"literal": "INT_LIT", "name": "IDENT", "field": "FIELD"}
         self._names |= {kind: self._names[other] for kind, other in _PARSED_AS.items()}
 
     def lex(self, tokens: Any) -> Iterator[lark.Token]:  # type: ignore[override]
@@ -121,7 +136,10 @@ class _Builder:
 
     def member_dot(self, children: list[Any]) -> Node:
         parts = _flat(children)
-        return _node("select", parts, parts[2], parts[2].value)
+        field = parts[-1]
+        node = _node("optional_select" if parts[2].kind == "?" else "select", parts, field, field.value)
+        node.value = field.kind == "field"
+        return node
 
     def member_dot_arg(self, children: list[Any]) -> Node:
         parts = _flat(children)
@@ -129,7 +147,11 @@ class _Builder:
 
     def member_index(self, children: list[Any]) -> Node:
         parts = _flat(children)
-        return _node("call", parts, parts[1], "[]")
+        return _node("call", parts, parts[1], "[?]" if parts[2].kind == "?" else "[]")
+
+    def entry(self, children: list[Any]) -> Node:
+        parts = _flat(children)
+        return _only(parts) or _node("optional_entry", parts, parts[0])
 
     def member_object(self, children: list[Any]) -> Node:
         raise Fault("syntax error: unexpected '{'; messages cannot be built").at(children[1].value.start)
@@ -224,15 +246,19 @@ def _expand_macro(node: Node) -> Node:
             if field.kind not in ("select", "has"):
                 raise Fault('has() takes a field, as in has(a.b); for a key, write "key" in a').at(field.start)
             node.kind, node.name, node.position, node.args = "has", field.name, field.position, field.args
+            node.value = field.value
     elif node.name == "bind" and len(node.args) == 4 and node.args[0].dotted_name() == "cel":
-        node.kind, node.value, node.args = "bind", _variable_name(node), node.args[2:]
-    elif len(node.args) - 1 in MACROS.get(node.name, ()):
-        node.kind, node.value, node.args = "macro", _variable_name(node), [node.args[0], *node.args[2:]]
+        node.kind, node.value, node.args = "bind", _variables(node, 1)[0].name, node.args[2:]
+    elif count := MACROS.get((node.name, len(node.args) - 1)):
+        node.kind, node.value, node.args = "macro", _variables(node, count), [node.args[0], *node.args[1 + count :]]
     return node
 
 
-def _variable_name(macro: Node) -> str:
-    variable = macro.args[1]
-    if variable.kind != "name":
-        raise Fault(f"the first argument of {macro.name}() must be a name for its variable").at(variable.start)
-    return variable.name
+def _variables(macro: Node, count: int) -> list[Node]:
+    variables = macro.args[1 : 1 + count]
+    for place, variable in zip(("first", "second"), variables, strict=False):
+        if variable.kind != "name":
+            raise Fault(f"the {place} argument of {macro.name}() must be a name for its variable").at(variable.start)
+    if len({variable.name for variable in variables}) < count:
+        raise Fault(f"the variables of {macro.name}() need different names").at(variables[1].start)
+    return variables

@@ -19,6 +19,7 @@ _TOKEN = re.compile(
     | (?P<double> [0-9]*+ \. [0-9]+ (?:[eE][+-]?[0-9]+)? | [0-9]++ [eE][+-]?[0-9]+ )
     | (?P<int>    (?: 0x[0-9a-fA-F]+ | [0-9]+ ) [uU]? )
     | (?P<name>   [_a-zA-Z][_a-zA-Z0-9]* )
+    | (?P<field>  ` [-_./ a-zA-Z0-9]+ ` )
     | (?P<symbol> [<>=!]= | && | \|\| | [-+*/%!<>?:.,()\[\]{}] )
     """,
     re.VERBOSE,
@@ -30,7 +31,7 @@ _MEANT = {"=": "==", "&": "&&", "|": "||"}
 
 
 class Token(NamedTuple):
-    kind: str  # "literal", "name", or the symbol itself
+    kind: str  # "literal", "name", "field" for a name in backticks, or the symbol itself
     value: Any
     start: int
     end: int
@@ -49,7 +50,7 @@ def tokenize(text: str) -> list[Token]:
             raise LimitExceeded(f"the expression has more than the limit of {MAX_TOKENS:,} tokens").at(token.start)
         previous = tokens[-1].kind if tokens else ""
         if token.kind in ("(", "[", "{"):
-            brackets.append(token.kind != "(" and previous not in ("literal", "name", ")", "]", "}"))
+            brackets.append(token.kind != "(" and previous not in ("literal", "name", "field", ")", "]", "}"))
             if len(brackets) > MAX_DEPTH:
                 raise nested_too_deeply().at(token.start)
         elif token.kind in (")", "]", "}") and brackets:
@@ -82,6 +83,8 @@ def _scan(text: str) -> Iterator[Token]:
                 yield Token(word, word, start, end)
             elif match.lastgroup == "name":
                 yield Token("name", word, start, end)
+            elif match.lastgroup == "field":
+                yield Token("field", word[1:-1], start, end)
         except Fault as fault:
             raise fault.at(start) from None
         start = end

@@ -7,20 +7,22 @@ Kind = Literal[
     "literal",  # `value`
     "list",  # args are the items
     "map",  # args are key, value, key, value...
-    "select",  # args[0].name
+    "select",  # args[0].name; here and in the next two, `value` says whether the name is in backticks
+    "optional_select",  # args[0].?name
     "has",  # has(args[0].name)
+    "optional_entry",  # ?args[0], as a list's item or a map's key
     "and",
     "or",
     "conditional",
     "prefix",  # the operator `name`, written `value` times
     "call",  # the function or operator `name`; the checker puts the overloads that may apply in `value`
     "method",  # a call whose receiver is args[0]
-    "macro",  # args[0].name(`value`, args[1]...)
+    "macro",  # args[0].name(`value`, args[1]...), where `value` has a node for each variable
     "bind",  # cel.bind(`value`, args[0], args[1])
     "name",  # the checker turns it into a literal, for a type's name, or into one of the following
     "variable",
     "time",
-    "local",  # `value` is the macro or bind node that declares it
+    "local",  # `value` is the node that declares it: a macro's variable, or a bind
 ]
 
 
@@ -42,7 +44,7 @@ class Node:
     def dotted_name(self) -> str | None:
         """`a.b.c`, if this node is nothing more than that."""
         node, fields = self, []
-        while node.kind == "select":
+        while node.kind == "select" and not node.value:
             fields.append(node.name)
             node = node.args[0]
         return ".".join([node.name, *reversed(fields)]) if node.kind == "name" else None

@@ -21,7 +21,8 @@ class Type(NamedTuple):
         return self._text(levels=3)
 
     def _text(self, levels: int) -> str:
-        name = "dyn" if self.is_variable else self.name.removeprefix("google.protobuf.").lower()
+        name = "optional" if self.name == OPTIONAL.name else self.name.rpartition(".")[2].lower()
+        name = "dyn" if self.is_variable else name
         if not self.params or not levels:
             return name
         return f"{name}({', '.join(param._text(levels - 1) for param in self.params)})"
@@ -30,9 +31,10 @@ class Type(NamedTuple):
 BOOL, BYTES, DOUBLE, DYN, INT = Type("bool"), Type("bytes"), Type("double"), Type("dyn"), Type("int")
 NULL, STRING, TYPE, UINT = Type("null_type"), Type("string"), Type("type"), Type("uint")
 DURATION, TIMESTAMP = Type("google.protobuf.Duration"), Type("google.protobuf.Timestamp")
+OPTIONAL = Type("optional_type")
 A, B = Type("?A"), Type("?B")  # the type parameters of a function's signature
 
-_NULLABLE = (NULL, DURATION, TIMESTAMP)
+_NEVER_NULL = {"bool", "bytes", "double", "int", "list", "map", "string", "type", "uint"}
 
 
 def list_of(item: Type) -> Type:
@@ -41,6 +43,16 @@ def list_of(item: Type) -> Type:
 
 def map_of(key: Type, value: Type) -> Type:
     return Type("map", (key, value))
+
+
+def optional_of(value: Type) -> Type:
+    return Type(OPTIONAL.name, (value,))
+
+
+def _substitute(type_: Type, replacements: dict[Type, Type]) -> Type:
+    if type_.params:
+        return Type(type_.name, tuple(_substitute(param, replacements) for param in type_.params))
+    return replacements.get(type_, type_)
 
 
 class Inference:
@@ -61,12 +73,7 @@ class Inference:
         if not any(each.params or each.is_variable for each in signature):
             return list(signature)
         fresh = {A: self.variable(), B: self.variable()}
-        return [
-            Type(each.name, tuple(fresh.get(param, param) for param in each.params))
-            if each.params
-            else fresh.get(each, each)
-            for each in signature
-        ]
+        return [_substitute(each, fresh) for each in signature]
 
     def resolve(self, type_: Type) -> Type:
         self._count()
@@ -108,7 +115,7 @@ class Inference:
         if DYN in (actual, wanted):
             return True
         if NULL in (actual, wanted):
-            return actual in _NULLABLE and wanted in _NULLABLE
+            return _NEVER_NULL.isdisjoint((actual.name, wanted.name))
         return actual.name == wanted.name and all(map(self._fits, actual.params, wanted.params))
 
     def _bind(self, variable: Type, type_: Type) -> bool:

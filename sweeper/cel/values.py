@@ -1,11 +1,12 @@
-"""Values at run time: plain JSON as it is, bytes, a Type, and the three classes below.
+"""Values at run time: plain JSON as it is, bytes, a Type, the classes below, and those that extensions add.
 
 Python takes True, 1 and 1.0 for equal, and CEL does not. So code in this package looks at `type(value)` first,
 and never uses isinstance on a value.
 """
 
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 from sweeper.cel import typesystem as types
 from sweeper.cel.errors import Failure
@@ -33,6 +34,25 @@ class Timestamp(int):
     offset = 0
 
 
+class OptionalValue:
+    """CEL's optional. An empty one holds MISSING."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __getitem__(self, field: str) -> "OptionalValue":
+        """`optional.field`. As a subscript, it costs the selection of a map's field nothing."""
+        if type(self.value) is dict:
+            return OptionalValue(self.value.get(field, MISSING))
+        if self.value is MISSING:
+            return self
+        raise TypeError
+
+
+NONE = OptionalValue(MISSING)
+
 TYPE_OF: dict[type, Type] = {
     bool: types.BOOL,
     int: types.INT,
@@ -46,9 +66,25 @@ TYPE_OF: dict[type, Type] = {
     Duration: types.DURATION,
     Timestamp: types.TIMESTAMP,
     Type: types.TYPE,
+    OptionalValue: types.OPTIONAL,
 }
+_OPAQUE: set[type] = set()
+_CONTAINERS = (list, dict, OptionalValue)
+_NOT_KEYS = (*_CONTAINERS, bytes)
+_Class = TypeVar("_Class", bound=type)
 NUMBERS = frozenset({int, Uint, float})
 ORDERED = NUMBERS | {bool, str, bytes, Duration, Timestamp}
+
+
+def opaque(type_: Type) -> Callable[[_Class], _Class]:
+    """Declare a class whose values only an extension's own functions look into, such as a quantity."""
+
+    def register(cls: _Class) -> _Class:
+        TYPE_OF[cls] = type_
+        _OPAQUE.add(cls)
+        return cls
+
+    return register
 
 
 def type_of(value: Any) -> Type:
@@ -88,7 +124,7 @@ def map_key(frame: Frame, key: Any) -> Any:
         frame.spend(len(key) >> 8)
     if kind is str or kind is int:
         return key
-    if kind in (list, dict, bytes):
+    if kind in _NOT_KEYS or kind in _OPAQUE:
         raise Failure(f"a map's key cannot be of type {type_of(key)}")
     return kind, key
 
@@ -100,7 +136,7 @@ def untagged(key: Any) -> Any:
 def look_up(frame: Frame, mapping: dict[Any, Any], key: Any) -> Any:
     """The value for `key`, or MISSING. A whole number finds an int or uint key, whatever its own type."""
     kind = type(key)
-    if kind in (list, dict, bytes):
+    if kind in _NOT_KEYS or kind in _OPAQUE:
         return MISSING
     found = mapping.get(map_key(frame, key), MISSING)
     if found is MISSING and kind in NUMBERS:
@@ -111,9 +147,13 @@ def look_up(frame: Frame, mapping: dict[Any, Any], key: Any) -> Any:
 def equal(frame: Frame, left: Any, right: Any) -> bool:
     kind = type(left)
     if kind is not type(right):
+        if kind in _OPAQUE and right is not None and right is not MISSING:
+            raise Failure(f"a value of type {type_of(left)} cannot be compared with one of type {type_of(right)}")
         return kind in NUMBERS and type(right) in NUMBERS and compare(left, right) == 0
-    if kind is list or kind is dict:
+    if kind in _CONTAINERS:
         return _equal_containers(frame, left, right)
+    if kind in _OPAQUE:
+        frame.spend(20)
     if (kind is str or kind is bytes) and len(left) > 256:
         frame.spend(len(left) >> 8)
     return left == right  # type: ignore[no-any-return]
@@ -124,9 +164,12 @@ def _equal_containers(frame: Frame, left: Any, right: Any) -> bool:
     while pending:
         left, right = pending.pop()
         kind = type(left)
-        if kind is not type(right) or kind not in (list, dict):
+        if kind is not type(right) or kind not in _CONTAINERS:
             if not equal(frame, left, right):
                 return False
+        elif kind is OptionalValue:
+            frame.spend(10)
+            pending.append((left.value, right.value))
         elif len(left) != len(right):
             return False
         else:
@@ -148,6 +191,10 @@ def compare(left: Any, right: Any) -> int | None:
     return -1 if left < right else 1 if left > right else 0 if left == right else None
 
 
+def optional_result() -> Failure:
+    return Failure("the result is an optional; end it with .orValue(...), .hasValue() or .value()")
+
+
 def to_plain(frame: Frame, value: Any, depth: int = 0) -> Any:
     """A result for the caller. Lists and maps are copied, as they may be a constant of the program."""
     kind = type(value)
@@ -158,6 +205,10 @@ def to_plain(frame: Frame, value: Any, depth: int = 0) -> Any:
         if kind is list:
             return [to_plain(frame, item, depth + 1) for item in value]
         return {to_plain(frame, untagged(key)): to_plain(frame, item, depth + 1) for key, item in value.items()}
+    if kind is OptionalValue:
+        raise optional_result()
+    if kind in _OPAQUE:
+        raise Failure(f"a value of type {type_of(value)} cannot be the result")
     if kind is Uint:
         return int(value)
     if kind is Duration:

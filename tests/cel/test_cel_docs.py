@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from sweeper.cel import CelError, formatting, limits, patterns
-from sweeper.cel.checker import FUNCTIONS
+from sweeper.cel import KUBERNETES, CelError, formatting, limits, patterns
+from sweeper.cel.extensions import quantities
+from sweeper.cel.library import FUNCTIONS
 from sweeper.cel.syntax import MACROS
 
 from .support import evaluate
@@ -21,13 +22,17 @@ def test_example_gives_the_result_in_its_comment(example: str) -> None:
     result = example.rpartition("// ")[2]
     if result.startswith("error: "):
         with pytest.raises(CelError, match=re.escape(result.removeprefix("error: "))):
-            evaluate(example)
+            evaluate(example, KUBERNETES)
     else:
-        assert json.dumps(evaluate(example)) == result
+        assert json.dumps(evaluate(example, KUBERNETES)) == result
 
 
 def test_every_function_and_macro_is_listed() -> None:
-    names = {name.removeprefix(".") for name in (*FUNCTIONS, *MACROS) if name != "in" and name[-1].isalpha()}
+    names = {
+        name.removeprefix(".")
+        for name in (*FUNCTIONS[KUBERNETES], *dict(MACROS.keys()))
+        if name != "in" and name[-1].isalpha()
+    }
     assert {name for name in names if not re.search(rf"[`.]{name}\(", PAGE)} == set()
 
 
@@ -43,4 +48,5 @@ def test_the_limits_are_those_of_the_code() -> None:
         patterns.MAX_PATTERN_LENGTH,
         patterns.MAX_PATTERN_MEMORY >> 20,
         formatting.MAX_PRECISION,
+        quantities.MAX_DIGITS,
     ]

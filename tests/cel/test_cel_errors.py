@@ -28,7 +28,7 @@ SECRET = {
         ("zzz", "undeclared name 'zzz'; there is only deploy, jobs, pod, pods, time, widget (line 1, column 1)"),
         ("pod.kind.startswith('P')", "unknown function 'startswith'; did you mean 'startsWith'? (line 1, column 10)"),
         ("len(pods.items)", "unknown function 'len'; did you mean 'size'? (line 1, column 1)"),
-        ("pod.all(k, v, true)", "all() is written list.all(x, expression) (line 1, column 5)"),
+        ("pod.all(true)", "all() is written list.all(x, expression) (line 1, column 5)"),
         ("trim(pod.kind)", "trim() is written string.trim() (line 1, column 1)"),
         ("'a'.charAt()", "no such overload: string.charAt(); there is string.charAt(int) (line 1, column 5)"),
         (

@@ -1,27 +1,13 @@
 """The cases of language.txt, and the few that do not fit on one line."""
 
-from collections.abc import Iterator
-from pathlib import Path
-
 import pytest
 
-from .support import evaluate, outcome
-
-OUTCOMES = {"[true]": True, "[eval-error]": "eval-error", "[compile-error]": "compile-error"}
+from .support import evaluate, outcome, read_cases
 
 
-def cases() -> Iterator[tuple[str, bool | str | None]]:
-    expected = None
-    for line in Path(__file__).with_name("language.txt").read_text(encoding="utf-8").splitlines():
-        if line in OUTCOMES:
-            expected = OUTCOMES[line]
-        elif line and not line.startswith("#"):
-            yield line, expected
-
-
-@pytest.mark.parametrize(("text", "expected"), list(cases()))
-def test_outcome(text: str, expected: bool | str) -> None:
-    assert outcome(text) == expected
+@pytest.mark.parametrize(("text", "outcomes"), list(read_cases("language.txt")))
+def test_outcome(text: str, outcomes: list[bool | str]) -> None:
+    assert [outcome(text)] == outcomes
 
 
 @pytest.mark.parametrize("prefix", ["", "r"])

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from sweeper.cel import CelError, compile_expression
-from sweeper.cel.checker import FUNCTIONS
+from sweeper.cel import KUBERNETES, CelError, compile_expression
+from sweeper.cel.library import FUNCTIONS
 from sweeper.cel.overloads import spell
 
 from .support import TIME, evaluate
@@ -29,12 +29,21 @@ LEAVES = {
     "duration": ["duration('1ns')", "duration('-2562047h')"],
     "list": ["[]", "[2, 1]", "['a']", "[pair(1, 2)]", "s.list", "s.empty"],
     "map": ["{}", "{1: 2, true: 3}", "s.map", "s"],
+    "optional": ["optional.none()", "optional.of(1)", "s.?text", "s.?list", "s.?map", "optional.of(s.?nope)"],
+    "quantity": ["quantity('0')", "quantity('-1.5Gi')", "quantity('9e99')", "quantity('1n')"],
+    "semver": ["semver('1.2.3-a.1')", "semver('18446744073709551615.0.0')"],
+    "ip": ["ip('10.0.0.1')", "ip('::1')"],
+    "cidr": ["cidr('10.0.0.1/8')", "cidr('::/0')"],
+    "url": ["url('/é?a=%ff')", "url('https://[::1]:80')"],
     "other": ["null", "int", "s.nope"],
 }
-OVERLOADS = [overload for overloads in FUNCTIONS.values() for overload in overloads]
+OVERLOADS = [overload for overloads in FUNCTIONS[KUBERNETES].values() for overload in overloads]
 FORMS = ["A && B", "A || B", "A ? B : B", "[A, B]", "{A: B}", "has(A.text)", "A.text", "cel.bind(x, A, [x, B])"]
 FORMS += [f"A.{name}(x, x == B)" for name in ("all", "exists", "exists_one", "filter", "map")] + ["A.sort_by(x, x)"]
-PIECES = [*"()[]{}.,:?!-+<\"'\\ \n019ux", "&&", "==", " in ", '"""', "r", "b", "//", "s", "has(", ".map(x,", "null"]
+FORMS += ["A.?text", "[?A, B]", "{?A: B}", "A.optMap(x, [x, B])", "A.optFlatMap(x, B)", "A.sortBy(x, x)"]
+FORMS += [f"A.{name}(k, v, v == B)" for name in ("all", "existsOne", "transformList", "transformMap")]
+FORMS += ["A.transformMapEntry(k, v, {v: k})", "A.transformMapEntry(k, v, B)"]
+PIECES = [*"()[]{}.,:?!-+<\"'\\ \n019ux`", "&&", "==", " in ", '"""', "r", "b", "//", "s", "has(", ".map(x,", "null"]
 
 
 def expression(random: Random, depth: int, kind: str = "") -> str:
@@ -54,7 +63,7 @@ def expression(random: Random, depth: int, kind: str = "") -> str:
 
 def gives_a_value(text: str) -> bool:
     try:
-        program = compile_expression(text, frozenset(DATA))
+        program = compile_expression(text, frozenset(DATA), KUBERNETES)
         value = program.evaluate(DATA, TIME)
     except CelError as error:
         assert str(error).isprintable(), text
@@ -74,7 +83,7 @@ def test_any_text_gives_a_value_or_our_error(text: str) -> None:
 @pytest.mark.parametrize("seed", range(3))
 def test_any_well_formed_expression_gives_a_value_or_our_error(seed: int) -> None:
     random = Random(seed)
-    values = sum(gives_a_value(expression(random, depth=3)) for _ in range(500))
+    values = sum(gives_a_value(expression(random, depth=3)) for _ in range(900))
     assert values > 100, "so few expressions have a value that this test means little"
 
 
