@@ -7,9 +7,11 @@ tools=$1 cache=$2 out=$3
 
 mount -n -t overlay -o "lowerdir=$tools/usr:/usr" tools /usr
 for folder in /run /var/lib /var/tmp; do mount -n -t tmpfs scratch $folder; done
+# buildah reads its policy from /etc, and leaves a lock there. In a container, resolv.conf is a mount of its own.
+mkdir /run/etc /run/work && cp /etc/resolv.conf /etc/hosts /run/etc
+mount -n -t overlay -o "lowerdir=$tools/etc:/etc,upperdir=/run/etc,workdir=/run/work" tools /etc
 buildah() { command buildah --root "$cache/storage" --runroot /run/buildah --storage-driver overlay "$@"; }
-policy=(--signature-policy "$tools/etc/containers/policy.json")
-build() { buildah build "${policy[@]}" --isolation chroot --pull-never --layers "$@"; }
+build() { buildah build --isolation chroot --pull-never --layers "$@"; }
 exists() { buildah inspect --type image "$1" >/dev/null 2>&1; }
 
 # In place of debian:bookworm-slim, and slimmed as that is.
@@ -42,5 +44,5 @@ build --build-arg BASE=localhost/debian --target build --tag localhost/sweeper:b
 build --build-arg BASE=localhost/debian --tag localhost/sweeper:e2e .
 buildah rmi --prune
 for name in busybox sweeper; do
-  buildah push "${policy[@]}" localhost/$name:e2e "docker-archive:$out/$name.tar:localhost/$name:e2e"
+  buildah push localhost/$name:e2e "docker-archive:$out/$name.tar:localhost/$name:e2e"
 done
