@@ -1,4 +1,4 @@
-"""Puts the cases of kubernetes.txt to a real kube-apiserver as admission policies, and prints those that it disputes."""
+"""Puts the cases of kubernetes.txt to a real kube-apiserver as admission policies, and prints those it disputes."""
 
 import sys
 
