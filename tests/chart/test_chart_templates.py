@@ -33,7 +33,7 @@ def test_the_image_pins_every_dependency_by_hash_within_its_range():
     setup = configparser.ConfigParser()
     setup.read(ROOT / "setup.cfg")
     extras = [text for name, text in setup["options.extras_require"].items() if name != "dev"]
-    for wanted in map(Requirement, "".join([setup["options"]["install_requires"], *extras]).strip().splitlines()):
+    for wanted in map(Requirement, " ".join([setup["options"]["install_requires"], *extras]).split()):
         assert pins[wanted.name] in wanted.specifier, "run make pins"
 
 
