@@ -1,4 +1,4 @@
-"""Compile and evaluate one CEL expression, with the answers that VTEX's cleaner-controller gets from cel-go.
+"""Compile and evaluate one CEL expression, with the answers that VTEX's cleaner-controller or Kubernetes gets.
 
 text ─► tokens ─► syntax ─► checker ─► closures ─► Program
 """

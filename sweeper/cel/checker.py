@@ -1,13 +1,13 @@
 """Check a tree's types as cel-go does, and resolve its names and calls in place."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from sweeper.cel import conversions, formatting, operators
+from sweeper.cel import conversions, formatting, hints, operators
 from sweeper.cel.dialects import Dialect
 from sweeper.cel.errors import Fault
 from sweeper.cel.library import FUNCTIONS, TYPE_NAMES
 from sweeper.cel.overloads import Overload, no_overload, spell
-from sweeper.cel.syntax import MACROS, VTEX_MACROS
+from sweeper.cel.syntax import VTEX_MACROS
 from sweeper.cel.tree import Node
 from sweeper.cel.typesystem import (
     BOOL,
@@ -29,13 +29,6 @@ _CONVERSIONS = {overload.name for overload in conversions.OVERLOADS}
 _LATE_BOUND = {overload.name for overload in operators.OVERLOADS} | {"size", ".size", "[?]", ".flatten"}
 _VARIADIC = ("math.greatest", "math.least")  # several arguments stand for a list of them
 _SORTABLE = {DYN, *(TYPE_OF[cls] for cls in ORDERED)}
-_MACRO_USAGE = {
-    f".{name}": f"list.{name}({'k, v' if count == 2 else 'x'}, expression)"
-    for (name, _), count in reversed(MACROS.items())
-}
-_MACRO_USAGE |= {f".{name}": f"optional.{name}(x, expression)" for name in ("optMap", "optFlatMap")}
-_MACRO_USAGE |= {"has": "has(a.b)", "cel.bind": "cel.bind(name, value, expression)"}
-_OTHER_LANGUAGES = {"len": "size", "length": "size", "any": "exists", "now": "time", "None": "null", "nil": "null"}
 
 
 class Checker:
@@ -83,7 +76,7 @@ class Checker:
 
     def _needs_kubernetes(self, what: str) -> None:
         if self._dialect is Dialect.VTEX:
-            raise Fault(f"{what} exists only in the config; a ConditionalTTL keeps the CEL of VTEX's controller")
+            raise hints.only_in_config(what)
 
     def _content(self, type_: Type, role: str) -> Type:
         """The type inside what has to be an optional."""
@@ -107,11 +100,7 @@ class Checker:
     def _name(self, node: Node) -> Type:
         type_ = self._resolve(node)
         if type_ is None:
-            if node.name in TYPE_NAMES[Dialect.KUBERNETES]:
-                self._needs_kubernetes(node.name)
-            declared = sorted({"time", *self._variables, *self._locals})
-            hint = _suggestion(node.name, [*declared, "true", "false", "null"])
-            raise Fault("undeclared name '{}'" + (hint or f"; there is only {', '.join(declared)}"), node.name)
+            raise hints.unknown_name(node.name, sorted({"time", *self._variables, *self._locals}))
         return type_
 
     def _resolve(self, node: Node) -> Type | None:
@@ -235,7 +224,7 @@ class Checker:
         """Tell a function in a namespace, `sets.contains(a, b)`, from a method, `text.contains(a)`."""
         receiver, method = node.args[0].dotted_name(), f".{node.name}"
         qualified = f"{receiver}{method}"
-        is_known = qualified in FUNCTIONS[Dialect.KUBERNETES] or qualified in _MACRO_USAGE
+        is_known = qualified in FUNCTIONS[Dialect.KUBERNETES] or qualified == "cel.bind"
         is_shadowed = (receiver in self._locals or receiver in self._variables) and method in self._functions
         if is_known and not is_shadowed:
             node.name, node.args = qualified, node.args[1:]
@@ -247,7 +236,7 @@ class Checker:
             self._name_function(node)
         node.kind = "call"
         if node.name not in self._functions:
-            raise self._unknown_function(node)
+            raise hints.unknown_function(node.name, self._dialect)
         if node.name in _VARIADIC and len(node.args) > 1:
             node.args = [Node("list", node.start, node.end, node.position, args=node.args)]
         if node.name == ".format" and [arg.kind for arg in node.args] == ["literal", "list"]:
@@ -276,10 +265,10 @@ class Checker:
         fitting = self._fitting(self._functions[node.name], types)
         if not fitting:
             call = list(map(self._types.resolve, types))
-            problem = no_overload(node.name, call) + _usage(self._functions[node.name])
             if self._fitting(FUNCTIONS[Dialect.KUBERNETES][node.name], types):
-                self._needs_kubernetes(f"{problem}; that")
-            raise Fault(problem)
+                self._needs_kubernetes(spell(node.name, list(map(str, call))))
+            usage = "" if node.name in _LATE_BOUND else hints.usage(self._functions[node.name])
+            raise Fault(no_overload(node.name, call) + usage)
         candidates = [overload for overload in self._functions[node.name] if len(overload.params) == len(types)]
         node.value = tuple(candidates if node.name in _LATE_BOUND else fitting)
         first, *others = fitting.values()
@@ -294,32 +283,3 @@ class Checker:
                 if self._types.unify(types, params):
                     fitting[overload] = self._types.resolve(result)
         return fitting
-
-    def _unknown_function(self, call: Node) -> Fault:
-        bare = call.name.removeprefix(".")
-        if call.name in FUNCTIONS[Dialect.KUBERNETES]:
-            self._needs_kubernetes("optional syntax ([?])" if bare == "[?]" else f"{bare}()")
-        macros = MACROS if self._dialect is Dialect.KUBERNETES else VTEX_MACROS
-        names = {*self._functions, "has", "cel.bind", *(f".{name}" for name, _ in macros)}
-        for known in (bare, f".{bare}"):
-            if known in self._functions:
-                params = self._functions[known][0].params
-                return Fault(f"{bare}() is written {spell(known, list(map(str, params)))}")
-            if known in names:
-                return Fault(f"{bare}() is written {_MACRO_USAGE[known]}")
-        hint = _suggestion(bare, sorted({known.removeprefix(".") for known in names}))
-        return Fault("unknown function '{}'" + hint, bare)
-
-
-def _usage(overloads: Sequence[Overload]) -> str:
-    name = overloads[0].name
-    if len(overloads) > 3 or name in _LATE_BOUND:
-        return ""
-    return "; there is " + " and ".join(spell(name, list(map(str, each.params))) for each in overloads if each.declared)
-
-
-def _suggestion(name: str, known: Iterable[str]) -> str:
-    from difflib import get_close_matches
-
-    close = [_OTHER_LANGUAGES[name]] if name in _OTHER_LANGUAGES else get_close_matches(name[:100], list(known), n=1)
-    return f"; did you mean '{close[0]}'?" if close else ""

@@ -42,7 +42,7 @@ def _is_sorted(frame: Frame, items: list[Any]) -> bool:
     return all(compare(left, right) != 1 for left, right in pairwise(orderable(frame, item) for item in items))
 
 
-def _extreme(replace_when: int, frame: Frame, items: list[Any]) -> Any:
+def extreme(replace_when: int, frame: Frame, items: list[Any]) -> Any:
     if not items:
         raise Failure("an empty list has no min() or max()")
     best = items[0]
@@ -118,8 +118,8 @@ OVERLOADS = [
         for type_ in (BYTES, list_of(A), map_of(A, B), STRING)
     ),
     *(Overload(".isSorted", (list_of(type_),), BOOL, _is_sorted, steps=100) for type_ in COMPARABLE),
-    *(Overload(".min", (list_of(type_),), type_, partial(_extreme, 1), steps=100) for type_ in COMPARABLE),
-    *(Overload(".max", (list_of(type_),), type_, partial(_extreme, -1), steps=100) for type_ in COMPARABLE),
+    *(Overload(".min", (list_of(type_),), type_, partial(extreme, 1), steps=100) for type_ in COMPARABLE),
+    *(Overload(".max", (list_of(type_),), type_, partial(extreme, -1), steps=100) for type_ in COMPARABLE),
     Overload(".sum", (list_of(INT),), INT, partial(_sum, 0, checked_int), steps=60),
     Overload(".sum", (list_of(UINT),), UINT, partial(_sum, Uint(0), checked_uint), steps=60),
     Overload(".sum", (list_of(DOUBLE),), DOUBLE, partial(_sum, 0.0, float), steps=60),

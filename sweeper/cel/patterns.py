@@ -40,8 +40,10 @@ def find_all(frame: Frame, text: str, pattern: str, most: int = -1) -> list[str]
 
 def _search(frame: Frame, regexp: Any, data: bytes, start: int) -> Any:
     length = len(data) - start
-    # At worst, each byte goes through each instruction. Short texts, such as names, never come near that.
-    frame.spend(length // 8 + (length * regexp.programsize // 16 if length > 256 else 0))
+    # At worst, each byte goes through each instruction. A short text, such as a name, comes near that only where
+    # {n} repeats a part of the pattern: one large class, such as \pL, has many instructions and takes few of them.
+    width = regexp.programsize if length > 256 or b"{" in regexp.pattern else len(regexp.pattern)
+    frame.spend(length // 8 + length * width // 16)
     return regexp.search(data, start)
 
 

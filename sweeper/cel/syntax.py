@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cache
 from importlib.util import find_spec
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -53,6 +54,9 @@ def parse(text: str) -> Node:
     try:
         root: Any = _parser().parse(tokens)  # handed to _Lexer as they are
     except lark.UnexpectedToken as error:
+        for first, second in pairwise(tokens):
+            if (first.kind, second.kind) == ("?", ".") and first.end == second.start:
+                raise Fault("syntax error: unexpected '?.'; did you mean '.?'?").at(first.start) from None
         if error.token.type == "$END":
             raise Fault("syntax error: the expression ends too soon").at(tokens[-1].end) from None
         token = error.token.value

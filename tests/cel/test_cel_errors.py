@@ -38,6 +38,7 @@ SECRET = {
         ("true &&\n  size(pod)", "an operand of && must be a bool, not int (line 2, column 3)"),
         ("true ? 1 : 'a'", "the branches of ?: must have one type, not int and string (line 1, column 6)"),
         ("pod.kind = 'Pod'", "syntax error: unexpected character '='; did you mean '=='? (line 1, column 10)"),
+        ("pod?.kind == 1", "syntax error: unexpected '?.'; did you mean '.?'? (line 1, column 4)"),
         ("true and true", "syntax error: unexpected 'and'; did you mean '&&'? (line 1, column 6)"),
         ("(1 +\n2", "syntax error: the expression ends too soon (line 2, column 2)"),
         ("'é' == \"a", 'syntax error: this string has no closing " (line 1, column 8)'),

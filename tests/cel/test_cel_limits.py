@@ -4,7 +4,7 @@ from typing import Any
 
 import pytest
 
-from sweeper.cel import CompileError, EvalError, limits
+from sweeper.cel import KUBERNETES, Budget, CompileError, EvalError, limits
 
 from .support import TIME, VARIABLES, compiled, evaluate
 
@@ -87,11 +87,33 @@ def test_two_macros_over_50_000_pods() -> None:
         "n.all(a, '%s'.format([n]) != '')",
         "n.map(a, a > 0 ? double(-a) : 0.0 / 0.0).sort_by(a, a)",
         "[dyn(1)]" + ".map(x, dyn([x, x]))" * 60,
+        "n.all(a, s + s != '')",
+        "n.all(a, !s.substring(99800).matches('a.{100}b'))",
+        "n.exists(i, a, n.exists(j, b, false))",
+        "n.all(a, optional.of(n) == optional.of(n))",
+        *(
+            f"n.all(a, [{value}].size() == 1)"
+            for value in (
+                "n.transformMap(i, v, v)",
+                "sets.intersects([-1], n)",
+                "n.distinct()",
+                "n.flatten()",
+                "n.sort()",
+                "lists.range(1000)",
+                "s.find('b')",
+                "isQuantity(s)",
+                "isSemver(s)",
+                "isIP(s)",
+                "isURL(s)",
+                "math.least(n)",
+                "base64.decode(s)",
+            )
+        ),
     ],
 )
 def test_steps_run_out_and_nothing_absorbs_that(text: str) -> None:
     with pytest.raises(EvalError, match=r"limit of 100,000 steps"):
-        evaluate(text, n=NUMBERS, s="a" * 100_000)
+        evaluate(text, KUBERNETES, n=NUMBERS, s="a" * 100_000)
 
 
 @pytest.mark.usefixtures("few_steps")
@@ -113,17 +135,42 @@ def test_each_evaluation_has_its_own_steps() -> None:
         "n.map(a, n.reverse_list())",
         "n.map(a, n.map(b, b))",
         "n.map(a, '%s'.format([s]))",
+        "lists.range(9223372036854775807)",
+        "n.map(a, n).flatten()",
+        "n.map(a, n.slice(0, 1000))",
+        "n.map(a, n.transformMap(i, v, v))",
+        "n.map(a, s.find('a+'))",
     ],
 )
 def test_memory_runs_out_and_nothing_absorbs_that(value: str) -> None:
     with pytest.raises(EvalError, match="limit of 1 MiB"):
-        evaluate(f"size({value}) > 0 || true", n=NUMBERS, s="a" * 100_000)
+        evaluate(f"size({value}) > 0 || true", KUBERNETES, n=NUMBERS, s="a" * 100_000)
 
 
 @pytest.mark.parametrize("text", ["'a'.matches(s)", r"'a'.matches(r'\pL{1000}')", "'%.101f'.format(dyn([1.0])) == ''"])
 def test_patterns_and_precisions_have_limits(text: str) -> None:
     with pytest.raises(EvalError, match="the limit of"):
         evaluate(f"{text} || true", s="a" * 10_001)
+
+
+@pytest.mark.parametrize("text", ["1e999999999", "1e-999999999", "9" * 10_000], ids=["large", "small", "long"])
+def test_a_quantity_has_limits(text: str) -> None:
+    with pytest.raises(EvalError, match="the limit of 100"):
+        evaluate("isQuantity(s) || true", KUBERNETES, s=text)
+
+
+def test_an_expression_without_a_loop_pays_for_its_length() -> None:
+    short, long = Budget(), Budget()
+    compiled("pod.kind == 'Pod'").evaluate(VARIABLES, TIME, short)
+    compiled(" && ".join(["pod.kind == 'Pod'"] * 1000)).evaluate(VARIABLES, TIME, long)
+    assert long.steps + 1000 < short.steps < limits.MAX_STEPS
+
+
+def test_steps_do_not_depend_on_what_is_cached() -> None:
+    program, first, second = compiled("pod.kind.find('seen once|P') == 'P'", KUBERNETES), Budget(), Budget()
+    program.evaluate(VARIABLES, TIME, first)
+    program.evaluate(VARIABLES, TIME, second)
+    assert first.steps == second.steps
 
 
 def test_deep_data_can_be_compared() -> None:

@@ -9,22 +9,20 @@ from typing import Any
 
 from sweeper.cel.errors import Failure
 from sweeper.cel.limits import Frame
+from sweeper.cel.lists import extreme
 from sweeper.cel.overloads import Overload, linear, unmetered
 from sweeper.cel.times import from_datetime
 from sweeper.cel.typesystem import BOOL, BYTES, DOUBLE, DYN, INT, STRING, TIMESTAMP, UINT, list_of
-from sweeper.cel.values import MAX_INT, MAX_UINT, NUMBERS, Uint, as_double, checked_int, compare
+from sweeper.cel.values import MAX_INT, MAX_UINT, NUMBERS, Uint, as_double, checked_int
 
 _NUMBER_TYPES = (INT, UINT, DOUBLE)
 
 
 def _extreme(replace_when: int, frame: Frame, items: list[Any]) -> Any:
-    frame.spend(12 * len(items))
+    frame.spend(4 * len(items))
     if not items or not all(type(item) in NUMBERS and item == item for item in items):  # NaN is not equal to itself
         raise Failure("math.greatest() and math.least() take one or more numbers")
-    best = items[0]
-    for item in items:
-        best = item if compare(best, item) == replace_when else best
-    return best
+    return extreme(replace_when, frame, items)
 
 
 def _rounding(name: str, to_whole: Callable[[float], float]) -> Overload:

@@ -22,7 +22,7 @@ class _Set:
         kind = type(value)
         key = as_double(value) if kind in NUMBERS else value if kind in ORDERED else None
         bucket = self._buckets.setdefault(key, [])
-        self._frame.spend(20 + 8 * len(bucket) + (len(value) >> 6 if kind is str or kind is bytes else 0))
+        self._frame.spend(28 + 8 * len(bucket) + (len(value) >> 6 if kind is str or kind is bytes else 0))
         self._frame.allocate(2 * OBJECT_BYTES)
         return bucket
 
@@ -74,7 +74,7 @@ def _flatten(frame: Frame, items: list[Any], levels: int = 1, depth: int = 0) ->
     if levels < 0:
         raise Failure("flatten() cannot go {} levels deep", levels)
     check_data_depth(depth)
-    frame.spend(12 + 2 * len(items))
+    frame.spend(12 + 5 * len(items))
     flat = []
     for item in items:
         part = _flatten(frame, item, levels - 1, depth + 1) if levels and type(item) is list else [item]

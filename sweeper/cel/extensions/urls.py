@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from ipaddress import IPv6Address
 from urllib.parse import parse_qs, quote, unquote_to_bytes
 
 from sweeper.cel.errors import Failure
@@ -46,13 +47,20 @@ def _parse(text: str) -> Url | None:
     if not _START.match(text) or _CONTROL_CHARACTER.search(text):
         return None
     match = _ORDINARY.fullmatch(text)
-    if not match or _BAD_ESCAPE.search(text):
+    if not match or _BAD_ESCAPE.search(text) or not _is_host(match["name"] or ""):
         # Go takes some of these and refuses others, so even isURL() has no answer that is sure to be right.
         raise Failure('"{}" is not an ordinary URL, such as https://example.com/path or /path', text)
     parts = match.groupdict("")
     if not _ESCAPED_PATH.fullmatch(parts["path"]):
         parts["path"] = quote(unquote_to_bytes(utf8(parts["path"])), safe="$&+,/:;=@")
     return Url(**parts | {"scheme": parts["scheme"].lower(), "name": parts["name"].strip("[]")})
+
+
+def _is_host(name: str) -> bool:
+    try:
+        return not name.startswith("[") or bool(IPv6Address(name[1:-1]))
+    except ValueError:
+        return False
 
 
 def _query(frame: Frame, url: Url) -> dict[str, list[str]]:
