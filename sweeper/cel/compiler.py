@@ -9,7 +9,7 @@ from sweeper.cel.errors import CompileError, Fault
 from sweeper.cel.limits import Frame, nested_too_deeply
 from sweeper.cel.macros import steps_of
 from sweeper.cel.program import Program
-from sweeper.cel.reading import fields_read
+from sweeper.cel.reading import Reading
 from sweeper.cel.syntax import parse
 from sweeper.cel.typesystem import OPTIONAL
 from sweeper.cel.values import optional_result, to_plain
@@ -42,4 +42,4 @@ def _compile(text: str, variables: frozenset[str], dialect: Dialect) -> Program:
         return value if type(value) is bool else to_plain(frame, value)
 
     sources = [text[part.start : part.end] for part in parts]
-    return Program(text, run, list(zip(sources, evaluators, strict=True)), fields_read(root))
+    return Program(text, run, list(zip(sources, evaluators, strict=True)), Reading(root))

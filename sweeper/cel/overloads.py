@@ -67,6 +67,8 @@ def no_overload(name: str, types: Sequence[Type]) -> str:
     if "string" in names and not name.strip(".").isalpha():
         wanted = [other for other in names if other in ("timestamp", "duration", "int", "double")]
         hint = f"; convert the string with {wanted[0]}()" if wanted else ""
+    if name[0] in "<>" and names[0] in ("quantity", "semver"):
+        hint = "; use isLessThan(), isGreaterThan() or compareTo()"
     if any(type_.name == OPTIONAL.name for type_ in types):
         hint = "; take the optional's value with .orValue(...)"
     return f"no such overload: {spell(name, names)}{hint}"

@@ -6,6 +6,7 @@ from typing import Any
 
 from sweeper.cel.errors import EvalError, Fault
 from sweeper.cel.limits import Budget, Evaluator, Frame
+from sweeper.cel.reading import Fields, Reading
 
 # The limits keep clear of these, unless the caller's stack or the machine's memory is nearly used up already.
 _EXHAUSTED = (RecursionError, MemoryError)
@@ -14,24 +15,22 @@ _EXHAUSTED = (RecursionError, MemoryError)
 class Program:
     """Made by `compile_expression`. It never changes, so threads may share it."""
 
-    def __init__(
-        self,
-        text: str,
-        run: Evaluator,
-        conjuncts: Sequence[tuple[str, Evaluator]],
-        fields: Mapping[str, frozenset[str] | None],
-    ) -> None:
+    def __init__(self, text: str, run: Evaluator, conjuncts: Sequence[tuple[str, Evaluator]], reading: Reading) -> None:
         self.text = text
         self._run = run
         self._conjuncts = conjuncts
-        self._fields = fields
+        self._reading = reading
 
     def __repr__(self) -> str:
         return f"Program({self.text!r})"
 
-    def reads(self, variable: str) -> frozenset[str] | None:
+    def reads(self, variable: str) -> Fields:
         """The variable's top-level fields that the result can depend on: none if it is unused, None if any may."""
-        return self._fields.get(variable, frozenset())
+        return self._reading.fields(variable)
+
+    def reads_of_items(self, variable: str) -> Fields:
+        """The same for the items of a variable that is a list. To count them reads none of their fields."""
+        return self._reading.fields_of_items(variable)
 
     def evaluate(self, variables: Mapping[str, Any], time: datetime, budget: Budget | None = None) -> Any:
         """The expression's value over plain JSON `variables` at the aware `time`, or raise EvalError."""

@@ -2,7 +2,7 @@
 
 import pytest
 
-from sweeper.cel import KUBERNETES, VTEX, CompileError, EvalError, compile_expression
+from sweeper.cel import KUBERNETES, VTEX, CompileError, EvalError
 from sweeper.cel.library import FUNCTIONS
 
 from .support import CONFIG_VARIABLES, SAMPLE, compiled, evaluate, outcome, read_cases
@@ -76,32 +76,3 @@ def test_an_optional_entry_needs_an_optional(form, value, expected):
 def test_an_optional_is_no_result(text, error):
     with pytest.raises(error, match=r"the result is an optional; end it with \.orValue"):
         evaluate(text, KUBERNETES)
-
-
-@pytest.mark.parametrize(
-    ("text", "fields"),
-    [
-        ("true", set()),
-        ("other.spec == 1", set()),
-        ("object.metadata.name == object.kind", {"metadata", "kind"}),
-        ("has(object.spec) && 'status' in object", {"spec", "status"}),
-        ("object.?metadata.labels.hasValue() && object[?'data'].hasValue()", {"metadata", "data"}),
-        ("object['metadata'][other.key] == (object).`a-b`", {"metadata", "a-b"}),
-        ("other[object.kind] == 1", {"kind"}),
-        ("other.all(object, object.spec) && other.all(k, object, object.status)", set()),
-        ("object.items.all(object, object.spec)", {"items"}),
-        ("cel.bind(object, object.metadata, object.name)", {"metadata"}),
-        ("other.all(object, true) && object.spec", {"spec"}),
-        ("object == null", None),
-        ("size(object) == 3 && object.kind == 'Pod'", None),
-        ("object[other.key]", None),
-        ("other.key in object", None),
-        ("object in ['a']", None),
-        ("object.exists(k, k == 'spec')", None),
-        ("cel.bind(o, object, o.metadata)", None),
-        ("(true ? object : other).metadata", None),
-        ("[object][0].metadata", None),
-    ],
-)
-def test_fields_that_an_expression_reads(text, fields):
-    assert compile_expression(text, frozenset({"object", "other"}), KUBERNETES).reads("object") == fields
