@@ -97,13 +97,20 @@ def progress(label: str, done: Callable[[], int], total: int | None, flags: Flag
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
+        from sweeper.outside.plugin import TERMINAL
+
         count = "{task.completed}" + (f"/{total}" if total else " requests")
-        with Progress(
-            label, BarColumn(), count, TimeElapsedColumn(), console=Console(stderr=True), transient=True
-        ) as bar:
-            task = bar.add_task(label, total=total)
-            while not finished.wait(0.1):
-                bar.update(task, completed=done())
+        columns = (label, BarColumn(), count, TimeElapsedColumn())
+        bar = Progress(*columns, console=Console(stderr=True), transient=True, auto_refresh=False)
+        task = bar.add_task(label, total=total)
+        while not finished.wait(0.1):
+            if TERMINAL.acquire(blocking=False):  # Redrawing would erase the prompt of a login plugin.
+                try:
+                    bar.update(task, completed=done(), refresh=True)
+                    bar.start()
+                finally:
+                    TERMINAL.release()
+        bar.stop()
 
     (thread := Thread(target=show, daemon=True)).start()
     try:
