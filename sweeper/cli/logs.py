@@ -8,24 +8,27 @@ from datetime import UTC, datetime
 import msgspec
 
 from sweeper.cli.flags import Flags
-from sweeper.model.text import printable
+from sweeper.model.text import clip, printable, printable_json, without_ci_commands
 
 log = logging.getLogger("sweeper")
+
+_LONGEST = 4000  # characters
 
 
 class _Handler(logging.Handler):
     as_json = False
 
     def emit(self, record: logging.LogRecord) -> None:
-        level, message = record.levelname.lower(), printable(record.getMessage())
+        level, message = record.levelname.lower(), printable(clip(record.getMessage(), _LONGEST))
         if self.as_json:
             fields = msgspec.to_builtins(getattr(record, "fields", {}))
             head = {"time": datetime.fromtimestamp(record.created, UTC), "level": level}
-            line = msgspec.json.encode(head | fields | {"message": message}).decode()
+            line = printable_json(msgspec.json.encode(head | fields | {"message": message}).decode())
         else:
             line = f"{level}: {message}" if record.levelno >= logging.WARNING else message
         with suppress(OSError):  # A closed log must not turn a deletion that happened into a failure.
-            sys.stderr.write(line + "\n")  # Looked up each time: the progress bar swaps it to print above itself.
+            # Looked up each time: the progress bar swaps it to print above itself.
+            sys.stderr.write(without_ci_commands(line) + "\n")
 
 
 _handler = _Handler()

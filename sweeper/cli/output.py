@@ -13,6 +13,7 @@ import click
 
 from sweeper.cli.flags import Flags
 from sweeper.model.report import Report
+from sweeper.model.text import without_ci_commands
 from sweeper.report import data, markdown
 from sweeper.report.table import table as as_table
 
@@ -26,9 +27,10 @@ def width() -> int:
 
 
 def echo(text: str, *, err: bool = False) -> None:
+    """All output but the log passes through here."""
     colour = False if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" else None
     if text:
-        click.echo(text, err=err, color=colour)
+        click.echo(without_ci_commands(text), err=err, color=colour)
 
 
 def finish(

@@ -4,7 +4,7 @@ from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.durations import brief
 from sweeper.model.objects import Object, walk
-from sweeper.model.text import clip
+from sweeper.model.text import clip, some
 from sweeper.model.verdict import Finding
 
 
@@ -13,7 +13,7 @@ def terminating(obj: Object, world: World, remark: str = "") -> Finding:
     if obj.terminating_since and obj.terminating_since > world.now:
         parts = ["terminating, within its grace period"]
     if obj.finalizers:
-        parts[0] += f", with the finalizers {', '.join(obj.finalizers)}"
+        parts[0] += f", with the finalizers {some([clip(name, 317) for name in obj.finalizers], 10)}"
     if obj.is_namespace:
         parts += _namespace_obstacles(obj, world)
     if not remark and any(keys.IN_USE in part for part in parts):

@@ -6,12 +6,17 @@ from typing import Literal, get_args
 import msgspec
 
 from sweeper.model.objects import Object, describe, key_of
+from sweeper.model.text import clip
 
 State = Literal["pending", "waiting", "held", "invalid", "due", "deleted", "terminating", "failed"]
 ChangeKind = Literal["label", "annotate", "status", "addFinalizer", "removeFinalizer"]
 ChangeState = Literal["planned", "applied", "invalid", "failed"]
 Outcome = Literal["complete", "incomplete", "refused"]
 STATES: tuple[State, ...] = get_args(State)
+
+# Text in a report can come from an object, and a small manifest can repeat a huge value many times by an alias.
+_LONGEST_MESSAGE = 2000
+_LONGEST_VALUE = 253
 
 
 class Entry(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
@@ -61,8 +66,11 @@ class Item(Entry, frozen=True):
     file: str | None = None
     backup: str | None = None
 
+    def __post_init__(self) -> None:
+        _clip(self, "release", _LONGEST_VALUE)
+
     def with_state(self, state: State, reason: str, message: str) -> "Item":
-        return msgspec.structs.replace(self, state=state, reason=reason, message=message)
+        return msgspec.structs.replace(self, state=state, reason=reason, message=clip(message, _LONGEST_MESSAGE))
 
     def noting(self, remark: str) -> "Item":
         return self.with_state(self.state, self.reason, "; ".join(filter(None, (self.message, remark))))
@@ -78,6 +86,14 @@ class Change(Entry, frozen=True):
     state: ChangeState
     message: str
     file: str | None = None
+
+    def __post_init__(self) -> None:
+        _clip(self, "message", _LONGEST_MESSAGE)
+
+
+def _clip(entry: Entry, field: str, limit: int) -> None:
+    if text := getattr(entry, field):
+        msgspec.structs.force_setattr(entry, field, clip(text, limit))
 
 
 class Skipped(msgspec.Struct, frozen=True, order=True):

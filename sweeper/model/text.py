@@ -1,6 +1,12 @@
 """Small helpers for the sentences in reports and errors."""
 
+import json
+import re
 from collections.abc import Iterable, Sequence
+
+# CI runners obey "##[error]" and "##vso[task…]" anywhere in a line, and "::error::" at its start, after white space.
+_COMMAND_ANYWHERE = re.compile(r"##(?=\w*\[)")
+_COMMAND_AT_START = re.compile(r"^((?: |\x1b\[\d+m)*)::", re.MULTILINE)
 
 
 def printable(text: str) -> str:
@@ -8,6 +14,22 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
+
+
+def printable_json(text: str) -> str:
+    """The same JSON, with escapes for what JSON allows raw but a terminal obeys, such as U+202E."""
+    if text.isascii() and "\x7f" not in text:
+        return text
+    return text.translate(
+        {ord(char): json.dumps(char)[1:-1] for char in set(text) if char > "~" and not char.isprintable()}
+    )
+
+
+def without_ci_commands(output: str) -> str:
+    """Spoils what a CI runner would take for a command, with escapes that keep the value of a JSON string."""
+    if "::" in output:
+        output = _COMMAND_AT_START.sub(r"\1\\u003a:", output)
+    return _COMMAND_ANYWHERE.sub(r"#\\u0023", output)
 
 
 def clip(text: str, limit: int) -> str:

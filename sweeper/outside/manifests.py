@@ -2,8 +2,9 @@
 
 import json
 import logging
+import reprlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -22,12 +23,16 @@ from sweeper.outside.manifest_kinds import catalog_for
 
 log = logging.getLogger(__name__)
 
+_LONGEST_IDENTITY = 1024  # characters; a report repeats these fields whole
+_MOST_WARNINGS = 50
+
 
 class Manifests:
     def __init__(self, paths: Sequence[Path], namespace: str | None) -> None:
         """`namespace` is for the objects that name none, as with `kubectl apply -n`."""
         self._now = datetime.now(UTC).replace(microsecond=0)
-        found = [manifest for path in paths for manifest in _manifests(path)]
+        self._warnings = 0
+        found = [manifest for path in paths for manifest in _manifests(path, self._warn)]
         if not found:
             raise UsageError(f"{', '.join(map(name_of, paths))}:1: there is no Kubernetes object in the input")
         self.catalog = catalog_for([body for body, _ in found])
@@ -38,6 +43,8 @@ class Manifests:
                 resources[kind] = self.catalog.of_kind(*kind)
             if resource := resources[kind]:
                 self._add(self._object(resource, body, where, namespace))
+        if self._warnings > _MOST_WARNINGS:
+            log.warning("… and %s more about these files", self._warnings - _MOST_WARNINGS)
 
     def now(self) -> datetime:
         return self._now
@@ -56,11 +63,16 @@ class Manifests:
                 if query.selector.matches(obj.labels) and (kept := query.digest.reduce(obj) if query.digest else obj):
                     yield kept
 
+    def _warn(self, message: str) -> None:
+        self._warnings += 1
+        if self._warnings <= _MOST_WARNINGS:
+            log.warning(message)
+
     def _add(self, obj: Object) -> None:
         named = self._objects[obj.resource.name][obj.namespace]
         name = obj.name if (obj.body or {})["metadata"].get("name") else obj.key
         if (earlier := named.get(name)) and not (obj.uid and obj.uid == earlier.uid):
-            log.warning("%s: %s replaces the one at %s", obj.file, obj, earlier.file)
+            self._warn(f"{obj.file}: {obj} replaces the one at {earlier.file}")
         named[name] = obj
 
     def _object(self, resource: Resource, body: Json, where: str, namespace: str | None) -> Object:
@@ -88,10 +100,16 @@ def _as_text(values: Any) -> Any:
     """Labels as the author meant them, even where YAML read a number, a boolean or null."""
     if not isinstance(values, dict):
         return values
-    return {key: it if isinstance(it, str) else "" if it is None else json.dumps(it) for key, it in values.items()}
+    return {key: it if isinstance(it, str) else _spelt(it) for key, it in values.items()}
 
 
-def _manifests(path: Path) -> Iterator[tuple[Json, str]]:
+def _spelt(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return reprlib.repr(value)  # Aliases can make it huge.
+    return "" if value is None else json.dumps(value)
+
+
+def _manifests(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[Json, str]]:
     for file in files_in(path, (".yaml", ".yml", ".json")):
         for document in read_documents(file):
             for body, line in _members(document):
@@ -100,14 +118,14 @@ def _manifests(path: Path) -> Iterator[tuple[Json, str]]:
                     yield body, where
                 # A folder of manifests often holds values.yaml, Chart.yaml or kustomization.yaml as well.
                 elif file != path and not (isinstance(body, dict) and "metadata" in body):
-                    log.warning("%s: skipped, since %s", where, problem)
+                    warn(f"{where}: skipped, since {problem}")
                 else:
                     raise UsageError(f"{where}: {problem}")
 
 
 def _members(document: Document) -> Iterator[tuple[Any, int]]:
     value = document.value
-    items = (value.get("items") or []) if isinstance(value, dict) and str(value.get("kind")).endswith("List") else None
+    items = (value.get("items") or []) if isinstance(value, dict) and _names_a_list(value.get("kind")) else None
     if items is None or not is_list(value | {"items": items}):
         yield value, document.line
         return
@@ -118,6 +136,10 @@ def _members(document: Document) -> Iterator[tuple[Any, int]]:
         yield from _members(Document(shared | item if shared and isinstance(item, dict) else item, line, []))
 
 
+def _names_a_list(kind: Any) -> bool:
+    return isinstance(kind, str) and kind.endswith("List")
+
+
 def _problem(body: Any) -> str | None:
     if not isinstance(body, dict) or not all(
         body.get(key) and isinstance(body[key], str) for key in ("apiVersion", "kind")
@@ -126,4 +148,10 @@ def _problem(body: Any) -> str | None:
     metadata = body.get("metadata")
     if not isinstance(metadata, dict) or not (metadata.get("name") or metadata.get("generateName")):
         return "it has no metadata.name"
+    identity = {key: body[key] for key in ("apiVersion", "kind")}
+    identity |= {f"metadata.{key}": metadata.get(key) for key in ("name", "generateName", "namespace", "uid")}
+    lengths = {key: len(text) for key, text in identity.items() if isinstance(text, str)}
+    if sum(lengths.values()) > _LONGEST_IDENTITY:
+        longest = max(lengths, key=lengths.__getitem__)
+        return f"its {longest} has {lengths[longest]:,} characters: shorten it to what Kubernetes takes"
     return None

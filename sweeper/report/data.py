@@ -6,17 +6,25 @@ import msgspec
 import yaml
 
 from sweeper.model.report import Report
-from sweeper.model.text import printable
+from sweeper.model.text import printable, printable_json
 
 
 def as_json(value: Any) -> str:
-    text = msgspec.json.format(msgspec.json.encode(value)).decode()
-    # JSON escapes ESC, but not the C1 controls, which some terminals obey too.
-    return text if text.isascii() else text.translate({code: f"\\u{code:04x}" for code in range(0x80, 0xA0)})
+    return printable_json(msgspec.json.format(msgspec.json.encode(value)).decode())
+
+
+class _Dumper(yaml.CSafeDumper):
+    def represent_text(self, text: str) -> yaml.ScalarNode:
+        """Only double quotes keep line breaks off the page, and give meaning to `without_ci_commands`' escapes."""
+        plain = text.isprintable() and "##" not in text and "::" not in text
+        return self.represent_scalar("tag:yaml.org,2002:str", text, style=None if plain else '"')
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
 
 
 def as_yaml(value: Any) -> str:
-    return yaml.dump(msgspec.to_builtins(value), Dumper=yaml.CSafeDumper, sort_keys=False).rstrip("\n")
+    return yaml.dump(msgspec.to_builtins(value), Dumper=_Dumper, sort_keys=False, width=-1).rstrip("\n")
 
 
 def names(report: Report) -> str:

@@ -102,6 +102,7 @@ ALIAS_CHAIN = "a0: &a0 [x]\n" + "".join(f"a{n}: &a{n} [*a{n - 1}]\n" for n in ra
         ('{"a":' * 300 + "1" + "}" * 300, 1, "200 levels"),
         (ALIAS_CHAIN, 200, "200 levels"),
         (LAUGHS, 18, "aliases expand"),
+        (f"a: &a [{'x' * 2**20}]\nb: &b [*a, *a]\nc: [{'*b, ' * 128}]", 3, "256 MiB of text"),
         ('{"a": "\\ud800"}', 1, "surrogate"),
     ],
     ids=lambda value: str(value)[:20],

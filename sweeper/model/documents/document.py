@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 MAX_BYTES = 1024**3
 MAX_DEPTH = 200
 MAX_ALIAS_NODES = 1_000_000
+MAX_ALIAS_TEXT = 256 * 1024**2
 
 TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 

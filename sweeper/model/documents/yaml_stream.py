@@ -10,7 +10,14 @@ from typing import Any
 
 import yaml
 
-from sweeper.model.documents.document import MAX_ALIAS_NODES, MAX_DEPTH, TOO_DEEP, Document, DocumentError
+from sweeper.model.documents.document import (
+    MAX_ALIAS_NODES,
+    MAX_ALIAS_TEXT,
+    MAX_DEPTH,
+    TOO_DEEP,
+    Document,
+    DocumentError,
+)
 from sweeper.model.text import clip, quoted
 
 _WORDS: dict[str, Any] = {
@@ -28,10 +35,11 @@ _NO_KEY = object()
 class _Open:
     """A mapping or sequence whose end has not been read yet."""
 
-    __slots__ = ("anchor", "first_node", "height", "key", "merged", "value")
+    __slots__ = ("anchor", "height", "key", "merged", "nodes_before", "text_before", "value")
 
-    def __init__(self, value: Any, anchor: str | None, first_node: int) -> None:
-        self.value, self.anchor, self.first_node = value, anchor, first_node
+    def __init__(self, value: Any, anchor: str | None, nodes_before: int, text_before: int) -> None:
+        self.value, self.anchor = value, anchor
+        self.nodes_before, self.text_before = nodes_before, text_before
         self.key: Any = _NO_KEY
         self.merged: list[Any] = []
         self.height = 1
@@ -41,8 +49,9 @@ class YamlStream:
     def __init__(self, unique_keys: bool) -> None:
         self._unique_keys = unique_keys
         self._stack: list[_Open] = []
-        self._anchors: dict[str, tuple[Any, int, int]] = {}
-        self._nodes = self._expanded = 0
+        self._anchors: dict[str, tuple[Any, int, int, int]] = {}
+        # How many values and characters there are with every alias written out, and the aliases' share of each.
+        self._nodes = self._text = self._aliased_nodes = self._aliased_text = 0
         self._line = 1
 
     def documents(self, text: str) -> Iterator[Document]:
@@ -62,8 +71,9 @@ class YamlStream:
             kind = type(event)
             self._line = event.start_mark.line + 1
             if kind is yaml.ScalarEvent:
-                value, height, anchor, size = self._scalar(event), 0, event.anchor, 1
+                value, height, anchor, nodes, text = self._scalar(event), 0, event.anchor, 1, len(event.value)
                 self._nodes += 1
+                self._text += text
             elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
                 if not stack:
                     start, item_lines = self._line, []
@@ -71,18 +81,19 @@ class YamlStream:
                     item_lines.append(self._line)
                 elif len(stack) >= MAX_DEPTH:
                     raise DocumentError(self._line, TOO_DEEP)
-                stack.append(_Open({} if kind is yaml.MappingStartEvent else [], event.anchor, self._nodes))
+                stack.append(_Open({} if kind is yaml.MappingStartEvent else [], event.anchor, self._nodes, self._text))
                 self._nodes += 1
                 continue
             elif kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
                 done = stack.pop()
-                value, height, anchor, size = self._merge(done), done.height, done.anchor, self._nodes - done.first_node
+                value, height, anchor = self._merge(done), done.height, done.anchor
+                nodes, text = self._nodes - done.nodes_before, self._text - done.text_before
             elif kind is yaml.AliasEvent:
                 (value, height), anchor = self._expand(event.anchor), None
             else:
                 continue
             if anchor:
-                self._anchors[anchor] = value, height, size
+                self._anchors[anchor] = value, height, nodes, text
             if stack:
                 self._add(stack[-1], value, height)
             else:
@@ -109,10 +120,14 @@ class YamlStream:
             raise DocumentError(
                 self._line, f'*{clip(anchor, 60)} is no known anchor: put text that starts with "*" in quotes'
             )
-        value, height, size = self._anchors[anchor]
-        self._nodes += size
-        self._expanded += size
-        if self._expanded > MAX_ALIAS_NODES:
+        value, height, nodes, text = self._anchors[anchor]
+        self._nodes += nodes
+        self._text += text
+        self._aliased_nodes += nodes
+        self._aliased_text += text
+        if self._aliased_text > MAX_ALIAS_TEXT:
+            raise DocumentError(self._line, f"its aliases expand to more than {MAX_ALIAS_TEXT // 1024**2} MiB of text")
+        if self._aliased_nodes > MAX_ALIAS_NODES:
             raise DocumentError(self._line, f"its aliases expand to more than {MAX_ALIAS_NODES:,} values")
         if height + len(self._stack) > MAX_DEPTH:
             raise DocumentError(self._line, TOO_DEEP)
