@@ -14,6 +14,7 @@ class Backfill(Section, frozen=True):
     """Labels to set on objects of `resource`, or to append to on the objects that they point at."""
 
     resource: Resource
+    optional: bool = False
     selector: Selector = unlisted_default(EVERYTHING)
     when: Expression = unlisted_default(ALWAYS)
     labels: dict[str, Expression] = msgspec.field(default_factory=dict)

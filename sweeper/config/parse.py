@@ -1,15 +1,16 @@
 """Turns the text of a config into a Config, or into one sentence about what is wrong with it."""
 
 import re
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, TypeVar
 
 import msgspec
 import msgspec.inspect
 
 from sweeper import cel
-from sweeper.config.expression import Expression
+from sweeper.config.expression import Expression, NamespacedExpression, RuleCondition
 from sweeper.config.schema import Config
-from sweeper.config.section import AnyResource
+from sweeper.config.section import AnyResource, Section, Unserved
 from sweeper.model import documents
 from sweeper.model.durations import Duration
 from sweeper.model.errors import UsageError
@@ -17,12 +18,16 @@ from sweeper.model.resources import Catalog, Resource
 from sweeper.model.selector import Selector
 from sweeper.model.text import quoted, suggestion
 
+S = TypeVar("S", bound=Section)
+
 MAX_BYTES = 1024**2  # what a ConfigMap can hold
 
 _EXPECTED: dict[type, str] = {
     Resource: "a resource as kubectl names it, such as deployments.apps",
     AnyResource: 'a resource as kubectl names it, "*.GROUP" or "*"',
     Expression: "a CEL expression over `object` and `time`",
+    NamespacedExpression: "a CEL expression over `object`, `namespaceObject` and `time`",
+    RuleCondition: "a CEL expression over `object`, `namespaceObject`, `time` and the names in `related`",
     Selector: "a label selector as for kubectl -l, such as env=preview",
     Duration: "a duration, such as 4h or 7d",
 }
@@ -40,9 +45,12 @@ def parse_config(data: bytes, where: str, catalog: Catalog | None) -> Config:
         raise UsageError(f"{where}:{found[1].line}: a config is one YAML document, but a second starts here")
     tree = _without_empty_sections(found[0].value) if found else {}
     try:
-        return msgspec.convert(tree, Config, dec_hook=lambda kind, value: _convert(kind, value, catalog))
+        config = msgspec.convert(tree, Config, dec_hook=lambda kind, value: _convert(kind, value, catalog))
     except msgspec.ValidationError as error:
         raise UsageError(f"{where}: {_explain(str(error))}") from None
+    if catalog and (problem := next(_problems_with_kinds(config, "", ()), None)):
+        raise UsageError(f"{where}: {problem.lstrip('.')}")
+    return msgspec.structs.replace(config, references=_served(config.references), backfill=_served(config.backfill))
 
 
 def json_schema() -> dict[str, Any]:
@@ -50,6 +58,28 @@ def json_schema() -> dict[str, Any]:
         Config, schema_hook=lambda kind: {"type": "string", "minLength": 1, "description": _EXPECTED[kind]}
     )
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def _problems_with_kinds(value: Any, path: str, sections: tuple[Section, ...]) -> Iterator[str]:
+    """Each with its path. `sections` are those that the value is in."""
+    if isinstance(value, Unserved) and not any(section.excuses(value) for section in sections):
+        may_be_optional = hasattr(sections[-1], "optional") and "did you mean" not in value.problem
+        yield f"{path}: {value.problem}" + may_be_optional * "; if a cluster may lack it, add optional: true"
+    elif isinstance(value, tuple):
+        for number, entry in enumerate(value):
+            yield from _problems_with_kinds(entry, f"{path}[{number}]", sections)
+    elif isinstance(value, Section):
+        for name, key in zip(value.__struct_fields__, value.__struct_encode_fields__, strict=True):
+            yield from _problems_with_kinds(getattr(value, name), f"{path}.{key}", (*sections, value))
+        try:
+            value.check_kinds()
+        except ValueError as error:
+            yield f"{path}{error}"
+
+
+def _served(entries: tuple[S, ...]) -> tuple[S, ...]:
+    """Leaves out the optional entries about a kind that the cluster lacks."""
+    return tuple(it for it in entries if not any(isinstance(part, Unserved) for part in msgspec.structs.astuple(it)))
 
 
 def _without_empty_sections(tree: Any, *path: str) -> Any:
@@ -69,7 +99,7 @@ def _convert(kind: type, value: Any, catalog: Catalog | None) -> Any:
     if kind is AnyResource:
         return AnyResource(catalog.named(value).name if catalog and not re.fullmatch(r"\*(\..+)?", value) else value)
     if kind is Resource:
-        return catalog.named(value) if catalog else Resource("v1", value, value)
+        return _resource(value, catalog) if catalog else Resource("v1", value, value)
     try:
         converted = Selector.parse(value) if kind is Selector else kind(value)
     except (cel.CompileError, ValueError) as error:
@@ -79,6 +109,15 @@ def _convert(kind: type, value: Any, catalog: Catalog | None) -> Any:
     return converted
 
 
+def _resource(name: str, catalog: Catalog) -> Resource:
+    try:
+        return catalog.named(name)
+    except ValueError as error:
+        if not str(error).startswith("there is no resource"):  # An ambiguous name is never excused.
+            raise
+        return Unserved(name, str(error))
+
+
 def _explain(error: str) -> str:
     problem, _, path = error.rpartition(" - at `$") if " - at `$" in error else (error, "", "")
     path = path.strip(".`").removesuffix("[...]")
@@ -86,6 +125,8 @@ def _explain(error: str) -> str:
         problem, path = f"unknown key{_hint(unknown[1], path)}", f"{path}.{unknown[1]}".lstrip(".")
     elif choice := re.fullmatch(r"Invalid enum value '(.*)'", problem, re.DOTALL):
         problem = f"unknown value {quoted(choice[1])}{_hint(choice[1], path)}"
+    if problem.startswith("."):  # a `mistake`
+        return f"{path}{problem}".lstrip(".")
     return f"{path}: {problem}" if path else problem
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 
-from sweeper.config.expression import ALWAYS, ExpressionError
+from sweeper.config.expression import ExpressionError
 from sweeper.config.rules import Rule
 from sweeper.decide.claim import Claim, renewed_at
 from sweeper.decide.guards import protected
@@ -24,7 +24,8 @@ _MARKED = Selector([Requirement(keys.EXPIRES)])
 def searches(world: World) -> Iterator[Query]:
     rules = world.config.rules
     for rule in rules:
-        full = any(other.when is not ALWAYS for other in rules if other.resource is rule.resource)
+        assert rule.resource
+        full = any(other.when.program for other in rules if other.resource is rule.resource)
         matching = Digest(("rule", rule.name), partial(_may_match, rule, world.now))
         yield from world.search(rule.resource, rule.selector, full=full, only=matching)
         yield from world.search(rule.resource, _MARKED, full=full)
@@ -36,9 +37,9 @@ def claim(obj: Object, world: World) -> Claim | None:
     marker = marked_by(obj)
     # The rule that marked an object keeps it for as long as it matches; otherwise the first that matches takes it.
     for rule in sorted(world.config.rules, key=lambda rule: rule.name != marker):
-        if rule.resource.name != obj.resource.name or not rule.selector.matches(obj.labels):
+        if not rule.names(obj.resource.name) or not rule.selector.matches(obj.labels):
             continue
-        if obj.body is None and rule.when is not ALWAYS and rule.name != marker:
+        if obj.body is None and rule.when.program and rule.name != marker:
             continue  # The rule's own list would have brought the whole object, had it matched.
         as_claim = partial(Claim, "rule", f"the rule {quoted(rule.name)}", rule.ttl.text, parent=rule.name)
         try:

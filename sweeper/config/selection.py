@@ -1,0 +1,57 @@
+"""What `rules` and `holds` share: the keys that say which objects an entry is about."""
+
+from msgspec import UNSET, UnsetType
+
+from sweeper.config.section import Section, Text, Unserved, mistake, unlisted_default
+from sweeper.model.resources import NAMESPACES, Resource
+from sweeper.model.selector import EVERYTHING, Selector
+from sweeper.model.text import quoted
+
+ALL_KINDS, HELM = "*", "helm"
+
+
+class Selection(Section, frozen=True, eq=False, kw_only=True):
+    name: Text
+    resource: Resource | UnsetType = UNSET
+    resources: tuple[Resource, ...] | UnsetType = UNSET
+    optional: bool = False
+    selector: Selector = unlisted_default(EVERYTHING)
+    namespace_selector: Selector = unlisted_default(EVERYTHING)
+
+    def __post_init__(self) -> None:
+        if self.resource and self.resources is not UNSET:
+            raise mistake("resources", "`resource` is given too: name them all in `resources`")
+        if self.resources == ():
+            raise mistake("resources", "the list is empty: name at least one resource")
+        if len(self.named) > 1 and (alone := next((it for it in (ALL_KINDS, HELM) if self.names(it)), None)):
+            raise mistake("resources", f"{quoted(alone)} stands alone: give the others an entry of their own")
+        if self.names(ALL_KINDS) and not (self.selector.text or self.namespace_selector.text):
+            raise mistake(self.key, '"*" would take everything: add a `selector` or a `namespaceSelector`')
+
+    @property
+    def named(self) -> tuple[Resource, ...]:
+        return (self.resource,) if self.resource else self.resources or ()
+
+    @property
+    def served(self) -> list[Resource]:
+        return [it for it in self.named if not isinstance(it, Unserved)]
+
+    @property
+    def key(self) -> str:
+        """Under which key it names its resources."""
+        return "resource" if self.resource else "resources"
+
+    def names(self, name: str) -> bool:
+        return any(it.name == name for it in self.named)
+
+    def excuses(self, resource: Unserved) -> bool:
+        return self.optional or (resource in self.named and resource.name in (ALL_KINDS, HELM))
+
+    def check_kinds(self) -> None:
+        if self.namespace_selector.text and self._outside_namespaces:
+            problem = f"{self._outside_namespaces[0]} are in no namespace: use `selector`"
+            raise mistake("namespaceSelector", problem)
+
+    @property
+    def _outside_namespaces(self) -> list[Resource]:
+        return [it for it in self.served if not it.namespaced and it.name != NAMESPACES]
