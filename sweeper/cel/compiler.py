@@ -5,7 +5,7 @@ from typing import Any
 from sweeper.cel import closures
 from sweeper.cel.checker import Checker
 from sweeper.cel.dialects import Dialect
-from sweeper.cel.errors import CompileError, Fault
+from sweeper.cel.errors import CompileError, Fault, UndeclaredName, UnknownName
 from sweeper.cel.limits import Frame, nested_too_deeply
 from sweeper.cel.macros import steps_of
 from sweeper.cel.program import Program
@@ -17,13 +17,14 @@ from sweeper.cel.values import optional_result, to_plain
 _STEPS_TO_START = 30
 
 
-def compile_program(text: str, variables: frozenset[str], dialect: Dialect) -> Program:
+def compile_program(text: str, variables: frozenset[str], dialect: Dialect) -> Program | CompileError:
+    """An error is returned, not raised, so that it can be cached without a traceback."""
     try:
         return _compile(text, variables, dialect)
     except Fault as fault:
-        raise CompileError(fault.describe(text)) from None
+        return (UndeclaredName if isinstance(fault, UnknownName) else CompileError)(fault.describe(text))
     except RecursionError:
-        raise CompileError(nested_too_deeply().describe(text)) from None
+        return CompileError(nested_too_deeply().describe(text))
 
 
 def _compile(text: str, variables: frozenset[str], dialect: Dialect) -> Program:

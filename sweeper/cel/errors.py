@@ -18,6 +18,10 @@ class CompileError(CelError):
     """The expression is wrong, whatever the data."""
 
 
+class UndeclaredName(CompileError):
+    """The expression uses a name that is not one of its variables."""
+
+
 class EvalError(CelError):
     """The expression has no value for this data."""
 
@@ -58,6 +62,10 @@ class Fault(Exception):
 
 class Failure(Fault):
     """CEL's own error value, which `&&`, `||`, `all` and `exists` may absorb."""
+
+
+class UnknownName(Fault):
+    """What becomes an UndeclaredName."""
 
 
 class LimitExceeded(Fault):

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from sweeper.cel.dialects import Dialect
-from sweeper.cel.errors import Fault
+from sweeper.cel.errors import Fault, UnknownName
 from sweeper.cel.library import FUNCTIONS, TYPE_NAMES
 from sweeper.cel.overloads import Overload, spell
 from sweeper.cel.syntax import MACROS, VTEX_MACROS
@@ -25,7 +25,7 @@ def unknown_name(name: str, declared: Sequence[str]) -> Fault:
     if name in TYPE_NAMES[Dialect.KUBERNETES]:
         return only_in_config(name)
     hint = _suggestion(name, [*declared, "true", "false", "null"])
-    return Fault("undeclared name '{}'" + (hint or f"; there is only {', '.join(declared)}"), name)
+    return UnknownName("undeclared name '{}'" + (hint or f"; there is only {', '.join(declared)}"), name)
 
 
 def unknown_function(name: str, dialect: Dialect) -> Fault:

@@ -3,13 +3,15 @@
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import timedelta, timezone
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import pytest
 
-from sweeper.cel import Budget, CompileError, EvalError, compile_expression
+from sweeper.cel import KUBERNETES, VTEX, Budget, CompileError, EvalError, cache, compile_expression, compiler
 
 from .support import TIME, VARIABLES, compiled, evaluate
 
@@ -77,6 +79,30 @@ def test_the_cache_tells_variables_apart() -> None:
     assert compile_expression("a", frozenset("a")) is compile_expression("a", frozenset("a"))
     with pytest.raises(CompileError):
         compile_expression("a", frozenset("b"))
+
+
+def test_the_cache_tells_dialects_apart() -> None:
+    compile_expression("1 < 1.5", frozenset(), KUBERNETES)
+    with pytest.raises(CompileError):
+        compile_expression("1 < 1.5", frozenset())
+
+
+@pytest.mark.parametrize("end", ["true", "true)", "1"])
+def test_a_long_text_is_compiled_once_whatever_its_outcome_and_its_unused_variables(end: str) -> None:
+    programs = cache.Cache()
+    with mock.patch.object(compiler, "parse", wraps=compiler.parse) as parse:
+        for other in "bcd":
+            with suppress(CompileError):
+                programs.compile("a.field && " * 500 + end, frozenset({"a", other}), VTEX)
+    assert parse.call_count == 1
+
+
+def test_the_cache_forgets_when_it_is_full(monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(cache, "MAX_CHARACTERS", 10_000)
+    programs = cache.Cache()
+    first = programs.compile("1", frozenset(), VTEX)
+    programs.compile(f"'{'a' * 9_400}'", frozenset(), VTEX)
+    assert programs.compile("1", frozenset(), VTEX) is not first
 
 
 def test_threads_can_share_a_program() -> None:
