@@ -26,3 +26,8 @@ def _inlined(schema, definitions):
     if "$ref" in schema:
         return _inlined(definitions[schema["$ref"].rpartition("/")[2]], definitions)
     return {key: _inlined(it, definitions) for key, it in schema.items()}
+
+
+if __name__ == "__main__":
+    for target, text in files().items():
+        target.write_text(text)

@@ -38,10 +38,12 @@ def pod_of(cron_job):
 
 
 def grants(rules):
-    """Each verb, with the resources that it is granted on."""
+    """Each verb, with the resources that it is granted on, as RESOURCE:NAME if on just one object."""
     granted = {}
     for rule in rules:
         names = {".".join(filter(None, (it, group))) for it in rule["resources"] for group in rule["apiGroups"]}
+        if "resourceNames" in rule:
+            names = {f"{it}:{name}" for it in names for name in rule["resourceNames"]}
         for verb in rule["verbs"]:
             granted.setdefault(verb, set()).update(names)
     return granted

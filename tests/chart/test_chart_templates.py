@@ -15,6 +15,7 @@ from tests.harness.cli import ROOT
 
 SLACK = {"notify": [{"format": "slack", "urlFromEnv": "SLACK_URL"}]}
 RULE = {"name": "idle", "resource": "deploy", "ttl": "7d"}
+DEPLOYMENTS, HPA = "deployments.apps", "horizontalpodautoscalers.autoscaling"
 REFERENCE = {"target": "profiles.example.com", "from": "shoots.v1beta1.example.com", "name": "object.spec.profile"}
 
 
@@ -104,6 +105,11 @@ def test_waiting_and_backups_become_flags(tmp_path, values, flags):
         ({"backfill": [{"resource": "Service", "labels": {"team": "'shop'"}}]}, {"services"}),
         ({"backfill": [{"resource": "svc", "referenced": "[]", "append": {"team": "'shop'"}}]}, {"*.*"}),
         ({"warnBefore": "4h"}, {"*.*"}),
+        ({"rules": [{"name": "a", "resources": ["cm", "job"], "ttl": "7d"}]}, {"configmaps", "jobs.batch"}),
+        ({"rules": [RULE | {"resource": "*", "selector": "a=b"}]}, {"*.*"}),
+        ({"rules": [RULE | {"resource": "helm"}], "helmReleases": True}, {"secrets"}),
+        ({"rules": [RULE | {"resource": "runs.example.com", "optional": True}]}, {"runs.example.com"}),
+        ({"holds": [{"name": "freeze", "resource": "widgets", "when": "true"}]}, set()),
     ],
 )
 def test_patch_is_granted_only_where_the_config_needs_it(tmp_path, config, patched):
@@ -135,7 +141,28 @@ def test_a_resource_list_gets_the_reads_of_the_guards_that_apply(tmp_path):
         *("profiles.example.com", "shoots.example.com", "namespaces")
     }
     assert "*.*" in listed(["ns"])
-    assert listed(["ns"], protect={"ignoreUnreadable": ["*"]}) == {"namespaces"}
+    assert listed(["ns"], protect={"ignoreUnreadable": ["*"]}) == {"namespaces", "configmaps:sweeper-extension"}
+
+
+@pytest.mark.parametrize(
+    ("config", "gained"),
+    [
+        ({"rules": [RULE | {"resource": "*", "selector": "a=b"}]}, {"patch": {DEPLOYMENTS}}),
+        ({"rules": [RULE | {"resource": "runs.example.com", "optional": True}]}, {}),
+        ({"rules": [RULE | {"related": [{"name": "a", "resource": "hpa"}]}]}, {"list": {HPA}, "patch": {DEPLOYMENTS}}),
+        ({"rules": [RULE | {"related": [{"name": "a", "resource": "*"}]}]}, {"list": {"*.*"}, "patch": {DEPLOYMENTS}}),
+        ({"holds": [{"name": "scaled", "resources": ["hpa"]}]}, {"list": {HPA}, "get": {HPA}}),
+        ({"holds": [{"name": "freeze", "namespaceSelector": "env=prod"}]}, {}),
+    ],
+)
+def test_a_resource_list_gets_what_rules_and_holds_need(tmp_path, config, gained):
+    def granted(config):
+        values = {"dryRun": False, "resources": ["deploy"], "config": config}
+        return grants(render(tmp_path, values)["ClusterRole"]["rules"])
+
+    before = granted({})
+    after = {verb: names - before.get(verb, set()) for verb, names in granted(config).items()}
+    assert {verb: names for verb, names in after.items() if names} == gained
 
 
 def test_helm_3_and_4_render_the_same_and_text_stays_text(tmp_path):
