@@ -18,6 +18,7 @@ import pytest
 from sweeper.outside.kubeconfig import find_context
 from sweeper.outside.login import kubeconfig_for, log_in
 from tests.harness.kube import eventually
+from tests.harness.servers import refuse
 
 V1, BETA = "client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"
 COMMANDS = {"kubectl": ["kubectl", "get", "leases"], "sweeper": ["sweeper", "plan", "-r", "leases"]}
@@ -277,6 +278,15 @@ def test_a_stopped_pass_leaves_no_plugin_and_a_working_terminal(login, stop):
             terminal.process.send_signal(signal.SIGTERM)
         assert terminal.finish() == 1 and stop in terminal.text and terminal.echoes
         assert eventually(lambda: not any(map(alive, pids)), 10)
+
+
+def test_a_signal_ends_a_pass_whose_plugin_waits_at_a_renewal(login, proxy):
+    login.plugin("if [ -e ran ]; then echo $$ >pid; echo Code: >&2; sleep 600; fi; touch ran")
+    proxy.on("GET", "", refuse(401))
+    with Terminal(login, "sweeper") as terminal:
+        eventually(lambda: terminal.shows("Code:"))
+        terminal.process.send_signal(signal.SIGTERM)
+        assert terminal.finish() == 1 and not alive(login.written("pid").strip())
 
 
 def test_the_client_is_imported_only_for_a_plugin_and_never_its_asynchronous_half(plane, login):
