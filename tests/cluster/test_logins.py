@@ -18,7 +18,7 @@ import pytest
 from sweeper.outside.kubeconfig import find_context
 from sweeper.outside.login import kubeconfig_for, log_in
 from tests.harness.kube import eventually
-from tests.harness.servers import refuse
+from tests.harness.servers import before, refuse
 
 V1, BETA = "client.authentication.k8s.io/v1", "client.authentication.k8s.io/v1beta1"
 COMMANDS = {"kubectl": ["kubectl", "get", "leases"], "sweeper": ["sweeper", "plan", "-r", "leases"]}
@@ -287,6 +287,14 @@ def test_a_signal_ends_a_pass_whose_plugin_waits_at_a_renewal(login, proxy):
         eventually(lambda: terminal.shows("Code:"))
         terminal.process.send_signal(signal.SIGTERM)
         assert terminal.finish() == 1 and not alive(login.written("pid").strip())
+
+
+def test_the_progress_bar_leaves_a_renewals_prompt_alone(login, proxy):
+    login.plugin("if [ -e ran ]; then printf 'Code: ' >&2; sleep 1; printf 'waited' >&2; fi; touch ran")
+    with Terminal(login, "sweeper") as terminal:
+        bar_shows = before(lambda: eventually(lambda: "Reading" in terminal.text))
+        proxy.on("GET", "/leases", lambda request, _: bar_shows(request, lambda: refuse(401)(request, None)))
+        assert terminal.finish() == 0 and "Code: waited" in terminal.text
 
 
 def test_the_client_is_imported_only_for_a_plugin_and_never_its_asynchronous_half(plane, login):
