@@ -36,6 +36,8 @@ class Settings:
     offline: bool = False
     evaluate: bool = True
     ignore_retry: bool = False
+    leaving: frozenset[str] = frozenset()
+    """The keys of objects that are taken to be on their way out. Neither they nor what goes with them use anything."""
 
 
 class World:

@@ -8,6 +8,11 @@ NAMESPACES = "namespaces"
 SECRETS = "secrets"
 CRDS = "customresourcedefinitions.apiextensions.k8s.io"
 CONDITIONAL_TTLS = "conditionalttls.cleaner.vtex.io"
+PROJECTS = "projects.project.openshift.io"
+_MIRRORS = frozenset(
+    [PROJECTS, "imagestreamtags.image.openshift.io", "imagetags.image.openshift.io"]
+    + [f"{it}.authorization.openshift.io" for it in ("roles", "rolebindings", "clusterroles", "clusterrolebindings")]
+)
 _EVENTS_AGAIN = "events.events.k8s.io"  # the core Events under a second name
 
 
@@ -35,6 +40,8 @@ class Resource:
         self.aliases = frozenset(filter(None, (plural, kind.lower(), *aliases)))
         self.verbs = frozenset(verbs)
         self.has_status = has_status
+        self.is_mirror = self.name in _MIRRORS
+        """OpenShift shows another kind's objects under this name, labels included. Deleting one deletes the other."""
         self.stale = stale
         """Its API is down. With no plural, it stands for whatever that group serves."""
 
@@ -62,7 +69,9 @@ class Catalog:
         if "events" in self._preferred:
             self._preferred[_EVENTS_AGAIN] = self._preferred["events"]
         self.sweepable = tuple(
-            resource for resource in dict.fromkeys(self._preferred.values()) if {"list", "delete"} <= resource.verbs
+            resource
+            for resource in dict.fromkeys(self._preferred.values())
+            if {"list", "delete"} <= resource.verbs and not resource.is_mirror
         )
 
     def get(self, name: str) -> Resource | None:

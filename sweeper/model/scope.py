@@ -44,7 +44,7 @@ class Scope:
 
     def _takes_resource(self, resource: Resource) -> bool:
         wanted = self.resources is None or resource.name in self.resources
-        return wanted and resource.name not in self.excluded_resources
+        return wanted and resource.name not in self.excluded_resources and not resource.is_mirror
 
     def _takes(self, namespace: str) -> bool:
         return self._in_shard(namespace) and not self._excludes_namespace(namespace)

@@ -1,6 +1,7 @@
 """What was decided about one object: its line in the report, and the writes that follow from it."""
 
 import math
+from collections.abc import Mapping
 from datetime import datetime
 
 import msgspec
@@ -28,6 +29,8 @@ class InUse(Finding):
         super().__init__(state, "InUse", message)
         self.referrers = referrers
         self.staying = staying
+        self.takers: Mapping[str, frozenset[str]] = {}
+        """For each referrer, the keys of the objects whose removal alone would take it away, its own included."""
 
 
 class Deletion(msgspec.Struct, frozen=True, gc=False):
@@ -46,6 +49,10 @@ class Uninstall(msgspec.Struct, frozen=True):
     user: str | None
     has_hooks: bool = False
     """Helm will wait for delete hooks, which may never end."""
+    members: tuple[Object, ...] = ()
+    """The live objects that Helm deletes: the revisions, the manifest's objects and those of the delete hooks."""
+    left_behind: tuple[Object, ...] = ()
+    """What the manifest marks `helm.sh/resource-policy: keep`. These are only names, and may not exist."""
 
 
 class Teardown(msgspec.Struct, frozen=True):
