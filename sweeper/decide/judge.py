@@ -37,7 +37,7 @@ def candidates(job: Job, world: World) -> Candidates:
     found: dict[str, Object] = {}
     for answer in readable:
         for obj in answer:
-            if obj.body is not None or obj.key not in found:
+            if obj.key not in found or obj.body is not None or (obj.head and found[obj.key].body is None):
                 found[obj.key] = obj
     return Candidates(list(found.values()), bool(answers) and not readable)
 

@@ -48,6 +48,8 @@ class Query(msgspec.Struct, Generic[T], frozen=True, cache_hash=True):
     """When this many namespaces ask the same, one cluster-wide list is cheaper."""
     optional: bool = False
     """A refusal concerns one object at most, so the report does not count the kind as skipped."""
+    head: bool = False
+    """Without `full`: also keep the metadata as it was sent, for expressions to read."""
 
     @staticmethod
     def for_object(obj: Object, *, full: bool = False, user: str | None = None) -> "Query[Object]":

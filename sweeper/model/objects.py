@@ -58,9 +58,11 @@ class Object(msgspec.Struct, frozen=True, gc=False):
     """Its manifest has a TTL label that YAML reads as something other than text."""
     results: dict[Hashable, Any] | None = None
     """What the config's expressions gave for this body, so that none is evaluated on it twice."""
+    head: Json | None = None
+    """Its apiVersion, kind and metadata as the server sent them, if the lookup asked for that instead of the body."""
 
     @classmethod
-    def of(cls, resource: Resource, meta: Metadata, body: Json | None = None) -> "Object":
+    def of(cls, resource: Resource, meta: Metadata, body: Json | None = None, head: Json | None = None) -> "Object":
         annotations = meta.annotations or {}
         annotations.pop(keys.LAST_APPLIED, None)
         return cls(
@@ -76,7 +78,8 @@ class Object(msgspec.Struct, frozen=True, gc=False):
             meta.finalizers or (),
             meta.owner_references or (),
             body,
-            results=None if body is None else {},
+            results=None if body is None and head is None else {},
+            head=head,
         )
 
     @property

@@ -111,10 +111,11 @@ class Cluster:
 def _reduced(query: Query[Any], encoded: Sequence[Any]) -> list[Any]:
     """Only one object at a time is decoded whole."""
     resource, kept = query.resource, []
+    kind: Json = {"apiVersion": resource.api_version, "kind": resource.kind}  # which the items of a list may lack
     for data in encoded:
-        # Lists of built-in kinds leave these two out of their items.
-        body = {"apiVersion": resource.api_version, "kind": resource.kind} | _decode_body(data) if query.full else None
-        obj = Object.of(resource, _decode_head(data).metadata, body)
+        body = kind | _decode_body(data) if query.full else None
+        head = kind | {"metadata": _decode_body(data)["metadata"]} if query.head and not query.full else None
+        obj = Object.of(resource, _decode_head(data).metadata, body, head)
         if (value := query.digest.reduce(obj) if query.digest else obj) is not None:
             kept.append(value)
     return kept

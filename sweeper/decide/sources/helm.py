@@ -23,19 +23,24 @@ def claim(obj: Object, world: World) -> Claim | None:
         return None
     if obj.labels.get("name") != release or not (labelled := label.claim(obj, world)):
         return None
-    labelled = replace(labelled, source="helm", release=release, origin=f"{labelled.origin} on its newest revision")
-    stored = _revisions(world, obj.namespace)
+    return for_release(replace(labelled, source="helm"), release, obj, world)
+
+
+def for_release(given: Claim, release: str, obj: Object, world: World) -> Claim:
+    """Turns a claim on a revision's Secret into one on the release. Only the newest revision speaks for that."""
+    given = replace(given, release=release, origin=f"{given.origin} on its newest revision")
+    stored = revisions_in(world, obj.namespace)
     if isinstance(stored, Unknown):
         doubt = Finding("held", "HelmRecord", f"there may be a newer revision: {stored.message}")
-        return replace(labelled, finding=doubt)
+        return replace(given, finding=doubt)
     others = [secret for secret in stored.get(release, ()) if secret.key != obj.key]
     if releases.newest([*others, obj]) is not obj:
         return NO_ITEM
-    return replace(labelled, remove=partial(_uninstall, release, [*others, obj]))
+    return replace(given, remove=partial(_uninstall, release, [*others, obj]))
 
 
 @remembered
-def _revisions(world: World, namespace: str) -> dict[str, list[Object]] | Unknown:
+def revisions_in(world: World, namespace: str) -> dict[str, list[Object]] | Unknown:
     """By release."""
     if isinstance(stored := world.ask(releases.revisions_query(world, namespace)), Unknown):
         return stored
