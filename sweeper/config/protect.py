@@ -1,5 +1,7 @@
 """`protect`: what is never deleted."""
 
+from typing import Literal
+
 from sweeper.config.section import AnyResource, NamespaceGlob, Section
 from sweeper.model.resources import Resource
 
@@ -11,6 +13,7 @@ class Protect(Section, frozen=True):
     namespaces: tuple[NamespaceGlob, ...] = ()
     resources: tuple[Resource, ...] = ()
     ignore_unreadable: tuple[AnyResource, ...] = ()
+    along: Literal["default", "strict", "none"] = "default"
 
     def lists(self, resource: Resource) -> bool:
         """Whether `ignoreUnreadable` has it by name."""

@@ -9,6 +9,7 @@ from typing import Annotated, NamedTuple
 import msgspec
 
 from sweeper.decide import guards
+from sweeper.decide.along.owners import HELM_POLICY
 from sweeper.decide.guards.helm_record import PREFIX
 from sweeper.decide.world import MANY_NAMESPACES, World
 from sweeper.model import documents
@@ -28,6 +29,7 @@ class _Info(msgspec.Struct):
 
 class _Hook(msgspec.Struct):
     events: list[str] | None = None
+    manifest: str = ""
 
 
 class _Stored(msgspec.Struct):
@@ -51,6 +53,9 @@ class Record(NamedTuple):
     members: tuple[Member, ...] | None
     """What an uninstall deletes. None if the record cannot be read."""
     has_delete_hooks: bool = False
+    hooks: tuple[Member, ...] = ()
+    """The objects of the delete hooks, which Helm deletes and makes anew."""
+    left_behind: tuple[Member, ...] = ()
 
 
 def release_of(obj: Object) -> str | None:
@@ -91,25 +96,30 @@ def uninstall(release: str, revisions: Sequence[Object], item: Item, world: Worl
     user = world.config.tenants.user(secret.namespace)
     if (status := secret.labels.get("status", "")).startswith("pending"):
         raise Finding("held", "HelmBusy", f"the Helm release {release} is {status}, so it is left for a later pass")
-    guards.require_unprotected([*revisions, *_members(release, secret, world, user)], world)
-    seen = Seen.of(revisions_query(world, secret.namespace, release, user), revisions)
-    return Uninstall(secret, item, release, seen, user, _record(secret, world, user).has_delete_hooks)
-
-
-def _members(release: str, secret: Object, world: World, user: str | None) -> list[Object]:
-    if secret.labels.get("status") == "uninstalled":  # only its history is left
-        return []
-    members = _record(secret, world, user).members
-    if members is None:
+    record = _record(secret, world, user)
+    if status == "uninstalled":  # only its history is left
+        record = record._replace(members=(), hooks=(), left_behind=())
+    if record.members is None:
         problem = f"the record of the Helm release {release} cannot be read, so what it would take along is unknown"
         raise Finding("held", "KeepUnknown", f"{problem}: uninstall it by hand")
+    manifest, hooks, left_behind = (
+        _named(it, secret.namespace, world) for it in (record.members, record.hooks, record.left_behind)
+    )
+    members = (*revisions, *guards.live(manifest, world), *guards.live(hooks, world, essential=False))
+    guards.require_unprotected(members, world)
+    seen = Seen.of(revisions_query(world, secret.namespace, release, user), revisions)
+    return Uninstall(secret, item, release, seen, user, record.has_delete_hooks, members, left_behind)
+
+
+def _named(members: Sequence[Member], home: str, world: World) -> tuple[Object, ...]:
+    """The members that can exist, by name alone."""
     named = []
     for member in members:
         if resource := world.catalog.of_group_kind(member.api_version, member.kind):
-            namespace = (member.namespace or secret.namespace) if resource.namespaced else ""
+            namespace = (member.namespace or home) if resource.namespaced else ""
             if is_path_segment(member.name) and (not namespace or is_namespace_name(namespace)):
                 named.append(Object(resource, namespace, member.name))
-    return guards.live(named, world)
+    return tuple(named)
 
 
 def _record(secret: Object, world: World, user: str | None) -> Record:
@@ -126,17 +136,29 @@ def _read_record(secret: Object) -> Record:
         packed = base64.b64decode(base64.b64decode(field(secret.body, "data.release")))
         stored = msgspec.json.decode(zlib.decompressobj(wbits=31).decompress(packed, _MAX_RECORD), type=_Stored)
         manifests = [document.value for document in documents.parse(stored.manifest)]
-        members = tuple(member for manifest in manifests for member in _deleted_by_uninstall(manifest))
+        delete_hooks = [it for it in stored.hooks or () if any(event.endswith("-delete") for event in it.events or ())]
+        return Record(
+            secret.namespace,
+            stored.info.first_deployed,
+            members=tuple(member for it in manifests if not _is_left_behind(it) for member in _members(it)),
+            has_delete_hooks=bool(delete_hooks),
+            hooks=tuple(
+                member
+                for hook in delete_hooks
+                for it in documents.parse(hook.manifest)
+                for member in _members(it.value)
+            ),
+            left_behind=tuple(member for it in manifests if _is_left_behind(it) for member in _members(it)),
+        )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, zlib.error, msgspec.DecodeError):
         return Record(secret.namespace, None, None)
-    hooked = any(event.endswith("-delete") for hook in stored.hooks or () for event in hook.events or ())
-    return Record(secret.namespace, stored.info.first_deployed, members, hooked)
 
 
-def _deleted_by_uninstall(manifest: Json) -> list[Member]:
-    policy = (field(manifest, "metadata.annotations") or {}).get("helm.sh/resource-policy", "")
-    if str(policy).strip().lower() == "keep":
-        return []
+def _is_left_behind(manifest: Json) -> bool:
+    return str((field(manifest, "metadata.annotations") or {}).get(HELM_POLICY, "")).strip().lower() == "keep"
+
+
+def _members(manifest: Json) -> list[Member]:
     return [
         Member(
             str(it["apiVersion"]),

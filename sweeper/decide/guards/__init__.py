@@ -1,12 +1,16 @@
 """Guards: each looks at one expired object and may hold it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+
+from msgspec.structs import replace
 
 from sweeper.decide.claim import annotated_time
 from sweeper.decide.guards import helm_record, in_use, inherited, keep, keep_unknown, protected
+from sweeper.decide.guards.misplaced import require_well_placed
+from sweeper.decide.guards.unchecked import excuse
 from sweeper.decide.parts import Guard
-from sweeper.decide.world import Missing, World
+from sweeper.decide.together import together
+from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
@@ -33,29 +37,32 @@ def first_hold(obj: Object, world: World, guards: Iterable[Guard] = ALL) -> Find
 
 def require_unprotected(taken_along: Iterable[Object], world: World) -> None:
     """Raises the Finding that holds a teardown or an uninstall for the sake of what it would delete."""
-    needs: set[Query[Any]] = set()
-    for obj in taken_along:
+
+    def require(obj: Object) -> None:
         try:
             if hold := first_hold(obj, world, PROTECTING) or kept_until(obj, world) or _excluded(obj, world):
                 raise hold
-        except Missing as missing:
-            needs |= missing.queries
+            require_well_placed(obj)
         except Finding as finding:
             raise Finding(finding.state, finding.reason, f"it would take {obj} along: {finding.message}") from None
-    if needs:
-        raise Missing(needs)
+
+    together(require, taken_along)
 
 
-def live(named: Sequence[Object], world: World) -> list[Object]:
-    """The objects that exist under these names, for the guards to look at."""
+def live(named: Sequence[Object], world: World, *, essential: bool = True) -> list[Object]:
+    """The objects that exist under these names. Unless they are `essential`, a refusal to read one is unchecked."""
+    queries = [replace(Query.for_object(obj), optional=not essential) for obj in named]
     found: list[Object] = []
-    for obj, answer in zip(named, world.ask_all(map(Query.for_object, named)), strict=True):
+    for obj, answer in zip(named, world.ask_all(queries), strict=True):
         if not isinstance(answer, Unknown):
             found += answer
-        elif world.config.protect.ignores(obj.resource):
-            found.append(obj)
-        else:
-            raise keep_unknown.finding([(obj.resource, answer)])
+            continue
+        unread = [(obj.resource, answer)]
+        if not essential and answer.reason == "Forbidden":
+            unread = excuse(world, "dependents", unread)
+        if unread and not world.config.protect.ignores(obj.resource):
+            raise keep_unknown.finding(unread)
+        found.append(obj)
     return found
 
 

@@ -1,7 +1,12 @@
 """Holds what another object still refers to, and what it might refer to when that cannot be read."""
 
+from collections.abc import Iterable, Sequence
+
+from sweeper.decide.along.owners import decisive_owners, takers
+from sweeper.decide.guards.unchecked import excuse
 from sweeper.decide.parts import Guard
-from sweeper.decide.references.usage import Usage, usage_from_outside, usage_of
+from sweeper.decide.references.referrers import Referrer
+from sweeper.decide.references.usage import Doubt, usage_from_outside, usage_of
 from sweeper.decide.world import World
 from sweeper.model.objects import Object
 from sweeper.model.report import State
@@ -12,20 +17,44 @@ NAME = "InUse"
 
 
 def hold(obj: Object, world: World) -> Finding | None:
-    found = finding(usage_of(obj, world), "held", "used by")
-    if not found and obj.is_namespace:
-        return finding(usage_from_outside(obj.name, world), "held", "something in it is used by")
+    referrers, doubts = usage_of(obj, world)
+    if world.config.protect.along != "none":
+        referrers = [it for it in referrers if all(owner.key != obj.key for owner in decisive_owners(it.obj, world))]
+    if referrers := not_leaving(referrers, world):
+        return finding("held", f"used by {names(referrers)}", referrers, world)
+    if obj.is_namespace:
+        inside = usage_from_outside(obj.name, world)
+        if referrers := not_leaving((it for _, users in inside.used for it in users), world):
+            return finding("held", f"something in it is used by {names(referrers)}", referrers, world)
+        doubts = [*doubts, *inside.doubts]
+    return doubt_among(doubts, "held", "it", world)
+
+
+def not_leaving(referrers: Iterable[Referrer], world: World) -> list[Referrer]:
+    leaving = world.settings.leaving
+    return [it for it in referrers if not leaving or leaving.isdisjoint(takers(it.obj, world))]
+
+
+def names(referrers: Iterable[Referrer]) -> str:
+    return some(sorted(set(map(str, referrers))), 5)
+
+
+def finding(state: State, message: str, referrers: Iterable[Referrer], world: World) -> InUse:
+    users = {it.obj.key: it.obj for it in referrers}
+    staying = frozenset(key for key, user in users.items() if not user.terminating_since)
+    found = InUse(state, message, frozenset(users), staying)
+    found.takers = {key: takers(user, world) for key, user in users.items()}
     return found
 
 
-def finding(usage: Usage, state: State, lead: str) -> Finding | None:
-    if usage.referrers:
-        referrers = {referrer.key: referrer for referrer in usage.referrers}
-        names = sorted(map(str, referrers.values()))
-        staying = frozenset(key for key, referrer in referrers.items() if not referrer.terminating)
-        return InUse(state, f"{lead} {some(names, 5)}", frozenset(referrers), staying)
-    if usage.doubts:
-        return Finding(state, "ReferencesUnknown", f"it may be in use: {usage.doubts[0]}")
+def doubt_among(doubts: Sequence[Doubt], state: State, subject: str, world: World) -> Finding | None:
+    """The Finding for the first doubt that holds. Those that do not are reported as unchecked."""
+    if not doubts:
+        return None
+    strict = excuse(world, "references", ((it.resource, it.cause) for it in doubts if it.excusable))
+    for doubt in doubts:
+        if not doubt.excusable or (doubt.resource, doubt.cause) in strict:
+            return Finding(state, "ReferencesUnknown", f"{subject} may be in use: {doubt}")
     return None
 
 

@@ -1,18 +1,17 @@
 """Holds what is labelled sweeper/keep, what is in a Namespace so labelled, and what contains such an object."""
 
+from sweeper.decide.along.dependents import kept_query
 from sweeper.decide.guards.contents import contents
 from sweeper.decide.parts import Guard
 from sweeper.decide.world import World, remembered
 from sweeper.model import keys
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
-from sweeper.model.resources import NAMESPACES, Resource
-from sweeper.model.selector import Requirement, Selector
+from sweeper.model.resources import NAMESPACES
 from sweeper.model.text import some
 from sweeper.model.verdict import Finding
 
 NAME = "Keep"
-_LABELLED = Selector([Requirement(keys.KEEP), Requirement(keys.KEEP, "NotIn", ("false",))])
 
 
 def hold(obj: Object, world: World) -> Finding | None:
@@ -27,13 +26,8 @@ def hold(obj: Object, world: World) -> Finding | None:
     return None
 
 
-def _labelled(resource: Resource, namespace: str | None) -> Query:
-    # Few objects have the label, so one cluster-wide list beats two namespaced ones.
-    return Query(resource, namespace, selector=_LABELLED, widen_at=2)
-
-
 def inside(obj: Object, world: World) -> list[Query]:
-    return [_labelled(resource, namespace) for resource, namespace in contents(obj, world)]
+    return [kept_query(resource, namespace) for resource, namespace in contents(obj, world)]
 
 
 @remembered
@@ -41,7 +35,7 @@ def namespace_is_kept(world: World, name: str) -> bool | Unknown:
     namespaces = world.catalog.named(NAMESPACES)
     # A Role can grant `get` on its own Namespace, but never `list`.
     by_name = world.scope.namespaces is not None and is_path_segment(name)
-    answer = world.ask(Query(namespaces, name=name) if by_name else _labelled(namespaces, None))
+    answer = world.ask(Query(namespaces, name=name) if by_name else kept_query(namespaces, None))
     return answer if isinstance(answer, Unknown) else any(it.name == name and _has_label(it) for it in answer)
 
 

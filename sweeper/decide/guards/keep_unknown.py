@@ -15,18 +15,23 @@ NAME = "KeepUnknown"
 
 
 def hold(obj: Object, world: World) -> Finding | None:
-    failures: list[tuple[Resource, Unknown]] = []
+    unread = failures(obj, world)
+    return finding(unread) if unread else None
+
+
+def failures(obj: Object, world: World) -> list[tuple[Resource, Unknown]]:
+    """The lookups of Keep and Protected that failed, and that the config does not excuse."""
+    failed: list[tuple[Resource, Unknown]] = []
     if obj.namespace and isinstance(kept := keep.namespace_is_kept(world, obj.namespace), Unknown):
         # Someone with only a Role usually may not read their own Namespace, and must still be able to sweep it.
         excused = kept.reason == "Forbidden" and obj.namespace in (world.scope.namespaces or ())
         if not excused:
-            failures.append((world.catalog.named(NAMESPACES), kept))
+            failed.append((world.catalog.named(NAMESPACES), kept))
     if queries := keep.inside(obj, world):
         queries += protected.inside(obj, world)
         answers = zip(queries, world.ask_all(queries), strict=True)
-        failures += [(query.resource, answer) for query, answer in answers if isinstance(answer, Unknown)]
-    failures = [failure for failure in failures if not world.config.protect.ignores(failure[0])]
-    return finding(failures) if failures else None
+        failed += [(query.resource, answer) for query, answer in answers if isinstance(answer, Unknown)]
+    return [failure for failure in failed if not world.config.protect.ignores(failure[0])]
 
 
 def finding(failures: Sequence[tuple[Resource, Unknown]]) -> Finding:

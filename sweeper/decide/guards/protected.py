@@ -17,7 +17,7 @@ _RESOURCES = ("nodes", "persistentvolumes", CRDS)
 
 
 def hold(obj: Object, world: World) -> Finding | None:
-    why = _protects_namespace(world, obj.home) or _protects_resource(world, obj.resource)
+    why = protects_namespace(world, obj.home) or protects_resource(world, obj.resource)
     if not why and obj.is_namespace and obj.name == "default" and world.config.protect.defaults:
         why = "the Namespace default is protected by default"
     if not why and (queries := inside(obj, world)):
@@ -31,12 +31,12 @@ def inside(obj: Object, world: World) -> list[Query]:
     return [
         Query(resource, namespace, widen_at=MANY_NAMESPACES)
         for resource, namespace in contents(obj, world)
-        if _protects_resource(world, resource)
+        if protects_resource(world, resource)
     ]
 
 
 @remembered
-def _protects_namespace(world: World, name: str) -> str | None:
+def protects_namespace(world: World, name: str) -> str | None:
     protect = world.config.protect
     if protect.defaults and name in _NAMESPACES:
         return f"the namespace {name} is protected by default"
@@ -46,7 +46,7 @@ def _protects_namespace(world: World, name: str) -> str | None:
 
 
 @remembered
-def _protects_resource(world: World, resource: Resource) -> str | None:
+def protects_resource(world: World, resource: Resource) -> str | None:
     protect = world.config.protect
     if protect.defaults and resource.name in _RESOURCES:
         return f"{resource.plural} are protected by default"

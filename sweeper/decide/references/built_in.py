@@ -1,4 +1,4 @@
-"""Every field of a built-in kind that names a ConfigMap, Secret, claim or ServiceAccount."""
+"""The fields of built-in kinds that name another object, and where add-ons keep a Pod's spec."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,61 +6,146 @@ from typing import Any
 from sweeper.model.objects import Object, field, walk
 
 CONFIG_MAPS, SECRETS, CLAIMS, ACCOUNTS = "configmaps", "secrets", "persistentvolumeclaims", "serviceaccounts"
-ANY_ORDINAL = "*"
+SERVICES = "services"
+STORAGE_CLASSES, PRIORITY_CLASSES = "storageclasses.storage.k8s.io", "priorityclasses.scheduling.k8s.io"
+RUNTIME_CLASSES, INGRESS_CLASSES = "runtimeclasses.node.k8s.io", "ingressclasses.networking.k8s.io"
+_CLASSES = (STORAGE_CLASSES, PRIORITY_CLASSES, RUNTIME_CLASSES, INGRESS_CLASSES)
 
-POD_SPECS = {
-    ("v1", "Pod"): "spec",
-    ("v1", "PodTemplate"): "template.spec",
-    ("v1", "ReplicationController"): "spec.template.spec",
-    ("apps/v1", "Deployment"): "spec.template.spec",
-    ("apps/v1", "ReplicaSet"): "spec.template.spec",
-    ("apps/v1", "StatefulSet"): "spec.template.spec",
-    ("apps/v1", "DaemonSet"): "spec.template.spec",
-    ("batch/v1", "Job"): "spec.template.spec",
-    ("batch/v1", "CronJob"): "spec.jobTemplate.spec.template.spec",
-}
-_SECRET_FIELDS = {
-    ("networking.k8s.io/v1", "Ingress"): "spec.tls.secretName",
-    ("v1", "ServiceAccount"): "imagePullSecrets.name",
-}
-REFERRERS = {
-    CONFIG_MAPS: (*POD_SPECS,),
-    CLAIMS: (*POD_SPECS,),
-    ACCOUNTS: (*POD_SPECS,),
-    SECRETS: (*POD_SPECS, *_SECRET_FIELDS),
-}
+ANY_NAMESPACE = "*"
+_ANY_ORDINAL = "*"
+_UNLESS_TOKEN = " (unless it is a token)"
+_TOKEN_OF = "kubernetes.io/service-account.name"
+_KINDS = {CONFIG_MAPS: "ConfigMap", SECRETS: "Secret", CLAIMS: "PersistentVolumeClaim"}
 
-_CONTAINER_FIELDS = {
-    "env.valueFrom.configMapKeyRef.name": CONFIG_MAPS,
-    "env.valueFrom.secretKeyRef.name": SECRETS,
-    "envFrom.configMapRef.name": CONFIG_MAPS,
-    "envFrom.secretRef.name": SECRETS,
+Fields = dict[str, str]
+"""For each dotted path, the resource that it names. There stands a name, or a mapping with a name and a namespace."""
+
+
+def _under(prefix: str, fields: Fields) -> Fields:
+    return {f"{prefix}.{path}": target for path, target in fields.items()}
+
+
+_CONTAINER = {
+    "env.valueFrom.configMapKeyRef": CONFIG_MAPS,
+    "env.valueFrom.secretKeyRef": SECRETS,
+    "envFrom.configMapRef": CONFIG_MAPS,
+    "envFrom.secretRef": SECRETS,
 }
-_VOLUME_FIELDS = {
-    "configMap.name": CONFIG_MAPS,
-    "projected.sources.configMap.name": CONFIG_MAPS,
-    "persistentVolumeClaim.claimName": CLAIMS,
+_CLAIM_SPEC = {"storageClassName": STORAGE_CLASSES, "dataSource": CLAIMS, "dataSourceRef": CLAIMS}
+_DRIVERS = {
+    "azureFile": SECRETS,
+    "csi.nodePublishSecretRef": SECRETS,
+    **{f"{it}.secretRef": SECRETS for it in ("cephfs", "cinder", "flexVolume", "iscsi", "rbd", "scaleIO", "storageos")},
+}
+_POD_VOLUME = {
+    "configMap": CONFIG_MAPS,
+    "projected.sources.configMap": CONFIG_MAPS,
     "secret.secretName": SECRETS,
-    "projected.sources.secret.name": SECRETS,
-    "azureFile.secretName": SECRETS,
-    "csi.nodePublishSecretRef.name": SECRETS,
-    **{
-        f"{driver}.secretRef.name": SECRETS
-        for driver in ("cephfs", "cinder", "flexVolume", "iscsi", "rbd", "scaleIO", "storageos")
-    },
+    "projected.sources.secret": SECRETS,
+    "persistentVolumeClaim.claimName": CLAIMS,
+    **_under("ephemeral.volumeClaimTemplate.spec", _CLAIM_SPEC),
+    **_DRIVERS,
 }
-POD_FIELDS = {
-    "imagePullSecrets.name": SECRETS,
-    **{f"volumes.{path}": target for path, target in _VOLUME_FIELDS.items()},
-    **{
-        f"{containers}.{path}": target
-        for containers in ("containers", "initContainers", "ephemeralContainers")
-        for path, target in _CONTAINER_FIELDS.items()
-    },
+_POD_SPEC = {
+    "imagePullSecrets": SECRETS,
+    "serviceAccountName": ACCOUNTS,
+    "serviceAccount": ACCOUNTS,
+    "priorityClassName": PRIORITY_CLASSES,
+    "runtimeClassName": RUNTIME_CLASSES,
+    **_under("volumes", _POD_VOLUME),
+    **_under("containers", _CONTAINER),
+    **_under("initContainers", _CONTAINER),
+    **_under("ephemeralContainers", _CONTAINER),
+}
+_VOLUME_SPEC = {
+    "storageClassName": STORAGE_CLASSES,
+    **{f"csi.{it}SecretRef": SECRETS for it in ("controllerExpand", "controllerPublish", "nodeExpand", "nodeStage")},
+    **_DRIVERS,
 }
 
+WORKLOADS = {
+    "pods": "spec",
+    "podtemplates": "template.spec",
+    "replicationcontrollers": "spec.template.spec",
+    "deployments.apps": "spec.template.spec",
+    "replicasets.apps": "spec.template.spec",
+    "statefulsets.apps": "spec.template.spec",
+    "daemonsets.apps": "spec.template.spec",
+    "jobs.batch": "spec.template.spec",
+    "cronjobs.batch": "spec.jobTemplate.spec.template.spec",
+}
+_POD_SPECS = WORKLOADS | {
+    "rollouts.argoproj.io": "spec.template.spec",
+    "experiments.argoproj.io": "spec.templates.template.spec",
+    "analysistemplates.argoproj.io": "spec.metrics.provider.job.spec.template.spec",
+    "scaledjobs.keda.sh": "spec.jobTargetRef.template.spec",
+    "services.serving.knative.dev": "spec.template.spec",
+    "configurations.serving.knative.dev": "spec.template.spec",
+    "revisions.serving.knative.dev": "spec",
+    "containersources.sources.knative.dev": "spec.template.spec",
+    "deploymentconfigs.apps.openshift.io": "spec.template.spec",
+    # These have a Pod's fields among their own.
+    "prometheuses.monitoring.coreos.com": "spec",
+    "prometheusagents.monitoring.coreos.com": "spec",
+    "alertmanagers.monitoring.coreos.com": "spec",
+    "thanosrulers.monitoring.coreos.com": "spec",
+}
+_STEPS = {**_under("steps", _CONTAINER), **_under("sidecars", _CONTAINER), **_under("stepTemplate", _CONTAINER)}
+_TASK = _STEPS | _under("volumes", _POD_VOLUME)
+_PIPELINE = _under("tasks.taskSpec", _TASK) | _under("finally.taskSpec", _TASK)
+_POD_TEMPLATE = _POD_SPEC | _CONTAINER
+_WORKSPACES = _under("workspaces", _POD_VOLUME | _under("volumeClaimTemplate.spec", _CLAIM_SPEC))
+_OTHER_FIELDS = {
+    "statefulsets.apps": _under("spec.volumeClaimTemplates.spec", _CLAIM_SPEC),
+    ACCOUNTS: {"imagePullSecrets": SECRETS},
+    CLAIMS: _under("spec", _CLAIM_SPEC),
+    "persistentvolumes": _under("spec", _VOLUME_SPEC),
+    "volumeattachments.storage.k8s.io": _under("spec.source.inlineVolumeSpec", _VOLUME_SPEC),
+    "ingresses.networking.k8s.io": {"spec.tls.secretName": SECRETS, "spec.ingressClassName": INGRESS_CLASSES},
+    INGRESS_CLASSES: {"spec.parameters": CONFIG_MAPS},
+    "validatingwebhookconfigurations.admissionregistration.k8s.io": {"webhooks.clientConfig.service": SERVICES},
+    "mutatingwebhookconfigurations.admissionregistration.k8s.io": {"webhooks.clientConfig.service": SERVICES},
+    # The policy names the parameter's kind. Of ours, it is in practice a ConfigMap.
+    "validatingadmissionpolicybindings.admissionregistration.k8s.io": {"spec.paramRef": CONFIG_MAPS},
+    "mutatingadmissionpolicybindings.admissionregistration.k8s.io": {"spec.paramRef": CONFIG_MAPS},
+    "apiservices.apiregistration.k8s.io": {"spec.service": SERVICES},
+    "customresourcedefinitions.apiextensions.k8s.io": {"spec.conversion.webhook.clientConfig.service": SERVICES},
+    # Tekton has a Pod's containers and volumes under other names.
+    "tasks.tekton.dev": _under("spec", _TASK),
+    "pipelines.tekton.dev": _under("spec", _PIPELINE),
+    "taskruns.tekton.dev": _under(
+        "spec", _under("taskSpec", _TASK) | _under("podTemplate", _POD_TEMPLATE) | _WORKSPACES
+    ),
+    "pipelineruns.tekton.dev": _under(
+        "spec",
+        _under("pipelineSpec", _PIPELINE)
+        | _under("taskRunTemplate.podTemplate", _POD_TEMPLATE)
+        | _under("taskRunSpecs.podTemplate", _POD_TEMPLATE)
+        | _WORKSPACES,
+    ),
+}
+FIELDS: dict[str, Fields] = {
+    name: (_under(_POD_SPECS[name], _POD_SPEC) if name in _POD_SPECS else {}) | _OTHER_FIELDS.get(name, {})
+    for name in _POD_SPECS | _OTHER_FIELDS
+}
 
-def _tree(fields: dict[str, str]) -> dict[str, Any]:
+REFERRERS: dict[str, list[str]] = {
+    target: [name for name, fields in FIELDS.items() if target in fields.values()]
+    for target in (CONFIG_MAPS, SECRETS, CLAIMS, ACCOUNTS, SERVICES, *_CLASSES)
+}
+"""For each resource that can be used, those that can use it."""
+REFERRERS[SECRETS].append(STORAGE_CLASSES)  # in its `parameters`
+
+ESSENTIAL = {
+    CONFIG_MAPS: (*WORKLOADS,),
+    CLAIMS: (*WORKLOADS,),
+    ACCOUNTS: (*WORKLOADS,),
+    SECRETS: (*WORKLOADS, "ingresses.networking.k8s.io", ACCOUNTS),
+}
+"""The referrers that every role for sweeping the resource must be able to list. A role may lack the others."""
+
+
+def _tree(fields: Fields) -> dict[str, Any]:
     root: dict[str, Any] = {}
     for path, target in fields.items():
         *parents, leaf = path.split(".")
@@ -71,60 +156,92 @@ def _tree(fields: dict[str, str]) -> dict[str, Any]:
     return root
 
 
-_POD_TREE = _tree(POD_FIELDS)  # one walk per Pod, not one per field
+_TREES: dict[str, dict[str, Any]] = {}  # one walk per object, not one per field
 
 
-def uses(obj: Object) -> Iterator[tuple[str, str]]:
-    """The (resource, name) of all that the object needs from its own namespace."""
-    kind = (obj.resource.api_version, obj.resource.kind)
-    if kind in _SECRET_FIELDS:
-        yield from ((SECRETS, name) for name in walk(obj.body, _SECRET_FIELDS[kind]))
-    if kind not in POD_SPECS or _finished(obj) or not isinstance(pod := field(obj.body, POD_SPECS[kind]), dict):
+def uses(obj: Object) -> Iterator[tuple[str, str, str]]:
+    """The resource, namespace and name of all that the object needs."""
+    kind = obj.resource.name
+    if is_finished(obj):
         return
-    found: list[tuple[str, str]] = []
-    _collect(pod, _POD_TREE, found)
-    yield from found
-    yield ACCOUNTS, pod.get("serviceAccountName") or pod.get("serviceAccount") or "default"
-    for volume in walk(pod, "volumes"):
-        if template := field(volume, "ephemeral.volumeClaimTemplate"):
-            yield from _cloned_claims(template)
-            if obj.resource.kind == "Pod":
-                yield CLAIMS, f"{obj.name}-{volume.get('name')}"
-    if obj.resource.kind == "StatefulSet":
-        for template in walk(obj.body, "spec.volumeClaimTemplates"):
-            yield from _cloned_claims(template)
-            # Claims beyond today's replicas hold the data that a scale-up returns to.
-            yield CLAIMS, f"{field(template, 'metadata.name')}-{obj.name}-{ANY_ORDINAL}"
+    if kind not in _TREES:
+        _TREES[kind] = _tree(FIELDS.get(kind, {}))
+    found = list(_implied(obj))
+    _collect(obj.body, _TREES[kind], found)
+    home = obj.namespace if obj.resource.namespaced else field(obj.body, "spec.claimRef.namespace") or ANY_NAMESPACE
+    for target, value in found:
+        namespace = None
+        if isinstance(value, dict):
+            if value.get("kind") not in (None, _KINDS.get(target)):
+                continue
+            namespace = value.get("namespace") or value.get("secretNamespace")
+            value = value.get("name") or value.get("secretName")
+        if value:
+            yield target, "" if target in _CLASSES else namespace or home, value
 
 
 def names_for(target: Object) -> list[str]:
     """The names under which `uses` can report this object."""
     stem, _, ordinal = target.name.rpartition("-")
-    numbered = target.resource.name == CLAIMS and ordinal.isdecimal()
-    return [target.name, f"{stem}-{ANY_ORDINAL}"] if numbered else [target.name]
+    if target.resource.name == CLAIMS and ordinal.isdecimal():
+        return [target.name, f"{stem}-{_ANY_ORDINAL}"]
+    # An account must not hold its token, or a TTL could never end the access that the token gives.
+    if target.resource.name == SECRETS and _TOKEN_OF not in target.annotations:
+        return [target.name, target.name + _UNLESS_TOKEN]
+    return [target.name]
 
 
-def _collect(value: Any, tree: dict[str, Any] | str, found: list[tuple[str, str]]) -> None:
-    if isinstance(tree, str):
-        found.append((tree, value))
-    elif isinstance(value, list):
+def _collect(value: Any, tree: dict[str, Any] | str, found: list[tuple[str, Any]]) -> None:
+    if isinstance(value, list):
         for element in value:
             _collect(element, tree, found)
+    elif isinstance(tree, str):
+        found.append((tree, value))
     elif isinstance(value, dict):
         for key in value.keys() & tree.keys():
             _collect(value[key], tree[key], found)
 
 
-def _cloned_claims(template: Any) -> Iterator[tuple[str, str]]:
-    for source in (*walk(template, "spec.dataSource"), *walk(template, "spec.dataSourceRef")):
-        if field(source, "kind") == "PersistentVolumeClaim":
-            yield CLAIMS, field(source, "name")
+def _implied(obj: Object) -> Iterator[tuple[str, Any]]:
+    """What an object uses that no single field names."""
+    kind, body = obj.resource.name, obj.body
+    for pod in walk(body, _POD_SPECS[kind]) if kind in _POD_SPECS else ():
+        if isinstance(pod, dict) and not (pod.get("serviceAccountName") or pod.get("serviceAccount")):
+            yield ACCOUNTS, "default"
+    if kind == "pods":
+        ephemeral = (volume for volume in walk(body, "spec.volumes") if field(volume, "ephemeral"))
+        yield from ((CLAIMS, f"{obj.name}-{volume.get('name')}") for volume in ephemeral)
+    elif kind == "statefulsets.apps":
+        # Claims beyond today's replicas hold the data that a scale-up returns to.
+        for name in walk(body, "spec.volumeClaimTemplates.metadata.name"):
+            yield CLAIMS, f"{name}-{obj.name}-{_ANY_ORDINAL}"
+    elif kind == ACCOUNTS:
+        yield from ((SECRETS, f"{name}{_UNLESS_TOKEN}") for name in walk(body, "secrets.name"))
+    elif kind == "ingresses.networking.k8s.io":
+        yield INGRESS_CLASSES, obj.annotations.get("kubernetes.io/ingress.class")
+    elif kind in (CLAIMS, "persistentvolumes"):
+        yield STORAGE_CLASSES, obj.annotations.get("volume.beta.kubernetes.io/storage-class")
+    elif kind == STORAGE_CLASSES and isinstance(parameters := field(body, "parameters"), dict):
+        for key, name in parameters.items():
+            if str(key).lower().endswith(("secret-name", "secretname")):
+                namespace = str(parameters.get(f"{key}space", ""))
+                # A namespace such as ${pvc.namespace} is filled in for each claim.
+                yield SECRETS, {"name": name, "namespace": None if "$" in namespace else namespace}
 
 
-def _finished(obj: Object) -> bool:
-    if obj.resource.kind == "Pod":
+def is_finished(obj: Object) -> bool:
+    """Whether it has run to its end, and so needs nothing any more."""
+    if obj.resource.name == "pods":
         return field(obj.body, "status.phase") in ("Succeeded", "Failed")
-    return obj.resource.kind == "Job" and any(
-        field(condition, "type") in ("Complete", "Failed") and field(condition, "status") == "True"
-        for condition in walk(obj.body, "status.conditions")
+    ends = _ENDS.get(obj.resource.name)
+    return bool(ends) and any(
+        (field(it, "type"), field(it, "status")) in (ends or ()) for it in walk(obj.body, "status.conditions")
     )
+
+
+_ENDS = {
+    "jobs.batch": (("Complete", "True"), ("Failed", "True")),
+    **dict.fromkeys(
+        ("taskruns.tekton.dev", "pipelineruns.tekton.dev"), (("Succeeded", "True"), ("Succeeded", "False"))
+    ),
+}

@@ -39,8 +39,12 @@ def wants_finalizer(obj: Object, world: World) -> bool:
 
 
 def _finish(obj: Object, item: Item, world: World) -> Removal:
-    if hold := in_use.finding(usage_of(obj, world), "terminating", f"{keys.IN_USE} keeps it while it is used by"):
-        raise hold
+    referrers, doubts = usage_of(obj, world)
+    if referrers:
+        message = f"{keys.IN_USE} keeps it while it is used by {in_use.names(referrers)}"
+        raise in_use.finding("terminating", message, referrers, world)
+    if doubt := in_use.doubt_among(doubts, "terminating", "it", world):
+        raise doubt
     raise Released("terminating", "Terminating", terminating(obj, world, "nothing uses it any more").message)
 
 

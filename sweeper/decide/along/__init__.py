@@ -1,0 +1,1 @@
+"""What a delete takes along. Guards, backups, explanations and reports all get their answer here."""
