@@ -1,12 +1,17 @@
 """The CEL expressions in a config."""
 
+import re
 from collections.abc import Callable, Iterable
-from datetime import datetime
-from typing import Any
+from contextlib import suppress
+from datetime import datetime, timedelta
+from typing import Any, TypeVar
 
 from sweeper import cel
 from sweeper.model.objects import Json, Object
 from sweeper.model.resources import SECRETS
+from sweeper.model.times import parse_rfc3339
+
+T = TypeVar("T")
 
 NAMESPACE_OBJECT = "namespaceObject"
 HEAD = frozenset({"apiVersion", "kind", "metadata"})
@@ -17,73 +22,76 @@ Lookup = Callable[[str], Any]
 
 
 class ExpressionError(Exception):
-    pass
+    """An expression, or a lookup that it needs, failed."""
+
+
+class NeedsLookup(ExpressionError):
+    """The object alone does not settle the expression."""
+
+
+def _no_lookup(name: str) -> Any:
+    raise NeedsLookup(f"{name} was not read")
 
 
 class _Variables(dict[str, Any]):
     """Looks a variable up only when the evaluation reaches it, so `false && x` costs no request."""
 
-    def __init__(self, document: Json, lookup: Lookup | None) -> None:
-        self["object"], self._lookup = document, lookup
+    def __init__(self, obj: Object, lookup: Lookup) -> None:
+        self["object"], self._lookup = document(obj), lookup
 
     def __missing__(self, name: str) -> Any:
-        assert self._lookup, "such an expression is evaluated through decide.expressions"
         return self.setdefault(name, self._lookup(name))
 
 
 class Expression:
     """CEL over `object` and `time`."""
 
-    others: frozenset[str] = frozenset()
-    """Its further variables."""
+    variables = frozenset({"object"})
 
     def __init__(self, text: str | None) -> None:
         self.text = text
-        self._compile(text)
+        self._compile()
 
-    def _compile(self, text: str | None) -> None:
-        self.program = None if text is None else cel.compile_expression(text, self.others | {"object"}, cel.KUBERNETES)
+    def _compile(self) -> None:
+        self.program = None if self.text is None else cel.compile_expression(self.text, self.variables, cel.KUBERNETES)
         fields = self.program.reads("object") if self.program else frozenset()
         self.needs_body = fields is None or not fields <= HEAD
         self.needs_metadata = fields is None or "metadata" in fields
-        self.needs_lookups = any(self.uses(name) for name in self.others)
+        self.needs_time = bool(re.search(r"\btime\b", self.text or ""))
 
     def uses(self, variable: str) -> bool:
         return self.program is not None and self.program.reads(variable) != frozenset()
 
     def can_see(self, obj: Object) -> bool:
         """Whether enough of the object was read."""
-        return obj.body is not None or not (self.needs_body or self.needs_metadata)
+        return obj.body is not None or not (self.needs_body or (self.needs_metadata and obj.head is None))
 
     def value(self, obj: Object, now: datetime) -> Any:
-        results = {} if obj.results is None else obj.results
-        if (self, now) not in results:
-            results[self, now] = self.outcome(obj, now)
-        if isinstance(result := results[self, now], ExpressionError):
-            raise result.with_traceback(None)
-        return result
+        """It is evaluated once for each reading of the object."""
+        results, key = {} if obj.results is None else obj.results, (self, now) if self.needs_time else self
+        if key not in results:
+            if not self.can_see(obj):
+                raise NeedsLookup("the whole object could not be read")
+            results[key] = self.outcome(obj, now)
+        return unless_failed(results[key])
 
     def holds(self, obj: Object, now: datetime) -> bool:
         return as_boolean(self.value(obj, now))
 
-    def outcome(self, obj: Object, now: datetime, lookup: Lookup | None = None, *, secret: bool = False) -> Any:
+    def outcome(self, obj: Object, now: datetime, lookup: Lookup = _no_lookup, *, secret: bool = False) -> Any:
         """The value, or an ExpressionError in its place. With `secret`, an error quotes no data."""
-        if self.program is None:
-            return True
-        if not self.can_see(obj):
-            return ExpressionError("the whole object could not be read")
         try:
-            return self.program.evaluate(_Variables(document(obj), lookup), now)
+            return self.program.evaluate(_Variables(obj, lookup), now) if self.program else True
         except cel.EvalError as error:
             return ExpressionError(error.redacted if secret or obj.resource.name == SECRETS else str(error))
         except ExpressionError as failed_lookup:
-            return failed_lookup
+            return failed_lookup.with_traceback(None)
 
 
 class NamespacedExpression(Expression):
-    """CEL that also sees `namespaceObject`. Only `decide.expressions` can evaluate it."""
+    """CEL that also sees `namespaceObject`, which `decide.expressions` looks up."""
 
-    others = frozenset({NAMESPACE_OBJECT})
+    variables = frozenset({"object", NAMESPACE_OBJECT})
 
 
 class RuleCondition(NamespacedExpression):
@@ -94,19 +102,37 @@ class RuleCondition(NamespacedExpression):
         self.text = text
 
     def declare(self, names: Iterable[str]) -> None:
-        self.others = self.others.union(names)
-        self._compile(self.text)
+        self.variables = self.variables.union(names)
+        self._compile()
 
 
 def document(obj: Object) -> Json:
     """As much of the object as was read, for an expression to look at."""
-    return obj.body or {"apiVersion": obj.resource.api_version, "kind": obj.resource.kind}
+    return obj.body or obj.head or {"apiVersion": obj.resource.api_version, "kind": obj.resource.kind}
+
+
+def unless_failed(outcome: T | ExpressionError) -> T:
+    if isinstance(outcome, ExpressionError):
+        raise outcome.with_traceback(None)
+    return outcome
 
 
 def as_boolean(result: Any) -> bool:
     if not isinstance(result, bool):
         raise ExpressionError("the result is not a boolean")
     return result
+
+
+def as_time(result: Any) -> datetime:
+    """A timestamp, or the text of one, as an object's fields have it."""
+    from sweeper.cel.values import EPOCH, Timestamp
+
+    with suppress(ValueError, OverflowError):
+        if type(result) is Timestamp:
+            return EPOCH + timedelta(seconds=-(-result // 10**9))
+        if isinstance(result, str):
+            return parse_rfc3339(result)
+    raise ExpressionError("the result is not a timestamp")
 
 
 ALWAYS = Expression(None)

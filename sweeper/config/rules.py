@@ -52,8 +52,6 @@ class Rule(Selection, frozen=True, eq=False, kw_only=True):
         super().__post_init__()
         if not self.named:
             raise ValueError("a rule needs `resource` or `resources`")
-        if own := next((it for it in self.named if it.has_own_ttl), None):
-            raise ValueError(f"a {own.kind} has its own spec.ttl and takes no rule")
         if self.start and self.unused:
             raise mistake("from", "with `unused` the clock starts when use ends: drop one of the two")
         if self.start and self.names(ALL_KINDS):
@@ -82,6 +80,8 @@ class Rule(Selection, frozen=True, eq=False, kw_only=True):
 
     def check_kinds(self) -> None:
         super().check_kinds()
+        if own := next((it for it in self.named if it.has_own_ttl), None):
+            raise mistake(self.key, f"a {own.kind} has its own spec.ttl and takes no rule")
         if self.related and self._outside_namespaces:
             problem = f"it lists the object's namespace, but {self._outside_namespaces[0]} are in none: drop it"
             raise mistake("related", problem)

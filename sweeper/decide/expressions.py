@@ -1,0 +1,98 @@
+"""Evaluates the expressions of `rules`, `holds` and `notify`, with the lookups that they need."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec.structs import replace
+
+from sweeper.config.expression import (
+    NAMESPACE_OBJECT,
+    Expression,
+    ExpressionError,
+    Lookup,
+    NeedsLookup,
+    as_boolean,
+    document,
+    unless_failed,
+)
+from sweeper.decide.world import World, remembered
+from sweeper.model.lookup import Query, Unknown
+from sweeper.model.objects import Object, is_path_segment
+from sweeper.model.report import Unchecked
+from sweeper.model.resources import NAMESPACES
+
+NAME_LABEL = "kubernetes.io/metadata.name"
+
+
+def is_true(expression: Expression, obj: Object, world: World) -> bool:
+    """Raises ExpressionError if that cannot be told."""
+    return as_boolean(evaluate(expression, obj, world))
+
+
+def evaluate(
+    expression: Expression,
+    obj: Object,
+    world: World,
+    *,
+    at: datetime | None = None,
+    related: Lookup | None = None,
+    secret: bool = False,
+) -> Any:
+    """The expression's value. Raises ExpressionError if it, or a lookup, fails. `secret` keeps data out of errors."""
+    now = at or world.now
+
+    def lookup(name: str) -> Any:
+        if related and name != NAMESPACE_OBJECT:
+            return related(name)
+        return document(namespace_of(obj, world)) if obj.resource.namespaced else None
+
+    def with_lookups() -> Any:
+        return expression.outcome(_enough_of(obj, expression, world), now, lookup, secret=secret)
+
+    try:
+        return expression.value(obj, now)
+    except NeedsLookup:
+        return unless_failed(world.once((expression, obj.key, obj.version, now), with_lookups))
+
+
+def namespace_of(obj: Object, world: World) -> Object:
+    """The Namespace that the object is in, or is."""
+    return obj if obj.is_namespace else unless_failed(_namespace(world, obj.namespace))
+
+
+@remembered
+def all_namespaces(world: World) -> dict[str, Object] | Unknown:
+    found = world.ask(Query(world.catalog.named(NAMESPACES), full=True))
+    return found if isinstance(found, Unknown) else {it.name: it for it in found}
+
+
+@remembered
+def _namespace(world: World, name: str) -> Object | ExpressionError:
+    resource = world.catalog.named(NAMESPACES)
+    listed = all_namespaces(world) if world.scope.namespaces is None else None
+    if isinstance(listed, dict) and name in listed:
+        return listed[name]
+    # A Role can grant `get` on its own Namespace, but never `list`.
+    found = world.ask(Query(resource, name=name, full=True, optional=True)) if is_path_segment(name) else ()
+    if isinstance(found, Unknown):
+        return ExpressionError(found.message)
+    if found:
+        return found[0]
+    if not world.settings.offline:
+        return ExpressionError(f"the Namespace {name} does not exist")
+    remark = "a Namespace that is not in the files is taken to have only its name"
+    world.unchecked.add(Unchecked(NAMESPACES, NAMESPACE_OBJECT, remark))
+    metadata = {"name": name, "labels": {NAME_LABEL: name}}
+    return Object(resource, "", name, body={"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
+
+
+def _enough_of(obj: Object, expression: Expression, world: World) -> Object:
+    """The object, read again if the list that found it did not bring what the expression looks at."""
+    if expression.can_see(obj):
+        return obj
+    query = replace(Query.for_object(obj, full=expression.needs_body), head=not expression.needs_body, optional=True)
+    if isinstance(found := world.ask(query), Unknown):
+        raise ExpressionError(found.message)
+    if not found or not expression.can_see(found[0]):
+        raise ExpressionError("it could not be read again")
+    return found[0]

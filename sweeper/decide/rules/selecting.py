@@ -1,0 +1,37 @@
+"""Which objects an entry of `rules` or `holds` is about, by their kind and their labels."""
+
+from sweeper.config.selection import ALL_KINDS, HELM, Selection
+from sweeper.decide.expressions import NAME_LABEL, namespace_of
+from sweeper.decide.world import World, remembered
+from sweeper.model.objects import Object
+from sweeper.model.resources import SECRETS, Resource
+from sweeper.model.selector import Requirement, Selector
+
+HELM_RECORDS = Selector([Requirement("owner", "In", ("helm",))])
+
+
+@remembered
+def kinds_of(world: World, entry: Selection) -> list[Resource]:
+    if entry.names(ALL_KINDS):
+        return namespaced_kinds(world)
+    return [world.catalog.named(SECRETS)] if entry.names(HELM) else entry.served
+
+
+def namespaced_kinds(world: World) -> list[Resource]:
+    """What "*" stands for."""
+    return [it for it in world.catalog.sweepable if it.namespaced and it.name != "events"]
+
+
+@remembered
+def selector_of(world: World, entry: Selection) -> Selector:
+    return entry.selector & HELM_RECORDS if entry.names(HELM) else entry.selector
+
+
+def in_selected_namespace(entry: Selection, obj: Object, world: World) -> bool:
+    """A Namespace counts as being in itself. Raises ExpressionError if the Namespace cannot be read."""
+    if not entry.namespace_selector.text:
+        return True
+    if not (obj.resource.namespaced or obj.is_namespace):
+        return False
+    namespace = namespace_of(obj, world)
+    return entry.namespace_selector.matches({NAME_LABEL: namespace.name} | namespace.labels)  # Files lack that label.
