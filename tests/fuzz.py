@@ -17,12 +17,14 @@ from sweeper import cel
 from sweeper.decide.jobs import SWEEP
 from sweeper.decide.world import Settings
 from sweeper.model.errors import UsageError
+from sweeper.model.plan import Limits
 from sweeper.model.times import parse_ttl
 from sweeper.outside.deadline import Deadline
 from sweeper.outside.manifests import Manifests
 from sweeper.report import data, markdown, table
-from sweeper.sweep.gather import Gatherer
-from sweeper.sweep.sweep import Limits, Sweep
+from sweeper.sweep.fold import Standing
+from sweeper.sweep.planner import Planner
+from sweeper.sweep.snapshot import Snapshot
 from tests.harness import docs
 from tests.harness.cli import ROOT
 
@@ -102,11 +104,9 @@ def manifests(dice):
             with suppress(UsageError):
                 files = Manifests([Path(file.name)], "shop")
                 settings = Settings(files.catalog, offline=True)
-                sweep = Sweep(
-                    Gatherer(files, settings, Deadline(60), datetime(2100, 1, 1, tzinfo=UTC)), SWEEP, Limits()
-                )
-                sweep.plan()
-                report = sweep.report(dry_run=True, cluster=None)
+                deadline, at = Deadline(60), datetime(2100, 1, 1, tzinfo=UTC)
+                plan = Planner(Snapshot(files, deadline.clock), settings, deadline, at).plan(SWEEP, Limits())
+                report = Standing(plan).report(dry_run=True, cluster=None)
                 assert "did not foresee" not in data.as_json(report) + markdown.markdown(report) + table.table(
                     report, 80, True
                 ), report

@@ -4,7 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from sweeper.cli import from_flags, output
-from sweeper.cli.connection import connect
+from sweeper.cli.connection import Connection
 from sweeper.cli.flags import Flags
 from sweeper.model.errors import UsageError
 from sweeper.model.objects import Object
@@ -13,21 +13,21 @@ from sweeper.model.text import printable
 from sweeper.outside.backup_files import read_backups
 from sweeper.report.terminal import coloured, wrapped
 from sweeper.sweep import restore as restoring
-from sweeper.sweep.gate import Gate
 
 
 def restore(path: Path, targets: tuple[str, ...], flags: Flags) -> int:
     backups = read_backups(path)
-    gate = Gate(connect(flags), dry_run=bool(flags.dry_run))
+    connection = Connection(flags)
+    cluster, gate = connection.cluster(), connection.gate_for_named_objects()
     saved = [
-        obj for obj in restoring.saved_objects(backups, gate) if not flags.namespace or obj.home in flags.namespace
+        obj for obj in restoring.saved_objects(backups, cluster) if not flags.namespace or obj.home in flags.namespace
     ]
-    chosen = {obj.key for target in targets for obj in _chosen(target, saved, gate.cluster.catalog, path)}
+    chosen = {obj.key for target in targets for obj in _chosen(target, saved, cluster.catalog, path)}
     if not saved:
         raise UsageError(f"{path} holds nothing from the namespace {', '.join(flags.namespace)}")
     counts: Counter[str] = Counter()
     objects = [obj for obj in saved if not targets or obj.key in chosen]
-    for obj, result, message in restoring.restore(objects, gate, validate_only=flags.dry_run == "client"):
+    for obj, result, message in restoring.restore(objects, cluster, gate, validate_only=flags.dry_run == "client"):
         counts[result] += 1
         output.echo("\n".join([coloured(result, 10) + printable(str(obj)), *wrapped(message, output.width(), 12)]))
     totals = ", ".join(f"{count} {result}" for result, count in counts.items())

@@ -3,13 +3,14 @@
 import sys
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
 from sweeper import __version__
 from sweeper.cli import flags
 from sweeper.cli.flags import Flags
+from sweeper.model.errors import UsageError
 
 
 def _examples(*lines: str) -> str:
@@ -21,6 +22,13 @@ def _begin(options: dict[str, Any]) -> Flags:
 
     logs.configure(given := Flags(**options))
     return given
+
+
+def _sweep_cluster(given: Flags, job: Literal["SWEEP", "BACKFILL", "REMOVE_FINALIZERS"]) -> None:
+    from sweeper.cli.sweep_cluster import ClusterCommand
+    from sweeper.decide import jobs
+
+    sys.exit(ClusterCommand(given, getattr(jobs, job)).carry_out())
 
 
 @click.group(
@@ -58,9 +66,14 @@ def sweeper() -> None:
 @flags.connection
 def plan(**options: Any) -> None:
     """Show what a run would do. Only reads."""
-    from sweeper.cli import passes
+    given = _begin(options)
+    if given.filename:
+        from sweeper.cli.plan_files import plan_files
 
-    sys.exit(passes.plan(_begin(options)))
+        sys.exit(plan_files(given))
+    if given.evaluate:
+        raise UsageError("--evaluate goes with -f; on a cluster, conditions are always evaluated")
+    _sweep_cluster(given._replace(dry_run="client"), "SWEEP")
 
 
 @sweeper.command(
@@ -80,9 +93,7 @@ def plan(**options: Any) -> None:
 @flags.connection
 def run(**options: Any) -> None:
     """Delete what is due. On a terminal it asks first."""
-    from sweeper.cli import passes
-
-    sys.exit(passes.run(_begin(options)))
+    _sweep_cluster(_begin(options), "SWEEP")
 
 
 @sweeper.command(epilog=_examples("sweeper explain secret/db -n pr-7", "sweeper explain cttl/preview -n pr-7"))
@@ -123,9 +134,9 @@ def extend(target: str, duration: timedelta, **options: Any) -> None:
 @flags.connection
 def backfill(**options: Any) -> None:
     """Apply the config's backfill entries. Deletes nothing."""
-    from sweeper.cli import passes
-
-    sys.exit(passes.backfill(_begin(options)))
+    if not (given := _begin(options)).config:
+        raise UsageError("backfill applies the entries of a config: pass --config")
+    _sweep_cluster(given._replace(yes=True), "BACKFILL")
 
 
 @sweeper.command(epilog=_examples("sweeper restore backups/pr-7", "sweeper restore backups secret/db -n pr-7"))
@@ -150,9 +161,7 @@ def restore(path: Path, targets: tuple[str, ...], **options: Any) -> None:
 @flags.connection
 def remove_finalizers(**options: Any) -> None:
     """Take sweeper/in-use off everything, for uninstalling."""
-    from sweeper.cli import passes
-
-    sys.exit(passes.remove_finalizers(_begin(options)))
+    _sweep_cluster(_begin(options), "REMOVE_FINALIZERS")
 
 
 @sweeper.command(epilog=_examples("sweeper crd | kubectl apply -f -"))

@@ -1,10 +1,33 @@
 """Connects to the cluster that the flags name."""
 
+from functools import partial
+
 from sweeper.cli import from_flags
 from sweeper.cli.flags import Flags
+from sweeper.model.permit import Permit
+from sweeper.outside import helm, webhooks
 from sweeper.outside.api import Api
 from sweeper.outside.cluster import Cluster
+from sweeper.outside.kubeconfig import Context
+from sweeper.outside.wire import Wire
+from sweeper.sweep.gate import Gate, Senders
 
 
-def connect(flags: Flags) -> Cluster:
-    return Cluster(Api(from_flags.context_of(flags), from_flags.start_clock(flags), flags.concurrency, flags.qps))
+class Connection:
+    def __init__(self, flags: Flags, context: Context | None = None) -> None:
+        """Starts the clock of --timeout, and logs in."""
+        self._flags, self.context = flags, context or from_flags.context_of(flags)
+        self.deadline = from_flags.start_clock(flags)
+        wire = Wire(self.context, self.deadline, flags.concurrency)
+        self.api = Api(self.context, wire, self.deadline, flags.concurrency, flags.qps)
+        self.senders = Senders(
+            partial(helm.uninstall, self.context, wire),
+            webhooks.post_to_sink,
+            lambda entry, post: webhooks.post_to_webhook(webhooks.url_from_environment(entry.url_from_env), post),
+        )
+
+    def cluster(self) -> Cluster:
+        return Cluster(self.api, self.deadline.clock)
+
+    def gate_for_named_objects(self) -> Gate:
+        return Gate(self.api, Permit(by_hand=True), self.deadline, dry_run=bool(self._flags.dry_run))

@@ -36,10 +36,11 @@ def start_clock(flags: Flags) -> Deadline:
     deadline = Deadline(flags.timeout.total_seconds())
 
     def interrupt(number: int, _: FrameType | None) -> None:
-        deadline.interrupt(f"stopped by {'Ctrl-C' if number == signal.SIGINT else 'SIGTERM'}")
+        deadline.interrupt(f"stopped by {'Ctrl-C' if number == signal.SIGINT else signal.Signals(number).name}")
 
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, interrupt)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, interrupt)
     return deadline
 
 

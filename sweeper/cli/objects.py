@@ -5,7 +5,7 @@ from datetime import timedelta
 from functools import partial
 
 from sweeper.cli import from_flags, output
-from sweeper.cli.connection import connect
+from sweeper.cli.connection import Connection
 from sweeper.cli.flags import Flags
 from sweeper.decide import explain as explaining
 from sweeper.decide.carriers import namespace_deadline
@@ -19,33 +19,35 @@ from sweeper.outside.cluster import Cluster
 from sweeper.report import data
 from sweeper.report.explanation import explanation
 from sweeper.sweep import extend as extending
-from sweeper.sweep.gate import Gate
-from sweeper.sweep.gather import Gatherer
+from sweeper.sweep.planner import Planner
+from sweeper.sweep.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
 
 def explain(target: str, flags: Flags) -> None:
-    named, gatherer, cluster = _prepare(target, flags)
-    about = gatherer.settle(partial(explaining.explain, extending.read_object(cluster, named)))
+    named, planner, cluster, _ = _prepare(target, flags)
+    about = planner.settle(partial(explaining.explain, extending.read_object(cluster, named)))
     render = {"json": data.as_json, "yaml": data.as_yaml}.get(flags.output)
     output.echo(render(about) if render else explanation(about, output.width()))
 
 
 def extend(target: str, by: timedelta, flags: Flags) -> None:
-    named, gatherer, cluster = _prepare(target, flags)
-    until = extending.extend(named, by, gatherer, Gate(cluster))
-    output.echo(printable(f"{named} is kept until {rfc3339(until)} ({relative(until, gatherer.now)})"))
-    if (ends := gatherer.settle(partial(namespace_deadline, named))) and ends < until:
+    named, planner, cluster, connection = _prepare(target, flags)
+    until = extending.extend(named, by, cluster, planner, connection.gate_for_named_objects())
+    output.echo(printable(f"{named} is kept until {rfc3339(until)} ({relative(until, planner.now)})"))
+    if (ends := planner.settle(partial(namespace_deadline, named))) and ends < until:
         advice = f"sweeper extend namespace/{named.namespace} DURATION"
         log.warning("its Namespace expires at %s and takes it along; to prevent that: %s", rfc3339(ends), advice)
 
 
-def _prepare(target: str, flags: Flags) -> tuple[Object, Gatherer, Cluster]:
+def _prepare(target: str, flags: Flags) -> tuple[Object, Planner, Cluster, Connection]:
     if len(flags.namespace) > 1:
         raise UsageError("an object is in one namespace: give -n once")
-    config, cluster = from_flags.ConfigSource(flags), connect(flags)
+    config, connection = from_flags.ConfigSource(flags), Connection(flags)
+    cluster, deadline = connection.cluster(), connection.deadline
     resource, name = from_flags.type_and_name(target, cluster.catalog)
-    namespace = (*flags.namespace, cluster.api.context.namespace)[0] if resource.namespaced else ""
+    namespace = (*flags.namespace, connection.context.namespace)[0] if resource.namespaced else ""
     settings = Settings(cluster.catalog, config.load(cluster), Scope((namespace,) if namespace else None))
-    return Object(resource, namespace, name), Gatherer(cluster, settings, cluster.api.deadline), cluster
+    planner = Planner(Snapshot(cluster, deadline.clock), settings, deadline)
+    return Object(resource, namespace, name), planner, cluster, connection

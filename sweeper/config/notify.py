@@ -12,6 +12,11 @@ class Notify(Section, frozen=True):
     url_from_env: Text
     events: tuple[Literal["warning", "deleted", "failed"], ...] = ("warning", "deleted", "failed")
 
+    @property
+    def receiver(self) -> str:
+        """Its name in the record of who has had a warning."""
+        return f"{self.format}:{self.url_from_env}"
+
     def __post_init__(self) -> None:
         if not self.url_from_env.isidentifier():
             raise ValueError("urlFromEnv takes the name of an environment variable, not the URL itself")

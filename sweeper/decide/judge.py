@@ -66,7 +66,7 @@ def judge(obj: Object, job: Job, world: World) -> Verdict:
     verdict = _verdict(obj, claim, world) if claim else Verdict(obj)
     editors = (*job.editors, *job.reaching_editors) if in_scope else job.reaching_editors
     edits = tuple([edit for editor in editors for edit in editor.edits(verdict, world)])
-    return Verdict(obj, verdict.item, verdict.finding, verdict.removal, edits, world.read_at)
+    return Verdict(obj, verdict.item, verdict.finding, verdict.removal, edits, world.read_at, world.now)
 
 
 def claim_on(obj: Object, job: Job, world: World) -> Claim | None:

@@ -21,6 +21,15 @@ class WriteFailed(Exception):
         self.reason = reason
 
 
+class TimedOut(WriteFailed):
+    """A write failed after a long wait, so others like it would too."""
+
+
+def as_sentence(error: Exception) -> str:
+    """Why a pass ended early."""
+    return str(error) if isinstance(error, Stopped | ClusterError) else unforeseen(error)
+
+
 def unforeseen(error: Exception) -> str:
     """Says where a bug is, but not the error's text, which could quote a Secret."""
     trace = error.__traceback__

@@ -3,6 +3,8 @@
 TTL = "cleanup.kyverno.io/ttl"
 PROPAGATION = "cleanup.kyverno.io/propagation-policy"
 
+OUR_PREFIXES = ("cleanup.kyverno.io/", "sweeper/")
+
 KEEP = "sweeper/keep"
 KEEP_UNTIL = "sweeper/keep-until"
 RENEWED_AT = "sweeper/renewed-at"
@@ -10,6 +12,7 @@ EXPIRES = "sweeper/expires"
 RULE = "sweeper/rule"
 OWNER = "sweeper/owner"
 WARNED = "sweeper/warned"
+WARNED_TO = "sweeper/warned-to"
 IN_USE = "sweeper/in-use"
 
 JANITOR_TTL = "janitor/ttl"

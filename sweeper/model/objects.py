@@ -92,6 +92,16 @@ class Object(msgspec.Struct, frozen=True, gc=False):
         return any(owner.controller for owner in self.owners)
 
     @property
+    def is_kept(self) -> bool:
+        return self.labels.get(keys.KEEP, "false") != "false"
+
+    @property
+    def markers(self) -> list[dict[str, str]]:
+        """Its labels, and its annotations, that speak to the sweeper."""
+        parts = (self.labels, self.annotations)
+        return [{key: value for key, value in part.items() if key.startswith(keys.OUR_PREFIXES)} for part in parts]
+
+    @property
     def is_namespace(self) -> bool:
         return self.resource.name == NAMESPACES
 

@@ -1,12 +1,12 @@
 """What was decided about one object: its line in the report, and the writes that follow from it."""
 
 import math
-from collections.abc import Mapping
-from datetime import datetime
+from collections.abc import Callable, Container, Mapping, Sequence
+from datetime import UTC, datetime
 
 import msgspec
 
-from sweeper.model.lookup import Seen
+from sweeper.model.lookup import Query, Seen
 from sweeper.model.objects import Json, Object
 from sweeper.model.report import ChangeKind, Item, State
 
@@ -65,8 +65,14 @@ class Teardown(msgspec.Struct, frozen=True):
     targets: tuple[Deletion, ...] = ()
     release: Uninstall | None = None
     sink: str | None = None
-    evaluated: tuple[Seen, ...] = ()
-    """What the conditions saw. If it changes before the teardown is committed, they are evaluated again."""
+    disarmed: Json = {}
+    """The status that takes the commitment back."""
+    lookups: tuple[Query, ...] = ()
+    """What found its targets. A new decision about it makes these again."""
+    evaluated: tuple[Query, ...] = ()
+    """Those that the conditions saw. They are read once more just before the teardown is committed."""
+    is_still_met: Callable[[Sequence[Sequence[Object]], Container[str], datetime], bool] = lambda *_: True
+    """Takes those reads, the keys of what this pass deletes anyway, and the time."""
     last_try: bool = False
     """Its Namespace has waited long enough: if a step fails, the finalizers come off."""
 
@@ -87,6 +93,8 @@ class Edit(msgspec.Struct, frozen=True):
     invalid: bool = False
     warning: "ExpiryWarning | None" = None
     """Must be delivered before this edit records that it was."""
+    calls_off: bool = False
+    """It takes back what had the object on its way out. A pass that may delete the object may do that instead."""
 
 
 class ExpiryWarning(msgspec.Struct, frozen=True):
@@ -95,6 +103,8 @@ class ExpiryWarning(msgspec.Struct, frozen=True):
     owner: str | None
     command: str
     """What the owner can paste to extend it."""
+    told: frozenset[str] = frozenset()
+    """The receivers that had it in an earlier pass."""
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -105,12 +115,26 @@ class Verdict(msgspec.Struct, frozen=True):
     edits: tuple[Edit, ...] = ()
     read_at: float = math.inf
     """When the oldest lookup that it rests on ended, on the pass's clock."""
+    time: datetime = datetime.min.replace(tzinfo=UTC)
+    """The cluster's time that it was decided for."""
 
     @property
     def taken_along(self) -> tuple[Deletion | Uninstall, ...]:
         if not isinstance(self.removal, Teardown):
             return ()
         return (*self.removal.targets, *filter(None, [self.removal.release]))
+
+    @property
+    def uninstall(self) -> Uninstall | None:
+        """The Helm release that its removal uninstalls."""
+        return next((it for it in (self.removal, *self.taken_along[-1:]) if isinstance(it, Uninstall)), None)
+
+    @property
+    def is_begun(self) -> bool:
+        """Whether the object shows that an earlier pass began its removal, and did not finish."""
+        if isinstance(self.removal, Uninstall):
+            return self.obj.labels.get("status") == "uninstalling"
+        return bool(self.removal and self.obj.terminating_since)
 
     @property
     def doomed(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Answers lookups from a live cluster, a page at a time."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from itertools import chain
 from typing import Any, Generic, TypeVar
@@ -12,10 +12,12 @@ from msgspec.structs import replace
 
 from sweeper.model.lookup import Answer, Query, Reading, Unknown
 from sweeper.model.objects import Json, Metadata, Object
-from sweeper.model.resources import SECRETS
-from sweeper.outside.api import Api, Reply, path_of
+from sweeper.model.resources import SECRETS, Resource
+from sweeper.outside.api import Api
+from sweeper.outside.clock import Clock
 from sweeper.outside.discovery import discover
-from sweeper.outside.parallel import each
+from sweeper.outside.paths import path_of
+from sweeper.outside.reply import Reply
 
 T = TypeVar("T")
 
@@ -45,54 +47,63 @@ _decode_page = msgspec.json.Decoder(_Page[msgspec.Raw]).decode
 
 
 class Cluster:
-    def __init__(self, api: Api) -> None:
-        self.api = api
+    def __init__(self, api: Api, clock: Clock) -> None:
+        self.api, self._clock = api, clock
         self.catalog = discover(api)
+        self._silent: dict[str, Unknown] = {}
+        """The kinds that gave no page in time. Asking again would cost as long."""
 
     def now(self) -> datetime:
         return self.api.now()
 
-    def read(self, queries: Sequence[Query[Any]]) -> list[Reading[Any]]:
+    def read(self, queries: Sequence[Query[T]]) -> list[Reading[T]]:
         neighbours = defaultdict(list)
         for query in queries:
             if query.name and not query.digest and not (query.full and query.resource.name == SECRETS):
                 neighbours[replace(query, name=None)].append(query)
         crowds = [crowd for crowd in neighbours.values() if len(crowd) >= _CROWD]
-        answers = dict(chain.from_iterable(each(self._glance, crowds, self.api.concurrency, self.api.deadline)))
-        rest = [query for query in queries if query not in answers]
-        answers.update(zip(rest, each(self.read_one, rest, self.api.concurrency, self.api.deadline), strict=True))
-        return [Reading(answers[query]) for query in queries]
+        readings = dict(chain.from_iterable(self.api.workers.each(self._glance, crowds)))
+        rest = [query for query in queries if query not in readings]
+        readings.update(zip(rest, self.api.workers.each(self._timed, rest), strict=True))
+        return [readings[query] for query in queries]
 
-    def read_one(self, query: Query[Any], enough: int | None = None) -> Answer[Any]:
+    def read_one(self, query: Query[T], enough: int | None = None) -> Answer[T]:
         """With `enough`, a list ends after about that many objects, and proves no absence."""
         if query.resource.stale:
             return Unknown("StaleDiscovery", f"the API {query.resource.api_version} is unavailable")
+        if query.resource.name in self._silent:
+            return self._silent[query.resource.name]
         try:
             path = path_of(query.resource, query.namespace, query.name)
             return self._list(query, path, enough) if query.name is None else self._get(query, path)
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
             return Unknown("Failed", f"cannot read {query.resource.name}: {error}")
 
-    def _glance(self, crowd: list[Query]) -> list[tuple[Query, Answer]]:
+    def _timed(self, query: Query[T], enough: int | None = None) -> Reading[T]:
+        began = self._clock.monotonic()
+        return Reading(self.read_one(query, enough), began, self._clock.monotonic())
+
+    def _glance(self, crowd: list[Query[Any]]) -> list[tuple[Query[Any], Reading[Any]]]:
         """Many names of one kind and namespace are cheaper as one short list. Those that it lacks get a GET each."""
         wanted = {query.name: query for query in crowd}
-        found = self.read_one(replace(crowd[0], name=None), enough=2 * len(crowd))
-        return [] if isinstance(found, Unknown) else [(wanted[obj.name], [obj]) for obj in found if obj.name in wanted]
+        listed = self._timed(replace(crowd[0], name=None), enough=2 * len(crowd))
+        found = () if isinstance(listed.answer, Unknown) else listed.answer
+        return [(wanted[obj.name], replace(listed, answer=[obj])) for obj in found if obj.name in wanted]
 
-    def _get(self, query: Query[Any], path: str) -> Answer[Any]:
+    def _get(self, query: Query[T], path: str) -> Answer[T]:
         accept = "application/json" if query.full else _METADATA.format("")
         reply = self.api.request("GET", path, accept=accept, user=query.user)
         if reply.gone:
             return []
-        return _reduced(query, [reply.data]) if reply.ok else _unknown(query, "get", reply)
+        return _reduced(query, [reply.data]) if reply.ok else self._unknown(query, "get", reply)
 
-    def _list(self, query: Query[Any], path: str, enough: int | None) -> Answer[Any]:
+    def _list(self, query: Query[T], path: str, enough: int | None) -> Answer[T]:
         accept = "application/json" if query.full else _METADATA.format("List")
         limit = _FULL_PAGE if query.full else _METADATA_PAGE
         first = {"limit": str(min(limit, enough or limit))}
         if query.selector.text:
             first["labelSelector"] = query.selector.text
-        found: list[Any] = []
+        found: list[T] = []
         parameters, restarts = first, 0
         while True:
             reply = self.api.request("GET", f"{path}?{urlencode(parameters)}", accept=accept, user=query.user)
@@ -100,36 +111,47 @@ class Cluster:
                 found, parameters, restarts = [], first, restarts + 1
                 continue
             if not reply.ok:
-                return _unknown(query, "list", reply)
+                return self._unknown(query, "list", reply)
             page = _decode_page(reply.data)
             found += _reduced(query, page.items or ())
             if not page.metadata.token or (enough and len(found) >= enough):
                 return found
             parameters = first | {"continue": page.metadata.token}
 
+    def _unknown(self, query: Query[Any], verb: str, reply: Reply) -> Unknown:
+        name = query.resource.name
+        if reply.status == 403:
+            where = f"in namespace {query.namespace}" if query.namespace else "cluster-wide"
+            if query.name and not query.namespace:
+                where = f"named {query.name}"
+            if "cannot impersonate" in reply.message:
+                return Unknown("Forbidden", reply.message)
+            who = f"{query.user} has " if query.user else ""
+            return Unknown("Forbidden", f"{who}no right to {verb} {name} {where}")
+        if reply.status == 404:
+            return Unknown("StaleDiscovery", f"the cluster no longer serves {name}")
+        if reply.timed_out:
+            silence = f"cannot {verb} {name} within {self.api.patience:g}s: {reply.message}"
+            return self._silent.setdefault(name, Unknown("Failed", silence))
+        return Unknown("Failed", f"cannot {verb} {name}: {reply.message}")
 
-def _reduced(query: Query[Any], encoded: Sequence[Any]) -> list[Any]:
-    """Only one object at a time is decoded whole."""
-    resource, kept = query.resource, []
+
+def decode(resource: Resource, data: Any, *, full: bool, head: bool = False) -> Object:
+    """An object from the JSON that the server sent."""
     kind: Json = {"apiVersion": resource.api_version, "kind": resource.kind}  # which the items of a list may lack
+    body = kind | _decode_body(data) if full else None
+    raw = kind | {"metadata": _decode_body(data)["metadata"]} if head and not full else None
+    return Object.of(resource, _decode_head(data).metadata, body, raw)
+
+
+def _reduced(query: Query[Any], encoded: Iterable[Any]) -> list[Any]:
+    """Only one object at a time is decoded whole."""
+    kept = []
     for data in encoded:
-        body = kind | _decode_body(data) if query.full else None
-        head = kind | {"metadata": _decode_body(data)["metadata"]} if query.head and not query.full else None
-        obj = Object.of(resource, _decode_head(data).metadata, body, head)
+        obj = decode(query.resource, data, full=query.full, head=query.head)
+        # An aggregated API may ignore the selector.
+        if query.name is None and not query.selector.matches(obj.labels):
+            continue
         if (value := query.digest.reduce(obj) if query.digest else obj) is not None:
             kept.append(value)
     return kept
-
-
-def _unknown(query: Query[Any], verb: str, reply: Reply) -> Unknown:
-    name = query.resource.name
-    if reply.status == 403:
-        where = f"in namespace {query.namespace}" if query.namespace else "cluster-wide"
-        if query.name and not query.namespace:
-            where = f"named {query.name}"
-        if "cannot impersonate" in reply.message:
-            return Unknown("Forbidden", reply.message)
-        return Unknown("Forbidden", f"{f'{query.user} has ' if query.user else ''}no right to {verb} {name} {where}")
-    if reply.status == 404:
-        return Unknown("StaleDiscovery", f"the cluster no longer serves {name}")
-    return Unknown("Failed", f"cannot {verb} {name}: {reply.message}")

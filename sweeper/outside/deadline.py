@@ -1,47 +1,68 @@
 """When a pass must stop: at its timeout, or on a signal."""
 
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from queue import Empty, SimpleQueue
+from typing import TypeVar
 
 from sweeper.model.errors import Stopped
+from sweeper.outside.clock import Clock
 
-_POLL = 0.05
+T = TypeVar("T")
 
 
 class Deadline:
-    def __init__(self, seconds: float) -> None:
-        self.seconds = seconds
-        self._end = time.monotonic() + seconds
+    def __init__(self, seconds: float, clock: Clock | None = None) -> None:
+        self.seconds, self.clock = seconds, clock or Clock()
+        self._end = self.clock.monotonic() + seconds
         self._interruption: str | None = None
+        self._outer: Deadline | None = None
+
+    def sooner(self, seconds: float) -> "Deadline":
+        """A deadline for a part of the pass. Interrupting it leaves this one alone."""
+        part = Deadline(self.seconds, self.clock)
+        part._end, part._outer = self._end - seconds, self
+        return part
 
     def interrupt(self, reason: str) -> None:
         """Safe in a signal handler, since it takes no lock."""
-        self._interruption = reason
+        self._interruption = self._interruption or reason
+
+    @property
+    def interruption(self) -> str | None:
+        return self._interruption or (self._outer.interruption if self._outer else None)
 
     @property
     def remaining(self) -> float:
-        return 0.0 if self._interruption else max(0.0, self._end - time.monotonic())
+        return 0.0 if self.interruption else max(0.0, self._end - self.clock.monotonic())
 
     @property
     def reason(self) -> str:
-        return self._interruption or f"the timeout of {self.seconds:g}s passed; a longer --timeout gives it more time"
+        return self.interruption or f"the timeout of {self.seconds:g}s passed; a longer --timeout gives it more time"
 
     def check(self) -> None:
         if not self.remaining:
             raise Stopped(self.reason)
 
     def sleep(self, seconds: float) -> None:
-        wake = time.monotonic() + seconds
-        while (left := wake - time.monotonic()) > 0:
+        wake = self.clock.monotonic() + seconds
+        while (left := wake - self.clock.monotonic()) > 0:
             self.check()
-            time.sleep(min(left, _POLL))
+            self.clock.sleep(min(left, self.clock.tick))
         self.check()
+
+    def take(self, queue: "SimpleQueue[T]", grace: float = 0) -> T:
+        """Waits for the queue's next entry, until `grace` seconds after the deadline."""
+        while True:
+            with suppress(Empty):
+                return queue.get(timeout=self.clock.tick)
+            if not self.remaining and (grace := grace - self.clock.tick) <= 0:
+                raise Stopped(self.reason)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        started = time.monotonic()
+        started = self.clock.monotonic()
         try:
             yield
         finally:
-            self._end += time.monotonic() - started
+            self._end += self.clock.monotonic() - started

@@ -6,13 +6,12 @@ from sweeper.model.errors import ClusterError
 from sweeper.model.objects import Json
 from sweeper.model.resources import Catalog, Resource
 from sweeper.outside.api import Api
-from sweeper.outside.parallel import each
 
 _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList,application/json"
 
 
 def discover(api: Api) -> Catalog:
-    roots = each(lambda path: _root(api, path), ["/api", "/apis"], 2, api.deadline)
+    roots = api.workers.each(lambda path: _root(api, path), ["/api", "/apis"])
     try:
         read = [_aggregated(it) if it["kind"] == "APIGroupDiscoveryList" else _legacy(api, it) for it in roots]
         return Catalog(resource for resources in read for resource in resources)
@@ -58,7 +57,7 @@ def _legacy(api: Api, root: Json) -> Iterator[Resource]:
     for group in root.get("groups") or ():
         versions.extend(dict.fromkeys(it["groupVersion"] for it in (group["preferredVersion"], *group["versions"])))
     paths = [f"/apis/{version}" if "/" in version else f"/api/{version}" for version in versions]
-    replies = each(lambda path: api.request("GET", path, attempts=3), paths, api.concurrency, api.deadline)
+    replies = api.workers.each(lambda path: api.request("GET", path, attempts=3), paths)
     for api_version, reply in zip(versions, replies, strict=True):
         if not reply.ok and "/" not in api_version:
             raise ClusterError(f"cannot discover the core resources at {api.context.server}: {reply.message}")

@@ -8,26 +8,21 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from sweeper.model.errors import WriteFailed
+from sweeper.model.errors import TimedOut, WriteFailed
 from sweeper.model.text import clip
+from sweeper.model.verdict import Uninstall
 from sweeper.outside.deadline import Deadline
 from sweeper.outside.kubeconfig import Context
+from sweeper.outside.login import kubeconfig_for
+from sweeper.outside.wire import Wire
 
 TIME_LIMIT = 120
 
 
-def uninstall(context: Context, namespace: str, release: str, tenant: str | None, deadline: Deadline) -> bool:
+def uninstall(context: Context, wire: Wire, job: Uninstall, deadline: Deadline) -> bool:
     """False if there was no such release."""
     # Helm reports a hook that never ends better than we can, so its own timeout comes first.
-    command = [
-        "helm",
-        "uninstall",
-        f"--namespace={namespace}",
-        f"--kube-context={context.name}",
-        f"--timeout={TIME_LIMIT - 10}s",
-    ]
-    if user := tenant or context.impersonate:
-        command.append(f"--kube-as-user={user}")
+    command = ["helm", "uninstall", f"--namespace={job.obj.namespace}", f"--timeout={TIME_LIMIT - 10}s"]
     # These would point Helm at another cluster, identity or store than the one that the plan was made from.
     env = {
         key: value
@@ -35,20 +30,16 @@ def uninstall(context: Context, namespace: str, release: str, tenant: str | None
         if not key.startswith(("HELM_KUBE", "HELM_DRIVER", "HELM_DEBUG"))
     }
     with TemporaryDirectory(prefix="sweeper-") as folder:
-        env["KUBECONFIG"] = os.pathsep.join(map(str, context.files or [_pod_kubeconfig(context, Path(folder))]))
-        code, errors = _run([*command, "--", release], env, deadline)
+        (kubeconfig := Path(folder, "kubeconfig")).touch(0o600)
+        kubeconfig.write_text(json.dumps(kubeconfig_for(context, job.user, wire.session(), TIME_LIMIT)))
+        code, errors = _run([*command, "--", job.release], env | {"KUBECONFIG": str(kubeconfig)}, deadline)
     # Forbidden also begins "Release not loaded", and --ignore-not-found would call it a success.
-    if code and f"Error: uninstall: Release not loaded: {release}: release: not found" in errors.splitlines():
+    if code and f"Error: uninstall: Release not loaded: {job.release}: release: not found" in errors.splitlines():
         return False
     if code:
-        raise WriteFailed("HelmUninstallFailed", f"helm uninstall {release}: {clip(' '.join(errors.split()), 1000)}")
+        failure = TimedOut if code < 0 or "timed out" in errors or "deadline exceeded" in errors else WriteFailed
+        raise failure("HelmUninstallFailed", f"helm uninstall {job.release}: {clip(' '.join(errors.split()), 1000)}")
     return True
-
-
-def _pod_kubeconfig(context: Context, folder: Path) -> Path:
-    """Helm's own in-cluster login ignores impersonation. This file names the token's path and holds no secret."""
-    (path := folder / "kubeconfig").write_text(json.dumps(context.as_kubeconfig(context.user)))
-    return path
 
 
 def _run(command: list[str], env: dict[str, str], deadline: Deadline) -> tuple[int, str]:
@@ -65,4 +56,4 @@ def _run(command: list[str], env: dict[str, str], deadline: Deadline) -> tuple[i
                 errors = process.communicate(timeout=0.05)[1]
                 return process.returncode, errors.decode(errors="replace")
         process.kill()
-    return 1, f"it did not finish: {f'no result after {TIME_LIMIT}s' if deadline.remaining else deadline.reason}"
+    return -1, f"it did not finish: {f'no result after {TIME_LIMIT}s' if deadline.remaining else deadline.reason}"

@@ -1,1 +1,1 @@
-"""The pass: gather, decide, and write through one gate."""
+"""The pass: read a snapshot, make a plan, and carry it out through one gate."""

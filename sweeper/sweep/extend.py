@@ -9,9 +9,9 @@ from sweeper.model.errors import ClusterError, UsageError, WriteFailed
 from sweeper.model.lookup import Query, Reader, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.times import rfc3339
-from sweeper.sweep.gate import Conflict, Gate, Gone
-from sweeper.sweep.gather import Gatherer
-from sweeper.sweep.waves import TRIES
+from sweeper.sweep.endings import TRIES, Changed, Deferred
+from sweeper.sweep.gate import Gate
+from sweeper.sweep.planner import Planner
 
 
 def read_object(reader: Reader, named: Object) -> Object:
@@ -23,18 +23,20 @@ def read_object(reader: Reader, named: Object) -> Object:
     return found[0]
 
 
-def extend(named: Object, by: timedelta, gatherer: Gatherer, gate: Gate) -> datetime:
+def extend(named: Object, by: timedelta, reader: Reader, planner: Planner, gate: Gate) -> datetime:
     sent = None
     for _ in range(TRIES):
-        obj = read_object(gate.cluster, named)
+        obj = read_object(reader, named)
         if obj.terminating_since:
             raise WriteFailed("Terminating", f"{obj} is already being deleted, which cannot be undone")
         if sent and obj.annotations.get(keys.KEEP_UNTIL) == rfc3339(sent):  # Only the reply was lost.
             return sent
-        sent = gatherer.settle(partial(extended_deadline, obj, by))
+        sent = planner.settle(partial(extended_deadline, obj, by))
         try:
             gate.patch(obj, {"metadata": {"annotations": {keys.KEEP_UNTIL: rfc3339(sent)}}})
-        except (Conflict, Gone):
+        except Changed:
             continue
+        except Deferred as error:
+            raise WriteFailed("PatchFailed", f"{named} was not extended: {error.unfinished or error}") from None
         return sent
     raise WriteFailed("Conflict", f"{named} keeps changing: try again")

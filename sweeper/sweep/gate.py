@@ -1,190 +1,257 @@
-"""The one gate that every write passes. It owns dry run, the deadline and the log line."""
+"""The only writer. Just before each send it checks the permit, the age of the reads, the clocks and the deadline."""
 
-import hashlib
 import logging
-from collections.abc import Callable
-from contextlib import suppress
-from datetime import datetime
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from threading import Lock
 from typing import NamedTuple
 
 import msgspec
 
-from sweeper.model.errors import ClusterError, Stopped, WriteFailed
-from sweeper.model.lookup import Answer, Query, Seen, Unknown
-from sweeper.model.objects import Json, Object, field
-from sweeper.model.report import Item
+from sweeper.config.notify import Notify
+from sweeper.decide.planning import NOT_SHOWN
+from sweeper.model.errors import ClusterError, TimedOut, WriteFailed
+from sweeper.model.objects import Json, Object
+from sweeper.model.permit import Permit
 from sweeper.model.resources import Resource
-from sweeper.model.text import clip
-from sweeper.model.times import rfc3339
-from sweeper.model.verdict import Deletion, Uninstall
-from sweeper.outside import helm, webhooks
-from sweeper.outside.api import Reply, path_of
-from sweeper.outside.cluster import Cluster
-from sweeper.sweep.backups import Backups
+from sweeper.model.verdict import Deletion, Edit, Uninstall, Verdict
+from sweeper.outside.api import ATTEMPTS, Api
+from sweeper.outside.cluster import decode
+from sweeper.outside.deadline import Deadline
+from sweeper.outside.paths import path_of
+from sweeper.outside.reply import Reply
+from sweeper.outside.webhooks import Post
+from sweeper.sweep.endings import Changed, Deferred, Gone, InDoubt, Stale
+from sweeper.sweep.patches import merge_patch
 
 log = logging.getLogger(__name__)
 
-EVENT_REASON = "sweeper/reason"
-IN_DOUBT = "; it may have taken effect"
+FRESH_FOR = 60.0
+"""Seconds for which a write may rest on a read."""
+GRACE = 3.0
+"""Seconds after a stop for the replies to writes that are under way, and for disarming."""
+_MOST_TIMEOUTS = 3
 
 
-class Conflict(Exception):
-    """What the decision saw has changed, or is too old to trust. Read and decide again."""
+class Senders(NamedTuple):
+    """The writes that do not go to the API server."""
+
+    uninstall: Callable[[Uninstall, Deadline], bool]
+    to_sink: Callable[[str, Post], None]
+    to_webhook: Callable[[Notify, Post], None]
 
 
-class Gone(Exception):
-    """There is no such object any more."""
-
-
-class MaybeDeleted(WriteFailed):
-    """Nothing shows whether the delete took effect, so the limits must count it."""
-
-
-class Removed(NamedTuple):
-    item: Item
+class Deleted(NamedTuple):
     by_us: bool
-    version: str = ""
-    """The object's new resourceVersion, if finalizers keep it and the reply to our delete showed it."""
+    terminating: Object | None = None
+    """The object, if finalizers keep it and the reply showed it."""
 
 
 class Gate:
     def __init__(
-        self, cluster: Cluster, *, dry_run: bool = False, events: bool = True, backups: Backups | None = None
+        self, api: Api, permit: Permit, deadline: Deadline, senders: Senders | None = None, *, dry_run: bool = False
     ) -> None:
-        """A dry run asks the server to validate each write, and uninstalls, saves and sends nothing."""
-        self.cluster, self._api = cluster, cluster.api
+        """A dry run asks the server to validate each write, and uninstalls and sends nothing."""
+        self._api, self._permit, self._deadline, self._clock = api, permit, deadline, deadline.clock
+        self._senders = None if dry_run else senders
         self.dry_run = dry_run
-        self.events = events and not dry_run
-        self._backups = None if dry_run else backups
-        self.outdated: Callable[[], bool] = lambda: False
-        """Whether what the guards read is too old for a write to be repeated."""
+        self._lock = Lock()
+        self._counted: set[str] = set()
+        """The keys of what has been deleted, or is being deleted."""
+        self._timed_out: dict[tuple[str, str], set[str]] = defaultdict(set)
+        """By namespace and kind, the keys of the objects whose write timed out."""
 
-    def back_up(self, obj: Object, item: Item, user: str | None = None) -> Item:
-        if not self._backups:
-            return item
-        if not (path := self._backups.save(obj, user)):
-            raise Conflict
-        return msgspec.structs.replace(item, backup=path)
+    def is_fresh(self, verdict: Verdict) -> bool:
+        return self._clock.monotonic() - verdict.read_at <= FRESH_FOR
 
-    def delete(self, deletion: Deletion, *, saved: bool = False) -> Removed:
+    def allows(self, verdict: Verdict, edit: Edit) -> bool:
+        return self._permit.allows(verdict, edit)
+
+    def allows_removing(self, keys: Sequence[str]) -> bool:
+        return self._permit.deletions.issuperset(keys)
+
+    def admit(self, verdict: Verdict) -> None:
+        """Raises what the removal's first write would. To be called before a backup or the first of many writes."""
+        self._require(self.allows_removing(verdict.doomed))
+        self._check(verdict, verdict.obj.key, _group(verdict.obj))
+
+    def delete(self, deletion: Deletion, basis: Verdict) -> Deleted:
         obj = deletion.obj
-        item = deletion.item if saved else self.back_up(obj, deletion.item, deletion.user)
         # Once a DELETE has a body, its query is ignored: dryRun in the URL would really delete.
         options = {
             "propagationPolicy": deletion.propagation,
             "preconditions": {"uid": obj.uid, "resourceVersion": obj.version},
             **({"dryRun": ["All"]} if self.dry_run else {}),
         }
-        reply = self._api.request("DELETE", _path(obj), options, user=deletion.user, outdated=self.outdated)
-        if reply.gone:
-            return self._removed(item, by_us=reply.repeated)
-        if reply.in_doubt and self._took_effect(deletion, reply):
-            return self._removed(item)
-        self._require_success(reply, "DeleteFailed")
-        return self._removed(item, version=_version(reply, obj) if obj.finalizers else "")
+        with self._counting(obj):
+            reply = self._send("DELETE", obj, "", options, basis, deletion.user)
+            if reply.gone:
+                return Deleted(by_us=reply.repeated)
+            _require_success(reply, "DeleteFailed")
+        return Deleted(True, _object_in(reply, obj) if obj.finalizers else None)
 
-    def uninstall(self, job: Uninstall) -> Removed:
-        revisions = self.cluster.read_one(job.revisions.query)
-        if isinstance(revisions, Unknown):
-            raise WriteFailed("HelmUninstallFailed", revisions.message)
-        if not revisions:
-            return self._removed(job.item, by_us=False)
-        if Seen.of(job.revisions.query, revisions) != job.revisions:
-            raise Conflict
-        self._api.deadline.check()
-        context, deadline = self._api.context, self._api.deadline
-        found = self.dry_run or helm.uninstall(context, job.obj.namespace, job.release, job.user, deadline)
-        return self._removed(job.item, by_us=found)
+    def uninstall(self, job: Uninstall, basis: Verdict) -> bool:
+        """False if there was no such release."""
+        with self._counting(job.obj):
+            self._check(basis, job.obj.key, group := (job.obj.namespace, "Helm release"))
+            try:
+                return not self._senders or self._senders.uninstall(job, self._deadline)
+            except TimedOut:
+                self._timed_out[group].add(job.obj.key)
+                raise
 
-    def patch(self, obj: Object, patch: Json, news: str = "") -> Object:
-        """Applies only to the version that `obj` shows. Returns it with the new version."""
-        subresource = "/status" if "status" in patch else ""
-        patch = patch | {"metadata": patch.get("metadata", {}) | {"resourceVersion": obj.version}}
-        reply = self._api.request("PATCH", _path(obj) + subresource + self._query(), patch, outdated=self.outdated)
-        if reply.gone:
-            raise Gone
-        self._require_success(reply, "PatchFailed", IN_DOUBT if reply.in_doubt else "")
-        if news and not self.dry_run:
+    def edit(self, obj: Object, edits: Sequence[Edit], basis: Verdict) -> Object:
+        """Makes edits of the status, or of the metadata, on the version that `obj` shows. Returns the new one."""
+        self._require(all(self.allows(basis, edit) for edit in edits))
+        edited = self._patch(obj, merge_patch(obj, edits), basis)
+        if not edits[0].status and not self.dry_run:
+            news = "; ".join(f"{edit.change} {edit.message}" for edit in edits)
             log.info("changed %s: %s", obj, news, extra={"fields": {"uid": obj.uid}})
-        return msgspec.structs.replace(obj, version=_version(reply, obj))
+        return edited
+
+    def patch(self, obj: Object, patch: Json, basis: Verdict | None = None) -> Object:
+        """A write that is part of the object's removal, or that a person asked for by name."""
+        self._require(self._permit.by_hand or self.allows_removing([obj.key]))
+        return self._patch(obj, patch, basis)
+
+    def disarm(self, obj: Object, patch: Json) -> Object:
+        """Takes back the first writes of a removal. That is always allowed, even once the pass has been stopped."""
+        self._require(self.allows_removing([obj.key]))
+        path, patch = self._versioned(obj, patch)
+        reply = self._api.request("PATCH", _path(obj) + path, patch, deadline=Deadline(FRESH_FOR, self._clock))
+        return _patched(reply, obj)
+
+    def record_warning(self, verdict: Verdict, edit: Edit, annotations: dict[str, str | None]) -> None:
+        """Notes who has had the warning of `edit`. That is true of any version, however old the reads are."""
+        self._require(self.allows(verdict, edit))
+        patch = {"metadata": {"uid": verdict.obj.uid, "annotations": annotations}}
+        _patched(self._send("PATCH", verdict.obj, self._query(), patch, None), verdict.obj)
 
     def create(self, resource: Resource, namespace: str, body: Json) -> Reply:
-        return self._api.request("POST", path_of(resource, namespace) + self._query(), body)
+        self._require(self._permit.by_hand)
+        path = path_of(resource, namespace) + self._query()
+        return self._api.request("POST", path, body, deadline=self._deadline, check=self._check)
 
-    def send_to_sink(self, url: str, post: webhooks.Post) -> None:
-        self._api.deadline.check()
-        if not self.dry_run:
-            webhooks.post_to_sink(url, post)
-
-    def send_to_webhook(self, url: str, post: webhooks.Post) -> None:
-        self._api.deadline.check()
-        if not self.dry_run:
-            webhooks.post_to_webhook(url, post)
-
-    def event(
-        self, obj: Object, now: datetime, reason: str, message: str, about: str = "", warning: bool = False
-    ) -> None:
+    def post_event(self, namespace: str, event: Json) -> None:
         """Best effort: a terminating Namespace takes no Events, and not everyone may create them."""
-        if not self.events or not self._api.deadline.remaining:
-            return
-        involved = {"apiVersion": obj.resource.api_version, "kind": obj.resource.kind, "name": obj.name, "uid": obj.uid}
-        event = {
-            "metadata": {"name": event_name(obj, reason, about), "labels": {EVENT_REASON: reason}},
-            "involvedObject": involved | {"namespace": obj.namespace},
-            "type": "Warning" if warning else "Normal",
-            "reason": reason,
-            "message": clip(message, 1000),
-            "source": {"component": "sweeper"},
-            "reportingComponent": "sweeper",
-            "firstTimestamp": now,
-            "lastTimestamp": now,
-            "count": 1,
-        }
-        self._api.request("POST", f"/api/v1/namespaces/{event_namespace(obj)}/events", event, attempts=1)
+        name, path = event["metadata"]["name"], f"/api/v1/namespaces/{namespace}/events"
+        if not self.dry_run:
+            with suppress(Exception):
+                self._request("POST", path, event, None, name, (namespace, "Event"), attempts=1)
+
+    def send_to_sink(self, obj: Object, url: str, post: Post) -> None:
+        self._require(self.allows_removing([obj.key]))
+        self._check()
+        if self._senders:
+            self._senders.to_sink(url, post)
+
+    def send_to_webhook(self, receiver: Notify, post: Post) -> None:
+        self._check()
+        if self._senders:
+            self._senders.to_webhook(receiver, post)
+
+    def _require(self, permitted: bool) -> None:
+        if not permitted:
+            raise Deferred(NOT_SHOWN)
+
+    def _check(self, basis: Verdict | None = None, key: str = "", group: tuple[str, str] = ("", "")) -> None:
+        self._deadline.check()
+        if problem := self._api.clock_problem(basis.time if basis else self._api.now()):
+            raise ClusterError(problem)
+        if key in (timed_out := self._timed_out.get(group, ())) or len(timed_out) >= _MOST_TIMEOUTS:
+            place = f" in {group[0]}" if group[0] else ""
+            raise Deferred(f"left for the next pass, since writes to a {group[1]}{place} keep timing out")
+        if basis and not self.is_fresh(basis):
+            raise Stale
+
+    @contextmanager
+    def _counting(self, obj: Object) -> Iterator[None]:
+        """Around a removal: it must be in the permit, and within its cap."""
+        self._require(self.allows_removing([key := obj.key]))
+        with self._lock:
+            is_new, most = key not in self._counted, self._permit.most_deletions
+            if is_new and most is not None and len(self._counted) >= most:
+                raise Deferred(f"left for a later pass, since this one may delete no more than {most}")
+            self._counted.add(key)
+        try:
+            yield
+        except Exception:
+            if is_new:
+                self._counted.discard(key)
+            raise
+
+    def _patch(self, obj: Object, patch: Json, basis: Verdict | None) -> Object:
+        return _patched(self._send("PATCH", obj, *self._versioned(obj, patch), basis), obj)
+
+    def _versioned(self, obj: Object, patch: Json) -> tuple[str, Json]:
+        """The rest of the path, and a patch that applies only to the version that `obj` shows."""
+        metadata = patch.get("metadata", {}) | {"resourceVersion": obj.version}
+        return ("/status" if "status" in patch else "") + self._query(), patch | {"metadata": metadata}
 
     def _query(self) -> str:
         return "?fieldManager=sweeper" + ("&dryRun=All" if self.dry_run else "")
 
-    def _took_effect(self, deletion: Deletion, reply: Reply) -> bool:
-        """Only the object can tell what became of a delete whose reply was lost."""
-        with suppress(Stopped, ClusterError):
-            found = self.cluster.read_one(Query.for_object(deletion.obj, user=deletion.user))
-            if not isinstance(found, Unknown):
-                return shows_deleted(found, deletion.obj)
-        raise MaybeDeleted("DeleteFailed", reply.message + IN_DOUBT)
+    def _send(
+        self, method: str, obj: Object, suffix: str, body: Json, basis: Verdict | None, user: str | None = None
+    ) -> Reply:
+        return self._request(method, _path(obj) + suffix, body, basis, obj.key, _group(obj), user)
 
-    def _require_success(self, reply: Reply, reason: str, remark: str = "") -> None:
-        if reply.status == 409 or (reply.transient and self.outdated()):
-            raise Conflict
-        if not reply.ok:
-            raise WriteFailed("Forbidden" if reply.status == 403 else reason, reply.message + remark)
-
-    def _removed(self, item: Item, by_us: bool = True, version: str = "") -> Removed:
-        if self.dry_run:
-            return Removed(item, by_us, version)
-        item = item.with_state("deleted", item.reason, item.message if by_us else "it was gone already")
-        if by_us:
-            expired = item.expires_at and rfc3339(item.expires_at)
-            log.info(
-                "deleted %s (uid %s, ttl %s, expired %s, source %s)",
-                *(item, item.uid, item.ttl, expired, item.source),
-                extra={"fields": item},
-            )
-        return Removed(item, by_us, version)
-
-
-def shows_deleted(found: Answer, obj: Object) -> bool:
-    """Whether a fresh read of `obj` shows it gone, replaced or terminating."""
-    return not isinstance(found, Unknown) and all(it.uid != obj.uid or it.terminating_since for it in found)
+    def _request(
+        self,
+        method: str,
+        path: str,
+        body: Json,
+        basis: Verdict | None,
+        key: str,
+        group: tuple[str, str],
+        user: str | None = None,
+        attempts: int = ATTEMPTS,
+    ) -> Reply:
+        reply = self._api.request(
+            method,
+            path,
+            body,
+            user=user,
+            attempts=attempts,
+            deadline=self._deadline,
+            check=lambda: self._check(basis, key, group),
+        )
+        if reply.timed_out:
+            self._timed_out[group].add(key)
+        return reply
 
 
-def event_name(obj: Object, reason: str, about: str) -> str:
-    """The same news has the same name, so the server refuses it a second time."""
-    return "sweeper." + hashlib.sha256(f"{obj.uid} {reason} {about}".encode()).hexdigest()[:24]
+def _group(obj: Object) -> tuple[str, str]:
+    return obj.home, obj.resource.kind
 
 
-def event_namespace(obj: Object) -> str:
-    return obj.namespace or "default"
+def _patched(reply: Reply, obj: Object) -> Object:
+    if reply.gone:
+        raise Gone(repeated=reply.repeated)
+    _require_success(reply, "PatchFailed")
+    return _object_in(reply, obj) or obj
+
+
+def _require_success(reply: Reply, reason: str) -> None:
+    if reply.status == 409:
+        raise Changed(repeated=reply.repeated)
+    reason = "Forbidden" if reply.status == 403 else reason
+    if reply.in_doubt:
+        raise InDoubt(reason, reply.message, may_still_land=reply.timed_out and reply.status in (0, 504))
+    if reply.status == 429:
+        throttled = "the server throttled its writes for too long"
+        raise Deferred(f"left for the next pass, since {throttled}: {reply.message}", unfinished=throttled)
+    if not reply.ok:
+        raise WriteFailed(reason, reply.message)
+
+
+def _object_in(reply: Reply, obj: Object) -> Object | None:
+    """None if the reply is a mere Status."""
+    with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+        if (found := decode(obj.resource, reply.data, full=obj.body is not None)).uid == obj.uid:
+            return found
+    return None
 
 
 def _path(obj: Object) -> str:
@@ -192,7 +259,3 @@ def _path(obj: Object) -> str:
         return path_of(obj.resource, obj.namespace, obj.name)
     except ValueError as error:
         raise WriteFailed("InvalidName", str(error)) from None
-
-
-def _version(reply: Reply, obj: Object) -> str:
-    return str(field(reply.body, "metadata.resourceVersion") or obj.version)

@@ -1,113 +1,126 @@
-"""One pass: plan, check the plan against its limits, apply it, and report."""
+"""One pass over a cluster. This puts its parts together, and divides its time between them."""
 
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from datetime import datetime, timedelta
+from pathlib import Path
 
-from sweeper.decide import selection
-from sweeper.decide.judge import candidates
 from sweeper.decide.parts import Job
-from sweeper.decide.selection import Approval
-from sweeper.model.errors import ClusterError, Stopped, unforeseen
-from sweeper.model.report import Change, Outcome, Report, SweptCluster
-from sweeper.model.text import counted
-from sweeper.model.verdict import Edit, Verdict
-from sweeper.sweep.gather import Gatherer
-from sweeper.sweep.ledger import Ledger, change, summary
+from sweeper.decide.world import Settings
+from sweeper.model.errors import as_sentence
+from sweeper.model.permit import Permit
+from sweeper.model.plan import Gaps, Limits, Plan
+from sweeper.model.report import Report, SweptCluster
+from sweeper.outside.api import Api
+from sweeper.outside.cluster import Cluster
+from sweeper.outside.deadline import Deadline
+from sweeper.outside.parallel import Workers, within
+from sweeper.sweep.backups import Backups, identity_of
+from sweeper.sweep.executor import Executor
+from sweeper.sweep.fold import Standing
+from sweeper.sweep.gate import GRACE, Gate, Senders
+from sweeper.sweep.outcomes import Outcomes
+from sweeper.sweep.planner import Planner
+from sweeper.sweep.revision import Revision
+from sweeper.sweep.schedule import Schedule
+from sweeper.sweep.snapshot import Snapshot
+from sweeper.sweep.steps.events import Events
+from sweeper.sweep.steps.notify import NotifyStep
+from sweeper.sweep.steps.removal import Bookkeeping
+from sweeper.sweep.steps.toolkit import Steps
+
+# The last shares of the timeout.
+_NO_SLOW_START = 0.2  # No teardown or uninstall starts, so that the edits get their turn.
+_NOTICES = 0.15  # Only notices are sent, if the config asks for any.
+_RECORDING = 0.05  # No notice is sent, so that the last one can be recorded.
 
 
 @dataclass(frozen=True)
-class Limits:
-    max_deletions: int | None = None
-    batch: int | None = None
-    approval: Approval | None = None
+class Options:
+    concurrency: int = 16
+    dry_run: bool = False
+    """The server checks each write, and makes none."""
+    events: bool = True
+    backup_dir: Path | None = None
+    at: datetime | timedelta | None = None
 
 
 class Sweep:
-    def __init__(self, gatherer: Gatherer, job: Job, limits: Limits) -> None:
-        self.gatherer, self.job, self.limits = gatherer, job, limits
-        self.ledger = Ledger()
-        self.time = gatherer.now
-        self.refusal: str | None = None
-        self.stopped: str | None = None
-        """Why the pass ended early."""
-        self.unfinished: str | None = None
-        """Why the pass, though it went on, left something undone."""
-        self.queue: list[Verdict] = []
-        """The removals that the pass may carry out, longest overdue first."""
-        self.to_be_deleted: set[str] = set()
-        self._deletable = limits.approval.deletions if limits.approval else None
-
-    def plan(self) -> None:
-        self.attempt(self._plan)
-
-    def attempt(self, step: Callable[[], None]) -> None:
-        """Runs a part of the pass. Whatever stops it, there is still a report."""
-        try:
-            if not self.stopped:
-                step()
-        except (Stopped, ClusterError) as error:
-            self.stopped = str(error)
-        except Exception as error:
-            self.stopped = unforeseen(error)
-
-    def approved(self, removals: Iterable[Verdict]) -> list[Verdict]:
-        allowed = []
-        for verdict in removals:
-            if self._deletable is None or self._deletable.issuperset(verdict.doomed):
-                allowed.append(verdict)
-            else:
-                self.leave([verdict], "left, since the plan did not show all that would go")
-        return allowed
-
-    def edits(self, verdict: Verdict) -> list[Edit]:
-        approval = self.limits.approval
-        return [edit for edit in verdict.edits if approval is None or approval.allows_edit(verdict, edit)]
-
-    def leave(self, removals: Iterable[Verdict], why: str) -> None:
-        for verdict in removals:
-            if verdict.item:
-                self.ledger.record(verdict.obj.key, verdict.item.noting(why))
+    def __init__(
+        self,
+        api: Api,
+        deadline: Deadline,
+        job: Job,
+        settings_for: Callable[[Cluster], Settings],
+        limits: Limits,
+        options: Options,
+    ) -> None:
+        """Reads the cluster and makes the plan."""
+        self._api, self._deadline, self._job, self._options = api, deadline, job, options
+        self._cluster = Cluster(api, deadline.clock)
+        self._settings = settings_for(self._cluster)
+        self._snapshot = Snapshot(self._cluster, deadline.clock)
+        self.clock_problem = api.clock_problem(api.now())
+        self._planner = Planner(self._snapshot, self._settings, deadline, options.at)
+        self.plan: Plan = self._planner.plan(job, limits)
+        self.outcomes = Outcomes()
 
     def report(self, *, dry_run: bool, cluster: SweptCluster | None) -> Report:
-        items, skipped = self.ledger.items(), sorted(self.gatherer.skipped.values())
-        failed_read = next((it.message for it in skipped if it.reason == "Failed"), None)
-        message = self.refusal or self.stopped or self.unfinished or failed_read
-        outcome: Outcome = "refused" if self.refusal else "incomplete" if message else "complete"
-        changes = sorted(self._changes(dry_run), key=lambda it: it.order)
-        return Report(
-            "sweeper/v1", "SweepReport", self.time, dry_run, outcome,
-            items, changes, skipped, summary(items), message or "", cluster, sorted(self.gatherer.unchecked),
-        )  # fmt: skip
+        return Standing(self.plan, self.outcomes.entries).report(dry_run=dry_run, cluster=cluster)
 
-    def _plan(self) -> None:
-        found = self.gatherer.settle(partial(candidates, self.job))
-        if found.nothing_listable:
-            why = min(self.gatherer.skipped.values(), key=lambda it: (it.resource != "configmaps", it), default=None)
-            self.unfinished = f"nothing in scope could be listed{f': {why.message}' if why else ''}"
-        for verdict in self.gatherer.verdicts(found.objects, self.job):
-            if verdict.item or verdict.edits:
-                self.ledger.verdicts[verdict.obj.key] = verdict
-        self.queue = self.approved(selection.queue(self.ledger.verdicts.values()))
-        self._deletable = frozenset(selection.doomed(self.queue))  # Deciding again can only shrink the plan.
-        self._check_limits(selection.batch(self.queue, self.limits.batch))
+    def carry_out(self, senders: Senders) -> None:
+        """Whatever stops it, there is still a report."""
+        stopped = self.plan.gaps.stopped or self.clock_problem
+        try:
+            if not stopped:
+                self._remove_and_edit(senders)
+                self._notify(senders)
+        except Exception as error:
+            stopped = as_sentence(error)
+        self.outcomes.add(self._planner.gaps(stopped))
 
-    def _check_limits(self, chosen: Sequence[Verdict]) -> None:
-        doomed, most = selection.doomed(chosen), self.limits.max_deletions
-        if most is not None and len(doomed) > most:
-            self.refusal = (
-                f"{counted(len(doomed), 'object')} due, but --max-deletions is {most}, so nothing is deleted; "
-                "review the plan, then raise that limit or work it off with --batch"
-            )
-            self.queue = []
-        else:
-            self.to_be_deleted = doomed
-            self.leave(self.queue[len(chosen) :], "beyond --batch, so left for a later pass")
+    def new_gate(self, permit: Permit, deadline: Deadline, senders: Senders) -> Gate:
+        return Gate(self._api, permit, deadline, senders, dry_run=self._options.dry_run)
 
-    def _changes(self, dry_run: bool) -> Iterable[Change]:
-        ledger = self.ledger
-        for key, verdict in list(ledger.verdicts.items()):
-            if key in ledger.changes:
-                yield from ledger.changes[key]
-            elif verdict.edits and not (ledger.is_deleted(key) or (dry_run and key in self.to_be_deleted)):
-                yield from (change(verdict.obj, edit, "planned") for edit in self.edits(verdict))
+    def new_schedule(self) -> Schedule:
+        return Schedule(self._options.concurrency, self._deadline.clock)
+
+    def _remove_and_edit(self, senders: Senders) -> None:
+        plan, snapshot, outcomes, config = self.plan, self._snapshot, self.outcomes, self._settings.config
+        deadline = self._before_the_last(_NOTICES if config.notify or config.warn_before else 0)
+        gate = self.new_gate(plan.permit, deadline, senders)
+        events = self._events(gate)
+        books = Bookkeeping(snapshot, outcomes, events, self._backups(), dry_run=gate.dry_run)
+        # One teardown gets a share of the requests, so that its targets cannot crowd out everything else.
+        workers = Workers(max(1, self._options.concurrency // 2), deadline, math.inf)
+        steps = Steps(gate, snapshot, outcomes, books, events, plan.permit.deletions, workers)
+        revision = Revision(self._job, self._planner, snapshot, gate, outcomes, books)
+        last_slow_start = self._before_the_last(_NO_SLOW_START)
+        Executor(plan, steps, revision, gate, outcomes, self.new_schedule(), deadline, last_slow_start).run()
+        if not deadline.remaining and (plan.removals or plan.edits):
+            outcomes.add(Gaps(stopped=deadline.reason))
+
+    def _notify(self, senders: Senders) -> None:
+        self._deadline.check()
+        gate = self.new_gate(self.plan.permit, self._deadline, senders)
+        receivers, workers = self._settings.config.notify, Workers(self._options.concurrency, self._deadline, math.inf)
+        last_post = self._before_the_last(_RECORDING)
+        notify = NotifyStep(
+            gate, self.outcomes, self._events(gate), receivers, self._api.context.name, workers, last_post
+        )
+        standing = Standing(self.plan, self.outcomes.entries)
+        within(self._deadline, lambda: notify(standing, self._snapshot.now()), GRACE)
+        self._deadline.check()  # A stop that cut the very last write short leaves the pass incomplete too.
+
+    def _before_the_last(self, share: float) -> Deadline:
+        return self._deadline.sooner(self._deadline.seconds * share)
+
+    def _events(self, gate: Gate) -> Events:
+        return Events(gate, self._snapshot, enabled=self._options.events and not gate.dry_run)
+
+    def _backups(self) -> Backups | None:
+        if not (self._options.backup_dir and self.plan.removals):
+            return None
+        identity = identity_of(self._cluster, self._api)
+        return Backups(self._options.backup_dir, self._snapshot, identity, self._settings.config.protect)

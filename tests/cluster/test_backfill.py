@@ -47,18 +47,19 @@ def test_labels_are_set_once_and_a_failure_stops_nothing(kube, sweeper, proxy):
     first = sweeper("backfill", "-o", "json", config=KYVERNO, code=4)
     assert {name: state for name, _, state in first.changes} == {
         "plain": "applied",
-        "edited": "applied",
+        "edited": "planned",
         "refused": "failed",
         **dict.fromkeys(["long", "number", "erring"], "invalid"),
     }
     assert [
         label(kube, "GenerateRequest", *it) for it in [("edited", POLICY), ("edited", "theirs"), ("long", POLICY)]
-    ] == ["new", "1", None]
+    ] == [None, "1", None], "the plan showed another value"
     assert kube.alive("ConfigMap", "old")
 
     proxy.clear()
     assert ("refused", "label", "applied") in sweeper.run("--no-events", config=KYVERNO).changes
-    assert [it.method for it in proxy.writes] == ["DELETE", "PATCH"]
+    assert [it.method for it in proxy.writes] == ["DELETE", "PATCH", "PATCH"]
+    assert label(kube, "GenerateRequest", "edited", POLICY) == "new"
     proxy.clear()
     sweeper.run(config=KYVERNO)
     assert proxy.writes == []
@@ -83,6 +84,7 @@ def test_append_adds_each_value_once(kube, sweeper, proxy, everywhere):
     ).changes
     assert proxy.writes == []
     proxy.on("PATCH", "/shared", before(lambda: kube.label("Secret", "shared", {CLONED_BY: f"{a}-longer_theirs"})))
+    assert ("shared", "label", "planned") in sweeper.run(*everywhere, config=KYVERNO).changes
     result = sweeper.run(*everywhere, config=KYVERNO)
     assert label(kube, "Secret", "shared", CLONED_BY) == f"{a}-longer_theirs_{a}_{b}"
     assert label(kube, "Secret", "full", CLONED_BY) == "x" * 60

@@ -82,8 +82,8 @@ def test_sigterm_starts_no_further_write_and_still_reports(kube, sweeper, proxy)
 
 
 def test_the_timeout_ends_a_stalled_pass(kube, sweeper, proxy):
-    proxy.on("GET", "/secrets", stall(25))
-    assert "timeout of 2s" in sweeper.run("--timeout", "2s", code=1).report["message"]
+    proxy.on("GET", "labelSelector", stall(25), math.inf)
+    assert "timeout of 2s" in sweeper.run("--timeout", "2s", "--concurrency", 1, code=1).report["message"]
 
 
 def test_concurrency_and_qps_are_bounds(kube, sweeper, proxy):

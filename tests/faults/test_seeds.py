@@ -15,7 +15,7 @@ def test_nothing_is_lost_and_all_gets_done(plane, tmp_path, seed):
     ("file", "replacements", "victim"),
     [
         ("sweep/gate.py", {', "resourceVersion": obj.version},': "},"}, "/reprieved-"),
-        ("decide/guards/__init__.py", {"= (keep, protected,": "= (protected,"}, "/kept-"),
+        ("decide/guards/__init__.py", {"(keep.GUARD, protected.GUARD,": "(protected.GUARD,"}, "/kept-"),
     ],
     ids=["precondition", "guard"],
 )

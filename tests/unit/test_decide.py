@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from sweeper.config.parse import parse_config
-from sweeper.decide import selection
 from sweeper.decide.jobs import SWEEP
 from sweeper.decide.judge import decide
+from sweeper.decide.planning import make_plan
 from sweeper.decide.world import Settings, World
 from sweeper.model.lookup import Reading, Unknown
 from sweeper.model.objects import Object
+from sweeper.model.plan import Gaps, Limits, Stage
 from sweeper.model.scope import Scope
 from sweeper.outside.manifest_kinds import catalog_for
 from tests.harness.kube import TTL
@@ -146,7 +147,8 @@ def test_each_object_is_in_one_shard_and_a_namespace_is_with_its_contents(name, 
     st.lists(st.tuples(st.sampled_from(["leases", "namespaces"]), st.integers(1, 99)), max_size=8), st.integers(1, 9)
 )
 def test_a_batch_is_the_longest_overdue_with_namespaces_last(specs, room):
-    due = selection.queue(verdicts([made(kind, f"o{n}", {TTL: f"{hours}h"}) for n, (kind, hours) in enumerate(specs)]))
-    chosen = selection.batch(due, room)
-    assert [int(it.item.ttl[:-1]) for it in chosen] == sorted(hours for _, hours in specs)[:room]
-    assert selection.next_wave(chosen) == ([it for it in chosen if not it.obj.is_namespace] or list(chosen))
+    due = verdicts([made(kind, f"o{n}", {TTL: f"{hours}h"}) for n, (kind, hours) in enumerate(specs)])
+    plan = make_plan(CREATED, due, Limits(batch=room), Gaps())
+    chosen = [task for task in plan.removals if task.verdict.obj.key in plan.doomed]
+    assert [int(it.verdict.item.ttl[:-1]) for it in chosen] == sorted(hours for _, hours in specs)[:room]
+    assert all((it.stage > Stage.DELETE) == it.verdict.obj.is_namespace for it in chosen)

@@ -15,7 +15,7 @@ from sweeper.outside import slack
 from sweeper.report import data
 from sweeper.report.markdown import markdown
 from sweeper.report.table import table
-from sweeper.sweep.ledger import summary
+from sweeper.sweep.fold import summary
 
 NOW = datetime(2027, 1, 1, tzinfo=UTC)
 TRICKS = [

@@ -14,7 +14,7 @@ from sweeper.model.resources import Catalog, Resource
 from sweeper.model.selector import Requirement, Selector
 from sweeper.model.sinks import check_sink, is_link_local
 from sweeper.model.times import label_time, parse_rfc3339, parse_ttl
-from sweeper.outside.api import path_of
+from sweeper.outside.paths import path_of
 
 CASES = json.loads(Path(__file__).with_name("ttl_values.json").read_text())
 SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}

@@ -2,19 +2,21 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import partial
 
 from msgspec.structs import replace
 
 from sweeper.decide import guards, releases
 from sweeper.decide.conditional import spec, status
-from sweeper.decide.conditional.evaluation import Resolved
+from sweeper.decide.conditional.evaluation import UNMET, Resolved
+from sweeper.decide.conditional.recheck import is_still_met
 from sweeper.decide.conditional.record import record
 from sweeper.decide.deletion import deletion, propagation_policy
 from sweeper.decide.terminating import terminating
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.conditional_ttl import RecordedTarget, Spec, Status
-from sweeper.model.lookup import Seen, Unknown
+from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object, field, is_list, is_path_segment, redacted
 from sweeper.model.report import Item, identity
 from sweeper.model.times import after, rfc3339
@@ -40,8 +42,18 @@ def begin(obj: Object, item: Item, checked: spec.Checked, resolved: Sequence[Res
     conditions = status.committed(obj, world.now, MET, release.release if release else "")
     commitment = status.patch(conditions, record(obj, resolved), evaluated_at)
     shown = [it for it in resolved if it.target.include_when_evaluating and checked.programs]
-    evaluated = tuple(Seen.of(replace(it.query, full=False), it.objects) for it in shown)
-    return Teardown(obj, item, commitment, targets, release, spec.sink(checked.spec, world), evaluated)
+    return Teardown(
+        obj,
+        item,
+        commitment,
+        targets,
+        release,
+        spec.sink(checked.spec, world),
+        disarmed=status.patch(status.conditions(obj, world.now, "WaitingForConditions", UNMET)),
+        lookups=tuple(it.query for it in resolved),
+        evaluated=tuple(it.query for it in shown),
+        is_still_met=partial(is_still_met, checked.programs, shown),
+    )
 
 
 def resume(obj: Object, item: Item, world: World) -> Teardown:

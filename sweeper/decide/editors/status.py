@@ -23,9 +23,9 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
         wanted = status.conditions(obj, world.now, item.reason, message, evaluated=isinstance(finding, Retried))
         recorded = field(obj.body, "status.evaluationTime") or field(obj.body, "status.targets")
         if recorded or set(wanted) != set(status.read(obj).conditions):
-            yield Edit("status", item.reason, status=status.patch(wanted))
+            yield Edit("status", item.reason, status=status.patch(wanted), calls_off=bool(recorded))
     if finalizers := status.own_finalizers(obj):
-        yield Edit("removeFinalizer", ", ".join(finalizers), remove_finalizers=finalizers)
+        yield Edit("removeFinalizer", ", ".join(finalizers), remove_finalizers=finalizers, calls_off=True)
 
 
 EDITOR = Editor(edits=edits)

@@ -22,7 +22,10 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     if first_hold(obj, world, [guard for guard in applying_to(item) if guard.lasting]):
         return
     command = ["sweeper", "extend", item.type_and_name, "1d", *(["-n", obj.namespace] if obj.namespace else [])]
-    warning = ExpiryWarning(item, item.expires_at, _owner(obj, world), shlex.join(command))
+    told_of, *told = obj.annotations.get(keys.WARNED_TO, "").split(" ")
+    warning = ExpiryWarning(
+        item, item.expires_at, _owner(obj, world), shlex.join(command), frozenset(told if told_of == deadline else ())
+    )
     yield Edit("annotate", f"{keys.WARNED}={deadline}", annotations={keys.WARNED: deadline}, warning=warning)
 
 
@@ -33,4 +36,4 @@ def _owner(obj: Object, world: World) -> str | None:
     return namespace.annotations.get(keys.OWNER) if namespace else None
 
 
-EDITOR = Editor(edits=edits, marks=(keys.WARNED,))
+EDITOR = Editor(edits=edits, marks=(keys.WARNED, keys.WARNED_TO))

@@ -1,0 +1,30 @@
+"""`plan -f`: a plan for manifests, with no cluster."""
+
+import time
+
+from sweeper.cli import from_flags, output
+from sweeper.cli.flags import Flags
+from sweeper.decide import jobs
+from sweeper.decide.world import Settings
+from sweeper.model.plan import Limits
+from sweeper.outside.manifests import Manifests
+from sweeper.sweep.fold import Standing
+from sweeper.sweep.planner import Planner
+from sweeper.sweep.snapshot import Snapshot
+
+
+def plan_files(flags: Flags) -> int:
+    started, config = time.monotonic(), from_flags.ConfigSource(flags)
+    namespaces = from_flags.namespaces_of(flags, None)
+    files = Manifests(flags.filename, namespaces[0] if namespaces else None)
+    settings = Settings(
+        files.catalog,
+        config.load(files),
+        from_flags.scope_of(flags, files.catalog, namespaces),
+        offline=True,
+        evaluate=flags.evaluate,
+    )
+    deadline = from_flags.start_clock(flags)
+    planner = Planner(Snapshot(files, deadline.clock), settings, deadline, flags.at)
+    plan = planner.plan(jobs.SWEEP, Limits(flags.max_deletions, flags.batch))
+    return output.finish(Standing(plan).report(dry_run=True, cluster=None), flags, time.monotonic() - started)

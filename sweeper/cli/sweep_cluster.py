@@ -1,0 +1,98 @@
+"""A pass over a cluster, from the flags to the exit code: plan, run, backfill and remove-finalizers."""
+
+import logging
+import sys
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from sweeper.cli import from_flags, output, prompt
+from sweeper.cli.connection import Connection
+from sweeper.cli.flags import Flags
+from sweeper.decide import jobs
+from sweeper.decide.parts import Job
+from sweeper.decide.world import Settings
+from sweeper.model.errors import ClusterError, Stopped, UsageError
+from sweeper.model.permit import Permit
+from sweeper.model.plan import Gaps, Limits, Plan
+from sweeper.model.report import Report, SweptCluster
+from sweeper.outside.api import Api
+from sweeper.outside.cluster import Cluster
+from sweeper.outside.files import name_of, read_documents
+from sweeper.outside.webhooks import url_from_environment
+from sweeper.sweep.fold import Standing
+from sweeper.sweep.sweep import Options, Sweep
+
+log = logging.getLogger(__name__)
+
+
+class ClusterCommand:
+    def __init__(self, flags: Flags, job: Job) -> None:
+        """Checks all that can be checked without the cluster."""
+        self._flags, self._job, self._started = flags, job, time.monotonic()
+        self._asks = not (flags.yes or flags.dry_run)
+        if self._asks and not (sys.stdin and sys.stdin.isatty()):
+            raise UsageError("there is no terminal to ask on: pass --yes to go ahead, or --dry-run to only look")
+        self._config = from_flags.ConfigSource(flags)
+        if job is jobs.SWEEP and not flags.dry_run:
+            for entry in self._config.unresolved.notify:
+                url_from_environment(entry.url_from_env)
+        saved = _saved_plan(flags.plan) if flags.plan else None
+        self._approval = Permit.shown_in(saved) if saved else None
+        self._context = context = from_flags.context_of(flags)
+        default = saved.cluster.namespaces if saved and saved.cluster else (context.namespace,)
+        self._swept = SweptCluster(context.name, context.server, from_flags.namespaces_of(flags, default))
+        if saved and saved.cluster and saved.cluster.server != context.server:
+            log.warning("the plan was made for %s, but this is %s", saved.cluster, self._swept)
+        self._api: Api | None = None
+
+    def carry_out(self) -> int:
+        flags = self._flags
+        try:
+            connection = Connection(flags, self._context)
+            self._api = connection.api
+            sweep = self._plan(connection, self._approval)
+            if self._asks and not sweep.clock_problem:
+                shown, report = sweep.plan.as_shown, sweep.report(dry_run=True, cluster=self._swept)
+                if sweep.plan.refusal or sweep.plan.gaps.stopped or not (shown.deletions or shown.edits):
+                    return self._finish(report)
+                with connection.deadline.paused():
+                    agreed = prompt.confirm(report, len(shown.deletions), flags)
+                if not agreed:
+                    log.info("Nothing was changed.")
+                    return self._finish(report, table=not sys.stdout.isatty())
+                sweep = self._plan(connection, shown)
+        except (ClusterError, Stopped) as error:
+            nothing = Plan(datetime.now(UTC).replace(microsecond=0), {}, Gaps(stopped=str(error)))
+            return self._finish(Standing(nothing).report(dry_run=bool(flags.dry_run), cluster=self._swept), table=False)
+        if flags.dry_run != "client":
+            with output.progress("Sweeping", lambda: len(sweep.outcomes.removed), len(sweep.plan.doomed), flags):
+                sweep.carry_out(connection.senders)
+        elif sweep.clock_problem:
+            log.warning(sweep.clock_problem)
+        return self._finish(sweep.report(dry_run=bool(flags.dry_run), cluster=self._swept))
+
+    def _plan(self, connection: Connection, approval: Permit | None) -> Sweep:
+        flags, api = self._flags, connection.api
+        limits = Limits(flags.max_deletions, flags.batch, approval)
+        options = Options(flags.concurrency, bool(flags.dry_run), not flags.no_events, flags.backup_dir, flags.at)
+        with output.progress("Reading", lambda: api.requests.total(), None, flags):
+            return Sweep(api, connection.deadline, self._job, self._settings, limits, options)
+
+    def _settings(self, cluster: Cluster) -> Settings:
+        scope = from_flags.scope_of(self._flags, cluster.catalog, self._swept.namespaces)
+        return Settings(cluster.catalog, self._config.load(cluster), scope, ignore_retry=self._flags.ignore_retry)
+
+    def _finish(self, report: Report, table: bool = True) -> int:
+        requests, retries = (dict(self._api.requests), self._api.retries) if self._api else ({}, 0)
+        return output.finish(report, self._flags, time.monotonic() - self._started, requests, retries, table=table)
+
+
+def _saved_plan(path: Path) -> Report:
+    try:
+        return msgspec.convert([document.value for document in read_documents(path)], tuple[Report])[0]
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("$[0]", "$")
+        raise UsageError(f"{name_of(path)} is not a report of `sweeper plan -o json`: {problem}") from None

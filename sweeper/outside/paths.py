@@ -1,0 +1,25 @@
+"""The URL paths of the API's objects. A name stays one segment of them."""
+
+from functools import lru_cache
+from urllib.parse import quote
+
+from sweeper.model.objects import is_path_segment
+from sweeper.model.resources import Resource
+from sweeper.model.text import quoted
+
+
+def path_of(resource: Resource, namespace: str | None = None, name: str | None = None) -> str:
+    return _collection(resource, namespace) + ("" if name is None else _segment(name))
+
+
+@lru_cache(maxsize=4096)
+def _collection(resource: Resource, namespace: str | None) -> str:
+    root = ("apis", resource.group) if resource.group else ("api",)
+    place = ("namespaces", namespace) if resource.namespaced and namespace is not None else ()
+    return "".join(map(_segment, (*root, resource.version, *place, resource.plural)))
+
+
+def _segment(text: str) -> str:
+    if not is_path_segment(text):
+        raise ValueError(f"{quoted(text)} cannot be part of a request's path")
+    return f"/{quote(text, safe='')}"

@@ -1,0 +1,55 @@
+"""What the API server answered, and what that says about the request."""
+
+from typing import NamedTuple
+
+import msgspec
+
+from sweeper.model.objects import Json, field
+from sweeper.model.text import clip
+
+_TOO_LARGE = (b"request is too large", b"ResourceExhausted")
+
+
+class Reply(NamedTuple):
+    status: int
+    """0 if no reply came, and then `data` says why."""
+    data: bytes
+    repeated: bool = False
+    """An earlier attempt may have taken effect."""
+    retry_after: int = 0
+    date: str | None = None
+    timed_out: bool = False
+    """It failed after a long wait, or another attempt would need one. Asking again in this pass would cost the same."""
+
+    @property
+    def ok(self) -> bool:
+        return 200 <= self.status < 300
+
+    @property
+    def in_doubt(self) -> bool:
+        """It is no success, and yet the request may have taken effect."""
+        return not self.ok and (self.repeated or (self.transient and self.status != 429))
+
+    @property
+    def transient(self) -> bool:
+        if self.status == 500 and any(phrase in self.data for phrase in _TOO_LARGE):
+            return False
+        return self.status in (0, 429) or self.status >= 500
+
+    @property
+    def body(self) -> Json:
+        """Errors are not always JSON."""
+        try:
+            return msgspec.json.decode(self.data, type=Json)
+        except (msgspec.DecodeError, UnicodeError):
+            return {}
+
+    @property
+    def gone(self) -> bool:
+        """A wrong resource, version or group gives 404 too, but names no object."""
+        return self.status == 404 and bool(field(self.body, "details.name"))
+
+    @property
+    def message(self) -> str:
+        text = " ".join(str(self.body.get("message") or self.data.decode(errors="replace")).split())
+        return clip(f"{text} (HTTP {self.status})".lstrip() if self.status else text, 500)

@@ -1,0 +1,104 @@
+"""Decides again about tasks whose facts have changed or grown old, and says what is left of them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from sweeper.decide.parts import Job
+from sweeper.model.errors import WriteFailed
+from sweeper.model.lookup import Query, Unknown
+from sweeper.model.objects import Object
+from sweeper.model.plan import Stage, Task
+from sweeper.model.verdict import Teardown, Verdict
+from sweeper.sweep.endings import Changed
+from sweeper.sweep.gate import FRESH_FOR, Gate
+from sweeper.sweep.outcomes import Outcomes
+from sweeper.sweep.planner import Planner
+from sweeper.sweep.snapshot import Snapshot
+from sweeper.sweep.steps.removal import GONE_ALREADY, Bookkeeping, shows_deleted
+
+
+class Reread(NamedTuple):
+    """A task to decide about again."""
+
+    task: Task
+    obj: Object | None
+    """Its object as last read. None if that is gone."""
+    lookups: Sequence[Query[Any]] = ()
+    """What else is known to have changed."""
+
+
+class Revision:
+    def __init__(
+        self, job: Job, planner: Planner, snapshot: Snapshot, gate: Gate, outcomes: Outcomes, books: Bookkeeping
+    ) -> None:
+        self._job, self._planner, self._snapshot = job, planner, snapshot
+        self._gate, self._outcomes, self._books = gate, outcomes, books
+
+    @property
+    def is_slow(self) -> bool:
+        """Whether deciding about many namespaces at once would leave the first ones stale again."""
+        return bool(self._snapshot.slow_lists)
+
+    def reread(self, task: Task, changed: Changed) -> Reread:
+        """Any thread may call this."""
+        old = task.verdict.obj
+        found = [changed.fresh] if changed.fresh else self._books.read_again(old)
+        if isinstance(found, Unknown):
+            raise WriteFailed("Conflict", f"it changed, and reading it again failed: {found.message}")
+        targets = removal.lookups if isinstance(removal := task.verdict.removal, Teardown) else ()
+        return Reread(task, next((it for it in found if it.uid == old.uid), None), [*changed.lookups, *targets])
+
+    def revise(self, rereads: Sequence[Reread]) -> list[tuple[Task, Task | None]]:
+        """Each task, with the one that takes its place. One thread at a time may call this."""
+        lookups = [query for it in rereads for query in it.lookups]
+        stale = not all(self._gate.is_fresh(it.task.verdict) for it in rereads)
+        verdicts = self._decide([it.obj for it in rereads if it.obj], lookups, stale)
+        # While one slow list was read, the quick ones before it may have grown old.
+        if aged := [it.obj for it in verdicts.values() if not self._gate.is_fresh(it)]:
+            verdicts |= self._decide(aged, [], True)
+        return [(it.task, self._successor(it.task, verdicts.get(it.task.verdict.obj.key))) for it in rereads]
+
+    def _decide(self, objects: Sequence[Object], lookups: Sequence[Query[Any]], stale: bool) -> dict[str, Verdict]:
+        # Reads that are half as old as allowed go too, so that the new verdicts last a while.
+        self._planner.forget(lookups, FRESH_FOR / 2 if stale else None)
+        return {verdict.obj.key: verdict for verdict in self._planner.verdicts(objects, self._job)}
+
+    def _successor(self, task: Task, new: Verdict | None) -> Task | None:
+        old = task.verdict
+        self._outcomes.add(new or Verdict(old.obj, old.item))
+        if task.stage is not Stage.EDIT:
+            if new is None or new.obj.terminating_since:
+                self._account_for_dropped_parts(old, new)
+            if new and new.removal:
+                return Task.removing(new)
+            self._account_for_removal(old, new)
+        elif new and new.removal and not old.removal:
+            self._outcomes.add(new.removal.item.noting("it became due during the pass, so it is left for the next"))
+        if not new:
+            return None
+        for edit in new.edits if task.stage is Stage.EDIT else ():
+            if not (edit.invalid or edit in old.edits or self._gate.allows(new, edit)):
+                self._outcomes.add_edit(new.obj, edit, "planned", "left for the next pass, since the plan did not show it")
+        return Task(new, Stage.EDIT) if new.edits else None
+
+    def _account_for_removal(self, old: Verdict, new: Verdict | None) -> None:
+        """The removal will not be made after all."""
+        item = old.item
+        assert item
+        if new is None:
+            self._outcomes.add_removal(
+                item.with_state("deleted", item.reason, f"{GONE_ALREADY}, or replaced by a new object")
+            )
+        elif new.item is None:
+            self._outcomes.add(item.with_state("pending", "Changed", "it changed during the pass and has no TTL now"))
+        elif new.item.state == "terminating":
+            self._outcomes.add_removal(item.with_state("deleted", item.reason, "its deletion began during this pass"))
+
+    def _account_for_dropped_parts(self, old: Verdict, new: Verdict | None) -> None:
+        """What a teardown no longer lists is usually gone, but another pass may have recorded other targets."""
+        listed = set(new.doomed if new else ())
+        parts = [it for it in old.taken_along if it.obj.key not in listed and it.obj.key not in self._outcomes.removed]
+        answers = self._snapshot.read_all_now([Query.for_object(part.obj, user=part.user) for part in parts])
+        for part, found in zip(parts, answers, strict=True):
+            if shows_deleted(found, part.obj):
+                self._books.record(part.item, by_us=False)

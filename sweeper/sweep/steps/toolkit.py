@@ -1,0 +1,57 @@
+"""Puts the steps together, and picks the one for a task."""
+
+from collections.abc import Callable, Container
+
+from sweeper.model.errors import WriteFailed
+from sweeper.model.plan import Stage, Task
+from sweeper.model.verdict import Deletion, Finding, Teardown, Uninstall, Verdict
+from sweeper.outside.parallel import Workers
+from sweeper.sweep.gate import Gate
+from sweeper.sweep.outcomes import Outcomes
+from sweeper.sweep.snapshot import Snapshot
+from sweeper.sweep.steps.commit import CommitStep
+from sweeper.sweep.steps.delete import DeleteStep
+from sweeper.sweep.steps.events import Events
+from sweeper.sweep.steps.patch import PatchStep
+from sweeper.sweep.steps.removal import Bookkeeping
+from sweeper.sweep.steps.teardown import TeardownStep
+from sweeper.sweep.steps.uninstall import UninstallStep
+
+
+class Steps:
+    def __init__(
+        self,
+        gate: Gate,
+        snapshot: Snapshot,
+        outcomes: Outcomes,
+        books: Bookkeeping,
+        events: Events,
+        going: Container[str],
+        workers: Workers,
+    ) -> None:
+        """`going` has the keys of all that the pass may delete, and `workers` delete one teardown's targets."""
+        self._outcomes = outcomes
+        self._patch = PatchStep(gate, snapshot, outcomes)
+        delete, uninstall = DeleteStep(gate, outcomes, books), UninstallStep(gate, snapshot, outcomes, books)
+        commit = CommitStep(gate, snapshot, outcomes, delete, going)
+        self._removals: dict[type, Callable[[Verdict], None]] = {
+            Deletion: delete,
+            Uninstall: uninstall,
+            Teardown: TeardownStep(gate, outcomes, books, events, commit, delete, uninstall, workers),
+        }
+
+    def carry_out(self, task: Task) -> None:
+        step = self._patch if task.stage is Stage.EDIT else self._removals[type(task.verdict.removal)]
+        step(task.verdict)
+
+    def give_up(self, task: Task, ending: Exception) -> None:
+        """Records why a task was not done."""
+        verdict, item = task.verdict, task.verdict.item
+        if task.stage is Stage.EDIT or not item:
+            self._patch.give_up(verdict, ending, self._patch.edits_of(verdict))
+        elif isinstance(ending, Finding):
+            self._outcomes.add(Verdict(verdict.obj, ending.on(item), ending))
+        elif isinstance(ending, WriteFailed):
+            self._outcomes.add(item.with_state("failed", ending.reason, str(ending)))
+        else:
+            self._outcomes.add(item.noting(str(ending)))

@@ -1,0 +1,35 @@
+"""Uninstalls one Helm release."""
+
+from sweeper.model.errors import WriteFailed
+from sweeper.model.lookup import Seen, Unknown
+from sweeper.model.verdict import Uninstall, Verdict
+from sweeper.sweep.endings import Changed
+from sweeper.sweep.gate import Gate
+from sweeper.sweep.outcomes import Outcomes
+from sweeper.sweep.snapshot import Snapshot
+from sweeper.sweep.steps.removal import Bookkeeping
+
+
+class UninstallStep:
+    def __init__(self, gate: Gate, snapshot: Snapshot, outcomes: Outcomes, books: Bookkeeping) -> None:
+        self._gate, self._snapshot, self._outcomes, self._books = gate, snapshot, outcomes, books
+
+    def __call__(self, verdict: Verdict) -> None:
+        assert isinstance(verdict.removal, Uninstall)
+        self._gate.admit(verdict)
+        if self.uninstall(verdict.removal, verdict):
+            self._books.announce(verdict.removal)
+
+    def uninstall(self, job: Uninstall, basis: Verdict) -> bool:
+        """Returns whether this call did it."""
+        item = job.item
+        # Helm takes no precondition, so this look at the revisions stands in for one.
+        revisions = self._snapshot.read_now(job.revisions.query)
+        if isinstance(revisions, Unknown):
+            raise WriteFailed("HelmUninstallFailed", revisions.message)
+        if revisions and Seen.of(job.revisions.query, revisions) != job.revisions:
+            raise Changed(lookups=[job.revisions.query])
+        with self._outcomes.awaiting(item):
+            by_us = bool(revisions) and self._gate.uninstall(job, basis)
+            self._books.record(item, by_us=by_us)
+        return by_us
