@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from sweeper.decide import guards
 from sweeper.decide.claim import NO_ITEM, Claim, postponed
 from sweeper.decide.deletion import deletion, propagation_policy
+from sweeper.decide.guards import along
+from sweeper.decide.guards.misplaced import require_well_placed
 from sweeper.decide.parts import Job
 from sweeper.decide.terminating import terminating
 from sweeper.decide.world import Missing, World
@@ -82,6 +84,8 @@ def _verdict(obj: Object, claim: Claim, world: World) -> Verdict:
     try:
         deadline = postponed(obj, world, deadline)
         propagation_policy(obj)
+        if deadline:
+            require_well_placed(obj)
     except Finding as unreadable:
         deadline, finding = None, finding or unreadable
     ttl = claim.ttl and clip(claim.ttl, _LONGEST_TTL)
@@ -102,6 +106,7 @@ def _verdict(obj: Object, claim: Claim, world: World) -> Verdict:
             return Verdict(obj, item)
         else:
             removal = (claim.remove or _delete)(obj, item.with_state("due", "TTLExpired", ""), world)
+            removal = along.cleared(removal, world)
     except Finding as not_due:
         return Verdict(obj, not_due.on(item), not_due.with_traceback(None))
     return Verdict(obj, removal.item, removal=removal)

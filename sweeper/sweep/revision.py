@@ -78,7 +78,9 @@ class Revision:
             return None
         for edit in new.edits if task.stage is Stage.EDIT else ():
             if not (edit.invalid or edit in old.edits or self._gate.allows(new, edit)):
-                self._outcomes.add_edit(new.obj, edit, "planned", "left for the next pass, since the plan did not show it")
+                self._outcomes.add_edit(
+                    new.obj, edit, "planned", "left for the next pass, since the plan did not show it"
+                )
         return Task(new, Stage.EDIT) if new.edits else None
 
     def _account_for_removal(self, old: Verdict, new: Verdict | None) -> None:

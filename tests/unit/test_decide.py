@@ -60,11 +60,12 @@ def test_an_object_is_due_at_its_deadline():
     st.sampled_from(["Forbidden", "StaleDiscovery", "Failed"]),
     st.data(),
 )
-def test_any_failed_lookup_holds(resource, reason, data):
+def test_any_failed_lookup_holds_if_protection_is_strict(resource, reason, data):
     obj, asked = made(resource, labels={TTL: "1h"}), []
     assert verdicts([obj], answer=lambda query: asked.append(query) or ())[0].item.state == "due"
     failing = data.draw(st.sampled_from(sorted(it.resource.name for it in asked)))
-    [verdict] = verdicts([obj], answer=lambda query: Unknown(reason, "no") if query.resource.name == failing else ())
+    strict = "protect: {along: strict}"
+    [verdict] = verdicts([obj], strict, answer=lambda it: Unknown(reason, "no") if it.resource.name == failing else ())
     assert verdict.item.state == "held" and verdict.removal is None
 
 

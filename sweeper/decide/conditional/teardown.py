@@ -12,6 +12,7 @@ from sweeper.decide.conditional.evaluation import UNMET, Resolved
 from sweeper.decide.conditional.recheck import is_still_met
 from sweeper.decide.conditional.record import record
 from sweeper.decide.deletion import deletion, propagation_policy
+from sweeper.decide.guards import along
 from sweeper.decide.terminating import terminating
 from sweeper.decide.world import World
 from sweeper.model import keys
@@ -97,7 +98,7 @@ def _remaining(obj: Object, item: Item, current: Status, evaluated_at: datetime,
     ]
     commitment = {"targets": recorded or None, "evaluationTime": rfc3339(evaluated_at)}
     sink = spec.sink(wanted, world) if keys.EVENT_FINALIZER in obj.finalizers else None
-    return Teardown(obj, item, commitment, targets, release, sink)
+    return along.cleared(Teardown(obj, item, commitment, targets, release, sink), world)
 
 
 def _committed_release(wanted: Spec, current: Status) -> str | None:
