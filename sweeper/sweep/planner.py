@@ -38,7 +38,8 @@ class Planner:
         return self._world.now
 
     def gaps(self, stopped: str | None = None, unfinished: str | None = None) -> Gaps:
-        return Gaps(self._snapshot.skipped, tuple(sorted(self._unchecked | self._world.unchecked)), stopped, unfinished)
+        unchecked = tuple(sorted(self._unchecked | self._world.unchecked))
+        return Gaps(self._snapshot.skipped({it.resource for it in unchecked}), unchecked, stopped, unfinished)
 
     def plan(self, job: Job, limits: Limits) -> Plan:
         """Whatever stops it, there is a plan of what was decided until then."""
@@ -46,7 +47,7 @@ class Planner:
         try:
             found = self.settle(partial(candidates, job))
             if found.nothing_listable:
-                why = min(self._snapshot.skipped, key=lambda it: (it.resource != "configmaps", it), default=None)
+                why = min(self._snapshot.skipped(), key=lambda it: (it.resource != "configmaps", it), default=None)
                 unfinished = f"nothing in scope could be listed{f': {why.message}' if why else ''}"
             for verdict in self.verdicts(found.objects, job):
                 if verdict.item or verdict.edits:

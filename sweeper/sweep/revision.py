@@ -16,6 +16,8 @@ from sweeper.sweep.planner import Planner
 from sweeper.sweep.snapshot import Snapshot
 from sweeper.sweep.steps.removal import GONE_ALREADY, Bookkeeping, shows_deleted
 
+_NOT_SHOWN = "left for the next pass, since the plan did not show it"
+
 
 class Reread(NamedTuple):
     """A task to decide about again."""

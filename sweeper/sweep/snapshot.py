@@ -1,7 +1,7 @@
 """The only reader of the cluster during a pass. It keeps each answer, with its age, until told to forget it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -20,16 +20,24 @@ class Snapshot:
         self._reader, self._clock = reader, clock
         self.catalog = reader.catalog
         self.readings: dict[Query[Any], Reading[Any]] = {}
+        """The answers to what decisions have asked."""
+        self._known: dict[Query[Any], Reading[Any]] = {}
+        """All that was read. Whether a query is optional makes no difference here."""
         self.slow_lists: set[Query[Any]] = set()
         """Cluster-wide lists that are asked for by namespace from now on."""
         self._about: dict[tuple[str, str | None], set[Query[Any]]] = defaultdict(set)
         """The queries made so far, by resource and namespace."""
         self._by_namespace: dict[Query[Any], dict[str, list[Any]]] = {}
-        self._skipped: dict[tuple[str, str], Skipped] = {}
+        self._failures: set[tuple[Skipped, bool]] = set()
+        """Each with whether its query was optional."""
 
-    @property
-    def skipped(self) -> tuple[Skipped, ...]:
-        return tuple(sorted(self._skipped.copy().values()))
+    def skipped(self, unchecked: Container[str] = ()) -> tuple[Skipped, ...]:
+        """One entry for each kind and cause. A kind in `unchecked` is left out if only optional lookups failed."""
+        first: dict[tuple[str, str], Skipped] = {}
+        for it, optional in sorted(self._failures.copy()):
+            if not optional or (it.reason == "Failed" and it.resource not in unchecked):
+                first.setdefault((it.resource, it.reason), it)
+        return tuple(first.values())
 
     def now(self) -> datetime:
         """The cluster's time."""
@@ -44,9 +52,10 @@ class Snapshot:
 
     def fetch(self, queries: Iterable[Query[Any]]) -> None:
         """Adds the readings that are missing, with one cluster-wide list where many namespaces ask the same."""
+        plain = {query: replace(query, optional=False) for query in queries if query not in self.readings}
         alike: dict[Query[Any], list[Query[Any]]] = defaultdict(list)
-        for query in queries:
-            if query not in self.readings:
+        for query in dict.fromkeys(plain.values()):
+            if query not in self._known:
                 alike[replace(query, namespace=None) if query.widen_at else query].append(query)
         widened = {wide: group for wide, group in alike.items() if self._is_worth_widening(wide, group)}
         self._read([*widened, *(query for wide, group in alike.items() if wide not in widened for query in group)])
@@ -54,13 +63,15 @@ class Snapshot:
             self._share(wide, group)
         # A user may have the right in each namespace, but not cluster-wide.
         self._read([query for group in widened.values() for query in group])
-        for group in alike.values():
-            for query in group:
-                self._note_failure(query)
+        for query, same in plain.items():
+            self.readings[query] = reading = self._known[same]
+            self._about[query.resource.name, query.namespace].add(query)
+            if isinstance(failure := reading.answer, Unknown):
+                self._failures.add((Skipped(query.resource.name, failure.reason, failure.message), query.optional))
 
     def forget_older_than(self, seconds: float) -> None:
         oldest = self._clock.monotonic() - seconds
-        self._forget([query for query, reading in self.readings.items() if reading.ended < oldest])
+        self._forget([query for query, reading in (self._known | self.readings).items() if reading.ended < oldest])
 
     def forget_about(self, query: Query[Any]) -> None:
         """Drops whatever was read of that resource in that namespace, and the cluster-wide lists of it."""
@@ -70,26 +81,27 @@ class Snapshot:
     def _forget(self, queries: Iterable[Query[Any]]) -> None:
         for query in queries:
             self.readings.pop(query, None)
+            self._known.pop(query, None)
             self._by_namespace.pop(query, None)
 
     def _is_worth_widening(self, wide: Query[Any], group: list[Query[Any]]) -> bool:
         if not wide.widen_at:
             return False
-        return wide in self.readings or wide in group or (len(group) >= wide.widen_at and wide not in self.slow_lists)
+        return wide in self._known or wide in group or (len(group) >= wide.widen_at and wide not in self.slow_lists)
 
     def _read(self, queries: list[Query[Any]]) -> None:
         # The kinds that are usually largest start first, to finish with the rest.
-        queries = sorted((it for it in queries if it not in self.readings), key=_start_order)
+        queries = sorted((it for it in queries if it not in self._known), key=_start_order)
         for query, reading in zip(queries, self._reader.read(queries) if queries else (), strict=True):
             self._keep(query, reading)
 
     def _keep(self, query: Query[Any], reading: Reading[Any]) -> None:
-        self.readings[query] = reading
+        self._known[query] = reading
         self._about[query.resource.name, query.namespace].add(query)
 
     def _share(self, wide: Query[Any], group: list[Query[Any]]) -> None:
         """Answers for each namespace from the cluster-wide list."""
-        reading = self.readings[wide]
+        reading = self._known[wide]
         if reading.ended - reading.began > _SLOW:
             self.slow_lists.add(wide)
         if isinstance(reading.answer, Unknown):
@@ -103,13 +115,6 @@ class Snapshot:
         for query in group:
             if query.namespace is not None:
                 self._keep(query, replace(reading, answer=self._by_namespace[wide].get(query.namespace, ())))
-
-    def _note_failure(self, query: Query[Any]) -> None:
-        answer = self.readings[query].answer
-        if isinstance(answer, Unknown) and (not query.optional or answer.reason == "Failed"):
-            skipped = Skipped(query.resource.name, answer.reason, answer.message)
-            key = (skipped.resource, skipped.reason)
-            self._skipped[key] = min(skipped, self._skipped.get(key, skipped))
 
 
 def _start_order(query: Query[Any]) -> tuple[bool, str, str, str, str, bool]:
