@@ -1,8 +1,27 @@
 """kubectl's habits on the command line, put into the form that click reads."""
 
 import re
+from collections import Counter
 
 import click
+
+
+class Command(click.Command):
+    """Notices a flag that takes one value but is given several, of which click silently keeps the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
+        ctx.meta[__name__] = [
+            f"{max(option.opts, key=len)} is given {times} times, and only the last counts"
+            for option, times in given.items()
+            if times > 1 and isinstance(option, click.Option) and not (option.multiple or option.is_flag)
+        ]
+        return super().parse_args(ctx, args)
+
+
+def repeated_flags() -> list[str]:
+    """A warning for each that the running command has noticed."""
+    return list(click.get_current_context().meta.get(__name__, ()))
 
 
 def as_kubectl_reads(args: list[str], group: click.Group) -> list[str]:

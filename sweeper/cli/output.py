@@ -10,27 +10,35 @@ from contextlib import contextmanager
 from threading import Event, Thread
 
 import click
+from msgspec.structs import replace
 
+from sweeper.cli import logs
 from sweeper.cli.flags import Flags
 from sweeper.model.report import Report
 from sweeper.model.text import without_ci_commands
-from sweeper.report import data, markdown
-from sweeper.report.table import table as as_table
+from sweeper.report import data, markdown, words
+from sweeper.report.table import table
 
 log = logging.getLogger(__name__)
 
+_WIDEST_TABLE = 240
 _LONG = 0.7  # seconds before a progress bar is worth showing
 
 
-def width() -> int:
-    return max(60, min(shutil.get_terminal_size().columns, 140))
+def width(most: int = 140) -> int:
+    """By default, no wider than sentences are pleasant to read."""
+    return max(60, min(shutil.get_terminal_size().columns, most))
 
 
 def echo(text: str, *, err: bool = False) -> None:
-    """All output but the log passes through here."""
+    """All output passes through here, but for the log and the commands of `-o github`."""
     colour = False if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" else None
     if text:
         click.echo(without_ci_commands(text), err=err, color=colour)
+
+
+def as_table(report: Report, flags: Flags) -> str:
+    return table(_with_shard(report, flags), width(_WIDEST_TABLE), flags.verbose)
 
 
 def finish(
@@ -48,23 +56,39 @@ def finish(
         log.error(report.message)
     try:
         if table or flags.output != "table":
-            echo(_render(report, flags))
+            _print(report, flags)
     finally:
         if flags.metrics_file or flags.pushgateway:
             _deliver_metrics(report, flags, seconds, requests or {}, retries)
     return _exit_code(report, flags)
 
 
-def _render(report: Report, flags: Flags) -> str:
-    if flags.output == "table":
-        return as_table(report, width(), flags.verbose)
-    renderers: dict[str, Callable[[Report], str]] = {
-        "json": data.as_json,
-        "yaml": data.as_yaml,
-        "markdown": markdown.markdown,
-        "name": data.names,
-    }
-    return renderers[flags.output](report)
+def _print(report: Report, flags: Flags) -> None:
+    report, failing = _with_shard(report, flags), words.PROBLEMS | (flags.fail_on or frozenset())
+    match flags.output:
+        case "table":
+            echo(as_table(report, flags))
+        case "markdown":
+            echo(markdown.markdown(report))
+        case "github":
+            from sweeper.outside.checkout import Checkout
+            from sweeper.report.github import annotations
+
+            click.echo(annotations(report, failing, Checkout(os.environ.get("GITHUB_WORKSPACE")).path_of))
+        case "junit":
+            from sweeper.report.junit import junit
+
+            echo(junit(report, failing))
+        case _:
+            # These go to a program, so whoever runs it learns of a failing rule only from the log.
+            for sentence in (failures := words.rule_failures(report)):
+                log.warning(sentence)
+            report = replace(report.narrowed(), notices=[*failures, *report.notices])
+            echo({"json": data.as_json, "yaml": data.as_yaml, "name": data.names}[flags.output](report))
+
+
+def _with_shard(report: Report, flags: Flags) -> Report:
+    return replace(report, shard="{}/{}".format(*flags.shard)) if flags.shard else report
 
 
 def _exit_code(report: Report, flags: Flags) -> int:
@@ -116,7 +140,8 @@ def progress(label: str, done: Callable[[], int], total: int | None, flags: Flag
 
     (thread := Thread(target=show, daemon=True)).start()
     try:
-        yield
+        with logs.leaving_room_for_a_table(flags):
+            yield
     finally:
         finished.set()
         thread.join()

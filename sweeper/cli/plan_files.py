@@ -2,6 +2,8 @@
 
 import time
 
+from msgspec.structs import replace
+
 from sweeper.cli import from_flags, output
 from sweeper.cli.flags import Flags
 from sweeper.decide import jobs
@@ -27,4 +29,5 @@ def plan_files(flags: Flags) -> int:
     deadline = from_flags.start_clock(flags)
     planner = Planner(Snapshot(files, deadline.clock), settings, deadline, flags.at)
     plan = planner.plan(jobs.SWEEP, Limits(flags.max_deletions, flags.batch))
-    return output.finish(Standing(plan).report(dry_run=True, cluster=None), flags, time.monotonic() - started)
+    report = replace(Standing(plan).report(dry_run=True, cluster=None), warnings=files.warnings)
+    return output.finish(report, flags, time.monotonic() - started)

@@ -1,11 +1,18 @@
 """What an object whose deletion has begun is waiting for."""
 
+import re
+
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.durations import brief
+from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, walk
 from sweeper.model.text import clip, some
 from sweeper.model.verdict import Finding
+
+_LONGEST = 1000  # characters
+# "Some resources are remaining: configmaps. has 1 resource instances, jobs.batch has 2 resource instances"
+_REMAINING = re.compile(r" (\S+) has \d+ resource instances")
 
 
 def terminating(obj: Object, world: World, remark: str = "") -> Finding:
@@ -13,19 +20,29 @@ def terminating(obj: Object, world: World, remark: str = "") -> Finding:
     if obj.terminating_since and obj.terminating_since > world.now:
         parts = ["terminating, within its grace period"]
     if obj.finalizers:
-        parts[0] += f", with the finalizers {some([clip(name, 317) for name in obj.finalizers], 10)}"
+        parts[0] += f", with the finalizers {_finalizers(obj)}"
     if obj.is_namespace:
         parts += _namespace_obstacles(obj, world)
     if not remark and any(keys.IN_USE in part for part in parts):
         remark = f"if no sweeper config has the reference behind {keys.IN_USE}, run sweeper remove-finalizers"
-    return Finding("terminating", "Terminating", clip("; ".join(filter(None, (*parts, remark))), 1000))
+    return Finding("terminating", "Terminating", clip("; ".join(filter(None, (*parts, remark))), _LONGEST))
 
 
 def _namespace_obstacles(namespace: Object, world: World) -> list[str]:
-    """A Namespace is mostly stuck on its contents' finalizers, which only its status names."""
+    """A Namespace is mostly stuck on its contents. Its status names their kinds, so only those are listed."""
     if not (whole := world.readable_namespace(namespace.name, full=True)):
         return []
     conditions = [it for it in walk(whole.body, "status.conditions") if isinstance(it, dict)]
-    if messages := [str(it.get("message")) for it in conditions if it.get("status") == "True"]:
-        return messages
-    return [f"waits for the finalizer {name}" for name in walk(whole.body, "spec.finalizers")]
+    messages = [clip(str(it.get("message")), _LONGEST) for it in conditions if it.get("status") == "True"]
+    if not messages:
+        return [f"waits for the finalizer {name}" for name in walk(whole.body, "spec.finalizers")]
+    kinds = {world.catalog.get(name.rstrip(".")) for message in messages for name in _REMAINING.findall(message)}
+    answers = world.ask_all(Query(kind, namespace.name, optional=True) for kind in kinds if kind and kind.namespaced)
+    left = [obj for answer in answers if not isinstance(answer, Unknown) for obj in answer]
+    left.sort(key=lambda obj: (not obj.finalizers, str(obj)))
+    names = [f"{obj} ({_finalizers(obj)})" if obj.finalizers else str(obj) for obj in left]
+    return [f"held up by {some(names, 5)}", *messages] if names else messages
+
+
+def _finalizers(obj: Object) -> str:
+    return some([clip(name, _LONGEST) for name in obj.finalizers], 10)

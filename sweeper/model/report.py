@@ -53,6 +53,14 @@ def identity(obj: Object) -> tuple[str, str, str | None, str, str | None]:
     return obj.resource.api_version, obj.resource.kind, obj.namespace or None, obj.name, obj.uid or None
 
 
+class VolumeClaim(msgspec.Struct, frozen=True, order=True, gc=False):
+    """A PersistentVolumeClaim that goes with an item. Two items can name the same one."""
+
+    namespace: str
+    name: str
+    bytes: int
+
+
 class Item(Entry, frozen=True):
     source: str
     ttl: str | None
@@ -65,6 +73,13 @@ class Item(Entry, frozen=True):
     """The Helm release that this storage Secret stands for."""
     file: str | None = None
     backup: str | None = None
+    owner: str | None = None
+    storage_bytes: int | None = None
+    """The sum of `claims`."""
+    claims: tuple[VolumeClaim, ...] = ()
+    terminating_since: datetime | None = None
+    was: State | msgspec.UnsetType | None = msgspec.UNSET
+    """Set only where the item differs from the report of `--compare`. None if that lacks it."""
 
     def __post_init__(self) -> None:
         _clip(self, "release", _LONGEST_VALUE)
@@ -86,6 +101,7 @@ class Change(Entry, frozen=True):
     state: ChangeState
     message: str
     file: str | None = None
+    was: ChangeState | msgspec.UnsetType | None = msgspec.UNSET
 
     def __post_init__(self) -> None:
         _clip(self, "message", _LONGEST_MESSAGE)
@@ -108,6 +124,25 @@ class Unchecked(msgspec.Struct, frozen=True, order=True):
     resource: str
     check: str
     message: str
+
+
+class FileWarning(msgspec.Struct, frozen=True):
+    """Something in a manifest that is probably a mistake, but decides nothing."""
+
+    file: str
+    message: str
+
+
+class BackupLocation(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The place that --backup-dir names."""
+
+    location: str
+    writable: bool | None = None
+    """Only a dry run tries it."""
+    removed: int | None = None
+    """How many old backups --backup-keep removed, if it ran."""
+    message: str = ""
+    """What went wrong with either."""
 
 
 class SweptCluster(msgspec.Struct, frozen=True):
@@ -136,6 +171,21 @@ class Report(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     cluster: SweptCluster | None = None
     unchecked: list[Unchecked] | None = None
     """None only in a saved plan from before the field existed."""
+    shard: str | None = None
+    notices: list[str] = []
+    """Sentences about the plan as a whole."""
+    warnings: list[FileWarning] = []
+    backups: BackupLocation | None = None
+    gone: list[Item] | None = None
+    """What only the report of `--compare` has. None unless this is a comparison."""
+
+    def narrowed(self) -> "Report":
+        """Of a comparison, only the entries that differ. Any other report stays whole."""
+        if self.gone is None:
+            return self
+        items = [item for item in self.items if item.was is not msgspec.UNSET]
+        changes = [change for change in self.changes if change.was is not msgspec.UNSET]
+        return msgspec.structs.replace(self, items=items, changes=changes)
 
     def has_any(self, states: frozenset[str]) -> bool:
         entries: list[Item | Change] = [*self.items, *self.changes]

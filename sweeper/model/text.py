@@ -46,7 +46,16 @@ def some(names: Sequence[str], shown: int = 3) -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return f"{number} {noun if number == 1 else plural(noun)}"
+
+
+def plural(noun: str) -> str:
+    """As Kubernetes forms it from a kind."""
+    if noun.lower() == "endpoints":
+        return noun
+    if re.search("[^aeiou]y$", noun):
+        return f"{noun[:-1]}ies"
+    return f"{noun}es" if noun.endswith(("s", "x", "ch", "sh")) else f"{noun}s"
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -3,8 +3,11 @@
 import sys
 from pathlib import Path
 
+import msgspec
+
 from sweeper.model import documents
 from sweeper.model.errors import UsageError
+from sweeper.model.report import Report
 from sweeper.model.text import printable
 
 STDIN = Path("-")
@@ -23,6 +26,19 @@ def read_bytes(path: Path, limit: int = documents.MAX_BYTES) -> bytes:
     except OSError as error:
         raise UsageError(f"cannot read {name_of(path)}: {error.strerror}") from None
     raise UsageError(f"{name_of(path)} is larger than the limit of {limit // 1024**2} MiB")
+
+
+def read_report(path: Path) -> Report:
+    """A whole saved report, for `run --plan` or `plan --compare`."""
+    values = [document.value for document in read_documents(path)]
+    try:
+        [report] = msgspec.convert(values, tuple[Report])
+    except msgspec.ValidationError as error:
+        problem = str(error).replace("$[0]", "$") if values else "it is empty"
+        raise UsageError(f"{name_of(path)} is not a report of `sweeper plan -o json`: {problem}") from None
+    if report.gone is not None:
+        raise UsageError(f"{name_of(path)} was made with --compare, so it is not a whole plan: make one without it")
+    return report
 
 
 def read_documents(path: Path) -> list[documents.Document]:

@@ -1,10 +1,10 @@
 """Discovery without a cluster: the built-in kinds, the CRDs in the files, and a guess for the rest."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from sweeper.model.objects import Json, field, walk
 from sweeper.model.resources import Catalog, Resource
+from sweeper.model.text import plural
 
 # A star marks a cluster-scoped kind; short names follow a colon.
 _BUILT_IN = {
@@ -41,7 +41,9 @@ def catalog_for(manifests: Sequence[Json]) -> Catalog:
     for manifest in manifests:
         api_version, kind = manifest["apiVersion"], manifest["kind"]
         if (api_version, kind) not in versions:
-            like = kinds.get((api_version.rpartition("/")[0], kind)) or Resource(api_version, _plural(kind), kind)
+            like = kinds.get((api_version.rpartition("/")[0], kind)) or Resource(
+                api_version, plural(kind.lower()), kind
+            )
             versions[api_version, kind] = Resource(api_version, like.plural, kind, namespaced=like.namespaced)
             known.append(versions[api_version, kind])
     return Catalog(known, partial=True)
@@ -51,7 +53,7 @@ def _built_in() -> Iterator[Resource]:
     for api_version, entries in _BUILT_IN.items():
         for entry in entries.split():
             kind, *short_names = entry.lstrip("*").split(":")
-            yield Resource(api_version, _plural(kind), kind, namespaced=entry[0] != "*", aliases=short_names)
+            yield Resource(api_version, plural(kind.lower()), kind, namespaced=entry[0] != "*", aliases=short_names)
 
 
 def _defined_by(manifest: Json) -> Iterator[Resource]:
@@ -64,12 +66,3 @@ def _defined_by(manifest: Json) -> Iterator[Resource]:
                 namespaced=field(manifest, "spec.scope") != "Cluster",
                 aliases=map(str, walk(manifest, "spec.names.shortNames")),
             )
-
-
-def _plural(kind: str) -> str:
-    name = kind.lower()
-    if name == "endpoints":
-        return name
-    if re.search("[^aeiou]y$", name):
-        return f"{name[:-1]}ies"
-    return f"{name}es" if name.endswith(("s", "x", "ch", "sh")) else f"{name}s"

@@ -1,8 +1,6 @@
 """Answers lookups from manifests on disk, as if they were the cluster."""
 
-import json
 import logging
-import reprlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -16,7 +14,9 @@ from sweeper.model import keys
 from sweeper.model.documents import UNRENDERED, Document
 from sweeper.model.errors import UsageError
 from sweeper.model.lookup import Answer, Query, Reading, T
+from sweeper.model.manifest_checks import as_text, misspelt_keys
 from sweeper.model.objects import Json, Metadata, Object, field, is_list
+from sweeper.model.report import FileWarning
 from sweeper.model.resources import Resource
 from sweeper.outside.files import files_in, name_of, read_documents
 from sweeper.outside.manifest_kinds import catalog_for
@@ -31,7 +31,8 @@ class Manifests:
     def __init__(self, paths: Sequence[Path], namespace: str | None) -> None:
         """`namespace` is for the objects that name none, as with `kubectl apply -n`."""
         self._now = datetime.now(UTC).replace(microsecond=0)
-        self._warnings = 0
+        self.warnings: list[FileWarning] = []
+        self._warnings_left_out = 0
         found = [manifest for path in paths for manifest in _manifests(path, self._warn)]
         if not found:
             raise UsageError(f"{', '.join(map(name_of, paths))}:1: there is no Kubernetes object in the input")
@@ -43,8 +44,10 @@ class Manifests:
                 resources[kind] = self.catalog.of_kind(*kind)
             if resource := resources[kind]:
                 self._add(self._object(resource, body, where, namespace))
-        if self._warnings > _MOST_WARNINGS:
-            log.warning("… and %s more about these files", self._warnings - _MOST_WARNINGS)
+            for problem in misspelt_keys(body):
+                self._warn(where, problem)
+        if self._warnings_left_out:
+            log.warning("… and %s more about these files", self._warnings_left_out)
 
     def now(self) -> datetime:
         return self._now
@@ -63,16 +66,18 @@ class Manifests:
                 if query.selector.matches(obj.labels) and (kept := query.digest.reduce(obj) if query.digest else obj):
                     yield kept
 
-    def _warn(self, message: str) -> None:
-        self._warnings += 1
-        if self._warnings <= _MOST_WARNINGS:
-            log.warning(message)
+    def _warn(self, where: str, message: str) -> None:
+        if len(self.warnings) < _MOST_WARNINGS:
+            self.warnings.append(FileWarning(where, message))
+            log.warning("%s: %s", where, message)
+        else:
+            self._warnings_left_out += 1
 
     def _add(self, obj: Object) -> None:
         named = self._objects[obj.resource.name][obj.namespace]
         name = obj.name if (obj.body or {})["metadata"].get("name") else obj.key
         if (earlier := named.get(name)) and not (obj.uid and obj.uid == earlier.uid):
-            self._warn(f"{obj.file}: {obj} replaces the one at {earlier.file}")
+            self._warn(str(obj.file), f"{obj} replaces the one at {earlier.file}")
         named[name] = obj
 
     def _object(self, resource: Resource, body: Json, where: str, namespace: str | None) -> Object:
@@ -97,28 +102,20 @@ class Manifests:
 
 
 def _as_text(values: Any) -> Any:
-    """Labels as the author meant them, even where YAML read a number, a boolean or null."""
-    if not isinstance(values, dict):
-        return values
-    return {key: it if isinstance(it, str) else _spelt(it) for key, it in values.items()}
+    return {key: as_text(it) for key, it in values.items()} if isinstance(values, dict) else values
 
 
-def _spelt(value: Any) -> str:
-    if isinstance(value, dict | list):
-        return reprlib.repr(value)  # Aliases can make it huge.
-    return "" if value is None else json.dumps(value)
-
-
-def _manifests(path: Path, warn: Callable[[str], None]) -> Iterator[tuple[Json, str]]:
+def _manifests(path: Path, warn: Callable[[str, str], None]) -> Iterator[tuple[Json, str]]:
     for file in files_in(path, (".yaml", ".yml", ".json")):
         for document in read_documents(file):
             for body, line in _members(document):
-                where = f"{name_of(file)}:{line}"
+                template = document.template
+                where = f"{template.path}:{line + template.offset}" if template else f"{name_of(file)}:{line}"
                 if not (problem := _problem(body)):
                     yield body, where
                 # A folder of manifests often holds values.yaml, Chart.yaml or kustomization.yaml as well.
                 elif file != path and not (isinstance(body, dict) and "metadata" in body):
-                    warn(f"{where}: skipped, since {problem}")
+                    warn(where, f"skipped, since {problem}")
                 else:
                     raise UsageError(f"{where}: {problem}")
 

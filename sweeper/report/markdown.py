@@ -3,12 +3,13 @@
 import re
 from typing import NamedTuple
 
-from sweeper.model.report import Change, Report, State
+from sweeper.model.report import Change, Item, Report, State
 from sweeper.model.text import clip, counted, printable
-from sweeper.report import words
+from sweeper.report import totals, words
 
 LIMIT = 60_000  # bytes; GitHub takes a comment of 65,536 characters
 _UNFOLDED_ROWS = 15
+_MOST_NOTICES = 8
 _SECTION_RESERVE = 3000  # so that one long list does not crowd out those after it
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#!@$]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
@@ -22,10 +23,9 @@ class _Section(NamedTuple):
 
 def markdown(report: Report) -> str:
     sections = [section for section in _sections(report) if section.rows]
-    parts = [f"## {_headline(report)}", words.summary(report)]
-    if report.message:
-        parts.append(_text(report.message))
-    parts.append(_text(" ".join(words.title(report))))
+    parts = [f"## {_headline(report)}", f"{words.summary(report)} {words.differences(report)}".rstrip()]
+    sentences = [report.message, *totals.sentences(report), *words.notices(report)[:_MOST_NOTICES]]
+    parts += [_text(text) for text in (*sentences, " ".join(words.title(report))) if text]
     room = LIMIT - sum(len(part.encode()) for part in parts) - _SECTION_RESERVE * len(sections)
     for section in sections:
         parts.append(_render(section, room + _SECTION_RESERVE))
@@ -35,7 +35,7 @@ def markdown(report: Report) -> str:
 
 def _headline(report: Report) -> str:
     count = report.summary
-    problems = count["invalid"] + count["failed"] + len(_bad_changes(report))
+    problems = count["invalid"] + count["failed"] + len(_bad_changes(report)) + len(words.rule_failures(report))
     gone = (
         f"{counted(count['due'], 'object')} would be deleted"
         if report.dry_run
@@ -50,36 +50,56 @@ def _bad_changes(report: Report) -> list[Change]:
     return [change for change in report.changes if change.state in ("invalid", "failed")]
 
 
-def _sections(report: Report) -> list[_Section]:
-    with_files = any(item.file for item in report.items)
+def _sections(whole: Report) -> list[_Section]:
+    """A row's first cell is a word of our own, and so needs no escaping."""
+    report = whole.narrowed()
 
     def items(title: str, *states: State, folded: bool = False) -> _Section:
-        columns = ("State", "Object", "TTL", "Expires", "Why", "File")[: 6 if with_files else 5]
-        rows = [
-            (it.state, str(it), it.ttl or "", words.expiry(it, report), words.explanation(it), it.file or "")[
-                : len(columns)
-            ]
-            for it in words.in_state(report, states)
-        ]
-        return _Section(title, columns, rows, folded)
+        return _items(title, words.in_state(report, states), report, folded)
 
     def changes(title: str, listed: list[Change], folded: bool = False) -> _Section:
         rows: list[tuple[str, ...]] = [(it.state, str(it), it.change, it.message) for it in listed]
         return _Section(title, ("State", "Object", "Change", "Detail"), rows, folded)
 
     return [
+        _Section("Rules that fail", ("Reason", "Why"), [("RuleError", text) for text in words.rule_failures(whole)]),
         items("Problems", "failed", "invalid"),
         changes("Changes with problems", _bad_changes(report)),
+        _Section("Warnings", ("Level", "File", "Why"), [("warning", it.file, it.message) for it in report.warnings]),
         _Section(
             "Not read", ("Reason", "Resource", "Why"), [(it.reason, it.resource, it.message) for it in report.skipped]
+        ),
+        _Section(
+            "Unchecked, so holding nothing",
+            ("State", "Resource", "Check", "Why"),
+            [("unchecked", it.resource, it.check, it.message) for it in report.unchecked or ()],
         ),
         items("Due", "due"),
         items("Deleted", "deleted"),
         items("Held", "held"),
         items("Waiting", "waiting", "terminating", folded=True),
-        items("Not expired yet", "pending", folded=True),
+        items("Not expired yet", "pending", folded=report.gone is None),
+        _items("Gone since the earlier report", report.gone or [], report, folded=False),
         changes("Other changes", [it for it in report.changes if it.state in ("planned", "applied")], folded=True),
     ]
+
+
+def _items(title: str, items: list[Item], report: Report, folded: bool) -> _Section:
+    """What cannot be undone comes first, so that it is never what gets cut. An empty column is left out."""
+    items = sorted(items, key=lambda item: item.state == "pending" or not totals.is_final(item))
+    columns: dict[str, list[str]] = {
+        "State": [it.state for it in items],
+        "Was": [words.was(it) for it in items],
+        "Object": [str(it) for it in items],
+        "TTL": [it.ttl or "" for it in items],
+        "Expires": [words.expiry(it, report) for it in items],
+        "Storage": [totals.storage(it) for it in items],
+        "Owner": [it.owner or "" for it in items],
+        "Why": [words.explanation(it) for it in items],
+        "File": [it.file or "" for it in items],
+    }
+    used = {name: cells for name, cells in columns.items() if any(cells)}
+    return _Section(title, tuple(used), list(zip(*used.values(), strict=True)), folded)
 
 
 def _render(section: _Section, room: int) -> str:

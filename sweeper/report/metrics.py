@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, get_args
 from prometheus_client import CollectorRegistry, Gauge
 
 from sweeper.model.report import STATES, Outcome, Report
+from sweeper.report import totals
 
 LAST_COMPLETE = "sweeper_last_complete_pass_timestamp_seconds"
 
@@ -33,11 +34,18 @@ def registry(report: Report, effort: Effort, last_complete: float | None, labels
     changes = Counter((change.state, change.change) for change in report.changes)
     requests = {(method, str(code)): it for (method, code), it in effort.requests.items()}
     overdue = [report.time - it.expires_at for it in report.items if it.state in ("due", "failed") and it.expires_at]
+    terminating = [
+        report.time - it.terminating_since for it in report.items if it.terminating_since and it.state != "deleted"
+    ]
     outcomes = {(outcome,): outcome == report.outcome for outcome in get_args(Outcome)}
 
     gauge("sweeper_items", "Objects with a deadline, by what became of them.", items, "state", "reason", "kind")
     gauge("sweeper_changes", "Writes other than deletions.", changes or {("applied", ""): 0}, "state", "change")
     gauge("sweeper_skipped_resources", "Kinds that could not be read.", len({it.resource for it in report.skipped}))
+    unchecked = {it.resource for it in report.unchecked or ()}
+    gauge("sweeper_unchecked_resources", "Kinds that a guard could not read, and did without.", len(unchecked))
+    claims = totals.claims_of(item for item in report.items if item.state == "deleted")
+    gauge("sweeper_deleted_storage_bytes", "The size of the claims that went.", sum(it.bytes for it in claims))
     gauge(
         "sweeper_api_requests",
         "Requests to the API server; code 0 got no reply.",
@@ -50,6 +58,11 @@ def registry(report: Report, effort: Effort, last_complete: float | None, labels
         "sweeper_oldest_overdue_seconds",
         "How long ago the oldest object still due or failed expired.",
         max([0.0, *(it.total_seconds() for it in overdue)]),
+    )
+    gauge(
+        "sweeper_oldest_terminating_seconds",
+        "How long ago the oldest deletion that is still not finished began.",
+        max([0.0, *(it.total_seconds() for it in terminating)]),
     )
     gauge("sweeper_pass_duration_seconds", "How long the pass took.", effort.seconds)
     gauge("sweeper_pass_outcome", "1 for the outcome of the pass.", outcomes, "outcome")

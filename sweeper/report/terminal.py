@@ -7,9 +7,9 @@ import click
 from sweeper.model.text import printable
 
 _COLOURS = {
-    "red": ("due", "deleted", "failed", "error", "refused", "incomplete"),
+    "red": ("due", "deleted", "failed", "error", "refused", "incomplete", "RuleError"),
     "magenta": ("invalid", "not a boolean"),
-    "yellow": ("held", "holds", "waiting", "false"),
+    "yellow": ("held", "holds", "waiting", "false", "differs"),
     "cyan": ("terminating", "planned"),
     "green": ("pending", "passes", "true", "applied", "restored"),
 }
@@ -22,6 +22,16 @@ def coloured(word: str, width: int = 0) -> str:
 
 def bold(text: str) -> str:
     return click.style(text, bold=True)
+
+
+def dim(text: str) -> str:
+    return click.style(text, dim=True)
+
+
+def labelled(label: str, text: str, width: int, indent: int) -> list[str]:
+    """Wrapped text, with a coloured word in the margin of its first line."""
+    first, *rest = wrapped(text, width, indent) or [""]
+    return [coloured(label, indent) + first.lstrip(), *rest]
 
 
 def wrapped(text: str, width: int, indent: int = 0) -> list[str]:

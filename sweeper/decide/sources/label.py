@@ -8,6 +8,7 @@ from sweeper.decide.parts import Source
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import Query
+from sweeper.model.manifest_checks import as_text, templates
 from sweeper.model.objects import Object
 from sweeper.model.selector import EVERYTHING, Requirement, Selector
 from sweeper.model.text import quoted
@@ -27,13 +28,21 @@ def searches(world: World) -> Iterator[Query]:
 
 
 def claim(obj: Object, world: World) -> Claim | None:
+    own = _own_claim(obj, world)
+    # On a cluster, the Pods and Jobs themselves show a template's mistake. In files nothing else would.
+    if world.settings.offline and not (own and own.finding):
+        return next(_mistakes_in_templates(obj), own)
+    return own
+
+
+def _own_claim(obj: Object, world: World) -> Claim | None:
     text = obj.labels.get(keys.TTL)
     if text is None:
         if world.settings.offline and keys.TTL in obj.annotations:
             return _invalid(obj.annotations[keys.TTL], MISPLACED)
         return None
     if obj.unquoted_ttl:
-        return _invalid(text, f"YAML does not read the TTL {quoted(text)} as text: write it with a unit and in quotes")
+        return _invalid(text, _not_text(text))
     try:
         ttl = parse_ttl(text)
         return Claim(
@@ -41,6 +50,24 @@ def claim(obj: Object, world: World) -> Claim | None:
         )
     except ValueError as error:
         return _invalid(text, f"{quoted(text)} is not a TTL: {error}")
+
+
+def _mistakes_in_templates(obj: Object) -> Iterator[Claim]:
+    for path, labels, annotations in templates(obj.body or {}):
+        if keys.TTL in labels:
+            text = as_text(labels[keys.TTL])
+            if isinstance(labels[keys.TTL], int | float):
+                yield _invalid(text, f"in {path}, {_not_text(text)}")
+            try:
+                parse_ttl(text)
+            except ValueError as error:
+                yield _invalid(text, f"in {path}, {quoted(text)} is not a TTL: {error}")
+        elif keys.TTL in annotations:
+            yield _invalid(as_text(annotations[keys.TTL]), f"in {path}, {MISPLACED}")
+
+
+def _not_text(text: str) -> str:
+    return f"YAML does not read the TTL {quoted(text)} as text: write it with a unit and in quotes"
 
 
 def _invalid(text: str, message: str) -> Claim:

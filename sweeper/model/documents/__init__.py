@@ -4,6 +4,7 @@ import json
 import re
 
 from sweeper.model.documents.document import MAX_BYTES, Document, DocumentError
+from sweeper.model.documents.helm_sources import with_templates
 from sweeper.model.documents.json_stream import JsonStream
 from sweeper.model.documents.yaml_stream import YamlStream
 
@@ -37,7 +38,8 @@ def parse(text: str, *, unique_keys: bool = False) -> list[Document]:
                 return list(JsonStream(text).documents())
             except json.JSONDecodeError:
                 pass  # YAML's flow style starts the same way; if it is not that either, YAML names the line.
-        return [document for document in YamlStream(unique_keys).documents(text) if document.value is not None]
+        found = [document for document in YamlStream(unique_keys).documents(text) if document.value is not None]
+        return with_templates(found, text)
     except DocumentError as error:
         # A parser often stumbles only on the line after the mistake.
         nearby = list(enumerate(text.split("\n", error.line)[: error.line], 1))[-2:]

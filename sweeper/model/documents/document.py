@@ -21,3 +21,12 @@ class Document(NamedTuple):
     line: int
     item_lines: list[int]
     """For a List, the line of each of its `items`."""
+    template: "Template | None" = None
+
+
+class Template(NamedTuple):
+    """The file that Helm rendered a document from."""
+
+    path: str
+    offset: int
+    """Added to a line of the input, it gives the line in what that file rendered."""

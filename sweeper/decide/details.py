@@ -1,0 +1,77 @@
+"""Adds to a verdict's items what a reviewer wants to know, and no decision rests on: the owner and the storage."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from sweeper.decide.along.removals import claims_with
+from sweeper.decide.claim import Claim
+from sweeper.decide.owners import owner_of
+from sweeper.decide.together import together
+from sweeper.decide.world import World
+from sweeper.model import keys
+from sweeper.model.objects import Object, field
+from sweeper.model.report import Item, VolumeClaim
+from sweeper.model.sizes import parse_size
+from sweeper.model.times import rfc3339
+from sweeper.model.verdict import Finding, Removal, Teardown, Verdict
+
+R = TypeVar("R", bound=Removal)
+
+
+def with_details(verdict: Verdict, claim: Claim | None, world: World) -> Verdict:
+    """It looks things up only for what is on its way out or is held, so a quiet pass pays nothing."""
+    obj, item = verdict.obj, verdict.item
+    if not (item and claim):
+        return verdict
+    if verdict.removal:
+        removal = _detailed(verdict.removal, world)
+        return replace(verdict, item=removal.item, removal=removal)
+    if _is_warned(verdict, item):
+        item = _with(item, obj, owner_of(obj, world), claims_with(_what_will_go(obj, item, claim, world), world))
+        edits = [replace(it, warning=replace(it.warning, item=item)) if it.warning else it for it in verdict.edits]
+        return replace(verdict, item=item, edits=tuple(edits))
+    may_ask = world.settings.offline or item.state not in ("pending", "invalid", "waiting")
+    return replace(verdict, item=_with(item, obj, owner_of(obj, world, may_ask=may_ask), ()))
+
+
+def size_of(claim: Object) -> int | None:
+    """A PersistentVolumeClaim's bytes: what it was given, or else what it asks for."""
+    paths = ("status.capacity.storage", "spec.resources.requests.storage")
+    return next(filter(None, (parse_size(field(claim.body, path)) for path in paths)), None)
+
+
+def _detailed(removal: Removal, world: World) -> Removal:
+    if isinstance(removal, Teardown):
+        targets = tuple(together(lambda target: _with_own(target, world), removal.targets))
+        release = removal.release and _with_own(removal.release, world)
+        return replace(_with_own(removal, world), targets=targets, release=release)
+    return _with_own(removal, world)
+
+
+def _with_own(removal: R, world: World) -> R:
+    item = _with(removal.item, removal.obj, owner_of(removal.obj, world), claims_with(removal, world))
+    return replace(removal, item=item)
+
+
+def _with(item: Item, obj: Object, owner: str | None, claims: Iterable[Object]) -> Item:
+    sized = tuple(sorted(VolumeClaim(it.namespace, it.name, size_of(it) or 0) for it in claims))
+    storage = sum(claim.bytes for claim in sized) if sized else None
+    return replace(item, owner=owner, storage_bytes=storage, claims=sized, terminating_since=obj.terminating_since)
+
+
+def _is_warned(verdict: Verdict, item: Item) -> bool:
+    if item.state != "pending" or not item.expires_at:
+        return False
+    recorded = verdict.obj.annotations.get(keys.WARNED)
+    return any(edit.warning for edit in verdict.edits) or bool(recorded and recorded == rfc3339(item.expires_at))
+
+
+def _what_will_go(obj: Object, item: Item, claim: Claim, world: World) -> Object | Removal:
+    """A release's record names its members. A teardown's targets are not known before its conditions are met."""
+    if item.release and claim.remove:
+        with suppress(Finding):
+            return claim.remove(obj, item, world)
+    return obj
