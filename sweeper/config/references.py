@@ -1,29 +1,35 @@
 """`references`: which objects use which."""
 
+from typing import Annotated
+
 import msgspec
 
 from sweeper.config.expression import ALWAYS, Expression
 from sweeper.config.section import Section, mistake, unlisted_default
 from sweeper.model.resources import Resource
 
+Path = Annotated[str, msgspec.Meta(pattern=r"^[-\w*]+(\.[-\w*]+)*$", max_length=500)]
+
 
 class Reference(Section, frozen=True):
-    """Objects of `from` use the `target` that `name` gives, or those that `refs` lists as {name, namespace}."""
+    """Objects of `from` use the `target` that one of `name`, `refs` and `paths` gives."""
 
     target: Resource
     referrer: Resource = msgspec.field(name="from")
     name: Expression | None = None
     refs: Expression | None = None
+    paths: tuple[Path, ...] = ()
     when: Expression = unlisted_default(ALWAYS)
     namespace: Expression | None = None
     finalizer: bool = False
     optional: bool = False
 
     def __post_init__(self) -> None:
-        if self.name and self.refs:
-            raise mistake("refs", "give either `name` or `refs`, not both")
-        if not (self.name or self.refs):
-            raise ValueError("give `name`, or `refs` for a list of {name, namespace}")
+        given = [key for key in ("name", "refs", "paths") if getattr(self, key)]
+        if not given:
+            raise ValueError("give `name`, `paths`, or `refs` for a list of {name, namespace}")
+        if given[1:]:
+            raise mistake(given[1], f"give either `{given[0]}` or `{given[1]}`, not both")
 
     def check_kinds(self) -> None:
         if self.target.namespaced and not self.referrer.namespaced and not (self.namespace or self.refs):

@@ -6,7 +6,7 @@ from sweeper.model.objects import Object
 from sweeper.model.report import Item
 from sweeper.model.verdict import Deletion
 
-_GITOPS_MARKS = {
+GITOPS_MARKS = {
     "argocd.argoproj.io/instance": "Argo CD",
     "argocd.argoproj.io/tracking-id": "Argo CD",
     "kustomize.toolkit.fluxcd.io/name": "Flux",
@@ -22,7 +22,7 @@ def propagation_policy(obj: Object) -> str:
 
 
 def deletion(obj: Object, item: Item, user: str | None = None) -> Deletion:
-    for key, tool in _GITOPS_MARKS.items():
+    for key, tool in GITOPS_MARKS.items():
         if key in obj.labels or key in obj.annotations:
             item = item.noting(f"{tool} manages it, so it may come back")
             break

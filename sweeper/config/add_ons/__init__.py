@@ -1,13 +1,18 @@
 """The references of well-known add-ons. Each file beside this one is a config, named after the API group it is for."""
 
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import msgspec
 
 from sweeper.config.parse import parse_config
 from sweeper.config.references import Reference
 from sweeper.model import documents
+from sweeper.model.objects import Json
 from sweeper.model.resources import Catalog, Resource
+
+if TYPE_CHECKING:
+    from importlib.resources.abc import Traversable
 
 
 def served(name: str, catalog: Catalog) -> Resource | None:
@@ -18,18 +23,33 @@ def served(name: str, catalog: Catalog) -> Resource | None:
 
 @lru_cache(maxsize=1)
 def references(catalog: Catalog) -> tuple[Reference, ...]:
-    """Those from the kinds that the cluster serves. No other file is read, and no other expression compiled."""
-    from importlib.resources import files
-
+    """Those from the kinds that the cluster serves. No other group's file is read, and no other entry checked."""
     groups = {resource.group for resource in catalog.sweepable}
     found: list[Reference] = []
-    for file in sorted(files(__name__).iterdir(), key=lambda it: it.name):
-        if file.name.removesuffix(".yaml") in groups:
-            [document] = documents.parse(file.read_text("utf-8"))
-            entries = [
-                it
-                for it in document.value["references"]
-                if served(it["from"], catalog) and served(it["target"], catalog)
-            ]
-            found += parse_config(msgspec.json.encode({"references": entries}), file.name, catalog).references
+    for group, file in files().items():
+        if group in groups:
+            usable = [it for it in _entries(file) if served(it["from"], catalog) and served(it["target"], catalog)]
+            found += parse_config(msgspec.json.encode({"references": usable}), file.name, catalog).references
     return tuple(found)
+
+
+def referrers() -> dict[str, list[str]]:
+    """For each resource that an add-on can use, those that can use it. The chart's rights are made from this."""
+    found: dict[str, list[str]] = {}
+    for file in files().values():
+        for entry in _entries(file):
+            found.setdefault(entry["target"], []).append(entry["from"])
+    return {target: sorted(set(names)) for target, names in found.items()}
+
+
+def files() -> dict[str, "Traversable"]:
+    """By API group."""
+    from importlib import resources
+
+    packaged = sorted(resources.files(__name__).iterdir(), key=lambda it: it.name)
+    return {file.name.removesuffix(".yaml"): file for file in packaged if file.name.endswith(".yaml")}
+
+
+def _entries(file: "Traversable") -> list[Json]:
+    [document] = documents.parse(file.read_text("utf-8"))
+    return list(document.value["references"])

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from sweeper.decide.claim import annotated_time
-from sweeper.decide.guards import helm_record, in_use, inherited, keep, keep_unknown, protected
+from sweeper.decide.guards import helm_record, holds, in_use, inherited, keep, keep_unknown, protected
 from sweeper.decide.guards.misplaced import require_well_placed
 from sweeper.decide.guards.unchecked import excuse
 from sweeper.decide.parts import Guard
@@ -20,12 +20,12 @@ from sweeper.model.verdict import Finding
 
 PROTECTING: tuple[Guard, ...] = (keep.GUARD, protected.GUARD, keep_unknown.GUARD)
 """These also hold whatever would take the object along."""
-ALL: tuple[Guard, ...] = (*PROTECTING, inherited.GUARD, helm_record.GUARD, in_use.GUARD)
+ALL: tuple[Guard, ...] = (*PROTECTING, inherited.GUARD, helm_record.GUARD, holds.GUARD, in_use.GUARD)
 
 
 def applying_to(item: Item) -> tuple[Guard, ...]:
-    """A release, and what a teardown deletes, answer only to the protecting guards."""
-    return PROTECTING if item.release or item.source == "target" else ALL
+    """A release, and what a teardown deletes, answer only to the protecting guards and the config's holds."""
+    return (*PROTECTING, holds.GUARD) if item.release or item.source == "target" else ALL
 
 
 def first_hold(obj: Object, world: World, guards: Iterable[Guard] = ALL) -> Finding | None:

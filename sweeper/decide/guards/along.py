@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from sweeper.decide.along.dependents import Search, kept_query
 from sweeper.decide.along.owners import HELM_POLICY, by_name
-from sweeper.decide.along.removals import containers, named_by
+from sweeper.decide.along.removals import containers, kinds_with, named_by
 from sweeper.decide.along.tree import CLAIMS, VOLUMES, Part, Tree
-from sweeper.decide.guards import helm_record, in_use, keep, keep_unknown, protected
+from sweeper.decide.guards import helm_record, holds, in_use, keep, keep_unknown, protected
 from sweeper.decide.guards.unchecked import excuse
 from sweeper.decide.references.referrers import Referrer
 from sweeper.decide.references.routes import targets
@@ -46,6 +46,8 @@ def cleared(removal: R, world: World) -> R | Teardown:
         _require_left_behind(left_behind, tree)
     if tree.unread and (unread := excuse(world, "dependents", tree.unread)):
         raise keep_unknown.finding(unread)
+    if world.config.holds and not removal.obj.terminating_since:
+        _require_no_hold(kinds_with(removal, holds.kinds(world), world), world)
     # A teardown that has begun would leave a half-deleted application if use could stop it.
     if world.config.protect.along == "none" or removal.obj.terminating_since:
         return removal
@@ -105,6 +107,18 @@ def _require_unprotected(world: World, part: Part) -> None:
         hold = keep_unknown.finding(unread)
     if hold:
         raise Finding(hold.state, hold.reason, f"{taking(part)}: {hold.message}")
+
+
+def _require_no_hold(tree: Tree, world: World) -> None:
+    def require(part: Part) -> None:
+        if hold := holds.on_part(part, world):
+            raise Finding(hold.state, hold.reason, f"{taking(part)}: {hold.message}") if part.parent else hold
+
+    together(require, tree.parts.values())
+    if hold := holds.on_unread(tree.unread, world):
+        raise hold
+    if tree.unread and (unread := excuse(world, "dependents", tree.unread)):
+        raise keep_unknown.finding(unread)
 
 
 def _left_behind(removal: Removal) -> tuple[Object, ...]:

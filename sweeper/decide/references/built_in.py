@@ -90,11 +90,6 @@ _POD_SPECS = WORKLOADS | {
     "alertmanagers.monitoring.coreos.com": "spec",
     "thanosrulers.monitoring.coreos.com": "spec",
 }
-_STEPS = {**_under("steps", _CONTAINER), **_under("sidecars", _CONTAINER), **_under("stepTemplate", _CONTAINER)}
-_TASK = _STEPS | _under("volumes", _POD_VOLUME)
-_PIPELINE = _under("tasks.taskSpec", _TASK) | _under("finally.taskSpec", _TASK)
-_POD_TEMPLATE = _POD_SPEC | _CONTAINER
-_WORKSPACES = _under("workspaces", _POD_VOLUME | _under("volumeClaimTemplate.spec", _CLAIM_SPEC))
 _OTHER_FIELDS = {
     "statefulsets.apps": _under("spec.volumeClaimTemplates.spec", _CLAIM_SPEC),
     ACCOUNTS: {"imagePullSecrets": SECRETS},
@@ -110,19 +105,6 @@ _OTHER_FIELDS = {
     "mutatingadmissionpolicybindings.admissionregistration.k8s.io": {"spec.paramRef": CONFIG_MAPS},
     "apiservices.apiregistration.k8s.io": {"spec.service": SERVICES},
     "customresourcedefinitions.apiextensions.k8s.io": {"spec.conversion.webhook.clientConfig.service": SERVICES},
-    # Tekton has a Pod's containers and volumes under other names.
-    "tasks.tekton.dev": _under("spec", _TASK),
-    "pipelines.tekton.dev": _under("spec", _PIPELINE),
-    "taskruns.tekton.dev": _under(
-        "spec", _under("taskSpec", _TASK) | _under("podTemplate", _POD_TEMPLATE) | _WORKSPACES
-    ),
-    "pipelineruns.tekton.dev": _under(
-        "spec",
-        _under("pipelineSpec", _PIPELINE)
-        | _under("taskRunTemplate.podTemplate", _POD_TEMPLATE)
-        | _under("taskRunSpecs.podTemplate", _POD_TEMPLATE)
-        | _WORKSPACES,
-    ),
 }
 FIELDS: dict[str, Fields] = {
     name: (_under(_POD_SPECS[name], _POD_SPEC) if name in _POD_SPECS else {}) | _OTHER_FIELDS.get(name, {})
@@ -162,7 +144,7 @@ _TREES: dict[str, dict[str, Any]] = {}  # one walk per object, not one per field
 def uses(obj: Object) -> Iterator[tuple[str, str, str]]:
     """The resource, namespace and name of all that the object needs."""
     kind = obj.resource.name
-    if is_finished(obj):
+    if _finished(obj):
         return
     if kind not in _TREES:
         _TREES[kind] = _tree(FIELDS.get(kind, {}))
@@ -229,19 +211,10 @@ def _implied(obj: Object) -> Iterator[tuple[str, Any]]:
                 yield SECRETS, {"name": name, "namespace": None if "$" in namespace else namespace}
 
 
-def is_finished(obj: Object) -> bool:
-    """Whether it has run to its end, and so needs nothing any more."""
+def _finished(obj: Object) -> bool:
     if obj.resource.name == "pods":
         return field(obj.body, "status.phase") in ("Succeeded", "Failed")
-    ends = _ENDS.get(obj.resource.name)
-    return bool(ends) and any(
-        (field(it, "type"), field(it, "status")) in (ends or ()) for it in walk(obj.body, "status.conditions")
+    return obj.resource.name == "jobs.batch" and any(
+        field(condition, "type") in ("Complete", "Failed") and field(condition, "status") == "True"
+        for condition in walk(obj.body, "status.conditions")
     )
-
-
-_ENDS = {
-    "jobs.batch": (("Complete", "True"), ("Failed", "True")),
-    **dict.fromkeys(
-        ("taskruns.tekton.dev", "pipelineruns.tekton.dev"), (("Succeeded", "True"), ("Succeeded", "False"))
-    ),
-}

@@ -12,6 +12,7 @@ from sweeper.config.references import Reference
 from sweeper.decide.along.owners import outline
 from sweeper.decide.references import built_in
 from sweeper.model.objects import Object
+from sweeper.model.paths import find
 
 
 class Referrer(msgspec.Struct, frozen=True, gc=False):
@@ -66,6 +67,8 @@ def _declared(reference: Reference, obj: Object, now: datetime) -> Iterator[str]
 def _names(reference: Reference, obj: Object, now: datetime) -> list[tuple[str, Any]]:
     """Each name, with the namespace that the reference gives for it."""
     namespace = reference.namespace.value(obj, now) if reference.namespace and reference.target.namespaced else ""
+    if reference.paths:
+        return list(_at_paths(reference, obj, namespace))
     if reference.refs:
         refs = reference.refs.value(obj, now)
         if not isinstance(refs, list) or not all(
@@ -79,3 +82,10 @@ def _names(reference: Reference, obj: Object, now: datetime) -> list[tuple[str, 
     if not all(isinstance(name, str) for name in names):
         raise ExpressionError("`name` is neither a string nor a list of strings")
     return [(name, namespace) for name in names]
+
+
+def _at_paths(reference: Reference, obj: Object, namespace: Any) -> Iterator[tuple[str, Any]]:
+    for holder, key, name in find(obj.body, reference.paths):
+        beside = holder if key == "name" else {}
+        if isinstance(name, str) and beside.get("kind", reference.target.kind) == reference.target.kind:
+            yield name, (None if reference.is_local else beside.get("namespace")) or namespace
