@@ -36,6 +36,7 @@ class Flags(NamedTuple):
     fail_on: frozenset[str] | None = None
     max_deletions: int | None = None
     batch: int | None = None
+    wait: timedelta | None = None
     ignore_retry: bool = False
     concurrency: int = 16
     qps: float | None = None
@@ -211,6 +212,14 @@ limits = _group(
         help="With more due, delete nothing and exit 3. [default: 500]",
     ),
     click.option("--batch", type=click.IntRange(1), metavar="N", help="Stop after N deletions, longest overdue first."),
+    click.option(
+        "--wait",
+        type=DURATION,
+        is_flag=False,
+        flag_value="2m",
+        metavar="[=DURATION]",
+        help="Also delete what only due objects use, once they are gone. [alone: 2m]",
+    ),
     click.option("--ignore-retry", is_flag=True, help="Evaluate every expired ConditionalTTL now."),
 )
 offline = _group(

@@ -76,7 +76,7 @@ class ClusterCommand:
 
     def _plan(self, connection: Connection, approval: Permit | None) -> Sweep:
         flags, api = self._flags, connection.api
-        limits = Limits(flags.max_deletions, flags.batch, approval)
+        limits = Limits(flags.max_deletions, flags.batch, approval, flags.wait)
         options = Options(flags.concurrency, bool(flags.dry_run), not flags.no_events, flags.backup_dir, flags.at)
         with output.progress("Reading", lambda: api.requests.total(), None, flags):
             return Sweep(api, connection.deadline, self._job, self._settings, limits, options)

@@ -1,9 +1,12 @@
 """From verdicts to a plan: which removals and edits a pass makes, and in what order."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
+from sweeper.decide.following import as_tasks
 from sweeper.model.permit import Permit
 from sweeper.model.plan import Gaps, Limits, Plan, Stage, Task
 from sweeper.model.report import Item
@@ -14,9 +17,14 @@ NOT_SHOWN = "left, since the plan did not show all that would go"
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
-def make_plan(time: datetime, verdicts: Sequence[Verdict], limits: Limits, gaps: Gaps) -> Plan:
+def make_plan(
+    time: datetime, verdicts: Sequence[Verdict], limits: Limits, gaps: Gaps, followers: Sequence[Verdict] = ()
+) -> Plan:
+    """`followers` are for --wait: the verdicts on held objects as they will be once their users have gone."""
     by_key = {verdict.obj.key: verdict for verdict in verdicts}
-    removals, left = _approved(_in_order(verdicts), limits.approval)
+    following = {verdict.obj.key: verdict for verdict in followers}
+    removals, left = _approved(_in_order(verdicts, following, by_key), limits.approval)
+    by_key |= {task.verdict.obj.key: task.verdict for task in removals if task.following}
     chosen = _batch(removals, limits.batch)
     doomed, refusal = _doomed(chosen), None
     if limits.max_deletions is not None and len(doomed) > limits.max_deletions:
@@ -36,15 +44,30 @@ def make_plan(time: datetime, verdicts: Sequence[Verdict], limits: Limits, gaps:
     edited = {verdict.obj.key: Task(verdict, Stage.EDIT) for verdict, edit in edits if not edit.warning}
     permit = Permit(_doomed(removals), Permit.showing(edits), _most_deletions(removals, limits))
     return Plan(
-        time, by_key, gaps, tuple(removals), tuple(edited.values()), limits.batch, doomed, tuple(left), permit, refusal
+        time,
+        by_key,
+        gaps,
+        removals=tuple(removals),
+        edits=tuple(edited.values()),
+        batch=limits.batch,
+        doomed=doomed,
+        left=tuple(left),
+        permit=permit,
+        refusal=refusal,
+        wait=limits.wait,
     )
 
 
-def waiting_for(verdict: Verdict) -> str:
-    return f"left, since the removal of {verdict.item} inside it has not begun"
+def left_waiting(task: Task, obstacle: Verdict) -> Item:
+    """The item of a task that cannot start, since a removal that it waits for has not begun."""
+    item = (task.following.held if task.following else task.verdict).item
+    assert item
+    return item.noting(f"left, since the removal of {obstacle.item} must come first, and has not begun")
 
 
-def _in_order(verdicts: Iterable[Verdict]) -> list[Task]:
+def _in_order(
+    verdicts: Iterable[Verdict], followers: Mapping[str, Verdict], by_key: Mapping[str, Verdict]
+) -> list[Task]:
     """Longest overdue first, and what failed before last. A Namespace follows the teardowns and uninstalls in it."""
     due = [verdict for verdict in verdicts if verdict.removal]
     taken = {part.obj.key for verdict in due for part in verdict.taken_along}
@@ -56,10 +79,12 @@ def _in_order(verdicts: Iterable[Verdict]) -> list[Task]:
         if not isinstance(verdict.removal, Deletion) and not _namespaces_deleted_by(verdict):
             inside[verdict.obj.namespace].append(verdict)
     tasks: dict[str, Task] = {}
-    for verdict in due:
-        after = tuple(it for name in _namespaces_deleted_by(verdict) for it in inside[name])
-        for task in (*map(Task.removing, after), Task.removing(verdict, after)):
-            tasks.setdefault(task.verdict.obj.key, task)
+    own = [Task.removing(verdict) for verdict in due]
+    for task in (*own, *as_tasks(followers, by_key, own)) if followers else own:
+        if contained := tuple(it for name in _namespaces_deleted_by(task.verdict) for it in inside[name]):
+            tasks |= {it.obj.key: Task.removing(it) for it in contained if it.obj.key not in tasks}
+            task = replace(task, after=task.after + contained)
+        tasks.setdefault(task.verdict.obj.key, task)
     return list(tasks.values())
 
 
@@ -71,30 +96,30 @@ def _approved(removals: list[Task], approval: Permit | None) -> tuple[list[Task]
     """The removals that may go ahead, and the items of those that may not."""
     if approval is None:
         return removals, []
-    approved, left = [], []
+    approved: dict[str, Task] = {}
+    left = []
     for task in removals:
-        unshown = (it for it in task.after if not approval.deletions.issuperset(it.doomed))
-        if not approval.deletions.issuperset(task.verdict.doomed):
-            left += _noted([task], NOT_SHOWN)
-        elif obstacle := next((it for it in unshown if not it.is_begun), None):
-            left += _noted([task], waiting_for(obstacle))
+        if not approval.deletions.issuperset(task.room):
+            left += [] if task.following else _noted([task], NOT_SHOWN)
+        elif obstacle := next((it for it in task.after if it.obj.key not in approved and not it.is_begun), None):
+            left.append(left_waiting(task, obstacle))
         else:
-            approved.append(task)
-    return approved, left
+            approved[task.verdict.obj.key] = task
+    return list(approved.values()), left
 
 
 def _batch(removals: list[Task], room: int | None) -> list[Task]:
-    """The first removals that fill the room. A teardown is taken whole, so the last one may overshoot."""
+    """The first removals that fill the room. A teardown or a circle is taken whole, so the last one may overshoot."""
     doomed: set[str] = set()
     for index, task in enumerate(removals if room else ()):
-        doomed.update(task.verdict.doomed)
-        if room and len(doomed) >= room:
-            return removals[: index + 1]
+        if room and len(doomed) >= room and not task.room <= doomed:
+            return removals[:index]
+        doomed |= task.room
     return removals
 
 
 def _most_deletions(removals: Sequence[Task], limits: Limits) -> int | None:
-    overshoot = max((len(task.verdict.taken_along) for task in removals), default=0)
+    overshoot = max((len(task.room) - 1 for task in removals), default=0)
     caps = (limits.max_deletions, limits.batch and limits.batch + overshoot)
     return min((cap for cap in caps if cap is not None), default=None)
 

@@ -1,7 +1,7 @@
 """What a pass has decided to do, before it does any of it."""
 
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import IntEnum
 
 import msgspec
@@ -16,6 +16,8 @@ class Limits(msgspec.Struct, frozen=True):
     batch: int | None = None
     approval: Permit | None = None
     """What a saved plan or the prompt showed."""
+    wait: timedelta | None = None
+    """How long an object may wait for users that go in the same pass."""
 
 
 class Stage(IntEnum):
@@ -33,6 +35,15 @@ class Stage(IntEnum):
         return Stage.TEAR_DOWN <= self <= Stage.RESUME
 
 
+class Following(msgspec.Struct, frozen=True):
+    """Under --wait: the object is still in use, and may go only once a fresh read shows its users gone."""
+
+    held: Verdict
+    """What holds until then."""
+    circle: frozenset[str]
+    """Its own key, and those of the objects that it uses and is used by. They go together."""
+
+
 class Task(msgspec.Struct, frozen=True, gc=False):
     """One object's removal, or its edits."""
 
@@ -40,16 +51,22 @@ class Task(msgspec.Struct, frozen=True, gc=False):
     stage: Stage
     after: tuple[Verdict, ...] = ()
     """The removals that must have begun before this one does."""
+    following: Following | None = None
+
+    @property
+    def room(self) -> set[str]:
+        """The keys that count towards the limits once it is chosen."""
+        return {*self.verdict.doomed, *(self.following.circle if self.following else ())}
 
     @classmethod
-    def removing(cls, verdict: Verdict, after: tuple[Verdict, ...] = ()) -> "Task":
+    def removing(cls, verdict: Verdict, after: tuple[Verdict, ...] = (), following: Following | None = None) -> "Task":
         if isinstance(verdict.removal, Deletion):
             stage = Stage.DELETE_NAMESPACE if verdict.obj.is_namespace else Stage.DELETE
         elif verdict.is_begun:
             stage = Stage.RESUME
         else:
             stage = Stage.RUN_HOOKS if verdict.uninstall and verdict.uninstall.has_hooks else Stage.TEAR_DOWN
-        return cls(verdict, stage, after)
+        return cls(verdict, stage, after, following)
 
 
 class Gaps(msgspec.Struct, frozen=True):
@@ -77,6 +94,7 @@ class Plan(msgspec.Struct, frozen=True):
     """What is due but not for this pass, each with the reason."""
     permit: Permit = Permit()
     refusal: str | None = None
+    wait: timedelta | None = None
 
     @property
     def as_shown(self) -> Permit:

@@ -29,6 +29,8 @@ class InUse(Finding):
         super().__init__(state, "InUse", message)
         self.referrers = referrers
         self.staying = staying
+        self.users: tuple[Object, ...] = ()
+        """The referrers, as far as they were read."""
         self.takers: Mapping[str, frozenset[str]] = {}
         """For each referrer, the keys of the objects whose removal alone would take it away, its own included."""
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict, deque
 
-from sweeper.decide.planning import waiting_for
+from sweeper.decide.planning import left_waiting
 from sweeper.model.plan import Plan, Task
 from sweeper.sweep.outcomes import Outcomes
 
@@ -32,7 +32,7 @@ class Backlog:
         """The object's removal has ended, in whatever way. Room that it did not use goes to the next."""
         if not (task := self._open.pop(key, None)):
             return
-        for doomed in task.verdict.doomed:
+        for doomed in task.room:
             self._room_taken[doomed] -= doomed not in self._outcomes.removed
             if self._room_taken[doomed] <= 0:
                 del self._room_taken[doomed]
@@ -40,10 +40,12 @@ class Backlog:
             self._count_down(waiting)
 
     def _admit_next(self) -> bool:
-        if not self._queued or (self._batch is not None and len(self._room_taken) >= self._batch):
+        if not self._queued:
             return False
-        doomed = self._queued[0].verdict.doomed
+        doomed = self._queued[0].room
         new = sum(key not in self._room_taken for key in doomed)
+        if new and self._batch is not None and len(self._room_taken) >= self._batch:
+            return False
         if self._most is not None and len(self._room_taken) + new > self._most:
             return False
         task = self._queued.popleft()
@@ -65,8 +67,7 @@ class Backlog:
     def _may_start(self, task: Task) -> bool:
         for other in task.after:
             if not other.is_begun and other.obj.key not in self._outcomes.removed:
-                assert task.verdict.item
-                self._outcomes.add(task.verdict.item.noting(waiting_for(other)))
+                self._outcomes.add(left_waiting(task, other))
                 self.end(task.verdict.obj.key)
                 return False
         return True

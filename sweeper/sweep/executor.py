@@ -17,6 +17,7 @@ from sweeper.sweep.outcomes import Outcomes
 from sweeper.sweep.revision import Reread, Revision
 from sweeper.sweep.schedule import Schedule
 from sweeper.sweep.steps.toolkit import Steps
+from sweeper.sweep.waiting import Waiting
 
 _SHORT_OF_TIME = Deferred(
     "left for the next pass, since this one ran short of time",
@@ -50,6 +51,7 @@ class Executor:
         self._to_revise: dict[str, list[Reread]] = defaultdict(list)
         """By namespace."""
         self._is_revising = False
+        self._waiting = Waiting(plan.wait.total_seconds() if plan.wait else 0, last_slow_start, outcomes)
         self._conflicts: Counter[str] = Counter()
         self._progress_when_stale: dict[str, int] = {}
         for task in plan.edits:
@@ -62,7 +64,7 @@ class Executor:
                 self._start_what_is_ready()
             elif self._clock.monotonic() >= (give_up := give_up or self._clock.monotonic() + GRACE):
                 break
-            if not self._busy:
+            if not self._busy and not (self._waiting and self._deadline.remaining):
                 break
             try:
                 settle = self._mailbox.get(timeout=self._clock.tick)
@@ -76,7 +78,7 @@ class Executor:
     def _start_what_is_ready(self) -> None:
         while True:
             for task in self._backlog.release():
-                self._schedule.add(task)
+                self._queue(task)
             if not (ready := self._schedule.take()):
                 break
             verdict = ready.verdict
@@ -88,10 +90,18 @@ class Executor:
                 self._settle(ready, Reread(ready, verdict.obj), is_stale=True)
             else:
                 self._in_background(partial(self._attempt, ready))
+        for reread in self._waiting.take_due():
+            self._to_revise[reread.task.verdict.obj.home].append(reread)
         if self._to_revise and not self._is_revising:
             namespaces = list(islice(self._to_revise, self._schedule.threads if self._revision.is_slow else None))
             self._is_revising = True
             self._in_background(partial(self._revise, [it for name in namespaces for it in self._to_revise.pop(name)]))
+
+    def _queue(self, task: Task, *, first: bool = False) -> None:
+        if not task.following or self._gate.dry_run:  # In a dry run no user will go.
+            self._schedule.add(task, first=first)
+        elif not self._waiting.add(task):
+            self._end(task)
 
     def _in_background(self, work: Callable[[], Callable[[], None]]) -> None:
         """`work` runs in another thread. What it returns runs in this one, which alone touches the executor's state."""
@@ -157,7 +167,7 @@ class Executor:
         self._is_revising = False
         for old, new in reversed(revised):
             if new:
-                self._schedule.add(new, first=True)
+                self._queue(new, first=True)
             if not new or (new.stage is Stage.EDIT and old.stage is not Stage.EDIT):
                 self._end(old)
 

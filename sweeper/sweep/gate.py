@@ -19,6 +19,7 @@ from sweeper.model.verdict import Deletion, Edit, Uninstall, Verdict
 from sweeper.outside.api import ATTEMPTS, Api
 from sweeper.outside.cluster import decode
 from sweeper.outside.deadline import Deadline
+from sweeper.outside.dry_run import DryRun
 from sweeper.outside.paths import path_of
 from sweeper.outside.reply import Reply
 from sweeper.outside.webhooks import Post
@@ -56,6 +57,7 @@ class Gate:
         self._api, self._permit, self._deadline, self._clock = api, permit, deadline, deadline.clock
         self._senders = None if dry_run else senders
         self.dry_run = dry_run
+        self._stand_in = DryRun(api)
         self._lock = Lock()
         self._counted: set[str] = set()
         """The keys of what has been deleted, or is being deleted."""
@@ -130,6 +132,8 @@ class Gate:
 
     def create(self, resource: Resource, namespace: str, body: Json) -> Reply:
         self._require(self._permit.by_hand)
+        if self.dry_run and not self._stand_in.is_honoured(resource):
+            return self._stand_in.review("create", resource, namespace, "", "", None)
         path = path_of(resource, namespace) + self._query()
         return self._api.request("POST", path, body, deadline=self._deadline, check=self._check)
 
@@ -182,7 +186,10 @@ class Gate:
             raise
 
     def _patch(self, obj: Object, patch: Json, basis: Verdict | None) -> Object:
-        return _patched(self._send("PATCH", obj, *self._versioned(obj, patch), basis), obj)
+        reply = self._send("PATCH", obj, *self._versioned(obj, patch), basis)
+        # If the reply does not show the object, as in some dry runs, the next write still needs the new finalizers.
+        finalizers = patch.get("metadata", {}).get("finalizers", obj.finalizers)
+        return _patched(reply, msgspec.structs.replace(obj, finalizers=tuple(finalizers or ())))
 
     def _versioned(self, obj: Object, patch: Json) -> tuple[str, Json]:
         """The rest of the path, and a patch that applies only to the version that `obj` shows."""
@@ -195,6 +202,9 @@ class Gate:
     def _send(
         self, method: str, obj: Object, suffix: str, body: Json, basis: Verdict | None, user: str | None = None
     ) -> Reply:
+        if self.dry_run and not self._stand_in.is_honoured(obj.resource):
+            part = "status" if "status" in body else ""
+            return self._stand_in.review(method.lower(), obj.resource, obj.namespace, obj.name, part, user)
         return self._request(method, _path(obj) + suffix, body, basis, obj.key, _group(obj), user)
 
     def _request(

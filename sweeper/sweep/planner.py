@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
 
+from sweeper.decide.following import can_wait, could_follow, with_remark
 from sweeper.decide.judge import candidates, decide
 from sweeper.decide.parts import Job
 from sweeper.decide.planning import make_plan
@@ -30,7 +32,7 @@ class Planner:
         self._snapshot, self._settings, self._deadline, self._at = snapshot, settings, deadline, at
         self._steps_spent: Counter[str] = Counter()
         self._unchecked: set[Unchecked] = set()
-        self._world = self._new_world()
+        self._world: World = self._new_world()
 
     @property
     def now(self) -> datetime:
@@ -43,7 +45,7 @@ class Planner:
 
     def plan(self, job: Job, limits: Limits) -> Plan:
         """Whatever stops it, there is a plan of what was decided until then."""
-        verdicts, stopped, unfinished = [], None, None
+        verdicts, followers, stopped, unfinished = [], [], None, None
         try:
             found = self.settle(partial(candidates, job))
             if found.nothing_listable:
@@ -52,9 +54,10 @@ class Planner:
             for verdict in self.verdicts(found.objects, job):
                 if verdict.item or verdict.edits:
                     verdicts.append(verdict)
+            followers = self._followers(verdicts, job) if limits.wait else []
         except Exception as error:
             stopped = as_sentence(error)
-        return make_plan(self.now, verdicts, limits, self.gaps(stopped, unfinished))
+        return make_plan(self.now, verdicts, limits, self.gaps(stopped, unfinished), followers)
 
     def settle(self, decision: Callable[[World], T]) -> T:
         while True:
@@ -63,12 +66,16 @@ class Planner:
             except Missing as missing:
                 self._fetch(missing.queries)
 
-    def verdicts(self, objects: Sequence[Object], job: Job) -> Iterator[Verdict]:
+    def verdicts(self, objects: Sequence[Object], job: Job, leaving: frozenset[str] = frozenset()) -> Iterator[Verdict]:
+        """Users that are in `leaving`, or go with something in it, are disregarded."""
+        world = self._new_world(leaving) if leaving else self._world
         while objects:
-            result = decide(self._in_time(objects), job, self._world)
+            result = decide(self._in_time(objects), job, world)
             yield from result.verdicts
             objects = result.undecided
             self._fetch(result.needs)
+            world.retry_missing()
+        self._unchecked |= world.unchecked
 
     def forget(self, changed: Collection[Query[Any]], older_than: float | None) -> None:
         """Later decisions read these again, if they need them."""
@@ -80,6 +87,19 @@ class Planner:
             self._unchecked |= self._world.unchecked
             self._world = self._new_world()
 
+    def _followers(self, verdicts: Sequence[Verdict], job: Job) -> list[Verdict]:
+        """The verdicts on what is held only by users that go too, as they will be once those have gone."""
+        going = {key for verdict in verdicts for key in verdict.doomed}
+        doomed = (obj for it in verdicts for obj in (it.obj, *(part.obj for part in it.taken_along)))
+        hopeful = could_follow(verdicts, going)
+        namespaces = {obj.name for obj in doomed if obj.is_namespace and (obj.key in going or obj.key in hopeful)}
+        while True:
+            again = self.verdicts([it.obj for it in hopeful.values()], job, frozenset(going | hopeful.keys()))
+            # Another guard may hold one of them, and then also what that one uses.
+            if len(due := [it for it in again if can_wait(it, namespaces)]) == len(hopeful):
+                return [with_remark(it, hopeful[it.obj.key]) for it in due]
+            hopeful = could_follow((hopeful[it.obj.key] for it in due), going)
+
     def _fetch(self, queries: Collection[Query[Any]]) -> None:
         self._snapshot.fetch(queries)
         self._world.retry_missing()
@@ -90,7 +110,7 @@ class Planner:
                 self._deadline.check()
             yield obj
 
-    def _new_world(self) -> World:
-        today, at = self._snapshot.now(), self._at
+    def _new_world(self, leaving: frozenset[str] = frozenset()) -> World:
+        today, at = self._world.today if leaving else self._snapshot.now(), self._at
         now = after(today, at) if isinstance(at, timedelta) else at or today
-        return World(self._settings, now, self._snapshot.readings, self._steps_spent, today)
+        return World(replace(self._settings, leaving=leaving), now, self._snapshot.readings, self._steps_spent, today)

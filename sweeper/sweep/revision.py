@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from sweeper.decide.parts import Job
 from sweeper.model.errors import WriteFailed
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.plan import Stage, Task
-from sweeper.model.verdict import Teardown, Verdict
+from sweeper.model.verdict import InUse, Teardown, Verdict
 from sweeper.sweep.endings import Changed
 from sweeper.sweep.gate import FRESH_FOR, Gate
 from sweeper.sweep.outcomes import Outcomes
@@ -16,6 +18,7 @@ from sweeper.sweep.planner import Planner
 from sweeper.sweep.snapshot import Snapshot
 from sweeper.sweep.steps.removal import GONE_ALREADY, Bookkeeping, shows_deleted
 
+_HALF = FRESH_FOR / 2  # Reads of this age are made again with the stale ones, so that the new verdicts last a while.
 _NOT_SHOWN = "left for the next pass, since the plan did not show it"
 
 
@@ -53,17 +56,32 @@ class Revision:
     def revise(self, rereads: Sequence[Reread]) -> list[tuple[Task, Task | None]]:
         """Each task, with the one that takes its place. One thread at a time may call this."""
         lookups = [query for it in rereads for query in it.lookups]
-        stale = not all(self._gate.is_fresh(it.task.verdict) for it in rereads)
-        verdicts = self._decide([it.obj for it in rereads if it.obj], lookups, stale)
+        tasks, stale = [it.task for it in rereads], not all(self._gate.is_fresh(it.task.verdict) for it in rereads)
+        verdicts = self._decide([it.obj for it in rereads if it.obj], tasks, lookups, _HALF if stale else None)
+        # A look at a follower reads only its known users again. Before it goes, all is read, to find new ones too.
+        followers = {task.verdict.obj.key for task in tasks if task.following}
+        if freed := [it.obj for key, it in verdicts.items() if key in followers and it.removal]:
+            verdicts |= self._decide(freed, tasks, [], 0)
         # While one slow list was read, the quick ones before it may have grown old.
         if aged := [it.obj for it in verdicts.values() if not self._gate.is_fresh(it)]:
-            verdicts |= self._decide(aged, [], True)
-        return [(it.task, self._successor(it.task, verdicts.get(it.task.verdict.obj.key))) for it in rereads]
+            verdicts |= self._decide(aged, tasks, [], _HALF)
+        return [(task, self._successor(task, verdicts.get(task.verdict.obj.key))) for task in tasks]
 
-    def _decide(self, objects: Sequence[Object], lookups: Sequence[Query[Any]], stale: bool) -> dict[str, Verdict]:
-        # Reads that are half as old as allowed go too, so that the new verdicts last a while.
-        self._planner.forget(lookups, FRESH_FOR / 2 if stale else None)
-        return {verdict.obj.key: verdict for verdict in self._planner.verdicts(objects, self._job)}
+    def _decide(
+        self, objects: Sequence[Object], tasks: Sequence[Task], changed: Sequence[Query[Any]], older_than: float | None
+    ) -> dict[str, Verdict]:
+        self._planner.forget(changed, older_than)
+        verdicts = {verdict.obj.key: verdict for verdict in self._planner.verdicts(objects, self._job)}
+        return verdicts | self._free_circles(tasks, verdicts)
+
+    def _free_circles(self, tasks: Sequence[Task], verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
+        """The removals of the objects that only one another still holds."""
+        freed: dict[str, Verdict] = {}
+        for circle in dict.fromkeys(task.following.circle for task in tasks if task.following):
+            if len(circle) > 1 and circle <= verdicts.keys():
+                again = list(self._planner.verdicts([verdicts[key].obj for key in sorted(circle)], self._job, circle))
+                freed |= {it.obj.key: it for it in again if all(other.removal for other in again)}
+        return freed
 
     def _successor(self, task: Task, new: Verdict | None) -> Task | None:
         old = task.verdict
@@ -73,6 +91,8 @@ class Revision:
                 self._account_for_dropped_parts(old, new)
             if new and new.removal:
                 return Task.removing(new)
+            if new and task.following and isinstance(new.finding, InUse) and new.finding.state == "held":
+                return replace(task, verdict=new, following=replace(task.following, held=new))
             self._account_for_removal(old, new)
         elif new and new.removal and not old.removal:
             self._outcomes.add(new.removal.item.noting("it became due during the pass, so it is left for the next"))
@@ -80,15 +100,15 @@ class Revision:
             return None
         for edit in new.edits if task.stage is Stage.EDIT else ():
             if not (edit.invalid or edit in old.edits or self._gate.allows(new, edit)):
-                self._outcomes.add_edit(
-                    new.obj, edit, "planned", "left for the next pass, since the plan did not show it"
-                )
+                self._outcomes.add_edit(new.obj, edit, "planned", _NOT_SHOWN)
         return Task(new, Stage.EDIT) if new.edits else None
 
     def _account_for_removal(self, old: Verdict, new: Verdict | None) -> None:
         """The removal will not be made after all."""
         item = old.item
         assert item
+        if item.state == "held":  # It waited for its users, and went with them or with its Namespace.
+            item = item.with_state("due", "TTLExpired", "")
         if new is None:
             self._outcomes.add_removal(
                 item.with_state("deleted", item.reason, f"{GONE_ALREADY}, or replaced by a new object")

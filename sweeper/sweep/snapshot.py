@@ -71,7 +71,7 @@ class Snapshot:
 
     def forget_older_than(self, seconds: float) -> None:
         oldest = self._clock.monotonic() - seconds
-        self._forget([query for query, reading in (self._known | self.readings).items() if reading.ended < oldest])
+        self._forget([query for query, reading in (self._known | self.readings).items() if reading.ended <= oldest])
 
     def forget_about(self, query: Query[Any]) -> None:
         """Drops whatever was read of that resource in that namespace, and the cluster-wide lists of it."""
