@@ -1,0 +1,33 @@
+"""How a command line names one object: TYPE/NAME, or helm/NAME for a Helm release."""
+
+import re
+import shlex
+
+from sweeper.model.errors import UsageError
+from sweeper.model.report import Item
+from sweeper.model.text import quoted
+
+_HELM = "helm/"
+_RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
+
+
+def release_named(target: str) -> str | None:
+    """The NAME of helm/NAME. None for any other target."""
+    if not target.lower().startswith(_HELM):
+        return None
+    if not _RELEASE_NAME.fullmatch(name := target[len(_HELM) :]):
+        raise UsageError(f"{quoted(target)} is not helm/NAME, with a name from `helm list`; give the namespace with -n")
+    return name
+
+
+def target_of(item: Item) -> str:
+    return _HELM + item.release if item.release else item.type_and_name
+
+
+def command(*words: str, namespace: str | None) -> str:
+    """A command about one object, ready to paste into a shell."""
+    return shlex.join([*words, *(["-n", namespace] if namespace else [])])
+
+
+def extend_command(item: Item) -> str:
+    return command("sweeper", "extend", target_of(item), "1d", namespace=item.namespace)
