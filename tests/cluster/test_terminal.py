@@ -63,15 +63,15 @@ def test_the_prompt_deletes_only_what_it_showed_and_is_still_due(kube, sweeper, 
     assert kube.names("ConfigMap") == ["kept", "labelled", "used"]
 
 
-@pytest.mark.parametrize(("answer", "code"), [("\n", 0), ("\x04", 0), (signal.SIGINT, 1)])
+@pytest.mark.parametrize(("answer", "code"), [("\n", 0), ("\x04", 0), (signal.SIGINT, 1), (signal.SIGHUP, 1)])
 def test_anything_but_yes_changes_nothing(kube, sweeper, proxy, answer, code):
     kube.create("Lease", "old", EXPIRED)
     terminal = Terminal(sweeper, "run", "-r", "leases", "--backup-dir", "saved", env={"NO_COLOR": "1"})
     asked = terminal.read("[y/N]")
     assert "Volume data is not saved" in " ".join(asked.split()) and "\x1b[3" not in asked
-    if answer == signal.SIGINT:
+    if code:
         terminal.process.send_signal(answer)
-    assert terminal.finish("" if answer == signal.SIGINT else answer) == code
+    assert terminal.finish("" if code else answer) == code
     assert "othing was changed" in terminal.text and proxy.writes == []
 
 
@@ -84,6 +84,16 @@ def test_a_long_pass_shows_progress_and_ctrl_c_prints_what_was_done(kube, sweepe
     terminal.process.send_signal(signal.SIGINT)
     assert terminal.finish() == 1
     assert "1 due, 2 deleted." in terminal.text and "stopped by Ctrl-C" in terminal.text
+
+
+def test_the_log_leaves_room_for_a_table_on_the_same_terminal(kube, sweeper):
+    for number in range(30):
+        kube.create("Lease", f"old-{number}", EXPIRED)
+    assert sweeper("plan", "-v", "-r", "leases").err.count("GET /") > 1
+    terminal = Terminal(sweeper, "run", "--yes", "-v", "-r", "leases", env={"NO_COLOR": "1"})
+    assert terminal.finish() == 0
+    assert "GET /" not in terminal.text and terminal.text.count("deleted Lease") == 20
+    assert terminal.text.count("deleted  Lease old-") == 30
 
 
 def test_a_saved_plan_bounds_a_later_run(kube, sweeper, everywhere, tmp_path):

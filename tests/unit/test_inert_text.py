@@ -57,7 +57,7 @@ def test_colour_hides_no_order(capsys):
     assert capsys.readouterr().out == "first\n  \\u003a:error::\n"
 
 
-@pytest.mark.parametrize("form", ["table", "markdown", "name", "json", "yaml"])
+@pytest.mark.parametrize("form", ["table", "markdown", "name", "json", "yaml", "junit"])
 def test_a_report_is_inert_wherever_its_rows_wrap(offline, form):
     texts = [f"{'a' * pad} {order}b" * bool(pad) or order for order in ORDERS for pad in range(0, 80, 4)]
     items = [

@@ -1,8 +1,9 @@
+# The variable SWEEPER_GIT_URL says where to install from. The chart is in ./chart.
 name: sweeper
 on: pull_request
 permissions: {contents: read}
 defaults:
-  run: {shell: bash}
+  run: {shell: bash} # with pipefail
 env:
   SWEEPER_GIT_URL: ${{ vars.SWEEPER_GIT_URL }}
 jobs:
@@ -10,14 +11,33 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4
+        with: {persist-credentials: false, fetch-depth: 2}
       - run: pipx install "git+$SWEEPER_GIT_URL"
-      - run: helm template chart | sweeper plan -f - --at +7d -o markdown >> "$GITHUB_STEP_SUMMARY"
+      - name: Plan for the target branch
+        # The checkout is the pull request merged into that branch, so its first parent is the branch.
+        # If that has no chart yet, or a broken one, the next step shows the whole plan.
+        run: |
+          git worktree add --quiet --detach "$RUNNER_TEMP/base" HEAD^1
+          helm template "$RUNNER_TEMP/base/chart" |
+            sweeper plan -f - --at +7d --max-deletions none --fail-on none -o json > "$RUNNER_TEMP/base.json" ||
+            rm "$RUNNER_TEMP/base.json"
+      - name: Show what the pull request changes
+        run: |
+          helm template chart > "$RUNNER_TEMP/rendered.yaml"
+          flags=(-f "$RUNNER_TEMP/rendered.yaml" --at +7d)
+          if [ -f "$RUNNER_TEMP/base.json" ]; then flags+=(--compare "$RUNNER_TEMP/base.json"); fi
+          sweeper plan "${flags[@]}" -o markdown >> "$GITHUB_STEP_SUMMARY" || true # The next line sets the result.
+          sweeper plan "${flags[@]}" -o github
   cluster:
+    # GitHub gives no secrets to a pull request from a fork or from Dependabot.
+    if: github.event.pull_request.head.repo.full_name == github.repository && github.actor != 'dependabot[bot]'
     runs-on: ubuntu-latest
     steps:
       - run: pipx install "git+$SWEEPER_GIT_URL"
-      - env:
+      - name: Plan for the cluster
+        env:
           KUBECONFIG_DATA: ${{ secrets.KUBECONFIG_DATA }}
         run: |
+          if [ -z "$KUBECONFIG_DATA" ]; then echo "Skipped: the secret KUBECONFIG_DATA is not set."; exit; fi
           printenv KUBECONFIG_DATA > "$RUNNER_TEMP/kubeconfig"
           sweeper plan -A --kubeconfig "$RUNNER_TEMP/kubeconfig" -o markdown >> "$GITHUB_STEP_SUMMARY"
