@@ -34,6 +34,8 @@ def as_kubectl_reads(args: list[str], group: click.Group) -> list[str]:
         word = pending.pop(0)
         if word == "--dry-run" and pending[:1] not in (["client"], ["server"]):  # must not swallow the next word
             words.append("--dry-run=client")
+        elif word == "--wait" and not "".join(pending[:1])[:1].isdigit():
+            words.append("--wait=2m")
         elif word in takes_value:
             words += [word, *pending[:1]]
             del pending[:1]

@@ -28,6 +28,6 @@ def plan_files(flags: Flags) -> int:
     )
     deadline = from_flags.start_clock(flags)
     planner = Planner(Snapshot(files, deadline.clock), settings, deadline, flags.at)
-    plan = planner.plan(jobs.SWEEP, Limits(flags.max_deletions, flags.batch))
+    plan = planner.plan(jobs.SWEEP, Limits(flags.max_deletions, flags.batch, wait=flags.wait))
     report = replace(Standing(plan).report(dry_run=True, cluster=None), warnings=files.warnings)
     return output.finish(report, flags, time.monotonic() - started)

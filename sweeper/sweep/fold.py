@@ -5,11 +5,14 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from sweeper.decide.following import could_follow
 from sweeper.model.plan import Gaps, Plan
 from sweeper.model.report import STATES, Change, Item, Outcome, Report, State, SweptCluster
+from sweeper.model.text import counted
 from sweeper.model.verdict import InUse, Teardown, Verdict
 from sweeper.sweep.outcomes import UNANSWERED, Edited, Entry, Sent, change
 
+_FOLLOWS = "that is on its way out, so this goes in a later pass"
 _EditKey = tuple[str, str, str]
 
 
@@ -31,6 +34,12 @@ class Standing:
 
     def report(self, *, dry_run: bool, cluster: SweptCluster | None) -> Report:
         plan, gaps, items = self._plan, self._gaps, self._items()
+        going = {item.key for item in items if item.state in ("due", "deleted")}
+        followers = () if plan.wait else could_follow(self.verdicts.values(), going)
+        findings = ((key, it.finding) for key, it in self.verdicts.items())
+        next_to_go = {*followers, *(key for key, it in findings if isinstance(it, InUse) and it.staying <= going)}
+        items = [it.noting(_FOLLOWS) if it.reason == "InUse" and it.key in next_to_go else it for it in items]
+        hint = f"{counted(len(followers), 'held object')} could follow in the same pass with --wait."
         failed_read = next((it.message for it in gaps.skipped if it.reason == "Failed"), None)
         message = plan.refusal or gaps.stopped or gaps.unfinished or failed_read
         outcome: Outcome = "refused" if plan.refusal else "incomplete" if message else "complete"
@@ -46,6 +55,7 @@ class Standing:
             summary=summary(items),
             message=message or "",
             cluster=cluster,
+            notices=[hint] if followers else [],
             unchecked=list(gaps.unchecked),
         )
 
@@ -82,10 +92,6 @@ class Standing:
         for item in self._under_way:
             if isinstance(item, Item) and not self.is_deleted(item.key):
                 items[item.key] = item.with_state("failed", "Interrupted", UNANSWERED)
-        going = {key for key, item in items.items() if item.state in ("due", "deleted")}
-        for key, verdict in self.verdicts.items():
-            if isinstance(verdict.finding, InUse) and verdict.finding.staying <= going and items[key].reason == "InUse":
-                items[key] = items[key].noting("that is on its way out, so this goes in a later pass")
         return sorted(items.values(), key=lambda item: item.order)
 
     def _changes(self) -> Iterable[Change]:
