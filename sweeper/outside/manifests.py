@@ -109,7 +109,8 @@ def _manifests(path: Path, warn: Callable[[str, str], None]) -> Iterator[tuple[J
     for file in files_in(path, (".yaml", ".yml", ".json")):
         for document in read_documents(file):
             for body, line in _members(document):
-                template = document.template
+                # What was rendered into a folder is kept there, perhaps from a chart that is nowhere near.
+                template = document.template if file == path else None
                 where = f"{template.path}:{line + template.offset}" if template else f"{name_of(file)}:{line}"
                 if not (problem := _problem(body)):
                     yield body, where

@@ -148,6 +148,7 @@ b: 2
 c: |
   # Source: other/text.yaml
 ---
+# Source: https://example.com/templates/d.yaml
 d: 1
 ---
 # Source: shop/templates/a.yaml
@@ -167,6 +168,13 @@ def test_a_document_knows_its_helm_template(text, newline):
         None,
         ("shop/templates/a.yaml", 4),
     ]
+
+
+def test_a_finding_names_its_template_unless_the_rendered_file_is_kept_in_a_folder(offline, tmp_path):
+    (tmp_path / "deploy").mkdir()
+    (tmp_path / "deploy/all.yaml").write_text("---\n# Source: shop/templates/a.yaml\n" + manifests(a="1d"))
+    files = [offline.plan("-f", path).item("a")["file"] for path in ("deploy/all.yaml", "deploy")]
+    assert files == ["shop/templates/a.yaml:1", "deploy/all.yaml:3"]
 
 
 def test_a_wrong_ttl_in_a_template_is_invalid(offline):

@@ -7,10 +7,11 @@ from collections import Counter
 from sweeper.model.documents.document import Document, Template
 from sweeper.model.text import printable
 
-# Matches every separator, so that a document without a comment does not get that of the one before.
-_START = re.compile(
-    r"(?:\A(?!---)|^---(?=\s|\Z)[ \t\r]*\n?)(?:# Source: ([^\s/]{1,250}/[^\r\n]{1,500}?)[ \t\r]*$)?", re.MULTILINE
-)
+_SEPARATOR = r"\A(?!---)|^---(?=\s|\Z)[ \t\r]*\n?"
+# People write such comments too, mostly with a URL.
+_SOURCE = r"# Source: ([^\s:]{1,250}/(?:templates|crds)/[^\r\n]{1,250}?)[ \t\r]*$"
+# It matches every separator, so that a document without a comment does not get that of the one before.
+_START = re.compile(f"(?:{_SEPARATOR})(?:{_SOURCE})?", re.MULTILINE)
 
 
 def with_templates(documents: list[Document], text: str) -> list[Document]:
