@@ -23,6 +23,12 @@ def inherited(s):
     s.add("ReplicaSet", "copy", Fate.STAYS, EXPIRED, namespace=owner.namespace, metadata=owned, spec=objects.workload())
 
 
+def copied_by_an_operator(s):
+    original = s.add("Lease", "original", Fate.STAYS, EXPIRED, labels=objects.KEEP)
+    owned = objects.owned_by(s.admin.call("GET", s.path(original)))
+    s.add(s.pick("Secret", "Gizmo"), "copy", Fate.STAYS, EXPIRED, namespace=original.namespace, metadata=owned)
+
+
 def helm_record(s):
     s.add("Secret", "", Fate.STAYS, EXPIRED, name="sh.helm.release.v1.unreadable.v1")
 
@@ -48,4 +54,13 @@ def due_namespace(s):
     s.add("Locker", "contents", Fate.GOES, namespace=space.name, metadata={"finalizers": finalizers})
 
 
-FEATURES = [keep, protect, inherited, helm_record, guarded_namespace, namespace_with_guarded_contents, due_namespace]
+FEATURES = [
+    keep,
+    protect,
+    inherited,
+    copied_by_an_operator,
+    helm_record,
+    guarded_namespace,
+    namespace_with_guarded_contents,
+    due_namespace,
+]
