@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from sweeper import cel
@@ -125,11 +125,9 @@ def as_boolean(result: Any) -> bool:
 
 def as_time(result: Any) -> datetime:
     """A timestamp, or the text of one, as an object's fields have it."""
-    from sweeper.cel.values import EPOCH, Timestamp
-
-    with suppress(ValueError, OverflowError):
-        if type(result) is Timestamp:
-            return EPOCH + timedelta(seconds=-(-result // 10**9))
+    if isinstance(result, datetime):
+        return result.astimezone(UTC)
+    with suppress(ValueError):
         if isinstance(result, str):
             return parse_rfc3339(result)
     raise ExpressionError("the result is not a timestamp")

@@ -74,7 +74,7 @@ def _problems_with_kinds(value: Any, path: str, sections: tuple[Section, ...]) -
         try:
             value.check_kinds()
         except ValueError as error:
-            yield f"{path}{error}"
+            yield _at(path, str(error))
 
 
 def _served(entries: tuple[S, ...]) -> tuple[S, ...]:
@@ -125,7 +125,11 @@ def _explain(error: str) -> str:
         problem, path = f"unknown key{_hint(unknown[1], path)}", f"{path}.{unknown[1]}".lstrip(".")
     elif choice := re.fullmatch(r"Invalid enum value '(.*)'", problem, re.DOTALL):
         problem = f"unknown value {quoted(choice[1])}{_hint(choice[1], path)}"
-    if problem.startswith("."):  # a `mistake`
+    return _at(path, problem)
+
+
+def _at(path: str, problem: str) -> str:
+    if problem.startswith("."):  # a `mistake`, which starts with its key
         return f"{path}{problem}".lstrip(".")
     return f"{path}: {problem}" if path else problem
 

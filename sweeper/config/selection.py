@@ -45,7 +45,7 @@ class Selection(Section, frozen=True, eq=False, kw_only=True):
         return any(it.name == name for it in self.named)
 
     def excuses(self, resource: Unserved) -> bool:
-        return self.optional or (resource in self.named and resource.name in (ALL_KINDS, HELM))
+        return resource in self.named if resource.name in (ALL_KINDS, HELM) else self.optional
 
     def check_kinds(self) -> None:
         if self.namespace_selector.text and self._outside_namespaces:

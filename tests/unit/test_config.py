@@ -10,6 +10,7 @@ from sweeper.outside.manifest_kinds import catalog_for
 from tests.harness.cli import ROOT
 
 RULE = "rules: [{name: a, resource: pods, ttl: 1h, %s}]"
+RULE_ON = "rules: [{name: a, ttl: 1h, %s}]"
 
 
 def parsed(text, encoding="utf-8"):
@@ -54,6 +55,34 @@ def parsed(text, encoding="utf-8"):
             "may not write sweeper/keep",
         ),
         ("backfill: [{resource: pods, referenced: '[]'}]", "both `referenced` and `append`"),
+        ("rules: [{name: a, ttl: 1h}]", "rules[0]: a rule needs `resource` or `resources`"),
+        (RULE % "resources: [jobs]", "rules[0].resources: `resource` is given too"),
+        (RULE_ON % "resources: []", "rules[0].resources: the list is empty"),
+        (RULE_ON % "resources: [pods, gizmos]", "rules[0].resources[1]: there is no resource"),
+        (RULE_ON % "resources: ['*']", 'rules[0].resources: "*" would take everything: add a `selector`'),
+        (RULE_ON % "resources: ['*', pods], selector: a", 'rules[0].resources: "*" stands alone'),
+        (RULE_ON % "resources: ['*'], selector: a, from: time", 'rules[0].from: with "*"'),
+        (RULE_ON % "resources: ['*'], selector: a, unused: true", "rules[0].unused: nothing says what uses"),
+        (RULE % "unused: true", 'rules[0].unused: nothing says what uses "pods"'),
+        (RULE_ON % "resource: pvc, unused: true, from: time", "rules[0].from: with `unused`"),
+        (RULE_ON % "resource: cttl", "rules[0].resource: a ConditionalTTL has its own spec.ttl"),
+        (RULE_ON % "resource: helm", "rules[0].resource: uninstalling is off: set helmReleases: true"),
+        (RULE_ON % "resource: helm, when: has(object.data)", "rules[0]: a Helm release shows only"),
+        (RULE_ON % "resource: nodes, namespaceSelector: a", "rules[0].namespaceSelector: nodes are in no namespace"),
+        (RULE % "keepNewest: ", "rules[0].keepNewest: Expected `object`"),
+        (RULE % "keepNewest: {count: 0}", "rules[0].keepNewest.count: Expected `int` >= 1"),
+        (RULE % "keepNewest: {cuont: 1}", 'rules[0].keepNewest.cuont: unknown key; did you mean "count"?'),
+        (RULE % "related: [{name: x, resource: jobs}]", "rules[0].related[0]: `when` does not use"),
+        (RULE % "related: [{name: time, resource: jobs}]", 'rules[0].related[0].name: "time" is a variable'),
+        (
+            RULE % "related: [{name: x, resource: nodes}], when: size(x) > 0",
+            "rules[0].related[0].resource: nodes are in",
+        ),
+        (RULE % "related: [{name: x, resource: helm}], when: size(x) > 0", "rules[0].related[0].resource: there is no"),
+        ("holds: [{name: a}, {name: a}]", 'two `holds` are named "a"'),
+        ("holds: [{name: a, when: }]", "holds[0].when: expected a CEL expression"),
+        ("backfill: [{resource: pods, labels: {a: namespaceObject}}]", "undeclared name 'namespaceObject'"),
+        ("helmTimeout: 0s", "helmTimeout: it must be longer than zero"),
         ("references: [{target: secrets, from: nodes, name: \"'a'\"}]", "references[0]: nodes are cluster-scoped"),
         ("notify: [{format: slack, urlFromEnv: 'https://hooks.example.com/secret'}]", "not the URL itself"),
     ],

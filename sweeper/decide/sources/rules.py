@@ -1,57 +1,43 @@
-"""Default TTLs. A rule first marks an object with its deadline; only a marked object can be due."""
+"""Default TTLs. A rule first marks an object with its deadline; without `from`, only a marked object can be due."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 from datetime import datetime
-from functools import partial
 
-from sweeper.config.expression import ExpressionError
+from msgspec.structs import replace
+
+from sweeper.config.expression import ExpressionError, as_time
 from sweeper.config.rules import Rule
-from sweeper.decide.claim import Claim, renewed_at
+from sweeper.config.selection import HELM
+from sweeper.decide import releases
+from sweeper.decide.claim import Claim, counted_from_renewal, renewed_at
+from sweeper.decide.expressions import evaluate
 from sweeper.decide.guards import protected
 from sweeper.decide.parts import Source
+from sweeper.decide.rules import listing, matching
+from sweeper.decide.sources import helm
 from sweeper.decide.world import World
 from sweeper.model import keys
-from sweeper.model.lookup import Digest, Query
 from sweeper.model.objects import Object
-from sweeper.model.selector import Requirement, Selector
 from sweeper.model.text import quoted
-from sweeper.model.times import after, parse_label_time
+from sweeper.model.times import after, parse_label_time, rfc3339
 from sweeper.model.verdict import Finding
-
-_MARKED = Selector([Requirement(keys.EXPIRES)])
-
-
-def searches(world: World) -> Iterator[Query]:
-    rules = world.config.rules
-    for rule in rules:
-        assert rule.resource
-        full = any(other.when.program for other in rules if other.resource is rule.resource)
-        matching = Digest(("rule", rule.name), partial(_may_match, rule, world.now))
-        yield from world.search(rule.resource, rule.selector, full=full, only=matching)
-        yield from world.search(rule.resource, _MARKED, full=full)
 
 
 def claim(obj: Object, world: World) -> Claim | None:
-    if not world.config.rules:
+    if not (rules := listing.rules_on(obj.resource, world)):
         return None
-    marker = marked_by(obj)
     # The rule that marked an object keeps it for as long as it matches; otherwise the first that matches takes it.
-    for rule in sorted(world.config.rules, key=lambda rule: rule.name != marker):
-        if not rule.names(obj.resource.name) or not rule.selector.matches(obj.labels):
-            continue
-        if obj.body is None and rule.when.program and rule.name != marker:
-            continue  # The rule's own list would have brought the whole object, had it matched.
-        as_claim = partial(Claim, "rule", f"the rule {quoted(rule.name)}", rule.ttl.text, parent=rule.name)
+    holder = holder_of(obj)
+    for rule in sorted(rules, key=lambda rule: rule.name != holder or bool(rule.start)):
+        release = releases.release_of(obj) if rule.names(HELM) else None
         try:
-            if rule.when.holds(obj, world.now):
-                if rule.name != marker and (hold := protected.hold(obj, world)):  # not even a mark is written there
-                    return as_claim(finding=hold)
-                return as_claim(deadline=_deadline(rule, obj, world) if rule.name == marker else mark_for(rule, world))
+            if matching.why_not(rule, obj, world):
+                continue
+            timed = _with_deadline(rule, obj, world)
         except ExpressionError as error:
-            return as_claim(finding=Finding("held", "RuleError", f"the rule {quoted(rule.name)} fails on it: {error}"))
-        except ValueError as error:
-            problem = f"the label {keys.EXPIRES} is {quoted(obj.labels[keys.EXPIRES])}: {error}, or remove the label"
-            return as_claim(finding=Finding("invalid", "InvalidTTL", problem))
+            failure = Finding("held", "RuleError", f"the rule {quoted(rule.name)} fails on it: {error}")
+            return replace(_claim(rule, obj, world), finding=failure, release=release)
+        return helm.for_release(timed, release, obj, world) if release else timed
     return None
 
 
@@ -60,32 +46,77 @@ def marked_by(obj: Object) -> str | None:
     return obj.annotations.get(keys.RULE) if keys.EXPIRES in obj.labels else None
 
 
-def mark_for(rule: Rule, world: World) -> datetime:
+def holder_of(obj: Object) -> str | None:
+    """The rule whose mark counts. A mark from before the object's creation was copied from another object."""
+    if (marker := marked_by(obj)) and obj.created:
+        with suppress(ValueError):
+            if parse_label_time(obj.labels[keys.EXPIRES]) < obj.created:
+                return None
+    return marker
+
+
+def new_mark(rule: Rule, obj: Object, world: World) -> datetime:
+    """`plan --at` assumes that today's pass marks what matches today."""
+    if world.today < world.now:
+        with suppress(ExpressionError):
+            if not rule.when.needs_time or matching.when_is_true(rule, obj, world, at=world.today):
+                return after(world.today, rule.ttl.delta)
     return after(world.now, rule.ttl.delta)
 
 
-def _deadline(rule: Rule, obj: Object, world: World) -> datetime:
-    mark, renewed = parse_label_time(obj.labels[keys.EXPIRES]), renewed_at(obj, world)
-    return max(mark, after(renewed, rule.ttl.delta)) if renewed else mark
-
-
-def _may_match(rule: Rule, now: datetime, obj: Object) -> bool:
+def start_of(rule: Rule, obj: Object, world: World) -> datetime | None:
+    """What the rule's `from` gives."""
     try:
-        return rule.when.holds(obj, now)
-    except ExpressionError:
-        return True
+        return as_time(evaluate(rule.start, obj, world)) if rule.start else None
+    except ExpressionError as error:
+        raise ExpressionError(f"in `from`, {error}") from None
+
+
+def _claim(rule: Rule, obj: Object, world: World, remark: str = "") -> Claim:
+    origin = f"the rule {quoted(rule.name)}" + (f" ({rule.description})" if rule.description else "") + remark
+    return Claim(
+        "rule", origin, rule.ttl.text, parent=rule.name, conditions=lambda: list(matching.checks(rule, obj, world))
+    )
+
+
+def _with_deadline(rule: Rule, obj: Object, world: World) -> Claim:
+    marked = not rule.start and holder_of(obj) == rule.name
+    if not marked and (hold := protected.hold(obj, world)):  # not even a mark is written there
+        return replace(_claim(rule, obj, world), finding=hold)
+    if start := start_of(rule, obj, world):
+        deadline = counted_from_renewal(obj, world, rule.ttl.delta, start)
+        return replace(_claim(rule, obj, world, f", whose `from` is {rfc3339(start)}"), deadline=deadline)
+    try:
+        mark = parse_label_time(obj.labels[keys.EXPIRES]) if marked else new_mark(rule, obj, world)
+    except ValueError as error:
+        problem = f"the label {keys.EXPIRES} is {quoted(obj.labels[keys.EXPIRES])}: {error}, or remove the label"
+        return replace(_claim(rule, obj, world), finding=Finding("invalid", "InvalidTTL", problem))
+    renewed = renewed_at(obj, world)
+    deadline = max(mark, after(renewed, rule.ttl.delta)) if renewed else mark
+    # Even with a TTL of zero, the pass that marks an object does not delete it.
+    too_early = None if marked or world.today < world.now else Finding("pending", "NotExpired", "")
+    return replace(_claim(rule, obj, world), deadline=deadline, finding=too_early if deadline <= world.now else None)
 
 
 def near_miss(obj: Object, world: World) -> str | None:
-    if keys.EXPIRES in obj.labels:
-        return f"it is marked with {keys.EXPIRES}, but no rule of this config matches it; is --config missing?"
-    return None
+    rules = listing.rules_on(obj.resource, world)
+    reasons = []
+    for rule in rules:
+        with suppress(ExpressionError):
+            if (not rule.names(HELM) or releases.release_of(obj)) and (why := matching.why_not(rule, obj, world)):
+                reasons.append(f"the rule {quoted(rule.name)} does not match: {why}")
+    if keys.EXPIRES in obj.labels and not any(rule.name == marked_by(obj) for rule in rules):
+        reasons.append(f"it is marked with {keys.EXPIRES}, but no rule of this config matches it; is --config missing?")
+    return "; ".join(reasons) or None
 
 
 SOURCE = Source(
     claim=claim,
-    searches=searches,
+    searches=listing.searches,
     marks=(keys.EXPIRES, keys.RULE),
-    advice={"RuleError": "Mend the rule's `when`, for example with has() around a field that may be missing."},
+    advice={
+        "RuleError": "Mend the expression, for example with has() around a field that may be missing, "
+        "or let the lookup named above succeed."
+    },
     near_miss=near_miss,
 )

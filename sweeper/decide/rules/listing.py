@@ -1,0 +1,123 @@
+"""The lists that find what the rules may match. All the rules on one kind share them."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from sweeper.config.expression import ExpressionError
+from sweeper.config.rules import Rule
+from sweeper.config.section import Unserved
+from sweeper.config.selection import ALL_KINDS
+from sweeper.decide.expressions import all_namespaces
+from sweeper.decide.rules.selecting import in_selected_namespace, kinds_of, selector_of
+from sweeper.decide.world import MANY_NAMESPACES, World, remembered
+from sweeper.model import keys
+from sweeper.model.lookup import Digest, Query, Unknown
+from sweeper.model.objects import Object
+from sweeper.model.resources import Resource
+from sweeper.model.selector import EVERYTHING, Requirement, Selector
+
+_MARKED = Selector([Requirement(keys.EXPIRES)])
+_MOST_PLACES = 50  # beyond which it is not worth naming a namespaceSelector's namespaces one by one
+
+
+def rules_on(resource: Resource, world: World) -> Sequence[Rule]:
+    return _by_kind(world).get(resource.name, ()) if world.config.rules else ()
+
+
+def searches(world: World) -> Iterator[Query]:
+    for resource in {it.name: it for rule in world.config.rules for it in _kinds(rule, world)}.values():
+        in_scope = world.scope.places(resource)
+        for rule in rules_on(resource, world) if in_scope else ():
+            yield from (matches_in(rule, resource, place, world) for place in _places(rule, resource, world))
+        if not _listed_whole(world, resource):  # A mark has to come off what no rule selects any more.
+            yield from (_query(world, resource, _MARKED, place) for place in in_scope)
+
+
+def matches_in(rule: Rule, resource: Resource, namespace: str | None, world: World) -> Query:
+    """The list with all that the rule may match there."""
+    selector = EVERYTHING if _listed_whole(world, resource) else selector_of(world, rule)
+    return _query(world, resource, selector, namespace)
+
+
+@remembered
+def _by_kind(world: World) -> dict[str, list[Rule]]:
+    found = defaultdict(list)
+    for rule in world.config.rules:
+        for name in dict.fromkeys(resource.name for resource in _kinds(rule, world)):
+            found[name].append(rule)
+    return found
+
+
+def _kinds(rule: Rule, world: World) -> list[Resource]:
+    """An optional rule is off where the cluster lacks a kind that its `when` needs."""
+    if any(isinstance(it.resource, Unserved) and not it.excuses(it.resource) for it in rule.related):
+        return []
+    return [it for it in kinds_of(world, rule) if not (it.has_own_ttl and rule.names(ALL_KINDS))]
+
+
+@remembered
+def _listed_whole(world: World, resource: Resource) -> bool:
+    return any(not (selector_of(world, it).text or it.namespace_selector.text) for it in rules_on(resource, world))
+
+
+def _places(rule: Rule, resource: Resource, world: World) -> list[str | None]:
+    scope = world.scope
+    if resource.namespaced and not _listed_whole(world, resource) and (few := _few_namespaces(world, rule)) is not None:
+        scope = dataclasses.replace(scope, namespaces=few)
+    return scope.places(resource)
+
+
+@remembered
+def _few_namespaces(world: World, rule: Rule) -> tuple[str, ...] | None:
+    """The namespaces that the rule selects, if listing only there is better than listing the whole cluster."""
+    if not rule.namespace_selector.text or world.scope.namespaces is not None or world.settings.offline:
+        return None
+    if isinstance(namespaces := all_namespaces(world), Unknown):
+        return None
+    selected = tuple(name for name, it in namespaces.items() if in_selected_namespace(rule, it, world))
+    return selected if len(selected) <= _MOST_PLACES else None
+
+
+def _query(world: World, resource: Resource, selector: Selector, place: str | None) -> Query:
+    rules = rules_on(resource, world)
+    selectors, now = [selector_of(world, rule) for rule in rules], world.now
+    expressions = [expression for rule in rules for expression in rule.expressions]
+    full = any(it.needs_body for it in expressions)
+    # `keepNewest` ranks what the scope leaves out as well.
+    scope = None if any(rule.keep_newest for rule in rules) else world.scope
+
+    def keep(obj: Object) -> Object | None:
+        if scope and not scope.covers(obj):
+            return None
+        selecting = [rule for rule, its in zip(rules, selectors, strict=True) if its.matches(obj.labels)]
+        return _reduced(obj, selecting, now)
+
+    return Query(
+        resource,
+        place,
+        selector=selector & scope.selector if scope else selector,
+        full=full,
+        head=not full and any(it.needs_metadata for it in expressions),
+        digest=Digest("rules", keep),
+        widen_at=MANY_NAMESPACES if resource.namespaced and world.scope.namespaces is None else None,
+    )
+
+
+def _reduced(obj: Object, rules: Sequence[Rule], now: datetime) -> Object | None:
+    """Drops an object that can neither match nor lose a mark, and the raw metadata that no one will read again."""
+    wanted, read_again = keys.EXPIRES in obj.labels, False
+    for rule in rules:
+        try:
+            if rule.when.holds(obj, now):
+                wanted = True
+                read_again = read_again or len(rule.expressions) > 1
+        except ExpressionError:
+            wanted = read_again = True
+        read_again = read_again or rule.when.needs_time
+    if not wanted:
+        return None
+    return replace(obj, head=None) if obj.head and not read_again else obj

@@ -1,0 +1,168 @@
+"""Whether a rule matches an object: one test for each key of the rule, the cheapest first."""
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sweeper.config.expression import ExpressionError, as_boolean, unless_failed
+from sweeper.config.rules import KeepNewest, Rule
+from sweeper.config.selection import ALL_KINDS, HELM
+from sweeper.decide import releases
+from sweeper.decide.expressions import evaluate
+from sweeper.decide.rules import listing
+from sweeper.decide.rules.origins import has_live_owner, made_by_kubernetes
+from sweeper.decide.rules.related import kinds_in, related_to
+from sweeper.decide.rules.selecting import in_selected_namespace, selector_of
+from sweeper.decide.rules.unused import use_of
+from sweeper.decide.sources.helm import revisions_in
+from sweeper.decide.together import together
+from sweeper.decide.world import World, remembered
+from sweeper.model import keys
+from sweeper.model.explanation import Check
+from sweeper.model.lookup import Unknown
+from sweeper.model.objects import Object
+from sweeper.model.resources import SECRETS, Resource
+
+
+class _Test(NamedTuple):
+    title: str
+    objection: Callable[[Rule, Object, World], str | None]
+    """Why the object fails the test, if it does. Raises ExpressionError if that cannot be told."""
+
+
+def why_not(rule: Rule, obj: Object, world: World) -> str | None:
+    """Why the rule does not match an object of its kind, or None if it does. Raises ExpressionError on a doubt."""
+    return _first_objection(_tests(world, rule), rule, obj, world)
+
+
+def checks(rule: Rule, obj: Object, world: World) -> Iterator[Check]:
+    """Each of the rule's tests with its result, for `explain`."""
+    for test in _tests(world, rule):
+        try:
+            objection = test.objection(rule, obj, world)
+            yield Check(test.title, "false" if objection else "true", objection or "")
+        except ExpressionError as error:
+            yield Check(test.title, "error", str(error))
+
+
+def when_is_true(rule: Rule, obj: Object, world: World, at: datetime | None = None) -> bool:
+    def related(name: str) -> Any:
+        return related_to(obj, next(it for it in rule.related if it.name == name), world)
+
+    secret = any(kind.name == SECRETS for entry in rule.related for kind in kinds_in(world, entry))
+    return as_boolean(evaluate(rule.when, obj, world, at=at, related=related, secret=secret))
+
+
+@remembered
+def _tests(world: World, rule: Rule) -> list[_Test]:
+    count = rule.keep_newest.count if rule.keep_newest else 0
+    tests = [
+        (rule.names(HELM), _Test("it is the newest revision of a Helm release", _superseded)),
+        (rule.selector.text, _Test(f"selector: {rule.selector.text}", _other_labels)),
+        (rule.namespace_selector.text, _Test(f"namespaceSelector: {rule.namespace_selector.text}", _other_namespace)),
+        (rule.names(ALL_KINDS), _Test("no controller manages it", _managed)),
+        (rule.when.text, _Test(f"when: {' '.join(str(rule.when.text).split())}", _when_is_false)),
+        (rule.unused, _Test("nothing uses it", lambda rule, obj, world: use_of(obj, world))),
+        (count, _Test(f"it is not among the newest {count}", _among_the_newest)),
+    ]
+    return [test for applies, test in tests if applies]
+
+
+def _first_objection(tests: Iterable[_Test], rule: Rule, obj: Object, world: World) -> str | None:
+    for test in tests:
+        if objection := test.objection(rule, obj, world):
+            return objection
+    return None
+
+
+def _superseded(rule: Rule, obj: Object, world: World) -> str | None:
+    release = releases.release_of(obj)
+    if not release or (obj.labels.get("owner"), obj.labels.get("name")) != ("helm", release):
+        return "it stores no Helm release"
+    if isinstance(stored := revisions_in(world, obj.namespace), Unknown):
+        raise ExpressionError(stored.message)
+    newest = releases.newest([obj, *stored.get(release, ())])
+    return None if newest is obj else "a newer revision of this Helm release decides for it"
+
+
+def _other_labels(rule: Rule, obj: Object, world: World) -> str | None:
+    return None if selector_of(world, rule).matches(obj.labels) else f"its labels do not match {rule.selector.text}"
+
+
+def _other_namespace(rule: Rule, obj: Object, world: World) -> str | None:
+    selected = in_selected_namespace(rule, obj, world)
+    return None if selected else f"its Namespace's labels do not match {rule.namespace_selector.text}"
+
+
+def _managed(rule: Rule, obj: Object, world: World) -> str | None:
+    if made_by_kubernetes(obj):
+        return "Kubernetes itself made it"
+    if releases.release_of(obj):
+        return "it stores a Helm release, which only `resource: helm` takes"
+    return "it goes with its controller" if has_live_owner(obj, world, controller=True) else None
+
+
+def _when_is_false(rule: Rule, obj: Object, world: World) -> str | None:
+    return None if when_is_true(rule, obj, world) else "`when` is false"
+
+
+_Age = tuple[float, str]
+
+
+class _Ranking(NamedTuple):
+    """The ages of one namespace's objects of one kind, oldest first."""
+
+    matching: dict[Hashable, list[_Age]]
+    """By the value of `by`."""
+    doubtful: list[_Age]
+    """Of those on which the rule fails."""
+    doubt: str
+
+
+def _among_the_newest(rule: Rule, obj: Object, world: World) -> str | None:
+    assert rule.keep_newest
+    count, group = rule.keep_newest.count, _group(rule.keep_newest, obj, world)
+    ranking = unless_failed(_ranking(world, rule, obj.resource, obj.namespace))
+    newer = _newer_than(obj, ranking.matching.get(group, []))
+    if newer >= count:
+        return None
+    # An error on another object must not take this one's mark off, which would reset its clock.
+    if obj.annotations.get(keys.RULE) == rule.name and newer + _newer_than(obj, ranking.doubtful) >= count:
+        raise ExpressionError(f"its rank is unknown, because of {ranking.doubt}")
+    return f"it is among the newest {count}"
+
+
+@remembered
+def _ranking(world: World, rule: Rule, resource: Resource, namespace: str) -> _Ranking | ExpressionError:
+    peers = world.ask(listing.matches_in(rule, resource, namespace if resource.namespaced else None, world))
+    if isinstance(peers, Unknown):
+        return ExpressionError(peers.message)
+    others = _tests(world, rule)[:-1]
+    matching: dict[Hashable, list[_Age]] = defaultdict(list)
+    doubtful: dict[_Age, str] = {}
+
+    def rank(peer: Object) -> None:
+        assert rule.keep_newest
+        try:
+            if not (peer.terminating_since or _first_objection(others, rule, peer, world)):
+                matching[_group(rule.keep_newest, peer, world)].append(_age(peer))
+        except ExpressionError as error:
+            doubtful[_age(peer)] = f"{peer}: {error}"
+
+    together(rank, sorted(peers, key=_age))
+    return _Ranking(matching, list(doubtful), next(reversed(doubtful.values()), ""))
+
+
+def _group(keep: KeepNewest, obj: Object, world: World) -> Hashable:
+    return repr(evaluate(keep.by, obj, world)) if keep.by else None
+
+
+def _age(obj: Object) -> _Age:
+    """Creation is known only to the second, so the name breaks a tie, the same way in every pass."""
+    return obj.created.timestamp() if obj.created else 0, obj.name
+
+
+def _newer_than(obj: Object, ages: list[_Age]) -> int:
+    return len(ages) - bisect_right(ages, _age(obj))

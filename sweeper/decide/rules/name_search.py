@@ -1,0 +1,100 @@
+"""Looks for an object's name in custom resources, whose references no one has declared."""
+
+import re
+import sys
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from sweeper.config.expression import ExpressionError
+from sweeper.decide.world import World, remembered
+from sweeper.model.lookup import Digest, Query, Unknown
+from sweeper.model.objects import Object, walk
+from sweeper.model.resources import Resource
+
+# Add-ons have groups under k8s.io as well, such as the Gateway API's and the volume snapshots'.
+_KUBERNETES_GROUP = re.compile(
+    r"[a-z]*|(admissionregistration|apiextensions|apiregistration|certificates|coordination|discovery|events"
+    r"|(flowcontrol|internal)\.apiserver|((custom|external)\.)?metrics|networking|node|rbac\.authorization|resource"
+    r"|scheduling|storage|storagemigration)\.k8s\.io"
+)
+_NAME = re.compile(r"[-\w.:]{1,253}")
+_SETTINGS = tuple(f"spec.template.spec.containers.{it}" for it in ("args", "command", "env.value"))
+# Where built-in kinds name, as plain text, what a program then reads through the API. A role may lack these kinds.
+_HINTS = {
+    "ingresses.networking.k8s.io": ("metadata.annotations",),
+    "roles.rbac.authorization.k8s.io": ("rules.resourceNames",),
+    **dict.fromkeys(("deployments.apps", "statefulsets.apps", "daemonsets.apps"), _SETTINGS),
+}
+
+
+class _Naming(NamedTuple):
+    namespace: str
+    key: str
+    title: str
+    names: tuple[str, ...]
+
+
+def named_by(obj: Object, world: World) -> str | None:
+    """What has the object's name in it. Raises ExpressionError if nothing does, but a kind could not be read."""
+    namespace = obj.namespace if obj.resource.namespaced else None
+    searches = [_search(world, namespace, True), _search(world, None, False)]
+    for by_name, _ in searches:
+        if naming := next((it for it in by_name.get(obj.name, ()) if it.key != obj.key), None):
+            return f"it is named in {naming.title}"
+    if doubt := next((doubt for _, doubt in searches if doubt), None):
+        raise ExpressionError(doubt)
+    return None
+
+
+@remembered
+def _search(world: World, namespace: str | None, namespaced: bool) -> tuple[dict[str, list[_Naming]], str | None]:
+    """What the namespaced kinds, or the others, name, and why there may be more."""
+    # A cluster-wide pass reads each kind once, however few namespaces ask at first.
+    widen_at = 1 if namespaced and world.scope.namespaces is None else None
+    queries = [
+        Query(kind, namespace, full=True, digest=_NAMES, widen_at=widen_at, optional=_may_be_unread(kind, world))
+        for kind in _searched(world)
+        if kind.namespaced == namespaced
+    ]
+    by_name: dict[str, list[_Naming]] = {}
+    doubt = None
+    for query, answer in zip(queries, world.ask_all(queries), strict=True):
+        kind = query.resource
+        if not isinstance(answer, Unknown):
+            for naming in answer:
+                for name in naming.names:
+                    by_name.setdefault(name, []).append(naming)
+        elif not (world.config.protect.ignores(kind) or (kind.name in _HINTS and answer.reason == "Forbidden")):
+            listed = kind.name if kind.plural else f'"*.{kind.group}"'
+            advice = f"make them readable, or list {listed} in protect.ignoreUnreadable"
+            doubt = doubt or f"it may be named in {kind.name}: {answer.message}; {advice}"
+    return by_name, doubt
+
+
+@remembered
+def _searched(world: World) -> list[Resource]:
+    return [it for it in world.catalog.sweepable if it.name in _HINTS or not _KUBERNETES_GROUP.fullmatch(it.group)]
+
+
+def _may_be_unread(kind: Resource, world: World) -> bool:
+    return kind.name in _HINTS or world.config.protect.ignores(kind)
+
+
+def _naming(obj: Object) -> _Naming | None:
+    values = [value for path in _HINTS.get(obj.resource.name, ("spec",)) for value in walk(obj.body, path)]
+    # "shop/db" and "--config=db" name db as well.
+    words = {text.rpartition("/")[2].rpartition("=")[2] for text in _strings(values)}
+    names = tuple(sys.intern(word) for word in words if _NAME.fullmatch(word))
+    return _Naming(obj.namespace, obj.key, str(obj), names) if names else None
+
+
+def _strings(values: list[Any]) -> Iterator[str]:
+    while values:
+        value = values.pop()
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict | list):
+            values += value.values() if isinstance(value, dict) else value
+
+
+_NAMES = Digest("names", _naming)
