@@ -55,6 +55,12 @@ class Uninstall(msgspec.Struct, frozen=True):
     """The live objects that Helm deletes: the revisions, the manifest's objects and those of the delete hooks."""
     left_behind: tuple[Object, ...] = ()
     """What the manifest marks `helm.sh/resource-policy: keep`. These are only names, and may not exist."""
+    timeout: float = 120
+    """Seconds that it may take: the config's `helmTimeout`."""
+    skips_hooks: bool = False
+    """An earlier try ran the delete hooks, and they have succeeded."""
+    stop_helm_first: bool = False
+    """At its own timeout, Helm would undo a hook that still runs, or forget the release. So it is stopped before."""
 
 
 class Teardown(msgspec.Struct, frozen=True):
