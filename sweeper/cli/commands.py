@@ -8,7 +8,7 @@ from typing import Any, Literal
 import click
 
 from sweeper import __version__
-from sweeper.cli import flags
+from sweeper.cli import arguments, flags
 from sweeper.cli.flags import Flags
 from sweeper.model.errors import UsageError
 
@@ -21,6 +21,8 @@ def _begin(options: dict[str, Any]) -> Flags:
     from sweeper.cli import logs
 
     logs.configure(given := Flags(**options))
+    for warning in arguments.repeated_flags():
+        logs.log.warning(warning)
     return given
 
 
@@ -50,12 +52,16 @@ def sweeper() -> None:
     """
 
 
+sweeper.command_class = arguments.Command
+
+
 @sweeper.command(
     epilog=_examples(
         "sweeper plan -n previews",
         "sweeper plan -A --at +7d",
         "sweeper plan -A -o json > plan.json",
         "helm template . | sweeper plan -f - --at +7d -o markdown",
+        "sweeper plan -f deploy --compare main.json -o github",
     )
 )
 @flags.scope

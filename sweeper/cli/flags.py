@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 if TYPE_CHECKING:
+    from sweeper.model.report import Report
     from sweeper.model.selector import Selector
 
 Decorator = Callable[[Any], Any]
@@ -46,6 +47,7 @@ class Flags(NamedTuple):
     metrics_job: str = "sweeper"
     filename: tuple[Path, ...] = ()
     evaluate: bool = False
+    compare: "Report | None" = None
     at: datetime | timedelta | None = None
     yes: bool = False
     dry_run: str | None = None
@@ -147,6 +149,12 @@ def _url(text: str) -> str:
     return url
 
 
+def _report(text: str) -> "Report":
+    from sweeper.outside.files import read_report
+
+    return read_report(Path(text).expanduser())
+
+
 def _group(*options: Decorator) -> Decorator:
     def decorate(command: Any) -> Any:
         for option in reversed(options):
@@ -188,7 +196,7 @@ reporting = _group(
     click.option(
         "-o",
         "--output",
-        type=click.Choice(["table", "json", "yaml", "markdown", "name"]),
+        type=click.Choice(["table", "json", "yaml", "markdown", "github", "junit", "name"]),
         default="table",
         help="[default: table]",
     ),
@@ -232,6 +240,7 @@ offline = _group(
     ),
     click.option("--evaluate", is_flag=True, help="With -f: evaluate conditions against the files."),
     click.option("--at", type=Parsed("time|+duration", _moment), help="Decide as of another time."),
+    click.option("--compare", type=_File("file", _report), help="Show only what differs from this JSON report."),
 )
 yes = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 dry_run = click.option(

@@ -17,6 +17,7 @@ from sweeper.cli.flags import Flags
 from sweeper.model.report import Report
 from sweeper.model.text import without_ci_commands
 from sweeper.report import data, markdown, words
+from sweeper.report.comparison import compared
 from sweeper.report.table import table
 
 log = logging.getLogger(__name__)
@@ -56,7 +57,7 @@ def finish(
         log.error(report.message)
     try:
         if table or flags.output != "table":
-            _print(report, flags)
+            _print(compared(report, flags.compare) if flags.compare else report, flags)
     finally:
         if flags.metrics_file or flags.pushgateway:
             _deliver_metrics(report, flags, seconds, requests or {}, retries)

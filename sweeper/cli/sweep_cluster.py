@@ -4,9 +4,6 @@ import logging
 import sys
 import time
 from datetime import UTC, datetime
-from pathlib import Path
-
-import msgspec
 
 from sweeper.cli import from_flags, output, prompt
 from sweeper.cli.connection import Connection
@@ -20,7 +17,7 @@ from sweeper.model.plan import Gaps, Limits, Plan
 from sweeper.model.report import Report, SweptCluster
 from sweeper.outside.api import Api
 from sweeper.outside.cluster import Cluster
-from sweeper.outside.files import name_of, read_documents
+from sweeper.outside.files import read_report
 from sweeper.outside.webhooks import url_from_environment
 from sweeper.sweep.fold import Standing
 from sweeper.sweep.sweep import Options, Sweep
@@ -39,7 +36,7 @@ class ClusterCommand:
         if job is jobs.SWEEP and not flags.dry_run:
             for entry in self._config.unresolved.notify:
                 url_from_environment(entry.url_from_env)
-        saved = _saved_plan(flags.plan) if flags.plan else None
+        saved = read_report(flags.plan) if flags.plan else None
         self._approval = Permit.shown_in(saved) if saved else None
         self._context = context = from_flags.context_of(flags)
         default = saved.cluster.namespaces if saved and saved.cluster else (context.namespace,)
@@ -88,11 +85,3 @@ class ClusterCommand:
     def _finish(self, report: Report, table: bool = True) -> int:
         requests, retries = (dict(self._api.requests), self._api.retries) if self._api else ({}, 0)
         return output.finish(report, self._flags, time.monotonic() - self._started, requests, retries, table=table)
-
-
-def _saved_plan(path: Path) -> Report:
-    try:
-        return msgspec.convert([document.value for document in read_documents(path)], tuple[Report])[0]
-    except msgspec.ValidationError as error:
-        problem = str(error).replace("$[0]", "$")
-        raise UsageError(f"{name_of(path)} is not a report of `sweeper plan -o json`: {problem}") from None

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sweeper.decide import guards
 from sweeper.decide.claim import NO_ITEM, Claim, postponed
 from sweeper.decide.deletion import deletion, propagation_policy
+from sweeper.decide.details import with_details
 from sweeper.decide.guards import along
 from sweeper.decide.guards.misplaced import require_well_placed
 from sweeper.decide.parts import Job
@@ -38,7 +39,8 @@ def candidates(job: Job, world: World) -> Candidates:
     readable = [answer for answer in answers if not isinstance(answer, Unknown)]
     found: dict[str, Object] = {}
     for answer in readable:
-        for obj in answer:
+        # A list that also serves another purpose reduces what is no candidate to something other than an Object.
+        for obj in (it for it in answer if isinstance(it, Object)):
             if obj.key not in found or obj.body is not None or (obj.head and found[obj.key].body is None):
                 found[obj.key] = obj
     return Candidates(list(found.values()), bool(answers) and not readable)
@@ -68,7 +70,9 @@ def judge(obj: Object, job: Job, world: World) -> Verdict:
     verdict = _verdict(obj, claim, world) if claim else Verdict(obj)
     editors = (*job.editors, *job.reaching_editors) if in_scope else job.reaching_editors
     edits = tuple([edit for editor in editors for edit in editor.edits(verdict, world)])
-    return Verdict(obj, verdict.item, verdict.finding, verdict.removal, edits, world.read_at, world.now)
+    # The lookups for the details come after `read_at` is taken, since no write rests on them.
+    decided = Verdict(obj, verdict.item, verdict.finding, verdict.removal, edits, world.read_at, world.now)
+    return with_details(decided, claim, world)
 
 
 def claim_on(obj: Object, job: Job, world: World) -> Claim | None:

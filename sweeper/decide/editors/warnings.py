@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Iterator
 
 from sweeper.decide.guards import applying_to, first_hold
+from sweeper.decide.owners import owner_of
 from sweeper.decide.parts import Editor
 from sweeper.decide.world import World
 from sweeper.model import keys
-from sweeper.model.objects import Object
 from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Edit, ExpiryWarning, Verdict
 
@@ -24,16 +24,9 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     command = ["sweeper", "extend", item.type_and_name, "1d", *(["-n", obj.namespace] if obj.namespace else [])]
     told_of, *told = obj.annotations.get(keys.WARNED_TO, "").split(" ")
     warning = ExpiryWarning(
-        item, item.expires_at, _owner(obj, world), shlex.join(command), frozenset(told if told_of == deadline else ())
+        item, item.expires_at, owner_of(obj, world), shlex.join(command), frozenset(told if told_of == deadline else ())
     )
     yield Edit("annotate", f"{keys.WARNED}={deadline}", annotations={keys.WARNED: deadline}, warning=warning)
-
-
-def _owner(obj: Object, world: World) -> str | None:
-    if keys.OWNER in obj.annotations or not obj.namespace:
-        return obj.annotations.get(keys.OWNER)
-    namespace = world.readable_namespace(obj.namespace)
-    return namespace.annotations.get(keys.OWNER) if namespace else None
 
 
 EDITOR = Editor(edits=edits, marks=(keys.WARNED, keys.WARNED_TO))

@@ -20,7 +20,7 @@ _JANITOR_TIME = re.compile(r"\d{4}-\d\d-\d\d(T([01]\d|2[0-3]):\d\d(:\d\dZ)?)?", 
 def _janitor_ttl(text: str, obj: Object, world: World) -> datetime | None:
     if text.lower() == "forever":
         return None
-    if not re.fullmatch(r"[0-9]+[smhdw]", text):
+    if not re.fullmatch(r"[0-9]{1,99}[smhdw]", text):
         raise ValueError("write one whole number and one of s, m, h, d or w, or forever")
     lifetime = parse_duration(text)
     return counted_from_renewal(obj, world, lifetime) if lifetime else None  # to kube-janitor, zero is never

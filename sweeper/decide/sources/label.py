@@ -4,12 +4,14 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from sweeper.decide.claim import Claim, counted_from_renewal
+from sweeper.decide.owners import all_namespaces
 from sweeper.decide.parts import Source
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import Query
 from sweeper.model.manifest_checks import as_text, templates
 from sweeper.model.objects import Object
+from sweeper.model.resources import NAMESPACES
 from sweeper.model.selector import EVERYTHING, Requirement, Selector
 from sweeper.model.text import quoted
 from sweeper.model.times import parse_ttl
@@ -23,7 +25,9 @@ def searches(world: World) -> Iterator[Query]:
     # Files are searched without the selector, to find the key where it is misplaced.
     selector = EVERYTHING if world.settings.offline else Selector([Requirement(keys.TTL)])
     for resource in world.catalog.sweepable:
-        if not resource.has_own_ttl:  # Their own source lists all of those.
+        if resource.name == NAMESPACES and world.scope.places(resource) and not world.settings.offline:
+            yield all_namespaces(world)
+        elif not resource.has_own_ttl:  # Their own source lists all of those.
             yield from world.search(resource, selector)
 
 
