@@ -126,7 +126,10 @@ def test_a_long_chain_gives_a_short_message(decide):
     ],
 )
 def test_a_cluster_scoped_owner_reaches_into_every_namespace(decide, dependent, reason):
-    top = manifest("ClusterRole", "top", EXPIRED)
+    top = manifest("Widget", "top", EXPIRED)
+    names = {"kind": "Widget", "plural": "widgets"}
+    spec = {"group": "example.com", "scope": "Cluster", "names": names, "versions": [{"name": "v1"}]}
+    crd = manifest("apiextensions.k8s.io/v1/CustomResourceDefinition", "widgets.example.com", spec=spec)
     namespaces = [manifest("Namespace", name) for name in ("kube-system", "prod-1", "shop")]
     scene = [
         top,
@@ -135,7 +138,15 @@ def test_a_cluster_scoped_owner_reaches_into_every_namespace(decide, dependent, 
         manifest(name="it", owners=[top], **dependent),
     ]
     config = {"protect": {"namespaces": ["prod-*"], "resources": ["rolebindings"]}}
-    assert decide(scene, config).reasons == {"top": reason}
+    assert decide([crd, *scene], config).reasons == {"top": reason}
+
+
+def test_a_cluster_scoped_object_with_a_namespaced_owner_is_never_collected(decide):
+    top = manifest("ClusterRole", "top", EXPIRED)
+    kept = manifest("ClusterRole", "kept", owners=[top], labels=KEEP)
+    assert decide([top, kept]).reasons == {"top": "Keep"}
+    own(manifest("Lease", "absent"), kept)
+    assert decide([top, kept]).reasons == {"top": DUE}
 
 
 def test_an_owned_namespace_is_searched_in_turn(decide):

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from sweeper.decide.along.contents import contents
 from sweeper.decide.along.dependents import Search, Unread, dependents_in
 from sweeper.decide.along.owners import ORPHAN_FINALIZER, decisive_owners, is_named_by, live_owner, resource_of
 from sweeper.decide.together import together
@@ -13,7 +14,7 @@ from sweeper.decide.world import MANY_NAMESPACES, World, remembered
 from sweeper.model import objects
 from sweeper.model.lookup import Answer, Digest, Query, Unknown
 from sweeper.model.objects import Object
-from sweeper.model.resources import CRDS, NAMESPACES, PROJECTS, Resource
+from sweeper.model.resources import NAMESPACES, PROJECTS, Resource
 
 CLAIMS, VOLUMES = "persistentvolumeclaims", "persistentvolumes"
 
@@ -129,14 +130,13 @@ def _policy(dependent: Object, above: str) -> str:
 
 
 def _contents(obj: Object, search: Search, world: World) -> list[Query]:
-    if obj.is_namespace:
-        kinds = sorted((it for it in search.contents if it.namespaced), key=lambda it: it.name)
-        return [Query(it, obj.name, widen_at=MANY_NAMESPACES, optional=True) for it in kinds]
-    if obj.resource.name == CRDS and (defined := world.catalog.get(obj.name)):
-        return [Query(defined, optional=True)]
     if obj.resource.name == PROJECTS:
         return [Query(world.catalog.named(NAMESPACES), name=obj.name, optional=True)]
-    return []
+    return [
+        Query(resource, namespace, widen_at=MANY_NAMESPACES, optional=True)
+        for resource, namespace in contents(obj, world)
+        if resource in search.contents or not obj.is_namespace  # Any object of a CRD may own something.
+    ]
 
 
 def _volumes_of(claim: Object, volumes: Resource, world: World) -> Answer:

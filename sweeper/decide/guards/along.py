@@ -74,8 +74,8 @@ def _search_below(left_behind: frozenset[Resource], world: World, obj: Object) -
         return Search(contents=left_behind)
     if obj.resource.name == VOLUMES:
         return Search(kept=True)
-    # Searching the guarded namespaces takes a list of every kind, which is too much for each expired Namespace.
-    return _search(world, left_behind, not (obj.resource.namespaced or obj.is_namespace))
+    # Searching the guarded namespaces takes a list of every kind in each. It is operators that own things there.
+    return _search(world, left_behind, not (obj.resource.namespaced or obj.resource.built_in))
 
 
 @remembered

@@ -43,6 +43,7 @@ def finding(state: State, message: str, referrers: Iterable[Referrer], world: Wo
     users = {it.obj.key: it.obj for it in referrers}
     staying = frozenset(key for key, user in users.items() if not user.terminating_since)
     found = InUse(state, message, frozenset(users), staying)
+    found.users = tuple(users.values())
     found.takers = {key: takers(user, world) for key, user in users.items()}
     return found
 
