@@ -60,6 +60,9 @@ serviceAccount:
   annotations: {}
 rbac:
   create: true
+  # With `resources` and a ClusterRole: list Secrets too, to see whether a delete would take one along that is in use.
+  # That shows their data.
+  listSecrets: true
   # Added to the role when dryRun is false, for example for the hooks of Helm releases.
   extraRules: []
 

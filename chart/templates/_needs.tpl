@@ -1,4 +1,4 @@
-{{/* What the config needs rights on. Each template takes (list $ SWEPT …), and prints PLURAL.GROUP names as JSON. */}}
+{{/* What the config needs rights on. Each template prints PLURAL.GROUP names as JSON. SWEPT is such a list, or ["*"]. */}}
 
 {{/* (list $ SWEPT ENTRY): the resources that a rule or hold names. */}}
 {{- define "sweeper.named" -}}
@@ -21,7 +21,7 @@
 {{- toJson $names -}}
 {{- end }}
 
-{{/* What gets finalizers, marks, labels and warnings. */}}
+{{/* (list $ SWEPT): what gets finalizers, marks, labels and warnings. */}}
 {{- define "sweeper.patched" -}}
 {{- $root := first . }}{{ $swept := last . }}{{ $config := $root.Values.config -}}
 {{- $patched := list -}}
@@ -45,7 +45,7 @@
 {{- toJson $patched -}}
 {{- end }}
 
-{{/* What guards and rules read beyond the swept kinds, by verb. */}}
+{{/* (list $ SWEPT): what guards and rules read beyond the swept kinds, by verb. */}}
 {{- define "sweeper.reads" -}}
 {{- $root := first . }}{{ $swept := last . }}{{ $values := $root.Values }}{{ $config := $values.config -}}
 {{- $clusterWide := empty $values.namespaces -}}
@@ -58,8 +58,13 @@
 {{- $takesNamespaces := and $clusterWide (has "namespaces" $swept) -}}
 {{- if and $takesNamespaces $mayListAll }}{{ $listed = append $listed "*" }}{{ end -}}
 
+{{- /* A Role gets only the reads that the guards cannot do without: a namespace admin could not grant the others. */ -}}
+{{- if and $clusterWide (ne "none" (dig "protect" "along" "" $config)) -}}
+{{- $listed = concat $listed (include "sweeper.along" $root | fromJsonArray) -}}
+{{- end -}}
 {{- if dig "builtinReferences" true $config -}}
-{{- $listed = concat $listed (include "sweeper.referrers" (list $root $swept) | fromJsonArray) -}}
+{{- $which := $clusterWide | ternary "all" "essential" -}}
+{{- $listed = concat $listed (include "sweeper.referrers" (list $root $swept $which) | fromJsonArray) -}}
 {{- end -}}
 {{- range $config.references -}}
 {{- $target := include "sweeper.resource" (list $root .target) -}}
@@ -72,7 +77,7 @@
 {{- range $config.rules -}}
 {{- if .unused -}}
 {{- $names := include "sweeper.named" (list $root $swept .) | fromJsonArray -}}
-{{- $listed = concat $listed (include "sweeper.referrers" (list $root $names) | fromJsonArray) -}}
+{{- $listed = concat $listed (include "sweeper.referrers" (list $root $names "all") | fromJsonArray) -}}
 {{- $listed = concat $listed (list "serviceaccounts" "rolebindings.rbac.authorization.k8s.io") -}}
 {{- if $clusterWide }}{{ $listed = append $listed "clusterrolebindings.rbac.authorization.k8s.io" }}{{ end -}}
 {{- /* The name is looked for in every custom resource, and RBAC has no word for just those. */ -}}
@@ -89,16 +94,27 @@
 {{- dict "list" $listed "get" $fetched | toJson -}}
 {{- end }}
 
-{{/* (list $ TARGETS): the kinds that can refer to those. */}}
+{{/* What the checks on all that a delete takes along list. Any object can own these, so it is the same for every kind. */}}
+{{- define "sweeper.along" -}}
+{{- $config := .Values.config -}}
+{{- $names := list "persistentvolumeclaims" "persistentvolumes" "nodes" "customresourcedefinitions.apiextensions.k8s.io" -}}
+{{- if dig "builtinReferences" true $config -}}
+{{- range $target, $referrers := (.Files.Get "referrers.yaml" | fromYaml).all -}}
+{{- $names = concat $names (list $target) $referrers -}}
+{{- end -}}
+{{- end -}}
+{{- $written := dig "protect" "resources" list $config -}}
+{{- range $config.references }}{{ $written = concat $written (list .target .from) }}{{ end -}}
+{{- range $written }}{{ $names = append $names (include "sweeper.knownResource" (list $ .)) }}{{ end -}}
+{{- /* A list shows their data. --reuse-values leaves the value out, so an upgrade does not grant that unasked. */ -}}
+{{- if not .Values.rbac.listSecrets }}{{ $names = without $names "secrets" }}{{ end -}}
+{{- compact $names | toJson -}}
+{{- end }}
+
+{{/* (list $ TARGETS WHICH): the kinds that can refer to those. WHICH is "all" or "essential". */}}
 {{- define "sweeper.referrers" -}}
-{{- $targets := last . -}}
+{{- $referrers := get ((first .).Files.Get "referrers.yaml" | fromYaml) (last .) -}}
 {{- $names := list -}}
-{{- range list "configmaps" "secrets" "persistentvolumeclaims" "serviceaccounts" -}}
-{{- if has . $targets -}}
-{{- $names = concat $names (list "pods" "podtemplates" "replicationcontrollers" "jobs.batch" "cronjobs.batch") -}}
-{{- $names = concat $names (list "deployments.apps" "replicasets.apps" "statefulsets.apps" "daemonsets.apps") -}}
-{{- end -}}
-{{- end -}}
-{{- if has "secrets" $targets }}{{ $names = concat $names (list "ingresses.networking.k8s.io" "serviceaccounts") }}{{ end -}}
+{{- range index . 1 }}{{ $names = concat $names (get $referrers . | default list) }}{{ end -}}
 {{- toJson $names -}}
 {{- end }}

@@ -43,4 +43,11 @@ spec:
           annotations:
             summary: The sweeper keeps failing to delete objects that are due.
             description: The report in its last log names each object and the error.
+        - alert: SweeperStuckTerminating
+          expr: |-
+            max by (shard) (sweeper_oldest_terminating_seconds{ {{- $ours -}} }) > {{ $rule.terminatingAfterSeconds | default 3600 | int64 }}
+          labels: {{- toYaml $labels | nindent 12 }}
+          annotations:
+            summary: An expired object has been terminating for too long.
+            description: The report in the sweeper's last log names the object and what holds it up.
 {{- end }}

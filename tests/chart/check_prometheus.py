@@ -92,6 +92,8 @@ def test_each_alert_fires_when_it_should_and_only_then(tmp_path, shards):
         case([*healthy, series("sweeper_items", "0x55 2x4", state="failed")]),
         case([*healthy, series("sweeper_items", "2x60", shard=7, state="failed")]),
         case([*healthy, series("sweeper_items", "2x60", job="another", state="failed")]),
+        case([*healthy, series("sweeper_oldest_terminating_seconds", "60+60x60")], "StuckTerminating"),
+        case([*healthy, series("sweeper_oldest_terminating_seconds", "0+50x60")]),
     ]
     (tmp_path / "cases.json").write_text(json.dumps({"rule_files": ["rules.json"], "tests": cases}))
     promtool("test", "rules", "cases.json", cwd=tmp_path)

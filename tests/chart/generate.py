@@ -1,8 +1,12 @@
-"""The chart's files that have their source in the product. `make generate` writes them."""
+"""The chart's files that have their source in the product. `make generate` writes them, as does running this module."""
 
 import json
 
+import yaml
+
+from sweeper.config import add_ons
 from sweeper.config.parse import json_schema
+from sweeper.decide.references import built_in
 from tests.harness.cli import ROOT
 
 
@@ -14,7 +18,17 @@ def files():
     return {
         path: json.dumps(schema, indent=2) + "\n",
         ROOT / "chart/crds/conditionalttls.yaml": (ROOT / "sweeper/cli/crd.yaml").read_text(),
+        ROOT / "chart/referrers.yaml": _referrers(),
     }
+
+
+def _referrers():
+    def merged(*tables):
+        targets = {target for table in tables for target in table}
+        return {target: sorted({it for table in tables for it in table.get(target, ())}) for target in targets}
+
+    tables = {"essential": merged(built_in.ESSENTIAL), "all": merged(built_in.REFERRERS, add_ons.referrers())}
+    return "# Made by `make generate`. For each resource, the kinds that can refer to it.\n" + yaml.safe_dump(tables)
 
 
 def _inlined(schema, definitions):

@@ -68,7 +68,12 @@ def test_with_a_resource_list(release, kube, plane, sink, tmp_path):
     assert kube.events("ResourceReferenced") and kube.alive("ServiceAccount", "unlisted")
     assert [it.path for it in sink.requests] == ["/s3cret"]
     assert "s3cret" not in json.dumps([release.cron_job, release.kube.list("ConfigMap")]) + result.out + result.err
-    for verb, resource in [("delete", "serviceaccounts"), ("delete", "pods"), ("list", "services"), ("get", "nodes")]:
+    for verb, resource in [
+        ("delete", "serviceaccounts"),
+        ("delete", "pods"),
+        ("list", "leases.coordination.k8s.io"),
+        ("get", "nodes"),
+    ]:
         assert not release.may(verb, resource, kube.namespace)
 
 
@@ -117,6 +122,46 @@ def test_the_values_for_openshift_name_no_user_even_after_an_upgrade(release, ma
     pod = pod_of(release.cron_job)["spec"]
     assert pod["securityContext"].keys() == {"runAsNonRoot", "fsGroupChangePolicy", "seccompProfile"}
     release.kube.call("POST", release.kube.path("Pod") + "?dryRun=All", {"metadata": {"name": "pass"}, "spec": pod})
+
+
+def test_an_upgrade_grants_no_list_of_secrets_unasked(release):
+    release.install(chart=RELEASED_CHART, resources=["jobs"])
+    assert "rbac.listSecrets=true" in release.helm("upgrade", "sweeper", CHART, "--reuse-values").stdout
+    eventually(lambda: release.may("list", "configmaps"))
+    assert not release.may("list", "secrets")
+
+
+def test_a_narrow_cluster_role_sees_what_a_delete_would_take_along(release, kube):
+    kube.define("Warehouse")
+    database = kube.create("Warehouse", "db", EXPIRED)
+    kube.create("ConfigMap", "settings", metadata=objects.owned_by(database))
+    kube.create("Deployment", "web", spec=objects.workload(objects.mounting("settings")))
+    kube.create("Warehouse", "free", EXPIRED)
+    release.install(dryRun=False, resources=["warehouses.example.com"])
+    result = release.run()
+    assert result.verdict("db") == ("held", "InUse") and result.states["free"] == "deleted"
+
+
+def test_a_narrow_cluster_role_reads_a_namespaces_extension(release, kube):
+    for name in ("extended", "plain"):
+        kube.create("Namespace", f"{kube.namespace}-{name}", EXPIRED)
+    until = {"sweeper/keep-until": "2999-01-01T00:00:00Z"}
+    kube.within(f"{kube.namespace}-extended").create("ConfigMap", "sweeper-extension", annotations=until)
+    config = {"protect": {"along": "none", "ignoreUnreadable": ["*"]}}
+    release.install(resources=["namespaces"], config=config)
+    assert release.run().states == {f"{kube.namespace}-extended": "pending", f"{kube.namespace}-plain": "due"}
+
+
+def test_a_narrow_cluster_role_is_enough_for_rules_and_holds(release, kube):
+    for name in ("idle", "mounted", "frozen"):
+        kube.create("ConfigMap", name, EXPIRED if name == "frozen" else None)
+    kube.create("Deployment", "web", spec=objects.workload(objects.mounting("mounted")))
+    rule = {"name": "unused", "resource": "cm", "unused": True, "ttl": "7d", "namespaceSelector": "test"}
+    rule |= {"related": [{"name": "leases", "resource": "leases"}], "when": "size(leases) == 0"}
+    hold = {"name": "freeze", "resource": "cm", "when": 'object.metadata.name == "frozen"'}
+    release.install(dryRun=False, resources=["cm"], config={"rules": [rule], "holds": [hold]})
+    result = release.run()
+    assert result.changes == [("idle", "label", "applied")] and result.verdict("frozen") == ("held", "Hold")
 
 
 def test_shards_run_as_an_indexed_job_that_restricted_admits(release, kube):

@@ -8,9 +8,8 @@ import yaml
 from packaging.requirements import Requirement
 
 from sweeper import __version__
-from sweeper.decide.references.built_in import REFERRERS
 from tests.chart import generate
-from tests.chart.support import CHART, grants, pod_of, render, template
+from tests.chart.support import CHART, RELEASED_CHART, grants, pod_of, render, template
 from tests.harness.cli import ROOT
 
 SLACK = {"notify": [{"format": "slack", "urlFromEnv": "SLACK_URL"}]}
@@ -127,21 +126,43 @@ def test_a_dry_run_has_no_write_whatever_the_features(tmp_path):
     assert armed["create"] == {"events", "jobs.batch"}
 
 
-def test_a_resource_list_gets_the_reads_of_the_guards_that_apply(tmp_path):
-    def listed(resources, **config):
-        return grants(render(tmp_path, {"resources": resources, "config": config})["ClusterRole"]["rules"])["list"]
+def listed(folder, resources, rbac=None, **config):
+    values = {"resources": resources, "config": config, "rbac": rbac or {}}
+    return grants(render(folder, values)["ClusterRole"]["rules"])["list"]
 
-    referrers = {kind.lower() for _, kind in REFERRERS["secrets"]}
-    assert {re.sub(r"(?<=ss)es$|s$", "", it.partition(".")[0]) for it in listed(["secrets"])} == {
-        *referrers,
-        *("secret", "namespace"),
-    }
-    assert listed(["secrets"], builtinReferences=False) == {"secrets", "namespaces"}
-    assert listed(["profiles.example.com"], references=[REFERENCE]) == {
+
+def test_a_resource_list_gets_the_reads_of_the_guards_that_apply(tmp_path):
+    alone = {"protect": {"along": "none"}}
+    assert {"pods", "certificates.cert-manager.io"} < listed(tmp_path, ["secrets"], **alone)
+    assert listed(tmp_path, ["secrets"], builtinReferences=False, **alone) == {"secrets", "namespaces"}
+    assert listed(tmp_path, ["profiles.example.com"], references=[REFERENCE], **alone) == {
         *("profiles.example.com", "shoots.example.com", "namespaces")
     }
-    assert "*.*" in listed(["ns"])
-    assert listed(["ns"], protect={"ignoreUnreadable": ["*"]}) == {"namespaces", "configmaps:sweeper-extension"}
+    assert "*.*" in listed(tmp_path, ["ns"])
+    excused = {"along": "none", "ignoreUnreadable": ["*"]}
+    assert listed(tmp_path, ["ns"], protect=excused) == {"namespaces", "configmaps:sweeper-extension"}
+
+
+def test_a_cluster_role_may_list_what_a_delete_can_take_along(tmp_path):
+    config = {"references": [REFERENCE], "protect": {"resources": ["vaults.example.com", "shortname"]}}
+    kinds = listed(tmp_path, ["job"], **config)
+    assert {"secrets", "persistentvolumes", "shoots.example.com", "vaults.example.com"} < kinds and "*.*" not in kinds
+    assert kinds - listed(tmp_path, ["job"], {"listSecrets": False}, **config) == {"secrets"}
+
+
+def test_an_unused_rule_may_search_every_kind_unless_that_is_excused(tmp_path):
+    config = {"builtinReferences": False, "rules": [RULE | {"resource": "pvc", "unused": True}]}
+    assert "*.*" in listed(tmp_path, ["pvc"], **config)
+    kinds = listed(tmp_path, ["pvc"], **config, protect={"along": "none", "ignoreUnreadable": ["*"]})
+    assert {"pods", "rolebindings.rbac.authorization.k8s.io"} < kinds and "*.*" not in kinds
+
+
+@pytest.mark.parametrize("resources", [[], ["secrets", "cm", "pvc", "svc", "cttl", "ns"]])
+def test_a_role_has_no_right_that_the_released_one_lacked(tmp_path, resources):
+    config = {"helmReleases": True, "warnBefore": "4h", "references": [REFERENCE]}
+    values = {"dryRun": False, "namespaces": ["shop"], "resources": resources, "config": config}
+    now, released = (render(tmp_path, values, chart=it)["Role"]["rules"] for it in (CHART, RELEASED_CHART))
+    assert grants(now) == grants(released)
 
 
 @pytest.mark.parametrize(
