@@ -155,6 +155,17 @@ def test_a_teardown_in_vtexs_format_takes_the_recorded_uids_and_no_others(plane,
     assert sink.requests[0].headers["ce-time"] == "2020-01-01T00:00:00Z" and b"aHVudGVyMg" not in sink.requests[0].body
 
 
+@pytest.mark.parametrize(("evaluated", "left"), [("2999", ["other"]), ("2020", ["other", "unrecorded"])])
+def test_a_list_that_vtex_cut_short_also_takes_what_matched_by_then(kube, sweeper, evaluated, left):
+    first, _ = (kube.create("ConfigMap", name, labels={"preview": "yes"}) for name in ("recorded", "unrecorded"))
+    kube.create("ConfigMap", "other")
+    listed = {"apiVersion": "v1", "kind": "ConfigMapList", "items": [first], "truncatedItemCount": 2}
+    targets = [target("t0", labels={"preview": "yes"})]
+    begun_by_vtex(kube, "begun", listed, evaluated=f"{evaluated}-01-01T00:00:00Z", targets=targets)
+    sweeper.run(*ONLY)
+    assert leftovers(kube) == left
+
+
 def test_a_resumed_teardown_checks_allow_and_the_guards_again(kube, sweeper, proxy):
     begun_by_vtex(kube, "kept", kube.create("ConfigMap", "precious", labels=KEEP))
     begun_by_vtex(kube, "forged", kube.create("ClusterRole", kube.namespace))

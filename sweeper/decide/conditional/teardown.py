@@ -20,6 +20,8 @@ from sweeper.model.conditional_ttl import RecordedTarget, Spec, Status
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object, field, is_list, is_path_segment, redacted
 from sweeper.model.report import Item, identity
+from sweeper.model.resources import Resource
+from sweeper.model.selector import Selector
 from sweeper.model.times import after, rfc3339
 from sweeper.model.verdict import Deletion, Finding, Teardown, Uninstall
 
@@ -58,7 +60,7 @@ def begin(obj: Object, item: Item, checked: spec.Checked, resolved: Sequence[Res
 
 
 def resume(obj: Object, item: Item, world: World) -> Teardown:
-    """A terminating ConditionalTTL is never evaluated again: the recorded UIDs go, and no others."""
+    """A terminating ConditionalTTL is never evaluated again: what its record covers goes, and nothing else."""
     if not status.own_finalizers(obj):
         raise terminating(obj, world)
     current = status.read(obj)
@@ -83,9 +85,10 @@ def _remaining(obj: Object, item: Item, current: Status, evaluated_at: datetime,
     if keys.TARGET_FINALIZER in obj.finalizers:
         for target in wanted.targets:
             spec.selector_of(target, world)
-        targets = _deletions(
-            (it for target in current.targets or () for it in _survivors(target, obj, world)), obj, item, world
+        survivors = (
+            it for target in current.targets or () for it in _survivors(target, obj, wanted, evaluated_at, world)
         )
+        targets = _deletions(survivors, obj, item, world)
     release = None
     if keys.RELEASE_FINALIZER in obj.finalizers and (name := _committed_release(wanted, current)):
         revisions, user = _revisions(name, obj, world), world.config.tenants.user(obj.namespace)
@@ -107,7 +110,7 @@ def _committed_release(wanted: Spec, current: Status) -> str | None:
     return committed.message if name and committed else name
 
 
-def _survivors(target: RecordedTarget, obj: Object, world: World) -> list[Object]:
+def _survivors(target: RecordedTarget, obj: Object, wanted: Spec, evaluated_at: datetime, world: World) -> list[Object]:
     """The recorded objects that still exist. They are looked for in the ConditionalTTL's namespace alone."""
     state = target.state or {}
     entries = state["items"] if is_list(state) else [state]
@@ -125,7 +128,29 @@ def _survivors(target: RecordedTarget, obj: Object, world: World) -> list[Object
     if isinstance(live, Unknown):
         raise Finding("held", "KeepUnknown", f"its recorded targets cannot be checked: {live.message}")
     uids = {str(field(entry, "metadata.uid")) for entry in entries}
-    return [it for it in live if it.uid in uids]
+    cut_off = _cut_off(target, resource, wanted, world) if state.get("truncatedItemCount") else None
+    return [
+        it
+        for it in live
+        if it.uid in uids
+        or (cut_off is not None and cut_off.matches(it.labels) and it.created and it.created <= evaluated_at)
+    ]
+
+
+def _cut_off(recorded: RecordedTarget, resource: Resource, wanted: Spec, world: World) -> Selector | None:
+    """VTEX records only the first items of a long list. This selects the rest, if the spec still has them go."""
+    for target in wanted.targets:
+        reference = target.reference
+        kind = world.catalog.of_kind(reference.api_version, reference.kind)
+        if (
+            target.name == recorded.name
+            and target.delete
+            and reference.name is None
+            and kind
+            and kind.name == resource.name
+        ):
+            return spec.selector_of(target, world)
+    return None
 
 
 def _deletions(found: Iterable[Object], obj: Object, item: Item, world: World) -> tuple[Deletion, ...]:
