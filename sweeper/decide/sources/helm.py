@@ -63,6 +63,6 @@ def near_miss(obj: Object, world: World) -> str | None:
 SOURCE = Source(
     claim=claim,
     marks=(keys.TTL,),
-    advice={"HelmBusy": "It goes once Helm's operation ends, unless that renews it."},
+    advice={"HelmBusy": "It goes once Helm's operation or the delete hook ends, unless that renews it."},
     near_miss=near_miss,
 )

@@ -1,0 +1,132 @@
+"""What has become of a release's delete hooks.
+
+Helm cannot take up an uninstall where it stopped. It runs every hook again, even one that is still running, or none.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Literal, NamedTuple
+
+from sweeper.decide.helm.record import DELETE_EVENTS, Hook, named
+from sweeper.decide.world import World
+from sweeper.model.durations import brief
+from sweeper.model.helm import hook_wait
+from sweeper.model.lookup import Digest, Query, Unknown
+from sweeper.model.objects import Object, field, walk
+from sweeper.model.times import parse_rfc3339
+from sweeper.model.verdict import Finding
+
+PATIENCE = timedelta(days=1)
+"""How long a release may be busy."""
+_CLOCK_SKEW = timedelta(minutes=10)
+_AWAITED_KINDS = ("Job", "Pod")
+
+_State = Literal["running", "succeeded", "failed"]
+_ENDINGS: dict[str, _State] = {"Complete": "succeeded", "Succeeded": "succeeded", "Failed": "failed"}
+
+
+class Run(NamedTuple):
+    """A hook's Job or Pod, as it is now."""
+
+    name: str
+    state: _State
+    created: datetime
+    took: timedelta
+
+
+def is_awaited(hook: Hook) -> bool:
+    """Whether Helm waits for it to end. Other kinds it only creates."""
+    return any(member.kind in _AWAITED_KINDS for member in hook.members)
+
+
+def is_harmed_by_a_timeout(hooks: Sequence[Hook]) -> bool:
+    """Helm takes a hook that outlasts its --timeout to have failed.
+
+    It then deletes it (`hook-failed`) and the earlier hooks that it may need (`hook-succeeded`). After a post-delete
+    hook it forgets the release, and never runs the later ones.
+    """
+    return any(
+        "post-delete" in hook.events
+        or "hook-failed" in hook.delete_policies
+        or any("hook-succeeded" in earlier.delete_policies for earlier in hooks[:index])
+        for index, hook in enumerate(hooks)
+        if is_awaited(hook)
+    )
+
+
+def live_runs(hooks: Sequence[Hook], home: str, user: str | None, world: World) -> dict[Hook, list[Run]]:
+    """Read as the `user` that Helm runs as. If that is refused, Helm cannot run the hook either, and says so."""
+    digest = Digest("hook run", _run)
+    queries = [
+        (hook, Query(obj.resource, obj.namespace, obj.name, full=True, user=user, digest=digest, optional=True))
+        for hook in dict.fromkeys(hooks)
+        for obj in named((it for it in hook.members if it.kind in _AWAITED_KINDS), home, world)
+    ]
+    runs: dict[Hook, list[Run]] = {hook: [] for hook in hooks}
+    for (hook, _), answer in zip(queries, world.ask_all(query for _, query in queries), strict=True):
+        if not isinstance(answer, Unknown):
+            runs[hook] += answer
+        elif answer.reason != "Forbidden":
+            raise Finding("held", "HelmBusy", f"a delete hook of the Helm release may be running: {answer.message}")
+    return runs
+
+
+def require_none_running(runs: dict[Hook, list[Run]], release: str, now: datetime) -> None:
+    for run in (run for found in runs.values() for run in found if run.state == "running"):
+        hook = f"{run.name}, a delete hook of the Helm release {release},"
+        if now - run.created < PATIENCE:
+            raise Finding("held", "HelmBusy", f"{hook} is still running, so the release is left for a later pass")
+        advice = "mend the cause and delete it, or uninstall the release with --no-hooks"
+        raise Finding("failed", "HelmBusy", f"{hook} has been running for over a day: {advice}")
+
+
+def have_succeeded(hooks: Sequence[Hook], runs: dict[Hook, list[Run]], since: datetime) -> bool:
+    """Whether an uninstall that began after `since` got through them all. Helm starts the last only after the rest."""
+    if not hooks or (last := hooks[-1]).events.issuperset(DELETE_EVENTS):
+        return False  # Such a Job does not show whether it was the first of its two runs.
+    return len(runs[last]) == len(last.members) > 0 and all(
+        run.state == "succeeded" and run.created >= since and _is_on_record(run, last) for run in runs[last]
+    )
+
+
+def require_time_to_repeat(runs: dict[Hook, list[Run]], release: str, since: datetime, timeout: timedelta) -> None:
+    """Hooks that succeeded, but too slowly to be followed by the rest of the uninstall, would be repeated for ever."""
+    done = [
+        run
+        for hook, found in runs.items()
+        for run in found
+        if run.state == "succeeded" and run.created >= since
+        if _is_on_record(run, hook) or hook.events.issubset(DELETE_EVENTS)
+    ]
+    took = sum((run.took for run in done), timedelta())
+    if not done or took.total_seconds() < hook_wait(timeout.total_seconds()):
+        return
+    why = (
+        "Helm cannot run the remaining hooks without repeating it"
+        if any(hook.started for hook in runs)
+        else "the release's record does not show that it ran for this uninstall, for which Helm needs update on Secrets"
+    )
+    slowest = max(done, key=lambda run: run.took)
+    raise Finding(
+        "failed",
+        "HelmUninstallFailed",
+        f"the delete hooks of the Helm release {release} need over {brief(took)}, and helmTimeout is {brief(timeout)}. "
+        f"{slowest.name} has succeeded, but {why}: raise helmTimeout, or delete it to try again",
+    )
+
+
+def _is_on_record(run: Run, hook: Hook) -> bool:
+    """A Job does not say whose hook it is: an install, or another release of the same chart, may have made it."""
+    return hook.started is not None and abs(run.created - hook.started) <= _CLOCK_SKEW
+
+
+def _run(obj: Object) -> Run | None:
+    """None for one that is being deleted, which Helm waits for."""
+    if obj.terminating_since or not obj.created:
+        return None
+    conditions = (it.get("type") for it in walk(obj.body, "status.conditions") if it.get("status") == "True")
+    signs = (field(obj.body, "status.phase"), *conditions)
+    state: _State = next((_ENDINGS[sign] for sign in signs if sign in _ENDINGS), "running")
+    paths = ("status.completionTime", "status.containerStatuses.state.terminated.finishedAt")
+    ended = max((parse_rfc3339(it) for path in paths for it in walk(obj.body, path)), default=obj.created)
+    return Run(str(obj), state, obj.created, ended - obj.created)

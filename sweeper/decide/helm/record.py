@@ -1,0 +1,155 @@
+"""Reads what Helm stores about a revision, and keeps none of its values or any object's data."""
+
+import base64
+import zlib
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated, NamedTuple
+
+import msgspec
+
+from sweeper.decide.along.owners import HELM_POLICY
+from sweeper.decide.world import World
+from sweeper.model import documents
+from sweeper.model.lookup import Digest, Query, Unknown
+from sweeper.model.objects import Json, Object, field, is_list, is_path_segment, walk
+from sweeper.model.selector import is_namespace_name
+from sweeper.model.times import parse_rfc3339
+from sweeper.model.verdict import Finding
+
+DELETE_EVENTS = ("pre-delete", "post-delete")
+_MAX_RECORD = 64 * 1024**2  # unpacked; a Secret holds 1 MiB, and real releases pack about tenfold
+
+
+class _Info(msgspec.Struct):
+    first_deployed: Annotated[datetime, msgspec.Meta(tz=True)]
+    deleted: str | None = None
+    """When the latest uninstall began."""
+
+
+class _LastRun(msgspec.Struct):
+    started_at: str | None = None
+
+
+class _Hook(msgspec.Struct):
+    name: str = ""
+    weight: int = 0
+    events: list[str] | None = None
+    delete_policies: list[str] | None = None
+    last_run: _LastRun | None = None
+    manifest: str = ""
+
+
+class _Stored(msgspec.Struct):
+    info: _Info
+    manifest: str = ""
+    hooks: list[_Hook] | None = None
+
+
+class Member(NamedTuple):
+    api_version: str
+    kind: str
+    namespace: str
+    name: str
+
+
+class Hook(NamedTuple):
+    members: tuple[Member, ...]
+    events: frozenset[str]
+    delete_policies: frozenset[str]
+    started: datetime | None
+    """When the latest uninstall started it, by the clock of whoever ran Helm. None if it noted no such thing."""
+
+
+class Record(NamedTuple):
+    namespace: str
+    first_deployed: datetime | None
+    members: tuple[Member, ...] | None
+    """What an uninstall deletes. None if the record cannot be read."""
+    hooks: tuple[Hook, ...] = ()
+    """The delete hooks, in the order in which Helm runs them. It deletes their objects and makes them anew."""
+    kept: tuple[Member, ...] = ()
+    """What the manifest tells Helm to leave."""
+    claims: tuple[Member, ...] = ()
+    """The claims that outlast its StatefulSets, each named without the Pod's number at its end."""
+
+
+def record_of(secret: Object, world: World, user: str | None) -> Record:
+    digest = Digest("helm record", read_record)
+    query = Query(secret.resource, secret.namespace, secret.name, full=True, user=user, digest=digest, optional=True)
+    found = world.ask(query)
+    if isinstance(found, Unknown):
+        raise Finding("held", "KeepUnknown", f"what the Helm release would take along is unknown: {found.message}")
+    return found[0] if found else Record(secret.namespace, None, None)
+
+
+def named(members: Iterable[Member], home: str, world: World) -> tuple[Object, ...]:
+    """The members that can exist, by name alone."""
+    objects = []
+    for member in members:
+        if resource := world.catalog.of_group_kind(member.api_version, member.kind):
+            namespace = (member.namespace or home) if resource.namespaced else ""
+            if is_path_segment(member.name) and (not namespace or is_namespace_name(namespace)):
+                objects.append(Object(resource, namespace, member.name))
+    return tuple(objects)
+
+
+def read_record(secret: Object) -> Record:
+    try:
+        packed = base64.b64decode(base64.b64decode(field(secret.body, "data.release")))
+        stored = msgspec.json.decode(zlib.decompressobj(wbits=31).decompress(packed, _MAX_RECORD), type=_Stored)
+        manifests = [document.value for document in documents.parse(stored.manifest)]
+        going = _objects(it for it in manifests if not _is_kept(it))
+        hooks = sorted(stored.hooks or (), key=lambda it: (it.weight, it.name))
+        return Record(
+            secret.namespace,
+            stored.info.first_deployed,
+            members=tuple(map(_member, going)),
+            hooks=tuple(
+                _hook(it, stored.info) for event in DELETE_EVENTS for it in hooks if event in (it.events or ())
+            ),
+            kept=tuple(map(_member, _objects(filter(_is_kept, manifests)))),
+            claims=tuple(claim for it in going for claim in _retained_claims(it)),
+        )
+    except (ValueError, TypeError, KeyError, AttributeError, RecursionError, zlib.error, msgspec.DecodeError):
+        return Record(secret.namespace, None, None)
+
+
+def _hook(stored: _Hook, info: _Info) -> Hook:
+    members = map(_member, _objects(document.value for document in documents.parse(stored.manifest)))
+    started, begun = _time(stored.last_run.started_at if stored.last_run else None), _time(info.deleted)
+    return Hook(
+        tuple(members),
+        frozenset(stored.events or ()),
+        frozenset(stored.delete_policies or ()),
+        started if started and begun and started >= begun else None,
+    )
+
+
+def _time(text: str | None) -> datetime | None:
+    """For a time that has not come, Helm writes nothing, an empty text or the year 1."""
+    return parse_rfc3339(text) if text and not text.startswith("0001-") else None
+
+
+def _is_kept(manifest: Json) -> bool:
+    return str((field(manifest, "metadata.annotations") or {}).get(HELM_POLICY, "")).strip().lower() == "keep"
+
+
+def _objects(manifests: Iterable[Json]) -> list[Json]:
+    return [it for manifest in manifests for it in (manifest["items"] if is_list(manifest) else [manifest])]
+
+
+def _member(manifest: Json) -> Member:
+    namespace, name = (str(field(manifest, f"metadata.{key}") or "") for key in ("namespace", "name"))
+    return Member(str(manifest["apiVersion"]), str(manifest["kind"]), namespace, name)
+
+
+def _retained_claims(manifest: Json) -> list[Member]:
+    owner = _member(manifest)
+    if (
+        owner.kind != "StatefulSet"
+        or field(manifest, "spec.persistentVolumeClaimRetentionPolicy.whenDeleted") == "Delete"
+    ):
+        return []
+    templates = walk(manifest, "spec.volumeClaimTemplates.metadata.name")
+    return [Member("v1", "PersistentVolumeClaim", owner.namespace, f"{it}-{owner.name}") for it in templates]

@@ -1,0 +1,202 @@
+"""Uninstalls with real Helm. No Pod runs here, so a hook ends only when a test says that it has."""
+
+import os
+import signal
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from tests.harness import binaries, objects
+from tests.harness.cli import Sweeper
+from tests.harness.kube import EXPIRED, TTL, eventually
+
+RELEASES = {"helmReleases": True}
+SECRETS = "-r", "secrets"
+both_helms = pytest.mark.parametrize("helm", [3, 4], indirect=True)
+
+
+@pytest.fixture
+def sweeper(plane, kube, tmp_path):
+    """Without the proxy, which cannot pass on the watch with which Helm waits for a hook."""
+    kubeconfig = plane.write_kubeconfig(tmp_path / "kubeconfig", namespace=kube.namespace)
+    return Sweeper(plane.environment(kubeconfig), tmp_path)
+
+
+@pytest.fixture
+def helm(request, sweeper):
+    folder = binaries.fetch(binaries.HELM_PACKAGES[request.param])
+    sweeper.environment["PATH"] = f"{folder}{os.pathsep}{sweeper.environment['PATH']}"
+
+
+@pytest.fixture
+def install(plane, kube, tmp_path):
+    """Installs a release that is due, with a ConfigMap RELEASE-app and these manifests."""
+
+    def install(release, *manifests):
+        manifests = [manifest("ConfigMap", f"{release}-app"), *manifests]
+        flags = "--no-hooks", f"--labels={TTL}={EXPIRED}"
+        objects.install_release(plane, tmp_path, kube.namespace, release, *flags, manifests=manifests)
+
+    return install
+
+
+def manifest(kind, name, annotations=None, api_version="v1", **fields):
+    return {
+        "apiVersion": api_version,
+        "kind": kind,
+        "metadata": {"name": name, "annotations": annotations or {}},
+    } | fields
+
+
+def hook(name="farewell", events="pre-delete", kind="Job", policy="before-hook-creation"):
+    annotations = {"helm.sh/hook": events, "helm.sh/hook-delete-policy": policy}
+    if kind == "Job":
+        return manifest(kind, name, annotations, "batch/v1", spec=objects.job())
+    return manifest(kind, name, annotations, **({"spec": objects.pod(restartPolicy="Never")} if kind == "Pod" else {}))
+
+
+def succeed(kube, name="farewell", seconds=0):
+    start = kube.get("Job", name)["metadata"]["creationTimestamp"]
+    end = (datetime.strptime(start, "%Y-%m-%dT%H:%M:%S%z") + timedelta(seconds=seconds)).isoformat()
+    conditions = [{"type": it, "status": "True"} for it in ("SuccessCriteriaMet", "Complete")]
+    kube.patch("Job", name, {"status": {"startTime": start, "completionTime": end, "conditions": conditions}})
+
+
+def uid(kube, name="farewell", kind="Job"):
+    return kube.get(kind, name)["metadata"]["uid"]
+
+
+def release(result, name="web"):
+    [item] = [it for it in result.report["items"] if it.get("release") == name]
+    return item["state"], item["reason"], item["message"]
+
+
+def verdicts(result):
+    return [(it["state"], it["reason"]) for it in result.report["items"]]
+
+
+def interrupted(sweeper, once, ending=signal.SIGTERM, *flags):
+    """A pass that gets a signal as soon as `once` holds. Signal 0 leaves it to its timeout."""
+    process = sweeper.start("run", "--yes", "-o", "json", *SECRETS, *flags, config=RELEASES)
+    try:
+        eventually(once)
+    finally:
+        process.send_signal(ending)
+    return sweeper.finish(process, code=1)
+
+
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except OSError:
+        return False
+
+
+@pytest.fixture
+def helm_pids(sweeper, tmp_path):
+    """Makes `helm` a script with the real one as its child. Gives the process ids of both, for each call so far."""
+    (folder := tmp_path / "wrapper").mkdir()
+    (noted := folder / "pids").touch()
+    (folder / "helm").write_text(f'#!/bin/sh\n"{binaries.find("helm")}" "$@" &\necho $$ $! >> "{noted}"\nwait $!\n')
+    (folder / "helm").chmod(0o755)
+    sweeper.environment["PATH"] = f"{folder}{os.pathsep}{sweeper.environment['PATH']}"
+    return lambda: [line.split() for line in noted.read_text().splitlines()]
+
+
+@both_helms
+def test_a_slow_hook_is_left_running_and_its_success_finishes_the_uninstall(kube, sweeper, install, helm):
+    install("web", hook())
+    install("tidy", hook("account", kind="ServiceAccount", policy="hook-succeeded"), hook("job", policy="hook-failed"))
+    install("post", hook("after", "post-delete"))
+    result = sweeper.run(*SECRETS, config=RELEASES | {"helmTimeout": "6s"}, code=4)
+    for name in ("web", "tidy", "post"):
+        state, reason, message = release(result, name)
+        assert (state, reason) == ("failed", "HelmUninstallFailed") and "helmTimeout gave it 6s" in message
+    started = {name: uid(kube, name) for name in ("farewell", "job", "after")}
+    assert verdicts(sweeper.run(*SECRETS, config=RELEASES)) == [("held", "HelmBusy")] * 3
+    assert verdicts(sweeper.plan(*SECRETS, "--at=+25h", config=RELEASES, code=4)) == [("failed", "HelmBusy")] * 3
+    assert kube.names("ConfigMap") == ["tidy-app", "web-app"] and kube.alive("ServiceAccount", "account")
+    for name in started:
+        succeed(kube, name, seconds=130)
+    result = sweeper.run(*SECRETS, config=RELEASES)
+    assert f"it leaves behind ServiceAccount {kube.namespace}/account" in release(result, "tidy")[2]
+    assert {name: uid(kube, name) for name in started} == started
+    assert not kube.names("Secret") and not kube.names("ConfigMap")
+
+
+def test_a_slow_hook_is_neither_repeated_in_vain_nor_an_excuse_to_skip_the_next(kube, sweeper, install):
+    install("web", hook("first"), hook("second", kind="ConfigMap"))
+    interrupted(sweeper, lambda: kube.get("Job", "first"))
+    succeed(kube, "first", seconds=130)
+    state, _, message = release(sweeper.plan(*SECRETS, config=RELEASES, code=4))
+    assert state == "failed" and "need over 2m10s, and helmTimeout is 2m" in message
+    assert release(sweeper.plan(*SECRETS, config=RELEASES | {"helmTimeout": "3m"})) == ("due", "TTLExpired", "")
+
+
+def test_a_job_that_this_uninstall_did_not_start_is_no_reason_to_skip_the_hook(kube, sweeper, install):
+    install("web", hook(events="post-install,pre-delete"))
+    kube.create("Job", "farewell", spec=objects.job())
+    succeed(kube, seconds=130)
+    assert release(sweeper.plan(*SECRETS, config=RELEASES)) == ("due", "TTLExpired", "")
+
+
+def test_a_hook_pod_that_failed_is_run_again(kube, sweeper, install):
+    kube.create("ServiceAccount", "default")
+    install("web", hook(kind="Pod"))
+    interrupted(sweeper, lambda: kube.get("Pod", "farewell"))
+    assert verdicts(sweeper.plan(*SECRETS, config=RELEASES)) == [("held", "HelmBusy")]
+    kube.patch("Pod", "farewell", {"status": {"phase": "Failed"}})
+    assert release(sweeper.plan(*SECRETS, config=RELEASES)) == ("due", "TTLExpired", "")
+
+
+def test_hooks_that_never_end_keep_no_other_release_waiting(kube, sweeper, install, helm_pids):
+    for number in range(5):
+        install(f"stuck-{number}", hook(f"hook-{number}"))
+    install("without-a-job", hook("note", kind="ConfigMap"))
+    install("with-a-job", hook())
+    result = interrupted(sweeper, lambda: len(kube.names("Job")) >= 4)
+    assert release(result, "without-a-job")[0] == "deleted"
+    assert len(helm_pids()) == 1 + 4, "four at once"
+
+    def healthy_one_is_gone():
+        if (job := kube.get("Job", "farewell")) and "completionTime" not in job["status"]:
+            succeed(kube)
+        return kube.get("Job", "hook-4") and not kube.get("Secret", "sh.helm.release.v1.with-a-job.v1")
+
+    assert verdicts(interrupted(sweeper, healthy_one_is_gone)).count(("held", "HelmBusy")) == 4
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP, 0], ids=["SIGTERM", "SIGHUP", "timeout"])
+def test_no_helm_outlives_a_stopped_pass(kube, sweeper, install, helm_pids, ending):
+    install("web", hook(policy="hook-failed"))  # With this policy, Helm's own timeout does not end it.
+    interrupted(sweeper, lambda: kube.get("Job", "farewell"), ending, f"--timeout={'5m' if ending else '8s'}")
+    [pids] = helm_pids()
+    eventually(lambda: not any(map(is_running, pids)), seconds=3)
+    assert kube.alive("Job", "farewell")
+
+
+def test_a_release_that_has_been_pending_for_a_day_is_abandoned(kube, sweeper, install):
+    install("web")
+    kube.label("Secret", "sh.helm.release.v1.web.v1", {"status": "pending-install"})
+    assert verdicts(sweeper.plan(*SECRETS, "--at=+23h", config=RELEASES)) == [("held", "HelmBusy")]
+    state, _, message = release(sweeper.plan(*SECRETS, "--at=+25h", config=RELEASES))
+    assert state == "due" and "pending-install for over a day" in message
+
+
+def test_what_stays_is_named_in_the_plan_and_the_report(kube, sweeper, install):
+    def database(name, **spec):
+        templates = [{"metadata": {"name": "data"}, "spec": objects.CLAIM}]
+        spec = objects.workload(replicas=0, volumeClaimTemplates=templates, **spec)
+        return manifest("StatefulSet", name, api_version="apps/v1", spec=spec)
+
+    kept = [manifest("ConfigMap", name, {"helm.sh/resource-policy": "keep"}) for name in ("kept", "gone")]
+    cache = database("cache", persistentVolumeClaimRetentionPolicy={"whenDeleted": "Delete"})
+    install("web", *kept, database("db"), cache)
+    kube.delete("ConfigMap", "gone")
+    for name in ("data-db-0", "data-db-other-0", "data-cache-0"):
+        kube.create("PersistentVolumeClaim", name, spec=objects.CLAIM)
+    named = f"it leaves behind ConfigMap {kube.namespace}/kept, PersistentVolumeClaim {kube.namespace}/data-db-0"
+    assert release(sweeper.plan(*SECRETS, config=RELEASES)) == ("due", "TTLExpired", named)
+    assert release(sweeper.run(*SECRETS, config=RELEASES)) == ("deleted", "TTLExpired", named)
+    assert kube.alive("ConfigMap", "kept") and kube.alive("PersistentVolumeClaim", "data-db-0")
