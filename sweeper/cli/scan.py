@@ -1,0 +1,78 @@
+"""`sweeper scan`: runs the packaged checks on a cluster or on files. It only reads."""
+
+import logging
+
+from sweeper.cli import from_flags, output
+from sweeper.cli.flags import Flags
+from sweeper.decide import scan as checks
+from sweeper.decide.world import Settings
+from sweeper.model.durations import Duration
+from sweeper.model.lookup import Reader
+from sweeper.model.plan import Limits
+from sweeper.model.report import SweptCluster
+from sweeper.model.scan import ScanReport
+from sweeper.outside.deadline import Deadline
+from sweeper.report import data
+from sweeper.report import scan as rendering
+from sweeper.sweep.planner import Planner
+from sweeper.sweep.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+
+def scan(flags: Flags, older_than: Duration) -> int:
+    report = (_scan_files if flags.filename else _scan_cluster)(flags, from_flags.ConfigSource(flags), older_than)
+    if flags.output == "table":
+        output.echo(rendering.table(report, output.width(), flags.verbose))
+    elif flags.output == "config":
+        output.echo(rendering.as_config(checks.suggested_config({item.check for item in report.items})))
+    else:
+        output.echo(data.as_json(report) if flags.output == "json" else data.as_yaml(report))
+    if report.message and flags.output != "table":
+        log.error(report.message)
+    return 0 if report.outcome == "complete" else 1
+
+
+def _scan_files(flags: Flags, source: from_flags.ConfigSource, older_than: Duration) -> ScanReport:
+    from sweeper.outside.manifests import Manifests
+
+    namespaces = from_flags.namespaces_of(flags, None)
+    files = Manifests(flags.filename, namespaces[0] if namespaces else None)
+    return _scan(files, from_flags.start_clock(flags), flags, source, older_than, None)
+
+
+def _scan_cluster(flags: Flags, source: from_flags.ConfigSource, older_than: Duration) -> ScanReport:
+    from sweeper.cli.connection import Connection
+
+    connection = Connection(flags)
+    context = connection.context
+    cluster = SweptCluster(context.name, context.server, from_flags.namespaces_of(flags, (context.namespace,)))
+    with output.progress("Reading", lambda: connection.api.requests.total(), None, flags):
+        return _scan(connection.cluster(), connection.deadline, flags, source, older_than, cluster)
+
+
+def _scan(
+    reader: Reader,
+    deadline: Deadline,
+    flags: Flags,
+    source: from_flags.ConfigSource,
+    older_than: Duration,
+    cluster: SweptCluster | None,
+) -> ScanReport:
+    namespaces = cluster.namespaces if cluster else from_flags.namespaces_of(flags, None)
+    config = checks.with_checks(source.load(reader), reader.catalog, older_than)
+    settings = Settings(reader.catalog, config, from_flags.scope_of(flags, reader.catalog, namespaces), not cluster)
+    plan = Planner(Snapshot(reader, deadline.clock), settings, deadline).plan(checks.SCAN, Limits())
+    gaps, verdicts = plan.gaps, plan.verdicts.values()
+    problem = gaps.stopped or gaps.unfinished or next((it.message for it in gaps.skipped if it.reason == "Failed"), "")
+    return ScanReport(
+        api_version="sweeper/v1",
+        kind="ScanReport",
+        time=plan.time,
+        older_than=older_than.text,
+        outcome="incomplete" if problem else "complete",
+        items=checks.findings(verdicts, config),
+        unchecked=list(checks.unchecked(verdicts, gaps)),
+        message=problem,
+        cluster=cluster,
+    )

@@ -1,0 +1,34 @@
+"""What a plan says beyond its items."""
+
+from sweeper.decide.world import World
+from sweeper.model.lookup import Query, Unknown
+from sweeper.model.report import Report
+from sweeper.model.text import some
+
+_KYVERNO_POLICIES = (
+    "cleanuppolicies.kyverno.io",
+    "clustercleanuppolicies.kyverno.io",
+    "deletingpolicies.policies.kyverno.io",
+    "namespaceddeletingpolicies.policies.kyverno.io",
+)
+
+
+def pointer_to_scan(report: Report) -> list[str]:
+    found_nothing = report.outcome == "complete" and not report.items
+    return ["Nothing here has a deadline. To see what looks abandoned, run sweeper scan."] if found_nothing else []
+
+
+def foreign_policies(world: World) -> list[str]:
+    """Whoever turns Kyverno's cleanup controller off stops these too. A kind that is not served costs no request."""
+    queries = [
+        Query(kind, namespace, optional=True)
+        for kind in filter(None, map(world.catalog.get, _KYVERNO_POLICIES))
+        for namespace in (kind.namespaced and world.scope.namespaces) or [None]
+    ]
+    found = sorted(str(it) for answer in world.ask_all(queries) if not isinstance(answer, Unknown) for it in answer)
+    if not found:
+        return []
+    return [
+        f"The sweeper does not carry out Kyverno's {some(found)}. "
+        "Write such policies as `rules` before you stop Kyverno's cleanup controller."
+    ]

@@ -1,0 +1,42 @@
+"""`sweeper scan`, and what a plan says beyond its items, on a real cluster."""
+
+from tests.harness import objects
+
+ANY_AGE = ("--older-than", "0s")
+
+
+def test_a_scan_only_reads_and_its_rules_then_sweep_what_it_found(kube, sweeper, proxy):
+    kube.create("PersistentVolumeClaim", "forgotten", spec=objects.CLAIM)
+    for name in ("mounted", "stray"):
+        kube.create("ConfigMap", name)
+    kube.create("Deployment", "web", spec=objects.workload(objects.mounting("mounted")))
+    assert sweeper("scan", "-o", "json").report["items"] == []
+    items = sweeper("scan", *ANY_AGE, "-o", "json").report["items"]
+    assert [(it["name"], it["storageBytes"]) for it in items] == [("forgotten", 2**30), ("stray", 0)]
+    config = sweeper("scan", *ANY_AGE, "-o", "config").out
+    assert proxy.writes == []
+    assert sweeper.plan("--at", "+31d", config=config).states == {"forgotten": "due", "stray": "due"}
+
+
+def test_what_a_scan_may_not_read_is_unchecked_and_not_reported_as_unused(kube, sweeper_with):
+    kube.create("ConfigMap", "maybe-mounted")
+    limited = sweeper_with(("get list", "configmaps"))
+    report = limited("scan", *ANY_AGE, "-o", "json").report
+    assert report["items"] == []
+    unchecked = {(it["resource"], it["check"]) for it in report["unchecked"]}
+    assert {("pods", "list"), ("configmaps", "unused-configmaps")} <= unchecked
+
+
+def test_only_a_plan_without_any_deadline_points_to_scan(kube, sweeper):
+    assert "sweeper scan" in sweeper("plan").out
+    kube.create("ConfigMap", "a", "7d")
+    assert "sweeper scan" not in sweeper("plan").out
+
+
+def test_a_plan_names_the_kyverno_policies_that_it_does_not_carry_out(kube, sweeper, proxy):
+    kube.create("ConfigMap", "a", "7d")
+    kube.define("CleanupPolicy", "kyverno.io")
+    assert "notices" not in sweeper.plan().report
+    assert not proxy.seen("GET", "deletingpolicies"), "a kind that is not served costs no request"
+    kube.create("CleanupPolicy", "nightly")
+    assert f"CleanupPolicy {kube.namespace}/nightly" in sweeper.plan().report["notices"][0]
