@@ -15,8 +15,10 @@ from sweeper.model.times import rfc3339
 from sweeper.report.terminal import bold, wrapped
 
 _ROWS = 10  # of each list, without -v
+_ROW, _INDENT = "{:>7}{:>9}  {}", 18  # two narrow columns, then names, which can be of any length
 _CONFIG_HEADING = """\
-# Rules for what `sweeper scan` found. Review them, and narrow them with `namespaceSelector`.
+# Rules for what `sweeper scan` found. Review them, narrow them with `namespaceSelector`,
+# and if you have a config, add them to it, so that its `protect` and `references` apply.
 # Each marks an object first, and deletes it only if it still matches after `ttl`. To look ahead:
 #   sweeper plan -A --config THIS-FILE --at +30d
 """
@@ -28,7 +30,7 @@ def table(report: ScanReport, width: int, verbose: bool) -> str:
         [bold(line) for text in _title(report) for line in wrapped(text, width)],
         list(_totals("CHECK", items, lambda it: it.check, None)),
         list(_totals("OWNER OR NAMESPACE", items, _whose, rows)),
-        list(_largest(report, rows, width)),
+        list(_largest(report, verbose, width)),
         list(_unchecked(report, width, verbose)),
         [line for text in _summary(report) for line in wrapped(text, width)],
     ]
@@ -71,34 +73,29 @@ def _totals(
     for item in items:
         sizes[group_of(item)].append(item.storage_bytes)
     groups = sorted(sizes, key=lambda name: (-sum(sizes[name]), -len(sizes[name]), name))
-    lines = [(str(len(sizes[name])), _storage(sum(sizes[name])), printable(name)) for name in groups[:rows]]
-    yield from _columns(("OBJECTS", "STORAGE", heading), lines, len(groups))
+    if groups:
+        yield bold(_ROW.format("OBJECTS", "STORAGE", heading))
+    for name in (shown := groups[:rows]):
+        yield _ROW.format(len(sizes[name]), _storage(sum(sizes[name])), printable(name))
+    yield from _more(len(groups) - len(shown))
 
 
-def _largest(report: ScanReport, rows: int | None, width: int) -> Iterator[str]:
-    shown = report.items[:rows]
-    lines = [
-        (brief(report.time - it.created_at) if it.created_at else "-", _storage(it.storage_bytes), printable(str(it)))
-        for it in shown
-    ]
-    if not lines:
+def _largest(report: ScanReport, verbose: bool, width: int) -> Iterator[str]:
+    shown = report.items if verbose else report.items[:_ROWS]
+    if not shown:
         return
-    heading, *rest = _columns(("AGE", "STORAGE", "OBJECT"), lines, len(report.items))
-    yield heading
-    for item, line in zip(shown, rest, strict=False):
-        yield line
-        yield from wrapped(f"{item.check}: {item.message}", width, 20)
-    yield from rest[len(shown) :]
+    check_width = max(len(item.check) for item in shown)
+    yield bold(_ROW.format("AGE", "STORAGE", f"{'CHECK':{check_width}}  OBJECT"))
+    for item in shown:
+        age = brief(report.time - item.created_at) if item.created_at else "-"
+        yield _ROW.format(age, _storage(item.storage_bytes), f"{item.check:{check_width}}  {printable(str(item))}")
+        if verbose:
+            yield from wrapped(item.message, width, _INDENT + 2)
+    yield from _more(len(report.items) - len(shown))
 
 
-def _columns(heading: tuple[str, str, str], lines: Sequence[tuple[str, str, str]], total: int) -> Iterator[str]:
-    """Two narrow columns, then a name, which can be of any length."""
-    layout = "{:>7}{:>9}  {}"
-    if lines:
-        yield bold(layout.format(*heading))
-        yield from (layout.format(*line) for line in lines)
-    if total > len(lines):
-        yield layout.format("", "", f"… and {total - len(lines)} more; -v lists them")
+def _more(hidden: int) -> list[str]:
+    return [_ROW.format("", "", f"… and {hidden} more; -v lists them")] if hidden else []
 
 
 def _storage(size: int) -> str:
