@@ -1,5 +1,6 @@
 """Prints reports, delivers their metrics, and turns them into exit codes."""
 
+import errno
 import logging
 import os
 import shutil
@@ -52,6 +53,7 @@ def finish(
     table: bool = True,
 ) -> int:
     """`table` is false where a person has seen all that a table would say. Programs always get their report."""
+    _let_go_of_a_dead_terminal()
     printed_table = table and flags.output == "table"
     if report.message and (not printed_table or not sys.stdout.isatty()):
         log.error(report.message)
@@ -62,6 +64,16 @@ def finish(
         if flags.metrics_file or flags.pushgateway:
             _deliver_metrics(report, flags, seconds, requests or {}, retries)
     return _exit_code(report, flags)
+
+
+def _let_go_of_a_dead_terminal() -> None:
+    """After a hang-up every write fails, and Python would exit with 120 rather than with the pass's code."""
+    for descriptor in (1, 2):
+        try:
+            os.write(descriptor, b"")
+        except OSError as error:
+            if error.errno == errno.EIO:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
 def _print(report: Report, flags: Flags) -> None:

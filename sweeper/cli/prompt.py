@@ -38,7 +38,7 @@ def question(plan: Report, deletions: int) -> str:
         actions.append(f"delete {deletions} of the {len(due)} objects that are due")
     elif deletions:
         final = totals.final(due, with_names=False)
-        actions.append(f"delete {counted(deletions, 'object')}" + (f" (with {', '.join(final)})" if final else ""))
+        actions.append(f"delete {counted(deletions, 'object')}" + (f" (including {', '.join(final)})" if final else ""))
     if changes := sum(change.state == "planned" for change in plan.changes):
         actions.append(f"make {counted(changes, 'change')}")
     text = " and ".join(actions)

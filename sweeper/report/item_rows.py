@@ -18,6 +18,7 @@ _FEW = 5  # namespaces of one row that may each have a heading
 _GAP = "  "
 _WIDEST = {"TTL": 18, "OWNER": 30}
 _FIRST_TO_GO = ("FILE", "OWNER", "TTL", "EXPIRES", "WAS")
+_GOING = ("due", "deleted")
 _ORDER = (*words.ORDER, "gone")
 _NAMESPACED_NAME = re.compile(r"\b([A-Z]\w*|release) ([-a-z0-9]+)/")
 
@@ -71,12 +72,14 @@ def _groups(rows: list[_Row]) -> list[_Group]:
     for row in rows:
         if not totals.is_namespace(row.item):
             places[row.item.namespace].append(row)
-    groups = [_Group(name or "no namespace", listed, name) for name, listed in places.items()]
+    namespaces = [row for row in rows if totals.is_namespace(row.item)]
+    titles: dict[str | None, str] = {None: "no namespace"}
+    titles |= {it.item.name: f"{it.item.name}: {it.state} as a whole" for it in namespaces if it.state in _GOING}
+    groups = [_Group(titles.get(name, str(name)), listed, name) for name, listed in places.items()]
     if len(lone := [group for group in groups if len(group.rows) == 1]) > _FEW:
         groups = [group for group in groups if len(group.rows) > 1]
         groups.append(_Group("several namespaces", [group.rows[0] for group in lone]))
     groups.sort(key=lambda group: (_ORDER.index(group.rows[0].state), group.title))
-    namespaces = [row for row in rows if totals.is_namespace(row.item)]
     return [_Group("Namespaces, with all that is in them", namespaces), *groups] if namespaces else groups
 
 

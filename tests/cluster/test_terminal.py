@@ -40,6 +40,11 @@ class Terminal:
             self.text += data.decode(errors="replace")
         return self.text
 
+    def hang_up(self):
+        os.close(self._screen)
+        self.process.send_signal(signal.SIGHUP)
+        return self.process.wait()
+
     def finish(self, keys=""):
         if keys:
             os.write(self._screen, keys.encode())
@@ -73,6 +78,14 @@ def test_anything_but_yes_changes_nothing(kube, sweeper, proxy, answer, code):
         terminal.process.send_signal(answer)
     assert terminal.finish("" if code else answer) == code
     assert "othing was changed" in terminal.text and proxy.writes == []
+
+
+def test_a_terminal_that_closes_at_the_prompt_changes_nothing(kube, sweeper, proxy):
+    kube.create("Lease", "old", EXPIRED)
+    terminal = Terminal(sweeper, "run", "-r", "leases")
+    terminal.read("[y/N]")
+    assert terminal.hang_up() in (0, 1)  # The end of the input, which means no, may come before the signal.
+    assert proxy.writes == []
 
 
 def test_a_long_pass_shows_progress_and_ctrl_c_prints_what_was_done(kube, sweeper, proxy):

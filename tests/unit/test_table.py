@@ -64,6 +64,11 @@ def test_items_stand_under_their_namespace_with_namespaces_first():
     )
 
 
+def test_a_heading_says_that_its_pending_items_go_with_their_namespace():
+    text = text_of(report_of(item("shop", "Namespace", None), item("db", state="pending")))
+    assert "── shop: due as a whole" in text
+
+
 def test_a_repeated_reason_is_said_once_for_all_namespaces():
     held = [
         item("db", namespace=it, state="held", reason="InUse", message=f"used by Deployment {it}/web") for it in "abc"
@@ -104,7 +109,7 @@ def test_the_totals_put_first_what_cannot_be_undone_and_count_a_claim_once(rende
 
 
 def test_the_question_names_what_cannot_be_undone():
-    asked = "Delete 7 objects (with 1 Namespace, 1 Helm release, 1Ti of storage in 1 claim)?"
+    asked = "Delete 7 objects (including 1 Namespace, 1 Helm release, 1Ti of storage in 1 claim)?"
     assert question(report_of(*MIXED), 7) == asked
 
 
