@@ -33,7 +33,8 @@ def on_unread(unread: Unread, world: World) -> Finding | None:
     for resource, answer in sorted(unread, key=lambda it: (it[0].name, it[1].message)):
         for entry in world.config.holds if not world.config.protect.ignores(resource) else ():
             if resource.name in _kind_names(world, entry):
-                return _failure(entry, f"what it would take along is unknown: {answer.message}")
+                advice = f"make {resource.name} readable, or list them in protect.ignoreUnreadable"
+                return _failure(entry, f"what it would take along is unknown: {answer.message}; {advice}")
     return None
 
 

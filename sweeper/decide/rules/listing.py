@@ -56,7 +56,8 @@ def _kinds(rule: Rule, world: World) -> list[Resource]:
     """An optional rule is off where the cluster lacks a kind that its `when` needs."""
     if any(isinstance(it.resource, Unserved) and not it.excuses(it.resource) for it in rule.related):
         return []
-    return [it for it in kinds_of(world, rule) if not (it.has_own_ttl and rule.names(ALL_KINDS))]
+    kinds = kinds_of(world, rule)
+    return [it for it in kinds if "patch" in it.verbs and not it.has_own_ttl] if rule.names(ALL_KINDS) else kinds
 
 
 @remembered

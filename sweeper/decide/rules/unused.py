@@ -17,6 +17,7 @@ from sweeper.model.text import some
 
 _ACCOUNTS = "serviceaccounts"
 _TOKEN_OF = "kubernetes.io/service-account.name"
+_MANAGED_BY = "app.kubernetes.io/managed-by"
 _HELM_ANNOTATIONS = ("meta.helm.sh/release-name", "helm.sh/hook")
 _ROLE_BINDINGS, _CLUSTER_BINDINGS = (f"{it}rolebindings.rbac.authorization.k8s.io" for it in ("", "cluster"))
 
@@ -38,7 +39,8 @@ def use_of(obj: Object, world: World) -> str | None:
 def _managed(obj: Object, world: World) -> str | None:
     if made_by_kubernetes(obj):
         return "Kubernetes itself made it"
-    if obj.name.startswith(helm_record.PREFIX) or any(key in obj.annotations for key in _HELM_ANNOTATIONS):
+    in_chart = obj.labels.get(_MANAGED_BY) == "Helm" or any(key in obj.annotations for key in _HELM_ANNOTATIONS)
+    if in_chart or obj.name.startswith(helm_record.PREFIX):
         return "it belongs to a Helm release"
     for key, tool in GITOPS_MARKS.items():
         if key in obj.labels or key in obj.annotations:
