@@ -206,6 +206,9 @@ def test_the_offline_plan_of_a_dump_equals_the_live_plan(plane, kube, sweeper, o
         "rules": [{"name": "idle", "resource": "deploy", "when": "object.spec.replicas == 0", "ttl": "7d"}],
     }
     at = "--at", f"{datetime.now() + timedelta(days=4):%F}"
+    # A new mark would count from the moment of each plan.
+    kube.label("Deployment", "idle", {"sweeper/expires": "2999-01-01T000000Z"})
+    kube.annotate("Deployment", "idle", {"sweeper/rule": "idle"})
     live = sweeper.plan(*at, config=config).report
     assert len({item["state"] for item in live["items"]}) == 6
     for form in ("yaml", "json"):
