@@ -1,7 +1,7 @@
 """The image and the chart under a real kubelet, with the manual's own commands and values. `make e2e` runs it."""
 
+import ast
 import os
-import re
 import stat
 
 import pytest
@@ -42,13 +42,14 @@ def test_the_image_is_small():
 
 
 def test_the_image_has_every_library_that_the_sweeper_imports(kube, plane):
-    sources = "".join(path.read_text() for path in (ROOT / "sweeper").rglob("*.py"))
-    imports = re.findall(r"^ *((?:from [\w.]+ )?import [\w., ]+?)(?: *#.*)?$", sources, re.MULTILINE)
-    script = "\n".join(sorted({it for it in imports if not re.match(r"from (__future__|_typeshed)", it)}))
+    nodes = [node for path in (ROOT / "sweeper").rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
+    modules = {it.name for node in nodes if isinstance(node, ast.Import) for it in node.names}
+    modules |= {node.module for node in nodes if isinstance(node, ast.ImportFrom)} - {"_typeshed"}
+    script = f"import {', '.join(sorted(modules))}; print('imported')"
     run = "kubectl", "run", "imports", "-n", kube.namespace, "--image=localhost/sweeper:e2e", "--restart=Never"
     eventually(lambda: kube.get("ServiceAccount", "default"))
     plane.tool(*run, "--attach", "--pod-running-timeout=2m", "--command", "--", "python", "-c", script)
-    assert "import kubernetes" in script or "from kubernetes" in script
+    assert plane.tool("kubectl", "logs", "imports", "-n", kube.namespace).stdout == "imported\n"
 
 
 def test_a_scheduled_dry_run_then_an_armed_pass(release, kube):
@@ -78,7 +79,7 @@ def test_shards_share_the_namespaces(release, kube):
 
 def test_a_teardown_runs_its_delete_hook_with_the_documented_rights(release, kube, plane, tmp_path):
     preview_with_a_delete_hook(kube, plane, tmp_path, "echo goodbye")
-    release.install(dryRun=False, namespaces=[kube.namespace], **HOOK_RIGHTS)
+    release.install(dryRun=False, namespaces=[kube.namespace], resources=["cttl", "secrets", "cm"], **HOOK_RIGHTS)
     assert release.run().states["preview"] == "deleted"
     assert plane.tool("kubectl", "logs", "-n", kube.namespace, "job/farewell").stdout == "goodbye\n"
     assert not config_maps(kube) and not kube.names("Secret") and not kube.names("ConditionalTTL")
@@ -87,15 +88,16 @@ def test_a_teardown_runs_its_delete_hook_with_the_documented_rights(release, kub
 def test_a_hook_that_is_still_running_is_not_started_again(release, kube, plane, tmp_path):
     preview_with_a_delete_hook(kube, plane, tmp_path, "until [ -e /finish ]; do sleep 1; done")
     release.install(dryRun=False, failOn=[], config={"helmTimeout": "20s"}, **HOOK_RIGHTS)
-    assert release.run().states["preview"] != "deleted"
+    assert release.run().verdict("preview") == ("failed", "HelmUninstallFailed")
     hook = kube.get("Job", "farewell")["metadata"]["uid"]
-    assert release.run().item("preview")["reason"] == "HelmBusy"
+    assert release.run().verdict("preview") == ("held", "HelmBusy")
     assert kube.get("Job", "farewell")["metadata"]["uid"] == hook and config_maps(kube) == ["app"]
 
     plane.tool("kubectl", "exec", "-n", kube.namespace, "job/farewell", "--", "touch", "/finish", check=False)
     eventually(lambda: kube.get("Job", "farewell")["status"].get("succeeded"), PATIENCE)
     release.run()
     assert not config_maps(kube) and not kube.names("ConditionalTTL")
+    assert kube.get("Job", "farewell")["metadata"]["uid"] == hook
 
 
 def test_helm_works_as_a_user_that_openshift_picks(release, kube, plane, tmp_path):
