@@ -1,6 +1,7 @@
 """Uninstalls one Helm release."""
 
 from sweeper.model.errors import WriteFailed
+from sweeper.model.helm import Uninstalled
 from sweeper.model.lookup import Seen, Unknown
 from sweeper.model.verdict import Uninstall, Verdict
 from sweeper.sweep.endings import Changed
@@ -30,6 +31,6 @@ class UninstallStep:
         if revisions and Seen.of(job.revisions.query, revisions) != job.revisions:
             raise Changed(lookups=[job.revisions.query])
         with self._outcomes.awaiting(item):
-            by_us = bool(revisions) and self._gate.uninstall(job, basis)
-            self._books.record(item, by_us=by_us)
-        return by_us
+            done = self._gate.uninstall(job, basis) if revisions else None
+            self._books.record(item.noting(done.remark) if isinstance(done, Uninstalled) else item, by_us=bool(done))
+        return bool(done)
