@@ -68,6 +68,8 @@ class Expression:
 
     def value(self, obj: Object, now: datetime) -> Any:
         """It is evaluated once for each reading of the object."""
+        if self.program is None:
+            return True
         results, key = {} if obj.results is None else obj.results, (self, now) if self.needs_time else self
         if key not in results:
             if not self.can_see(obj):

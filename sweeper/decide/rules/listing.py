@@ -4,10 +4,11 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from typing import Any
 
 from msgspec.structs import replace
 
-from sweeper.config.expression import ExpressionError
+from sweeper.config.expression import Expression, ExpressionError, NeedsLookup
 from sweeper.config.rules import Rule
 from sweeper.config.section import Unserved
 from sweeper.config.selection import ALL_KINDS
@@ -110,15 +111,19 @@ def _query(world: World, resource: Resource, selector: Selector, place: str | No
 
 def _reduced(obj: Object, rules: Sequence[Rule], now: datetime) -> Object | None:
     """Drops an object that can neither match nor lose a mark, and the raw metadata that no one will read again."""
-    wanted, read_again = keys.EXPIRES in obj.labels, False
-    for rule in rules:
-        try:
-            if rule.when.holds(obj, now):
-                wanted = True
-                read_again = read_again or len(rule.expressions) > 1
-        except ExpressionError:
-            wanted = read_again = True
-        read_again = read_again or rule.when.needs_time
-    if not wanted:
+    possible = [rule for rule in rules if _outcome(rule.when, obj, now) is not False]
+    if not possible and keys.EXPIRES not in obj.labels:
         return None
-    return replace(obj, head=None) if obj.head and not read_again else obj
+    if obj.head is None:
+        return obj
+    asked_later = [*(rule.when for rule in rules), *(it for rule in possible for it in rule.expressions)]
+    unsettled = (it for it in asked_later if it.needs_time or isinstance(_outcome(it, obj, now), NeedsLookup))
+    return obj if any(it.needs_metadata for it in unsettled) else replace(obj, head=None)
+
+
+def _outcome(expression: Expression, obj: Object, now: datetime) -> Any:
+    """The object remembers it, so it is not evaluated again."""
+    try:
+        return expression.value(obj, now)
+    except ExpressionError as error:
+        return error.with_traceback(None)

@@ -1,6 +1,7 @@
 """The lists of other objects that a rule's `related` gives to its `when`."""
 
 from collections import defaultdict
+from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 from sweeper.config.expression import HEAD, ExpressionError, document, unless_failed
@@ -60,13 +61,18 @@ def _by_labels(
 
 def _query(world: World, resource: Resource, namespace: str) -> Query[_Neighbour]:
     fields = _fields_read(world)[resource.name]
+    full = fields is None or not fields <= HEAD
+    head = not full and "metadata" in (fields or ())
+    alike: dict[Hashable, _Neighbour] = {}
 
     def keep(obj: Object) -> _Neighbour:
         read = document(obj) if fields is None else {key: it for key, it in document(obj).items() if key in fields}
-        return _Neighbour(obj.namespace, obj.labels, made_by_kubernetes(obj), read)
+        kept = _Neighbour(obj.namespace, obj.labels, made_by_kubernetes(obj), read)
+        if full or head:
+            return kept
+        # Where objects are only counted, one copy serves for all that have the same labels.
+        return alike.setdefault((obj.namespace, kept.made_by_kubernetes, *obj.labels.items()), kept)
 
-    full = fields is None or not fields <= HEAD
-    head = not full and "metadata" in (fields or ())
     return Query(resource, namespace, full=full, head=head, digest=Digest("related", keep), widen_at=MANY_NAMESPACES)
 
 
