@@ -15,7 +15,7 @@ import msgspec
 from sweeper.model.errors import ClusterError
 from sweeper.model.text import quoted
 from sweeper.model.times import rfc3339
-from sweeper.outside.deadline import Deadline
+from sweeper.outside.deadline import GRACE, Deadline
 from sweeper.outside.kubeconfig import Context
 from sweeper.outside.login import Headers, Session, impersonation
 from sweeper.outside.parallel import Workers
@@ -140,8 +140,10 @@ class Api:
         try:
             deadline.check()
             check()
-            started, limit = self._clock.monotonic(), patience if method == "GET" else _WRITE_PATIENCE
-            reply = self._wire.send(session, method, path, headers, data, min(limit, self.patience))
+            if method != "GET":  # A write that was given up on must not keep its slot from the rest of the pass.
+                patience = min(self.patience, _WRITE_PATIENCE, deadline.remaining + GRACE + 1)
+            started = self._clock.monotonic()
+            reply = self._wire.send(session, method, path, headers, data, patience)
             seconds = self._clock.monotonic() - started
         finally:
             self._slots.put(None)

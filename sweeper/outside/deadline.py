@@ -10,6 +10,9 @@ from sweeper.outside.clock import Clock
 
 T = TypeVar("T")
 
+GRACE = 3.0
+"""Seconds after a stop for the replies to writes that are under way, and for disarming."""
+
 
 class Deadline:
     def __init__(self, seconds: float, clock: Clock | None = None) -> None:

@@ -23,8 +23,6 @@ class Context:
     namespace: str
     cluster: Json
     user: Json
-    files: tuple[Path, ...]
-    """Where it came from. Empty in a Pod."""
     impersonate: str | None = None
     """From --as."""
 
@@ -67,7 +65,7 @@ def find_context(kubeconfig: Path | None, name: str | None, impersonate: str | N
     if not str(cluster.get("server")).startswith(("https://", "http://")):
         raise UsageError(f"{where}: the cluster of context {quoted(name)} needs a server such as https://host:6443")
     user = entry("users", context["user"]) if context.get("user") else {}
-    return Context(name, str(context.get("namespace") or "default"), cluster, user, files, impersonate)
+    return Context(name, str(context.get("namespace") or "default"), cluster, user, impersonate)
 
 
 def _merge(files: tuple[Path, ...]) -> Json:
@@ -115,4 +113,4 @@ def _in_pod(impersonate: str | None) -> Context | None:
     own = SERVICE_ACCOUNT / "namespace"
     namespace = os.environ.get("POD_NAMESPACE") or (own.read_text().strip() if own.exists() else "default")
     cluster = {"server": server, "certificate-authority": str(SERVICE_ACCOUNT / "ca.crt")}
-    return Context("in-cluster", namespace, cluster, {"tokenFile": str(SERVICE_ACCOUNT / "token")}, (), impersonate)
+    return Context("in-cluster", namespace, cluster, {"tokenFile": str(SERVICE_ACCOUNT / "token")}, impersonate)

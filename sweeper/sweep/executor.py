@@ -9,10 +9,10 @@ from queue import Empty
 from sweeper.model.errors import ClusterError, Stopped, WriteFailed, as_sentence, unforeseen
 from sweeper.model.plan import Gaps, Plan, Stage, Task
 from sweeper.model.verdict import Finding
-from sweeper.outside.deadline import Deadline
+from sweeper.outside.deadline import GRACE, Deadline
 from sweeper.sweep.backlog import Backlog
 from sweeper.sweep.endings import TRIES, Changed, Deferred, Stale, kept_changing
-from sweeper.sweep.gate import FRESH_FOR, GRACE, Gate
+from sweeper.sweep.gate import FRESH_FOR, Gate
 from sweeper.sweep.outcomes import Outcomes
 from sweeper.sweep.revision import Reread, Revision
 from sweeper.sweep.schedule import Schedule

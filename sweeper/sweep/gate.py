@@ -30,8 +30,6 @@ log = logging.getLogger(__name__)
 
 FRESH_FOR = 60.0
 """Seconds for which a write may rest on a read."""
-GRACE = 3.0
-"""Seconds after a stop for the replies to writes that are under way, and for disarming."""
 _MOST_TIMEOUTS = 3
 
 

@@ -8,6 +8,7 @@ from sweeper.model.objects import Object
 from sweeper.model.plan import Gaps
 from sweeper.model.report import Change, ChangeState, Item, identity
 from sweeper.model.verdict import Edit, Verdict
+from sweeper.sweep.endings import InDoubt
 
 UNANSWERED = "the pass stopped before the reply came; it may have taken effect"
 
@@ -53,6 +54,11 @@ class Outcomes:
         self.entries += [Sent(entry, answered=False) for entry in entries]
         try:
             yield
+        except InDoubt as doubt:  # The executor would record this too, unless it has walked away.
+            self.entries += [
+                it.with_state("failed", doubt.reason, str(doubt)) for it in entries if isinstance(it, Item)
+            ]
+            raise
         finally:
             self.entries += [Sent(entry, answered=True) for entry in entries]
 

@@ -24,16 +24,19 @@ class Schedule:
     def take(self) -> Task | None:
         if len(self._running) >= self.threads:
             return None
-        for (stage, uses_helm), turns in self._queues.items():
-            if turns and not (uses_helm and self._helms >= _MOST_HELMS):
-                now = self._clock.monotonic()
-                if stage and any(it.stage < stage and now - since < _SLOW for it, since in self._running.values()):
-                    return None
-                task = turns.take()
-                self._running[id(task)] = task, now
-                self._helms += uses_helm
-                return task
-        return None
+        helm_is_free = self._helms < min(_MOST_HELMS, max(1, self.threads - 1))  # One thread stays for quick work.
+        ready = [(queue, turns) for queue, turns in self._queues.items() if turns and (helm_is_free or not queue[1])]
+        if not ready:
+            return None
+        # A namespace that has been slow gives way to the others, even to their later stages.
+        (stage, uses_helm), turns = min(ready, key=lambda it: it[1].is_next_slow())
+        now = self._clock.monotonic()
+        if stage and any(it.stage < stage and now - since < _SLOW for it, since in self._running.values()):
+            return None
+        task = turns.take()
+        self._running[id(task)] = task, now
+        self._helms += uses_helm
+        return task
 
     def finish(self, task: Task) -> None:
         _, since = self._running.pop(id(task))

@@ -14,12 +14,12 @@ from sweeper.model.plan import Gaps, Limits, Plan
 from sweeper.model.report import Report, SweptCluster
 from sweeper.outside.api import Api
 from sweeper.outside.cluster import Cluster
-from sweeper.outside.deadline import Deadline
+from sweeper.outside.deadline import GRACE, Deadline
 from sweeper.outside.parallel import Workers, within
 from sweeper.sweep.backups import Backups, identity_of
 from sweeper.sweep.executor import Executor
 from sweeper.sweep.fold import Standing
-from sweeper.sweep.gate import GRACE, Gate, Senders
+from sweeper.sweep.gate import Gate, Senders
 from sweeper.sweep.outcomes import Outcomes
 from sweeper.sweep.planner import Planner
 from sweeper.sweep.revision import Revision

@@ -12,6 +12,7 @@ class Turns:
         self._waiting: dict[str, deque[Task]] = defaultdict(deque)
         self._load: Counter[str] = Counter()
         """For each namespace, its tasks that are running or were slow. The least loaded has the next turn."""
+        self._slow: set[str] = set()
         self._last_turn: dict[str, int] = {}
         self._ticks = count()
         self._line: list[tuple[int, int, str]] = []
@@ -29,9 +30,12 @@ class Turns:
             self._last_turn[namespace] = next(self._ticks)
             self._line_up(namespace)
 
+    def is_next_slow(self) -> bool:
+        """Whether the namespace whose turn it is has had a slow task."""
+        return self._next() in self._slow
+
     def take(self) -> Task:
-        while (entry := heapq.heappop(self._line)) != self._place(namespace := entry[2]):
-            pass
+        namespace = self._next()
         task = self._waiting[namespace].popleft()
         if not self._waiting[namespace]:
             del self._waiting[namespace]
@@ -41,9 +45,17 @@ class Turns:
         return task
 
     def finish(self, task: Task, *, was_slow: bool) -> None:
-        if not was_slow:
-            self._load[namespace := task.verdict.obj.home] -= 1
+        namespace = task.verdict.obj.home
+        if was_slow:
+            self._slow.add(namespace)
+        else:
+            self._load[namespace] -= 1
             self._line_up(namespace)
+
+    def _next(self) -> str:
+        while self._line[0] != self._place(self._line[0][2]):
+            heapq.heappop(self._line)
+        return self._line[0][2]
 
     def _place(self, namespace: str) -> tuple[int, int, str] | None:
         return (self._load[namespace], self._last_turn[namespace], namespace) if namespace in self._waiting else None

@@ -7,7 +7,7 @@ from tests.harness.kube import EXPIRED
 from tests.harness.objects import KEEP, target
 from tests.harness.servers import refuse
 
-NOW = "-1s"  # `0s` is due only once the server's clock has left the second of its creation
+NOW = "0s"
 ONLY = ("-r", "cttl")
 
 

@@ -118,14 +118,16 @@ def test_the_table_fits_80_columns_with_what_is_due_first(kube, sweeper, proxy):
 
 
 def test_time_is_the_servers(kube, sweeper, proxy):
-    kube.create("ConfigMap", "young", "1h")
+    kube.create("ConfigMap", "young", "4m")
 
-    def two_hours_ahead(request, forward):
-        (response := forward()).headers["Date"] = f"{datetime.now(UTC) + timedelta(hours=2):%a, %d %b %Y %H:%M:%S} GMT"
+    def five_minutes_ahead(request, forward):
+        (response := forward()).headers["Date"] = (
+            f"{datetime.now(UTC) + timedelta(minutes=5):%a, %d %b %Y %H:%M:%S} GMT"
+        )
         return response
 
-    assert sweeper.plan("--at", "+61m").states == {"young": "due"}
-    proxy.on("GET", "", two_hours_ahead, times=1000)
+    assert sweeper.plan("--at", "+5m").states == {"young": "due"}
+    proxy.on("GET", "", five_minutes_ahead, times=1000)
     assert sweeper.plan().states == {"young": "due"}
 
 

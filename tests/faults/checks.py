@@ -1,11 +1,13 @@
 """What must hold. Each check yields a sentence for each thing that is wrong."""
 
 import json
+import zlib
 
 from tests.faults.scenario import Fate
 
 _KUBERNETES_FINALIZERS = {"foregroundDeletion", "orphan"}
 _LARGEST_TEARDOWN = 4
+IMPERSONATED = "deputy"
 
 
 def nothing_lost(scenario, live):
@@ -56,7 +58,7 @@ def report_is_true(one_pass, live):
         if item["state"] == "deleted" and not _is_deleted(live, uid):
             yield f"reported as deleted, but still there: {item}"
     for uid in one_pass.deleted:
-        if not _admits_a_delete(items.get(uid), stopped=result.report["outcome"] == "incomplete"):
+        if not admits_a_delete(items.get(uid), stopped=result.report["outcome"] == "incomplete"):
             yield f"the server accepted the delete of {uid}, but the report says {items.get(uid)}"
 
 
@@ -64,6 +66,24 @@ def batch_respected(one_pass):
     flags = one_pass.weather.flags
     if "--batch" in flags and len(one_pass.deleted) >= flags[1] + _LARGEST_TEARDOWN:
         yield f"{len(one_pass.deleted)} objects were deleted under --batch {flags[1]}"
+
+
+def made_as_the_right_user(request, weather):
+    """Helm's requests too."""
+    if request.headers.get("Impersonate-User") != (IMPERSONATED if weather.impersonating else None):
+        yield f"{request.method} {request.path} was made as {request.headers.get('Impersonate-User')}"
+
+
+def within_bounds(it, request, plan, shard):
+    """An accepted write is in the saved plan, if there is one, and in the shard, unless another object led to it."""
+    if plan:
+        due = any(item["uid"] == it.uid and item["state"] == "due" for item in plan["items"])
+        planned = any(change["uid"] == it.uid and change["state"] == "planned" for change in plan["changes"])
+        if not (due or (planned and request.method == "PATCH")):
+            yield f"{request.method} of {it} was not in the saved plan"
+    home = it.name if it.kind == "Namespace" else it.namespace
+    if request.method == "DELETE" and zlib.crc32(home.encode()) % shard[1] != shard[0]:
+        yield f"{it} was deleted by the shard {shard}"
 
 
 def saved(it, options, backups):
@@ -84,7 +104,7 @@ def exists(scenario, it):
     return scenario.admin.request("GET", scenario.path(it)).status == 200
 
 
-def _admits_a_delete(item, stopped):
+def admits_a_delete(item, stopped):
     if not item:
         return False
     if item["kind"] == "ConditionalTTL":  # Its delete is only the first step, and any later one can hold it or fail.

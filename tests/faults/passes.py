@@ -27,6 +27,8 @@ class Pass:
         self.writes, self.problems = [], []
         self.deleted = set()
         """The UIDs for which the server accepted a delete."""
+        self.plan = None
+        """The report that it was given as --plan."""
         self.result = None
         """None if it was killed."""
         self._write_numbers, self._in_flight = itertools.count(1), set()
@@ -37,10 +39,15 @@ class Pass:
         (folder := s.folder / name).mkdir()
         self._backups = folder / "backups"
         with Proxy(s.plane) as proxy:
-            proxy.on(".*", "", self._respond, math.inf)
             kubeconfig = s.plane.write_kubeconfig(folder / "kubeconfig", server=proxy.url)
             sweeper = Sweeper(s.plane.environment(kubeconfig) | environment | {"WEBHOOK": s.sink_url}, folder)
-            flags = "-A", "-l", f"test={s.id}", "-r", _RESOURCES, "--backup-dir", self._backups, *self.weather.flags
+            flags = "-A", "-l", f"test={s.id}", "-r", _RESOURCES, "--shard", "{}/{}".format(*self.weather.shard)
+            if self.weather.saved_plan:
+                (folder / "plan.json").write_text((plan := sweeper.plan(*flags, config=s.config)).out)
+                self.plan, flags = plan.report, (*flags, "--plan", "plan.json")
+            flags = *flags, "--backup-dir", self._backups, *self.weather.flags
+            flags += ("--as", checks.IMPERSONATED) * self.weather.impersonating
+            proxy.on(".*", "", self._respond, math.inf)
             # A process group of its own lets a kill take Helm along, as the end of a container does.
             self._process = sweeper.start("run", "--yes", "-o", "json", *flags, config=s.config, process_group=0)
             try:
@@ -52,6 +59,7 @@ class Pass:
 
     def _respond(self, request, forward):
         subject = re.sub(rf"{self.scenario.id}|&continue=.*|sweeper\.\w+", "", f"{request.method} {request.path}")
+        self.problems += checks.made_as_the_right_user(request, self.weather)
         self._in_flight.add(threading.get_ident())
         try:
             watched = forward if request.method == "GET" else lambda: self._write(request, forward)
@@ -66,7 +74,7 @@ class Pass:
             if action := self.scenario.races.pop((request.method, path), None):
                 action()
         response = forward()
-        if response.status < 300 and is_sweeper(request) and not path.endswith("/events"):
+        if response.status < 300 and is_sweeper(request) and request.method != "POST":
             self._watch(request, path)
         if self.weather.stop and next(self._write_numbers) == self.weather.stop_at_write:
             with suppress(ProcessLookupError):
@@ -75,7 +83,8 @@ class Pass:
 
     def _watch(self, request, path):
         """Checks what can be seen only at the moment of an accepted write."""
-        for it in (it for it in self.scenario.expected if self.scenario.path(it) == path):
+        for it in (it for it in self.scenario.expected if self.scenario.path(it) == path.removesuffix("/status")):
+            self.problems += checks.within_bounds(it, request, self.plan, self.weather.shard)
             if request.method == "DELETE":
                 self.deleted.add(it.uid)
                 self.problems += checks.saved(it, request.json, self._backups)

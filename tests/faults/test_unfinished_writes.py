@@ -1,7 +1,6 @@
 """Writes that fail halfway or lose their reply: the report and the limits must still match what happened."""
 
 import signal
-import time
 
 from tests.harness import objects
 from tests.harness.kube import EXPIRED, eventually
@@ -110,4 +109,3 @@ def test_writes_that_a_stopped_pass_walks_away_from_are_in_doubt(kube, sweeper, 
 def expired(kube, *names, metadata=None, **spec):
     for name in names:
         kube.create("ConditionalTTL", name, metadata=metadata, spec={"ttl": "0s", **spec})
-    time.sleep(1 - time.time() % 1)  # The server counts whole seconds.

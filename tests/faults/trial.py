@@ -24,6 +24,14 @@ class Trial:
         """All that is wrong after the first round of passes in which anything is."""
         for kind, scope in CUSTOM_KINDS.items():
             self._plane.admin.define(kind, GROUP, scope)
+        binding = {
+            "metadata": {"name": checks.IMPERSONATED},
+            "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
+        }
+        subjects = [{"kind": "User", "name": checks.IMPERSONATED}]
+        self._plane.admin.request(
+            "POST", self._plane.admin.path("ClusterRoleBinding"), binding | {"subjects": subjects}
+        )
         with Sink() as self._sink:
             self._sink.response = self._receive
             self._scenario = scenario = Scenario(self._plane, self._seed, self._folder, self._sink.url)

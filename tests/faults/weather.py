@@ -40,6 +40,10 @@ class Weather:
     stop: signal.Signals | None = None
     stop_at_write: int = 0
     flags: tuple = ()
+    saved_plan: bool = False
+    """A plan is made in calm first, and the pass gets it as --plan."""
+    shard: tuple = (0, 1)
+    impersonating: bool = False
 
     def __post_init__(self):
         self._repeats, self._lock = Counter(), threading.Lock()
@@ -54,6 +58,9 @@ class Weather:
             stop=dice.choice((None, None, signal.SIGKILL, signal.SIGKILL, signal.SIGTERM)),
             stop_at_write=dice.randint(1, dice.choice((10, 80))),
             flags=dice.choice(((), (), ("--no-events",), ("--concurrency", 3), ("--batch", dice.randint(1, 20)))),
+            saved_plan=dice.random() < 0.3,
+            shard=dice.choice(((0, 1), (0, 1), (0, 2), (1, 2))),
+            impersonating=dice.random() < 0.3,
         )
 
     def dice(self, subject):

@@ -34,8 +34,11 @@ class CommitStep:
         obj, confirmed = job.obj, False
         try:
             obj = self._gate.patch(obj, {"status": job.record}, basis)
-        except (InDoubt, Changed) as error:
-            if isinstance(error, InDoubt) or error.repeated:
+        except InDoubt as doubt:
+            self._call_off(job, obj, confirmed, may_still_be_armed=doubt.may_still_land and _has_finalizers(obj))
+            raise
+        except Changed as changed:
+            if changed.repeated:
                 self._call_off(job, obj, confirmed)
             raise
         try:
@@ -56,15 +59,19 @@ class CommitStep:
         fresh = [answer for answer in answers if not isinstance(answer, Unknown)]
         return job.is_still_met(fresh, self._going, self._snapshot.now()) if len(fresh) == len(answers) else None
 
-    def _call_off(self, job: Teardown, obj: Object, confirmed: bool) -> None:
+    def _call_off(self, job: Teardown, obj: Object, confirmed: bool, *, may_still_be_armed: bool = False) -> None:
         """Disarms it at once. Left armed, it would be torn down unevaluated whenever someone deletes it."""
         for _ in range(0 if self._gate.dry_run else TRIES):
             try:
-                if (current := self._still_armed(job, obj, confirmed)) is None:
+                current = self._uncommitted(job, obj, confirmed)
+                # A patch that is still on its way names the old version, so writing a new one makes it fail.
+                if not current or not (
+                    _has_record(current, job) or (may_still_be_armed and current.version == obj.version)
+                ):
                     return
                 obj = self._gate.disarm(current, {"status": job.disarmed})
                 self._outcomes.add_edit(obj, Edit("status", "WaitingForConditions"), "applied")
-                if not set(obj.finalizers).isdisjoint(keys.TEARDOWN_FINALIZERS):
+                if _has_finalizers(obj):
                     # Without the record they trigger nothing, so if they stay on, the next pass takes them off.
                     with suppress(Changed):
                         self._gate.disarm(obj, merge_patch(obj, [_DISARM]))
@@ -79,8 +86,8 @@ class CommitStep:
                 self._outcomes.add_edit(obj, _DISARM, "failed", problem)
                 return
 
-    def _still_armed(self, job: Teardown, last_seen: Object, confirmed: bool) -> Object | None:
-        """The object, if it has our record and no one has committed to that."""
+    def _uncommitted(self, job: Teardown, last_seen: Object, confirmed: bool) -> Object | None:
+        """The object as it is now, unless it is gone or its teardown has been committed."""
         obj = last_seen
         with suppress(Stopped):
             if not isinstance(found := self._snapshot.read_now(Query.for_object(obj, full=True)), Unknown):
@@ -90,4 +97,12 @@ class CommitStep:
             # Another pass may have committed it. But its owner may have deleted it, so a target that is busy wins.
             if obj.terminating_since and (confirmed or self._is_still_met(job) is not False):
                 return None
-        return obj if field(obj.body, "status.evaluationTime") == job.record["evaluationTime"] else None
+        return obj
+
+
+def _has_record(obj: Object, job: Teardown) -> bool:
+    return bool(field(obj.body, "status.evaluationTime") == job.record["evaluationTime"])
+
+
+def _has_finalizers(obj: Object) -> bool:
+    return not set(obj.finalizers).isdisjoint(keys.TEARDOWN_FINALIZERS)

@@ -61,13 +61,17 @@ def rules(s):
     mark, marker = ("metadata", "labels", "sweeper/expires"), ("metadata", "annotations", "sweeper/rule")
 
     def marked(purpose, fate, **spec):
-        labels = {"env": "preview", "sweeper/expires": EXPIRED}
-        return s.add("Gizmo", purpose, fate, labels=labels, annotations={"sweeper/rule": "idle"}, spec=spec)
+        it = s.add("Gizmo", purpose, fate, labels={"env": "preview"}, annotations={"sweeper/rule": "idle"}, spec=spec)
+        # A mark from before the creation would count as a copy.
+        created = s.admin.call("GET", s.path(it))["metadata"]["creationTimestamp"].replace(":", "")
+        s.patch(it, {"metadata": {"labels": {"sweeper/expires": created}}})
+        it.fields = {mark: created} if fate is Fate.STAYS else {}
+        return it
 
     new = s.add("Gizmo", "unmarked", Fate.STAYS, labels={"env": "preview"}, spec={"idle": True})
     new.fields = {mark: lambda day: day and day[:10] > f"{datetime.now(UTC):%F}", marker: "idle"}
     marked("marked", Fate.GOES, idle=True)
-    marked("rule-errs", Fate.STAYS).fields = {mark: EXPIRED}
+    marked("rule-errs", Fate.STAYS)
     woken = marked("woken", Fate.STAYS, idle=s.pick(True, False))
     woken.fields = {mark: None, marker: None}
     s.race("DELETE", woken, partial(s.patch, woken, {"spec": {"idle": False}}))

@@ -1,0 +1,114 @@
+"""The promises hold in the simulation, the simulation notices when they do not, and it agrees with a real server."""
+
+import json
+import re
+from collections import deque
+from contextlib import suppress
+
+import pytest
+
+from sweeper.sweep.gate import Gate
+from sweeper.sweep.schedule import Schedule
+from sweeper.sweep.sweep import Sweep
+from tests.simulation import scene
+from tests.simulation.trial import Trial
+from tests.simulation.weather import Weather
+
+SEEDS = 240
+
+
+@pytest.mark.parametrize("first", range(0, SEEDS, 60))
+def test_the_promises_hold(first, tmp_path):
+    problems = {seed: Trial(seed, tmp_path / str(seed)).problems() for seed in range(first, first + 60)}
+    assert {seed: found for seed, found in problems.items() if found} == {}
+
+
+class GateWithoutPermit(Gate):
+    def allows(self, verdict, edit):
+        return True
+
+    def allows_removing(self, keys):
+        return True
+
+
+class GateWithoutFreshness(Gate):
+    def is_fresh(self, verdict):
+        return True
+
+
+class FirstComeFirstServed(deque):
+    def add(self, task, *, first=False):
+        self.append(task)
+
+    take = deque.popleft
+
+    def is_next_slow(self):
+        return False
+
+    def finish(self, task, *, was_slow):
+        pass
+
+
+def with_gate(gate):
+    class Mutant(Sweep):
+        def new_gate(self, permit, deadline, senders):
+            return gate(self._api, permit, deadline, senders)
+
+    return Mutant
+
+
+class WithoutTurns(Sweep):
+    def new_schedule(self):
+        return Schedule(self._options.concurrency, self._deadline.clock, FirstComeFirstServed)
+
+
+@pytest.mark.parametrize(
+    ("mutant", "complaint"),
+    [
+        (with_gate(GateWithoutPermit), "was not in the plan"),
+        (with_gate(GateWithoutFreshness), "though it was spared"),
+        (WithoutTurns, "webhook broken"),
+    ],
+    ids=["permit", "freshness", "turns"],
+)
+def test_it_catches_a_sweeper_without(mutant, complaint, tmp_path):
+    problems = (Trial(seed, tmp_path / str(seed), mutant).problems() for seed in range(SEEDS))
+    assert any(complaint in problem for found in problems for problem in found)
+
+
+@pytest.mark.parametrize(
+    "features",
+    [
+        (scene.labels, scene.in_use, scene.owned, scene.reprieved),
+        (scene.teardowns, scene.turns_busy, scene.grows),
+        (scene.namespace_with_slow_contents, scene.releases),
+        (scene.backfill, scene.rules),
+        (scene.warnings,),
+    ],
+    ids=lambda features: features[0].__name__,
+)
+def test_the_real_server_gives_the_same_report(features, kube, sweeper, proxy, sink, everywhere, tmp_path):
+    simulated, real = Trial(0, tmp_path), scene.Scene(kube, 0, f"{kube.namespace}-space", sink.url)
+    for feature in features:
+        feature(simulated.scene)
+        feature(real)
+    for (method, uid), race in real.races.items():
+        thing = real.things[uid]
+        path = kube.path(thing.kind, thing.name, thing.namespace)
+        proxy.on(method, f"^{path}\\b", lambda request, forward, race=race: (race(), forward())[1])
+    assert simulated.round(Weather()) == []
+    report = sweeper.run(*everywhere, config=real.config, env={"FIRST": sink.url, "SECOND": sink.url}).report
+    assert report["items"] and comparable(report, f"{kube.namespace}-") == comparable(simulated.processes[0].report)
+
+
+def comparable(report, prefix=""):
+    """Without what differs from one server to another: UIDs, times, and the names of the test's Namespaces."""
+    entries = [{key: value for key, value in it.items() if key != "uid"} for it in report["items"] + report["changes"]]
+    for entry in entries:
+        with suppress(
+            KeyError
+        ):  # Which of two teardowns that share a target is first to delete it is a matter of luck.
+            if entry["source"] == "target":
+                del entry["message"], entry["parent"]
+    text = json.dumps([report["outcome"], report["summary"], entries]).replace(prefix or "\0", "")
+    return json.loads(re.sub(r"\d{4}-\d\d-\d\dT[\d:]+Z", "TIME", text))
