@@ -14,8 +14,11 @@ EXAMPLES = ROOT / "docs/examples"
 TOUR = (
     "sweeper plan -A",
     "sweeper explain secret/db -n shop",
-    "sweeper run -A --yes",
+    "sweeper run -A --yes --backup-dir backups",
     "kubectl get configmaps,secrets,deployments,roles,conditionalttls -n shop -o name",
+    "helm list -n shop",
+    "sweeper history backups",
+    "sweeper restore backups helm/pr-7",
     "helm list -n shop",
 )
 
@@ -37,7 +40,7 @@ def main():
         terminal = {name: os.environ[name] for name in ("TERM", "NO_COLOR", "LANG") if name in os.environ}
         for command in TOUR:
             print(f"\n$ {command}", flush=True)
-            subprocess.run(shlex.split(command), env=plane.environment() | terminal, check=True)
+            subprocess.run(shlex.split(command), env=plane.environment() | terminal, cwd=plane.folder, check=True)
     print("\nThe control plane is gone again.")
 
 

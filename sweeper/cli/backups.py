@@ -1,46 +1,107 @@
-"""The command that brings objects back from backups."""
+"""The commands that read backups: history and restore."""
 
-from collections import Counter
-from pathlib import Path
+import logging
+import math
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
 
-from sweeper.cli import from_flags, output
-from sweeper.cli.connection import Connection
+from sweeper.cli import output
 from sweeper.cli.flags import Flags
+from sweeper.decide.restoration.choice import Choice, Target
+from sweeper.decide.restoration.saved import Backup, Saved, type_of
+from sweeper.model.backups import ClusterIdentity, Restored
 from sweeper.model.errors import UsageError
-from sweeper.model.objects import Object
 from sweeper.model.resources import Catalog
-from sweeper.model.text import printable
-from sweeper.outside.backup_files import read_backups
-from sweeper.report.terminal import coloured, wrapped
-from sweeper.sweep import restore as restoring
+from sweeper.model.text import some
+from sweeper.model.times import rfc3339
+from sweeper.outside.backup_store import Store, open_store
+from sweeper.outside.deadline import Deadline
+from sweeper.outside.parallel import Workers
+from sweeper.report import backups as render
+from sweeper.report import data
+from sweeper.sweep.undo.index import Bodies, Index
+
+log = logging.getLogger(__name__)
+
+# Whatever was nested lightly enough to be saved must be readable from further down the stack too.
+_RECURSION_LIMIT = 2500
 
 
-def restore(path: Path, targets: tuple[str, ...], flags: Flags) -> int:
-    backups = read_backups(path)
+def history(location: str, targets: Sequence[str], since: datetime | timedelta | None, flags: Flags) -> None:
+    from sweeper.sweep.undo.history import history as read_history
+
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    store, choice = open_store(location), Choice([Target.parse(it) for it in targets], flags.namespace)
+    if isinstance(since, timedelta):
+        since = datetime.now(UTC) - since
+    found = read_history(store, Index(store, Workers(flags.concurrency, Deadline(math.inf))), choice, since)
+    for problem in found.skipped:
+        log.warning(problem)
+    output.echo(
+        data.as_json(found) if flags.output == "json" else "\n".join(render.history_lines(found, output.width()))
+    )
+
+
+def restore(location: str, targets: Sequence[str], flags: Flags) -> int:
+    from sweeper.cli.connection import Connection
+    from sweeper.sweep.undo.recreation import Recreation
+    from sweeper.sweep.undo.restore import restore as restore_all
+    from sweeper.sweep.undo.saving import identity_of
+
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    store, wanted = open_store(location), [Target.parse(it) for it in targets]
     connection = Connection(flags)
-    cluster, gate = connection.cluster(), connection.gate_for_named_objects()
-    saved = [
-        obj for obj in restoring.saved_objects(backups, cluster) if not flags.namespace or obj.home in flags.namespace
-    ]
-    chosen = {obj.key for target in targets for obj in _chosen(target, saved, cluster.catalog, path)}
-    if not saved:
-        raise UsageError(f"{path} holds nothing from the namespace {', '.join(flags.namespace)}")
-    counts: Counter[str] = Counter()
-    objects = [obj for obj in saved if not targets or obj.key in chosen]
-    for obj, result, message in restoring.restore(objects, cluster, gate, validate_only=flags.dry_run == "client"):
-        counts[result] += 1
-        output.echo("\n".join([coloured(result, 10) + printable(str(obj)), *wrapped(message, output.width(), 12)]))
-    totals = ", ".join(f"{count} {result}" for result, count in counts.items())
-    output.echo(f"\n{totals}{' (dry run: nothing was created)' if flags.dry_run else ''}.")
-    return 4 if counts["failed"] else 0
+    cluster, workers = connection.cluster(), connection.api.workers
+    choice = Choice([_as_served(it, cluster.catalog) for it in wanted], flags.namespace)
+    index = Index(store, workers)
+    chosen, gaps = _choose(store, index, choice, identity_of(cluster))
+    (bodies := Bodies()).fetch(store, chosen, workers)
+    gate = connection.gate_for_named_objects()
+    recreation = Recreation(chosen, bodies, cluster, gate, validate_only=flags.dry_run == "client")
+    results: list[Restored] = []
+    width, stopped = output.width(), ["It did not get to the end: run the same restore again."]
+    try:
+        for result in restore_all(chosen, recreation, workers):
+            results.append(result)
+            output.echo("\n".join(render.restored_lines(result, width)))
+        stopped = []
+    finally:
+        output.echo("\n".join(render.restore_summary(results, gaps + stopped, bool(flags.dry_run), width)))
+    return 4 if any(it.result == "failed" for it in results) or (index.damaged and not targets) else 0
 
 
-def _chosen(target: str, saved: list[Object], catalog: Catalog, path: Path) -> list[Object]:
-    """A Namespace comes with its contents."""
-    resource, name = from_flags.type_and_name(target, catalog)
-    found = [obj for obj in saved if obj.resource.name == resource.name and obj.name == name]
-    if not found:
-        raise UsageError(f"{path} holds no {target}")
-    if len(found) > 1:
-        raise UsageError(f"{path} holds {target} from {len(found)} namespaces: choose one with -n")
-    return [obj for obj in saved if obj.home == name] if found[0].is_namespace else found
+def _as_served(target: Target, catalog: Catalog) -> Target:
+    """A type that the cluster does not know may be one whose CRD is in the backup."""
+    with suppress(ValueError):
+        resource = catalog.named(target.type)
+        return target._replace(served=type_of(resource.api_version, resource.kind))
+    return target
+
+
+def _choose(store: Store, index: Index, choice: Choice, here: ClusterIdentity) -> tuple[list[Saved], list[str]]:
+    """The objects to restore, and sentences on what may be missing from them."""
+    backups = [it for it in map(choice.narrowed, index.backups()) if it]
+    problems = sorted(index.damaged + index.foreign)
+    if not index.count:
+        raise UsageError(some(problems) or f"there is no backup in {store.location}")
+    for problem in problems:
+        log.warning(problem)
+    ours = [it for it in backups if it.heading.cluster.matches(here)]
+    strangers = [it for it in backups if not it.heading.cluster.matches(here)]
+    if strangers and not (ours and (choice.targets or choice.namespaces)):
+        file, server = store.path_of(strangers[0].deleted.file), strangers[0].heading.cluster.server
+        advice = "choose its --context" + (", or name what to restore" if ours else "")
+        raise UsageError(f"{file} is a backup of another cluster ({server}): {advice}")
+    if not (chosen := choice.chosen(ours, store.location)):
+        raise UsageError(f"{store.location} holds nothing from the namespace {', '.join(choice.namespaces)}")
+    used = {it.file for it in chosen}
+    gaps = [_gap(it) for it in ours if it.heading.unchecked and it.deleted.file in used]
+    return chosen, gaps + [f"{it}." for it in sorted(index.damaged)]
+
+
+def _gap(backup: Backup) -> str:
+    kinds = some(sorted({it.resource for it in backup.heading.unchecked}), 5)
+    subject = f"{backup.heading.item or backup.deleted.obj}, saved at {rfc3339(backup.heading.time)},"
+    return f"{subject} may have taken along {kinds}, which could not be read: create those again from their source."

@@ -1,7 +1,7 @@
 """The commands and their help. Each imports its implementation only when it runs."""
 
 import sys
-from datetime import timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any, Literal
 
@@ -145,13 +145,28 @@ def backfill(**options: Any) -> None:
     _sweep_cluster(given._replace(yes=True), "BACKFILL")
 
 
+@sweeper.command(
+    epilog=_examples("sweeper history backups --since 3d", "sweeper history s3://bucket/sweeper secret/db -n pr-7")
+)
+@click.argument("path", type=flags.LOCATION)
+@click.argument("targets", metavar="[TYPE/NAME]...", nargs=-1)
+@click.option("-n", "--namespace", type=flags.NAMESPACE, multiple=True, help="Only what was in these. [default: all]")
+@click.option("--since", type=flags.PAST, help="Only what was deleted since then.")
+@click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table", help="[default: table]")
+def history(path: str, targets: tuple[str, ...], since: datetime | timedelta | None, **options: Any) -> None:
+    """Show what a --backup-dir says was deleted, and why."""
+    from sweeper.cli import backups
+
+    backups.history(path, targets, since, _begin(options))
+
+
 @sweeper.command(epilog=_examples("sweeper restore backups/pr-7", "sweeper restore backups secret/db -n pr-7"))
-@click.argument("path", type=flags.PATH)
+@click.argument("path", type=flags.LOCATION)
 @click.argument("targets", metavar="[TYPE/NAME]...", nargs=-1)
 @click.option("-n", "--namespace", type=flags.NAMESPACE, multiple=True, help="Only what was in these. [default: all]")
 @flags.dry_run
 @flags.connection
-def restore(path: Path, targets: tuple[str, ...], **options: Any) -> None:
+def restore(path: str, targets: tuple[str, ...], **options: Any) -> None:
     """Re-create objects from a --backup-dir. Never overwrites."""
     from sweeper.cli import backups
 

@@ -52,7 +52,8 @@ class Flags(NamedTuple):
     yes: bool = False
     dry_run: str | None = None
     plan: Path | None = None
-    backup_dir: Path | None = None
+    backup_dir: str | None = None
+    backup_keep: timedelta | None = None
     no_events: bool = False
 
 
@@ -118,6 +119,21 @@ def _moment(text: str) -> datetime | timedelta:
         raise ValueError("write +7d, 2027-01-31 or 2027-01-31T15:30:00Z") from None
 
 
+def _past(text: str) -> datetime | timedelta:
+    from sweeper.model import times
+
+    try:
+        return times.parse_rfc3339(text) if ":" in text else times.parse_ttl(text)
+    except ValueError:
+        raise ValueError("write 3d, 2027-01-31 or 2027-01-31T15:30:00Z") from None
+
+
+def _location(text: str) -> str:
+    if re.match(r"(?!s3:)\w+://", text):
+        raise ValueError("write a folder or s3://BUCKET/FOLDER; AWS_ENDPOINT_URL names a store other than AWS")
+    return text if text.startswith("s3://") else str(Path(text).expanduser())
+
+
 def _shard(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text)
     if not match or int(match[1]) >= int(match[2]):
@@ -166,6 +182,8 @@ def _group(*options: Decorator) -> Decorator:
 
 DURATION = Parsed("duration", _duration)
 PATH = _File("path", lambda text: Path(text).expanduser())
+LOCATION = _File("path", _location)
+PAST = Parsed("duration|time", _past)
 NAMESPACE = Parsed("name", _namespace)
 _GLOBS = Parsed("glob", _matching(r"[-a-z0-9*?\[\]!]+(,[-a-z0-9*?\[\]!]+)*", "that can match no namespace"))
 
@@ -251,6 +269,7 @@ dry_run = click.option(
 )
 running = _group(
     click.option("--plan", type=PATH, help="Do only what this JSON report shows, and is still due."),
-    click.option("--backup-dir", type=PATH, help="Save each object here before deleting it."),
+    click.option("--backup-dir", type=LOCATION, help="Save each object in this folder or s3:// URL first."),
+    click.option("--backup-keep", type=DURATION, help="Remove older backups. [default: keep all]"),
     click.option("--no-events", is_flag=True, help="Create no Kubernetes Events."),
 )

@@ -16,6 +16,7 @@ from sweeper.model.permit import Permit
 from sweeper.model.plan import Gaps, Limits, Plan
 from sweeper.model.report import Report, SweptCluster
 from sweeper.outside.api import Api
+from sweeper.outside.backup_store import open_store
 from sweeper.outside.cluster import Cluster
 from sweeper.outside.files import read_report
 from sweeper.outside.webhooks import url_from_environment
@@ -36,6 +37,9 @@ class ClusterCommand:
         if job is jobs.SWEEP and not flags.dry_run:
             for entry in self._config.unresolved.notify:
                 url_from_environment(entry.url_from_env)
+        if flags.backup_keep and not flags.backup_dir:
+            raise UsageError("--backup-keep removes old backups, so it needs --backup-dir")
+        self._backups = open_store(flags.backup_dir) if flags.backup_dir else None
         saved = read_report(flags.plan) if flags.plan else None
         self._approval = Permit.shown_in(saved) if saved else None
         self._context = context = from_flags.context_of(flags)
@@ -69,12 +73,14 @@ class ClusterCommand:
                 sweep.carry_out(connection.senders)
         elif sweep.clock_problem:
             log.warning(sweep.clock_problem)
-        return self._finish(sweep.report(dry_run=bool(flags.dry_run), cluster=self._swept))
+        return self._finish(sweep.conclude(sweep.report(dry_run=bool(flags.dry_run), cluster=self._swept)))
 
     def _plan(self, connection: Connection, approval: Permit | None) -> Sweep:
         flags, api = self._flags, connection.api
         limits = Limits(flags.max_deletions, flags.batch, approval, flags.wait)
-        options = Options(flags.concurrency, bool(flags.dry_run), not flags.no_events, flags.backup_dir, flags.at)
+        options = Options(
+            flags.concurrency, bool(flags.dry_run), not flags.no_events, self._backups, flags.backup_keep, flags.at
+        )
         with output.progress("Reading", lambda: api.requests.total(), None, flags):
             return Sweep(api, connection.deadline, self._job, self._settings, limits, options)
 

@@ -2,11 +2,11 @@
 
 import shlex
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
-from sweeper.model.objects import describe
+from sweeper.model.objects import Object, describe
 from sweeper.model.report import Entry, Item, Unchecked
 
 
@@ -68,6 +68,22 @@ class History(msgspec.Struct, frozen=True, rename="camel"):
     items: list[Deleted]
     skipped: list[str]
     """A sentence for each file that could not be read."""
+
+
+class Remark(NamedTuple):
+    """What is missing from a restored object, or what its owner should know."""
+
+    text: str
+    command: str = ""
+    """What finishes the job."""
+
+
+class Restored(NamedTuple):
+    obj: Object
+    result: Literal["restored", "exists", "differs", "skipped", "failed"]
+    message: str = ""
+    """Needs nobody's attention."""
+    remarks: tuple[Remark, ...] = ()
 
 
 def restore_command(item: Item) -> str | None:

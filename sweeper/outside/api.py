@@ -1,6 +1,7 @@
 """Requests to the API server: pacing, retries, patience and the server's time, all in one place."""
 
 import logging
+import math
 import random
 from collections import Counter
 from collections.abc import Callable
@@ -85,6 +86,7 @@ class Api:
         attempts: int = ATTEMPTS,
         deadline: Deadline | None = None,
         check: Callable[[], None] = lambda: None,
+        most_bytes: float = math.inf,
     ) -> Reply:
         """`check` runs just before each send, after every wait, and raises to prevent it."""
         headers = [("Accept", accept), *(impersonation(self.context, user) if user else self._own_impersonation)]
@@ -100,7 +102,7 @@ class Api:
             while True:
                 attempt += 1
                 session = self._wire.session()
-                reply, seconds = self._send(session, method, path, headers, data, patience, deadline, check)
+                reply, seconds = self._send(session, method, path, headers, data, patience, deadline, check, most_bytes)
                 reply = reply._replace(repeated=True) if doubtful else reply
                 doubtful = reply if reply.in_doubt and method != "GET" else None
                 if reply.status == 401:
@@ -133,6 +135,7 @@ class Api:
         patience: float,
         deadline: Deadline,
         check: Callable[[], None],
+        most_bytes: float,
     ) -> tuple[Reply, float]:
         """The reply, and how long it took."""
         self._pace(deadline)
@@ -143,7 +146,7 @@ class Api:
             if method != "GET":  # A write that was given up on must not keep its slot from the rest of the pass.
                 patience = min(self.patience, _WRITE_PATIENCE, deadline.remaining + GRACE + 1)
             started = self._clock.monotonic()
-            reply = self._wire.send(session, method, path, headers, data, patience)
+            reply = self._wire.send(session, method, path, headers, data, patience, most_bytes)
             seconds = self._clock.monotonic() - started
         finally:
             self._slots.put(None)

@@ -1,9 +1,11 @@
 """Answers lookups from a live cluster, a page at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from datetime import datetime
 from itertools import chain
+from math import inf
 from typing import Any, Generic, TypeVar
 from urllib.parse import urlencode
 
@@ -52,6 +54,13 @@ class Cluster:
         self.catalog = discover(api)
         self._silent: dict[str, Unknown] = {}
         """The kinds that gave no page in time. Asking again would cost as long."""
+        self._page_bytes = inf
+
+    def with_pages_of(self, most_bytes: int) -> "Cluster":
+        """The same cluster, read in pages of at most this size. 500 whole ConfigMaps can be 500 MB."""
+        frugal = copy(self)
+        frugal._page_bytes = most_bytes
+        return frugal
 
     def now(self) -> datetime:
         return self.api.now()
@@ -69,15 +78,30 @@ class Cluster:
 
     def read_one(self, query: Query[T], enough: int | None = None) -> Answer[T]:
         """With `enough`, a list ends after about that many objects, and proves no absence."""
-        if query.resource.stale:
-            return Unknown("StaleDiscovery", f"the API {query.resource.api_version} is unavailable")
-        if query.resource.name in self._silent:
-            return self._silent[query.resource.name]
+        if outage := self._outage(query.resource):
+            return outage
         try:
             path = path_of(query.resource, query.namespace, query.name)
             return self._list(query, path, enough) if query.name is None else self._get(query, path)
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
             return Unknown("Failed", f"cannot read {query.resource.name}: {error}")
+
+    def stream(self, query: Query[T]) -> Iterator[T | Unknown]:
+        """A list that is never in memory whole. It may repeat itself, and ends with an Unknown if it is incomplete."""
+        outage = self._outage(query.resource)
+        try:
+            for page in [outage] if outage else self._pages(query, path_of(query.resource, query.namespace), None):
+                if isinstance(page, Unknown):
+                    yield page
+                else:
+                    yield from (found for data in page or () for found in _reduced(query, [data]))
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
+            yield Unknown("Failed", f"cannot read {query.resource.name}: {error}")
+
+    def _outage(self, resource: Resource) -> Unknown | None:
+        if resource.stale:
+            return Unknown("StaleDiscovery", f"the API {resource.api_version} is unavailable")
+        return self._silent.get(resource.name)
 
     def _timed(self, query: Query[T], enough: int | None = None) -> Reading[T]:
         began = self._clock.monotonic()
@@ -98,25 +122,43 @@ class Cluster:
         return _reduced(query, [reply.data]) if reply.ok else self._unknown(query, "get", reply)
 
     def _list(self, query: Query[T], path: str, enough: int | None) -> Answer[T]:
-        accept = "application/json" if query.full else _METADATA.format("List")
-        limit = _FULL_PAGE if query.full else _METADATA_PAGE
-        first = {"limit": str(min(limit, enough or limit))}
-        if query.selector.text:
-            first["labelSelector"] = query.selector.text
         found: list[T] = []
-        parameters, restarts = first, 0
-        while True:
-            reply = self.api.request("GET", f"{path}?{urlencode(parameters)}", accept=accept, user=query.user)
-            if reply.status == 410 and restarts < _RESTARTS:  # The token that it offers would skip what changed.
-                found, parameters, restarts = [], first, restarts + 1
+        for page in self._pages(query, path, enough):
+            if isinstance(page, Unknown):
+                return page
+            if page is None:
+                found = []
                 continue
-            if not reply.ok:
-                return self._unknown(query, "list", reply)
-            page = _decode_page(reply.data)
-            found += _reduced(query, page.items or ())
-            if not page.metadata.token or (enough and len(found) >= enough):
-                return found
-            parameters = first | {"continue": page.metadata.token}
+            found += _reduced(query, page)
+            if enough and len(found) >= enough:
+                break
+        return found
+
+    def _pages(self, query: Query[Any], path: str, enough: int | None) -> Iterator[list[msgspec.Raw] | Unknown | None]:
+        """None says that the list begins again."""
+        accept = "application/json" if query.full else _METADATA.format("List")
+        limit = longest = min(_FULL_PAGE if query.full else _METADATA_PAGE, enough or _METADATA_PAGE)
+        selector = {"labelSelector": query.selector.text} if query.selector.text else {}
+        position: dict[str, str] = {}
+        restarts = 0
+        while True:
+            url, most = f"{path}?{urlencode({'limit': limit} | selector | position)}", self._page_bytes
+            reply = self.api.request("GET", url, accept=accept, user=query.user, most_bytes=most if limit > 1 else inf)
+            if reply.cut_off:
+                limit = max(1, limit // 8)
+            elif reply.status == 410 and restarts < _RESTARTS:  # The token that it offers would skip what changed.
+                position, restarts = {}, restarts + 1
+                yield None
+            elif not reply.ok:
+                yield self._unknown(query, "list", reply)
+                return
+            else:
+                page = _decode_page(reply.data)
+                yield page.items or []
+                if not page.metadata.token:
+                    return
+                position = {"continue": page.metadata.token}
+                limit = max(1, int(min(longest, 0.75 * limit * most / len(reply.data))))
 
     def _unknown(self, query: Query[Any], verb: str, reply: Reply) -> Unknown:
         name = query.resource.name

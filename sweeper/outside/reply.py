@@ -20,6 +20,8 @@ class Reply(NamedTuple):
     date: str | None = None
     timed_out: bool = False
     """It failed after a long wait, or another attempt would need one. Asking again in this pass would cost the same."""
+    cut_off: bool = False
+    """It was longer than the caller would take, and `data` is empty."""
 
     @property
     def ok(self) -> bool:

@@ -1,5 +1,6 @@
 """One HTTP exchange with the API server, under a login that is renewed when it runs out."""
 
+import math
 import re
 import time
 from collections.abc import Mapping
@@ -45,7 +46,14 @@ class Wire:
             return self._session
 
     def send(
-        self, session: Session, method: str, path: str, headers: Headers, data: bytes | None, seconds: float
+        self,
+        session: Session,
+        method: str,
+        path: str,
+        headers: Headers,
+        data: bytes | None,
+        seconds: float,
+        most_bytes: float = math.inf,
     ) -> Reply:
         give_up = time.monotonic() + seconds
         try:
@@ -59,7 +67,7 @@ class Wire:
                 preload_content=False,
                 timeout=urllib3.Timeout(connect=min(_CONNECT, seconds), read=seconds),
             )
-            body = _body(response, give_up)
+            body = _body(response, give_up, most_bytes)
         except HTTPError as error:
             if isinstance(error, SSLError) and not self._has_replied and "EOF" not in str(error):
                 raise ClusterError(
@@ -69,6 +77,8 @@ class Wire:
         if body is None:
             return Reply(0, b"no reply in time", timed_out=True)
         self._has_replied = True
+        if len(body) > most_bytes:
+            return Reply(response.status, b"", cut_off=True)
         wait = response.headers.get("Retry-After", "")
         retry_after = int(wait) if re.fullmatch(r"[0-9]{1,9}", wait) else 0
         return Reply(response.status, body, retry_after=retry_after, date=response.headers.get("Date"))
@@ -77,15 +87,16 @@ class Wire:
         return within(self._deadline, lambda: log_in(self._context, self._connections))
 
 
-def _body(response: urllib3.BaseHTTPResponse, give_up: float) -> bytes | None:
+def _body(response: urllib3.BaseHTTPResponse, give_up: float, most_bytes: float) -> bytes | None:
     """None if it takes too long. A socket's timeout alone lets a reply trickle in for ever."""
-    parts = []
+    parts, size = [], 0
     while part := response.read1(2**20):
         parts.append(part)
-        if time.monotonic() > give_up and not response.closed:
+        size += len(part)
+        if (size > most_bytes or time.monotonic() > give_up) and not response.closed:
             response.close()
             response.release_conn()
-            return None
+            return b"".join(parts) if size > most_bytes else None
     response.drain_conn()
     response.release_conn()
     return b"".join(parts)

@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from pathlib import Path
 
 from sweeper.decide.parts import Job
 from sweeper.decide.world import Settings
@@ -13,10 +12,10 @@ from sweeper.model.permit import Permit
 from sweeper.model.plan import Gaps, Limits, Plan
 from sweeper.model.report import Report, SweptCluster
 from sweeper.outside.api import Api
+from sweeper.outside.backup_store import Store
 from sweeper.outside.cluster import Cluster
 from sweeper.outside.deadline import GRACE, Deadline
 from sweeper.outside.parallel import Workers, within
-from sweeper.sweep.backups import Backups, identity_of
 from sweeper.sweep.executor import Executor
 from sweeper.sweep.fold import Standing
 from sweeper.sweep.gate import Gate, Senders
@@ -29,6 +28,7 @@ from sweeper.sweep.steps.events import Events
 from sweeper.sweep.steps.notify import NotifyStep
 from sweeper.sweep.steps.removal import Bookkeeping
 from sweeper.sweep.steps.toolkit import Steps
+from sweeper.sweep.undo.saving import Backups
 
 # The last shares of the timeout.
 _NO_SLOW_START = 0.2  # No teardown or uninstall starts, so that the edits get their turn.
@@ -42,7 +42,8 @@ class Options:
     dry_run: bool = False
     """The server checks each write, and makes none."""
     events: bool = True
-    backup_dir: Path | None = None
+    backups: Store | None = None
+    backup_keep: timedelta | None = None
     at: datetime | timedelta | None = None
 
 
@@ -65,9 +66,17 @@ class Sweep:
         self._planner = Planner(self._snapshot, self._settings, deadline, options.at)
         self.plan: Plan = self._planner.plan(job, limits)
         self.outcomes = Outcomes()
+        self._backups: Backups | None = None
+        if options.backups:
+            planned = [task.verdict.removal for task in self.plan.removals if task.verdict.removal]
+            self._backups = Backups(options.backups, self._cluster, self._settings, deadline, planned)
 
     def report(self, *, dry_run: bool, cluster: SweptCluster | None) -> Report:
         return Standing(self.plan, self.outcomes.entries).report(dry_run=dry_run, cluster=cluster)
+
+    def conclude(self, report: Report) -> Report:
+        """Sees to the backup location, once the pass is over, and adds that to its report."""
+        return self._backups.conclude(report, self._options.backup_keep) if self._backups else report
 
     def carry_out(self, senders: Senders) -> None:
         """Whatever stops it, there is still a report."""
@@ -91,7 +100,7 @@ class Sweep:
         deadline = self._before_the_last(_NOTICES if config.notify or config.warn_before else 0)
         gate = self.new_gate(plan.permit, deadline, senders)
         events = self._events(gate)
-        books = Bookkeeping(snapshot, outcomes, events, self._backups(), dry_run=gate.dry_run)
+        books = Bookkeeping(snapshot, outcomes, events, self._backups, dry_run=gate.dry_run)
         # One teardown gets a share of the requests, so that its targets cannot crowd out everything else.
         workers = Workers(max(1, self._options.concurrency // 2), deadline, math.inf)
         steps = Steps(gate, snapshot, outcomes, books, events, plan.permit.deletions, workers)
@@ -118,9 +127,3 @@ class Sweep:
 
     def _events(self, gate: Gate) -> Events:
         return Events(gate, self._snapshot, enabled=self._options.events and not gate.dry_run)
-
-    def _backups(self) -> Backups | None:
-        if not (self._options.backup_dir and self.plan.removals):
-            return None
-        identity = identity_of(self._cluster, self._api)
-        return Backups(self._options.backup_dir, self._snapshot, identity, self._settings.config.protect)

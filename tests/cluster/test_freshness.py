@@ -6,6 +6,7 @@ import pytest
 
 from sweeper.model.scope import Scope
 from sweeper.model.selector import Selector
+from sweeper.outside.backup_store import open_store
 from sweeper.outside.kubeconfig import find_context
 from sweeper.outside.wire import Wire
 from sweeper.sweep.gate import Senders
@@ -79,7 +80,7 @@ def test_a_keep_label_set_after_a_slow_backup_has_read_the_object_holds(kube, ru
     kube.create("ConfigMap", "inside")
     kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
     proxy.on("GET", f"/namespaces/{kube.namespace}$", read_and_dawdle)
-    assert run("namespaces", backup_dir=tmp_path / "saved").verdict(kube.namespace) == ("held", "Keep")
+    assert run("namespaces", backups=open_store(str(tmp_path / "saved"))).verdict(kube.namespace) == ("held", "Keep")
 
 
 def test_a_keep_label_that_the_backup_sees_holds(kube, sweeper, proxy, everywhere):

@@ -1,4 +1,4 @@
-"""Finds the control plane's binaries: in KUBEBUILDER_ASSETS, on PATH, or fetched from conda-forge into the cache."""
+"""Finds the programs that tests run: in KUBEBUILDER_ASSETS, on PATH, or fetched from conda-forge into the cache."""
 
 import asyncio
 import fcntl
@@ -14,6 +14,7 @@ _PACKAGES = {
     "kube-controller-manager": "kubernetes-server=1.34.3",
     "kubectl": "kubernetes-client=1.34.3",
     "helm": "kubernetes-helm=4.2.0",
+    "weed": "seaweedfs=4.18",
 }
 HELM_PACKAGES = {3: "kubernetes-helm=3.19.0", 4: _PACKAGES["helm"]}
 

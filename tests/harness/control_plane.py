@@ -73,7 +73,7 @@ class ControlPlane:
 
 
 @contextmanager
-def control_plane(controllers=CONTROLLERS):
+def control_plane(controllers=CONTROLLERS, disabled_admission="ServiceAccount"):
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="sweeper-control-plane-")))
         with ExitStack() as held:
@@ -98,7 +98,7 @@ def control_plane(controllers=CONTROLLERS):
 
         store, peers = f"http://127.0.0.1:{client}", f"http://127.0.0.1:{peer}"
         start("etcd", _etcd_flags(store, peers))
-        _await_ready(plane, start("kube-apiserver", _apiserver_flags(plane, store)))
+        _await_ready(plane, start("kube-apiserver", _apiserver_flags(plane, store, disabled_admission)))
         binding = {
             "roleRef": {"kind": "ClusterRole", "name": "cluster-admin", "apiGroup": "rbac.authorization.k8s.io"},
             "subjects": [{"kind": "Group", "name": "sweepers"}],
@@ -109,6 +109,8 @@ def control_plane(controllers=CONTROLLERS):
             "leader-elect": "false",
             "secure-port": 0,
             "controllers": controllers,
+            "pvclaimbinder-sync-period": "1s",
+            "service-account-private-key-file": "accounts.key",
         }
         start("kube-controller-manager", flags | {"kube-api-qps": 500, "kube-api-burst": 1000})
         yield plane
@@ -127,7 +129,7 @@ def _etcd_flags(store, peers):
     }
 
 
-def _apiserver_flags(plane, store):
+def _apiserver_flags(plane, store, disabled_admission):
     return {
         "etcd-servers": store,
         "bind-address": "127.0.0.1",
@@ -140,7 +142,7 @@ def _apiserver_flags(plane, store):
         "service-cluster-ip-range": "10.96.0.0/16",
         "token-auth-file": "tokens.csv",
         "authorization-mode": "RBAC",
-        "disable-admission-plugins": "ServiceAccount",
+        "disable-admission-plugins": disabled_admission,
         "service-account-issuer": "https://kubernetes.default.svc",
         "service-account-key-file": "accounts.key",
         "service-account-signing-key-file": "accounts.key",

@@ -5,7 +5,6 @@ import gzip
 import json
 from email.utils import format_datetime
 from functools import partial
-from pathlib import Path
 from types import SimpleNamespace
 from typing import NamedTuple
 
@@ -15,6 +14,7 @@ from sweeper.model.errors import ClusterError, Stopped, TimedOut, WriteFailed
 from sweeper.model.permit import Permit
 from sweeper.model.report import Report
 from sweeper.model.scope import Scope
+from sweeper.outside.backup_store import open_store
 from sweeper.outside.kubeconfig import Context
 from sweeper.outside.reply import Reply
 from sweeper.sweep.gate import Senders
@@ -44,7 +44,7 @@ class Process:
         self.report = None
         """None if it was killed, or ended before it had a plan."""
         self._in_flight = 0
-        flags = weather.flags | ({"backup_dir": Path(folder)} if weather.backups else {})
+        flags = weather.flags | ({"backups": open_store(str(folder))} if weather.backups else {})
         scope = Scope(shard=weather.shard)
         # By default a kind that cannot be searched for dependents holds nothing, so under faults only this protects.
         config = scene.config | ({"protect": {"along": "strict"}} if weather.fault_rate or weather.slow else {})
@@ -81,7 +81,7 @@ class Process:
     def session(self):
         return SimpleNamespace(authority=lambda: None)
 
-    def send(self, session, method, path, headers, data, seconds):
+    def send(self, session, method, path, headers, data, seconds, most_bytes):
         address, sent, answers = address_of(path)[0], self._timeline.time, self.clock.queue()
         fault, latency = self.weather.fault(method, address), self.weather.latency()
 

@@ -9,11 +9,12 @@ from sweeper.model.objects import Object
 from sweeper.model.report import Item
 from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Removal, Teardown
-from sweeper.sweep.backups import Backups, unsaved
 from sweeper.sweep.endings import Changed
 from sweeper.sweep.outcomes import Outcomes
 from sweeper.sweep.snapshot import Snapshot
 from sweeper.sweep.steps.events import Event, Events
+from sweeper.sweep.undo.contents import unsaved
+from sweeper.sweep.undo.saving import Backups
 
 log = logging.getLogger(__name__)
 

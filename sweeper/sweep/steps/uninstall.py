@@ -23,7 +23,10 @@ class UninstallStep:
 
     def uninstall(self, job: Uninstall, basis: Verdict) -> bool:
         """Returns whether this call did it."""
-        item = job.item
+        try:
+            item = self._books.back_up(job)
+        except Changed:  # The step's own object may be a ConditionalTTL, so this names the lookup instead.
+            raise Changed(lookups=[job.revisions.query]) from None
         # Helm takes no precondition, so this look at the revisions stands in for one.
         revisions = self._snapshot.read_now(job.revisions.query)
         if isinstance(revisions, Unknown):

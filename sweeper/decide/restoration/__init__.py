@@ -1,0 +1,1 @@
+"""What to restore from backups, in which order, and as what."""

@@ -1,0 +1,139 @@
+"""Picks, from any number of backups, the one version of each object that was asked for."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from sweeper.decide.restoration.saved import Backup, Place, Saved
+from sweeper.model.errors import UsageError
+from sweeper.model.objects import is_path_segment
+from sweeper.model.text import quoted
+
+_CONTAINERS = ("Namespace", "CustomResourceDefinition.apiextensions.k8s.io")
+
+
+class Target(NamedTuple):
+    """A TYPE/NAME from the command line."""
+
+    type: str
+    name: str
+    served: str | None = None
+    """The type that the cluster takes `type` for."""
+
+    @classmethod
+    def parse(cls, text: str) -> "Target":
+        kind, _, name = text.partition("/")
+        if not kind or not is_path_segment(name):
+            raise UsageError(f"{quoted(text)} is not TYPE/NAME, such as deployment/web; give the namespace with -n")
+        return cls(kind, name)
+
+    @property
+    def is_release(self) -> bool:
+        return self.type.lower() == "helm"
+
+    def matches(self, saved: Saved) -> bool:
+        if self.is_release:
+            return saved.record_of == self.name
+        if saved.obj.name != self.name:
+            return False
+        if self.served:
+            return saved.type == self.served
+        resource, (alias, _, suffix) = saved.obj.resource, self.type.lower().partition(".")
+        groups = ("", resource.group, f"{resource.version}.{resource.group}".rstrip("."))
+        return alias in resource.aliases and suffix.rstrip(".") in groups
+
+    def __str__(self) -> str:
+        return f"{self.type}/{self.name}"
+
+
+class Choice(NamedTuple):
+    targets: Sequence[Target]
+    namespaces: Collection[str]
+
+    def covers(self, saved: Saved) -> bool:
+        return not self.namespaces or saved.obj.home in self.namespaces
+
+    def found(self, target: Target, backup: Backup) -> list[Saved]:
+        return [it for it in backup.objects if target.matches(it) and self.covers(it)]
+
+    def narrowed(self, backup: Backup) -> Backup | None:
+        """Only what may be chosen is kept, so that memory grows with the choice and not with the folder."""
+        if not self.targets:
+            wanted = {it.place for it in backup.objects if self.covers(it)}
+        else:
+            wanted = {it.place for target in self.targets for it in self._with_dependents(target, backup)}
+            homes = {target.name for target in self.targets if target.served == "Namespace"}
+            wanted |= {it.place for it in backup.objects if it.obj.home in homes}
+        rest = [it for it in backup.objects[1:] if it.place in wanted]
+        return backup._replace(objects=[backup.deleted, *rest]) if wanted else None
+
+    def chosen(self, backups: Iterable[Backup], location: str) -> list[Saved]:
+        oldest_first = sorted(without_second_tries(list(backups)), key=lambda it: it.age)
+        if self.targets:
+            picks = [pick for target in self.targets for pick in self._named(target, oldest_first, location)]
+        else:
+            picks = [(it, [saved for saved in it.objects if self.covers(saved)]) for it in _current(oldest_first)]
+        picks.sort(key=lambda pick: pick[0].age)
+        containers = [it.deleted._replace(only_if_absent=True) for it, _ in picks if it.deleted.type in _CONTAINERS]
+        return list({it.place: it for it in (*containers, *(it for _, objects in picks for it in objects))}.values())
+
+    def _named(self, target: Target, backups: Sequence[Backup], location: str) -> list[tuple[Backup, list[Saved]]]:
+        holding = [(backup, found) for backup in backups if (found := self.found(target, backup))]
+        if not holding:
+            where = f" from the namespace {', '.join(self.namespaces)}" if self.namespaces else ""
+            raise UsageError(f"{location} holds no {target}{where}; `sweeper history` lists what it holds")
+        if len(homes := {it.obj.home for _, found in holding for it in found}) > 1:
+            raise UsageError(f"{location} holds {target} from {len(homes)} namespaces: choose one with -n")
+        if len(types := {it.type for _, found in holding for it in found}) > 1:
+            raise UsageError(f"{target} could be {' or '.join(sorted(types))}: add the group")
+        newest, found = holding[-1]
+        picks = [(newest, self._with_dependents(target, newest))]
+        if found[0].obj.is_namespace:  # What went just before it, in the same pass, has backups of its own.
+            same_pass = [it for it in _current(backups) if it.heading.pass_id == newest.heading.pass_id]
+            picks += [(it, it.objects) for it in same_pass if it.deleted.obj.namespace == target.name]
+        return picks
+
+    def _with_dependents(self, target: Target, backup: Backup) -> list[Saved]:
+        if not (found := self.found(target, backup)) or backup.deleted in found:
+            return backup.objects if found else []
+        if target.is_release:
+            homes = {it.obj.namespace for it in found}
+            found += [it for it in backup.objects if _is_member(it, target.name, homes)]
+        elif found[0].obj.is_namespace:
+            found += [it for it in backup.objects if it.obj.namespace == target.name]
+        owned = defaultdict(list)
+        for it in backup.objects:
+            for owner in it.obj.owners:
+                owned[owner.uid].append(it)
+        for it in found:  # It grows as it is walked.
+            found += owned.pop(it.obj.uid, ())
+        return found
+
+
+def without_second_tries(backups: Sequence[Backup]) -> list[Backup]:
+    """An uninstall that is tried again finds only what the first try left, so the first backup is the whole one."""
+    whole = {it.deleted.obj.uid for it in backups if not it.deleted.is_uninstalling}
+    return [it for it in backups if not (it.deleted.is_uninstalling and it.deleted.obj.uid in whole)]
+
+
+def _current(oldest_first: Sequence[Backup]) -> list[Backup]:
+    """Leaves out a backup whose object was saved again later, or was in an earlier Namespace of the same name."""
+    later: set[Place] = set()
+    born = {it.deleted.obj.name: it.deleted.obj.created for it in oldest_first if it.deleted.obj.is_namespace}
+    current = []
+    for backup in reversed(oldest_first):
+        since = born.get(backup.deleted.obj.namespace)
+        if _subject(backup.deleted) not in later and not (since and backup.heading.time < since):
+            current.append(backup)
+            later.update(map(_subject, backup.objects))
+    return current
+
+
+def _subject(saved: Saved) -> Place:
+    return ("helm", saved.obj.namespace, saved.record_of) if saved.record_of else saved.place
+
+
+def _is_member(saved: Saved, release: str, homes: Collection[str]) -> bool:
+    """A Deployment's annotations reach its ReplicaSets too, which belong to the release all the same."""
+    notes = saved.obj.annotations
+    return notes.get("meta.helm.sh/release-name") == release and notes.get("meta.helm.sh/release-namespace") in homes

@@ -1,0 +1,1 @@
+"""Backups: saving before a delete, the history that they tell, and restoring them."""

@@ -1,0 +1,286 @@
+"""What comes back from a backup, on a control plane with all of its usual controllers."""
+
+import json
+import re
+import shlex
+
+import pytest
+
+from tests.harness import objects
+from tests.harness.control_plane import control_plane
+from tests.harness.kube import EXPIRED, TTL, eventually
+
+TOKEN = "kubernetes.io/service-account-token"
+
+
+@pytest.fixture(scope="module")
+def plane():
+    with control_plane("*", disabled_admission="") as started:
+        yield started
+
+
+def sweep_namespace(kube, sweeper):
+    kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
+    assert sweeper.run("-A", "-r", "ns", "-l", f"test={kube.namespace}", "--backup-dir", "saved").item(kube.namespace)
+    eventually(lambda: not kube.get("Namespace", kube.namespace))
+
+
+def sweep(kube, sweeper, kind, name, *flags, **options):
+    kube.label(kind, name, {TTL: EXPIRED})
+    assert sweeper.run("--backup-dir", "saved", *flags, **options).item(name, kind)["state"] == "deleted"
+    eventually(lambda: not kube.get(kind, name))
+
+
+def words(result):
+    return " ".join(result.out.split())
+
+
+def workload(name, pod=None, **spec):
+    template = {"metadata": {"labels": {"app": name}}, "spec": pod or objects.pod()}
+    return {"selector": {"matchLabels": {"app": name}}, "template": template, **spec}
+
+
+def volume(kube, name, **spec):
+    storage = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/data"}}
+    spec = storage | {"storageClassName": kube.namespace, "persistentVolumeReclaimPolicy": "Retain"} | spec
+    return kube.create("PersistentVolume", f"{kube.namespace}-{name}", spec=spec)["metadata"]["name"]
+
+
+def bound_claim(kube):
+    """A claim on a retained volume of its own, beside a spare one."""
+    own = volume(kube, "own")
+    kube.create("PersistentVolumeClaim", "data", spec=objects.CLAIM | {"storageClassName": kube.namespace})
+    eventually(lambda: kube.get("PersistentVolumeClaim", "data")["status"]["phase"] == "Bound")
+    volume(kube, "spare")
+    return own
+
+
+def namespace_admin(kube, sweeper):
+    """The command for someone with only the `admin` role."""
+    kube.create("ServiceAccount", "dev")
+    subjects = [{"kind": "ServiceAccount", "name": "dev"}]
+    kube.create("RoleBinding", "dev", subjects=subjects, roleRef={"kind": "ClusterRole", "name": "admin"})
+    user = f"system:serviceaccount:{kube.namespace}:dev"
+    asked = {"user": user, "resourceAttributes": {"verb": "create", "resource": "secrets", "namespace": kube.namespace}}
+    eventually(lambda: kube.call("POST", kube.path("SubjectAccessReview"), {"spec": asked})["status"]["allowed"])
+    return lambda *args, **options: sweeper(*args, "--as", user, **options)
+
+
+def fill(kube):
+    """One of every common kind. Returns their kinds and names."""
+    kube.define("Widget", subresources={"status": {}})
+    eventually(lambda: kube.get("ServiceAccount", "default"))
+    kube.patch("ServiceAccount", "default", {"imagePullSecrets": [{"name": "registry"}]})
+    web = kube.create("Deployment", "web", spec=workload("web"))
+    widget = kube.create("Widget", "top", spec={"size": 3})
+    part = kube.create("Widget", "part", metadata=objects.owned_by(widget), spec={})
+    term = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"a": "b"}}, "matchLabelKeys": ["test"]}
+    apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    claims = {
+        "volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": objects.CLAIM}],
+        "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Delete"},
+    }
+    backend = {"service": {"name": "web", "port": {"number": 80}}}
+    scaled = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    made = [
+        ("ServiceAccount", "robot", {}),
+        ("Secret", "password", {"metadata": objects.owned_by(web), "stringData": {"a": "hunter2"}}),
+        ("Secret", "token", {"type": TOKEN, "annotations": {"kubernetes.io/service-account.name": "robot"}}),
+        ("ConfigMap", "owned", {"metadata": objects.owned_by(part), "data": {"a": "1"}, "immutable": True}),
+        (
+            "Service",
+            "web",
+            {"metadata": objects.owned_by(web), "spec": {"ports": [{"port": 80}], "selector": {"a": "b"}}},
+        ),
+        ("Service", "headless", {"spec": {"clusterIP": "None"}}),
+        ("Service", "outside", {"spec": {"type": "NodePort", "ports": [{"port": 80, "nodePort": 30007}]}}),
+        ("Endpoints", "outside", {"subsets": [{"addresses": [{"ip": "10.1.2.3"}], "ports": [{"port": 80}]}]}),
+        ("Role", "reader", {"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]}),
+        (
+            "RoleBinding",
+            "reader",
+            {"roleRef": {"kind": "Role", "name": "reader"}, "subjects": [{"kind": "User", "name": "u"}]},
+        ),
+        ("Pod", "bare", {"spec": objects.pod(affinity=apart, serviceAccountName="robot")}),
+        ("StatefulSet", "db", {"spec": workload("db", **claims)}),
+        ("DaemonSet", "agent", {"spec": workload("agent")}),
+        ("ReplicaSet", "plain", {"spec": workload("plain")}),
+        ("ReplicationController", "old", {"spec": workload("old") | {"selector": {"app": "old"}}}),
+        ("Job", "migrate", {"spec": objects.job()}),
+        (
+            "CronJob",
+            "nightly",
+            {"spec": {"schedule": "0 0 1 1 *", "suspend": True, "jobTemplate": {"spec": objects.job()}}},
+        ),
+        ("Ingress", "web", {"spec": {"defaultBackend": backend}}),
+        ("NetworkPolicy", "closed", {"spec": {"podSelector": {}}}),
+        ("HorizontalPodAutoscaler", "web", {"spec": {"scaleTargetRef": scaled, "maxReplicas": 3}}),
+        ("PodDisruptionBudget", "web", {"spec": {"minAvailable": 1, "selector": {"matchLabels": {"app": "web"}}}}),
+        ("Lease", "leader", {"spec": {"holderIdentity": "a"}}),
+        ("LimitRange", "small", {"spec": {"limits": [{"type": "Container", "default": {"cpu": "1"}}]}}),
+        ("ResourceQuota", "none", {"spec": {"hard": {"count/secrets": "1", "services": "0"}}}),
+    ]
+    for kind, name, fields in made:
+        kube.create(kind, name, **fields)
+    eventually(lambda: field_of(kube.get("PersistentVolumeClaim", "data-db-0"), "metadata", "ownerReferences"))
+    eventually(lambda: kube.get("Secret", "token").get("data"))
+    others = [("Deployment", "web"), ("Widget", "top"), ("Widget", "part"), ("ServiceAccount", "default")]
+    return [(kind, name) for kind, name, _ in made] + others + [("PersistentVolumeClaim", "data-db-0")]
+
+
+def field_of(value, *path):
+    for key in path:
+        value = (value or {}).get(key)
+    return value
+
+
+def lasting(obj):
+    """An object without the fields that the manual says are not restored."""
+    obj.pop("status", None)
+    for key in ("resourceVersion", "creationTimestamp", "generation", "managedFields"):
+        obj["metadata"].pop(key, None)
+    if obj["kind"] == "Service" and obj["spec"]["clusterIP"] != "None":
+        del obj["spec"]["clusterIP"], obj["spec"]["clusterIPs"]
+    if obj.get("type") == TOKEN:
+        obj["data"]["token"] = bool(obj["data"]["token"])
+    text = re.sub(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "UID", json.dumps(obj))
+    return json.loads(re.sub(r"kube-api-access-\w+", "kube-api-access", text))
+
+
+def test_a_namespace_with_every_common_kind_comes_back_equal_and_stays(plane, kube, sweeper, everywhere, tmp_path):
+    objects.install_release(plane, tmp_path, kube.namespace, "app")
+    names = [*fill(kube), ("ConfigMap", "app-app"), ("Secret", "sh.helm.release.v1.app.v1")]
+    before = {it: lasting(kube.get(*it)) for it in names}
+    sweep_namespace(kube, sweeper)
+
+    assert "failed" not in sweeper("restore", "saved", "--dry-run=server").out
+    restored = sweeper("restore", "saved")
+    assert re.search(rf"{len(names) + 1} restored, \d+ skipped\. 1 object to check", restored.out), restored.out
+    eventually(lambda: field_of(kube.get("Secret", "token"), "data", "token"))
+    eventually(lambda: kube.get("Deployment", "web")["metadata"].get("annotations"))
+    for it in names:
+        assert lasting(kube.get(*it)) == before[it]
+        for owner in kube.get(*it)["metadata"].get("ownerReferences", ()):
+            assert owner["uid"] == kube.get(owner["kind"], owner["name"])["metadata"]["uid"]
+    assert re.search(rf"{len(names) + 1} exists, \d+ skipped\.\n$", sweeper("restore", "saved").out)
+    assert sweeper.run(*everywhere).states == {} and all(kube.alive(*it) for it in names)
+
+
+def test_a_workload_comes_back_with_what_it_owned_but_not_with_what_it_makes(kube, sweeper, tmp_path):
+    web = kube.create("Deployment", "web", spec=workload("web"))
+    kube.create("Secret", "password", metadata=objects.owned_by(web), stringData={"a": "b"})
+    eventually(lambda: kube.names("Pod"))
+    sweep(kube, sweeper, "Deployment", "web")
+    eventually(lambda: not kube.get("Secret", "password"))
+
+    [file] = (tmp_path / "saved").rglob("*.json")
+    assert [it["kind"] for it in json.loads(file.read_text())["items"]] == ["Deployment", "Secret"]
+    assert "2 restored." in sweeper("restore", "saved", "deploy/web").out
+    [owner] = kube.get("Secret", "password")["metadata"]["ownerReferences"]
+    assert owner["uid"] == kube.get("Deployment", "web")["metadata"]["uid"]
+
+
+def test_a_release_is_listed_again_and_can_be_upgraded(plane, kube, sweeper, tmp_path):
+    def install(value):
+        settings = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"a": value}}
+        objects.install_release(plane, tmp_path, kube.namespace, "app", manifests=[settings])
+
+    install("1")
+    install("2")
+    kube.label("Secret", "sh.helm.release.v1.app.v2", {TTL: EXPIRED})
+    sweeper.run("--backup-dir", "saved", config={"helmReleases": True})
+    assert not kube.get("ConfigMap", "settings")
+
+    assert "3 restored." in sweeper("restore", "saved", "helm/app").out
+    assert plane.tool("helm", "list", "-q", "-n", kube.namespace).stdout == "app\n"
+    install("3")
+    assert kube.get("ConfigMap", "settings")["data"] == {"a": "3"}
+
+    plane.tool("helm", "uninstall", "app", "-n", kube.namespace)
+    install("anew")
+    assert "installed or changed since" in words(sweeper("restore", "saved"))
+    assert kube.names("Secret") == ["sh.helm.release.v1.app.v1"]
+
+
+def test_a_claim_returns_to_its_own_volume(kube, sweeper):
+    own = bound_claim(kube)
+    sweep(kube, sweeper, "PersistentVolumeClaim", "data")
+    assert sweeper("restore", "saved").out.endswith("1 restored.\n")
+    claim = kube.get("PersistentVolumeClaim", "data")
+    assert claim["spec"]["volumeName"] == own
+    eventually(lambda: kube.get("PersistentVolume", own)["spec"]["claimRef"].get("uid") == claim["metadata"]["uid"])
+
+
+def test_without_the_right_a_claim_waits_and_the_command_frees_its_volume(plane, kube, sweeper):
+    own = bound_claim(kube)
+    sweep(kube, sweeper, "PersistentVolumeClaim", "data")
+    out = namespace_admin(kube, sweeper)("restore", "saved").out
+    assert kube.get("PersistentVolumeClaim", "data")["spec"]["volumeName"] == own
+    plane.tool(*shlex.split(re.search("kubectl .*", out)[0]))
+    uid = kube.get("PersistentVolumeClaim", "data")["metadata"]["uid"]
+    eventually(lambda: kube.get("PersistentVolume", own)["spec"]["claimRef"].get("uid") == uid)
+
+
+@pytest.mark.parametrize("fate", ["gone", "taken"])
+def test_a_claim_whose_volume_is_not_its_own_any_more_says_that_it_is_empty(kube, sweeper, fate):
+    own = bound_claim(kube)
+    sweep(kube, sweeper, "PersistentVolumeClaim", "data")
+    if fate == "gone":
+        kube.delete("PersistentVolume", own)
+    else:
+        kube.patch("PersistentVolume", own, {"spec": {"claimRef": {"name": "other", "uid": None}}})
+    assert "which is empty" in words(sweeper("restore", "saved"))
+    assert kube.get("PersistentVolumeClaim", "data")["spec"].get("volumeName") != own
+
+
+def test_someone_with_the_admin_role_restores_in_an_order_that_it_allows(kube, sweeper):
+    rules = [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]
+    kube.create("Role", "z-reader", EXPIRED, rules=rules)
+    kube.create("RoleBinding", "a", EXPIRED, roleRef={"kind": "Role", "name": "z-reader"})
+    kube.create("ServiceAccount", "z-robot", EXPIRED)
+    kube.create("Pod", "a", EXPIRED, spec=objects.pod(serviceAccountName="z-robot"))
+    for _ in "12":  # The account goes once its Pod has.
+        sweeper.run("--backup-dir", "saved")
+    admin = namespace_admin(kube, sweeper)
+    assert "4 restored (dry run" in admin("restore", "saved", "--dry-run=server").out
+    assert "4 restored." in admin("restore", "saved").out
+
+
+def test_a_crd_comes_back_with_its_objects(kube, sweeper, everywhere):
+    crd = f"gadgets.{kube.namespace}.example.com"
+    kube.define("Gadget", f"{kube.namespace}.example.com")
+    kube.create("Gadget", "one", status={"phase": "Succeeded"})
+    kube.label("CustomResourceDefinition", crd, kube.labels)
+    sweep(kube, sweeper, "CustomResourceDefinition", crd, *everywhere, config={"protect": {"defaults": False}})
+    assert sweeper("restore", "saved", "gadget/one").out.endswith("2 restored.\n")
+    assert kube.get("Gadget", "one")["status"] == {"phase": "Succeeded"}  # It is no subresource here.
+
+
+def test_what_had_finished_is_said_to_run_again(kube, sweeper):
+    kube.define("PipelineRun", "tekton.dev", subresources={"status": {}})
+    kube.create("PipelineRun", "build")
+    kube.patch("PipelineRun", "build", {"status": {"conditions": [{"type": "Succeeded", "status": "True"}]}})
+    sweep(kube, sweeper, "PipelineRun", "build")
+    assert "may run again" in words(sweeper("restore", "saved"))
+
+
+def test_a_service_leaves_to_the_server_what_it_chose_and_what_is_taken(kube, sweeper):
+    ports = [{"name": "asked", "port": 1, "nodePort": 30011}, {"name": "given", "port": 2}]
+    given = kube.create("Service", "web", spec={"type": "NodePort", "ports": ports})["spec"]["ports"][1]["nodePort"]
+    sweep(kube, sweeper, "Service", "web")
+    kube.create("Service", "rival", spec={"type": "NodePort", "ports": [{"port": 1, "nodePort": given}]})
+    assert sweeper("restore", "saved").out.endswith("1 restored.\n")
+    assert kube.get("Service", "web")["spec"]["ports"][0]["nodePort"] == 30011
+
+    kube.delete("Service", "web")
+    kube.patch("Service", "rival", {"spec": {"ports": [{"port": 1, "nodePort": 30011}]}})
+    assert "is taken" in words(sweeper("restore", "saved")) and kube.alive("Service", "web")
+
+
+def test_a_token_whose_account_is_gone_is_not_called_restored(kube, sweeper):
+    kube.create("ServiceAccount", "robot")
+    kube.create("Secret", "token", annotations={"kubernetes.io/service-account.name": "robot"}, type=TOKEN)
+    eventually(lambda: kube.get("Secret", "token").get("data"))
+    sweep(kube, sweeper, "Secret", "token")
+    kube.delete("ServiceAccount", "robot")
+    assert "first create the ServiceAccount robot" in words(sweeper("restore", "saved", code=4))
