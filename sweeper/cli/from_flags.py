@@ -1,6 +1,7 @@
 """From flags to the cluster, the config and the scope that a command works with."""
 
 import logging
+import os
 import signal
 from collections.abc import Iterable
 from functools import reduce
@@ -16,8 +17,8 @@ from sweeper.model.lookup import Query, Reader, Unknown
 from sweeper.model.objects import field, is_path_segment
 from sweeper.model.resources import Catalog, Resource
 from sweeper.model.scope import Scope
-from sweeper.model.selector import EVERYTHING, is_namespace_name
-from sweeper.model.text import quoted
+from sweeper.model.selector import EVERYTHING, Selector, is_namespace_name
+from sweeper.model.text import quoted, some
 from sweeper.outside.deadline import Deadline
 from sweeper.outside.files import read_bytes
 from sweeper.outside.kubeconfig import Context, find_context
@@ -25,6 +26,8 @@ from sweeper.outside.kubeconfig import Context, find_context
 log = logging.getLogger(__name__)
 
 _IN_CLUSTER = "configmap:"
+_VARIABLE = "SWEEPER_CONFIG"
+_OF_THE_CHART = "app.kubernetes.io/name=sweeper"
 
 
 def context_of(flags: Flags) -> Context:
@@ -48,33 +51,56 @@ class ConfigSource:
     """A file is checked at once, so that a mistake in it shows without a cluster."""
 
     def __init__(self, flags: Flags) -> None:
-        self._where = flags.config or ""
-        self.in_cluster = self._where.startswith(_IN_CLUSTER)
+        self.where = flags.config or os.environ.get(_VARIABLE, "").strip()
+        self._given_by = "--config" if flags.config else _VARIABLE
+        self.in_cluster = self.where.startswith(_IN_CLUSTER)
         if self.in_cluster and flags.filename:
-            raise UsageError("with -f no cluster is read, so --config must be a file")
-        self._data = (
-            read_bytes(Path(self._where).expanduser(), parse.MAX_BYTES) if self._where and not self.in_cluster else b""
-        )
-        self.unresolved = parse.parse_config(self._data, self._where, None) if self._data else Config()
+            raise UsageError(f"with -f no cluster is read, so {self._given_by} must be a file")
+        self._data = self._from_file() if self.where and not self.in_cluster else b""
+        self.unresolved = parse.parse_config(self._data, self.where, None) if self._data else Config()
 
     def load(self, reader: Reader) -> Config:
         data = self._from_config_map(reader) if self.in_cluster else self._data
-        if self._where and not data.strip():
-            log.warning("the config %s is empty, so only the defaults apply", self._where)
-        return parse.parse_config(data, self._where, reader.catalog) if data else Config()
+        if self.where and not data.strip():
+            log.warning("the config %s is empty, so only the defaults apply", self.where)
+        return parse.parse_config(data, self.where, reader.catalog) if data else Config()
+
+    def overlooked(self, reader: Reader, namespaces: tuple[str, ...] | None) -> str | None:
+        """A warning, if no config is given although the chart has put one in the cluster."""
+        if self.where:
+            return None
+        config_maps, selector = reader.catalog.named("configmaps"), Selector.parse(_OF_THE_CHART)
+        answers = [reader.read_one(Query(config_maps, selector=selector, full=True))]
+        if isinstance(answers[0], Unknown) and answers[0].reason == "Forbidden":
+            nearby = [Query(config_maps, it, selector=selector, full=True) for it in namespaces or ()]
+            answers = [reading.answer for reading in reader.read(nearby)]
+        found = [it for answer in answers if not isinstance(answer, Unknown) for it in answer]
+        names = sorted(f"{it.namespace}/{it.name}" for it in found if "config.yaml" in (field(it.body, "data") or {}))
+        if not names:
+            return None
+        return (
+            f"This pass is not using the config that the sweeper's chart has in the ConfigMap {some(names)}, so it may "
+            f"delete what that protects. To use it, pass --config {_IN_CLUSTER}{names[0]} or set {_VARIABLE}."
+        )
+
+    def _from_file(self) -> bytes:
+        try:
+            return read_bytes(Path(self.where).expanduser(), parse.MAX_BYTES)
+        except UsageError as error:
+            raise UsageError(f"{_VARIABLE}: {error}" if self._given_by == _VARIABLE else str(error)) from None
 
     def _from_config_map(self, reader: Reader) -> bytes:
-        namespace, _, name = self._where.removeprefix(_IN_CLUSTER).partition("/")
+        namespace, _, name = self.where.removeprefix(_IN_CLUSTER).partition("/")
         if not (is_namespace_name(namespace) and is_path_segment(name)):
-            raise UsageError(f"--config {quoted(self._where)}: write configmap:NAMESPACE/NAME")
+            raise UsageError(f"{self._given_by} {quoted(self.where)}: write configmap:NAMESPACE/NAME")
         found = reader.read_one(Query(reader.catalog.named("configmaps"), namespace, name, full=True))
         if isinstance(found, Unknown):
-            raise (ClusterError if found.reason == "Failed" else UsageError)(f"--config {self._where}: {found.message}")
+            raise (ClusterError if found.reason == "Failed" else UsageError)(f"{self._given_by} {self.where}: {found.message}")
         if not found:
-            raise UsageError(f"--config {self._where}: there is no such ConfigMap")
+            raise UsageError(f"{self._given_by} {self.where}: there is no such ConfigMap")
         files: dict[str, str] = field(found[0].body, "data") or {}
         if "config.yaml" not in files and len(files) != 1:
-            raise UsageError(f"--config {self._where}: it needs the key config.yaml, or a single key")
+            raise UsageError(f"{self._given_by} {self.where}: it needs the key config.yaml, or a single key")
         return files.get("config.yaml", next(iter(files.values()))).encode()
 
 

@@ -1,53 +1,143 @@
 """The commands about single objects: explain and extend."""
 
 import logging
+from collections.abc import Sequence
 from datetime import timedelta
-from functools import partial
+from functools import partial, reduce
+from operator import and_
 
 from sweeper.cli import from_flags, output
 from sweeper.cli.connection import Connection
 from sweeper.cli.flags import Flags
 from sweeper.decide import explain as explaining
-from sweeper.decide.carriers import namespace_deadline
+from sweeper.decide.carriers import as_target, carriers, name_of
+from sweeper.decide.extend import with_a_deadline
 from sweeper.decide.world import Settings
-from sweeper.model.errors import UsageError
+from sweeper.model.errors import UsageError, WriteFailed
+from sweeper.model.lookup import Reader
 from sweeper.model.objects import Object
+from sweeper.model.resources import NAMESPACES, SECRETS
 from sweeper.model.scope import Scope
-from sweeper.model.text import printable
+from sweeper.model.selector import EVERYTHING, Selector
+from sweeper.model.targets import HELM, command, release_named
+from sweeper.model.text import printable, quoted, some
 from sweeper.model.times import relative, rfc3339
-from sweeper.outside.cluster import Cluster
+from sweeper.outside.deadline import Deadline
 from sweeper.report import data
 from sweeper.report.explanation import explanation
-from sweeper.sweep import extend as extending
+from sweeper.sweep.extend import Extender, Extension
+from sweeper.sweep.finder import Finder
 from sweeper.sweep.planner import Planner
 from sweeper.sweep.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
 
-def explain(target: str, flags: Flags) -> None:
-    named, planner, cluster, _ = _prepare(target, flags)
-    about = planner.settle(partial(explaining.explain, extending.read_object(cluster, named)))
+def explain(target: str | None, flags: Flags) -> None:
+    namespace, config = _one_namespace(flags), from_flags.ConfigSource(flags)
+    reader: Reader
+    if flags.filename:
+        from sweeper.outside.manifests import Manifests
+
+        reader, deadline = Manifests(flags.filename, namespace), from_flags.start_clock(flags)
+    elif not target:
+        raise UsageError("name the object to explain, as TYPE/NAME or helm/NAME")
+    else:
+        connection = Connection(flags)
+        reader, deadline = connection.cluster(), connection.deadline
+        namespace = namespace or connection.context.namespace
+    finder = Finder(reader, namespace, in_files=bool(flags.filename))
+    obj = _find(target or _only_target(finder), finder)
+    planner = _planner(reader, config, deadline, obj.namespace, flags)
+    about = planner.settle(partial(explaining.explain, obj))
     render = {"json": data.as_json, "yaml": data.as_yaml}.get(flags.output)
-    output.echo(render(about) if render else explanation(about, output.width()))
+    output.echo(render(about) if render else explanation(about, output.width(), flags.verbose))
 
 
-def extend(target: str, by: timedelta, flags: Flags) -> None:
-    named, planner, cluster, connection = _prepare(target, flags)
-    until = extending.extend(named, by, cluster, planner, connection.gate_for_named_objects())
-    output.echo(printable(f"{named} is kept until {rfc3339(until)} ({relative(until, planner.now)})"))
-    if (ends := planner.settle(partial(namespace_deadline, named))) and ends < until:
-        advice = f"sweeper extend namespace/{named.namespace} DURATION"
-        log.warning("its Namespace expires at %s and takes it along; to prevent that: %s", rfc3339(ends), advice)
+def extend(targets: Sequence[str], by: timedelta, flags: Flags) -> int:
+    """Every object is found before the first is changed, so a misspelt name changes nothing."""
+    targets = [targets] if isinstance(targets, str) else targets
+    if not (targets or flags.selector):
+        raise UsageError("name what to extend: sweeper extend TYPE/NAME… DURATION, or -l SELECTOR DURATION")
+    if flags.all_namespaces and (flags.namespace or not flags.selector):
+        raise UsageError("-A goes with -l, and not with -n")
+    namespace, config, connection = _one_namespace(flags), from_flags.ConfigSource(flags), Connection(flags)
+    cluster, namespace = connection.cluster(), namespace or connection.context.namespace
+    finder = Finder(cluster, None if flags.all_namespaces else namespace)
+    found = [] if flags.selector else [_find(it, finder, to_extend=True) for it in targets]
+    is_local = not flags.all_namespaces and all(obj.namespace for obj in found)
+    planner = _planner(cluster, config, connection.deadline, namespace if is_local else None, flags)
+    if flags.selector:
+        found = _selected(targets, reduce(and_, flags.selector), finder, planner)
+    extender, done = Extender(by, cluster, planner, connection.gate_for_named_objects()), []
+    for obj in (objects := {obj.key: obj for obj in found}.values()):
+        try:
+            done.append((obj, extension := extender.extend(obj)))
+        except WriteFailed as error:
+            log.error("%s was not extended: %s", name_of(obj), error)
+            continue
+        where = "" if extension.written_on is obj else f", by {extension.written_on}"
+        until = f"{rfc3339(extension.until)} ({relative(extension.until, planner.now)})"
+        output.echo(printable(f"{name_of(obj)} is kept until {until}{where}"))
+    _warn_of_earlier_ends(done, planner)
+    return 0 if len(done) == len(objects) else 4
 
 
-def _prepare(target: str, flags: Flags) -> tuple[Object, Planner, Cluster, Connection]:
+def _warn_of_earlier_ends(done: Sequence[tuple[Object, Extension]], planner: Planner) -> None:
+    planner.forget([], older_than=0)  # What takes an object along may have been extended just now.
+    mentioned = set()
+    for obj, extension in done:
+        if not obj.uid:
+            log.warning("you may not read %s, so the extension may end before its own deadline", obj)
+        for above, role, deadline, heeds_extension in planner.settle(partial(carriers, obj)):
+            if deadline < extension.until and not (heeds_extension or above.is_kept or above.key in mentioned):
+                mentioned.add(above.key)
+                advice = command("sweeper", "extend", as_target(above), "DURATION", namespace=above.namespace)
+                log.warning(
+                    "%s: its %s expires at %s and takes it along; to prevent that: %s",
+                    *(name_of(obj), role, rfc3339(deadline), advice),
+                )
+
+
+def _one_namespace(flags: Flags) -> str | None:
     if len(flags.namespace) > 1:
         raise UsageError("an object is in one namespace: give -n once")
-    config, connection = from_flags.ConfigSource(flags), Connection(flags)
-    cluster, deadline = connection.cluster(), connection.deadline
-    resource, name = from_flags.type_and_name(target, cluster.catalog)
-    namespace = (*flags.namespace, connection.context.namespace)[0] if resource.namespaced else ""
-    settings = Settings(cluster.catalog, config.load(cluster), Scope((namespace,) if namespace else None))
-    planner = Planner(Snapshot(cluster, deadline.clock), settings, deadline)
-    return Object(resource, namespace, name), planner, cluster, connection
+    return next(iter(flags.namespace), None)
+
+
+def _planner(
+    reader: Reader, config: from_flags.ConfigSource, deadline: Deadline, namespace: str | None, flags: Flags
+) -> Planner:
+    offline = bool(flags.filename)
+    scope = Scope((namespace,) if namespace and not offline else None)
+    settings = Settings(reader.catalog, config.load(reader), scope, offline, evaluate=flags.evaluate or not offline)
+    return Planner(Snapshot(reader, deadline.clock), settings, deadline, flags.at)
+
+
+def _find(target: str, finder: Finder, *, to_extend: bool = False) -> Object:
+    if release := release_named(target):
+        return finder.release(release)
+    resource, name = from_flags.type_and_name(target, finder.catalog)
+    return finder.named(resource, name, unread_will_do=to_extend and resource.name == NAMESPACES)
+
+
+def _only_target(files: Finder) -> str:
+    names = [as_target(obj) for obj in files.matching((), EVERYTHING)]
+    if len(names) != 1:
+        raise UsageError(f"name the object to explain, as TYPE/NAME; the files hold {some(names, 10) or 'none'}")
+    return names[0]
+
+
+def _selected(kinds: Sequence[str], selector: Selector, finder: Finder, planner: Planner) -> list[Object]:
+    """What the selector matches and has a deadline, among these kinds or all."""
+    names = [name for kind in kinds for name in kind.split(",")]
+    if named := next((name for name in names if "/" in name), None):
+        raise UsageError(f"{quoted(named)}: with -l, give only types, such as deployments")
+    resources = [from_flags.resource_named(it, finder.catalog, quoted(it)) for it in names if f"{it}/" != HELM]
+    found = finder.matching(resources, selector) if resources or not names else []
+    if len(resources) < len(names):
+        found += finder.matching([finder.catalog.named(SECRETS)], selector & Selector.parse("owner=helm"))
+    if not (expiring := planner.settle(partial(with_a_deadline, found))):
+        problem = f"nothing that matches has a deadline ({some([str(it) for it in found])})" if found else "no match"
+        raise UsageError(f"-l {selector.text}: {problem}; check the selector, -n and --config")
+    return expiring

@@ -2,15 +2,18 @@
 
 from typing import Literal
 
-from sweeper.config.section import Section, Text
+from sweeper.config.expression import NamespacedExpression
+from sweeper.config.section import Section, Text, mistake, unlisted_default
 
 
 class Notify(Section, frozen=True):
-    """A webhook. Its URL is a secret, so it comes from the environment."""
+    """A receiver of notices. Its URL is a secret, so it comes from the environment."""
 
-    format: Literal["slack", "cloudevents"]
+    format: Literal["slack", "cloudevents", "apprise"]
     url_from_env: Text
     events: tuple[Literal["warning", "deleted", "failed"], ...] = ("warning", "deleted", "failed")
+    when: NamespacedExpression = unlisted_default(NamespacedExpression(None))
+    mentions: bool = False
 
     @property
     def receiver(self) -> str:
@@ -20,3 +23,5 @@ class Notify(Section, frozen=True):
     def __post_init__(self) -> None:
         if not self.url_from_env.isidentifier():
             raise ValueError("urlFromEnv takes the name of an environment variable, not the URL itself")
+        if self.mentions and self.format != "slack":
+            raise mistake("mentions", "only `format: slack` can ping an owner")

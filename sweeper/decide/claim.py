@@ -33,6 +33,8 @@ class Claim(msgspec.Struct, frozen=True):
     """Decides about the expired object, if it takes more than the guards and a delete."""
     finish: Remove | None = None
     """Decides about the terminating object, if there is something left to do."""
+    preview: Remove | None = None
+    """For `explain`: in place of `remove`, the removal as it would be if the conditions were met."""
     conditions: Callable[[], list[Check]] = list
     """For `explain`: what else must hold before the object goes, each with its result."""
 

@@ -7,21 +7,25 @@ from sweeper.model.errors import UsageError
 from sweeper.model.report import Item
 from sweeper.model.text import quoted
 
-_HELM = "helm/"
+HELM = "helm/"
 _RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
+
+
+def is_release_name(name: str) -> bool:
+    return bool(_RELEASE_NAME.fullmatch(name))
 
 
 def release_named(target: str) -> str | None:
     """The NAME of helm/NAME. None for any other target."""
-    if not target.lower().startswith(_HELM):
+    if not target.lower().startswith(HELM):
         return None
-    if not _RELEASE_NAME.fullmatch(name := target[len(_HELM) :]):
+    if not is_release_name(name := target[len(HELM) :]):
         raise UsageError(f"{quoted(target)} is not helm/NAME, with a name from `helm list`; give the namespace with -n")
     return name
 
 
 def target_of(item: Item) -> str:
-    return _HELM + item.release if item.release else item.type_and_name
+    return HELM + item.release if item.release else item.type_and_name
 
 
 def command(*words: str, namespace: str | None) -> str:

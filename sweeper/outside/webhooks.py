@@ -4,7 +4,7 @@ import os
 import socket
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
 import urllib3
@@ -20,7 +20,14 @@ from sweeper.outside.proxies import UnusableProxy, pools_through, proxy_for
 from sweeper.outside.transport import connection_problem
 
 TIME_LIMIT = 10
-_REASON = "EventDeliveryFailed"
+UNDELIVERED = "EventDeliveryFailed"
+_ABOUT_THE_MESSAGE = (400, 413, 422)
+
+R = TypeVar("R")
+
+
+class Rejected(WriteFailed):
+    """The receiver is alive and refuses this one message, so it may take the next."""
 
 
 class Post(NamedTuple):
@@ -55,7 +62,7 @@ def post_to_sink(url: str, post: Post) -> None:
     def send() -> int:
         addresses = [str(info[4][0]) for info in socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)]
         if any(map(is_link_local, addresses)):
-            raise WriteFailed(_REASON, "its host resolves to a link-local address")
+            raise WriteFailed(UNDELIVERED, "its host resolves to a link-local address")
         with urllib3.PoolManager(server_hostname=host) as pool:
             for address in addresses:
                 pinned = parts._replace(netloc=f"[{address}]:{port}" if ":" in address else f"{address}:{port}")
@@ -85,14 +92,20 @@ def _send(pool: urllib3.PoolManager, url: str, post: Post) -> int:
     return pool.urlopen("POST", url, body=post.body, headers=headers, redirect=False, **options).status
 
 
+def in_time(send: Callable[[], R]) -> R:
+    """Bounds a delivery. A socket timeout alone lets a reply trickle in for ever."""
+    try:
+        return within(Deadline(TIME_LIMIT), send)
+    except Stopped:
+        raise WriteFailed(UNDELIVERED, f"no reply within {TIME_LIMIT}s") from None
+
+
 def _deliver(send: Callable[[], int]) -> None:
     try:
-        status = within(Deadline(TIME_LIMIT), send)  # A socket timeout alone lets a reply trickle in for ever.
-    except Stopped:
-        raise WriteFailed(_REASON, f"no reply within {TIME_LIMIT}s") from None
+        status = in_time(send)
     except UnusableProxy as error:
-        raise WriteFailed(_REASON, str(error)) from None
+        raise WriteFailed(UNDELIVERED, str(error)) from None
     except (HTTPError, OSError, ValueError) as error:
-        raise WriteFailed(_REASON, connection_problem(error)) from None
+        raise WriteFailed(UNDELIVERED, connection_problem(error)) from None
     if not 200 <= status < 300:
-        raise WriteFailed(_REASON, f"it answered HTTP {status}")
+        raise (Rejected if status in _ABOUT_THE_MESSAGE else WriteFailed)(UNDELIVERED, f"it answered HTTP {status}")

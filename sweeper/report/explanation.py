@@ -1,35 +1,79 @@
 """`sweeper explain`, for a terminal."""
 
+from collections import Counter
 from collections.abc import Iterator
+from datetime import datetime
 
-from sweeper.model.explanation import Check, Explanation
-from sweeper.model.text import printable
+from sweeper.model.explanation import Branch, Check, Explanation, GoesWith
+from sweeper.model.text import printable, some
 from sweeper.model.times import relative, rfc3339
 from sweeper.report import words
 from sweeper.report.terminal import bold, coloured, wrapped
 
+_MOST_BRANCHES = 40  # lines of the tree, without -v
 
-def explanation(about: Explanation, width: int) -> str:
-    item, name = about.item, bold(printable(about.object))
-    head = [f"{name} has no deadline of its own"]
-    deadline = about.deadline
+
+def explanation(about: Explanation, width: int, verbose: bool = False) -> str:
+    item, deadline = about.item, about.deadline
     if item:
-        head = [f"{name} is {coloured(item.state)}", *wrapped(words.explanation(item), width, 2)]
         deadline = [f"TTL {item.ttl}, {deadline[0]}", *deadline[1:]] if item.ttl else deadline
         if item.expires_at:
             deadline = [f"{rfc3339(item.expires_at)} ({relative(item.expires_at, about.time)})", *deadline]
     sections = {
         "Deadline": [line for text in deadline for line in wrapped(text, width, 2)],
+        "Goes with": [line for it in about.goes_with for line in _goes_with(it, about.time, width)],
         "Conditions": list(_checks(about.conditions, width)),
         "Guards": list(_checks(about.guards, width)),
-        "Takes along": [f"  {printable(text)}" for text in about.takes_along],
+        "Takes along": list(_taken_along(about, width, verbose)),
         "Changes in the next run": [line for text in about.changes for line in wrapped(text, width, 2)],
         # Commands are not wrapped, so that they can be pasted.
         "What happens next": [f"  {printable(text)}" for text in about.advice],
     }
-    return "\n\n".join(
-        ["\n".join(head), *("\n".join([bold(title), *lines]) for title, lines in sections.items() if lines)]
-    )
+    body = ("\n".join([bold(title), *lines]) for title, lines in sections.items() if lines)
+    return "\n\n".join(["\n".join(_head(about, width)), *body])
+
+
+def _head(about: Explanation, width: int) -> Iterator[str]:
+    item, name = about.item, bold(printable(about.object))
+    first = next((it for it in about.goes_with if it.comes_before(item)), None)
+    goes = first and f"goes with {first.object}, which {_expiry(first, about.time)}"
+    if not item:
+        yield f"{name} {printable(goes or 'has no deadline of its own')}"
+        return
+    yield f"{name} is {coloured(item.state)}"
+    yield from wrapped(words.explanation(item), width, 2)
+    yield from wrapped(f"but before that, it {goes}" if goes else "", width, 2)
+
+
+def _expiry(carrier: GoesWith, now: datetime) -> str:
+    return f"{'expires' if now < carrier.expires_at else 'expired'} {relative(carrier.expires_at, now)}"
+
+
+def _goes_with(carrier: GoesWith, now: datetime, width: int) -> Iterator[str]:
+    when = f"{rfc3339(carrier.expires_at)} ({relative(carrier.expires_at, now)})"
+    yield f"  {printable(carrier.object)}"
+    yield from wrapped(f"its {carrier.role} expires at {when}, and takes it along", width, 4)
+    yield from wrapped(carrier.remark or "", width, 4)
+
+
+def _taken_along(about: Explanation, width: int, verbose: bool) -> Iterator[str]:
+    shown = about.tree if verbose else about.tree[:_MOST_BRANCHES]
+    yield from (f"  {line}" for line in _tree(about.tree)[: len(shown)])
+    if rest := Counter(it.object.partition(" ")[0] for it in about.tree[len(shown) :]):
+        kinds = some([f"{count} {kind}" for kind, count in rest.most_common()], 5)
+        yield from wrapped(f"…and {rest.total()} more, which -v shows: {kinds}", width, 2)
+    if about.unsearched:
+        yield from wrapped(f"perhaps more, since {some(about.unsearched)} could not be listed", width, 2)
+
+
+def _tree(branches: list[Branch]) -> list[str]:
+    """Drawn from the bottom up, where it is known which depths have more to come."""
+    lines, continuing = [], set[int]()
+    for branch in reversed(branches):
+        rails = "".join("│  " if depth in continuing else "   " for depth in range(1, min(branch.depth, 20)))
+        lines.append(f"{rails}{'├─' if branch.depth in continuing else '└─'} {printable(branch.object)}")
+        continuing = {depth for depth in continuing if depth < branch.depth} | {branch.depth}
+    return lines[::-1]
 
 
 def _checks(checks: list[Check], width: int) -> Iterator[str]:

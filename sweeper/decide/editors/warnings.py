@@ -1,6 +1,5 @@
 """Warns once about each deadline that comes within `warnBefore`."""
 
-import shlex
 from collections.abc import Iterator
 
 from sweeper.decide.guards import applying_to, first_hold
@@ -8,6 +7,7 @@ from sweeper.decide.owners import owner_of
 from sweeper.decide.parts import Editor
 from sweeper.decide.world import World
 from sweeper.model import keys
+from sweeper.model.targets import extend_command
 from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Edit, ExpiryWarning, Verdict
 
@@ -21,11 +21,9 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
         return
     if first_hold(obj, world, [guard for guard in applying_to(item) if guard.lasting]):
         return
-    command = ["sweeper", "extend", item.type_and_name, "1d", *(["-n", obj.namespace] if obj.namespace else [])]
-    told_of, *told = obj.annotations.get(keys.WARNED_TO, "").split(" ")
-    warning = ExpiryWarning(
-        item, item.expires_at, owner_of(obj, world), shlex.join(command), frozenset(told if told_of == deadline else ())
-    )
+    recorded, *receivers = obj.annotations.get(keys.WARNED_TO, "").split(" ")
+    told = frozenset(receivers if recorded == deadline else ())
+    warning = ExpiryWarning(item, item.expires_at, owner_of(obj, world), extend_command(item), told)
     yield Edit("annotate", f"{keys.WARNED}={deadline}", annotations={keys.WARNED: deadline}, warning=warning)
 
 

@@ -1,23 +1,23 @@
-"""Tells each `notify` receiver what is about to expire, what was deleted and what failed."""
+"""Tells each entry of `notify` what is about to expire, what was deleted and what failed."""
 
 import logging
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from functools import partial
-
-import msgspec
+from itertools import islice
 
 from sweeper.config.notify import Notify
+from sweeper.decide.routing import Routes
 from sweeper.model.errors import UsageError, WriteFailed
 from sweeper.model.plan import Gaps
 from sweeper.model.report import Item
 from sweeper.model.times import rfc3339
 from sweeper.model.verdict import InUse, Verdict
-from sweeper.outside import slack
 from sweeper.outside.deadline import Deadline
+from sweeper.outside.notifiers import notifier_for
+from sweeper.outside.notifiers.notifier import News
 from sweeper.outside.parallel import Workers
-from sweeper.outside.webhooks import Post, cloud_event
+from sweeper.outside.webhooks import Rejected
 from sweeper.sweep.fold import Standing
 from sweeper.sweep.gate import Gate
 from sweeper.sweep.outcomes import Outcomes
@@ -26,6 +26,8 @@ from sweeper.sweep.steps.warnings import OwedWarning
 
 log = logging.getLogger(__name__)
 
+_MOST_REJECTIONS = 10  # in a row; by then it is the receiver that is broken, not the notices
+
 
 class NotifyStep:
     def __init__(
@@ -33,64 +35,79 @@ class NotifyStep:
         gate: Gate,
         outcomes: Outcomes,
         events: Events,
-        receivers: Sequence[Notify],
+        routes: Routes,
         context: str,
         workers: Workers,
         last_post: Deadline,
     ) -> None:
         """No post starts after `last_post`, which leaves time to record the delivery."""
-        self._gate, self._outcomes, self._events, self._receivers = gate, outcomes, events, receivers
+        self._gate, self._outcomes, self._events, self._routes = gate, outcomes, events, routes
         self._context, self._workers, self._last_post = context, workers, last_post
 
     def __call__(self, standing: Standing, now: datetime) -> None:
         staying = [verdict for key, verdict in standing.verdicts.items() if not standing.is_deleted(key)]
-        audience = frozenset(entry.receiver for entry in self._receivers if "warning" in entry.events)
-        warnings = [
-            OwedWarning(verdict, edit, audience, self._gate, self._outcomes)
-            for verdict in staying
-            for edit in verdict.edits
-            if edit.warning and self._gate.allows(verdict, edit)
-        ]
-        warnings.sort(key=lambda it: it.warning.deadline)
-        results = sorted(standing.results.values(), key=lambda item: item.order)
-        # Each receiver has a thread of its own, so that a slow one delays no other.
+        warnings = sorted(self._owed(staying), key=lambda it: it.warning.deadline)
+        items = standing.report(dry_run=False, cluster=None).items if self._routes.entries else []
+        # Each entry has a thread of its own, so that a slow one delays no other.
         jobs: list[Callable[[], object]] = [
-            partial(self._deliver, it, warnings, results, now) for it in self._receivers
+            partial(self._tell, number, warnings, items, now) for number in range(len(self._routes.entries))
         ]
         jobs.append(partial(self._workers.each, OwedWarning.record, [it for it in warnings if not it.lacking]))
         jobs.append(partial(self._events.post_new, list(_events(staying, warnings)), self._workers))
         self._workers._replace(threads=len(jobs)).each(lambda job: job(), jobs)
 
-    def _deliver(self, entry: Notify, warnings: Sequence[OwedWarning], results: Sequence[Item], now: datetime) -> None:
-        owed = [it for it in warnings if entry.receiver in it.lacking and "warning" in entry.events]
-        sent = 0
-        for post, carried in self._posts(entry, owed, [item for item in results if item.state in entry.events], now):
-            if not self._last_post.remaining:
-                self._outcomes.add(Gaps(unfinished="the timeout left too little time to send every notice"))
-                return
-            try:
-                self._gate.send_to_webhook(entry, post)
-            except (WriteFailed, UsageError) as error:
-                log.warning(problem := f"the {entry.format} webhook in {entry.url_from_env} failed: {error}")
-                for warning in owed[sent:]:
-                    warning.failed(f"{problem}; the next pass tries again")
-                return
-            self._workers.each(lambda it: it.delivered_to(entry.receiver), owed[sent : sent + carried])
-            sent += carried
+    def _owed(self, staying: Sequence[Verdict]) -> Iterator[OwedWarning]:
+        for verdict in staying:
+            for edit in verdict.edits:
+                if edit.warning and self._gate.allows(verdict, edit):
+                    key = verdict.obj.key
+                    wanting, doubts = self._routes.wanting(key, "warning"), self._routes.doubts(key, "warning")
+                    owed = OwedWarning(verdict, edit, frozenset({*wanting, *doubts}), self._gate, self._outcomes)
+                    for receiver in owed.lacking.intersection(doubts):
+                        owed.failed(doubts[receiver])
+                    yield owed
 
-    def _posts(
-        self, entry: Notify, owed: Sequence[OwedWarning], items: Sequence[Item], now: datetime
-    ) -> Iterator[tuple[Post, int]]:
-        """Each post, with the number of warnings that it carries."""
-        warnings = [it.warning for it in owed]
-        if entry.format == "cloudevents":
-            yield from (
-                (_cloud_event("warning", it.item, now, owner=it.owner, extend=it.command), 1) for it in warnings
-            )
-            yield from ((_cloud_event(item.state, item, now), 0) for item in items)
-        elif warnings or items:
-            deleted, failed = ([item for item in items if item.state == state] for state in ("deleted", "failed"))
-            yield slack.digest(self._context, now, warnings, deleted, failed)
+    def _tell(self, number: int, warnings: Sequence[OwedWarning], items: Sequence[Item], now: datetime) -> None:
+        entry = self._routes.entries[number]
+
+        def wants(key: str, event: str) -> bool:
+            return self._routes.wanting(key, event).get(entry.receiver) == number
+
+        owed = [it for it in warnings if entry.receiver in it.lacking and wants(it.obj.key, "warning")]
+        deleted, failed = (
+            [item for item in items if item.state == state and wants(item.key, state)]
+            for state in ("deleted", "failed")
+        )
+        if owed or deleted or failed:
+            news = News(self._context, now, [it.warning for it in owed], deleted, failed, entry.mentions)
+            self._deliver(entry, news, iter(owed))
+
+    def _deliver(self, entry: Notify, news: News, owed: Iterator[OwedWarning]) -> None:
+        carried: list[OwedWarning] = []
+        rejections = 0
+        try:
+            for post, count in notifier_for(entry.format, entry.url_from_env).notices(news):
+                if not self._last_post.remaining:
+                    self._outcomes.add(Gaps(unfinished="the timeout left too little time to send every notice"))
+                    return
+                carried = list(islice(owed, count))
+                try:
+                    self._gate.send_to_webhook(entry, post)
+                except Rejected as error:
+                    if (rejections := rejections + 1) >= _MOST_REJECTIONS:
+                        raise
+                    _undelivered(entry, error, carried)
+                else:
+                    rejections = 0
+                    self._workers.each(lambda it: it.delivered_to(entry.receiver), carried)
+        except (WriteFailed, UsageError) as error:
+            _undelivered(entry, error, [*carried, *owed])
+
+
+def _undelivered(entry: Notify, error: Exception, warnings: Sequence[OwedWarning]) -> None:
+    log.warning(problem := f"the {entry.format} webhook in {entry.url_from_env} failed: {error}")
+    for warning in warnings:
+        warning.failed(f"{problem}; the next pass tries again")
 
 
 def _events(staying: Sequence[Verdict], warnings: Sequence[OwedWarning]) -> Iterator[Event]:
@@ -102,12 +119,3 @@ def _events(staying: Sequence[Verdict], warnings: Sequence[OwedWarning]) -> Iter
         deadline = rfc3339(it.warning.deadline)
         message = f"{it.warning.item} expires at {deadline}. To postpone: {it.warning.command}"
         yield Event(it.obj, "ExpiringSoon", message, deadline, warning=True)
-
-
-def _cloud_event(kind: str, item: Item, now: datetime, **more: str | None) -> Post:
-    # A repeat of the same news has the same id, so that a receiver can drop it.
-    event_id = uuid.uuid5(uuid.NAMESPACE_OID, f"{kind} {item.uid} {item.expires_at} {item.reason}")
-    name = "/".join(filter(None, (item.namespace, item.release or item.name)))
-    return cloud_event(
-        f"sweeper.{kind}", "sweeper", str(event_id), now, msgspec.to_builtins(item) | {"object": name} | more
-    )

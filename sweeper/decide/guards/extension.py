@@ -1,0 +1,49 @@
+"""A ConfigMap inside a Namespace can move its deadline, for owners who may not patch the Namespace itself."""
+
+from datetime import datetime
+
+from sweeper.decide.claim import annotated_time
+from sweeper.decide.guards.misplaced import require_well_placed
+from sweeper.decide.guards.unchecked import excuse
+from sweeper.decide.world import World
+from sweeper.model import keys
+from sweeper.model.lookup import Query, Unknown
+from sweeper.model.objects import Object
+from sweeper.model.resources import Catalog
+from sweeper.model.verdict import Finding
+
+NAME = "sweeper-extension"
+
+
+def config_map_of(namespace: Object, catalog: Catalog) -> Object:
+    """By name alone."""
+    return Object(catalog.named("configmaps"), namespace.name, NAME)
+
+
+def if_near(obj: Object, world: World, deadline: datetime | None) -> datetime | None:
+    """The deadline after any extension. A pass looks for one only once the Namespace is expired or within warning."""
+    if not (deadline and obj.is_namespace):
+        return deadline
+    notice = world.config.warn_before
+    is_near = deadline <= world.now or (notice and deadline - world.now <= notice.delta)
+    return max(deadline, extended_until(obj, world) or deadline) if is_near else deadline
+
+
+def extended_until(obj: Object, world: World) -> datetime | None:
+    """Raises a Finding if the Namespace may have an extension that cannot be read."""
+    if not obj.is_namespace or obj.terminating_since:
+        return None
+    wanted = config_map_of(obj, world.catalog)
+    found = world.ask(Query(wanted.resource, wanted.namespace, wanted.name, optional=True))
+    if isinstance(found, Unknown):
+        excusable = found.reason == "Forbidden" or world.config.protect.ignores(wanted.resource)
+        if not excusable or excuse(world, "extension", [(wanted.resource, found)]):
+            raise Finding("held", "KeepUnknown", f"{wanted} may extend it: {found.message}")
+        return None
+    try:
+        for config_map in found:
+            require_well_placed(config_map)
+            return annotated_time(config_map, keys.KEEP_UNTIL)
+    except Finding as finding:
+        raise Finding(finding.state, finding.reason, f"on {wanted}, {finding.message}") from None
+    return None
