@@ -42,7 +42,7 @@ def test_a_rule_marks_first_and_sweeps_only_what_still_matches(kube, sweeper, pr
         kube.create("Deployment", name, labels={"env": "preview"}, spec=objects.workload(replicas=0))
     kube.create("Deployment", "busy", labels={"env": "preview"}, spec=objects.workload(replicas=1))
     first = sweeper.plan("--at", "+365d", config=IDLE)
-    assert first.states == dict.fromkeys(names, "pending"), "however old, nothing goes without a mark"
+    assert first.states == dict.fromkeys(names, "due"), "a look ahead assumes that today's pass marks them"
     first = sweeper.run(config=IDLE)
     deadline = datetime.fromisoformat(first.report["time"]) + timedelta(days=7)
     assert marks(kube, "idle") == (f"{deadline:%Y-%m-%dT%H%M%SZ}", "idle") and marks(kube, "busy") == (None, None)
@@ -52,7 +52,8 @@ def test_a_rule_marks_first_and_sweeps_only_what_still_matches(kube, sweeper, pr
     assert proxy.writes == []
 
     for name in names:
-        kube.label("Deployment", name, {EXPIRES: "2020-01-01T000000Z"})
+        created = kube.get("Deployment", name)["metadata"]["creationTimestamp"]  # An earlier mark would be a copy.
+        kube.label("Deployment", name, {EXPIRES: created.replace(":", "")})
     assert sweeper.run().states == {} and proxy.writes == [], "without its rule, a mark is neither due nor removed"
     kube.patch("Deployment", "scaled-up", {"spec": {"replicas": 1}})
     kube.label("Deployment", "relabelled", {"env": "production"})

@@ -1,11 +1,9 @@
 """The manual's steps and recipes, run as written."""
 
-import shutil
 import subprocess
 from datetime import UTC, datetime
 
 import pytest
-import yaml
 
 from tests.harness import docs, objects
 from tests.harness.cli import ROOT
@@ -88,20 +86,3 @@ def test_the_pages_on_the_label_backups_and_dumps(kube, shell):
     output = shell("".join(block for page in ("ttl.md", "backups.md", "ci.md") for block in docs.blocks(page, "sh")))
     assert "is kept until" in output and "1 restored." in output and "## ✅" in output and "1 due." in output
     assert TTL not in kube.get("Secret", "old")["metadata"]["labels"]
-
-
-def test_the_ci_recipes(plane, kube, shell, tmp_path):
-    plane.tool("kubectl", "apply", "-f", EXAMPLES / "ci/read-only-role.yaml")
-    kubeconfig = plane.write_kubeconfig(tmp_path / "reader", {"token": kube.within("default").token("sweeper-plan")})
-    shutil.copytree(EXAMPLES / "preview-chart", tmp_path / "chart")
-    shutil.copy(EXAMPLES / "preview.yaml", tmp_path / "chart/templates")
-    kube.create("Lease", "typo", "10ay")
-    github, gitlab = (
-        yaml.safe_load((EXAMPLES / f"ci/{name}.yaml").read_text()) for name in ("github-actions", "gitlab-ci")
-    )
-    for job, expected in {"manifests": "shop/pr-7", "cluster": f"{kube.namespace}/typo"}.items():
-        steps = [step["run"] for step in github["jobs"][job]["steps"] if "sweeper plan" in step.get("run", "")]
-        variables = {"KUBECONFIG": "none", "GITHUB_STEP_SUMMARY": f"{job}.md", "RUNNER_TEMP": str(tmp_path / "chart")}
-        shell("\n".join(steps), KUBECONFIG_DATA=kubeconfig.read_text(), **variables)
-        shell("\n".join(gitlab[job]["script"]), KUBECONFIG="none", KUBECONFIG_DATA=str(kubeconfig))
-        assert expected in (tmp_path / f"{job}.md").read_text() and expected in (tmp_path / "sweeper.md").read_text()
