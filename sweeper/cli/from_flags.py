@@ -95,7 +95,9 @@ class ConfigSource:
             raise UsageError(f"{self._given_by} {quoted(self.where)}: write configmap:NAMESPACE/NAME")
         found = reader.read_one(Query(reader.catalog.named("configmaps"), namespace, name, full=True))
         if isinstance(found, Unknown):
-            raise (ClusterError if found.reason == "Failed" else UsageError)(f"{self._given_by} {self.where}: {found.message}")
+            raise (ClusterError if found.reason == "Failed" else UsageError)(
+                f"{self._given_by} {self.where}: {found.message}"
+            )
         if not found:
             raise UsageError(f"{self._given_by} {self.where}: there is no such ConfigMap")
         files: dict[str, str] = field(found[0].body, "data") or {}

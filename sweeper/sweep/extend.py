@@ -81,7 +81,9 @@ class Extender:
                 self._gate.patch(obj, {"metadata": annotations})
                 return True
             kind = {"apiVersion": obj.resource.api_version, "kind": obj.resource.kind}
-            reply = self._gate.create(obj.resource, obj.namespace, kind | {"metadata": {"name": obj.name} | annotations})
+            reply = self._gate.create(
+                obj.resource, obj.namespace, kind | {"metadata": {"name": obj.name} | annotations}
+            )
         except Changed:
             return False
         except Deferred as error:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sweeper.model.backups import restore_command
 from sweeper.model.report import Item
-from sweeper.model.sizes import size
+from sweeper.model.sizes import size_in_words
 from sweeper.model.text import clip
 from sweeper.model.times import relative, rfc3339
 from sweeper.model.verdict import ExpiryWarning
@@ -74,7 +74,9 @@ def _warning(warning: ExpiryWarning, news: News, markup: Markup) -> str:
 
 
 def _failure(item: Item, markup: Markup) -> str:
-    return f"{markup.code(str(item))} failed{_details(item, item.owner, markup)}: {markup.text(clip(item.message, 200))}"
+    return (
+        f"{markup.code(str(item))} failed{_details(item, item.owner, markup)}: {markup.text(clip(item.message, 200))}"
+    )
 
 
 def _deletion(item: Item, markup: Markup) -> str:
@@ -83,5 +85,5 @@ def _deletion(item: Item, markup: Markup) -> str:
 
 
 def _details(item: Item, owner: str | None, markup: Markup) -> str:
-    storage = f", with {size(item.storage_bytes)} of storage" if item.storage_bytes else ""
+    storage = f", with {size_in_words(item.storage_bytes)} of storage" if item.storage_bytes else ""
     return storage + (f", owner {markup.owner(owner)}" if owner else "")
