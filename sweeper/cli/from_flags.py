@@ -47,11 +47,15 @@ def start_clock(flags: Flags) -> Deadline:
     return deadline
 
 
+def config_named_by(flags: Flags) -> str:
+    return flags.config or os.environ.get(_VARIABLE, "").strip()
+
+
 class ConfigSource:
     """A file is checked at once, so that a mistake in it shows without a cluster."""
 
     def __init__(self, flags: Flags) -> None:
-        self.where = flags.config or os.environ.get(_VARIABLE, "").strip()
+        self.where = config_named_by(flags)
         self._given_by = "--config" if flags.config else _VARIABLE
         self.in_cluster = self.where.startswith(_IN_CLUSTER)
         if self.in_cluster and flags.filename:
