@@ -36,13 +36,16 @@ def explanation(about: Explanation, width: int, verbose: bool = False) -> str:
 def _head(about: Explanation, width: int) -> Iterator[str]:
     item, name = about.item, bold(printable(about.object))
     first = next((it for it in about.goes_with if it.comes_before(item)), None)
-    goes = first and f"goes with {first.object}, which {_expiry(first, about.time)}"
-    if not item:
-        yield f"{name} {printable(goes or 'has no deadline of its own')}"
+    goes = first and f"{'may go' if first.remark else 'goes'} with {first.object}, which {_expiry(first, about.time)}"
+    if item:
+        yield f"{name} is {coloured(item.state)}"
+        yield from wrapped(words.explanation(item), width, 2)
+    elif first and first.role != "teardown":  # A teardown's deadline is only when its conditions begin to count.
+        yield f"{name} {printable(goes or '')}"
         return
-    yield f"{name} is {coloured(item.state)}"
-    yield from wrapped(words.explanation(item), width, 2)
-    yield from wrapped(f"but before that, it {goes}" if goes else "", width, 2)
+    else:
+        yield f"{name} has no deadline of its own"
+    yield from wrapped(f"but it {goes}" if goes else "", width, 2)
 
 
 def _expiry(carrier: GoesWith, now: datetime) -> str:

@@ -32,7 +32,8 @@ class Slack(Notifier):
 
 def _mentioning(owner: str) -> str:
     """The ids among the owner's words ping. The other words stay text."""
-    mentions, others = [], []
+    mentions: list[str] = []
+    others = []
     for word in dict.fromkeys(re.findall(r"[^\s,;]+", owner)):
         if (match := _MENTION.fullmatch(word)) and len(mentions) < _MOST_MENTIONS:
             slack_id = "".join(match.groups(""))
