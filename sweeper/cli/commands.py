@@ -36,6 +36,7 @@ def _sweep_cluster(given: Flags, job: Literal["SWEEP", "BACKFILL", "REMOVE_FINAL
 @click.group(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog=_examples(
+        "sweeper scan -A                      what looks abandoned",
         "kubectl label namespace pr-7 cleanup.kyverno.io/ttl=3d",
         "sweeper plan -A                      what would go, and why",
         "sweeper run -A                       show the plan, ask, and delete",
@@ -53,6 +54,24 @@ def sweeper() -> None:
 
 
 sweeper.command_class = arguments.Command
+
+
+@sweeper.command(
+    epilog=_examples(
+        "sweeper scan -A", "sweeper scan -A --older-than 30d -v", "sweeper scan -A -o config > sweeper.yaml"
+    )
+)
+@flags.scope
+@flags.config
+@flags.files
+@flags.older_than
+@click.option("-o", "--output", type=click.Choice(["table", "json", "yaml", "config"]), default="table")
+@flags.connection
+def scan(older_than: Any, **options: Any) -> None:
+    """List what looks abandoned. Only reads, and needs no label."""
+    from sweeper.cli import scan
+
+    sys.exit(scan.scan(_begin(options), older_than))
 
 
 @sweeper.command(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 if TYPE_CHECKING:
+    from sweeper.model.durations import Duration
     from sweeper.model.report import Report
     from sweeper.model.selector import Selector
 
@@ -106,6 +107,14 @@ def _duration(text: str) -> timedelta:
     if (delta := parse_duration(text)) <= timedelta():
         raise ValueError("it must be longer than zero")
     return delta
+
+
+def _age(text: str) -> "Duration":
+    from sweeper.model.durations import Duration
+
+    if (age := Duration(text)).delta < timedelta():
+        raise ValueError("it must not be negative")
+    return age
 
 
 def _moment(text: str) -> datetime | timedelta:
@@ -248,14 +257,14 @@ limits = _group(
     ),
     click.option("--ignore-retry", is_flag=True, help="Evaluate every expired ConditionalTTL now."),
 )
+files = click.option(
+    "-f", "--filename", type=PATH, multiple=True, help="Read these files, folders or - (stdin), with no cluster."
+)
+older_than = click.option(
+    "--older-than", type=Parsed("duration", _age), default="7d", help="Leave out what is younger. [default: 7d]"
+)
 offline = _group(
-    click.option(
-        "-f",
-        "--filename",
-        type=PATH,
-        multiple=True,
-        help="Plan for these files, folders or - (stdin), with no cluster.",
-    ),
+    files,
     click.option("--evaluate", is_flag=True, help="With -f: evaluate conditions against the files."),
     click.option("--at", type=Parsed("time|+duration", _moment), help="Decide as of another time."),
     click.option("--compare", type=_File("file", _report), help="Show only what differs from this JSON report."),

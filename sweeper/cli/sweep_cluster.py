@@ -5,10 +5,13 @@ import sys
 import time
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from sweeper.cli import from_flags, output, prompt
 from sweeper.cli.connection import Connection
 from sweeper.cli.flags import Flags
 from sweeper.decide import jobs
+from sweeper.decide.notices import pointer_to_scan
 from sweeper.decide.parts import Job
 from sweeper.decide.world import Settings
 from sweeper.model.errors import ClusterError, Stopped, UsageError
@@ -73,7 +76,11 @@ class ClusterCommand:
                 sweep.carry_out(connection.senders)
         elif sweep.clock_problem:
             log.warning(sweep.clock_problem)
-        return self._finish(sweep.conclude(sweep.report(dry_run=bool(flags.dry_run), cluster=self._swept)))
+        report = sweep.conclude(sweep.report(dry_run=bool(flags.dry_run), cluster=self._swept))
+        if flags.dry_run and self._job is jobs.SWEEP:
+            notices = [*report.notices, *sweep.foreign_policies(), *pointer_to_scan(report)]
+            report = replace(report, notices=notices)
+        return self._finish(report)
 
     def _plan(self, connection: Connection, approval: Permit | None) -> Sweep:
         flags, api = self._flags, connection.api

@@ -1,7 +1,6 @@
 """Uninstalls a release with the real helm binary, on the sweeper's cluster and as its identity."""
 
 import json
-import logging
 import os
 import re
 import signal
@@ -14,7 +13,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from sweeper.model.errors import TimedOut, WriteFailed
-from sweeper.model.helm import hook_wait
+from sweeper.model.helm import Uninstalled, hook_wait
 from sweeper.model.text import clip, some
 from sweeper.model.verdict import Uninstall
 from sweeper.outside.deadline import Deadline
@@ -22,8 +21,6 @@ from sweeper.outside.kubeconfig import Context
 from sweeper.outside.login import kubeconfig_for
 from sweeper.outside.processes import family_of
 from sweeper.outside.wire import Wire
-
-log = logging.getLogger(__name__)
 
 # These would point Helm at another cluster, identity or store than the one that the plan was made from.
 _NOT_INHERITED = ("HELM_KUBE", "HELM_DRIVER", "HELM_DEBUG")
@@ -41,8 +38,8 @@ class _Ended(NamedTuple):
     errors: str
 
 
-def uninstall(context: Context, wire: Wire, job: Uninstall, deadline: Deadline) -> bool:
-    """False if there was no such release."""
+def uninstall(context: Context, wire: Wire, job: Uninstall, deadline: Deadline) -> Uninstalled | None:
+    """None if there was no such release."""
     kubeconfig = kubeconfig_for(context, job.user, wire.session(), job.timeout)
     deadline.check()
     seconds = min(job.timeout, deadline.remaining)
@@ -53,11 +50,10 @@ def uninstall(context: Context, wire: Wire, job: Uninstall, deadline: Deadline) 
     # Forbidden also begins "Release not loaded", and --ignore-not-found would call it a success.
     missing = f"Error: uninstall: Release not loaded: {job.release}: release: not found"
     if ended.code and missing in ended.errors.splitlines():
-        return False
+        return None
     if ended.code == 0:
-        if skipped := skipped_in(ended.output):
-            log.warning("Helm skipped, as not surely part of the release %s: %s", job.release, some(skipped, 10))
-        return True
+        skipped = some(skipped_in(ended.output), 10)
+        return Uninstalled(skipped and f"Helm skipped what it could not tell to be the release's: {skipped}")
     problem = "helm uninstall did not finish" if ended.code is None else failure_in(ended.errors, ended.code)
     if ended.code is None or _TIMED_OUT.search(problem):
         own_limit = seconds == job.timeout and not deadline.interruption

@@ -14,7 +14,6 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from pathlib import Path
 from threading import Event, Lock
 from typing import Annotated, Literal
 
@@ -23,6 +22,7 @@ import msgspec
 from sweeper.model import documents
 from sweeper.model.objects import Json
 from sweeper.model.text import clip, quoted
+from sweeper.outside.processes import family_of
 from sweeper.outside.transport import pem
 
 log = logging.getLogger(__name__)
@@ -176,27 +176,13 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     if process.poll() is not None:
         return
     log.warning("the login plugin has not finished, so it is being stopped")
-    family = _family(process.pid)
+    family = family_of(process.pid)
     for ending in (signal.SIGTERM, signal.SIGKILL):
         for member in family:
             with suppress(OSError):
                 os.kill(member, ending)
         with suppress(subprocess.TimeoutExpired):
             process.wait(_SECONDS_TO_END)
-
-
-def _family(pid: int) -> list[int]:
-    """A process and, on Linux, its descendants. One that left our process group, such as an agent, means to stay."""
-    children: dict[int, list[int]] = {}
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, ValueError):
-            _state, parent, group, *_ = (folder / "stat").read_bytes().rpartition(b")")[2].split()
-            if int(group) == os.getpgrp():
-                children.setdefault(int(parent), []).append(int(folder.name))
-    family = [pid]
-    for member in family:
-        family += children.pop(member, [])
-    return family
 
 
 @contextmanager

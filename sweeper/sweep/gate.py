@@ -12,6 +12,7 @@ import msgspec
 from sweeper.config.notify import Notify
 from sweeper.decide.planning import NOT_SHOWN
 from sweeper.model.errors import ClusterError, TimedOut, WriteFailed
+from sweeper.model.helm import Uninstalled
 from sweeper.model.objects import Json, Object
 from sweeper.model.permit import Permit
 from sweeper.model.resources import Resource
@@ -36,7 +37,7 @@ _MOST_TIMEOUTS = 3
 class Senders(NamedTuple):
     """The writes that do not go to the API server."""
 
-    uninstall: Callable[[Uninstall, Deadline], bool]
+    uninstall: Callable[[Uninstall, Deadline], Uninstalled | None]
     to_sink: Callable[[str, Post], None]
     to_webhook: Callable[[Notify, Post], None]
 
@@ -91,12 +92,12 @@ class Gate:
             _require_success(reply, "DeleteFailed")
         return Deleted(True, _object_in(reply, obj) if obj.finalizers else None)
 
-    def uninstall(self, job: Uninstall, basis: Verdict) -> bool:
-        """False if there was no such release."""
+    def uninstall(self, job: Uninstall, basis: Verdict) -> Uninstalled | None:
+        """None if there was no such release."""
         with self._counting(job.obj):
             self._check(basis, job.obj.key, group := (job.obj.namespace, "Helm release"))
             try:
-                return not self._senders or self._senders.uninstall(job, self._deadline)
+                return self._senders.uninstall(job, self._deadline) if self._senders else Uninstalled()
             except TimedOut:
                 self._timed_out[group].add(job.obj.key)
                 raise

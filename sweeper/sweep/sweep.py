@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from sweeper.decide import notices
 from sweeper.decide.parts import Job
 from sweeper.decide.world import Settings
-from sweeper.model.errors import as_sentence
+from sweeper.model.errors import ClusterError, Stopped, as_sentence
 from sweeper.model.permit import Permit
 from sweeper.model.plan import Gaps, Limits, Plan
 from sweeper.model.report import Report, SweptCluster
@@ -77,6 +79,12 @@ class Sweep:
     def conclude(self, report: Report) -> Report:
         """Sees to the backup location, once the pass is over, and adds that to its report."""
         return self._backups.conclude(report, self._options.backup_keep) if self._backups else report
+
+    def foreign_policies(self) -> list[str]:
+        """Notices about other cleaners' policies. A pass that is out of time does without them."""
+        with suppress(Stopped, ClusterError):
+            return self._planner.settle(notices.foreign_policies)
+        return []
 
     def carry_out(self, senders: Senders) -> None:
         """Whatever stops it, there is still a report."""

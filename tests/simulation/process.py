@@ -11,6 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from sweeper.model.errors import ClusterError, Stopped, TimedOut, WriteFailed
+from sweeper.model.helm import Uninstalled
 from sweeper.model.permit import Permit
 from sweeper.model.report import Report
 from sweeper.model.scope import Scope
@@ -129,7 +130,7 @@ class Process:
         path = f"/api/v1/namespaces/{address.namespace}/secrets/{address.name}"
         stored = self._server.handle("PATCH", path, {"metadata": {"labels": {"status": "uninstalling"}}})
         if stored.status != 200:
-            return False
+            return None
         stuck = job.has_hooks and self.weather.broken == "hooks"
         self.clock.sleep(min(job.timeout if stuck else 1, deadline.remaining))
         if stuck or not deadline.remaining:
@@ -140,7 +141,7 @@ class Process:
         )
         if self._server.delete(address)[0] == 200:
             self._accept(Write("DELETE", stored.json(), {}, sent))
-        return True
+        return Uninstalled()
 
     def _post_to_receiver(self, entry, post):
         self._post("receiver" if entry.url_from_env == "FIRST" else "other", entry.url_from_env, post)
