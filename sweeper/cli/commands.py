@@ -121,33 +121,47 @@ def run(**options: Any) -> None:
     _sweep_cluster(_begin(options), "SWEEP")
 
 
-@sweeper.command(epilog=_examples("sweeper explain secret/db -n pr-7", "sweeper explain cttl/preview -n pr-7"))
-@click.argument("target", metavar="TYPE/NAME")
+@sweeper.command(
+    epilog=_examples(
+        "sweeper explain secret/db -n pr-7",
+        "sweeper explain helm/app -n pr-7",
+        "helm template . | sweeper explain -f - cttl/preview",
+    )
+)
+@click.argument("target", metavar="TYPE/NAME", required=False)
 @flags.one_namespace
 @flags.config
+@flags.offline
 @click.option("-o", "--output", type=click.Choice(["table", "json", "yaml"]), default="table")
 @flags.connection
-def explain(target: str, **options: Any) -> None:
-    """Show one object's deadline, guards and conditions."""
+def explain(target: str | None, **options: Any) -> None:
+    """Show when one object goes, with what, and what holds it."""
     from sweeper.cli import objects
 
     objects.explain(target, _begin(options))
 
 
-@sweeper.command(epilog=_examples("sweeper extend namespace/pr-7 2d", "sweeper extend deploy/web 12h -n pr-7"))
-@click.argument("target", metavar="TYPE/NAME")
+@sweeper.command(
+    epilog=_examples(
+        "sweeper extend namespace/pr-7 2d",
+        "sweeper extend deploy/web helm/db 12h -n pr-7",
+        "sweeper extend namespaces -l team=shop 2d",
+    )
+)
+@click.argument("targets", metavar="[TYPE/NAME]...", nargs=-1)
 @click.argument("duration", type=flags.DURATION)
 @flags.one_namespace
+@flags.by_labels
 @flags.config
 @flags.connection
-def extend(target: str, duration: timedelta, **options: Any) -> None:
-    """Keep an object for longer.
+def extend(targets: tuple[str, ...], duration: timedelta, **options: Any) -> None:
+    """Keep objects for longer.
 
-    Sets sweeper/keep-until to DURATION after its deadline, or after now if that is later.
+    Sets sweeper/keep-until to DURATION after each deadline, or after now if that is later. With -l, name types or none.
     """
     from sweeper.cli import objects
 
-    objects.extend(target, duration, _begin(options))
+    sys.exit(objects.extend(targets, duration, _begin(options)))
 
 
 @sweeper.command(epilog=_examples("sweeper backfill -A --config sweeper.yaml --dry-run"))
@@ -159,7 +173,9 @@ def extend(target: str, duration: timedelta, **options: Any) -> None:
 @flags.connection
 def backfill(**options: Any) -> None:
     """Apply the config's backfill entries. Deletes nothing."""
-    if not (given := _begin(options)).config:
+    from sweeper.cli.from_flags import config_named_by
+
+    if not config_named_by(given := _begin(options)):
         raise UsageError("backfill applies the entries of a config: pass --config")
     _sweep_cluster(given._replace(yes=True), "BACKFILL")
 

@@ -9,6 +9,7 @@ from sweeper.outside import helm, webhooks
 from sweeper.outside.api import Api
 from sweeper.outside.cluster import Cluster
 from sweeper.outside.kubeconfig import Context
+from sweeper.outside.notifiers import notifier_for
 from sweeper.outside.wire import Wire
 from sweeper.sweep.gate import Gate, Senders
 
@@ -23,7 +24,7 @@ class Connection:
         self.senders = Senders(
             partial(helm.uninstall, self.context, wire),
             webhooks.post_to_sink,
-            lambda entry, post: webhooks.post_to_webhook(webhooks.url_from_environment(entry.url_from_env), post),
+            lambda entry, post: notifier_for(entry.format, entry.url_from_env).send(post),
         )
 
     def cluster(self) -> Cluster:

@@ -209,6 +209,10 @@ connection = _group(
     click.option("--log-format", type=click.Choice(["text", "json"]), default="text", help="For the log on stderr."),
 )
 one_namespace = click.option("-n", "--namespace", type=NAMESPACE, multiple=True, help="[default: the context's]")
+by_labels = _group(
+    click.option("-l", "--selector", type=Parsed("selector", _selector), multiple=True, help="In place of names."),
+    click.option("-A", "--all-namespaces", is_flag=True, help="With -l: look in the whole cluster."),
+)
 scope = _group(
     click.option("-n", "--namespace", type=NAMESPACE, multiple=True, help="Repeatable. [default: the context's]"),
     click.option("-A", "--all-namespaces", is_flag=True, help="All namespaces, and cluster-scoped objects."),
@@ -218,7 +222,9 @@ scope = _group(
     click.option("-l", "--selector", type=Parsed("selector", _selector), multiple=True, help="As for kubectl."),
     click.option("--shard", type=Parsed("i/n", _shard), help="Take share I of N of the namespaces, from 0."),
 )
-config = click.option("--config", type=_File("file"), help="A file, or configmap:NAMESPACE/NAME.")
+config = click.option(
+    "--config", type=_File("file"), help="A file, or configmap:NAMESPACE/NAME. [default: $SWEEPER_CONFIG]"
+)
 reporting = _group(
     click.option(
         "-o",

@@ -3,7 +3,9 @@
 import logging
 import sys
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -11,8 +13,10 @@ from sweeper.cli import from_flags, output, prompt
 from sweeper.cli.connection import Connection
 from sweeper.cli.flags import Flags
 from sweeper.decide import jobs
-from sweeper.decide.notices import pointer_to_scan
+from sweeper.decide.carriers import about_namespaces
+from sweeper.decide.notices import foreign_policies, pointer_to_scan
 from sweeper.decide.parts import Job
+from sweeper.decide.routing import failing_routes
 from sweeper.decide.world import Settings
 from sweeper.model.errors import ClusterError, Stopped, UsageError
 from sweeper.model.permit import Permit
@@ -22,7 +26,7 @@ from sweeper.outside.api import Api
 from sweeper.outside.backup_store import open_store
 from sweeper.outside.cluster import Cluster
 from sweeper.outside.files import read_report
-from sweeper.outside.webhooks import url_from_environment
+from sweeper.outside.notifiers import notifier_for
 from sweeper.sweep.fold import Standing
 from sweeper.sweep.sweep import Options, Sweep
 
@@ -39,7 +43,7 @@ class ClusterCommand:
         self._config = from_flags.ConfigSource(flags)
         if job is jobs.SWEEP and not flags.dry_run:
             for entry in self._config.unresolved.notify:
-                url_from_environment(entry.url_from_env)
+                notifier_for(entry.format, entry.url_from_env).check()
         if flags.backup_keep and not flags.backup_dir:
             raise UsageError("--backup-keep removes old backups, so it needs --backup-dir")
         self._backups = open_store(flags.backup_dir) if flags.backup_dir else None
@@ -58,6 +62,7 @@ class ClusterCommand:
             connection = Connection(flags, self._context)
             self._api = connection.api
             sweep = self._plan(connection, self._approval)
+            self._add_notices(sweep)
             if self._asks and not sweep.clock_problem:
                 shown, report = sweep.plan.as_shown, sweep.report(dry_run=True, cluster=self._swept)
                 if sweep.plan.refusal or sweep.plan.gaps.stopped or not (shown.deletions or shown.edits):
@@ -78,8 +83,7 @@ class ClusterCommand:
             log.warning(sweep.clock_problem)
         report = sweep.conclude(sweep.report(dry_run=bool(flags.dry_run), cluster=self._swept))
         if flags.dry_run and self._job is jobs.SWEEP:
-            notices = [*report.notices, *sweep.foreign_policies(), *pointer_to_scan(report)]
-            report = replace(report, notices=notices)
+            report = replace(report, notices=[*report.notices, *pointer_to_scan(report)])
         return self._finish(report)
 
     def _plan(self, connection: Connection, approval: Permit | None) -> Sweep:
@@ -90,6 +94,18 @@ class ClusterCommand:
         )
         with output.progress("Reading", lambda: api.requests.total(), None, flags):
             return Sweep(api, connection.deadline, self._job, self._settings, limits, options)
+
+    def _add_notices(self, sweep: Sweep) -> None:
+        if self._job is not jobs.SWEEP or sweep.plan.gaps.stopped:
+            return
+        with suppress(Stopped):  # The plan is worth more than these.
+            if self._asks or self._flags.dry_run:  # They cost a request, which an unattended pass is spared.
+                sweep.notices += sweep.ask(about_namespaces) + sweep.ask(foreign_policies)
+            sweep.notices += sweep.ask(partial(failing_routes, sweep.plan.verdicts.values()))
+            would_delete = sweep.plan.doomed or sweep.plan.refusal
+            if would_delete and (warning := self._config.overlooked(sweep.cluster, self._swept.namespaces)):
+                log.warning(warning)
+                sweep.notices.append(warning)
 
     def _settings(self, cluster: Cluster) -> Settings:
         scope = from_flags.scope_of(self._flags, cluster.catalog, self._swept.namespaces)

@@ -8,7 +8,7 @@ from sweeper.decide import guards
 from sweeper.decide.claim import NO_ITEM, Claim, postponed
 from sweeper.decide.deletion import deletion, propagation_policy
 from sweeper.decide.details import with_details
-from sweeper.decide.guards import along
+from sweeper.decide.guards import along, extension
 from sweeper.decide.guards.misplaced import require_well_placed
 from sweeper.decide.parts import Job
 from sweeper.decide.terminating import terminating
@@ -90,8 +90,9 @@ def _verdict(obj: Object, claim: Claim, world: World) -> Verdict:
         propagation_policy(obj)
         if deadline:
             require_well_placed(obj)
-    except Finding as unreadable:
-        deadline, finding = None, finding or unreadable
+        deadline = extension.if_near(obj, world, deadline)
+    except Finding as doubt:
+        deadline, finding = deadline if doubt.state == "held" else None, finding or doubt
     ttl = claim.ttl and clip(claim.ttl, _LONGEST_TTL)
     remark = "" if deadline else "it never expires"
     item = Item(

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from functools import partial
+from typing import TypeVar
 
-from sweeper.decide import notices
+from msgspec.structs import replace
+
 from sweeper.decide.parts import Job
-from sweeper.decide.world import Settings
-from sweeper.model.errors import ClusterError, Stopped, as_sentence
+from sweeper.decide.routing import Routes, routes
+from sweeper.decide.world import Settings, World
+from sweeper.model.errors import as_sentence
 from sweeper.model.permit import Permit
 from sweeper.model.plan import Gaps, Limits, Plan
 from sweeper.model.report import Report, SweptCluster
@@ -31,6 +34,8 @@ from sweeper.sweep.steps.notify import NotifyStep
 from sweeper.sweep.steps.removal import Bookkeeping
 from sweeper.sweep.steps.toolkit import Steps
 from sweeper.sweep.undo.saving import Backups
+
+T = TypeVar("T")
 
 # The last shares of the timeout.
 _NO_SLOW_START = 0.2  # No teardown or uninstall starts, so that the edits get their turn.
@@ -61,9 +66,9 @@ class Sweep:
     ) -> None:
         """Reads the cluster and makes the plan."""
         self._api, self._deadline, self._job, self._options = api, deadline, job, options
-        self._cluster = Cluster(api, deadline.clock)
-        self._settings = settings_for(self._cluster)
-        self._snapshot = Snapshot(self._cluster, deadline.clock)
+        self.cluster = Cluster(api, deadline.clock)
+        self._settings = settings_for(self.cluster)
+        self._snapshot = Snapshot(self.cluster, deadline.clock)
         self.clock_problem = api.clock_problem(api.now())
         self._planner = Planner(self._snapshot, self._settings, deadline, options.at)
         self.plan: Plan = self._planner.plan(job, limits)
@@ -71,28 +76,30 @@ class Sweep:
         self._backups: Backups | None = None
         if options.backups:
             planned = [task.verdict.removal for task in self.plan.removals if task.verdict.removal]
-            self._backups = Backups(options.backups, self._cluster, self._settings, deadline, planned)
+            self._backups = Backups(options.backups, self.cluster, self._settings, deadline, planned)
+        self.notices: list[str] = []
+        """Sentences about the plan as a whole, for its report."""
+
+    def ask(self, question: Callable[[World], T]) -> T:
+        """Answers from what the plan has read, and reads what more it takes."""
+        return self._planner.settle(question)
 
     def report(self, *, dry_run: bool, cluster: SweptCluster | None) -> Report:
-        return Standing(self.plan, self.outcomes.entries).report(dry_run=dry_run, cluster=cluster)
+        report = Standing(self.plan, self.outcomes.entries).report(dry_run=dry_run, cluster=cluster)
+        return replace(report, notices=[*report.notices, *self.notices])
 
     def conclude(self, report: Report) -> Report:
         """Sees to the backup location, once the pass is over, and adds that to its report."""
         return self._backups.conclude(report, self._options.backup_keep) if self._backups else report
-
-    def foreign_policies(self) -> list[str]:
-        """Notices about other cleaners' policies. A pass that is out of time does without them."""
-        with suppress(Stopped, ClusterError):
-            return self._planner.settle(notices.foreign_policies)
-        return []
 
     def carry_out(self, senders: Senders) -> None:
         """Whatever stops it, there is still a report."""
         stopped = self.plan.gaps.stopped or self.clock_problem
         try:
             if not stopped:
+                who_hears = self.ask(partial(routes, self.plan.verdicts.values()))
                 self._remove_and_edit(senders)
-                self._notify(senders)
+                self._notify(senders, who_hears)
         except Exception as error:
             stopped = as_sentence(error)
         self.outcomes.add(self._planner.gaps(stopped))
@@ -118,13 +125,13 @@ class Sweep:
         if not deadline.remaining and (plan.removals or plan.edits):
             outcomes.add(Gaps(stopped=deadline.reason))
 
-    def _notify(self, senders: Senders) -> None:
+    def _notify(self, senders: Senders, who_hears: Routes) -> None:
         self._deadline.check()
         gate = self.new_gate(self.plan.permit, self._deadline, senders)
-        receivers, workers = self._settings.config.notify, Workers(self._options.concurrency, self._deadline, math.inf)
+        workers = Workers(self._options.concurrency, self._deadline, math.inf)
         last_post = self._before_the_last(_RECORDING)
         notify = NotifyStep(
-            gate, self.outcomes, self._events(gate), receivers, self._api.context.name, workers, last_post
+            gate, self.outcomes, self._events(gate), who_hears, self._api.context.name, workers, last_post
         )
         standing = Standing(self.plan, self.outcomes.entries)
         within(self._deadline, lambda: notify(standing, self._snapshot.now()), GRACE)

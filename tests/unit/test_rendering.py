@@ -10,8 +10,6 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from sweeper.model.report import Change, Item, Report, Skipped, SweptCluster
-from sweeper.model.verdict import ExpiryWarning
-from sweeper.outside import slack
 from sweeper.report import data
 from sweeper.report.markdown import markdown
 from sweeper.report.table import table
@@ -107,17 +105,3 @@ def test_the_timeline_counts_each_pending_object_once():
         ("next week", "1"),
         ("later", "1"),
     ]
-
-
-@given(HOSTILE, st.sampled_from([1, 30, 400]))
-def test_a_slack_digest_fits_and_pings_no_one(text, count):
-    warnings = [ExpiryWarning(item(f"w{n}-{text}"), NOW, text, f"sweeper extend {text}") for n in range(count)]
-    post, carried = slack.digest(
-        text, NOW, warnings, [item(f"gone{n}") for n in range(count)], [item("bad", "failed", text)]
-    )
-    message = json.loads(post.body)
-    sections = [block["text"]["text"] for block in message["blocks"]]
-    whole = message["text"] + "".join(sections)
-    assert len(sections) <= 50 and max(map(len, sections)) <= 3000 and len(whole) < 14_000
-    assert "<" not in whole and "@here" not in whole
-    assert carried == len(re.findall(r"shop/w\d+-", whole)) > 0 and "shop/gone0" in whole and "shop/bad" in whole

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from sweeper.decide.claim import annotated_time
-from sweeper.decide.guards import helm_record, holds, in_use, inherited, keep, keep_unknown, protected
+from sweeper.decide.guards import extension, helm_record, holds, in_use, inherited, keep, keep_unknown, protected
 from sweeper.decide.guards.misplaced import require_well_placed
 from sweeper.decide.guards.unchecked import excuse
 from sweeper.decide.parts import Guard
@@ -69,6 +69,8 @@ def live(named: Sequence[Object], world: World, *, essential: bool = True) -> li
 def kept_until(obj: Object, world: World) -> Finding | None:
     if (until := annotated_time(obj, keys.KEEP_UNTIL)) and world.now < until:
         return Finding("held", "Keep", f"its {keys.KEEP_UNTIL} is {rfc3339(until)}")
+    if (until := extension.extended_until(obj, world)) and world.now < until:
+        return Finding("held", "Keep", f"the {keys.KEEP_UNTIL} of its ConfigMap {extension.NAME} is {rfc3339(until)}")
     return None
 
 

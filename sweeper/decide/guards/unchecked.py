@@ -9,6 +9,7 @@ from sweeper.model.resources import Resource
 
 _AT_STAKE = {
     "dependents": "a delete may take such objects along unseen",
+    "extension": "a Namespace may be deleted although its ConfigMap sweeper-extension extends it",
     "owners": "a TTL that was copied from such an object is not recognised",
     "references": "what such objects use may be deleted",
 }

@@ -6,6 +6,7 @@ from functools import partial
 from sweeper.decide.claim import NO_ITEM, Claim, counted_from_renewal
 from sweeper.decide.conditional import evaluation, spec, teardown
 from sweeper.decide.parts import Source
+from sweeper.decide.releases import release_of
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import Query, Unknown
@@ -38,30 +39,37 @@ def claim(obj: Object, world: World) -> Claim | None:
         checked = spec.check(obj, world)
     except Finding as finding:
         return as_claim(finding=finding)
-    return as_claim(deadline=counted_from_renewal(obj, world, checked.ttl), remove=partial(_remove, checked))
+    deadline = counted_from_renewal(obj, world, checked.ttl)
+    return as_claim(deadline=deadline, remove=partial(_remove, checked), preview=partial(_preview, checked))
 
 
 def _remove(checked: spec.Checked, obj: Object, item: Item, world: World) -> Removal:
     return teardown.begin(obj, item, checked, evaluation.require_conditions_met(obj, checked, world), world)
 
 
+def _preview(checked: spec.Checked, obj: Object, item: Item, world: World) -> Removal:
+    return teardown.begin(obj, item, checked, evaluation.resolve(checked, world), world)
+
+
 def carriers(obj: Object, world: World) -> list[Object]:
-    """The ConditionalTTLs of its namespace that name it as a target to delete."""
+    """The ConditionalTTLs of its namespace that name it as a target to delete, or as the release to uninstall."""
     answers = world.ask_all(searches(world)) if obj.namespace else []
     listed = [it for answer in answers if not isinstance(answer, Unknown) for it in answer]
-    return [it for it in listed if it.key != obj.key and _targets(it, obj, world)]
+    return [it for it in listed if it.key != obj.key and it.namespace == obj.namespace and _targets(it, obj, world)]
 
 
 def _targets(conditional: Object, obj: Object, world: World) -> bool:
     try:
-        lookups = spec.check(conditional, world).lookups
+        checked = spec.check(conditional, world)
     except Finding:
         return False
+    if (release := release_of(obj)) and release == spec.release_to_uninstall(checked.spec):
+        return True
     return any(
         query.resource.name == obj.resource.name
         and query.name in (None, obj.name)
         and query.selector.matches(obj.labels)
-        for target, query in lookups
+        for target, query in checked.lookups
         if query and target.delete
     )
 
