@@ -99,7 +99,10 @@ class Release:
         def on_this_host(text):
             return re.sub(rf"(^|=)({'|'.join(mounts)})(?=/|$)", lambda it: f"{it[1]}{mounts[it[2]]}", text)
 
-        env = {it["name"]: on_this_host(self._value(it)) for it in container["env"]}
+        env = {}
+        for source in container.get("envFrom", ()):
+            env |= self._secret(source["secretRef"]["name"])
+        env |= {it["name"]: on_this_host(self._value(it)) for it in container["env"]}
         if self.cron_job["spec"]["jobTemplate"]["spec"].get("completionMode") == "Indexed":
             env["JOB_COMPLETION_INDEX"] = str(index)
         args = [
@@ -129,4 +132,7 @@ class Release:
         if "value" in variable:
             return variable["value"]
         source = variable["valueFrom"]["secretKeyRef"]
-        return base64.b64decode(self.kube.get("Secret", source["name"])["data"][source["key"]]).decode()
+        return self._secret(source["name"])[source["key"]]
+
+    def _secret(self, name):
+        return {key: base64.b64decode(it).decode() for key, it in self.kube.get("Secret", name)["data"].items()}

@@ -9,6 +9,7 @@ import yaml
 from tests.chart.support import CHART, RELEASED_CHART, grants, pod_of
 from tests.harness import docs, objects
 from tests.harness.kube import EXPIRED, TTL, Kube, eventually
+from tests.harness.s3 import s3_server
 
 
 def test_it_installs_read_only_and_one_value_arms_it(release, kube):
@@ -162,6 +163,16 @@ def test_a_narrow_cluster_role_is_enough_for_rules_and_holds(release, kube):
     release.install(dryRun=False, resources=["cm"], config={"rules": [rule], "holds": [hold]})
     result = release.run()
     assert result.changes == [("idle", "label", "applied")] and result.verdict("frozen") == ("held", "Hold")
+
+
+def test_backups_go_to_a_bucket_with_credentials_from_a_secret(release, kube):
+    kube.create("ConfigMap", "old", EXPIRED)
+    with s3_server() as s3:
+        release.kube.create("Secret", "s3", stringData=s3.environment)
+        backups = {"backupUrl": f"{s3.url}/sweeper", "backupKeep": "30d", "envFrom": [{"secretRef": {"name": "s3"}}]}
+        release.install(dryRun=False, resources=["cm"], **backups)
+        item = release.run().item("old")
+        assert item["state"] == "deleted" and [f"{s3.url}/{it}" for it in s3.names()] == [item["backup"]]
 
 
 def test_shards_run_as_an_indexed_job_that_restricted_admits(release, kube):
