@@ -119,7 +119,8 @@ def _unchecked(report: ScanReport, width: int, verbose: bool) -> Iterator[str]:
 def _summary(report: ScanReport) -> list[str]:
     lines = [f"incomplete: {report.message}"] if report.message else []
     if not report.items:
-        return [f"Found nothing older than {report.older_than} that looks abandoned.", *lines]
+        among = ", among what could be checked" if report.unchecked else ""
+        return [f"Found nothing older than {report.older_than} that looks abandoned{among}.", *lines]
     size = sum(it.storage_bytes for it in report.items)
     found = f"{counted(len(report.items), 'object')} {'looks' if len(report.items) == 1 else 'look'} abandoned"
     found += f", with {size_in_words(size)} of storage." if size else "."

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from tests.harness import objects
 from tests.harness.kube import EXPIRED
+from tests.harness.servers import refuse
 
 EXPIRES, RULE = "sweeper/expires", "sweeper/rule"
 
@@ -48,6 +49,15 @@ def test_a_rule_uninstalls_a_release_and_an_upgrade_renews_it(plane, kube, sweep
     items = sweeper.run(config=config).report["items"]
     assert {it["release"]: it["state"] for it in items} == {"old": "deleted", "upgraded": "pending"}
     assert kube.names("ConfigMap") == ["spared-app", "upgraded-app"]
+
+
+def test_an_uninstall_that_did_not_end_is_not_marked_anew(plane, kube, sweeper, proxy, tmp_path):
+    config = one_rule(resource="helm") | {"helmReleases": True}
+    objects.install_release(plane, tmp_path, kube.namespace, "web")
+    sweeper.run(config=config)
+    proxy.on("DELETE", "/web-app", refuse(403))
+    assert set(sweeper.run(config=config, code=4).states.values()) == {"failed"}
+    assert set(sweeper.run(config=config).states.values()) == {"deleted"}
 
 
 def test_a_rule_that_reads_only_metadata_lists_only_metadata_and_sees_all_of_it(kube, sweeper, proxy):

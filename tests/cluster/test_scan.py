@@ -39,4 +39,6 @@ def test_a_plan_names_the_kyverno_policies_that_it_does_not_carry_out(kube, swee
     assert "notices" not in sweeper.plan().report
     assert not proxy.seen("GET", "deletingpolicies"), "a kind that is not served costs no request"
     kube.create("CleanupPolicy", "nightly")
-    assert f"CleanupPolicy {kube.namespace}/nightly" in sweeper.plan().report["notices"][0]
+    [notice] = sweeper.plan().report["notices"]
+    kube.delete("CleanupPolicy", "nightly")  # or every later cluster-wide plan would name it
+    assert f"CleanupPolicy {kube.namespace}/nightly" in notice

@@ -80,7 +80,7 @@ def _claim(rule: Rule, obj: Object, world: World, remark: str = "") -> Claim:
 
 
 def _with_deadline(rule: Rule, obj: Object, world: World) -> Claim:
-    marked = not rule.start and holder_of(obj) == rule.name
+    marked = not rule.start and (holder_of(obj) == rule.name or _is_half_uninstalled(rule, obj, world))
     if not marked and (hold := protected.hold(obj, world)):  # not even a mark is written there
         return replace(_claim(rule, obj, world), finding=hold)
     if start := start_of(rule, obj, world):
@@ -96,6 +96,14 @@ def _with_deadline(rule: Rule, obj: Object, world: World) -> Claim:
     # Even with a TTL of zero, the pass that marks an object does not delete it.
     too_early = None if marked or world.today < world.now else Finding("pending", "NotExpired", "")
     return replace(_claim(rule, obj, world), deadline=deadline, finding=too_early if deadline <= world.now else None)
+
+
+def _is_half_uninstalled(rule: Rule, obj: Object, world: World) -> bool:
+    """Helm drops the mark's annotation when an uninstall begins. One that did not end must not wait another `ttl`."""
+    if rule.names(HELM) and obj.labels.get("status") == "uninstalling" and obj.created:
+        with suppress(ValueError):
+            return obj.created <= parse_label_time(obj.labels.get(keys.EXPIRES, "")) <= world.today
+    return False
 
 
 def near_miss(obj: Object, world: World) -> str | None:
