@@ -144,13 +144,15 @@ def test_a_narrow_cluster_role_sees_what_a_delete_would_take_along(release, kube
 
 
 def test_a_narrow_cluster_role_reads_a_namespaces_extension(release, kube):
-    for name in ("extended", "plain"):
-        kube.create("Namespace", f"{kube.namespace}-{name}", EXPIRED)
+    # Enough of them that a pass might prefer one list of all ConfigMaps, which this role may not make.
+    extended, *plain = (
+        kube.create("Namespace", f"{kube.namespace}-{it}", EXPIRED)["metadata"]["name"] for it in range(20)
+    )
     until = {"sweeper/keep-until": "2999-01-01T00:00:00Z"}
-    kube.within(f"{kube.namespace}-extended").create("ConfigMap", "sweeper-extension", annotations=until)
+    kube.within(extended).create("ConfigMap", "sweeper-extension", annotations=until)
     config = {"protect": {"along": "none", "ignoreUnreadable": ["*"]}}
     release.install(resources=["namespaces"], config=config)
-    assert release.run().states == {f"{kube.namespace}-extended": "pending", f"{kube.namespace}-plain": "due"}
+    assert release.run().states == {extended: "pending"} | dict.fromkeys(plain, "due")
 
 
 def test_a_narrow_cluster_role_is_enough_for_rules_and_holds(release, kube):
