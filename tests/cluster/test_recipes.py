@@ -36,11 +36,11 @@ def test_every_recipe_is_run_here():
 
 
 def test_the_last_runs(kube, due):
-    kube.define("PipelineRun", "tekton.dev")
+    kube.define("PipelineRun", "tekton.dev", subresources={"status": {}})
     for pipeline, runs in {"build": 7, "deploy": 2}.items():
         for number in range(runs):
-            labels = {"tekton.dev/pipeline": pipeline}
-            kube.create("PipelineRun", f"{pipeline}-{number}", labels=labels, status={"completionTime": in_days(0)})
+            kube.create("PipelineRun", f"{pipeline}-{number}", labels={"tekton.dev/pipeline": pipeline})
+            kube.patch("PipelineRun", f"{pipeline}-{number}", {"status": {"completionTime": in_days(0)}})
     kube.create("PipelineRun", "build-running", labels={"tekton.dev/pipeline": "build"})
     assert due("The last five runs") == {"build-0", "build-1"}
 
