@@ -1,123 +1,83 @@
-"""`make bench`: speed and memory, as ratios from one run. Takes about 20 minutes."""
+"""`make bench`: speed and memory, as ratios from one run. Takes under a quarter of an hour."""
 
 import argparse
+import re
+import subprocess
 import sys
-import tempfile
+import time
+import traceback
+from contextlib import nullcontext
 from pathlib import Path
 
-from tests.benchmarks import cel_speed, clusters, floor
-from tests.benchmarks.chart import bar_chart
-from tests.benchmarks.measuring import compare, distant
-from tests.harness import objects
-from tests.harness.cli import SWEEPER
-from tests.harness.control_plane import control_plane
+from tests.benchmarks import clusters, parts
+from tests.harness import binaries
 
-FLOOR = (sys.executable, floor.__file__)
-WHOLE = ("-A", "--max-deletions", "none", "-o", "name")
-PLAN, RUN = (SWEEPER, "plan", *WHOLE), (SWEEPER, "run", "--yes", *WHOLE)
+# Before this version of etcd, the API server cannot answer lists from its cache.
+LEAST_ETCD = (3, 5, 13)
 
-
-def show(title, figures):
-    """Prints and returns each time as a multiple of the first."""
-    base = next(iter(figures.values())).seconds
-    print(f"\n{title}")
-    for name, figure in figures.items():
-        print(f"  {name:32}{figure.seconds:7.2f} s{figure.seconds / base:7.2f} x{figure.mib:6.0f} MiB", flush=True)
-    return {name: figure.seconds / base for name, figure in figures.items()}
+# Each cluster is loaded once, for all of its parts.
+STAGES = (
+    (
+        lambda options: clusters.standard(options.scale),
+        (parts.table, parts.latency, parts.rules, parts.backups, parts.tenfold, parts.crds),
+    ),
+    # The usual controllers would watch every Pod, and only slow the loading.
+    (lambda options: clusters.small(controllers="clusterrole-aggregation"), (parts.conditional, parts.pods)),
+    (lambda options: nullcontext(), (parts.start_up, parts.cel, parts.offline)),
+)
 
 
-def start_up(options):
-    commands = {"import click": (sys.executable, "-c", "import click"), "sweeper --help": (SWEEPER, "--help")}
-    show("Start-up", compare(commands, {}, 21))
+class Options(argparse.Namespace):
+    def scaled(self, count):
+        return int(count * self.scale)
 
 
-def offline(options):
-    with tempfile.TemporaryDirectory() as folder:
-        dumps = {count: clusters.write_dump(Path(folder, f"{count}.yaml"), count) for count in (10_000, 100_000)}
-        commands = {f"{count:,} objects": (*PLAN, "-f", dump) for count, dump in dumps.items()}
-        show("A YAML dump", compare(commands, {}, 3, dict(zip(commands, (1000, 10_000), strict=True))))
+def read_options():
+    names = [part.__name__ for _, stage in STAGES for part in stage]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(names)}; the default is all")
+    parser.add_argument("--runs", type=int, default=5, help="how often the table's deletes are measured")
+    parser.add_argument("--scale", type=float, default=1, help="0.02 makes everything small, to try the benchmarks out")
+    parser.add_argument("--chart", type=Path, help="write the table's chart to this file")
+    parser.add_argument("--old-etcd", action="store_true", help="measure on an etcd that flatters every ratio")
+    options = parser.parse_args(namespace=Options())
+    if unknown := set(options.parts) - set(names):
+        parser.error(f"there is no part {min(unknown)}")
+    options.parts = options.parts or names
+    return options
 
 
-def cel(options):
-    print()
-    cel_speed.main()
+def check_etcd(options):
+    version = re.search(r"\d+\.\d+\.\d+", subprocess.check_output([binaries.find("etcd"), "--version"], text=True))[0]
+    print(f"etcd {version}, Python {sys.version.split()[0]}")
+    if tuple(map(int, version.split("."))) < LEAST_ETCD:
+        problem = f"With etcd {version} the API server cannot use its cache, which hides the sweeper's own cost."
+        if not options.old_etcd:
+            sys.exit(f"{problem} Run `make bench`, put etcd 3.5.13 or later first on PATH, or pass --old-etcd.")
+        print(f"{problem} THESE FIGURES DO NOT HOLD FOR A CURRENT CLUSTER.")
 
 
-def labels(options):
-    with control_plane() as plane:
-        api, env, config = floor.Api(plane.admin_kubeconfig), plane.environment(), plane.kubeconfig
-        clusters.add_kinds(api, plane)
-
-        def refill(due=2000):
-            clusters.add(api, "due", due, floor.DUE)
-
-        clusters.add(api, "live", 3000, clusters.LIVE)
-        refill()
-        show("Plan, before the unlabelled objects exist", compare({"sweeper": PLAN}, env, 3, 2000))
-        clusters.add(api, "plain", 45_000)
-
-        plans = {"floor": (*FLOOR, "plan", config), "sweeper": PLAN, "kubectl script": (*FLOOR, "kubectl-plan", config)}
-        chart = {"Plan": show("Plan", planned := compare(plans, env, options.runs, 2000))}
-        far = plane.write_kubeconfig(plane.folder / "far", server=f"https://127.0.0.1:{distant(plane.port, 0.05)}")
-        remote = {"floor": (*FLOOR, "plan", far), "sweeper": (*PLAN, "--kubeconfig", far)}
-        chart["Plan, 50 ms away"] = show("Plan, 50 ms away", compare(remote, env, options.runs, 2000))
-
-        def without_events_and_refilled():
-            for number in range(clusters.NAMESPACES):
-                api.call("DELETE", f"/api/v1/namespaces/bench-{number}/events")
-            refill()
-
-        deletes = {
-            "floor": (*FLOOR, "delete", config),
-            "sweeper --no-events": (*RUN, "--no-events"),
-            "sweeper, with Events": RUN,
-            "kubectl script": (*FLOOR, "kubectl-delete", config),
-        }
-        deleted = compare(deletes, env, options.runs, 2000, without_events_and_refilled)
-        chart["Delete"] = show("Delete", deleted)
-        if options.chart:
-            options.chart.write_text(bar_chart({f"{title}: wall time, floor = 1": it for title, it in chart.items()}))
-
-        clusters.add(api, "live", 30_000, clusters.LIVE)
-        refill(20_000)
-        show(
-            "Plan, ten times the labelled objects",
-            {"5,000 labelled": planned["sweeper"]} | compare({"50,000 labelled": PLAN}, env, 3, 20_000),
-        )
-        tenfold = compare({"20,000 due": (*RUN, "--no-events")}, env, 1, 20_000)
-        show("Delete, ten times the due objects", {"2,000 due": deleted["sweeper --no-events"]} | tenfold)
-
-
-def conditional(options):
-    with control_plane() as plane:
-        api, env = floor.Api(plane.admin_kubeconfig), plane.environment()
-        clusters.add_kinds(api, plane)
-        plane.admin.install(objects.CRD)
-        clusters.add_conditional_ttls(api, 1000)
-        sweep = (*RUN, "-r", "cttl")
-        compare({"the first pass writes each status": sweep}, env, 2, 0)
-        commands = {"bare reads": (*FLOOR, "reads", plane.kubeconfig), "sweeper": sweep}
-        lines = {"bare reads": 2000, "sweeper": 0}
-        show("1,000 waiting ConditionalTTLs", compare(commands, env, options.runs, lines))
-        clusters.add_strangers(api, 5000)
-        show("The same, among so many other objects that each needs a GET", compare(commands, env, options.runs, lines))
-
-
-def pods(options):
-    with control_plane() as plane:
-        api = floor.Api(plane.admin_kubeconfig)
-        clusters.add_kinds(api, plane)
-        clusters.add(api, "due", 2000, floor.DUE)
-        clusters.add_pods(api, 50_000)
-        show("Plan, with 50,000 Pods to check for references", compare({"sweeper": PLAN}, plane.environment(), 3, 2000))
+def main():
+    options, began, done = read_options(), time.monotonic(), set()
+    check_etcd(options)
+    for start, stage in STAGES:
+        if not (wanted := [part for part in stage if part.__name__ in options.parts]):
+            continue
+        try:
+            with start(options) as cluster:
+                for part in wanted:
+                    print(f"\n== {part.__name__}, at {time.monotonic() - began:.0f} s", flush=True)
+                    try:
+                        part(cluster, options)
+                        done.add(part.__name__)
+                    except Exception:
+                        traceback.print_exc()
+        except Exception:  # The cluster did not start.
+            traceback.print_exc()
+    print(f"\nIt took {time.monotonic() - began:.0f} s.")
+    if failed := [name for name in options.parts if name not in done]:
+        sys.exit(f"These parts failed: {', '.join(failed)}")
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (start_up, cel, offline, labels, conditional, pods)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"some of {', '.join(parts)}; the default is all")
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--chart", type=Path, help="write the chart to this file")
-    arguments = parser.parse_args()
-    for name in arguments.parts or parts:
-        parts[name](arguments)
+    main()

@@ -3,8 +3,12 @@
 _ROW, _LEFT, _WIDTH = 24, 230, 380
 
 
-def bar_chart(groups):
-    """`groups` maps a title to each contender's multiple of the floor."""
+def bar_chart(figures):
+    """`figures` maps a title to each contender's Figure."""
+    groups = {
+        f"{title}: wall time, floor = 1": {name: it.seconds / group["floor"].seconds for name, it in group.items()}
+        for title, group in figures.items()
+    }
     scale = _WIDTH / max(ratio for ratios in groups.values() for ratio in ratios.values())
     shapes, y = [], 8
     for title, ratios in groups.items():

@@ -1,19 +1,95 @@
-"""What the benchmarks' clusters and dumps hold."""
+"""The benchmarks' clusters, and what they and the dumps hold."""
+
+import os
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import yaml
 
-from tests.benchmarks.floor import DUE, LABEL, each
+from tests.benchmarks.floor import DUE, LABEL, Api, discover, due_objects, each, remove
 from tests.harness import objects
+from tests.harness.control_plane import control_plane
 
 NAMESPACES, LIVE = 100, "520w"
 
 
-def add_kinds(api, plane):
-    def define(number):
-        plane.admin.define(f"Thing{number}", f"g{number % 20}.bench.example.com")
+class Cluster:
+    def __init__(self, plane):
+        self.plane, self.api = plane, Api(plane.admin_kubeconfig)
+        self.env, self.kubeconfig = plane.environment(), plane.kubeconfig
+        self._servers = [_process_in(plane.folder, name) for name in ("kube-apiserver", "etcd")]
 
-    each(define, range(100))
-    each(lambda n: api.call("POST", "/api/v1/namespaces", {"metadata": {"name": f"bench-{n}"}}), range(NAMESPACES))
+    def cpu_seconds(self):
+        """What the API server and etcd have used so far."""
+        stats = [(server / "stat").read_text().split() for server in self._servers]
+        return [(int(stat[13]) + int(stat[14])) / os.sysconf("SC_CLK_TCK") for stat in stats]
+
+    def settle(self, most_seconds=20):
+        """Waits for the servers to finish what earlier writes gave them to do."""
+        for _ in range(most_seconds * 4):
+            before = sum(self.cpu_seconds())
+            time.sleep(0.25)
+            if sum(self.cpu_seconds()) - before < 0.06:
+                return
+
+    def set_due(self, count):
+        """Leaves exactly this many due objects, and no Events."""
+        each(lambda n: self.api.call("DELETE", f"/api/v1/namespaces/bench-{n}/events"), range(NAMESPACES))
+        present = {job[-1]["name"]: job for job in due_objects(self.api)}
+        missing = [number for number in range(count) if not present.pop(f"due-{number}", None)]
+        each(lambda job: remove(self.api, job), present.values())
+        each(lambda number: create(self.api, manifest("due", number, DUE)), missing)
+        self.settle()
+
+
+def _process_in(folder, name):
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if (process / "comm").read_text().strip() == name and (process / "cwd").samefile(folder):
+                return process
+    raise LookupError(f"{name} is not running")
+
+
+@contextmanager
+def small(**options):
+    """100 namespaces and 100 CRDs."""
+    with control_plane(**options) as plane:
+        cluster = Cluster(plane)
+        add_kinds(cluster.api, range(100))
+        for number in range(NAMESPACES):
+            cluster.api.call("POST", "/api/v1/namespaces", {"metadata": {"name": f"bench-{number}"}})
+        yield cluster
+
+
+@contextmanager
+def standard(scale):
+    """With 2,000 due objects, which each part adds for itself, it holds 50,000."""
+    with small() as cluster:
+        add(cluster.api, "plain", int(45_000 * scale))
+        add(cluster.api, "live", int(3000 * scale), LIVE)
+        yield cluster
+
+
+def add_kinds(api, numbers):
+    def define(number):
+        group, schema = f"g{number % 20}.bench.example.com", {"openAPIV3Schema": {"type": "object"}}
+        spec = {
+            "group": group,
+            "scope": "Namespaced",
+            "names": {"kind": f"Thing{number}", "plural": f"thing{number}s"},
+            "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+        }
+        crd = {"metadata": {"name": f"thing{number}s.{group}"}, "spec": spec}
+        api.call("POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", crd)
+
+    each(define, numbers)
+    wanted, give_up = {f"thing{number}s" for number in numbers}, time.monotonic() + 150
+    while not wanted <= {plural for _, plural in discover(api)}:
+        assert time.monotonic() < give_up, "the CRDs are not served"
+        time.sleep(1)
+    # The first list of a kind starts its cache, and is refused until that is ready.
+    each(lambda kind: api.call("GET", f"{'/'.join(kind)}?limit=1"), discover(api))
 
 
 def manifest(prefix, number, ttl):
@@ -21,14 +97,15 @@ def manifest(prefix, number, ttl):
     kind, field = ("Secret", "stringData") if number % 2 else ("ConfigMap", "data")
     labels = {"app": f"app-{number % 50}"} | ({LABEL: ttl} if ttl else {})
     metadata = {"name": f"{prefix}-{number}", "namespace": f"bench-{number % NAMESPACES}", "labels": labels}
+    if ttl:  # With these, kube-janitor can do the same job.
+        metadata["annotations"] = {"janitor/expires" if ttl == DUE else "janitor/ttl": ttl}
     return {"apiVersion": "v1", "kind": kind, "metadata": metadata, field: {"payload": "x" * 2000}}
 
 
 def create(api, body):
     root = "/apis" if "/" in body["apiVersion"] else "/api"
-    api.call(
-        "POST", f"{root}/{body['apiVersion']}/namespaces/{body['metadata']['namespace']}/{body['kind'].lower()}s", body
-    )
+    path = f"{root}/{body['apiVersion']}/namespaces/{body['metadata']['namespace']}/{body['kind'].lower()}s"
+    api.call("POST", path, body)
 
 
 def add(api, prefix, count, ttl=None):

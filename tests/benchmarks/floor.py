@@ -1,6 +1,7 @@
 """The baselines, as a script that imports only the standard library.
 
 floor.py plan|delete KUBECONFIG   the fewest requests that do the job: no guards, Events or report
+floor.py pods KUBECONFIG          as plan, and one list of all Pods
 floor.py reads KUBECONFIG         the bare reads that the ConditionalTTLs need
 floor.py kubectl-plan|kubectl-delete KUBECONFIG   the shell script that people write
 """
@@ -35,7 +36,7 @@ class Api:
         reply = self.local.link.getresponse()
         data = reply.read()
         if reply.status >= 300 and reply.status != 409:
-            raise SystemExit(f"{method} {path}: {reply.status} {data[:200]!r}")
+            raise RuntimeError(f"{method} {path}: {reply.status} {data[:200]!r}")
         return json.loads(data)
 
     def items(self, path, query="", accept="application/json"):
@@ -66,20 +67,31 @@ def discover(api):
     return [(base, plural) for (_, plural), base in kinds.items()]
 
 
-def sweep(api, delete):
+def due_objects(api):
     def due(kind):
         listed = api.items("/".join(kind), f"labelSelector={quote(LABEL)}&", METADATA)
         return [(*kind, it["metadata"]) for it in listed if it["metadata"]["labels"][LABEL] == DUE]
 
-    def remove(job):
-        base, plural, meta = job
-        preconditions = {"uid": meta["uid"], "resourceVersion": meta["resourceVersion"]}
-        api.call(
-            "DELETE", f"{base}/namespaces/{meta['namespace']}/{plural}/{meta['name']}", {"preconditions": preconditions}
-        )
+    return [job for found in each(due, discover(api)) for job in found]
 
-    jobs = [job for found in each(due, discover(api)) for job in found]
-    return len(each(remove, jobs) if delete else jobs)
+
+def remove(api, job):
+    base, plural, meta = job
+    body = {"preconditions": {"uid": meta["uid"], "resourceVersion": meta["resourceVersion"]}}
+    api.call("DELETE", f"{base}/namespaces/{meta['namespace']}/{plural}/{meta['name']}", body)
+
+
+def sweep(api, delete):
+    jobs = due_objects(api)
+    if delete:
+        each(lambda job: remove(api, job), jobs)
+    return len(jobs)
+
+
+def with_pods(api):
+    for _ in api.items("/api/v1/pods"):
+        pass
+    return sweep(api, delete=False)
 
 
 def reads(api):
@@ -89,7 +101,8 @@ def reads(api):
         for it in api.items("/apis/cleaner.vtex.io/v1alpha1/conditionalttls")
         for target in it["spec"]["targets"]
     ]
-    return len(each(lambda path: api.call("GET", path) and None, paths))
+    each(lambda path: api.call("GET", path) and None, paths)
+    return 0
 
 
 def script(kubeconfig, delete):
@@ -110,6 +123,8 @@ if __name__ == "__main__":
     verb, path = sys.argv[1:]
     if verb.startswith("kubectl"):
         count = script(path, verb.endswith("delete"))
+    elif verb in ("plan", "delete"):
+        count = sweep(Api(path), verb == "delete")
     else:
-        count = reads(Api(path)) if verb == "reads" else sweep(Api(path), verb == "delete")
-    print("object\n" * count, end="")
+        count = {"reads": reads, "pods": with_pods}[verb](Api(path))
+    print(json.dumps({"summary": {"due": count}}))

@@ -1,6 +1,7 @@
-"""Times whole processes, interleaved, and adds latency to a connection."""
+"""Times whole processes, in turns, and adds latency to a connection."""
 
 import asyncio
+import json
 import statistics
 import subprocess
 import sys
@@ -13,30 +14,61 @@ _METER = """
 import os, sys, time
 started = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(time.perf_counter() - started, usage.ru_maxrss / 1024, os.waitstatus_to_exitcode(status), file=sys.stderr)
+figures = time.perf_counter() - started, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime
+print(*figures, os.waitstatus_to_exitcode(status), file=sys.stderr)
 """
 
 
 class Figure(NamedTuple):
     seconds: float
     mib: float
+    cpu: float
+    server_cpu: float
+    etcd_cpu: float
 
 
-def compare(commands, env, runs, lines=None, prepare=None):
-    """The median of each command, run in turns. Each must print `lines` lines, which shows that it did the job."""
-    figures = {name: [] for name in commands}
+def compare(title, commands, runs, due=None, cluster=None, prepare=None):
+    """Runs the commands in turns, and prints and returns their figures. The first command is the baseline.
+
+    Each must report `due` objects as due or deleted, which shows that it did the job. A dict gives one for each.
+    """
+    measured = {name: [] for name in commands}
     for _ in range(runs):
         for name, command in commands.items():
             if prepare:
                 prepare()
-            done = subprocess.run(
-                [sys.executable, "-S", "-c", _METER, *map(str, command)], env=env, capture_output=True, text=True
-            )
-            seconds, mib, code = done.stderr.split()[-3:]
-            expected = lines.get(name) if isinstance(lines, dict) else lines
-            assert code == "0" and expected in (None, done.stdout.count("\n")), f"{name}: {done.stderr[-2000:]}"
-            figures[name].append(Figure(float(seconds), float(mib)))
-    return {name: Figure(*map(statistics.median, zip(*measured, strict=True))) for name, measured in figures.items()}
+            measured[name].append(measure(command, due.get(name) if isinstance(due, dict) else due, cluster))
+    figures = {name: _typical(it) for name, it in measured.items()}
+    base = next(iter(figures.values())).seconds
+    print(f"\n{title} (runs: {runs})")
+    print(f"  {'':30}{'wall s':>8}{'ratio':>7}{'MiB':>6}{'CPU s':>7}{'server':>8}{'etcd':>7}   wall s, least to most")
+    for name, it in figures.items():
+        walls = sorted(run.seconds for run in measured[name])
+        print(
+            f"  {name:30}{it.seconds:8.2f}{it.seconds / base:7.2f}{it.mib:6.0f}{it.cpu:7.2f}"
+            f"{it.server_cpu:8.2f}{it.etcd_cpu:7.2f}   {walls[0]:.2f} to {walls[-1]:.2f}",
+            flush=True,
+        )
+    return figures
+
+
+def measure(command, due, cluster):
+    spent = cluster.cpu_seconds if cluster else lambda: (0, 0)
+    metered, before = [sys.executable, "-S", "-c", _METER, *map(str, command)], spent()
+    done = subprocess.run(metered, env=cluster.env if cluster else {}, capture_output=True, text=True)
+    servers = [now - then for now, then in zip(spent(), before, strict=True)]
+    *own, code = done.stderr.split()[-4:]
+    assert code == "0", f"{command}: {done.stderr[-2000:]}"
+    if due is not None:
+        summary = json.loads(done.stdout)["summary"]
+        assert summary["due"] + summary.get("deleted", 0) == due, f"{command}: {summary}, but {due} are due"
+    return Figure(*map(float, own), *servers)
+
+
+def _typical(runs):
+    """Medians, but means for the servers: they collect garbage only now and then, and a median would leave that out."""
+    seconds, mib, cpu, server_cpu, etcd_cpu = zip(*runs, strict=True)
+    return Figure(*map(statistics.median, (seconds, mib, cpu)), *map(statistics.mean, (server_cpu, etcd_cpu)))
 
 
 def distant(port, delay):
