@@ -94,13 +94,23 @@ def is_running(pid):
 
 
 @pytest.fixture
-def helm_pids(sweeper, tmp_path):
-    """Makes `helm` a script with the real one as its child. Gives the process ids of both, for each call so far."""
-    (folder := tmp_path / "wrapper").mkdir()
-    (noted := folder / "pids").touch()
-    (folder / "helm").write_text(f'#!/bin/sh\n"{binaries.find("helm")}" "$@" &\necho $$ $! >> "{noted}"\nwait $!\n')
-    (folder / "helm").chmod(0o755)
-    sweeper.environment["PATH"] = f"{folder}{os.pathsep}{sweeper.environment['PATH']}"
+def wrap_helm(sweeper, tmp_path):
+    """Makes `helm` a script that starts the real one as its child, and meanwhile runs a command."""
+
+    def wrap(command):
+        (folder := tmp_path / "wrapper").mkdir()
+        (folder / "helm").write_text(f'#!/bin/sh\n"{binaries.find("helm")}" "$@" &\n{command}\nwait $!\n')
+        (folder / "helm").chmod(0o755)
+        sweeper.environment["PATH"] = f"{folder}{os.pathsep}{sweeper.environment['PATH']}"
+
+    return wrap
+
+
+@pytest.fixture
+def helm_pids(wrap_helm, tmp_path):
+    """Gives the process ids of `helm` and its child, for each call so far."""
+    (noted := tmp_path / "pids").touch()
+    wrap_helm(f'echo $$ $! >> "{noted}"')
     return lambda: [line.split() for line in noted.read_text().splitlines()]
 
 
@@ -200,3 +210,11 @@ def test_what_stays_is_named_in_the_plan_and_the_report(kube, sweeper, install):
     assert release(sweeper.plan(*SECRETS, config=RELEASES)) == ("due", "TTLExpired", named)
     assert release(sweeper.run(*SECRETS, config=RELEASES)) == ("deleted", "TTLExpired", named)
     assert kube.alive("ConfigMap", "kept") and kube.alive("PersistentVolumeClaim", "data-db-0")
+
+
+def test_what_helm_says_it_skipped_is_in_the_report(sweeper, install, wrap_helm):
+    install("web")
+    # The Helms that we test with skip nothing, so a script adds the words of a newer one.
+    wrap_helm("echo '1 resource(s) were not deleted because they are not owned by this release:'; echo '[Role] view'")
+    state, _, message = release(sweeper.run(*SECRETS, config=RELEASES))
+    assert state == "deleted" and message.startswith("Helm skipped") and message.endswith("Role view")
