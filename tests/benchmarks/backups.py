@@ -1,0 +1,57 @@
+"""`python -m tests.benchmarks.backups`: the memory that saving a large Namespace, and a large folder, take."""
+
+import json
+import uuid
+from pathlib import Path
+
+from tests.benchmarks.measuring import compare
+from tests.harness.cli import SWEEPER
+from tests.harness.control_plane import control_plane
+from tests.harness.kube import EXPIRED, eventually
+from tests.harness.s3 import s3_server
+
+LIMIT_MIB = 150
+
+
+def measure(title, command, env):
+    [figure] = compare({title: (SWEEPER, *command)}, env, 1).values()
+    print(f"  {title:56}{figure.seconds:7.2f} s{figure.mib:6.0f} MiB", flush=True)
+    return figure.mib
+
+
+def large_namespace(plane, name, count, size):
+    kube = plane.admin.within(name)
+    kube.create("Namespace", name, EXPIRED)
+    for number in range(count):
+        kube.create("ConfigMap", f"part-{number}", data={"blob": "x" * size})
+
+
+def many_backups(plane, folder, env, count):
+    """Copies of a real backup, each of another object."""
+    plane.admin.create("ConfigMap", "part-0", EXPIRED, data={"a": "x" * 2000})
+    compare({"one backup": (SWEEPER, "run", "--yes", "--backup-dir", folder)}, env, 1)
+    [file] = folder.rglob("*.json")
+    backup = json.loads(file.read_text())
+    for number in range(1, count):
+        backup["items"][0]["metadata"] |= {"name": f"part-{number}", "uid": str(uuid.UUID(int=number))}
+        file.with_name(f"configmap.part-{number}.json").write_text(json.dumps(backup, indent=2))
+
+
+def main():
+    with control_plane() as plane, s3_server() as s3:
+        env, folder, peaks = plane.environment() | s3.environment, Path(plane.folder), []
+        save = "run", "--yes", "-A", "-r", "namespaces", "--backup-dir"
+        many_backups(plane, folder / "many", env, 10_000)
+        peaks.append(measure("Restore one object of 10,000 backups", ("restore", folder / "many", "cm/part-7"), env))
+        peaks.append(measure("The history of 10,000 backups", ("history", folder / "many"), env))
+        for name, count, size, place in (("few", 200, 10**6, folder / "few"), ("lots", 4000, 50_000, s3.url)):
+            large_namespace(plane, name, count, size)
+            kind = "a folder" if isinstance(place, Path) else "S3"
+            peaks.append(measure(f"Save a Namespace of 200 MB in {count:,} objects, to {kind}", (*save, place), env))
+            eventually(lambda name=name: not plane.admin.get("Namespace", name), 600)
+            measure("Restore it whole, for which no limit is set", ("restore", place, f"ns/{name}"), env)
+    assert max(peaks) < LIMIT_MIB, f"the limit is {LIMIT_MIB} MiB"
+
+
+if __name__ == "__main__":
+    main()
