@@ -46,6 +46,7 @@ def history(location: str, targets: Sequence[str], since: datetime | timedelta |
 
 def restore(location: str, targets: Sequence[str], flags: Flags) -> int:
     from sweeper.cli.connection import Connection
+    from sweeper.sweep.undo.destination import Destination
     from sweeper.sweep.undo.recreation import Recreation
     from sweeper.sweep.undo.restore import restore as restore_all
     from sweeper.sweep.undo.saving import identity_of
@@ -58,8 +59,8 @@ def restore(location: str, targets: Sequence[str], flags: Flags) -> int:
     index = Index(store, workers)
     chosen, gaps = _choose(store, index, choice, identity_of(cluster))
     (bodies := Bodies()).fetch(store, chosen, workers)
-    gate = connection.gate_for_named_objects()
-    recreation = Recreation(chosen, bodies, cluster, gate, validate_only=flags.dry_run == "client")
+    destination = Destination(cluster, connection.gate_for_named_objects(), sends_nothing=flags.dry_run == "client")
+    recreation = Recreation(chosen, bodies, destination)
     results: list[Restored] = []
     width, stopped = output.width(), ["It did not get to the end: run the same restore again."]
     try:

@@ -9,6 +9,8 @@ import msgspec
 from sweeper.model.objects import Object, describe
 from sweeper.model.report import Entry, Item, Unchecked
 
+Result = Literal["restored", "exists", "differs", "skipped", "failed"]
+
 
 class ClusterIdentity(msgspec.Struct, frozen=True):
     uid: str | None
@@ -80,7 +82,7 @@ class Remark(NamedTuple):
 
 class Restored(NamedTuple):
     obj: Object
-    result: Literal["restored", "exists", "differs", "skipped", "failed"]
+    result: Result
     message: str = ""
     """Needs nobody's attention."""
     remarks: tuple[Remark, ...] = ()

@@ -55,7 +55,7 @@ def test_restore_picks_objects_drops_what_is_dead_and_never_overwrites(kube, swe
     assert [it["name"] for it in kube.get("ConfigMap", "owned")["metadata"]["ownerReferences"]] == ["alive"]
     assert kube.names("Lease") == []
     assert "2 restored" in (out := sweeper("restore", "saved").out) and "1 exists" in out and "1 differs" in out
-    assert "differs in data.a" in out and "new" not in out
+    assert "differs from the backup in data.a" in out and "new" not in out
     assert kube.get("ConfigMap", "recreated")["data"] == {"a": "new"}
     assert sweeper.run().states == {"conditional": "pending"}
 

@@ -9,6 +9,7 @@ import pytest
 from tests.harness import objects
 from tests.harness.control_plane import control_plane
 from tests.harness.kube import EXPIRED, TTL, eventually
+from tests.harness.servers import refuse
 
 TOKEN = "kubernetes.io/service-account-token"
 
@@ -284,3 +285,23 @@ def test_a_token_whose_account_is_gone_is_not_called_restored(kube, sweeper):
     sweep(kube, sweeper, "Secret", "token")
     kube.delete("ServiceAccount", "robot")
     assert "first create the ServiceAccount robot" in words(sweeper("restore", "saved", code=4))
+
+
+def test_a_restore_that_was_cut_short_says_how_to_link_what_it_had_made(plane, kube, sweeper, proxy):
+    web = kube.create("Deployment", "web", spec=workload("web", replicas=0))
+    kube.create("Secret", "password", metadata=objects.owned_by(web))
+    sweep(kube, sweeper, "Deployment", "web")
+    eventually(lambda: not kube.get("Secret", "password"))
+    proxy.on("POST", "deployments", refuse(403), times=2)
+    assert "is not back as it was" in words(sweeper("restore", "saved", code=4))
+
+    plane.tool(*shlex.split(re.search("kubectl .*", sweeper("restore", "saved").out)[0]))
+    assert "2 exists." in sweeper("restore", "saved").out
+
+
+def test_what_the_server_refuses_is_tried_again_after_the_rest(kube, sweeper, proxy):
+    kube.create("ConfigMap", "needy", EXPIRED)
+    kube.create("Lease", "needed", EXPIRED)
+    sweeper.run("--backup-dir", "saved")
+    proxy.on("POST", "configmaps", refuse(400))
+    assert sweeper("restore", "saved").out.endswith("2 restored.\n")

@@ -63,22 +63,6 @@ def is_token(body: Json) -> bool:
     return (body["kind"], body.get("type")) == ("Secret", "kubernetes.io/service-account-token")
 
 
-def had_finished(saved: Json) -> bool:
-    """By the words that Jobs, Pods and most pipeline engines use."""
-    status = saved.get("status")
-    if not isinstance(status, dict):
-        return False
-    conditions = [it for it in walk(status, "conditions") if isinstance(it, dict)]
-    return (
-        any(status.get(it) for it in ("completionTime", "completionTimestamp", "finishedAt"))
-        or str(status.get("phase")) in ("Succeeded", "Completed", "Complete", "Failed")
-        or any(
-            it.get("type") in ("Complete", "Completed", "Failed") and it.get("status") == "True" for it in conditions
-        )
-        or any(it.get("type") == "Succeeded" and it.get("status") in ("True", "False") for it in conditions)
-    )
-
-
 def _service(body: Json, asked: Written) -> None:
     spec = body["spec"]
     if spec.get("clusterIP") != "None" and not (asked.field("clusterIP") or asked.field("clusterIPs")):

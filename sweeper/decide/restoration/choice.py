@@ -7,8 +7,10 @@ from typing import NamedTuple
 from sweeper.decide.restoration.saved import Backup, Place, Saved
 from sweeper.model.errors import UsageError
 from sweeper.model.objects import is_path_segment
+from sweeper.model.targets import release_named
 from sweeper.model.text import quoted
 
+_HELM = "helm"
 _CONTAINERS = ("Namespace", "CustomResourceDefinition.apiextensions.k8s.io")
 
 
@@ -22,6 +24,8 @@ class Target(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Target":
+        if release := release_named(text):
+            return cls(_HELM, release)
         kind, _, name = text.partition("/")
         if not kind or not is_path_segment(name):
             raise UsageError(f"{quoted(text)} is not TYPE/NAME, such as deployment/web; give the namespace with -n")
@@ -29,7 +33,7 @@ class Target(NamedTuple):
 
     @property
     def is_release(self) -> bool:
-        return self.type.lower() == "helm"
+        return self.type == _HELM
 
     def matches(self, saved: Saved) -> bool:
         if self.is_release:
@@ -130,7 +134,7 @@ def _current(oldest_first: Sequence[Backup]) -> list[Backup]:
 
 
 def _subject(saved: Saved) -> Place:
-    return ("helm", saved.obj.namespace, saved.record_of) if saved.record_of else saved.place
+    return (_HELM, saved.obj.namespace, saved.record_of) if saved.record_of else saved.place
 
 
 def _is_member(saved: Saved, release: str, homes: Collection[str]) -> bool:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from sweeper.decide.restoration.saved import Saved, type_of
+from sweeper.decide.restoration.saved import Place, Saved, type_of
 from sweeper.model.objects import Object, Owner
 
 _RBAC, _ADMISSION = ".rbac.authorization.k8s.io", ".admissionregistration.k8s.io"
@@ -11,7 +11,7 @@ _ANY_OTHER = "*"
 _TIERS = (
     "Namespace CustomResourceDefinition.apiextensions.k8s.io PriorityClass.scheduling.k8s.io RuntimeClass.node.k8s.io "
     "StorageClass.storage.k8s.io VolumeAttributesClass.storage.k8s.io IngressClass.networking.k8s.io "
-    f"DeviceClass.resource.k8s.io PersistentVolume ClusterRole{_RBAC}",
+    f"DeviceClass.resource.k8s.io CSIDriver.storage.k8s.io PersistentVolume ClusterRole{_RBAC}",
     # A token without its account is deleted at once, and only an existing Role can be bound without the right `bind`.
     f"ServiceAccount Role{_RBAC} NetworkPolicy.networking.k8s.io",
     # Before their owners, which would otherwise make a new password or an empty claim.
@@ -57,7 +57,7 @@ def maker_of(obj: Object) -> Owner | None:
     return owner
 
 
-def made_anew(objects: Collection[Saved]) -> dict[tuple[str, str, str], str]:
+def made_anew(objects: Collection[Saved]) -> dict[Place, str]:
     """Says of each object that need not be restored who makes it."""
     restored = {it.obj.uid for it in objects}
     selecting = {it.place[1:] for it in objects if it.selects_pods}

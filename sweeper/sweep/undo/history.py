@@ -72,7 +72,7 @@ def _line(backup: Backup, saved: Saved, path: str, release: str | None) -> Delet
 
 
 def _why(item: Item) -> str:
-    origin = " ".join(filter(None, (item.source, item.parent)))
+    origin = f"the rule {item.parent}" if item.source == "rule" else item.source
     ttl = f"the TTL {item.ttl}" if item.ttl else "the deadline"
     expired = f"{ttl} ({origin}) expired at {rfc3339(item.expires_at)}" if item.expires_at else f"by {origin}"
     return "; ".join(filter(None, (expired, item.message)))

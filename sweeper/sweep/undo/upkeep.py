@@ -1,6 +1,7 @@
 """What a run does with its backup location at the end: a dry run tries it, and a real one removes old backups."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 
 from sweeper.model.backups import Heading
@@ -49,10 +50,11 @@ def remove_old(
             return False
         try:
             store.remove(name)
-            store.remove(name + NOT_DELETED)
         except StoreError as error:
             problems.append(f"cannot remove {store.path_of(name)}: {error}")
             return False
+        with suppress(StoreError):  # There seldom is one.
+            store.remove(name + NOT_DELETED)
         return True
 
     removed = 0
