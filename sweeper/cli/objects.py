@@ -9,6 +9,7 @@ from operator import and_
 from sweeper.cli import from_flags, output
 from sweeper.cli.connection import Connection
 from sweeper.cli.flags import Flags
+from sweeper.config.schema import Config
 from sweeper.decide import explain as explaining
 from sweeper.decide.carriers import as_target, carriers, name_of
 from sweeper.decide.extend import with_a_deadline
@@ -48,15 +49,18 @@ def explain(target: str | None, flags: Flags) -> None:
         namespace = namespace or connection.context.namespace
     finder = Finder(reader, namespace, in_files=bool(flags.filename))
     obj = _find(target or _only_target(finder), finder)
-    planner = _planner(reader, config, deadline, obj.namespace, flags)
-    about = planner.settle(partial(explaining.explain, obj))
+    # An owner seldom has the config, and a question about a release means nothing unless releases are swept.
+    assumes_releases = bool(target and release_named(target) and not config.where)
+    loaded = Config(helm_releases=True) if assumes_releases else config.load(reader)
+    about = _planner(reader, loaded, deadline, obj.namespace, flags).settle(partial(explaining.explain, obj))
+    if assumes_releases:
+        about.advice.append("With no --config, this assumes that the sweeper runs with helmReleases: true.")
     render = {"json": data.as_json, "yaml": data.as_yaml}.get(flags.output)
     output.echo(render(about) if render else explanation(about, output.width(), flags.verbose))
 
 
 def extend(targets: Sequence[str], by: timedelta, flags: Flags) -> int:
     """Every object is found before the first is changed, so a misspelt name changes nothing."""
-    targets = [targets] if isinstance(targets, str) else targets
     if not (targets or flags.selector):
         raise UsageError("name what to extend: sweeper extend TYPE/NAME… DURATION, or -l SELECTOR DURATION")
     if flags.all_namespaces and (flags.namespace or not flags.selector):
@@ -66,7 +70,7 @@ def extend(targets: Sequence[str], by: timedelta, flags: Flags) -> int:
     finder = Finder(cluster, None if flags.all_namespaces else namespace)
     found = [] if flags.selector else [_find(it, finder, to_extend=True) for it in targets]
     is_local = not flags.all_namespaces and all(obj.namespace for obj in found)
-    planner = _planner(cluster, config, connection.deadline, namespace if is_local else None, flags)
+    planner = _planner(cluster, config.load(cluster), connection.deadline, namespace if is_local else None, flags)
     if flags.selector:
         found = _selected(targets, reduce(and_, flags.selector), finder, planner)
     extender, done = Extender(by, cluster, planner, connection.gate_for_named_objects()), []
@@ -105,12 +109,10 @@ def _one_namespace(flags: Flags) -> str | None:
     return next(iter(flags.namespace), None)
 
 
-def _planner(
-    reader: Reader, config: from_flags.ConfigSource, deadline: Deadline, namespace: str | None, flags: Flags
-) -> Planner:
+def _planner(reader: Reader, config: Config, deadline: Deadline, namespace: str | None, flags: Flags) -> Planner:
     offline = bool(flags.filename)
     scope = Scope((namespace,) if namespace and not offline else None)
-    settings = Settings(reader.catalog, config.load(reader), scope, offline, evaluate=flags.evaluate or not offline)
+    settings = Settings(reader.catalog, config, scope, offline, evaluate=flags.evaluate or not offline)
     return Planner(Snapshot(reader, deadline.clock), settings, deadline, flags.at)
 
 

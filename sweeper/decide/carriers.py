@@ -19,6 +19,7 @@ from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, describe
+from sweeper.model.report import Entry, identity
 from sweeper.model.resources import NAMESPACES
 from sweeper.model.selector import is_namespace_name
 from sweeper.model.targets import HELM, is_release_name
@@ -69,9 +70,7 @@ def name_of(obj: Object) -> str:
 
 def as_target(obj: Object) -> str:
     """What to call it on the sweeper's command line."""
-    if release := releases.release_of(obj):
-        return HELM + release
-    return f"{'.'.join(filter(None, (obj.resource.kind.lower(), obj.resource.group)))}/{obj.name}"
+    return HELM + release if (release := releases.release_of(obj)) else Entry(*identity(obj)).type_and_name
 
 
 def about_namespaces(world: World) -> list[str]:

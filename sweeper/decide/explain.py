@@ -12,17 +12,19 @@ from sweeper.decide.along.tree import Tree
 from sweeper.decide.carriers import Carrier, as_target, carriers, deadline_of, name_of
 from sweeper.decide.claim import Claim, renewed_at
 from sweeper.decide.guards import along, extension
+from sweeper.decide.helm.record import named, record_of
 from sweeper.decide.jobs import SWEEP
 from sweeper.decide.judge import claim_on, judge
 from sweeper.decide.parts import Guard
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.explanation import Branch, Check, Explanation, GoesWith
+from sweeper.model.lookup import Query, Seen
 from sweeper.model.objects import Object
-from sweeper.model.report import Item
+from sweeper.model.report import Item, identity
 from sweeper.model.targets import command, extend_command
 from sweeper.model.times import rfc3339
-from sweeper.model.verdict import Deletion, Finding, Removal, Verdict
+from sweeper.model.verdict import Deletion, Finding, Removal, Uninstall, Verdict
 
 _WAYS_TO_RELEASE = {
     reason: advice
@@ -30,6 +32,8 @@ _WAYS_TO_RELEASE = {
     for reason, advice in advice_of.items()
 }
 _SUGGESTED_DAYS = 7
+_UNREAD = ("KeepUnknown", "ReferencesUnknown")
+"""These may say more about the rights of whoever asks than about the object."""
 
 
 class _Outlook(NamedTuple):
@@ -54,7 +58,7 @@ def explain(obj: Object, world: World) -> Explanation:
     deadline += [f"it is a target of {it.obj}, which is {it.item.state}" for it in teardowns if it.item]
     goes_with = [GoesWith(name_of(it.obj), it.role, it.deadline, *_obstacle(it, world)) for it in above]
     sooner = [it for it, shown in zip(above, goes_with, strict=True) if shown.comes_before(item)]
-    tree = everything_with(outlook.removal or obj, world)
+    tree = everything_with(outlook.removal or _unguarded(obj, world), world)
     branches = list(_branches(tree))
     return Explanation(
         object=str(item) if item else name_of(obj),
@@ -85,6 +89,19 @@ def _outlook(verdict: Verdict, claim: Claim | None, world: World) -> _Outlook:
     except Finding as finding:
         return _Outlook(removal, finding if finding.state in ("held", "invalid") else None)
     return _Outlook(removal)
+
+
+def _unguarded(obj: Object, world: World) -> Object | Removal:
+    """What to draw the tree from where no removal could be decided on. A release has its members all the same."""
+    if not (world.config.helm_releases and (release := releases.release_of(obj))):
+        return obj
+    try:
+        manifest = named(record_of(obj, world, None).members or (), obj.namespace, world)
+        members = tuple(guards.live(manifest, world, essential=False))
+    except Finding:
+        return obj
+    item = Item(*identity(obj), "helm", None, None, "pending", "NotExpired", "")
+    return Uninstall(obj, item, release, Seen.of(Query.for_object(obj), [obj]), None, members=members)
 
 
 def _dates(obj: Object, world: World) -> list[str]:
@@ -118,7 +135,7 @@ def _obstacle(carrier: Carrier, world: World) -> tuple[str | None, bool]:
         or guards.first_hold(carrier.obj, world, lasting)
         or _outlook(verdict, claim_on(carrier.obj, SWEEP, world), world).hold
     )
-    if hold and hold.state in ("held", "invalid") and hold.reason != "KeepUnknown":
+    if hold and hold.state in ("held", "invalid") and hold.reason not in _UNREAD:
         return f"but as things are, that is {hold.state}: {hold.message}", True
     return None, False
 
@@ -161,8 +178,10 @@ def _advice(obj: Object, item: Item | None, hold: Finding | None, world: World) 
         return [f"To give it a TTL that ends in a week: {label}"]
     keep = command("kubectl", "label", item.type_and_name, f"{keys.KEEP}=true", namespace=obj.namespace)
     spare = [f"To postpone: {extend_command(item)}", f"To keep it: {keep}"]
-    if hold and hold.reason == "KeepUnknown":
-        spare.insert(0, "The guards were tried with your rights. A pass with more rights may not be held.")
+    if obj.is_namespace:
+        spare.append("That label on anything in it keeps it too.")
+    if hold and hold.reason in _UNREAD:
+        spare.insert(0, f"Do not count on {hold.reason}: a pass may be able to read what you cannot.")
     elif hold:
         spare.insert(0, f"As things are, it would be {hold.state} at its deadline ({hold.reason}).")
     return {
@@ -171,6 +190,8 @@ def _advice(obj: Object, item: Item | None, hold: Finding | None, world: World) 
         if obj.terminating_since
         else ["The next run deletes it.", *spare],
         "waiting": ["It goes once its targets exist and every condition is true.", *spare],
-        "held": [_WAYS_TO_RELEASE.get(item.reason, "It goes once that no longer holds.")],
+        "held": [_WAYS_TO_RELEASE.get(item.reason, "It goes once that no longer holds.")]
+        + (spare if item.reason in _UNREAD else []),
         "invalid": ["Nothing happens to it until that is mended."],
+        "failed": ["Each pass reports it until that is mended."],
     }.get(item.state, ["It goes when its finalizers come off."])

@@ -1,6 +1,5 @@
 """POSTs to sinks and webhooks: bounded in time, with no redirects. No error quotes the URL, which may be secret."""
 
-import os
 import socket
 from collections.abc import Callable, Mapping
 from datetime import datetime
@@ -10,9 +9,9 @@ from urllib.parse import urlsplit
 import urllib3
 from urllib3.exceptions import HTTPError
 
-from sweeper.model.errors import Stopped, UsageError, WriteFailed
+from sweeper.model.errors import Stopped, WriteFailed
 from sweeper.model.objects import Json
-from sweeper.model.sinks import host_of, is_link_local
+from sweeper.model.sinks import is_link_local
 from sweeper.outside.deadline import Deadline
 from sweeper.outside.login import USER_AGENT
 from sweeper.outside.parallel import within
@@ -33,16 +32,6 @@ class Rejected(WriteFailed):
 class Post(NamedTuple):
     headers: Mapping[str, str]
     body: bytes
-
-
-def url_from_environment(variable: str) -> str:
-    url = os.environ.get(variable, "").strip()
-    try:
-        host_of(url)
-    except ValueError as error:
-        problem = f"holds no usable URL: {error}" if url else "is not set"
-        raise UsageError(f"the environment variable {variable}, which `notify` names, {problem}") from None
-    return url
 
 
 def cloud_event(kind: str, source: str, event_id: str, time: datetime, data: Json) -> Post:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from sweeper.model.explanation import Branch, Check, Explanation, GoesWith
-from sweeper.model.text import printable, some
+from sweeper.model.text import counted, printable, some
 from sweeper.model.times import relative, rfc3339
 from sweeper.report import words
 from sweeper.report.terminal import bold, coloured, wrapped
@@ -66,7 +66,9 @@ def _taken_along(about: Explanation, width: int, verbose: bool) -> Iterator[str]
         kinds = some([f"{count} {kind}" for kind, count in rest.most_common()], 5)
         yield from wrapped(f"…and {rest.total()} more, which -v shows: {kinds}", width, 2)
     if about.unsearched:
-        yield from wrapped(f"perhaps more, since {some(about.unsearched)} could not be listed", width, 2)
+        kinds = ", ".join(about.unsearched) if verbose else "-v names them"
+        unknown = f"{counted(len(about.unsearched), 'kind')} could not be searched ({kinds})"
+        yield from wrapped(f"perhaps {'more' if about.tree else 'something'}, since {unknown}", width, 2)
 
 
 def _tree(branches: list[Branch]) -> list[str]:

@@ -35,13 +35,12 @@ class NotifyStep:
         gate: Gate,
         outcomes: Outcomes,
         events: Events,
-        routes: Routes | tuple[Notify, ...],
+        routes: Routes,
         context: str,
         workers: Workers,
         last_post: Deadline,
     ) -> None:
         """No post starts after `last_post`, which leaves time to record the delivery."""
-        routes = routes if isinstance(routes, Routes) else Routes(routes)
         self._gate, self._outcomes, self._events, self._routes = gate, outcomes, events, routes
         self._context, self._workers, self._last_post = context, workers, last_post
 

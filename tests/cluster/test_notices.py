@@ -1,0 +1,171 @@
+"""Who is told what, by receivers on loopback."""
+
+import email
+import email.policy
+import socket
+import threading
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import yaml
+from aiosmtpd.controller import Controller
+
+from tests.harness import docs
+from tests.harness.kube import EXPIRED
+from tests.harness.servers import Response
+
+WARNED, WARNED_TO, OWNER = "sweeper/warned", "sweeper/warned-to", "sweeper/owner"
+
+
+class Mailbox:
+    def __init__(self):
+        self.messages = []
+
+    async def handle_DATA(self, server, session, envelope):
+        self.messages.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        return "250 OK"
+
+
+@pytest.fixture
+def mailbox():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    server = Controller(box := Mailbox(), "127.0.0.1", port, server_hostname="localhost", ready_timeout=60)
+    box.url = f"mailto://127.0.0.1:{port}?smtp=127.0.0.1&from=sweeper@example.com&to=secret-list@example.com"
+    server.start()
+    yield box
+    server.stop()
+
+
+def options(sink, **entries):
+    """Each entry posts to the path of its own name."""
+    notify = [{"format": "cloudevents", "urlFromEnv": name, **entry} for name, entry in entries.items()]
+    return {"config": {"warnBefore": "4h", "notify": notify}, "env": {name: f"{sink.url}/{name}" for name in entries}}
+
+
+def heard(sink, receiver):
+    return [(it.headers["ce-type"].removeprefix("sweeper."), it.json["name"]) for it in posts(sink, receiver)]
+
+
+def posts(sink, receiver):
+    return [it for it in sink.requests if it.path == f"/{receiver}"]
+
+
+def annotated(kube, key):
+    return {it["metadata"]["name"] for it in kube.list("ConfigMap") if key in it["metadata"].get("annotations", {})}
+
+
+def expiring(kube, count):
+    names = [f"preview-{number:03}-{'x' * 50}" for number in range(count)]
+    kube.path("ConfigMap")
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda name: kube.create("ConfigMap", name, "1h"), names))
+    return set(names)
+
+
+def test_each_entry_hears_only_of_what_its_when_picks(kube, sweeper, sink):
+    kube.label("Namespace", kube.namespace, {"team": "shop"})
+    for name, ttl, team in (("a-soon", "1h", "a"), ("a-old", EXPIRED, "a"), ("b-soon", "1h", "b"), ("c", "1h", "c")):
+        kube.create("ConfigMap", name, ttl, data={"team": team})
+    given = options(
+        sink,
+        A={"when": 'object.data.team == "a" && namespaceObject.metadata.labels.team == "shop"'},
+        B={"when": 'object.data.team == "b"'},
+    )
+    sweeper.run(**given)
+    assert heard(sink, "A") == [("deleted", "a-old"), ("warning", "a-soon")]
+    assert heard(sink, "B") == [("warning", "b-soon")]
+    assert annotated(kube, WARNED) == {"a-soon", "b-soon", "c"} and annotated(kube, WARNED_TO) == set()
+
+
+def test_the_manuals_routing_covers_a_namespace_and_pings_its_owner(kube, sweeper, sink, everywhere):
+    config = yaml.safe_load(docs.configs("notices.md")[1])
+    del config["notify"][1]
+    kube.create("Namespace", f"{kube.namespace}-shop", EXPIRED, {"team": "shop", OWNER: "U012AB3CD"})
+    kube.create("ConfigMap", "no-team", EXPIRED)
+    result = sweeper.run(*everywhere, config=config, env={"SHOP_SLACK_URL": sink.url})
+    [message] = sink.requests
+    assert f"{kube.namespace}-shop` was deleted, owner <@U012AB3CD>".encode() in message.body
+    assert b"no-team" not in message.body and "notices" not in result.report
+
+
+def test_a_when_that_fails_keeps_the_warning_owed_to_that_entry_alone(kube, sweeper, sink):
+    kube.create("ConfigMap", "soon", "1h")
+    kube.create("ConfigMap", "old", EXPIRED)
+    given = options(sink, ALL={}, TEAM={"when": 'namespaceObject.metadata.labels.team == "shop"'})
+    result = sweeper.run(code=4, **given)
+    assert result.states["old"] == "deleted" and result.changes == [("soon", "annotate", "failed")]
+    assert "notify[1].when fails on 2 objects" in result.report["notices"][0] and heard(sink, "TEAM") == []
+    kube.label("Namespace", kube.namespace, {"team": "shop"})
+    sweeper.run(**given)
+    assert heard(sink, "TEAM") == [("warning", "soon")] and heard(sink, "ALL").count(("warning", "soon")) == 1
+
+
+def test_a_mail_names_the_owner_and_the_ways_back_as_plain_text(kube, sweeper, mailbox):
+    kube.annotate("Namespace", kube.namespace, {OWNER: "<b>shop</b> ann@example.com\r\nBcc: x@example.com"})
+    kube.create("ConfigMap", "soon", "1h")
+    kube.create("ConfigMap", "old", EXPIRED)
+    config = {"warnBefore": "4h", "notify": [{"format": "apprise", "urlFromEnv": "MAIL"}]}
+    result = sweeper.run("-v", "--backup-dir", "saved", config=config, env={"MAIL": mailbox.url})
+    [message] = mailbox.messages
+    assert [part.get_content_type() for part in message.walk()] == ["text/plain"] and "Bcc" not in message
+    text = message.get_content()
+    assert text.count("<b>shop</b> ann@example.com") == 2 and "1 expiring soon, 1 deleted" in message["Subject"]
+    assert f"sweeper extend configmap/soon 1d -n {kube.namespace}" in text
+    assert f"sweeper restore {result.item('old')['backup']}" in text
+    assert annotated(kube, WARNED) == {"soon"} and "secret-list" not in result.out + result.err
+
+
+def test_a_hanging_or_dead_receiver_delays_no_other_and_repeats_nothing(kube, sweeper, sink):
+    kube.create("ConfigMap", "soon", "1h")
+    given, healthy_has_it, waited = options(sink, SLOW={}, DEAD={"format": "apprise"}, FINE={}), threading.Event(), []
+    given["env"]["DEAD"] = sink.url.replace("http", "json") + "/DEAD/secret-path"
+
+    def respond(request):
+        if request.path == "/FINE":
+            healthy_has_it.set()
+            return Response(200)
+        waited.append(healthy_has_it.wait(60))
+        return Response(503)
+
+    sink.response = respond
+    result = sweeper.run("-v", code=4, **given)
+    assert waited == [True, True] and annotated(kube, WARNED) == set() and "secret-path" not in result.out + result.err
+    sink.response = Response(200)
+    sweeper.run(**given)
+    assert Counter(it.path for it in sink.requests) == {"/FINE": 1, "/SLOW": 2, "/DEAD/secret-path": 2}
+    assert annotated(kube, WARNED) == {"soon"}
+
+
+def test_a_message_that_the_receiver_refuses_holds_up_no_other(kube, sweeper, sink):
+    kube.create("ConfigMap", "refused", "1h")
+    kube.create("ConfigMap", "taken", "2h")
+    sink.response = lambda request: Response(422 if request.json["name"] == "refused" else 200)
+    result = sweeper.run(code=4, **options(sink, HOOK={}))
+    assert result.changes == [("refused", "annotate", "failed"), ("taken", "annotate", "applied")]
+
+
+def test_a_full_slack_message_repeats_no_cloud_event(kube, sweeper, sink):
+    names, given = expiring(kube, 70), options(sink, CHAT={"format": "slack"}, EVENTS={})
+    for _ in range(5):
+        if annotated(kube, WARNED) != names:
+            sweeper.run("--no-events", **given)
+    chat = b"".join(it.body for it in posts(sink, "CHAT")).decode()
+    assert len(posts(sink, "CHAT")) > 1 and all(chat.count(f"configmap/{name}") == 1 for name in names)
+    assert sorted(heard(sink, "EVENTS")) == [("warning", name) for name in sorted(names)]
+    assert annotated(kube, WARNED) == names
+
+
+def test_what_a_slow_receiver_got_before_the_timeout_is_not_sent_again(kube, sweeper, sink):
+    names, given = expiring(kube, 60), options(sink, HOOK={})
+    sink.response = lambda request: time.sleep(0.1) or Response(200)
+    assert sweeper.run("--no-events", "--timeout", "5s", code=1, **given).report["outcome"] == "incomplete"
+    recorded, sent = annotated(kube, WARNED), len(sink.requests)
+    # On a loaded machine, the timeout can fall between the last delivery and its record.
+    assert sent - 1 <= len(recorded) <= sent < len(names)
+    sink.response = Response(200)
+    sweeper.run("--no-events", **given)
+    counts = Counter(name for _, name in heard(sink, "HOOK"))
+    assert counts.keys() == names and all(counts[name] == 1 for name in recorded)
