@@ -9,7 +9,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from sweeper.cli import from_flags, output, prompt
+from sweeper.cli import from_flags, logs, output, prompt
 from sweeper.cli.connection import Connection
 from sweeper.cli.flags import Flags
 from sweeper.decide import jobs
@@ -62,7 +62,8 @@ class ClusterCommand:
             connection = Connection(flags, self._context)
             self._api = connection.api
             sweep = self._plan(connection, self._approval)
-            self._add_notices(sweep)
+            with logs.leaving_room_for_a_table(flags):
+                self._add_notices(sweep)
             if self._asks and not sweep.clock_problem:
                 shown, report = sweep.plan.as_shown, sweep.report(dry_run=True, cluster=self._swept)
                 if sweep.plan.refusal or sweep.plan.gaps.stopped or not (shown.deletions or shown.edits):

@@ -240,7 +240,8 @@ def test_many_named_targets_share_a_short_list_that_proves_no_absence(kube, swee
         kube.create("ConfigMap", name)
     conditional(kube, "many", *(target(f"a{n}") for n in range(8)), target("z"))
     conditional(kube, "lacking", target("missing"))
-    states = sweeper.plan(*ONLY).states
+    options = {"config": {"protect": {"along": "none"}}}  # so that only the targets are looked up
+    states = sweeper.plan(*ONLY, **options).states
     assert (states["many"], states["z"], states["lacking"]) == ("due", "due", "waiting")
     assert sorted(it.path.partition("/configmaps")[2] for it in proxy.seen("GET", "/configmaps")) == [
         "/missing",
@@ -248,4 +249,4 @@ def test_many_named_targets_share_a_short_list_that_proves_no_absence(kube, swee
         "?limit=20",
     ]
     proxy.on("GET", r"/configmaps\?", refuse(403))
-    assert sweeper.plan(*ONLY).states == states
+    assert sweeper.plan(*ONLY, **options).states == states

@@ -64,7 +64,7 @@ def test_an_idle_pass_writes_nothing(kube, sweeper, proxy):
 
 def test_a_pass_lists_only_labelled_metadata_over_few_connections(kube, sweeper, proxy):
     kube.create("ConfigMap", "young", "1h")
-    sweeper.plan("--concurrency", 4)
+    sweeper.run("--concurrency", 4)
     lists = [it for it in proxy.requests if it.path not in ("/api", "/apis") and "conditionalttls" not in it.path]
     assert len(lists) > 20
     assert all("as=PartialObjectMetadataList" in it.headers["Accept"] for it in lists)
