@@ -40,6 +40,8 @@ def evaluate(
 ) -> Any:
     """The expression's value. Raises ExpressionError if it, or a lookup, fails. `secret` keeps data out of errors."""
     now = at or world.now
+    if expression.needs_time:
+        world.note_use_of_time()
 
     def lookup(name: str) -> Any:
         if related and name != NAMESPACE_OBJECT:

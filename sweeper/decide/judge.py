@@ -49,18 +49,20 @@ def candidates(job: Job, world: World) -> Candidates:
 def decide(objects: Iterable[Object], job: Job, world: World) -> Round:
     """Verdicts for the objects that can have one now, and the lookups that the others need."""
     result = Round([], [], set())
+    needs: set[frozenset[Query[Any]]] = set()  # Many objects lack the very same lookups.
     for obj in objects:
         world.read_at = math.inf
         try:
             result.verdicts.append(judge(obj, job, world))
         except Missing as missing:
             result.undecided.append(obj)
-            result.needs.update(missing.queries)
+            needs.add(missing.queries)
         except Exception as error:  # One object that no one foresaw must not stop the pass.
             item = Item(
                 *identity(obj), "label", None, None, "failed", "InternalError", unforeseen(error), file=obj.file
             )
             result.verdicts.append(Verdict(obj, item))
+    result.needs.update(*needs)
     return result
 
 

@@ -36,8 +36,12 @@ class Settings:
     offline: bool = False
     evaluate: bool = True
     ignore_retry: bool = False
+    lists_are_slow: bool = False
+    """A cluster-wide list has taken so long that lookups had better go by namespace."""
     leaving: frozenset[str] = frozenset()
     """The keys of objects that are taken to be on their way out. Neither they nor what goes with them use anything."""
+    going: frozenset[str] = frozenset()
+    """The keys of what other removals of the plan take away. Such an owner keeps no dependent alive."""
 
 
 class World:
@@ -48,8 +52,9 @@ class World:
         readings: Mapping[Query[Any], Reading[Any]],
         steps_spent: Counter[str] | None = None,
         today: datetime | None = None,
+        began: float = math.inf,
     ) -> None:
-        """`readings` may grow while the World is in use, but none of them may change."""
+        """`readings` may grow while the World is in use, but none may change. `began` is `today` on their clock."""
         self.settings = settings
         self.catalog, self.config, self.scope = settings.catalog, settings.config, settings.scope
         self.now = now
@@ -59,8 +64,11 @@ class World:
         """What each namespace's conditions have cost this pass."""
         self.unchecked: set[Unchecked] = set()
         """Decisions add the checks that they could not make, for the report."""
+        self.sharing: set[str] = set()
+        """The keys of the objects whose removal leaves a dependent to another owner."""
         self.read_at = math.inf
         """When the oldest lookup that the present decision has used ended."""
+        self.began = began
         self._readings = readings
         self._results: dict[Hashable, tuple[Any, float]] = {}
         self._missing: dict[Hashable, frozenset[Query[Any]]] = {}
@@ -77,22 +85,27 @@ class World:
         self.read_at = min([self.read_at, *(reading.ended for reading in readings)])
         return [reading.answer for reading in readings]
 
+    def note_use_of_time(self) -> None:
+        """A decision that the mere passing of time could overturn grows old like one that rests on a lookup."""
+        self.read_at = min(self.read_at, self.began)
+
     def once(self, key: Hashable, work: Callable[[], R]) -> R:
         """Works a thing out once, however many objects or rounds of lookups need it."""
-        if key in self._missing:
-            raise Missing(self._missing[key])
-        if key not in self._results:
+        if (known := self._results.get(key)) is None:
+            if key in self._missing:
+                raise Missing(self._missing[key])
             outer, self.read_at = self.read_at, math.inf
             try:
-                self._results[key] = work(), self.read_at
+                known = self._results[key] = work(), self.read_at
             except Missing as missing:
                 self._missing[key] = missing.queries
                 raise
             finally:
                 self.read_at = min(outer, self.read_at)
         result: R
-        result, read_at = self._results[key]
-        self.read_at = min(self.read_at, read_at)
+        result, read_at = known
+        if read_at < self.read_at:
+            self.read_at = read_at
         return result
 
     def retry_missing(self) -> None:

@@ -63,6 +63,7 @@ class Catalog:
         """`resources` has preferred versions first. A partial catalog comes from files, which may lack a CRD."""
         self._versions = tuple(resources)
         self._partial = partial
+        self._named: dict[str, Resource] = {}
         self._preferred: dict[str, Resource] = {}
         for resource in self._versions:
             self._preferred.setdefault(resource.name, resource)
@@ -94,6 +95,11 @@ class Catalog:
 
     def named(self, name: str) -> Resource:
         """The resource that kubectl means by `deploy`, `Deployment`, `deployments.apps` or `deployments.v1.apps`."""
+        if name not in self._named:
+            self._named[name] = self._look_up(name)
+        return self._named[name]
+
+    def _look_up(self, name: str) -> Resource:
         alias, _, suffix = name.lower().partition(".")
         matches = list(
             dict.fromkeys(

@@ -56,4 +56,4 @@ class Scope:
     def _in_shard(self, namespace: str) -> bool:
         # The checksum of no namespace is 0, which puts cluster-scoped objects in shard 0.
         index, count = self.shard
-        return zlib.crc32(namespace.encode()) % count == index
+        return count == 1 or zlib.crc32(namespace.encode()) % count == index

@@ -1,13 +1,14 @@
 """Runs the pure decisions on a snapshot: it fetches the lookups that they lack, and asks again until they settle."""
 
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
 
 from sweeper.decide.following import can_wait, could_follow, with_remark
+from sweeper.decide.guards.along import going_with
 from sweeper.decide.judge import candidates, decide
 from sweeper.decide.parts import Job
 from sweeper.decide.planning import make_plan
@@ -32,6 +33,7 @@ class Planner:
         self._snapshot, self._settings, self._deadline, self._at = snapshot, settings, deadline, at
         self._steps_spent: Counter[str] = Counter()
         self._unchecked: set[Unchecked] = set()
+        self._sharing: set[str] = set()
         self._world: World = self._new_world()
 
     @property
@@ -45,7 +47,9 @@ class Planner:
 
     def plan(self, job: Job, limits: Limits) -> Plan:
         """Whatever stops it, there is a plan of what was decided until then."""
-        verdicts, followers, stopped, unfinished = [], [], None, None
+        verdicts: list[Verdict] = []
+        followers: list[Verdict] = []
+        stopped = unfinished = None
         try:
             found = self.settle(partial(candidates, job))
             if found.nothing_listable:
@@ -54,7 +58,7 @@ class Planner:
             for verdict in self.verdicts(found.objects, job):
                 if verdict.item or verdict.edits:
                     verdicts.append(verdict)
-            followers = self._followers(verdicts, job) if limits.wait else []
+            verdicts, followers = self._taken_together(verdicts, job, limits)
         except Exception as error:
             stopped = as_sentence(error)
         return make_plan(self.now, verdicts, limits, self.gaps(stopped, unfinished), followers)
@@ -68,14 +72,15 @@ class Planner:
 
     def verdicts(self, objects: Sequence[Object], job: Job, leaving: frozenset[str] = frozenset()) -> Iterator[Verdict]:
         """Users that are in `leaving`, or go with something in it, are disregarded."""
-        world = self._new_world(leaving) if leaving else self._world
-        while objects:
-            result = decide(self._in_time(objects), job, world)
-            yield from result.verdicts
-            objects = result.undecided
-            self._fetch(result.needs)
-            world.retry_missing()
+        world = self._new_world(self._world, leaving) if leaving else self._world
+        undecided = yield from self._round(objects, job, world)
+        # Objects of one kind and namespace mostly need the same lookups, so one of each goes ahead to ask for them.
+        ahead = {(obj.resource, obj.namespace): obj for obj in undecided}
+        for group in ([*ahead.values()], [obj for obj in undecided if ahead[obj.resource, obj.namespace] is not obj]):
+            while group:
+                group = yield from self._round(group, job, world)
         self._unchecked |= world.unchecked
+        self._sharing |= world.sharing
 
     def forget(self, changed: Collection[Query[Any]], older_than: float | None) -> None:
         """Later decisions read these again, if they need them."""
@@ -86,6 +91,30 @@ class Planner:
         if changed or older_than is not None:
             self._unchecked |= self._world.unchecked
             self._world = self._new_world()
+
+    def _round(self, objects: Sequence[Object], job: Job, world: World) -> Generator[Verdict, None, list[Object]]:
+        """Yields the verdicts that can be had now, fetches what the other objects lack, and returns those."""
+        result = decide(self._in_time(objects), job, world)
+        yield from result.verdicts
+        self._fetch(result.needs)
+        world.retry_missing()
+        return result.undecided
+
+    def _taken_together(self, verdicts: list[Verdict], job: Job, limits: Limits) -> tuple[list[Verdict], list[Verdict]]:
+        """The verdicts, and those of the followers, once no two removals count on each other to save a dependent."""
+        while True:
+            followers = self._followers(verdicts, job) if limits.wait else []
+            removals = [it.removal for it in (*verdicts, *followers) if it.removal]
+            if self._sharing.isdisjoint(it.obj.key for it in removals):
+                return verdicts, followers
+            if (going := self.settle(partial(going_with, removals))) <= self._settings.going:
+                return verdicts, followers
+            self._settings = replace(self._settings, going=going | self._settings.going)
+            self._unchecked |= self._world.unchecked
+            self._world = self._new_world(self._world)
+            sharing = [it.obj for it in verdicts if it.removal and it.obj.key in self._sharing]
+            again = {it.obj.key: it for it in self.verdicts(sharing, job)}
+            verdicts = [again.get(it.obj.key, it) for it in verdicts]
 
     def _followers(self, verdicts: Sequence[Verdict], job: Job) -> list[Verdict]:
         """The verdicts on what is held only by users that go too, as they will be once those have gone."""
@@ -110,7 +139,10 @@ class Planner:
                 self._deadline.check()
             yield obj
 
-    def _new_world(self, leaving: frozenset[str] = frozenset()) -> World:
-        today, at = self._world.today if leaving else self._snapshot.now(), self._at
+    def _new_world(self, as_of: World | None = None, leaving: frozenset[str] = frozenset()) -> World:
+        """For the present, or for the same moment as `as_of`."""
+        today, began = (as_of.today, as_of.began) if as_of else (self._snapshot.now(), self._deadline.clock.monotonic())
+        at = self._at
         now = after(today, at) if isinstance(at, timedelta) else at or today
-        return World(replace(self._settings, leaving=leaving), now, self._snapshot.readings, self._steps_spent, today)
+        settings = replace(self._settings, leaving=leaving, lists_are_slow=bool(self._snapshot.slow_lists))
+        return World(settings, now, self._snapshot.readings, self._steps_spent, today, began)

@@ -5,10 +5,13 @@ of the kinds that own those, and so on upward. That finds every path down to the
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
+from functools import partial
+from operator import call
 from typing import NamedTuple
 
 from sweeper.decide.along.owners import is_collectable, is_named_by, resource_of
+from sweeper.decide.together import together
 from sweeper.decide.world import MANY_NAMESPACES, World, remembered
 from sweeper.model import keys
 from sweeper.model.lookup import Digest, Query, Unknown
@@ -51,6 +54,11 @@ class Dependents(NamedTuple):
         ]
 
 
+class _Listed(NamedTuple):
+    objects: list[Object]
+    unread: Unread
+
+
 def kept_query(resource: Resource, namespace: str | None, *, optional: bool = False) -> Query:
     # Few objects have the label, so one cluster-wide list beats two namespaced ones.
     return Query(resource, namespace, selector=_KEPT, widen_at=2, optional=optional)
@@ -65,35 +73,63 @@ def every_kind(world: World) -> frozenset[Resource]:
 @remembered
 def dependents_in(world: World, namespace: str | None, search: Search) -> Dependents:
     """A namespaced owner has dependents only in its namespace. For a cluster-scoped one, `namespace` is None."""
-
-    def reachable(resource: Resource) -> bool:
-        return resource.namespaced or namespace is None
-
-    queries = {_owned(it, namespace) for it in search.dependents if reachable(it)}
-    if search.kept:
-        rest = every_kind(world) - search.dependents
-        queries |= {kept_query(it, namespace, optional=True) for it in rest if reachable(it)}
+    queries = {_owned(it, namespace) for it in _within(namespace, search.dependents)}
     for place in search.namespaces:
-        queries |= {_owned(it, place) for it in every_kind(world) - search.dependents if it.namespaced}
+        queries |= {_owned(it, place) for it in _within(place, every_kind(world) - search.dependents)}
+    lookups = [partial(_list, world, queries)]
+    if search.kept:
+        lookups.append(partial(_kept_in, world, namespace, search.dependents))
 
-    asked: set[Query] = set()
     by_owner: dict[tuple[str, str], dict[str, Object]] = defaultdict(dict)
-    unread = set()
-    while batch := list(queries - asked):
-        asked.update(batch)
+    unread: set[tuple[Resource, Unknown]] = set()
+    while lookups:
         owning = set()
-        for query, answer in zip(batch, world.ask_all(batch), strict=True):
-            if isinstance(answer, Unknown):
-                unread.add((query.resource, answer))
-                continue
-            for obj in answer:
+        for listed in together(call, lookups):
+            unread |= listed.unread
+            for obj in listed.objects:
                 for owner in obj.owners if is_collectable(obj, world) else ():
                     if resource := resource_of(world, owner.api_version, owner.kind):
                         by_owner[resource.name, owner.name][obj.key] = obj
                         owning.add(resource)
-        queries |= {_owned(it, namespace) for it in owning if reachable(it)}
+        further = {_owned(it, namespace) for it in _within(namespace, owning)} - queries
+        queries |= further
+        lookups = [partial(_list, world, further)] if further else []
     ordered = {owner: [found[key] for key in sorted(found)] for owner, found in by_owner.items()}
     return Dependents(ordered, frozenset(unread))
+
+
+def _within(namespace: str | None, kinds: Iterable[Resource]) -> list[Resource]:
+    return [it for it in kinds if it.namespaced or namespace is None]
+
+
+def _list(world: World, queries: Collection[Query]) -> _Listed:
+    answers = list(zip(queries, world.ask_all(queries), strict=True))
+    return _Listed(
+        [obj for _, answer in answers if not isinstance(answer, Unknown) for obj in answer],
+        frozenset((query.resource, answer) for query, answer in answers if isinstance(answer, Unknown)),
+    )
+
+
+def _kept_in(world: World, namespace: str | None, other_than: frozenset[Resource]) -> _Listed:
+    """All namespaces but the first share one search, since a lookup for each kind in each of them would add up."""
+    if namespace is None or world.settings.lists_are_slow or namespace == world.once(_kept_in, lambda: namespace):
+        kinds = _within(namespace, every_kind(world) - other_than)
+        return _list(world, [kept_query(it, namespace, optional=True) for it in kinds])
+    by_namespace, unread = _kept_everywhere(world, other_than)
+    # Whoever may not list a kind everywhere may still list it here.
+    refused = {it for it in unread if it[1].reason == "Forbidden"}
+    here = _list(world, [kept_query(resource, namespace, optional=True) for resource, _ in refused])
+    return _Listed([*by_namespace.get(namespace, ()), *here.objects], unread - refused | here.unread)
+
+
+@remembered
+def _kept_everywhere(world: World, other_than: frozenset[Resource]) -> tuple[dict[str, list[Object]], Unread]:
+    kinds = (it for it in every_kind(world) - other_than if it.namespaced)
+    listed = _list(world, [kept_query(it, None, optional=True) for it in kinds])
+    by_namespace = defaultdict(list)
+    for obj in listed.objects:
+        by_namespace[obj.namespace].append(obj)
+    return by_namespace, listed.unread
 
 
 def _owned(resource: Resource, namespace: str | None) -> Query:

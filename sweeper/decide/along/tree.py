@@ -30,6 +30,8 @@ class Part:
     """How it belongs to its parent. A `release` is a teardown's, and its `obj` the newest revision's Secret."""
     parent: "Part | None" = field(default=None, repr=False)
     policy: str = "Background"
+    is_certain: bool = True
+    """False if an owner outside the tree may yet keep it, or something above it, alive."""
     children: list["Part"] = field(default_factory=list, repr=False)
 
     @property
@@ -57,17 +59,18 @@ class Tree:
         """Every part but the root."""
         return list(self.parts.values())[1:]
 
-    def add(self, obj: Object, how: How, parent: Part, policy: str = "Background") -> Part:
+    def add(self, obj: Object, how: How, parent: Part, policy: str = "Background", is_certain: bool = True) -> Part:
         if obj.key not in self.parts:
-            self.parts[obj.key] = Part(obj, how, parent, policy)
+            self.parts[obj.key] = Part(obj, how, parent, policy, is_certain and parent.is_certain)
             parent.children.append(self.parts[obj.key])
         return self.parts[obj.key]
 
     def takes(self, obj: Object, world: World) -> bool:
         """Whether an object certainly goes, be it one that the search looked for or not."""
-        if obj.key in self.parts or obj.namespace in self.namespaces:
+        if any(it and it.is_certain for it in (self.parts.get(obj.key), self.namespaces.get(obj.namespace))):
             return True
-        return any(owner.key in self.parts for owner in decisive_owners(obj, world))
+        above = (self.parts.get(owner.key) for owner in decisive_owners(obj, world))
+        return any(it and it.is_certain and it.policy != "Orphan" for it in above)
 
     def grow(self, search_below: Callable[[Object], Search], world: World) -> "Tree":
         """Adds what Kubernetes deletes after the parts so far. `search_below` says what to look for under each."""
@@ -76,23 +79,23 @@ class Tree:
             self.namespaces |= {part.obj.name: part for part in level if part.obj.is_namespace}
             below = together(lambda part: list(self._below(part, search_below(part.obj), world)), level)
             level = [
-                self.add(obj, how, parent, policy)
+                self.add(obj, how, parent, policy, is_certain)
                 for parent, found in zip(level, below, strict=True)
-                for obj, how, policy in found
+                for obj, how, policy, is_certain in found
                 if obj.key not in self.parts
             ]
         return self
 
-    def _below(self, part: Part, search: Search, world: World) -> Iterator[tuple[Object, How, str]]:
+    def _below(self, part: Part, search: Search, world: World) -> Iterator[tuple[Object, How, str, bool]]:
         obj = part.obj
         queries = _contents(obj, search, world)
         for query, answer in zip(queries, world.ask_all(queries), strict=True):
             # A Namespace's contents are deleted with a policy, a CRD's objects as their finalizers say.
             for it in self._read(query.resource, answer):
-                yield it, "content", "Background" if obj.is_namespace else _policy(it, "Background")
+                yield it, "content", "Background" if obj.is_namespace else _policy(it, "Background"), True
         if search.volumes and obj.resource.name == CLAIMS and (volumes := world.catalog.get(VOLUMES)):
             for it in self._read(volumes, _volumes_of(obj, volumes, world)):
-                yield it, "volume", "Background"
+                yield it, "volume", "Background", True
         orphans = part.policy == "Orphan"
         if orphans and part.how in ("itself", "target"):
             return
@@ -101,8 +104,14 @@ class Tree:
             self.unread = self.unread | found.unread if self.unread else found.unread
         for it in found.of(obj):
             # An owner that orphans deletes nothing, but it may be the last that kept the dependent from going.
-            if (not orphans or len(it.owners) > 1) and not self._has_another_owner(it, obj, world):
-                yield it, "dependent", _policy(it, part.policy)
+            if orphans and len(it.owners) == 1:
+                continue
+            others = self._other_owners(it, obj, world)
+            # One that cannot be read may be gone already, so it cannot be relied on.
+            if any(isinstance(other, Object) and other.key not in world.settings.going for other in others):
+                world.sharing.add(self.root.obj.key)
+            else:
+                yield it, "dependent", _policy(it, part.policy), not (others or orphans)
 
     def _read(self, resource: Resource, answer: Answer) -> list[Object]:
         if isinstance(answer, Unknown):
@@ -110,16 +119,18 @@ class Tree:
             return []
         return list(answer)
 
-    def _has_another_owner(self, dependent: Object, going: Object, world: World) -> bool:
-        """Whether an owner stays. One that cannot be read may be gone already, so it cannot be relied on."""
+    def _other_owners(self, dependent: Object, going: Object, world: World) -> list[Object | Unknown]:
+        """Its owners outside the tree that are, or may be, alive."""
+        others = []
         for owner in dependent.owners:
             kind = resource_of(world, owner.api_version, owner.kind)
             if kind and (kind.name, owner.name) == (going.resource.name, going.name) and is_named_by(owner, going):
                 continue
             other = live_owner(owner, dependent.namespace, world)
-            if isinstance(other, Object) and other.key not in self.parts and other.namespace not in self.namespaces:
-                return True
-        return False
+            is_inside = isinstance(other, Object) and (other.key in self.parts or other.namespace in self.namespaces)
+            if other and not is_inside:
+                others.append(other)
+        return others
 
 
 def _policy(dependent: Object, above: str) -> str:

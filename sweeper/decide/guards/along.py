@@ -1,20 +1,22 @@
 """Holds a removal for the sake of what it would take along."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import compress
 from typing import NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
 from sweeper.decide.along.dependents import Search, kept_query
-from sweeper.decide.along.owners import HELM_POLICY, by_name
+from sweeper.decide.along.owners import HELM_POLICY, by_name, decisive_owners
 from sweeper.decide.along.removals import containers, kinds_with, named_by
 from sweeper.decide.along.tree import CLAIMS, VOLUMES, Part, Tree
 from sweeper.decide.guards import helm_record, holds, in_use, keep, keep_unknown, protected
 from sweeper.decide.guards.unchecked import excuse
+from sweeper.decide.references.built_in import CONFIG_MAPS, SECRETS
 from sweeper.decide.references.referrers import Referrer
 from sweeper.decide.references.routes import targets
-from sweeper.decide.references.usage import Doubt, usage_from_outside, usage_of
+from sweeper.decide.references.usage import Doubt, none_is_used, usage_from_outside, usage_of
 from sweeper.decide.together import together
 from sweeper.decide.world import World, remembered
 from sweeper.model.lookup import Unknown
@@ -27,6 +29,8 @@ R = TypeVar("R", bound=Removal)
 
 _FOUND = ("dependent", "content", "volume")
 """The parts that a removal does not name. Those that it names have been before the guards already."""
+_NUMEROUS = (CONFIG_MAPS, SECRETS)
+"""Their lists are the longest. Where one of them is to go, nearly all that can use either has been read already."""
 
 
 class _Use(NamedTuple):
@@ -40,7 +44,7 @@ class _Use(NamedTuple):
 def cleared(removal: R, world: World) -> R | Teardown:
     """Raises the Finding that holds the removal, or returns it, with any remarks."""
     left_behind = _left_behind(removal)
-    tree = named_by(removal).grow(partial(_search_below, frozenset(it.resource for it in left_behind), world), world)
+    tree = _guarded_tree(removal, world)
     together(partial(_require_unprotected, world), (it for it in tree.along if it.how in _FOUND))
     if left_behind:
         _require_left_behind(left_behind, tree)
@@ -56,6 +60,16 @@ def cleared(removal: R, world: World) -> R | Teardown:
     _require_unused([use for use in uses if use.part.how not in excepted], world)
     remarks = {it.part.obj.key: it.referrers for it in uses if it.part.how in excepted and it.referrers}
     return _remarking(removal, remarks) if remarks and isinstance(removal, Teardown) else removal
+
+
+def going_with(removals: Iterable[Removal], world: World) -> frozenset[str]:
+    """The keys of what these removals take away, as far as a guard could care."""
+    return frozenset(key for tree in together(partial(_guarded_tree, world=world), removals) for key in tree.parts)
+
+
+def _guarded_tree(removal: Removal, world: World) -> Tree:
+    kinds = frozenset(it.resource for it in _left_behind(removal))
+    return named_by(removal).grow(partial(_search_below, kinds, world), world)
 
 
 def taking(part: Part) -> str:
@@ -75,15 +89,27 @@ def _search_below(left_behind: frozenset[Resource], world: World, obj: Object) -
     if obj.resource.name == VOLUMES:
         return Search(kept=True)
     # Searching the guarded namespaces takes a list of every kind in each. It is operators that own things there.
-    return _search(world, left_behind, not (obj.resource.namespaced or obj.resource.built_in))
+    in_guarded_namespaces = not (obj.resource.namespaced or obj.resource.built_in)
+    usable = _usable_in(world, obj.namespace) if obj.resource.name in _NUMEROUS else targets(world)
+    return _search(world, usable, left_behind, in_guarded_namespaces)
 
 
 @remembered
-def _search(world: World, left_behind: frozenset[Resource], in_guarded_namespaces: bool) -> Search:
+def _usable_in(world: World, namespace: str) -> frozenset[Resource]:
+    """The kinds that something can use, but for the numerous ones of which nothing uses a single object there."""
+    numerous = [it for it in targets(world) if it.name in _NUMEROUS]
+    unused = together(lambda it: none_is_used(it, namespace, world), numerous)
+    return targets(world).difference(compress(numerous, unused))
+
+
+@remembered
+def _search(
+    world: World, usable: frozenset[Resource], left_behind: frozenset[Resource], in_guarded_namespaces: bool
+) -> Search:
     claims = frozenset(filter(None, [world.catalog.get(CLAIMS)]))  # for their volumes
     protected_kinds = frozenset(it for it in world.catalog.sweepable if protected.protects_resource(world, it))
     return Search(
-        dependents=targets(world) | protected_kinds | containers(world) | claims | left_behind,
+        dependents=usable | protected_kinds | containers(world) | claims | left_behind,
         contents=claims | left_behind,
         kept=True,
         namespaces=_guarded_namespaces(world) if in_guarded_namespaces else (),
@@ -143,10 +169,17 @@ def _uses(tree: Tree, world: World, part: Part) -> list[_Use]:
         inside = usage_from_outside(obj.name, world, indirect=True)
         found += [_Use(Part(used, "content", part), users, ()) for used, users in inside.used]
         found.append(_Use(Part(obj, "content", part.parent), (), inside.doubts))
-    return [
-        use._replace(referrers=in_use.not_leaving((it for it in use.referrers if not tree.takes(it.obj, world)), world))
-        for use in found
-    ]
+
+    def outlives_it(user: Referrer) -> bool:
+        return not (tree.takes(user.obj, world) or _goes_before(user.obj, part, world))
+
+    return [use._replace(referrers=in_use.not_leaving(filter(outlives_it, use.referrers), world)) for use in found]
+
+
+def _goes_before(user: Object, part: Part, world: World) -> bool:
+    """A dependent lives as long as any of its owners, so it is never taken from one of them, or from what they own."""
+    owners = {owner.uid for it in (part, *part.chain) if it.how == "dependent" for owner in it.obj.owners if owner.uid}
+    return bool(owners) and any(it.uid in owners for it in (user, *decisive_owners(user, world)))
 
 
 def _require_unused(uses: Sequence[_Use], world: World) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from sweeper.decide.references import built_in
 from sweeper.decide.references.referrers import Referrer, address
 from sweeper.decide.references.routes import Route, referrers_query, routes_to, targets
@@ -44,6 +46,8 @@ class _Index(NamedTuple):
     """All that one list of referrers shows."""
 
     by_address: dict[str, list[Referrer]]
+    places: set[tuple[str, str]]
+    """The resources and namespaces of those addresses."""
     errors: list[tuple[str, Referrer, Doubt]]
     """Each after the name of the target resource that it concerns."""
 
@@ -56,6 +60,13 @@ def usage_of(obj: Object, world: World, *, indirect: bool = False) -> Usage:
 def every_use_of(obj: Object, world: World) -> Usage:
     """Who uses it, by built-in and add-on references too, whatever `builtinReferences` says."""
     return _usage(obj, world, True, False)
+
+
+def none_is_used(resource: Resource, namespace: str, world: World) -> bool:
+    """Whether `usage_of` would find neither a referrer nor a doubt for any such object that goes along."""
+    indexes, doubts = _possible_referrers(world, resource, namespace, world.config.builtin_references, True)
+    places = {(resource.name, namespace), (resource.name, built_in.ANY_NAMESPACE)}
+    return not doubts and all(index.places.isdisjoint(places) for index in indexes)
 
 
 def _usage(obj: Object, world: World, with_built_in: bool, indirect: bool) -> Usage:
@@ -150,15 +161,22 @@ def _from_outside(world: World, query: Query[Referrer]) -> dict[tuple[str, str],
     return found
 
 
-@remembered
 def _index(world: World, query: Query[Referrer]) -> _Index:
+    """One for each list, whether it was asked for as optional or not."""
+    return world.once((_Index, replace(query, optional=False)), lambda: _new_index(world, query))
+
+
+def _new_index(world: World, query: Query[Referrer]) -> _Index:
     answer = world.ask(query)
     assert not isinstance(answer, Unknown)
-    index = _Index(defaultdict(list), [])
+    index = _Index(defaultdict(list), set(), [])
     for referrer in answer:
         for used in referrer.uses:
             index.by_address[used].append(referrer)
         for target, error in referrer.errors:
             cause = Unknown("Failed", f"the reference to {target} fails on {referrer}: {error}")
             index.errors.append((target, referrer, Doubt(query.resource, cause)))
+    for used in index.by_address:
+        resource, namespace, _ = used.split("/", 2)
+        index.places.add((resource, namespace))
     return index

@@ -1,6 +1,7 @@
 """Reads all that a removal takes along, for its backup, without holding more than a few pages of it."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import chain
 
@@ -35,7 +36,9 @@ class Trees:
     """Finds what goes with each removal. That takes a list of every kind, so all the removals of a pass share them."""
 
     def __init__(self, cluster: Cluster, settings: Settings, deadline: Deadline, planned: Sequence[Removal]) -> None:
-        self._planner = Planner(Snapshot(cluster, deadline.clock), settings, deadline)
+        # What has two owners that both go is saved with each, since either may turn out to be its last.
+        going = frozenset(key for it in planned for key in named_by(it).parts)
+        self._planner = Planner(Snapshot(cluster, deadline.clock), replace(settings, going=going), deadline)
         self._deadline, self._to_come = deadline, {it.obj.key: it for it in planned}
         self._searched_at: float | None = None
         self._turn = deadline.clock.queue()
