@@ -47,6 +47,24 @@ def announced_once(scenario, posts, accepted):
         yield "a Secret's data reached the sink"
 
 
+def notices_are_true(posts, live):
+    for post in (it for it in posts if it.headers["ce-type"].startswith("sweeper.")):
+        if post.path.endswith("/shop") and not post.json["name"].startswith("shop-"):
+            yield f"the shop's receiver heard of {post.json['name']}"
+        if post.headers["ce-type"] == "sweeper.deleted" and not _is_deleted(live, post.json["uid"]):
+            yield f"{post.json['name']} was announced as deleted, but is still there"
+
+
+def all_back(scenario):
+    owner, dependent = map(scenario.body, scenario.restorable)
+    if not (owner and dependent):
+        yield "the restore left something out"
+    elif [it.get("data") for it in (owner, dependent)] != [{"state": "precious"}] * 2:
+        yield f"the restore lost data: {owner}, {dependent}"
+    elif _at(dependent, ("metadata", "ownerReferences", 0, "uid")) != owner["metadata"]["uid"]:
+        yield f"the restore did not link {dependent} to its owner"
+
+
 def report_is_true(one_pass, live):
     if not (result := one_pass.result):
         return

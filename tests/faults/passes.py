@@ -1,12 +1,14 @@
-"""One `sweeper run` behind a proxy of its own, which brings its weather and the scenario's races."""
+"""One run or restore behind a proxy of its own, which brings its weather and the scenario's races."""
 
 import itertools
+import json
 import math
 import os
 import re
 import signal
 import threading
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from tests.faults import checks
 from tests.faults.weather import is_sweeper
@@ -22,8 +24,10 @@ _RACING = threading.Lock()
 
 
 class Pass:
-    def __init__(self, scenario, weather):
-        self.scenario, self.weather = scenario, weather
+    def __init__(self, scenario, weather, tamper=None):
+        """`tamper` takes each request, and the function that sends it on."""
+        self.scenario, self.weather, self._tamper = scenario, weather, tamper
+        self._backups = scenario.folder / "backups"
         self.writes, self.problems = [], []
         self.deleted = set()
         """The UIDs for which the server accepted a delete."""
@@ -34,22 +38,17 @@ class Pass:
         self._write_numbers, self._in_flight = itertools.count(1), set()
 
     @contextmanager
-    def running(self, name, environment):
+    def running(self, name):
         s = self.scenario
         (folder := s.folder / name).mkdir()
-        self._backups = folder / "backups"
         with Proxy(s.plane) as proxy:
             kubeconfig = s.plane.write_kubeconfig(folder / "kubeconfig", server=proxy.url)
-            sweeper = Sweeper(s.plane.environment(kubeconfig) | environment | {"WEBHOOK": s.sink_url}, folder)
-            flags = "-A", "-l", f"test={s.id}", "-r", _RESOURCES, "--shard", "{}/{}".format(*self.weather.shard)
-            if self.weather.saved_plan:
-                (folder / "plan.json").write_text((plan := sweeper.plan(*flags, config=s.config)).out)
-                self.plan, flags = plan.report, (*flags, "--plan", "plan.json")
-            flags = *flags, "--backup-dir", self._backups, *self.weather.flags
-            flags += ("--as", checks.IMPERSONATED) * self.weather.impersonating
+            receivers = {"WEBHOOK": s.sink_url, "SHOP_WEBHOOK": f"{s.sink_url}/shop"}
+            sweeper = Sweeper(s.plane.environment(kubeconfig) | receivers, folder)
+            command = *self._command(sweeper), *("--as", checks.IMPERSONATED) * self.weather.impersonating
             proxy.on(".*", "", self._respond, math.inf)
             # A process group of its own lets a kill take Helm along, as the end of a container does.
-            self._process = sweeper.start("run", "--yes", "-o", "json", *flags, config=s.config, process_group=0)
+            self._process = sweeper.start(*command, process_group=0)
             try:
                 yield self
             finally:
@@ -57,7 +56,21 @@ class Pass:
                 eventually(lambda: not self._in_flight)
         self.result = None if result.code == -signal.SIGKILL else result
 
+    def _command(self, sweeper):
+        s, weather = self.scenario, self.weather
+        # By default a kind that cannot be searched for dependents holds nothing, so under faults only this protects.
+        strict = {"protect": s.config["protect"] | {"along": "strict"}} if weather.fault_rate else {}
+        (sweeper.folder / "config.json").write_text(json.dumps(s.config | strict))
+        flags = "-A", "-l", f"test={s.id}", "-r", _RESOURCES, "--shard", "{}/{}".format(*weather.shard)
+        flags = *flags, "--config", "config.json"
+        if weather.saved_plan:
+            (sweeper.folder / "plan.json").write_text((plan := sweeper.plan(*flags)).out)
+            self.plan, flags = plan.report, (*flags, "--plan", "plan.json")
+        return "run", "--yes", "-o", "json", *flags, "--backup-dir", self._backups, *weather.flags
+
     def _respond(self, request, forward):
+        if self._tamper:
+            forward = partial(self._tamper, request, forward)
         subject = re.sub(rf"{self.scenario.id}|&continue=.*|sweeper\.\w+", "", f"{request.method} {request.path}")
         self.problems += checks.made_as_the_right_user(request, self.weather)
         self._in_flight.add(threading.get_ident())
@@ -90,3 +103,12 @@ class Pass:
                 self.problems += checks.saved(it, request.json, self._backups)
             if it.outlives and not checks.exists(self.scenario, it):
                 self.problems += checks.went_in_order(self.scenario, it)
+
+
+class Restore(Pass):
+    def _command(self, sweeper):
+        owner = self.scenario.restorable[0]
+        return "restore", self._backups, f"configmap/{owner.name}", "-n", owner.namespace
+
+    def _watch(self, request, path):
+        """A restore has no plan to keep to."""

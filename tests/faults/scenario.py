@@ -43,6 +43,8 @@ class Scenario:
         self.id = f"f{secrets.token_hex(4)}"
         self.admin = plane.admin.within("default", {"test": self.id})
         self.expected, self.races, self.config = [], {}, {}
+        self.restorable = []
+        """An object that goes, and what goes with it. At the end they are restored."""
         self._numbers = itertools.count()
         self.homes = [self.namespace("home", Fate.STAYS).name for _ in range(2)]
 
@@ -75,6 +77,9 @@ class Scenario:
 
     def path(self, it):
         return self.admin.path(it.kind, it.name, it.namespace)
+
+    def body(self, it):
+        return self.admin.within(it.namespace).get(it.kind, it.name)
 
     def patch(self, it, patch):
         self.admin.within(it.namespace).patch(it.kind, it.name, patch)

@@ -1,4 +1,4 @@
-"""One seed from start to end: build a cluster, sweep it in storms and then in calm, and check it."""
+"""One seed from start to end: build a cluster, sweep it in storms and then in calm, check it, and undo a delete."""
 
 import random
 import time
@@ -6,18 +6,19 @@ from contextlib import ExitStack
 
 from tests.faults import checks
 from tests.faults.features import FEATURES
-from tests.faults.passes import Pass
-from tests.faults.scenario import CUSTOM_KINDS, GROUP, Scenario
+from tests.faults.passes import Pass, Restore
+from tests.faults.scenario import CUSTOM_KINDS, GROUP, Fate, Scenario
 from tests.faults.weather import Weather
 from tests.harness.servers import Sink
 
 # The longest chain is a referrer, what it used, and that object's finalizer. A fourth pass must find nothing to do.
 _CALM_PASSES = 4
+_COLLECTED_WITHIN = 40  # seconds
 
 
 class Trial:
-    def __init__(self, plane, seed, folder, environment=None):
-        self._plane, self._seed, self._folder, self._environment = plane, seed, folder, environment or {}
+    def __init__(self, plane, seed, folder, tamper=None):
+        self._plane, self._seed, self._folder, self._tamper = plane, seed, folder, tamper
         self.passes, self._accepted = [], []
 
     def problems(self, storms=2):
@@ -39,7 +40,7 @@ class Trial:
                 for feature in FEATURES:
                     feature(scenario)
                 time.sleep(1 - time.time() % 1)  # The server counts whole seconds, and the shortest TTLs must be over.
-                return self._storms(storms) or self._calm()
+                return self._storms(storms) or self._calm() or self._restore()
             finally:
                 scenario.clear_away()
 
@@ -57,19 +58,40 @@ class Trial:
                 return problems
             if not self.passes[-1].writes and len(self._sink.requests) == posts:
                 return [
-                    *checks.all_done(self._scenario, self._scenario.live()),
+                    *self._left_undone(),
                     *checks.announced_once(self._scenario, self._sink.requests, self._accepted),
                 ]
         return [f"calm pass {_CALM_PASSES} still writes: {self.passes[-1].writes}"]
 
+    def _left_undone(self):
+        """The garbage collector takes its own time."""
+        give_up = time.monotonic() + _COLLECTED_WITHIN
+        while (problems := [*checks.all_done(self._scenario, self._scenario.live())]) and time.monotonic() < give_up:
+            time.sleep(0.5)
+        return problems
+
+    def _restore(self):
+        """The first restore meets faults, the second finishes its work, and a pass then leaves it all alone."""
+        scenario = self._scenario
+        for number, weather in enumerate((Weather(f"{self._seed} restore", fault_rate=0.15), Weather())):
+            with Restore(scenario, weather).running(f"restore-{number}") as restore:
+                pass
+        if restore.result.code:
+            return [f"a restore in calm failed: {restore.result.out}"]
+        if problems := [*checks.all_back(scenario)]:
+            return problems
+        for it in scenario.restorable:
+            it.uid, it.fate = scenario.body(it)["metadata"]["uid"], Fate.STAYS
+        return self._round(Weather())
+
     def _round(self, *weathers):
-        passes = [Pass(self._scenario, weather) for weather in weathers]
+        passes = [Pass(self._scenario, weather, self._tamper) for weather in weathers]
         with ExitStack() as stack:
             for one in passes:
                 self.passes.append(one)
-                stack.enter_context(one.running(f"pass-{len(self.passes)}", self._environment))
+                stack.enter_context(one.running(f"pass-{len(self.passes)}"))
         live = self._scenario.live()
-        problems = [*checks.nothing_lost(self._scenario, live)]
+        problems = [*checks.nothing_lost(self._scenario, live), *checks.notices_are_true(self._sink.requests, live)]
         for one in passes:
             problems += [*one.problems, *checks.batch_respected(one), *checks.report_is_true(one, live)]
         self._scenario.empty_terminating_namespaces(live)

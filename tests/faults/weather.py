@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from tests.harness.servers import Response, lose_reply, refuse, reset, stall
 
 _OUTAGES = ("namespaces", "configmaps", "secrets", "pods", "deployments", "jobs", "gizmos", "renters", "roles")
+_FLAGS = ((), ("--wait=3s",), ("--wait=3s",), ("--no-events",), ("--concurrency", 3))
 _EXPIRED_TOKEN = json.dumps({"kind": "Status", "reason": "Expired", "code": 410, "metadata": {"continue": "x"}})
 
 
@@ -57,7 +58,7 @@ class Weather:
             outage=dice.choice((None, dice.choice(_OUTAGES))),
             stop=dice.choice((None, None, signal.SIGKILL, signal.SIGKILL, signal.SIGTERM)),
             stop_at_write=dice.randint(1, dice.choice((10, 80))),
-            flags=dice.choice(((), (), ("--no-events",), ("--concurrency", 3), ("--batch", dice.randint(1, 20)))),
+            flags=dice.choice((*_FLAGS, ("--batch", dice.randint(1, 20)))),
             saved_plan=dice.random() < 0.3,
             shard=dice.choice(((0, 1), (0, 1), (0, 2), (1, 2))),
             impersonating=dice.random() < 0.3,

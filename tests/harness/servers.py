@@ -125,6 +125,7 @@ class Proxy(_Server):
     def _forward(self, request):
         headers = request.headers.copy()
         headers.discard("Accept-Encoding")
+        headers.discard("Content-Length")  # A fault may have changed the body.
         reply = self._upstream.urlopen(request.method, request.path, request.body or None, headers, redirect=False)
         kept = {name: value for name, value in reply.headers.items() if name in ("Content-Type", "Date", "Retry-After")}
         return Response(reply.status, reply.data, kept)

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+import traceback
 from tempfile import TemporaryDirectory
 
 import click
@@ -18,7 +19,10 @@ def main(seeds, first, trace):
     failed = []
     for seed in range(first, first + seeds):
         with TemporaryDirectory(prefix="sweeper-simulation-") as folder:
-            problems = Trial(seed, folder, trace=click.echo if trace else None).problems()
+            try:
+                problems = Trial(seed, folder, trace=click.echo if trace else None).problems()
+            except Exception:  # One seed must not end a long run.
+                problems = [traceback.format_exc(-3)[-1500:]]
         if problems:
             failed.append(seed)
             click.echo(f"seed {seed}: " + "\n  ".join(problems[:3]))

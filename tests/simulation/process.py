@@ -1,4 +1,4 @@
-"""One `sweeper run` in simulated time: its way to the server, to Helm and to its receivers."""
+"""One `sweeper run` or `sweeper restore` in simulated time: its way to the server, to Helm and to its receivers."""
 
 import base64
 import gzip
@@ -10,18 +10,25 @@ from typing import NamedTuple
 
 import msgspec
 
+from sweeper.decide.restoration.choice import Choice
 from sweeper.model.errors import ClusterError, Stopped, TimedOut, WriteFailed
 from sweeper.model.helm import Uninstalled
 from sweeper.model.permit import Permit
 from sweeper.model.report import Report
 from sweeper.model.scope import Scope
-from sweeper.outside.backup_store import open_store
+from sweeper.outside.api import Api
+from sweeper.outside.cluster import Cluster
+from sweeper.outside.deadline import Deadline
 from sweeper.outside.kubeconfig import Context
 from sweeper.outside.reply import Reply
-from sweeper.sweep.gate import Senders
+from sweeper.sweep.gate import Gate, Senders
+from sweeper.sweep.undo.destination import Destination
+from sweeper.sweep.undo.index import Bodies, Index
+from sweeper.sweep.undo.recreation import Recreation
+from sweeper.sweep.undo.restore import restore
 from tests.harness.in_process import InProcess, result_of
 from tests.simulation.clock import ProcessClock
-from tests.simulation.server import Address, address_of
+from tests.simulation.server import Address, address_of, is_dry_run
 
 _CONTEXT = Context(name="simulated", namespace="default", cluster={"server": "https://simulated.invalid"}, user={})
 
@@ -38,14 +45,17 @@ class Write(NamedTuple):
 
 
 class Process:
-    def __init__(self, timeline, server, scene, weather, folder, sweep, trace):
+    def __init__(self, timeline, server, scene, weather, backups, sweep, trace):
+        """`backups` is a store, or None."""
         self._timeline, self._server, self._scene, self._trace = timeline, server, scene, trace
         self.weather, self.clock = weather, ProcessClock(timeline)
         self.writes, self.posts, self.shown = [], [], []
+        self.uninstalls = set()
+        """The UIDs of the releases on which Helm was started."""
         self.report = None
         """None if it was killed, or ended before it had a plan."""
         self._in_flight = 0
-        flags = weather.flags | ({"backups": open_store(str(folder))} if weather.backups else {})
+        self._backups, flags = backups, weather.flags | {"backups": backups}
         scope = Scope(shard=weather.shard)
         # By default a kind that cannot be searched for dependents holds nothing, so under faults only this protects.
         config = scene.config | ({"protect": {"along": "strict"}} if weather.fault_rate or weather.slow else {})
@@ -77,7 +87,7 @@ class Process:
             sweep = run.plan(saved if weather.approval == "saved" else sweep.plan.as_shown)
             self.shown.append(result_of(sweep, dry_run=True))
         sweep.carry_out(Senders(self._uninstall, partial(self._post, "sink"), self._post_to_receiver))
-        self.report = result_of(sweep).report
+        self.report = result_of(sweep, dry_run="dry_run" in weather.flags).report
 
     def session(self):
         return SimpleNamespace(authority=lambda: None)
@@ -105,6 +115,8 @@ class Process:
         is_write = method in ("PATCH", "DELETE")
         if is_write and (obj := self._server.get(address)):
             self._scene.races.pop((method, obj["metadata"]["uid"]), lambda: None)()
+        for thing in self._scene.restless if (method, address.plural) == ("GET", "configmaps") else ():
+            self._scene.touch(thing)
         before, inside = is_write and self._server.get(address), ()
         if method == "DELETE" and address.plural == "namespaces":
             stored = (obj["metadata"] for kind in self._server.objects.values() for obj in kind.values())
@@ -116,7 +128,7 @@ class Process:
             self._trace(
                 f"{self._timeline.time:9.3f} {self.weather.seed:8} {method} {path} {response.status} {body or ''}"
             )
-        if is_write and response.status == 200:
+        if is_write and response.status == 200 and not is_dry_run(method, path, body):
             self._accept(Write(method, before, body, sent, inside))
         return response
 
@@ -131,6 +143,7 @@ class Process:
         stored = self._server.handle("PATCH", path, {"metadata": {"labels": {"status": "uninstalling"}}})
         if stored.status != 200:
             return None
+        self.uninstalls.add(job.obj.uid)
         stuck = job.has_hooks and self.weather.broken == "hooks"
         self.clock.sleep(min(job.timeout if stuck else 1, deadline.remaining))
         if stuck or not deadline.remaining:
@@ -152,3 +165,15 @@ class Process:
         if fails:
             raise WriteFailed("EventDeliveryFailed", "no reply within 10s")
         self.posts.append((where, post.headers["ce-type"], json.loads(post.body)))
+
+
+class Restore(Process):
+    """Restores all that the backups hold. Its report is a list of what became of each object."""
+
+    def _run(self):
+        api = Api(_CONTEXT, self, deadline := Deadline(600, self.clock), 16, None)
+        chosen = Choice((), ()).chosen(Index(self._backups, api.workers).backups(), "backups")
+        (bodies := Bodies()).fetch(self._backups, chosen, api.workers)
+        gate = Gate(api, Permit(by_hand=True), deadline)
+        destination = Destination(Cluster(api, self.clock), gate, sends_nothing=False)
+        self.report = list(restore(chosen, Recreation(chosen, bodies, destination), api.workers))

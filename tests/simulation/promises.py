@@ -14,8 +14,22 @@ def nothing_deleted_on_a_doubt(scene, process, live):
         if write.method == "DELETE" and write.sent > thing.spared_from:
             yield f"{thing} was deleted at {write.sent:.1f}, though it was spared from {thing.spared_from:.1f}"
     for thing in scene.things.values():
-        if thing.spared_from < 0 and thing.uid not in live:
+        if thing.spared_from < 0 and thing.uid not in live and not thing.removed_by_others:
             yield f"{thing} is gone, though it was never to go"
+
+
+def users_went_first(scene, process, gone):
+    for write in (it for it in process.writes if it.method == "DELETE"):
+        thing = scene.things[write.before["metadata"]["uid"]]
+        for user in thing.users:
+            together = user in thing.circle and "wait" in process.weather.flags
+            if not together and (user.uid not in gone or write.sent < gone[user.uid][0]):
+                yield f"{thing} was deleted while {user} used it"
+
+
+def a_dry_run_does_nothing(process):
+    if "dry_run" in process.weather.flags and (done := [*process.writes, *process.posts, *process.uninstalls]):
+        yield f"a dry run did this: {done[0]}"
 
 
 def nothing_left_armed(process, live):
@@ -49,7 +63,11 @@ def only_what_was_shown(process):
 
 
 def within_its_limits(process):
-    deleted, weather = _deleted(process), process.weather
+    deleted, weather = _deleted(process) | process.uninstalls, process.weather
+    if len(deleted) > weather.flags.get("max_deletions", len(deleted)):
+        yield f"{len(deleted)} objects were deleted under --max-deletions {weather.flags['max_deletions']}"
+    if deleted and process.shown[-1].report["outcome"] == "refused":
+        yield "a plan that was refused still deleted"
     if len(deleted) >= weather.flags.get("batch", len(deleted)) + _LARGEST_TEARDOWN:
         yield f"{len(deleted)} objects were deleted under --batch {weather.flags['batch']}"
     for metadata in (write.before["metadata"] for write in process.writes):
@@ -73,24 +91,64 @@ def all_gone(things, live, why):
             yield f"{thing} is still there {why}"
 
 
-def each_warned_once(scene, processes):
+def marks_are_right(scene, live):
+    for thing in (it for it in scene.things.values() if it.ends_marked is not None and it.uid in live):
+        if ("sweeper/expires" in live[thing.uid]["metadata"]["labels"]) != thing.ends_marked:
+            yield f"{thing} is left {'without' if thing.ends_marked else 'with'} a mark"
+
+
+def notices_are_true(scene, process, live):
+    for where, kind, uid in _notices([process]):
+        if where not in (thing := scene.things[uid]).audience:
+            yield f"{where} heard of {thing}, which is not for it"
+        if kind == "sweeper.deleted" and uid in live and "deletionTimestamp" not in live[uid]["metadata"]:
+            yield f"{where} heard that {thing} was deleted, but it is there"
+
+
+def each_notice_once(scene, processes):
     """For passes that were neither killed nor lost a write."""
-    posts = Counter(
-        (where, data["uid"]) for it in processes for where, kind, data in it.posts if kind == "sweeper.warning"
-    )
-    yield from (
-        f"{where} was warned {count} times of {scene.things[uid]}" for (where, uid), count in posts.items() if count > 1
-    )
+    for (where, kind, uid), count in _notices(processes).items():
+        if count > 1:
+            yield f"{where} had {kind} {count} times for {scene.things[uid]}"
 
 
 def all_warned(scene, processes):
-    posts = {
-        (where, data.get("uid")) for it in processes for where, kind, data in it.posts if kind == "sweeper.warning"
-    }
-    for thing in (it for it in scene.things.values() if it.warned):
-        yield from (
-            f"{where} had no warning of {thing}" for where in ("FIRST", "SECOND") if (where, thing.uid) not in posts
-        )
+    notices = _notices(processes)
+    for thing in (it for it in scene.things.values() if it.announced and not it.goes):
+        for where in thing.audience:
+            if not notices[where, "sweeper.warning", thing.uid]:
+                yield f"{where} had no warning of {thing}"
+
+
+def deletions_announced(scene, process):
+    """A receiver misses the news if it is broken or the pass says that time ran out, since no later pass has it."""
+    if process.report["outcome"] == "incomplete" and "timeout" in process.report["message"]:
+        return
+    notices = _notices([process])
+    for thing in (scene.things[uid] for uid in _deleted(process) if scene.things[uid].announced):
+        for where in thing.audience[process.weather.broken == "receiver" :]:
+            if not notices[where, "sweeper.deleted", thing.uid]:
+                yield f"{where} did not hear that {thing} was deleted"
+
+
+def all_back(scene, gone, why):
+    """Of a Helm release's record only the name is compared: its TTL and status are not restored."""
+    for thing in (it for it in scene.things.values() if it.uid in gone and not it.removed_by_others):
+        was, now = gone[thing.uid][1], scene.body(thing)
+        if not now or "deletionTimestamp" in now["metadata"]:
+            yield f"{thing} is not there {why}"
+        elif thing.kind != "Secret" and _essence(was) != _essence(now):
+            yield f"{thing} is not as it was {why}: {now}"
+
+
+def _essence(obj):
+    """The scheduler chooses a Pod's node anew."""
+    return obj.get("data"), {key: value for key, value in obj.get("spec", {}).items() if key != "nodeName"}
+
+
+def _notices(processes):
+    posts = (post for it in processes for post in it.posts)
+    return Counter((where, kind, data["uid"]) for where, kind, data in posts if kind.startswith("sweeper."))
 
 
 def _deleted(process):

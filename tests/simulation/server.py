@@ -14,6 +14,7 @@ KINDS = {
     "v1": ["Namespace", "ConfigMap", "Secret", "Pod", "PersistentVolumeClaim", "Event"],
     "coordination.k8s.io/v1": ["Lease"],
     "cleaner.vtex.io/v1alpha1": ["ConditionalTTL"],
+    "faults.example.com/v1": ["Gizmo"],
 }
 _BY_PLURAL = {f"{kind.lower()}s": (version, kind) for version, kinds in KINDS.items() for kind in kinds}
 _VERBS = ["get", "list", "create", "patch", "delete"]
@@ -45,11 +46,18 @@ def address_of(path):
     return Address(words[0] if words else "", namespace, *words[1:]), dict(parse_qsl(query))
 
 
+def is_dry_run(method, path, body):
+    """Like the real server, this ignores the query of a DELETE that has a body."""
+    return "dryRun" in (body if method == "DELETE" and body else address_of(path)[1])
+
+
 class Server:
     def __init__(self, timeline):
         self._timeline, self._versions = timeline, itertools.count(1)
         self.objects = {plural: {} for plural in _BY_PLURAL}
         """By plural, then by namespace and name. A stored object is never changed, only replaced."""
+        self.gone = {}
+        """By UID, when each object went, and what it was then."""
 
     def get(self, address):
         return self.objects[address.plural].get((address.namespace, address.name))
@@ -58,7 +66,9 @@ class Server:
         if path in _DISCOVERY:
             return Response(200, _DISCOVERY[path])
         address, query = address_of(path)
-        if address.plural not in self.objects:
+        if address.plural == "apiservices":  # so that a dry run finds every kind served by the server itself
+            status, reply = 200, {}
+        elif address.plural not in self.objects:
             status, reply = 404, {}
         elif method == "POST":
             status, reply = self._create(address, body)
@@ -70,20 +80,36 @@ class Server:
             status, reply = 200, obj
         elif any(obj["metadata"][key] != value for key, value in _preconditions(method, body or {})):
             status, reply = 409, {"kind": "Status", "message": "the object has been modified"}
+        elif is_dry_run(method, path, body):
+            status, reply = 200, _merged(obj, body) if method == "PATCH" else obj
+        elif method == "PATCH":
+            status, reply = self._patch(address, obj, body)
         else:
-            status, reply = self._patch(address, obj, body) if method == "PATCH" else self.delete(address)
+            status, reply = self.delete(address, (body or {}).get("propagationPolicy"))
         return Response(status, msgspec.json.encode(reply))
 
-    def delete(self, address):
+    def delete(self, address, policy=None):
         if not (obj := self.get(address)):
             return 404, {}
         if "deletionTimestamp" not in obj["metadata"]:
             obj = self._store(address, _merged(obj, {"metadata": {"deletionTimestamp": self._stamp()}}))
+            if policy == "Orphan":
+                for other, dependent in self._dependents(obj):
+                    self._disown(other, dependent, obj)
+            if "nodeName" in obj.get("spec", ()):
+                self._stop_slowly(address, obj)
             for plural, stored in self.objects.items() if address.plural == "namespaces" else ():
                 for namespace, name in [it for it in stored if it[0] == address.name]:
                     self.delete(Address(plural, namespace, name))
         self._reap(address)
-        return 200, obj if obj["metadata"].get("finalizers") else {"kind": "Status", "status": "Success"}
+        return 200, self.get(address) or {"kind": "Status", "status": "Success"}
+
+    def _stop_slowly(self, address, pod):
+        """A finalizer stands in for the kubelet."""
+        self._store(address, _merged(pod, {"metadata": {"finalizers": ["example.com/kubelet"]}}))
+        stopped = {"metadata": {"finalizers": None}}
+        seconds = pod["spec"]["terminationGracePeriodSeconds"]
+        self._timeline.after(seconds, lambda: self._patch(address, self.get(address), stopped))
 
     def _list(self, address, query):
         selector = _selector(query.get("labelSelector"))
@@ -96,7 +122,7 @@ class Server:
         if address.namespace and (not home or "deletionTimestamp" in home["metadata"]):
             return 403, {"message": "the namespace is terminating"}
         if self.get(address):
-            return 409, {"message": "it exists already"}
+            return 409, {"reason": "AlreadyExists", "message": "it exists already"}
         version, kind = _BY_PLURAL[address.plural]
         metadata = {"uid": f"uid-{next(self._versions)}", "creationTimestamp": self._stamp(), "generation": 1}
         fields = {"apiVersion": version, "kind": kind, "metadata": metadata | {"namespace": address.namespace or None}}
@@ -125,14 +151,28 @@ class Server:
         metadata = (self.get(address) or {}).get("metadata", {})
         if "deletionTimestamp" not in metadata or metadata.get("finalizers"):
             return
-        everything = [(Address(plural, *key), obj) for plural, it in self.objects.items() for key, obj in it.items()]
-        if address.plural == "namespaces" and any(it.namespace == address.name for it, _ in everything):
+        if address.plural == "namespaces" and any(key[0] == address.name for it in self.objects.values() for key in it):
             return
-        del self.objects[address.plural][address.namespace, address.name]
-        for other, obj in everything:
-            if [it["uid"] for it in obj["metadata"].get("ownerReferences", ())] == [metadata["uid"]]:
+        obj = self.objects[address.plural].pop((address.namespace, address.name))
+        self.gone[metadata["uid"]] = self._timeline.time, obj
+        for other, dependent in self._dependents(obj):
+            if len(dependent["metadata"]["ownerReferences"]) == 1:
                 self.delete(other)
+            else:
+                self._disown(other, dependent, obj)
         self._reap(Address("namespaces", "", address.namespace))
+
+    def _dependents(self, owner):
+        return [
+            (Address(plural, *key), obj)
+            for plural, stored in self.objects.items()
+            for key, obj in stored.items()
+            if any(it["uid"] == owner["metadata"]["uid"] for it in obj["metadata"].get("ownerReferences", ()))
+        ]
+
+    def _disown(self, address, obj, owner):
+        others = [it for it in obj["metadata"]["ownerReferences"] if it["uid"] != owner["metadata"]["uid"]]
+        self._store(address, _merged(obj, {"metadata": {"ownerReferences": others or None}}))
 
     def _stamp(self):
         return f"{self._timeline.now():%Y-%m-%dT%H:%M:%SZ}"

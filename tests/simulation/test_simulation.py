@@ -1,6 +1,7 @@
 """The promises hold in the simulation, the simulation notices when they do not, and it agrees with a real server."""
 
 import json
+import logging
 import re
 from collections import deque
 from contextlib import suppress
@@ -10,11 +11,21 @@ import pytest
 from sweeper.sweep.gate import Gate
 from sweeper.sweep.schedule import Schedule
 from sweeper.sweep.sweep import Sweep
-from tests.simulation import scene
+from tests.faults.scenario import GROUP
+from tests.simulation.features import cascades, edits, followers, guards, rules, teardowns
+from tests.simulation.scene import Scene
 from tests.simulation.trial import Trial
 from tests.simulation.weather import Weather
 
 SEEDS = 240
+
+
+@pytest.fixture(autouse=True)
+def no_log():
+    """The log of hundreds of passes would bury a failure."""
+    logging.disable()
+    yield
+    logging.disable(logging.NOTSET)
 
 
 @pytest.mark.parametrize("first", range(0, SEEDS, 60))
@@ -79,26 +90,28 @@ def test_it_catches_a_sweeper_without(mutant, complaint, tmp_path):
 @pytest.mark.parametrize(
     "features",
     [
-        (scene.labels, scene.in_use, scene.owned, scene.reprieved),
-        (scene.teardowns, scene.turns_busy, scene.grows),
-        (scene.namespace_with_slow_contents, scene.releases),
-        (scene.backfill, scene.rules),
-        (scene.warnings,),
+        (guards.labels, guards.reprieved, guards.holds, followers.in_use, followers.chain, followers.circle),
+        cascades.FEATURES,
+        (teardowns.teardowns, teardowns.turns_busy, teardowns.grows),
+        (teardowns.namespace_with_slow_contents, teardowns.releases),
+        (rules.when, rules.unused, rules.keep_newest, rules.counted_from, rules.related, rules.by_namespace),
+        (edits.notices, edits.backfill),
     ],
     ids=lambda features: features[0].__name__,
 )
 def test_the_real_server_gives_the_same_report(features, kube, sweeper, proxy, sink, everywhere, tmp_path):
-    simulated, real = Trial(0, tmp_path), scene.Scene(kube, 0, f"{kube.namespace}-space", sink.url)
-    for feature in features:
-        feature(simulated.scene)
-        feature(real)
+    kube.define("Gizmo", GROUP)
+    simulated, real = Trial(0, tmp_path), Scene(kube, 0, f"{kube.namespace}-space", sink.url)
+    simulated.scene.build(*features)
+    real.build(*features)
     for (method, uid), race in real.races.items():
         thing = real.things[uid]
         path = kube.path(thing.kind, thing.name, thing.namespace)
         proxy.on(method, f"^{path}\\b", lambda request, forward, race=race: (race(), forward())[1])
     assert simulated.round(Weather()) == []
     report = sweeper.run(*everywhere, config=real.config, env={"FIRST": sink.url, "SECOND": sink.url}).report
-    assert report["items"] and comparable(report, f"{kube.namespace}-") == comparable(simulated.processes[0].report)
+    assert report["items"]
+    assert comparable(report, f"{kube.namespace}-") == comparable(simulated.processes[0].report)
 
 
 def comparable(report, prefix=""):
@@ -110,5 +123,5 @@ def comparable(report, prefix=""):
         ):  # Which of two teardowns that share a target is first to delete it is a matter of luck.
             if entry["source"] == "target":
                 del entry["message"], entry["parent"]
-    text = json.dumps([report["outcome"], report["summary"], entries]).replace(prefix or "\0", "")
+    text = json.dumps([report["outcome"], report["summary"], *entries]).replace(prefix or "\0", "")
     return json.loads(re.sub(r"\d{4}-\d\d-\d\dT[\d:]+Z", "TIME", text))

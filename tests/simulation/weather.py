@@ -47,7 +47,6 @@ class Weather:
     """Whether the plan is first shown at the "prompt", or "saved" for --plan."""
     thinking: float = 0
     shard: tuple = (0, 1)
-    backups: bool = False
     flags: dict = field(default_factory=dict)
 
     def __post_init__(self):
@@ -65,7 +64,9 @@ class Weather:
             "qps": maybe(0.3, 1, 4),
             "concurrency": maybe(1, 2, 4),
             "timeout": maybe(100, 240),
-            "wait": maybe(20),
+            "wait": dice.choice((None, None, 20, 120)),
+            "max_deletions": maybe(2, 6, 12),
+            "dry_run": maybe(True, None),
             "events": maybe(False),
         }
         slow = maybe(("GET", "pods", 55), ("GET", "namespaces", 40)) or maybe(("DELETE", "leases", 28)) or ()
@@ -75,12 +76,12 @@ class Weather:
             seed,
             fault_rate=dice.choice((0, 0.02, 0.1)),
             slow=slow,
+            broken=maybe("hooks", "sink", "receiver"),
             kill_at_write=maybe(*range(1, 20)),
             stop_at=maybe(0.1, 0.3, 5, 70, None, None),
             approval=maybe("prompt", "saved"),
             thinking=dice.choice((1, 200)),
             shard=maybe((0, 2), (1, 2)) or (0, 1),
-            backups=dice.random() < 0.1,
             flags={name: value for name, value in flags.items() if value is not None},
         )
 

@@ -8,6 +8,7 @@ from tests.harness.kube import EXPIRED, TTL
 
 PAST, FUTURE = "2020-01-01T00:00:00Z", "2999-01-01T00:00:00Z"
 FOREIGN_FINALIZER = "example.com/wait"
+MARK, MARKER = ("metadata", "labels", "sweeper/expires"), ("metadata", "annotations", "sweeper/rule")
 _KINDS = ("ConfigMap", "Secret", "ServiceAccount", "Gizmo", "ClusterRole")
 _POLICY = "cleanup.kyverno.io/propagation-policy"
 _REPRIEVES = (
@@ -17,6 +18,14 @@ _REPRIEVES = (
     {"labels": {"sweeper/keep": "true"}},
     {"annotations": {"sweeper/keep-until": FUTURE}},
 )
+
+
+def marked(s, kind, rule, fate, **body):
+    """An object whose mark has run out."""
+    it = s.add(kind, rule, fate, annotations={"sweeper/rule": rule}, **body)
+    created = s.body(it)["metadata"]["creationTimestamp"]  # An earlier mark would count as a copy.
+    s.patch(it, {"metadata": {"labels": {"sweeper/expires": created.replace(":", "")}}})
+    return it
 
 
 def labels(s):
@@ -58,22 +67,14 @@ def compat(s):
 def rules(s):
     rule = {"name": "idle", "resource": "gizmos", "selector": "env=preview", "when": "object.spec.idle", "ttl": "7d"}
     s.configure("rules", rule)
-    mark, marker = ("metadata", "labels", "sweeper/expires"), ("metadata", "annotations", "sweeper/rule")
-
-    def marked(purpose, fate, **spec):
-        it = s.add("Gizmo", purpose, fate, labels={"env": "preview"}, annotations={"sweeper/rule": "idle"}, spec=spec)
-        # A mark from before the creation would count as a copy.
-        created = s.admin.call("GET", s.path(it))["metadata"]["creationTimestamp"].replace(":", "")
-        s.patch(it, {"metadata": {"labels": {"sweeper/expires": created}}})
-        it.fields = {mark: created} if fate is Fate.STAYS else {}
-        return it
-
+    gizmo = partial(marked, s, "Gizmo", "idle", labels={"env": "preview"})
     new = s.add("Gizmo", "unmarked", Fate.STAYS, labels={"env": "preview"}, spec={"idle": True})
-    new.fields = {mark: lambda day: day and day[:10] > f"{datetime.now(UTC):%F}", marker: "idle"}
-    marked("marked", Fate.GOES, idle=True)
-    marked("rule-errs", Fate.STAYS)
-    woken = marked("woken", Fate.STAYS, idle=s.pick(True, False))
-    woken.fields = {mark: None, marker: None}
+    new.fields = {MARK: lambda day: day and day[:10] > f"{datetime.now(UTC):%F}", MARKER: "idle"}
+    gizmo(Fate.GOES, spec={"idle": True})
+    erring = gizmo(Fate.STAYS, spec={})
+    erring.fields = {MARK: s.body(erring)["metadata"]["labels"]["sweeper/expires"]}
+    woken = gizmo(Fate.STAYS, spec={"idle": s.pick(True, False)})
+    woken.fields = {MARK: None, MARKER: None}
     s.race("DELETE", woken, partial(s.patch, woken, {"spec": {"idle": False}}))
 
 

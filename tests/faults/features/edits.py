@@ -3,6 +3,7 @@
 from functools import partial
 
 from tests.faults.scenario import Fate
+from tests.harness.kube import EXPIRED
 
 
 def backfill_labels(s):
@@ -30,8 +31,11 @@ def backfill_append(s):
 def warnings(s):
     s.config["warnBefore"] = "4h"
     s.configure("notify", {"format": "cloudevents", "urlFromEnv": "WEBHOOK", "events": ["warning", "deleted"]})
-    for _ in range(2):
-        soon = s.add(s.pick("ConfigMap", "ClusterRole"), "soon", Fate.STAYS, "3h")
+    shop = {"format": "cloudevents", "urlFromEnv": "SHOP_WEBHOOK", "when": "object.metadata.name.startsWith('shop-')"}
+    s.configure("notify", shop | {"events": ["warning", "deleted"]})
+    s.add("Secret", "shop", Fate.GOES, EXPIRED)
+    for purpose in ("soon", "shop"):
+        soon = s.add(s.pick("ConfigMap", "ClusterRole"), purpose, Fate.STAYS, "3h")
         soon.announced, soon.fields = True, {("metadata", "annotations", "sweeper/warned"): bool}
 
 

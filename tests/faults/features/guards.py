@@ -19,13 +19,13 @@ def protect(s):
 def inherited(s):
     s.add("Endpoints", "copy", Fate.STAYS, EXPIRED)
     owner = s.add("Deployment", "owner", Fate.STAYS, spec=objects.workload())
-    owned = objects.owned_by(s.admin.call("GET", s.path(owner)))
+    owned = objects.owned_by(s.body(owner))
     s.add("ReplicaSet", "copy", Fate.STAYS, EXPIRED, namespace=owner.namespace, metadata=owned, spec=objects.workload())
 
 
 def copied_by_an_operator(s):
     original = s.add("Lease", "original", Fate.STAYS, EXPIRED, labels=objects.KEEP)
-    owned = objects.owned_by(s.admin.call("GET", s.path(original)))
+    owned = objects.owned_by(s.body(original))
     s.add(s.pick("Secret", "Gizmo"), "copy", Fate.STAYS, EXPIRED, namespace=original.namespace, metadata=owned)
 
 
