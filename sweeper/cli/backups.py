@@ -16,12 +16,12 @@ from sweeper.model.errors import UsageError
 from sweeper.model.resources import Catalog
 from sweeper.model.text import some
 from sweeper.model.times import rfc3339
-from sweeper.outside.backup_store import Store, open_store
+from sweeper.outside.backup_store import open_store
 from sweeper.outside.deadline import Deadline
 from sweeper.outside.parallel import Workers
 from sweeper.report import backups as render
 from sweeper.report import data
-from sweeper.sweep.undo.index import Bodies, Index
+from sweeper.sweep.undo.index import Bodies, Index, index_for
 
 log = logging.getLogger(__name__)
 
@@ -56,9 +56,9 @@ def restore(location: str, targets: Sequence[str], flags: Flags) -> int:
     connection = Connection(flags)
     cluster, workers = connection.cluster(), connection.api.workers
     choice = Choice([_as_served(it, cluster.catalog) for it in wanted], flags.namespace)
-    index = Index(store, workers)
-    chosen, gaps = _choose(store, index, choice, identity_of(cluster))
-    (bodies := Bodies()).fetch(store, chosen, workers)
+    index = index_for(store, choice, workers)
+    chosen, gaps = _choose(index, choice, identity_of(cluster))
+    (bodies := Bodies()).fetch(index.store, chosen, workers)
     destination = Destination(cluster, connection.gate_for_named_objects(), sends_nothing=flags.dry_run == "client")
     recreation = Recreation(chosen, bodies, destination)
     results: list[Restored] = []
@@ -81,9 +81,9 @@ def _as_served(target: Target, catalog: Catalog) -> Target:
     return target
 
 
-def _choose(store: Store, index: Index, choice: Choice, here: ClusterIdentity) -> tuple[list[Saved], list[str]]:
+def _choose(index: Index, choice: Choice, here: ClusterIdentity) -> tuple[list[Saved], list[str]]:
     """The objects to restore, and sentences on what may be missing from them."""
-    backups = [it for it in map(choice.narrowed, index.backups()) if it]
+    store, backups = index.store, [it for it in map(choice.narrowed, index.backups()) if it]
     problems = sorted(index.damaged + index.foreign)
     if not index.count:
         raise UsageError(some(problems) or f"there is no backup in {store.location}")

@@ -128,6 +128,20 @@ def test_history_finds_an_object_inside_a_backup_and_its_command_restores_it(kub
     assert kube.names("Secret") == ["db"]
 
 
+def test_a_namespaces_command_also_restores_what_its_pass_deleted_in_it_first(
+    plane, kube, sweeper, everywhere, tmp_path
+):
+    kube.create("ConfigMap", "earlier", EXPIRED)
+    sweeper.run("--backup-dir", "saved")
+    objects.install_release(plane, tmp_path, kube.namespace, "app", f"--labels={TTL}={EXPIRED},test={kube.namespace}")
+    kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
+    swept = sweeper.run(*everywhere, "--backup-dir", "saved", config={"helmReleases": True})
+    eventually(lambda: not kube.get("Namespace", kube.namespace))
+
+    sweeper("restore", swept.item(kube.namespace)["backup"])
+    assert kube.names("ConfigMap") == ["app-app"] and kube.names("Secret") == ["sh.helm.release.v1.app.v1"]
+
+
 def test_history_leaves_out_what_was_saved_but_not_deleted(kube, sweeper, proxy):
     kube.create("ConfigMap", "guarded", EXPIRED)
     proxy.on("DELETE", "", refuse(403))

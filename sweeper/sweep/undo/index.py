@@ -6,17 +6,19 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
+from pathlib import Path
 from threading import Lock
 from typing import IO, TypeVar
 
 import msgspec
 
+from sweeper.decide.restoration.choice import Choice
 from sweeper.decide.restoration.saved import Backup, Place, Saved, type_of
 from sweeper.model.errors import UsageError
 from sweeper.model.objects import Json, Object
 from sweeper.model.resources import Resource
 from sweeper.outside.backup_format import NOT_DELETED, BackupFile, NotABackup, Unreadable
-from sweeper.outside.backup_store import SUFFIX, Store, StoreError
+from sweeper.outside.backup_store import SUFFIX, Store, StoreError, open_store
 from sweeper.outside.manifest_kinds import catalog_for
 from sweeper.outside.parallel import Workers
 
@@ -43,8 +45,9 @@ def resource_of(api_version: str, kind: str, names: tuple[str, ...] = ()) -> Res
 class Index:
     """What a store holds. One bad file is noted and skipped."""
 
-    def __init__(self, store: Store, workers: Workers) -> None:
-        self._store, self._workers = store, workers
+    def __init__(self, store: Store, workers: Workers, pass_id: str | None = None) -> None:
+        """With `pass_id`, only the backups of that pass count."""
+        self.store, self._workers, self._pass_id = store, workers, pass_id
         self.count = 0
         self.damaged: list[str] = []
         self.foreign: list[str] = []
@@ -54,28 +57,28 @@ class Index:
     def backups(self) -> Iterator[Backup]:
         try:
             for backup in in_batches(self._read, self._names(), self._workers):
-                if backup:
+                if backup and self._pass_id in (None, backup.heading.pass_id):
                     self.count += 1
                     yield backup
         except StoreError as error:
-            raise UsageError(f"cannot read {self._store.location}: {error}") from None
+            raise UsageError(f"cannot read {self.store.location}: {error}") from None
 
     def stayed(self, backup: Backup) -> bool:
         """Whether the pass that saved it noted that it did not delete it. Known once `backups` has ended."""
         if (note := backup.deleted.file + NOT_DELETED) in self._notes:
             with suppress(StoreError):
-                return b"".join(self._store.read(note)) == str(backup.heading.pass_id).encode()
+                return b"".join(self.store.read(note)) == str(backup.heading.pass_id).encode()
         return False
 
     def _names(self) -> Iterator[str]:
-        for name in self._store.names():
+        for name in self.store.names():
             if not name or name.lower().endswith(SUFFIX):
                 yield name
             elif name.endswith(NOT_DELETED):
                 self._notes.add(name)
 
     def _read(self, name: str) -> Backup | None:
-        file = BackupFile(self._store, name)
+        file = BackupFile(self.store, name)
         try:
             found = [
                 Saved.of(Object.of(resource_of(body["apiVersion"], body["kind"]), metadata), name, body)
@@ -84,9 +87,22 @@ class Index:
             heading = file.heading()
         except Unreadable as error:
             problems = self.foreign if isinstance(error, NotABackup) else self.damaged
-            problems.append(f"{self._store.path_of(name)} is skipped: {error}")
+            problems.append(f"{self.store.path_of(name)} is skipped: {error}")
             return None
         return Backup(heading, [_named(it, heading.names.get(it.type, ())) for it in found])
+
+
+def index_for(store: Store, choice: Choice, workers: Workers) -> Index:
+    """A Namespace's file lacks what its pass deleted in it just before, such as a release. That is saved beside it."""
+    folder, _, name = store.location.rpartition("/")
+    if name.startswith("namespace.") and name.endswith(SUFFIX):
+        for backup in Index(store, workers).backups():
+            namespace, pass_id = backup.deleted, backup.heading.pass_id
+            is_wanted = not choice.targets or any(it.matches(namespace) for it in choice.targets)
+            # A copy that was put elsewhere stands alone.
+            if is_wanted and pass_id and Path(folder).absolute().name == namespace.obj.name:
+                return Index(open_store(folder or "."), workers, pass_id)
+    return Index(store, workers)
 
 
 def _named(saved: Saved, names: tuple[str, ...]) -> Saved:
