@@ -181,6 +181,13 @@ def test_a_workload_comes_back_with_what_it_owned_but_not_with_what_it_makes(kub
     assert owner["uid"] == kube.get("Deployment", "web")["metadata"]["uid"]
 
 
+def test_a_pod_that_its_workload_has_replaced_is_skipped(kube, sweeper):
+    kube.create("ReplicaSet", "web", spec=workload("web"))
+    [pod] = eventually(lambda: kube.names("Pod"))
+    sweep(kube, sweeper, "Pod", pod)
+    assert words(sweeper("restore", "saved")).endswith("its ReplicaSet makes a new one 1 skipped.")
+
+
 def test_a_release_is_listed_again_and_can_be_upgraded(plane, kube, sweeper, tmp_path):
     def install(value):
         settings = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"a": value}}

@@ -1,5 +1,6 @@
 """Links restored objects to their owners, which have new UIDs."""
 
+from sweeper.decide.restoration.order import maker_of
 from sweeper.decide.restoration.saved import Saved
 from sweeper.model.backups import Remark
 from sweeper.model.lookup import Unknown
@@ -47,6 +48,11 @@ class Links:
             return None
         patch = {"metadata": {"ownerReferences": self.references(saved, body)}}
         return Remark("left as it is, but not linked to its owner. To link it", command_to_patch(live, patch))
+
+    def replacer_of(self, saved: Saved) -> Owner | None:
+        """The live workload that has made a new Pod for this one, and would delete one too many."""
+        maker = maker_of(saved.obj) if saved.type == "Pod" else None
+        return maker if maker and maker.kind != "Job" and self._is_alive(maker, saved.obj) else None
 
     def is_garbage(self, live: Object) -> bool:
         """Whether it is only waiting for the garbage collector."""

@@ -36,6 +36,7 @@ class Attempt(NamedTuple):
     """Its metadata, if it is there now."""
     refused: bool = False
     """The server said no, and may say yes once other objects are back."""
+    message: str = ""
 
 
 def _failure(saved: Saved, why: str) -> Attempt:
@@ -62,13 +63,15 @@ class Recreation:
 
     def finish(self, attempt: Attempt) -> Restored:
         """To be called once it is known what has become of the object's owners."""
-        saved, result, remarks, live, _ = attempt
+        saved, result, remarks, live, _, message = attempt
         if result == "restored":
             remarks = [*remarks, *self._links.complete(saved, self._bodies.of(saved), live)]
         elif result == "exists" and live and (unlinked := self._links.lacking(saved, self._bodies.of(saved), live)):
             result, remarks = "differs", [*remarks, unlinked]
-        kept = result == "restored" and saved.obj.resource.has_own_ttl
-        message = "left as it is" if result == "exists" else f"kept for a day by {keys.KEEP_UNTIL}" if kept else ""
+        if result == "exists":
+            message = "left as it is"
+        elif result == "restored" and saved.obj.resource.has_own_ttl:
+            message = f"kept for a day by {keys.KEEP_UNTIL}"
         return Restored(saved.obj, result, message, tuple(remarks))
 
     def _create(self, saved: Saved, body: Json) -> Attempt:
@@ -82,6 +85,8 @@ class Recreation:
         if saved.record_of and self._has_newer_release(saved.record_of, obj.namespace):
             text = f"the release {saved.record_of} has been installed or changed since, so this record is left out"
             return Attempt(saved, "differs", [Remark(text)])
+        if workload := self._links.replacer_of(saved):
+            return Attempt(saved, "skipped", message=f"its {workload.kind} makes a new one")
         found = self._destination.read(resource, obj.namespace, obj.name)
         if not isinstance(found, Unknown) and found:
             return self._existing(saved, body, found[0])
