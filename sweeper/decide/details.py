@@ -22,7 +22,7 @@ R = TypeVar("R", bound=Removal)
 
 
 def with_details(verdict: Verdict, claim: Claim | None, world: World) -> Verdict:
-    """It looks things up only for what is on its way out or is held, so a quiet pass pays nothing."""
+    """It looks for storage only with what is on its way out, so a quiet pass pays just for the Namespaces."""
     obj, item = verdict.obj, verdict.item
     if not (item and claim):
         return verdict
@@ -33,8 +33,7 @@ def with_details(verdict: Verdict, claim: Claim | None, world: World) -> Verdict
         item = _with(item, obj, owner_of(obj, world), claims_with(_what_will_go(obj, item, claim, world), world))
         edits = [replace(it, warning=replace(it.warning, item=item)) if it.warning else it for it in verdict.edits]
         return replace(verdict, item=item, edits=tuple(edits))
-    may_ask = world.settings.offline or item.state not in ("pending", "invalid", "waiting")
-    return replace(verdict, item=_with(item, obj, owner_of(obj, world, may_ask=may_ask), ()))
+    return replace(verdict, item=_with(item, obj, owner_of(obj, world), ()))
 
 
 def size_of(claim: Object) -> int | None:

@@ -21,21 +21,10 @@ class _Owned(NamedTuple):
     owner: str | None
 
 
-def owner_of(obj: Object, world: World, *, may_ask: bool = True) -> str | None:
-    """Without `may_ask`, the Namespace counts only if the pass has read it anyway."""
+def owner_of(obj: Object, world: World) -> str | None:
     if (owner := _named_on(obj)) or not is_path_segment(obj.namespace):
         return owner
-    if world.scope.namespaces is None:
-        with suppress(*() if may_ask else (Missing,)):
-            return _owners(world).get(obj.namespace)
-        return None
-    resource = world.catalog.named(NAMESPACES)
-    for full, optional in product((False, True), repeat=2):  # however another decision asked for it
-        with suppress(Missing):
-            found = world.ask(Query(resource, name=obj.namespace, full=full, optional=optional))
-            return None if isinstance(found, Unknown) or not found else _named_on(found[0])
-    namespace = world.readable_namespace(obj.namespace) if may_ask else None
-    return _named_on(namespace) if namespace else None
+    return _owners(world).get(obj.namespace) if world.scope.namespaces is None else _owner(world, obj.namespace)
 
 
 def all_namespaces(world: World) -> Query[Any]:
@@ -47,7 +36,19 @@ def all_namespaces(world: World) -> Query[Any]:
             return namespace
         return _Owned(namespace.name, owner) if (owner := _named_on(namespace)) else None
 
-    return Query(world.catalog.named(NAMESPACES), digest=Digest("candidates and owners", keep))
+    resource = world.catalog.named(NAMESPACES)
+    return Query(resource, digest=Digest("candidates and owners", keep), optional=not scope.places(resource))
+
+
+@remembered
+def _owner(world: World, name: str) -> str | None:
+    resource = world.catalog.named(NAMESPACES)
+    for full, optional in product((False, True), repeat=2):  # however another decision asked for it
+        with suppress(Missing):
+            found = world.ask(Query(resource, name=name, full=full, optional=optional))
+            return None if isinstance(found, Unknown) or not found else _named_on(found[0])
+    namespace = world.readable_namespace(name)
+    return _named_on(namespace) if namespace else None
 
 
 @remembered

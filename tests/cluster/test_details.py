@@ -35,6 +35,13 @@ def test_a_quiet_pass_learns_the_owners_from_the_list_that_it_makes_anyway(kube,
     assert len(resources) == len(set(resources)) and not any(f"/{kube.namespace}" in it for it in resources)
 
 
+def test_a_narrow_plan_with_nothing_due_names_the_namespaces_owner(kube, sweeper, everywhere):
+    kube.annotate("Namespace", kube.namespace, {OWNER: "shop"})
+    kube.create("ConfigMap", "young", "1h")
+    for scope in ((), (*everywhere, "-r", "configmaps")):
+        assert field_of(sweeper.run(*scope), "owner") == {"young": "shop"}
+
+
 def test_storage_is_that_of_the_claims_that_go(plane, kube, sweeper, everywhere, tmp_path):
     owner = kube.create("ConfigMap", "owner", EXPIRED)
     kube.create("PersistentVolumeClaim", "dependent", spec=claim("1Gi"), metadata=objects.owned_by(owner))
