@@ -142,6 +142,12 @@ def test_a_namespaces_command_also_restores_what_its_pass_deleted_in_it_first(
     assert kube.names("ConfigMap") == ["app-app"] and kube.names("Secret") == ["sh.helm.release.v1.app.v1"]
 
 
+def test_a_restore_does_not_run_a_delete_hook_again(kube, sweeper):
+    kube.create("Job", "drop-database", EXPIRED, annotations={"helm.sh/hook": "pre-delete"}, spec=objects.job())
+    sweeper.run("--backup-dir", "saved")
+    assert sweeper("restore", "saved").out.endswith("1 skipped.\n") and kube.names("Job") == []
+
+
 def test_history_leaves_out_what_was_saved_but_not_deleted(kube, sweeper, proxy):
     kube.create("ConfigMap", "guarded", EXPIRED)
     proxy.on("DELETE", "", refuse(403))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
+from sweeper.decide.helm.record import DELETE_EVENTS
 from sweeper.decide.restoration.saved import Place, Saved, type_of
 from sweeper.model.objects import Object, Owner
 
@@ -71,7 +72,13 @@ def made_anew(objects: Collection[Saved]) -> dict[Place, str]:
             makers[it.place] = "Kubernetes"
         elif it.type == "Pod" and "kubernetes.io/config.mirror" in it.obj.annotations:
             makers[it.place] = "its node"
+        elif it.type in ("Job.batch", "Pod") and _is_delete_hook(it.obj):
+            makers[it.place] = "it is a delete hook, and must not run now: at the next uninstall, Helm"
     return makers
+
+
+def _is_delete_hook(obj: Object) -> bool:
+    return any(event in obj.annotations.get("helm.sh/hook", "").lower() for event in DELETE_EVENTS)
 
 
 def restricts_others(saved: Saved) -> bool:
