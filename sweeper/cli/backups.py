@@ -21,7 +21,7 @@ from sweeper.outside.deadline import Deadline
 from sweeper.outside.parallel import Workers
 from sweeper.report import backups as render
 from sweeper.report import data
-from sweeper.sweep.undo.index import Bodies, Index, index_for
+from sweeper.sweep.undo.index import Bodies, Index, widened
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +56,7 @@ def restore(location: str, targets: Sequence[str], flags: Flags) -> int:
     connection = Connection(flags)
     cluster, workers = connection.cluster(), connection.api.workers
     choice = Choice([_as_served(it, cluster.catalog) for it in wanted], flags.namespace)
-    index = index_for(store, choice, workers)
+    index, choice = widened(store, choice, workers)
     chosen, gaps = _choose(index, choice, identity_of(cluster))
     (bodies := Bodies()).fetch(index.store, chosen, workers)
     destination = Destination(cluster, connection.gate_for_named_objects(), sends_nothing=flags.dry_run == "client")

@@ -1,16 +1,21 @@
 """The format of a backup, and the choices of a restore that need no cluster."""
 
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from sweeper.decide.restoration.bodies import restorable
+from sweeper.decide.restoration.choice import Choice, Target
 from sweeper.decide.restoration.difference import differences
+from sweeper.decide.restoration.saved import Backup, Saved
 from sweeper.model.backups import ClusterIdentity, Heading
+from sweeper.model.objects import Object
 from sweeper.outside.backup_format import BackupFile, Unreadable, encoded
+from sweeper.sweep.undo.index import resource_of
 
 HEADING = Heading("sweeper/v1", "SweepBackup", datetime(2027, 1, 1, tzinfo=UTC), ClusterIdentity("uid", None, "url"))
 VALUES = st.recursive(
@@ -91,3 +96,25 @@ def test_a_pod_keeps_only_a_node_that_was_asked_for(asked, expected):
 def test_a_volume_stays_reserved_for_its_claims_name_but_not_for_its_uid():
     volume = body("PersistentVolume", spec={"claimRef": {"name": "data", "uid": "old", "resourceVersion": "1"}})
     assert restorable(volume, has_status=True)["spec"] == {"claimRef": {"name": "data"}}
+
+
+def backup_of(kind, name, second, pass_id, labels=None):
+    obj = Object(resource_of("v1", kind), "" if kind == "Namespace" else "pr", name, name, labels=labels or {})
+    heading = msgspec.structs.replace(HEADING, time=HEADING.time + timedelta(seconds=second), pass_id=pass_id)
+    return Backup(heading, [Saved(obj, f"{name} at {second}")])
+
+
+def files_for_the_namespace(*backups):
+    return {it.file for it in Choice([Target("ns", "pr", "Namespace")], ()).chosen(backups, "saved")}
+
+
+def test_a_namespace_comes_with_the_first_backup_of_an_uninstall_that_took_two_passes():
+    release = {"owner": "helm", "name": "app"}
+    first = backup_of("Secret", "record", 0, "a", release | {"status": "deployed"})
+    second = backup_of("Secret", "record", 1, "b", release | {"status": "uninstalling"})
+    assert files_for_the_namespace(first, second, backup_of("Namespace", "pr", 2, "b")) == {"record at 0", "pr at 2"}
+
+
+def test_backups_that_name_no_pass_are_not_taken_for_one():
+    earlier = backup_of("Secret", "old", 0, None)
+    assert files_for_the_namespace(earlier, backup_of("Namespace", "pr", 1, None)) == {"pr at 1"}

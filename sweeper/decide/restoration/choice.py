@@ -72,16 +72,20 @@ class Choice(NamedTuple):
         return backup._replace(objects=[backup.deleted, *rest]) if wanted else None
 
     def chosen(self, backups: Iterable[Backup], location: str) -> list[Saved]:
-        oldest_first = sorted(without_second_tries(list(backups)), key=lambda it: it.age)
+        tries = sorted(backups, key=lambda it: it.age)
+        oldest_first = without_second_tries(tries)
         if self.targets:
-            picks = [pick for target in self.targets for pick in self._named(target, oldest_first, location)]
+            picks = []
+            for target in self.targets:
+                backup, found = self._named(target, oldest_first, location)
+                picks += [(backup, found), *((it, it.objects) for it in _gone_just_before(backup, found[0], tries))]
         else:
             picks = [(it, [saved for saved in it.objects if self.covers(saved)]) for it in _current(oldest_first)]
         picks.sort(key=lambda pick: pick[0].age)
         containers = [it.deleted._replace(only_if_absent=True) for it, _ in picks if it.deleted.type in _CONTAINERS]
         return list({it.place: it for it in (*containers, *(it for _, objects in picks for it in objects))}.values())
 
-    def _named(self, target: Target, backups: Sequence[Backup], location: str) -> list[tuple[Backup, list[Saved]]]:
+    def _named(self, target: Target, backups: Sequence[Backup], location: str) -> tuple[Backup, list[Saved]]:
         holding = [(backup, found) for backup in backups if (found := self.found(target, backup))]
         if not holding:
             where = f" from the namespace {', '.join(self.namespaces)}" if self.namespaces else ""
@@ -90,12 +94,8 @@ class Choice(NamedTuple):
             raise UsageError(f"{location} holds {target} from {len(homes)} namespaces: choose one with -n")
         if len(types := {it.type for _, found in holding for it in found}) > 1:
             raise UsageError(f"{target} could be {' or '.join(sorted(types))}: add the group")
-        newest, found = holding[-1]
-        picks = [(newest, self._with_dependents(target, newest))]
-        if found[0].obj.is_namespace:  # What went just before it, in the same pass, has backups of its own.
-            same_pass = [it for it in _current(backups) if it.heading.pass_id == newest.heading.pass_id]
-            picks += [(it, it.objects) for it in same_pass if it.deleted.obj.namespace == target.name]
-        return picks
+        newest, _ = holding[-1]
+        return newest, self._with_dependents(target, newest)
 
     def _with_dependents(self, target: Target, backup: Backup) -> list[Saved]:
         if not (found := self.found(target, backup)) or backup.deleted in found:
@@ -118,6 +118,15 @@ def without_second_tries(backups: Sequence[Backup]) -> list[Backup]:
     """An uninstall that is tried again finds only what the first try left, so the first backup is the whole one."""
     whole = {it.deleted.obj.uid for it in backups if not it.deleted.is_uninstalling}
     return [it for it in backups if not (it.deleted.is_uninstalling and it.deleted.obj.uid in whole)]
+
+
+def _gone_just_before(backup: Backup, named: Saved, tries: Sequence[Backup]) -> list[Backup]:
+    """The backups of what a pass deleted in a Namespace before that itself. An earlier pass may have begun with one."""
+    if not (named.obj.is_namespace and backup.heading.pass_id):
+        return []
+    inside = [it for it in tries if it.deleted.obj.namespace == named.obj.name]
+    gone = {it.deleted.obj.uid for it in inside if it.heading.pass_id == backup.heading.pass_id}
+    return _current(without_second_tries([it for it in inside if it.deleted.obj.uid in gone]))
 
 
 def _current(oldest_first: Sequence[Backup]) -> list[Backup]:

@@ -12,7 +12,7 @@ from typing import IO, TypeVar
 
 import msgspec
 
-from sweeper.decide.restoration.choice import Choice
+from sweeper.decide.restoration.choice import Choice, Target
 from sweeper.decide.restoration.saved import Backup, Place, Saved, type_of
 from sweeper.model.errors import UsageError
 from sweeper.model.objects import Json, Object
@@ -45,9 +45,8 @@ def resource_of(api_version: str, kind: str, names: tuple[str, ...] = ()) -> Res
 class Index:
     """What a store holds. One bad file is noted and skipped."""
 
-    def __init__(self, store: Store, workers: Workers, pass_id: str | None = None) -> None:
-        """With `pass_id`, only the backups of that pass count."""
-        self.store, self._workers, self._pass_id = store, workers, pass_id
+    def __init__(self, store: Store, workers: Workers, counts: Callable[[Backup], bool] = lambda backup: True) -> None:
+        self.store, self._workers, self._counts = store, workers, counts
         self.count = 0
         self.damaged: list[str] = []
         self.foreign: list[str] = []
@@ -57,7 +56,7 @@ class Index:
     def backups(self) -> Iterator[Backup]:
         try:
             for backup in in_batches(self._read, self._names(), self._workers):
-                if backup and self._pass_id in (None, backup.heading.pass_id):
+                if backup and self._counts(backup):
                     self.count += 1
                     yield backup
         except StoreError as error:
@@ -92,17 +91,21 @@ class Index:
         return Backup(heading, [_named(it, heading.names.get(it.type, ())) for it in found])
 
 
-def index_for(store: Store, choice: Choice, workers: Workers) -> Index:
+def widened(store: Store, choice: Choice, workers: Workers) -> tuple[Index, Choice]:
     """A Namespace's file lacks what its pass deleted in it just before, such as a release. That is saved beside it."""
-    folder, _, name = store.location.rpartition("/")
-    if name.startswith("namespace.") and name.endswith(SUFFIX):
-        for backup in Index(store, workers).backups():
-            namespace, pass_id = backup.deleted, backup.heading.pass_id
-            is_wanted = not choice.targets or any(it.matches(namespace) for it in choice.targets)
-            # A copy that was put elsewhere stands alone.
-            if is_wanted and pass_id and Path(folder).absolute().name == namespace.obj.name:
-                return Index(open_store(folder or "."), workers, pass_id)
-    return Index(store, workers)
+    index, (folder, _, name) = Index(store, workers), store.location.rpartition("/")
+    is_a_namespace = name.startswith("namespace.") and name.endswith(SUFFIX)
+    if not is_a_namespace or not (backup := next(Index(store, workers).backups(), None)):
+        return index, choice
+    heading, namespace = backup.heading, Target("namespace", backup.deleted.obj.name, "Namespace")
+    is_wanted = choice.covers(backup.deleted) and all(it.matches(backup.deleted) for it in choice.targets)
+    if not (is_wanted and heading.pass_id and Path(folder).absolute().name == namespace.name):  # A copy stands alone.
+        return index, choice
+
+    def counts(other: Backup) -> bool:
+        return other.heading.pass_id == heading.pass_id or bool(other.release and other.age < backup.age)
+
+    return Index(open_store(folder or "."), workers, counts), choice._replace(targets=[namespace])
 
 
 def _named(saved: Saved, names: tuple[str, ...]) -> Saved:
