@@ -3,7 +3,8 @@
 import logging
 import math
 import sys
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
@@ -15,7 +16,6 @@ from sweeper.model.backups import ClusterIdentity, Restored
 from sweeper.model.errors import UsageError
 from sweeper.model.resources import Catalog
 from sweeper.model.text import some
-from sweeper.model.times import rfc3339
 from sweeper.outside.backup_store import open_store
 from sweeper.outside.deadline import Deadline
 from sweeper.outside.parallel import Workers
@@ -98,11 +98,18 @@ def _choose(index: Index, choice: Choice, here: ClusterIdentity) -> tuple[list[S
     if not (chosen := choice.chosen(ours, store.location)):
         raise UsageError(f"{store.location} holds nothing from the namespace {', '.join(choice.namespaces)}")
     used = {it.file for it in chosen}
-    gaps = [_gap(it) for it in ours if it.heading.unchecked and it.deleted.file in used]
-    return chosen, gaps + [f"{it}." for it in sorted(index.damaged)]
+    incomplete = [it for it in ours if it.heading.unchecked and it.deleted.file in used]
+    return chosen, [*_gaps(incomplete), *(f"{it}." for it in sorted(index.damaged))]
 
 
-def _gap(backup: Backup) -> str:
-    kinds = some(sorted({it.resource for it in backup.heading.unchecked}), 5)
-    subject = f"{backup.heading.item or backup.deleted.obj}, saved at {rfc3339(backup.heading.time)},"
-    return f"{subject} may have taken along {kinds}, which could not be read: create those again from their source."
+def _gaps(backups: Sequence[Backup]) -> Iterator[str]:
+    """One sentence for all the backups that lack the same kinds, as those of one role do."""
+    subjects = defaultdict(list)
+    for backup in backups:
+        kinds = some(sorted({it.resource for it in backup.heading.unchecked}), 5)
+        subjects[kinds].append(str(backup.heading.item or backup.deleted.obj))
+    for kinds, names in subjects.items():
+        yield (
+            f"{some(sorted(names))} may have taken along {kinds}, which could not be read for the backup: "
+            "if so, create those again from their source."
+        )

@@ -188,14 +188,15 @@ def test_a_teardown_is_saved_with_its_targets_and_its_release(plane, kube, sweep
 
 
 def test_dependents_that_may_not_be_read_are_unchecked(kube, sweeper, sweeper_with, tmp_path):
-    kube.create("Lease", "old", EXPIRED)
+    for name in ("old", "older"):
+        kube.create("Lease", name, EXPIRED)
     limited = sweeper_with(("get list delete", "leases"), ("get", "namespaces"))
     assert "secrets" in {
         it["resource"] for it in limited.run("-r", "leases", "--backup-dir", "saved").report["unchecked"]
     }
-    [file] = saved_files(tmp_path)
+    [file, _] = saved_files(tmp_path)
     assert "secrets" in {it["resource"] for it in json.loads(file.read_text())["unchecked"]}
-    assert "could not be read" in " ".join(sweeper("restore", "saved").out.split())
+    assert " ".join(sweeper("restore", "saved").out.split()).count("could not be read") == 1
 
 
 def test_a_keep_label_that_a_backup_sees_holds_the_delete(kube, sweeper, proxy, everywhere, tmp_path):
