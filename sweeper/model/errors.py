@@ -37,3 +37,9 @@ def unforeseen(error: Exception) -> str:
         trace = trace.tb_next
     place = f" in {trace.tb_frame.f_globals['__name__']}, line {trace.tb_lineno}" if trace else ""
     return f"the sweeper met something that it did not foresee ({type(error).__name__}{place}): please report it"
+
+
+def lacking_extra(feature: str, extra: str) -> UsageError:
+    """No package is published, so `pip install sweeper[…]` would fetch someone else's."""
+    commands = f"pip install '.[{extra}]', or pipx install --force '.[s3,apprise]'"
+    return UsageError(f"{feature} needs the extra `{extra}`: in the sweeper's checkout, run {commands}")

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
-from sweeper.model.errors import UsageError
+from sweeper.model.errors import lacking_extra
 
 SUFFIX = ".json"
 PIECE = 256 * 1024
@@ -49,7 +49,7 @@ def open_store(location: str) -> Store:
     try:
         from sweeper.outside.backup_bucket import Bucket
     except ImportError:
-        raise UsageError(f"{location} needs the library obstore: pip install 'sweeper[s3]'") from None
+        raise lacking_extra(location, "s3") from None
     return Bucket(location)
 
 

@@ -288,4 +288,4 @@ def test_a_location_that_cannot_work_is_refused_with_the_way_forward(offline, s3
     assert "AWS_ACCESS_KEY_ID must be one word" in offline("history", s3.url, env=env, code=2).err
     (tmp_path / "obstore.py").write_text("raise ImportError")
     env = s3.environment | {"PYTHONPATH": str(tmp_path)}
-    assert "pip install 'sweeper[s3]'" in offline("history", s3.url, env=env, code=2).err
+    assert "pip install '.[s3]'" in offline("history", s3.url, env=env, code=2).err

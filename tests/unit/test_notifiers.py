@@ -97,5 +97,5 @@ def test_a_url_that_apprise_cannot_use_is_not_quoted(monkeypatch):
 def test_without_the_extra_apprise_says_how_to_install_it(monkeypatch):
     monkeypatch.setenv("HOOK", "json://127.0.0.1:1/never-loaded")
     monkeypatch.setitem(sys.modules, "apprise", None)
-    with pytest.raises(UsageError, match=r"pip install 'sweeper\[apprise\]'"):
+    with pytest.raises(UsageError, match=r"pip install '\.\[apprise\]'"):
         notifier_for("apprise", "HOOK").check()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from sweeper.model.errors import UsageError, WriteFailed
+from sweeper.model.errors import WriteFailed, lacking_extra
 from sweeper.model.text import clip, printable
 from sweeper.outside.notifiers.digest import ROOM, Markup, headline, paragraphs
 from sweeper.outside.notifiers.notifier import News, Notice, Notifier
@@ -53,7 +53,7 @@ def _service_at(url: str) -> "apprise.Apprise | None":
     try:
         import apprise
     except ImportError:
-        raise UsageError("`format: apprise` needs the extra `apprise`: pip install 'sweeper[apprise]'") from None
+        raise lacking_extra("`format: apprise`", "apprise") from None
     # With these, it sends in the calling thread. Its own threads would keep the process alive past the timeout.
     asset = apprise.AppriseAsset(app_id="sweeper", app_desc="sweeper", async_mode=False, service_timeout=0)
     if not (service := apprise.Apprise.instantiate(url, asset=asset)):
