@@ -138,7 +138,7 @@ def _past(text: str) -> datetime | timedelta:
 
 
 def _location(text: str) -> str:
-    if re.match(r"(?!s3:)\w+://", text):
+    if re.match(r"(?!s3://)(\w+://|s3:)", text):
         raise ValueError("write a folder or s3://BUCKET/FOLDER; AWS_ENDPOINT_URL names a store other than AWS")
     return text if text.startswith("s3://") else str(Path(text).expanduser())
 

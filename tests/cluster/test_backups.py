@@ -283,7 +283,8 @@ def test_nothing_is_deleted_that_the_bucket_does_not_have(kube, sweeper, s3, sin
 
 
 def test_a_location_that_cannot_work_is_refused_with_the_way_forward(offline, s3, tmp_path):
-    assert "s3://BUCKET" in offline("history", "gs://bucket", code=2).err
+    for location in ("gs://bucket", "s3:/bucket"):
+        assert "s3://BUCKET" in offline("history", location, code=2).err
     env = s3.environment | {"AWS_ACCESS_KEY_ID": "key\n"}
     assert "AWS_ACCESS_KEY_ID must be one word" in offline("history", s3.url, env=env, code=2).err
     (tmp_path / "obstore.py").write_text("raise ImportError")
