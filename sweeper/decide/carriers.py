@@ -76,26 +76,26 @@ def as_target(obj: Object) -> str:
 def about_namespaces(world: World) -> list[str]:
     """For a plan of some namespaces, which has no item for those themselves: when each goes, or that it is missing."""
     names = world.scope.namespaces or ()
-    return [sentence for sentence in together(lambda name: _about_namespace(name, world), names) if sentence]
+    return [it for sentences in together(lambda name: _about_namespace(name, world), names) for it in sentences]
 
 
-def _about_namespace(name: str, world: World) -> str | None:
+def _about_namespace(name: str, world: World) -> list[str]:
     found = world.ask(Query(world.catalog.named(NAMESPACES), name=name, full=True, optional=True))
     if isinstance(found, Unknown):
-        return None
+        return []
     if not found:
-        return f"There is no namespace {name}: check -n and --context."
+        return [f"There is no namespace {name}: check -n and --context."]
     if (namespace := found[0]).terminating_since:
-        return f"The Namespace {name} is being deleted, with everything in it."
+        return [f"The Namespace {name} is being deleted, with everything in it."]
     if namespace.is_kept or protected.protects_namespace(world, name):
-        return None
+        return []
     if not (deadline := deadline_of(namespace, world)):
-        return None
+        return []
     when = f"{'expires' if world.now < deadline else 'expired'} {relative(deadline, world.now)} ({rfc3339(deadline)})"
-    return (
-        f"The Namespace {name} itself {when}, and everything in it goes with it, unless a guard holds it. "
-        f"To postpone: sweeper extend namespace/{name} 1d"
-    )
+    return [
+        f"The Namespace {name} itself {when}, and everything in it goes with it, unless a guard holds it.",
+        f"To postpone: sweeper extend namespace/{name} 1d",  # A line of its own is not wrapped.
+    ]
 
 
 def _above(obj: Object, world: World) -> Iterator[tuple[Object, Role]]:
