@@ -285,6 +285,15 @@ def test_a_service_leaves_to_the_server_what_it_chose_and_what_is_taken(kube, sw
     assert "is taken" in words(sweeper("restore", "saved")) and kube.alive("Service", "web")
 
 
+def test_an_account_comes_back_with_the_token_that_kubernetes_deleted_with_it(kube, sweeper):
+    kube.create("ServiceAccount", "robot")
+    kube.create("Secret", "token", annotations={"kubernetes.io/service-account.name": "robot"}, type=TOKEN)
+    sweep(kube, sweeper, "ServiceAccount", "robot")
+    eventually(lambda: not kube.get("Secret", "token"))
+    assert "2 restored." in sweeper("restore", "saved").out
+    eventually(lambda: kube.get("Secret", "token").get("data"))
+
+
 def test_a_token_whose_account_is_gone_is_not_called_restored(kube, sweeper):
     kube.create("ServiceAccount", "robot")
     kube.create("Secret", "token", annotations={"kubernetes.io/service-account.name": "robot"}, type=TOKEN)

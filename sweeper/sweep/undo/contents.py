@@ -9,6 +9,7 @@ from sweeper.config.protect import Protect
 from sweeper.decide.along.dependents import Search, every_kind
 from sweeper.decide.along.removals import named_by
 from sweeper.decide.along.tree import Part, Tree
+from sweeper.decide.restoration.bodies import TOKEN_ACCOUNT, is_token
 from sweeper.decide.restoration.order import maker_of
 from sweeper.decide.together import together
 from sweeper.decide.world import Settings, World
@@ -17,7 +18,7 @@ from sweeper.model.errors import WriteFailed
 from sweeper.model.lookup import Answer, Query, Unknown
 from sweeper.model.objects import Object, field
 from sweeper.model.report import Unchecked
-from sweeper.model.resources import Resource
+from sweeper.model.resources import SECRETS, Resource
 from sweeper.model.verdict import Finding, Removal, Teardown
 from sweeper.outside.cluster import Cluster
 from sweeper.outside.deadline import Deadline
@@ -84,6 +85,7 @@ class Contents:
         for obj in chain([self._whole], chain.from_iterable(in_batches(self._get, single, self._cluster.api.workers))):
             yield obj
             yield from self._endpoints_of(obj)
+            yield from self._tokens_of(obj)
         kinds = [it for it in self._cluster.catalog.sweepable if it.namespaced and it.name != "events"]
         places: list[tuple[Resource, str | None]] = [(it, name) for name in tree.namespaces for it in kinds]
         places += {(it.obj.resource, None) for it in parts if it.how == "content"}
@@ -111,6 +113,17 @@ class Contents:
             return ()
         endpoints = Object(self._cluster.catalog.named("endpoints"), obj.namespace, obj.name)
         return self._get(Part(endpoints, "dependent"))
+
+    def _tokens_of(self, obj: Object) -> Iterator[Object]:
+        """Kubernetes deletes an account's token Secrets with it, though it does not own them."""
+        if obj.resource.name != "serviceaccounts":
+            return
+        secrets = self._cluster.catalog.named(SECRETS)
+        for found in list(self._cluster.stream(Query(secrets, obj.namespace))):
+            if isinstance(found, Unknown):
+                self._excuse(secrets, found, needed=False)
+            elif found.annotations.get(TOKEN_ACCOUNT) == obj.name:
+                yield from (it for it in self._get(Part(found, "dependent")) if it.body and is_token(it.body))
 
     def _lists(self, queries: list[Query]) -> Iterator[Object]:
         """Most kinds are empty, so all first pages are asked for together."""
