@@ -2,7 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint e2e bench generate pins clean
+.PHONY: demo test lint e2e bench fuzz generate pins clean
 
 demo: .venv/installed
 	$(BIN)/python -m tests.demo
@@ -21,8 +21,13 @@ lint: .venv/installed
 e2e: .venv/installed
 	$(BIN)/python -m tests.e2e $(ARGS)
 
+# The newer etcd comes from Debian. Elsewhere, put one on PATH: the benchmark refuses an old one.
 bench: .venv/installed
-	$(BIN)/python -m tests.benchmarks $(ARGS)
+	PATH="$$(.ci/newer-etcd build/etcd):$$PATH" $(BIN)/python -m tests.benchmarks $(ARGS)
+
+fuzz: .venv/installed
+	$(BIN)/pip install --quiet atheris
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 # The files that are made from the code: the config's JSON Schemas, the chart's CRD and the README's picture.
 generate: .venv/installed
