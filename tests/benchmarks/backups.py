@@ -4,7 +4,7 @@ import json
 import uuid
 from pathlib import Path
 
-from tests.benchmarks.measuring import compare
+from tests.benchmarks import measuring
 from tests.harness.cli import SWEEPER
 from tests.harness.control_plane import control_plane
 from tests.harness.kube import EXPIRED, eventually
@@ -14,7 +14,7 @@ LIMIT_MIB = 150
 
 
 def measure(title, command, env):
-    [figure] = compare({title: (SWEEPER, *command)}, env, 1).values()
+    figure = measuring.measure((SWEEPER, *command), env=env)
     print(f"  {title:56}{figure.seconds:7.2f} s{figure.mib:6.0f} MiB", flush=True)
     return figure.mib
 
@@ -29,7 +29,7 @@ def large_namespace(plane, name, count, size):
 def many_backups(plane, folder, env, count):
     """Copies of a real backup, each of another object."""
     plane.admin.create("ConfigMap", "part-0", EXPIRED, data={"a": "x" * 2000})
-    compare({"one backup": (SWEEPER, "run", "--yes", "--backup-dir", folder)}, env, 1)
+    measuring.measure((SWEEPER, "run", "--yes", "--backup-dir", folder), env=env)
     [file] = folder.rglob("*.json")
     backup = json.loads(file.read_text())
     for number in range(1, count):

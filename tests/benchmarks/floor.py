@@ -8,10 +8,12 @@ floor.py kubectl-plan|kubectl-delete KUBECONFIG   the shell script that people w
 
 import http.client
 import json
+import math
 import ssl
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
@@ -29,8 +31,9 @@ class Api:
         self.tls, self.local = ssl.create_default_context(cafile=cluster["certificate-authority"]), threading.local()
 
     def call(self, method, path, body=None, accept="application/json"):
-        if not hasattr(self.local, "link"):
+        if time.monotonic() - getattr(self.local, "used_at", -math.inf) > 60:  # The server closes an idle connection.
             self.local.link = http.client.HTTPSConnection(self.host, context=self.tls)
+        self.local.used_at = time.monotonic()
         headers = {"Authorization": f"Bearer {self.token}", "Accept": accept, "Content-Type": "application/json"}
         self.local.link.request(method, path, body and json.dumps(body).encode(), headers)
         reply = self.local.link.getresponse()

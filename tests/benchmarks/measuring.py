@@ -52,10 +52,10 @@ def compare(title, commands, runs, due=None, cluster=None, prepare=None):
     return figures
 
 
-def measure(command, due, cluster):
+def measure(command, due=None, cluster=None, env=None):
     spent = cluster.cpu_seconds if cluster else lambda: (0, 0)
     metered, before = [sys.executable, "-S", "-c", _METER, *map(str, command)], spent()
-    done = subprocess.run(metered, env=cluster.env if cluster else {}, capture_output=True, text=True)
+    done = subprocess.run(metered, env=cluster.env if cluster else env or {}, capture_output=True, text=True)
     servers = [now - then for now, then in zip(spent(), before, strict=True)]
     *own, code = done.stderr.split()[-4:]
     assert code == "0", f"{command}: {done.stderr[-2000:]}"
