@@ -15,6 +15,7 @@ from sweeper.decide.carriers import as_target, carriers, name_of
 from sweeper.decide.extend import with_a_deadline
 from sweeper.decide.world import Settings
 from sweeper.model.errors import UsageError, WriteFailed
+from sweeper.model.helm import RECORDS
 from sweeper.model.lookup import Reader
 from sweeper.model.objects import Object
 from sweeper.model.resources import NAMESPACES, SECRETS
@@ -138,7 +139,7 @@ def _selected(kinds: Sequence[str], selector: Selector, finder: Finder, planner:
     resources = [from_flags.resource_named(it, finder.catalog, quoted(it)) for it in names if f"{it}/" != HELM]
     found = finder.matching(resources, selector) if resources or not names else []
     if len(resources) < len(names):
-        found += finder.matching([finder.catalog.named(SECRETS)], selector & Selector.parse("owner=helm"))
+        found += finder.matching([finder.catalog.named(SECRETS)], selector & RECORDS)
     if not (expiring := planner.settle(partial(with_a_deadline, found))):
         problem = f"nothing that matches has a deadline ({some([str(it) for it in found])})" if found else "no match"
         raise UsageError(f"-l {selector.text}: {problem}; check the selector, -n and --config")

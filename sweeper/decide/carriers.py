@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from msgspec.structs import replace
 
 from sweeper.decide import releases
-from sweeper.decide.along.owners import HELM_POLICY, decisive_owners
+from sweeper.decide.along.owners import decisive_owners
 from sweeper.decide.claim import postponed
 from sweeper.decide.guards import protected
 from sweeper.decide.guards.extension import extended_until
@@ -17,12 +17,13 @@ from sweeper.decide.judge import claim_on
 from sweeper.decide.together import together
 from sweeper.decide.world import World
 from sweeper.model import keys
+from sweeper.model.helm import RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, is_release_name
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, describe
 from sweeper.model.report import Entry, identity
 from sweeper.model.resources import NAMESPACES
 from sweeper.model.selector import is_namespace_name
-from sweeper.model.targets import HELM, is_release_name
+from sweeper.model.targets import HELM
 from sweeper.model.times import parse_label_time, relative, rfc3339
 from sweeper.model.verdict import Finding
 
@@ -110,8 +111,11 @@ def _above(obj: Object, world: World) -> Iterator[tuple[Object, Role]]:
 
 def _release_of(member: Object, world: World) -> Object | None:
     """The newest revision of the release whose uninstall deletes it."""
-    name, namespace = (member.annotations.get(f"meta.helm.sh/release-{it}", "") for it in ("name", "namespace"))
-    if not (is_release_name(name) and is_namespace_name(namespace)) or member.annotations.get(HELM_POLICY) == "keep":
+    name, namespace = member.annotations.get(RELEASE_NAME, ""), member.annotations.get(RELEASE_NAMESPACE, "")
+    if (
+        not (is_release_name(name) and is_namespace_name(namespace))
+        or member.annotations.get(RESOURCE_POLICY) == "keep"
+    ):
         return None
     # A Deployment copies its annotations to its ReplicaSets, which are no members for that.
     revisions = () if member.controlled else world.ask(releases.revisions_query(world, namespace, name))

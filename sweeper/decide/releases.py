@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from sweeper.decide import guards
-from sweeper.decide.guards.helm_record import PREFIX
 from sweeper.decide.helm import hooks
 from sweeper.decide.helm.leftovers import left_behind
 from sweeper.decide.helm.record import Record, named, record_of
 from sweeper.decide.world import MANY_NAMESPACES, World
+from sweeper.model.helm import RECORD_PREFIX, RECORDS, records_of
 from sweeper.model.lookup import Query, Seen
 from sweeper.model.objects import Object
 from sweeper.model.report import Item
 from sweeper.model.resources import SECRETS
-from sweeper.model.selector import Requirement, Selector
 from sweeper.model.text import some
 from sweeper.model.verdict import Finding, Uninstall
 
@@ -23,17 +22,15 @@ _NAMES_SHOWN = 10
 def release_of(obj: Object) -> str | None:
     """The release that this object stores a revision of."""
     name = obj.name.rpartition(".v")[0]
-    return name.removeprefix(PREFIX) if name.startswith(PREFIX) and obj.resource.name == SECRETS else None
+    return name.removeprefix(RECORD_PREFIX) if name.startswith(RECORD_PREFIX) and obj.resource.name == SECRETS else None
 
 
 def revisions_query(world: World, namespace: str, release: str | None = None, user: str | None = None) -> Query:
     """The storage Secrets of one release, or of all in the namespace."""
     secrets = world.catalog.named(SECRETS)
-    labels = {"owner": "helm"} | ({"name": release} if release else {})
-    selector = Selector(Requirement(key, "In", (value,)) for key, value in labels.items())
     if release:
-        return Query(secrets, namespace, selector=selector, user=user, optional=True)
-    return Query(secrets, namespace, selector=selector, widen_at=MANY_NAMESPACES)
+        return Query(secrets, namespace, selector=records_of(release), user=user, optional=True)
+    return Query(secrets, namespace, selector=RECORDS, widen_at=MANY_NAMESPACES)
 
 
 def revision_number(secret: Object) -> int:

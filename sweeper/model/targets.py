@@ -1,18 +1,13 @@
 """How a command line names one object: TYPE/NAME, or helm/NAME for a Helm release."""
 
-import re
 import shlex
 
 from sweeper.model.errors import UsageError
+from sweeper.model.helm import is_release_name
 from sweeper.model.report import Item
 from sweeper.model.text import quoted
 
 HELM = "helm/"
-_RELEASE_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,51}[a-z0-9])?")
-
-
-def is_release_name(name: str) -> bool:
-    return bool(_RELEASE_NAME.fullmatch(name))
 
 
 def release_named(target: str) -> str | None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from sweeper.decide import releases
 from sweeper.model.errors import ClusterError, UsageError
+from sweeper.model.helm import records_of
 from sweeper.model.lookup import Query, Reader, Unknown
 from sweeper.model.objects import Object, describe
 from sweeper.model.resources import SECRETS, Resource
@@ -31,7 +32,7 @@ class Finder:
 
     def release(self, name: str) -> Object:
         """The Secret of its newest revision, which stands for it."""
-        query = Query(self.catalog.named(SECRETS), self._namespace, selector=Selector.parse(f"owner=helm,name={name}"))
+        query = Query(self.catalog.named(SECRETS), self._namespace, selector=records_of(name))
         what = describe("Helm release", self._namespace, name)
         return releases.newest(self._present(self._reader.read_one(query), query, what, HELM + name))
 

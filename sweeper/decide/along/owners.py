@@ -4,20 +4,20 @@ from functools import lru_cache
 
 from sweeper.decide.world import MANY_NAMESPACES, World, remembered
 from sweeper.model import keys
+from sweeper.model.helm import RECORDS, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY
 from sweeper.model.lookup import Digest, Query, Unknown
 from sweeper.model.objects import Object, Owner
 from sweeper.model.resources import NAMESPACES, PROJECTS, SECRETS, Resource
-from sweeper.model.selector import Selector, is_namespace_name
+from sweeper.model.selector import is_namespace_name
 
 REVISION = "deployment.kubernetes.io/revision"
-HELM_POLICY = "helm.sh/resource-policy"
 ORPHAN_FINALIZER = "orphan"
-_RELEASE, _RELEASE_NAMESPACE = "meta.helm.sh/release-name", "meta.helm.sh/release-namespace"
-_HELM_RECORDS = Selector.parse("owner=helm")
 
 _OUTLINE_LABELS = frozenset([keys.TTL, keys.EXPIRES])
 _PEERS_KEYS = (keys.JANITOR_TTL, keys.JANITOR_EXPIRES, keys.TWIN_TTL)
-_OUTLINE_ANNOTATIONS = frozenset([*_PEERS_KEYS, keys.PROPAGATION, REVISION, HELM_POLICY, _RELEASE, _RELEASE_NAMESPACE])
+_OUTLINE_ANNOTATIONS = frozenset(
+    [*_PEERS_KEYS, keys.PROPAGATION, REVISION, RESOURCE_POLICY, RELEASE_NAME, RELEASE_NAMESPACE]
+)
 _NONE: dict[str, str] = {}
 
 
@@ -132,8 +132,8 @@ def takers(obj: Object, world: World) -> frozenset[str]:
     line = [obj, *decisive_owners(obj, world)]
     found = [it.key for it in line]
     for it in line:
-        if (release := it.annotations.get(_RELEASE)) and it.annotations.get(HELM_POLICY) != "keep":
-            found += _revisions(world, it.annotations.get(_RELEASE_NAMESPACE, "")).get(release, ())
+        if (release := it.annotations.get(RELEASE_NAME)) and it.annotations.get(RESOURCE_POLICY) != "keep":
+            found += _revisions(world, it.annotations.get(RELEASE_NAMESPACE, "")).get(release, ())
     # Only a cluster-wide pass has Namespaces among its candidates.
     if obj.namespace and world.scope.namespaces is None:
         namespaces = by_name(world, world.catalog.named(NAMESPACES), None)
@@ -148,7 +148,7 @@ def _revisions(world: World, namespace: str) -> dict[str, list[str]]:
     if not is_namespace_name(namespace):
         return {}
     secrets = world.catalog.named(SECRETS)
-    answer = world.ask(Query(secrets, namespace, selector=_HELM_RECORDS, widen_at=MANY_NAMESPACES, optional=True))
+    answer = world.ask(Query(secrets, namespace, selector=RECORDS, widen_at=MANY_NAMESPACES, optional=True))
     found: dict[str, list[str]] = {}
     for secret in () if isinstance(answer, Unknown) else answer:
         found.setdefault(secret.labels.get("name", ""), []).append(secret.key)

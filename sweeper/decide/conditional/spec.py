@@ -1,6 +1,5 @@
 """Checks a spec, and what its author may do with the sweeper's rights. A mistake shows before the TTL ends."""
 
-import re
 from collections import Counter
 from datetime import timedelta
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.conditional_ttl import Spec, Target
 from sweeper.model.durations import parse_duration
+from sweeper.model.helm import is_release_name
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.resources import SECRETS, Resource
@@ -23,7 +23,6 @@ from sweeper.model.text import quoted
 from sweeper.model.verdict import Finding
 
 _MAX_SELECTOR = 50_000  # it has to fit in a URL
-_RELEASE_NAME = re.compile(r"(?=.{1,53}$)[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
 
 
 class Checked(NamedTuple):
@@ -76,7 +75,7 @@ def _without_nulls(value: Any) -> Any:
 def release_to_uninstall(spec: Spec) -> str | None:
     if not (spec.helm and spec.helm.delete):
         return None
-    if not _RELEASE_NAME.fullmatch(spec.helm.release):
+    if not is_release_name(spec.helm.release):
         raise _invalid(f"spec.helm.release is {quoted(spec.helm.release)}, which is not the name of a Helm release")
     return spec.helm.release
 

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from sweeper.decide.along.dependents import Search, kept_query
-from sweeper.decide.along.owners import HELM_POLICY, by_name, decisive_owners
+from sweeper.decide.along.owners import by_name, decisive_owners
 from sweeper.decide.along.removals import containers, kinds_with, named_by
 from sweeper.decide.along.tree import CLAIMS, VOLUMES, Part, Tree
 from sweeper.decide.guards import helm_record, holds, in_use, keep, keep_unknown, protected
@@ -19,6 +19,7 @@ from sweeper.decide.references.routes import targets
 from sweeper.decide.references.usage import Doubt, none_is_used, usage_from_outside, usage_of
 from sweeper.decide.together import together
 from sweeper.decide.world import World, remembered
+from sweeper.model.helm import RESOURCE_POLICY
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
 from sweeper.model.resources import NAMESPACES, Resource
@@ -156,7 +157,7 @@ def _require_left_behind(left_behind: Sequence[Object], tree: Tree) -> None:
     names = {(it.resource.name, it.namespace, it.name) for it in left_behind}
     for part in tree.along:
         if part.how in _FOUND and (part.obj.resource.name, part.obj.namespace, part.obj.name) in names:
-            raise Finding("held", keep.NAME, f"{taking(part)}: the chart marks it {HELM_POLICY}: keep")
+            raise Finding("held", keep.NAME, f"{taking(part)}: the chart marks it {RESOURCE_POLICY}: keep")
 
 
 def _uses(tree: Tree, world: World, part: Part) -> list[_Use]:

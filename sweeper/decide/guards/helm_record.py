@@ -2,15 +2,15 @@
 
 from sweeper.decide.parts import Guard
 from sweeper.decide.world import World
+from sweeper.model.helm import RECORD_PREFIX
 from sweeper.model.objects import Object
 from sweeper.model.verdict import Finding
 
 NAME = "HelmRecord"
-PREFIX = "sh.helm.release.v1."
 
 
 def hold(obj: Object, world: World) -> Finding | None:
-    if obj.name.startswith(PREFIX) and obj.resource.name in ("secrets", "configmaps"):
+    if obj.name.startswith(RECORD_PREFIX) and obj.resource.name in ("secrets", "configmaps"):
         advice = "" if world.config.helm_releases else "; helmReleases: true in the config uninstalls it instead"
         return Finding("held", NAME, f"it stores a Helm release, which deleting it would orphan{advice}")
     return None

@@ -8,9 +8,9 @@ from typing import Annotated, NamedTuple
 
 import msgspec
 
-from sweeper.decide.along.owners import HELM_POLICY
 from sweeper.decide.world import World
 from sweeper.model import documents
+from sweeper.model.helm import RESOURCE_POLICY
 from sweeper.model.lookup import Digest, Query, Unknown
 from sweeper.model.objects import Json, Object, field, is_list, is_path_segment, walk
 from sweeper.model.selector import is_namespace_name
@@ -132,7 +132,7 @@ def _time(text: str | None) -> datetime | None:
 
 
 def _is_kept(manifest: Json) -> bool:
-    return str((field(manifest, "metadata.annotations") or {}).get(HELM_POLICY, "")).strip().lower() == "keep"
+    return str((field(manifest, "metadata.annotations") or {}).get(RESOURCE_POLICY, "")).strip().lower() == "keep"
 
 
 def _objects(manifests: Iterable[Json]) -> list[Json]:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sweeper.decide.restoration.saved import Backup, Place, Saved
 from sweeper.model.errors import UsageError
+from sweeper.model.helm import RELEASE_NAME, RELEASE_NAMESPACE
 from sweeper.model.objects import is_path_segment
 from sweeper.model.targets import release_named
 from sweeper.model.text import quoted
@@ -140,4 +141,4 @@ def _subject(saved: Saved) -> Place:
 def _is_member(saved: Saved, release: str, homes: Collection[str]) -> bool:
     """A Deployment's annotations reach its ReplicaSets too, which belong to the release all the same."""
     notes = saved.obj.annotations
-    return notes.get("meta.helm.sh/release-name") == release and notes.get("meta.helm.sh/release-namespace") in homes
+    return notes.get(RELEASE_NAME) == release and notes.get(RELEASE_NAMESPACE) in homes

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from sweeper.model.backups import Heading
+from sweeper.model.helm import RECORDS
 from sweeper.model.objects import Json, Object, field
 
 Place = tuple[str, str, str]
@@ -38,7 +39,7 @@ class Saved(NamedTuple):
     def record_of(self) -> str | None:
         """The Helm release that it stores a revision of."""
         labels = self.obj.labels
-        return labels.get("name") if self.type == "Secret" and labels.get("owner") == "helm" else None
+        return labels.get("name") if self.type == "Secret" and RECORDS.matches(labels) else None
 
     @property
     def is_uninstalling(self) -> bool:

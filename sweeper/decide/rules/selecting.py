@@ -3,11 +3,10 @@
 from sweeper.config.selection import ALL_KINDS, HELM, Selection
 from sweeper.decide.expressions import NAME_LABEL, namespace_of
 from sweeper.decide.world import World, remembered
+from sweeper.model.helm import RECORDS
 from sweeper.model.objects import Object
 from sweeper.model.resources import SECRETS, Resource
-from sweeper.model.selector import Requirement, Selector
-
-HELM_RECORDS = Selector([Requirement("owner", "In", ("helm",))])
+from sweeper.model.selector import Selector
 
 
 @remembered
@@ -24,7 +23,7 @@ def namespaced_kinds(world: World) -> list[Resource]:
 
 @remembered
 def selector_of(world: World, entry: Selection) -> Selector:
-    return entry.selector & HELM_RECORDS if entry.names(HELM) else entry.selector
+    return entry.selector & RECORDS if entry.names(HELM) else entry.selector
 
 
 def in_selected_namespace(entry: Selection, obj: Object, world: World) -> bool:

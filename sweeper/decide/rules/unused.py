@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 from sweeper.config.expression import ExpressionError, unless_failed
 from sweeper.decide.deletion import GITOPS_MARKS
-from sweeper.decide.guards import helm_record
 from sweeper.decide.references.usage import every_use_of
 from sweeper.decide.rules.name_search import named_by
 from sweeper.decide.rules.origins import has_live_owner, made_by_kubernetes
 from sweeper.decide.world import MANY_NAMESPACES, World, remembered
+from sweeper.model.helm import RECORD_PREFIX, RELEASE_NAME
 from sweeper.model.lookup import Digest, Query, Unknown
 from sweeper.model.objects import Object, field, is_path_segment, walk
 from sweeper.model.resources import SECRETS
@@ -18,7 +18,7 @@ from sweeper.model.text import some
 _ACCOUNTS = "serviceaccounts"
 _TOKEN_OF = "kubernetes.io/service-account.name"
 _MANAGED_BY = "app.kubernetes.io/managed-by"
-_HELM_ANNOTATIONS = ("meta.helm.sh/release-name", "helm.sh/hook")
+_HELM_ANNOTATIONS = (RELEASE_NAME, "helm.sh/hook")
 _ROLE_BINDINGS, _CLUSTER_BINDINGS = (f"{it}rolebindings.rbac.authorization.k8s.io" for it in ("", "cluster"))
 
 
@@ -40,7 +40,7 @@ def _managed(obj: Object, world: World) -> str | None:
     if made_by_kubernetes(obj):
         return "Kubernetes itself made it"
     in_chart = obj.labels.get(_MANAGED_BY) == "Helm" or any(key in obj.annotations for key in _HELM_ANNOTATIONS)
-    if in_chart or obj.name.startswith(helm_record.PREFIX):
+    if in_chart or obj.name.startswith(RECORD_PREFIX):
         return "it belongs to a Helm release"
     for key, tool in GITOPS_MARKS.items():
         if key in obj.labels or key in obj.annotations:

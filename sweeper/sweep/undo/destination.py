@@ -7,11 +7,11 @@ from datetime import datetime
 import msgspec
 
 from sweeper.decide.restoration.saved import Place, Saved
+from sweeper.model import helm
 from sweeper.model.errors import WriteFailed
 from sweeper.model.lookup import Answer, Query, Unknown
 from sweeper.model.objects import Json, Object
 from sweeper.model.resources import Catalog, Resource
-from sweeper.model.selector import Requirement, Selector
 from sweeper.model.targets import command
 from sweeper.outside.cluster import Cluster
 from sweeper.outside.discovery import discover
@@ -63,7 +63,7 @@ class Destination:
         return self._cluster.read_one(Query.for_object(Object(resource, namespace, name), full=full))
 
     def records_of(self, release: str, namespace: str) -> Answer:
-        labels = Selector([Requirement("owner", "In", ("helm",)), Requirement("name", "In", (release,))])
+        labels = helm.records_of(release)
         return self._cluster.read_one(Query(self.catalog.named("secrets"), namespace, selector=labels, full=True))
 
     def create(self, resource: Resource, namespace: str, body: Json) -> Reply | None:
