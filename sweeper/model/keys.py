@@ -19,10 +19,13 @@ JANITOR_TTL = "janitor/ttl"
 JANITOR_EXPIRES = "janitor/expires"
 TWIN_TTL = "k8s-ttl-controller.twin.sh/ttl"
 TWIN_REFRESHED_AT = "k8s-ttl-controller.twin.sh/refreshed-at"
+COMPAT_TTLS = {"kube-janitor": (JANITOR_TTL, JANITOR_EXPIRES), "k8s-ttl-controller": (TWIN_TTL,)}
+"""For each value of the config's `compat`, the annotations that give a deadline."""
 
 TARGET_FINALIZER = "cleaner.vtex.io/target-finalizer"
 RELEASE_FINALIZER = "cleaner.vtex.io/release-finalizer"
 EVENT_FINALIZER = "cleaner.vtex.io/cloud-event-finalizer"
 TEARDOWN_FINALIZERS = (TARGET_FINALIZER, RELEASE_FINALIZER, EVENT_FINALIZER)
 
+TOKEN_ACCOUNT = "kubernetes.io/service-account.name"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"

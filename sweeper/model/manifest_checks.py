@@ -19,7 +19,6 @@ _TEMPLATES = (
 )
 _WRITTEN_BY_PEOPLE = (keys.TTL, keys.PROPAGATION, keys.KEEP, keys.KEEP_UNTIL, keys.RENEWED_AT, keys.OWNER)
 _KNOWN = frozenset(key for name, key in vars(keys).items() if name.isupper() and isinstance(key, str))
-_OUR_PREFIXES = ("sweeper/", "cleanup.kyverno.io/")
 _ALIKE = 0.77  # takes kyverno.io/ttl, but not policies.kyverno.io/title
 _LONGEST_KEY = 64
 
@@ -68,6 +67,7 @@ def _meant(key: str) -> str | None:
     if key in _KNOWN:
         return None
     key = key.lower()
-    if same_name := [it for it in _WRITTEN_BY_PEOPLE if key in (prefix + it.split("/")[1] for prefix in _OUR_PREFIXES)]:
-        return same_name[0]
+    for known in _WRITTEN_BY_PEOPLE:
+        if key in (prefix + known.split("/")[1] for prefix in keys.OUR_PREFIXES):
+            return known
     return next(iter(get_close_matches(key, _WRITTEN_BY_PEOPLE, n=1, cutoff=_ALIKE)), None)

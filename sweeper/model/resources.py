@@ -6,6 +6,10 @@ from sweeper.model.text import quoted, suggestion
 
 NAMESPACES = "namespaces"
 SECRETS = "secrets"
+CONFIG_MAPS = "configmaps"
+ACCOUNTS = "serviceaccounts"
+CLAIMS = "persistentvolumeclaims"
+VOLUMES = "persistentvolumes"
 CRDS = "customresourcedefinitions.apiextensions.k8s.io"
 CONDITIONAL_TTLS = "conditionalttls.cleaner.vtex.io"
 PROJECTS = "projects.project.openshift.io"

@@ -14,9 +14,9 @@ REVISION = "deployment.kubernetes.io/revision"
 ORPHAN_FINALIZER = "orphan"
 
 _OUTLINE_LABELS = frozenset([keys.TTL, keys.EXPIRES])
-_PEERS_KEYS = (keys.JANITOR_TTL, keys.JANITOR_EXPIRES, keys.TWIN_TTL)
+_COMPAT_TTLS = [key for names in keys.COMPAT_TTLS.values() for key in names]
 _OUTLINE_ANNOTATIONS = frozenset(
-    [*_PEERS_KEYS, keys.PROPAGATION, REVISION, RESOURCE_POLICY, RELEASE_NAME, RELEASE_NAMESPACE]
+    [*_COMPAT_TTLS, keys.PROPAGATION, REVISION, RESOURCE_POLICY, RELEASE_NAME, RELEASE_NAMESPACE]
 )
 _NONE: dict[str, str] = {}
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from sweeper.decide.along.dependents import Search, every_kind
-from sweeper.decide.along.tree import CLAIMS, Part, Tree
+from sweeper.decide.along.tree import Part, Tree
 from sweeper.decide.world import MANY_NAMESPACES, World
 from sweeper.model import keys
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
-from sweeper.model.resources import CRDS, NAMESPACES, Resource
+from sweeper.model.resources import CLAIMS, CRDS, NAMESPACES, Resource
 from sweeper.model.verdict import Deletion, Removal, Uninstall
 
 

@@ -14,9 +14,7 @@ from sweeper.decide.world import MANY_NAMESPACES, World, remembered
 from sweeper.model import objects
 from sweeper.model.lookup import Answer, Digest, Query, Unknown
 from sweeper.model.objects import Object
-from sweeper.model.resources import NAMESPACES, PROJECTS, Resource
-
-CLAIMS, VOLUMES = "persistentvolumeclaims", "persistentvolumes"
+from sweeper.model.resources import CLAIMS, NAMESPACES, PROJECTS, VOLUMES, Resource
 
 How = Literal["itself", "target", "release", "member", "dependent", "content", "volume"]
 

@@ -10,10 +10,9 @@ from msgspec.structs import replace
 from sweeper.decide.along.dependents import Search, kept_query
 from sweeper.decide.along.owners import by_name, decisive_owners
 from sweeper.decide.along.removals import containers, kinds_with, named_by
-from sweeper.decide.along.tree import CLAIMS, VOLUMES, Part, Tree
+from sweeper.decide.along.tree import Part, Tree
 from sweeper.decide.guards import helm_record, holds, in_use, keep, keep_unknown, protected
 from sweeper.decide.guards.unchecked import excuse
-from sweeper.decide.references.built_in import CONFIG_MAPS, SECRETS
 from sweeper.decide.references.referrers import Referrer
 from sweeper.decide.references.routes import targets
 from sweeper.decide.references.usage import Doubt, none_is_used, usage_from_outside, usage_of
@@ -22,7 +21,7 @@ from sweeper.decide.world import World, remembered
 from sweeper.model.helm import RESOURCE_POLICY
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
-from sweeper.model.resources import NAMESPACES, Resource
+from sweeper.model.resources import CLAIMS, CONFIG_MAPS, NAMESPACES, SECRETS, VOLUMES, Resource
 from sweeper.model.text import counted, some
 from sweeper.model.verdict import Finding, Removal, Teardown, Uninstall
 

@@ -15,7 +15,6 @@ NAME = "Inherited"
 _COPIES_WHEN_CONTROLLED = ("endpointslices.discovery.k8s.io", "replicasets.apps", "controllerrevisions.apps")
 # Their TTL comes from a template, where it was put for them.
 _NEVER_COPIES = ("pods", "jobs.batch")
-_PEERS_KEYS = {"kube-janitor": (keys.JANITOR_TTL, keys.JANITOR_EXPIRES), "k8s-ttl-controller": (keys.TWIN_TTL,)}
 
 
 def hold(obj: Object, world: World) -> Finding | None:
@@ -47,7 +46,7 @@ def _ttl_marks(obj: Object, world: World) -> dict[str, str]:
     """The label or annotations that its deadline comes from. The sources rank in this order."""
     if keys.TTL in obj.labels:
         return {keys.TTL: obj.labels[keys.TTL]}
-    peers = [key for peer in world.config.compat for key in _PEERS_KEYS[peer] if key in obj.annotations]
+    peers = [key for peer in world.config.compat for key in keys.COMPAT_TTLS[peer] if key in obj.annotations]
     if peers:
         return {key: obj.annotations[key] for key in peers}
     return {keys.EXPIRES: obj.labels[keys.EXPIRES]} if keys.EXPIRES in obj.labels else {}

@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from sweeper.model import keys
 from sweeper.model.objects import Object, field, walk
+from sweeper.model.resources import ACCOUNTS, CLAIMS, CONFIG_MAPS, SECRETS
 
-CONFIG_MAPS, SECRETS, CLAIMS, ACCOUNTS = "configmaps", "secrets", "persistentvolumeclaims", "serviceaccounts"
 SERVICES = "services"
 STORAGE_CLASSES, PRIORITY_CLASSES = "storageclasses.storage.k8s.io", "priorityclasses.scheduling.k8s.io"
 RUNTIME_CLASSES, INGRESS_CLASSES = "runtimeclasses.node.k8s.io", "ingressclasses.networking.k8s.io"
@@ -14,7 +15,6 @@ _CLASSES = (STORAGE_CLASSES, PRIORITY_CLASSES, RUNTIME_CLASSES, INGRESS_CLASSES)
 ANY_NAMESPACE = "*"
 _ANY_ORDINAL = "*"
 _UNLESS_TOKEN = " (unless it is a token)"
-_TOKEN_OF = "kubernetes.io/service-account.name"
 _KINDS = {CONFIG_MAPS: "ConfigMap", SECRETS: "Secret", CLAIMS: "PersistentVolumeClaim"}
 
 Fields = dict[str, str]
@@ -168,7 +168,7 @@ def names_for(target: Object) -> list[str]:
     if target.resource.name == CLAIMS and ordinal.isdecimal():
         return [target.name, f"{stem}-{_ANY_ORDINAL}"]
     # An account must not hold its token, or a TTL could never end the access that the token gives.
-    if target.resource.name == SECRETS and _TOKEN_OF not in target.annotations:
+    if target.resource.name == SECRETS and keys.TOKEN_ACCOUNT not in target.annotations:
         return [target.name, target.name + _UNLESS_TOKEN]
     return [target.name]
 

@@ -10,8 +10,6 @@ from sweeper.decide.restoration.saved import type_of
 from sweeper.model import keys
 from sweeper.model.objects import Json, field, walk
 
-TOKEN_ACCOUNT = "kubernetes.io/service-account.name"
-
 _OWN_METADATA = ("name", "namespace", "labels", "annotations", "finalizers")
 _JOB_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
 # Controllers add these where they are needed. On an object that they do not know, some would never come off.

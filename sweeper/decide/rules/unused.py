@@ -9,14 +9,13 @@ from sweeper.decide.references.usage import every_use_of
 from sweeper.decide.rules.name_search import named_by
 from sweeper.decide.rules.origins import has_live_owner, made_by_kubernetes
 from sweeper.decide.world import MANY_NAMESPACES, World, remembered
+from sweeper.model import keys
 from sweeper.model.helm import RECORD_PREFIX, RELEASE_NAME
 from sweeper.model.lookup import Digest, Query, Unknown
 from sweeper.model.objects import Object, field, is_path_segment, walk
-from sweeper.model.resources import SECRETS
+from sweeper.model.resources import ACCOUNTS, SECRETS
 from sweeper.model.text import some
 
-_ACCOUNTS = "serviceaccounts"
-_TOKEN_OF = "kubernetes.io/service-account.name"
 _MANAGED_BY = "app.kubernetes.io/managed-by"
 _HELM_ANNOTATIONS = (RELEASE_NAME, "helm.sh/hook")
 _ROLE_BINDINGS, _CLUSTER_BINDINGS = (f"{it}rolebindings.rbac.authorization.k8s.io" for it in ("", "cluster"))
@@ -75,15 +74,15 @@ class _Mention(NamedTuple):
 
 
 def _token_of_an_account(obj: Object, world: World) -> str | None:
-    if obj.resource.name != SECRETS or not is_path_segment(account := obj.annotations.get(_TOKEN_OF, "")):
+    if obj.resource.name != SECRETS or not is_path_segment(account := obj.annotations.get(keys.TOKEN_ACCOUNT, "")):
         return None
-    if isinstance(found := world.ask(Query(world.catalog.named(_ACCOUNTS), obj.namespace, account)), Unknown):
+    if isinstance(found := world.ask(Query(world.catalog.named(ACCOUNTS), obj.namespace, account)), Unknown):
         raise ExpressionError(found.message)
     return f"it is a token of the ServiceAccount {account}" if found else None
 
 
 def _bound_or_has_a_token(obj: Object, world: World) -> str | None:
-    if obj.resource.name != _ACCOUNTS:
+    if obj.resource.name != ACCOUNTS:
         return None
     # A binding may be anywhere. Whoever may not look everywhere may still look in the account's own namespace.
     everywhere = _mentions(world, _ROLE_BINDINGS, None, _subjects)
@@ -118,8 +117,8 @@ def _mentions(
 
 
 def _account_of_token(secret: Object) -> Iterator[tuple[str, str]]:
-    if _TOKEN_OF in secret.annotations:
-        yield secret.namespace, secret.annotations[_TOKEN_OF]
+    if keys.TOKEN_ACCOUNT in secret.annotations:
+        yield secret.namespace, secret.annotations[keys.TOKEN_ACCOUNT]
 
 
 def _subjects(binding: Object) -> Iterator[tuple[str, str]]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sweeper.decide.restoration import volumes
-from sweeper.decide.restoration.bodies import TOKEN_ACCOUNT, is_token, restorable
+from sweeper.decide.restoration.bodies import is_token, restorable
 from sweeper.decide.restoration.caveats import caveats
 from sweeper.decide.restoration.difference import differences
 from sweeper.decide.restoration.saved import Saved
@@ -85,7 +85,7 @@ class Recreation:
         found = self._destination.read(resource, obj.namespace, obj.name)
         if not isinstance(found, Unknown) and found:
             return self._existing(saved, body, found[0])
-        if is_token(body) and self._lacks_account(obj.namespace, account := obj.annotations[TOKEN_ACCOUNT]):
+        if is_token(body) and self._lacks_account(obj.namespace, account := obj.annotations[keys.TOKEN_ACCOUNT]):
             return _failure(saved, f"Kubernetes would delete it again: first create the ServiceAccount {account}")
         return self._new(saved, body, resource)
 
