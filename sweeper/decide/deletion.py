@@ -6,7 +6,7 @@ from sweeper.model.objects import Object
 from sweeper.model.report import Item
 from sweeper.model.verdict import Deletion
 
-GITOPS_MARKS = {
+_GITOPS_MARKS = {
     "argocd.argoproj.io/instance": "Argo CD",
     "argocd.argoproj.io/tracking-id": "Argo CD",
     "kustomize.toolkit.fluxcd.io/name": "Flux",
@@ -21,9 +21,15 @@ def propagation_policy(obj: Object) -> str:
     return policy
 
 
-def deletion(obj: Object, item: Item, user: str | None = None) -> Deletion:
-    for key, tool in GITOPS_MARKS.items():
+def gitops_tool(obj: Object) -> str | None:
+    """The tool that applies this object from Git, if its labels or annotations show one."""
+    for key, tool in _GITOPS_MARKS.items():
         if key in obj.labels or key in obj.annotations:
-            item = item.noting(f"{tool} manages it, so it may come back")
-            break
+            return tool
+    return None
+
+
+def deletion(obj: Object, item: Item, user: str | None = None) -> Deletion:
+    if tool := gitops_tool(obj):
+        item = item.noting(f"{tool} manages it, so it may come back")
     return Deletion(obj, item, propagation_policy(obj), user)

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
-from sweeper.model.objects import Object, describe
+from sweeper.model.objects import Object
 from sweeper.model.report import Entry, Item, Unchecked
 
 Result = Literal["restored", "exists", "differs", "skipped", "failed"]
@@ -61,7 +61,7 @@ class Deleted(Entry, frozen=True, omit_defaults=False):
     restore: str
 
     def __str__(self) -> str:
-        return describe("Helm release" if self.release else self.kind, self.namespace, self.release or self.name)
+        return self.described(self.release)
 
 
 class History(msgspec.Struct, frozen=True, rename="camel"):

@@ -44,6 +44,14 @@ class Entry(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=
         """As `kubectl -o name` prints it."""
         return f"{'.'.join(filter(None, (self.kind.lower(), self.group)))}/{self.name}"
 
+    @property
+    def is_namespace(self) -> bool:
+        return self.kind == "Namespace" and not self.group
+
+    def described(self, release: str | None) -> str:
+        """Its name for people. A Secret that stores a Helm `release` goes by the name of that."""
+        return describe("Helm release" if release else self.kind, self.namespace, release or self.name)
+
     def __str__(self) -> str:
         return describe(self.kind, self.namespace, self.name)
 
@@ -91,9 +99,7 @@ class Item(Entry, frozen=True):
         return self.with_state(self.state, self.reason, "; ".join(filter(None, (self.message, remark))))
 
     def __str__(self) -> str:
-        if self.release:
-            return describe("Helm release", self.namespace, self.release)
-        return describe(self.kind, self.namespace, self.name)
+        return self.described(self.release)
 
 
 class Change(Entry, frozen=True):

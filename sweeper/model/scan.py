@@ -5,7 +5,6 @@ from typing import Literal
 
 import msgspec
 
-from sweeper.model.objects import describe
 from sweeper.model.report import Entry, SweptCluster, Unchecked
 
 
@@ -21,7 +20,7 @@ class ScanItem(Entry, frozen=True):
     file: str | None = None
 
     def __str__(self) -> str:
-        return describe("Helm release" if self.release else self.kind, self.namespace, self.release or self.name)
+        return self.described(self.release)
 
 
 class ScanReport(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):

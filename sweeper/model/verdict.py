@@ -22,6 +22,10 @@ class Finding(Exception):
     def on(self, item: Item) -> Item:
         return item.with_state(self.state, self.reason, self.message)
 
+    def prefixed(self, words: str) -> "Finding":
+        """The same state and reason, for another object: `words` say how the two are related."""
+        return Finding(self.state, self.reason, f"{words} {self.message}")
+
 
 class InUse(Finding):
     def __init__(self, state: State, message: str, referrers: frozenset[str], staying: frozenset[str]) -> None:

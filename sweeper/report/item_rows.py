@@ -70,9 +70,9 @@ def _groups(rows: list[_Row]) -> list[_Group]:
     """Namespaces themselves come first, and then the groups with the most pressing rows."""
     places: dict[str | None, list[_Row]] = defaultdict(list)
     for row in rows:
-        if not totals.is_namespace(row.item):
+        if not row.item.is_namespace:
             places[row.item.namespace].append(row)
-    namespaces = [row for row in rows if totals.is_namespace(row.item)]
+    namespaces = [row for row in rows if row.item.is_namespace]
     titles: dict[str | None, str] = {None: "no namespace"}
     titles |= {it.item.name: f"{it.item.name}: {it.state} as a whole" for it in namespaces if it.state in _GOING}
     groups = [_Group(titles.get(name, str(name)), listed, name) for name, listed in places.items()]

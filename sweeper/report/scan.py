@@ -61,7 +61,7 @@ def _title(report: ScanReport) -> list[str]:
 
 
 def _whose(item: ScanItem) -> str:
-    namespace = item.name if item.kind == "Namespace" and not item.group else item.namespace
+    namespace = item.name if item.is_namespace else item.namespace
     return item.owner or (f"namespace {namespace}" if namespace else "no namespace")
 
 

@@ -16,7 +16,7 @@ def sentences(report: Report) -> list[str]:
         items = [item for item in report.items if item.state == state]
         if lost := final(items, with_names=True):
             found.append(f"{state.title()}, and cannot be undone: {'; '.join(lost)}.")
-        if kinds := Counter(item.kind for item in items if not (item.release or is_namespace(item))):
+        if kinds := Counter(item.kind for item in items if not (item.release or item.is_namespace)):
             counts = [counted(number, kind) for kind, number in kinds.most_common(_MOST_KINDS)]
             if others := sum(number for _, number in kinds.most_common()[_MOST_KINDS:]):
                 counts.append(f"{others} of other kinds")
@@ -28,7 +28,7 @@ def final(items: Sequence[Item], *, with_names: bool) -> list[str]:
     """The Namespaces, the releases and the storage among these items, as a phrase each."""
     claims = claims_of(items)
     size = size_in_words(sum(claim.bytes for claim in claims))
-    namespaces = [item.name for item in items if is_namespace(item)]
+    namespaces = [item.name for item in items if item.is_namespace]
     releases = [f"{item.namespace or ''}/{item.release}".lstrip("/") for item in items if item.release]
     phrases = {
         counted(len(namespaces), "Namespace"): namespaces,
@@ -49,8 +49,4 @@ def storage(item: Item) -> str:
 
 def is_final(item: Item) -> bool:
     """Whether its deletion cannot be undone."""
-    return is_namespace(item) or bool(item.release or item.claims)
-
-
-def is_namespace(item: Item) -> bool:
-    return item.kind == "Namespace" and not item.group
+    return item.is_namespace or bool(item.release or item.claims)

@@ -161,7 +161,7 @@ def _deletions(found: Iterable[Object], obj: Object, item: Item, world: World) -
         try:
             propagation_policy(target)
         except Finding as finding:
-            raise Finding(finding.state, finding.reason, f"on its target {target}, {finding.message}") from None
+            raise finding.prefixed(f"on its target {target},") from None
     user = world.config.tenants.user(obj.namespace)
     return tuple(deletion(target, _part(target, "target", obj, item), user) for target in targets)
 

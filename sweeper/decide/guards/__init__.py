@@ -44,7 +44,7 @@ def require_unprotected(taken_along: Iterable[Object], world: World) -> None:
                 raise hold
             require_well_placed(obj)
         except Finding as finding:
-            raise Finding(finding.state, finding.reason, f"it would take {obj} along: {finding.message}") from None
+            raise finding.prefixed(f"it would take {obj} along:") from None
 
     together(require, taken_along)
 

@@ -132,13 +132,13 @@ def _require_unprotected(world: World, part: Part) -> None:
     if not hold and (unread := excuse(world, "dependents", keep_unknown.failures(part.obj, world))):
         hold = keep_unknown.finding(unread)
     if hold:
-        raise Finding(hold.state, hold.reason, f"{taking(part)}: {hold.message}")
+        raise hold.prefixed(f"{taking(part)}:")
 
 
 def _require_no_hold(tree: Tree, world: World) -> None:
     def require(part: Part) -> None:
         if hold := holds.on_part(part, world):
-            raise Finding(hold.state, hold.reason, f"{taking(part)}: {hold.message}") if part.parent else hold
+            raise hold.prefixed(f"{taking(part)}:") if part.parent else hold
 
     together(require, tree.parts.values())
     if hold := holds.on_unread(tree.unread, world):

@@ -45,5 +45,5 @@ def extended_until(obj: Object, world: World) -> datetime | None:
             require_well_placed(config_map)
             return annotated_time(config_map, keys.KEEP_UNTIL)
     except Finding as finding:
-        raise Finding(finding.state, finding.reason, f"on {wanted}, {finding.message}") from None
+        raise finding.prefixed(f"on {wanted},") from None
     return None

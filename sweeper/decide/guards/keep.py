@@ -15,7 +15,7 @@ NAME = "Keep"
 
 
 def hold(obj: Object, world: World) -> Finding | None:
-    if _has_label(obj):
+    if obj.is_kept:
         return Finding("held", NAME, f"it is labelled {keys.KEEP}")
     if obj.namespace and namespace_is_kept(world, obj.namespace) is True:
         return Finding("held", NAME, f"its Namespace is labelled {keys.KEEP}")
@@ -36,11 +36,7 @@ def namespace_is_kept(world: World, name: str) -> bool | Unknown:
     # A Role can grant `get` on its own Namespace, but never `list`.
     by_name = world.scope.namespaces is not None and is_path_segment(name)
     answer = world.ask(Query(namespaces, name=name) if by_name else kept_query(namespaces, None))
-    return answer if isinstance(answer, Unknown) else any(it.name == name and _has_label(it) for it in answer)
-
-
-def _has_label(obj: Object) -> bool:
-    return obj.labels.get(keys.KEEP, "false") != "false"
+    return answer if isinstance(answer, Unknown) else any(it.name == name and it.is_kept for it in answer)
 
 
 GUARD = Guard(

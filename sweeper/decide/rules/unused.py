@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from sweeper.config.expression import ExpressionError, unless_failed
-from sweeper.decide.deletion import GITOPS_MARKS
+from sweeper.decide.deletion import gitops_tool
 from sweeper.decide.references.usage import every_use_of
 from sweeper.decide.rules.name_search import named_by
 from sweeper.decide.rules.origins import has_live_owner, made_by_kubernetes
@@ -41,9 +41,8 @@ def _managed(obj: Object, world: World) -> str | None:
     in_chart = obj.labels.get(_MANAGED_BY) == "Helm" or any(key in obj.annotations for key in _HELM_ANNOTATIONS)
     if in_chart or obj.name.startswith(RECORD_PREFIX):
         return "it belongs to a Helm release"
-    for key, tool in GITOPS_MARKS.items():
-        if key in obj.labels or key in obj.annotations:
-            return f"{tool} manages it"
+    if tool := gitops_tool(obj):
+        return f"{tool} manages it"
     # Before version 3, Argo CD tracks by this label, which many others set too.
     if "app.kubernetes.io/instance" in obj.labels and world.catalog.get("applications.argoproj.io"):
         return "Argo CD may manage it"
