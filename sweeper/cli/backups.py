@@ -57,7 +57,7 @@ def restore(location: str, targets: Sequence[str], flags: Flags) -> int:
     cluster, workers = connection.cluster(), connection.api.workers
     choice = Choice([_as_served(it, cluster.catalog) for it in wanted], flags.namespace)
     index = Index(store, workers)
-    chosen, gaps = _choose(store, index, choice, identity_of(cluster))
+    chosen, gaps = _choose(store, index, choice, identity_of(cluster, connection.api))
     (bodies := Bodies()).fetch(store, chosen, workers)
     destination = Destination(cluster, connection.gate_for_named_objects(), sends_nothing=flags.dry_run == "client")
     recreation = Recreation(chosen, bodies, destination)

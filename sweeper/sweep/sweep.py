@@ -76,7 +76,7 @@ class Sweep:
         self._backups: Backups | None = None
         if options.backups:
             planned = [task.verdict.removal for task in self.plan.removals if task.verdict.removal]
-            self._backups = Backups(options.backups, self.cluster, self._settings, deadline, planned)
+            self._backups = Backups(options.backups, self.cluster, api, self._settings, deadline, planned)
         self.notices: list[str] = []
         """Sentences about the plan as a whole, for its report."""
 

@@ -21,6 +21,7 @@ from sweeper.model.resources import Resource
 from sweeper.model.verdict import Finding, Removal, Teardown
 from sweeper.outside.cluster import Cluster
 from sweeper.outside.deadline import Deadline
+from sweeper.outside.parallel import Workers
 from sweeper.sweep.planner import Planner
 from sweeper.sweep.snapshot import Snapshot
 from sweeper.sweep.undo.index import in_batches
@@ -66,8 +67,11 @@ def _tree(removal: Removal, world: World) -> Tree:
 class Contents:
     """The objects of one backup. Iterating raises if one cannot be read, or turns out to have the keep label."""
 
-    def __init__(self, removal: Removal, whole: Object, tree: Tree, cluster: Cluster, protect: Protect) -> None:
-        self._whole, self._tree, self._cluster, self._protect = whole, tree, cluster, protect
+    def __init__(
+        self, removal: Removal, whole: Object, tree: Tree, cluster: Cluster, workers: Workers, protect: Protect
+    ) -> None:
+        self._whole, self._tree, self._protect = whole, tree, protect
+        self._cluster, self._workers = cluster, workers
         named = (*removal.targets, removal.release) if isinstance(removal, Teardown) else (removal,)
         self._user = next((it.user for it in named if it), None)
         self.unchecked: set[Unchecked] = set()
@@ -81,7 +85,7 @@ class Contents:
         for part in parts:
             self._require_unkept(part.obj, part)
         single = [it for it in parts if it.how != "content" and not _is_made_anew(it, going)]
-        for obj in chain([self._whole], chain.from_iterable(in_batches(self._get, single, self._cluster.api.workers))):
+        for obj in chain([self._whole], chain.from_iterable(in_batches(self._get, single, self._workers))):
             yield obj
             yield from self._endpoints_of(obj)
         kinds = [it for it in self._cluster.catalog.sweepable if it.namespaced and it.name != "events"]
@@ -115,7 +119,7 @@ class Contents:
     def _lists(self, queries: list[Query]) -> Iterator[Object]:
         """Most kinds are empty, so all first pages are asked for together."""
         streams = [self._cluster.stream(it) for it in queries]
-        firsts = self._cluster.api.workers.each(lambda stream: next(stream, None), streams)
+        firsts = self._workers.each(lambda stream: next(stream, None), streams)
         for query, first, rest in zip(queries, firsts, streams, strict=True):
             for found in chain([first] if first else [], rest):
                 if isinstance(found, Unknown):

@@ -17,6 +17,7 @@ from sweeper.model.objects import Json, Object, field
 from sweeper.model.report import BackupLocation, Report, Unchecked
 from sweeper.model.resources import NAMESPACES
 from sweeper.model.verdict import Deletion, Removal
+from sweeper.outside.api import Api
 from sweeper.outside.backup_format import NOT_DELETED, BackupFile, Unreadable, encoded, name_for
 from sweeper.outside.backup_store import Store, StoreError
 from sweeper.outside.cluster import Cluster
@@ -28,18 +29,24 @@ from sweeper.sweep.undo.contents import Contents, Trees, unsaved
 _PAGE_BYTES = 4 * 1024**2
 
 
-def identity_of(cluster: Cluster) -> ClusterIdentity:
+def identity_of(cluster: Cluster, api: Api) -> ClusterIdentity:
     found = cluster.read_one(Query(cluster.catalog.named(NAMESPACES), name="kube-system"))
     uid = None if isinstance(found, Unknown) or not found else found[0].uid
-    return ClusterIdentity(uid, cluster.api.authority(), cluster.api.context.server)
+    return ClusterIdentity(uid, api.authority(), api.context.server)
 
 
 class Backups:
     def __init__(
-        self, store: Store, cluster: Cluster, settings: Settings, deadline: Deadline, planned: Sequence[Removal]
+        self,
+        store: Store,
+        cluster: Cluster,
+        api: Api,
+        settings: Settings,
+        deadline: Deadline,
+        planned: Sequence[Removal],
     ) -> None:
         self._store, self._cluster = store, cluster.with_pages_of(_PAGE_BYTES)
-        self._settings, self._deadline = settings, deadline
+        self._api, self._settings, self._deadline = api, settings, deadline
         self._trees = Trees(self._cluster, settings, deadline, planned)
         self._pass_id = secrets.token_hex(8)
         self._unchecked: set[Unchecked] = set()
@@ -47,7 +54,8 @@ class Backups:
 
     def save(self, removal: Removal, whole: Object) -> str:
         """Returns the file's path, once it has been read back. `whole` is the removal's object, with its body."""
-        contents = Contents(removal, whole, self._trees.of(removal), self._cluster, self._settings.config.protect)
+        tree, protect = self._trees.of(removal), self._settings.config.protect
+        contents = Contents(removal, whole, tree, self._cluster, self._api.workers, protect)
         names: dict[str, list[str]] = {}
 
         def bodies() -> Iterator[Json]:
@@ -93,7 +101,7 @@ class Backups:
         def is_ours(heading: Heading, deleted: Object) -> bool:
             return heading.cluster.matches(here) and scope.covers(deleted) and heading.pass_id != self._pass_id
 
-        return upkeep.remove_old(self._store, cluster.now() - keep, is_ours, cluster.catalog, cluster.api.workers)
+        return upkeep.remove_old(self._store, cluster.now() - keep, is_ours, cluster.catalog, self._api.workers)
 
     def _note_what_stayed(self, report: Report) -> None:
         """Keeps what was certainly not deleted out of the history. Its backup stays, as another pass may rely on it."""
@@ -110,12 +118,12 @@ class Backups:
 
     @cached_property
     def _identity(self) -> ClusterIdentity:
-        return identity_of(self._cluster)
+        return identity_of(self._cluster, self._api)
 
     @cached_property
     def _user(self) -> str:
         """Whom the server takes us for. It answers this question without storing anything, from Kubernetes 1.28 on."""
-        api = self._cluster.api
+        api = self._api
         review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
         reply = api.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", review, attempts=2)
         return str(field(reply.body, "status.userInfo.username") or f"the user of context {api.context.name}")
