@@ -14,9 +14,9 @@ from sweeper.cli.connection import Connection
 from sweeper.cli.flags import Flags
 from sweeper.decide import jobs
 from sweeper.decide.carriers import about_namespaces
-from sweeper.decide.notices import foreign_policies, pointer_to_scan
+from sweeper.decide.notify_routing import failing_routes
 from sweeper.decide.parts import Job
-from sweeper.decide.routing import failing_routes
+from sweeper.decide.plan_remarks import foreign_policies, pointer_to_scan
 from sweeper.decide.world import Settings
 from sweeper.model.errors import ClusterError, Stopped, UsageError
 from sweeper.model.permit import Permit

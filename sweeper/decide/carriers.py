@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from sweeper.decide import releases
-from sweeper.decide.along.owners import decisive_owners
+from sweeper.decide.along.owner_references import decisive_owners
 from sweeper.decide.claim import postponed
 from sweeper.decide.guards import protected
 from sweeper.decide.guards.extension import extended_until
+from sweeper.decide.helm import releases
 from sweeper.decide.jobs import SWEEP
 from sweeper.decide.judge import claim_on
 from sweeper.decide.together import together

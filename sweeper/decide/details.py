@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sweeper.decide.along.removals import claims_with
 from sweeper.decide.claim import Claim
-from sweeper.decide.owners import owner_of
+from sweeper.decide.owner_label import owner_of
 from sweeper.decide.together import together
 from sweeper.decide.world import World
 from sweeper.model import keys

@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sweeper.decide import guards, releases
+from sweeper.decide import guards
 from sweeper.decide.along.removals import everything_with
 from sweeper.decide.along.tree import Tree
 from sweeper.decide.carriers import Carrier, as_target, carriers, deadline_of, name_of
 from sweeper.decide.claim import Claim, renewed_at
 from sweeper.decide.guards import along, extension
+from sweeper.decide.helm import releases
 from sweeper.decide.helm.record import named, record_of
 from sweeper.decide.jobs import SWEEP
 from sweeper.decide.judge import claim_on, judge

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from sweeper.decide import releases
 from sweeper.decide.claim import annotated_time
 from sweeper.decide.guards.extension import extended_until
+from sweeper.decide.helm import releases
 from sweeper.decide.jobs import SWEEP
 from sweeper.decide.judge import claim_on
 from sweeper.decide.together import together

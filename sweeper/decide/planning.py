@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from sweeper.decide.following import as_tasks
+from sweeper.decide.followers import as_tasks
 from sweeper.model.permit import Permit
 from sweeper.model.plan import Gaps, Limits, Plan, Stage, Task
 from sweeper.model.report import Item

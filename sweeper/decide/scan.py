@@ -11,9 +11,9 @@ from sweeper.config.parse import parse_config
 from sweeper.config.rules import Rule
 from sweeper.config.schema import Config
 from sweeper.config.selection import HELM
-from sweeper.decide import releases
 from sweeper.decide.claim import Claim, counted_from_renewal
 from sweeper.decide.guards import keep
+from sweeper.decide.helm import releases
 from sweeper.decide.parts import Job, Source
 from sweeper.decide.rules import listing, matching
 from sweeper.decide.sources import helm

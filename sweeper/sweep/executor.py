@@ -16,7 +16,7 @@ from sweeper.sweep.gate import FRESH_FOR, Gate
 from sweeper.sweep.outcomes import Outcomes
 from sweeper.sweep.revision import Reread, Revision
 from sweeper.sweep.schedule import Schedule
-from sweeper.sweep.steps.toolkit import Steps
+from sweeper.sweep.steps.dispatch import Steps
 from sweeper.sweep.waiting import Waiting
 
 _SHORT_OF_TIME = Deferred(

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Sequence
 
-from sweeper.decide import releases
+from sweeper.decide.helm import releases
 from sweeper.model.errors import ClusterError, UsageError
 from sweeper.model.helm import records_of
 from sweeper.model.lookup import Query, Reader, Unknown

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from sweeper.decide.following import could_follow
+from sweeper.decide.followers import could_follow
 from sweeper.model.plan import Gaps, Plan
 from sweeper.model.report import STATES, Change, Item, Outcome, Report, State, SweptCluster
 from sweeper.model.text import counted

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
 
-from sweeper.decide.following import can_wait, could_follow, with_remark
+from sweeper.decide.followers import can_wait, could_follow, with_remark
 from sweeper.decide.guards.along import going_with
 from sweeper.decide.judge import candidates, decide
 from sweeper.decide.parts import Job

@@ -16,7 +16,7 @@ from sweeper.sweep.gate import FRESH_FOR, Gate
 from sweeper.sweep.outcomes import Outcomes
 from sweeper.sweep.planner import Planner
 from sweeper.sweep.snapshot import Snapshot
-from sweeper.sweep.steps.removal import GONE_ALREADY, Bookkeeping, shows_deleted
+from sweeper.sweep.steps.bookkeeping import GONE_ALREADY, Bookkeeping, shows_deleted
 
 _HALF = FRESH_FOR / 2  # Reads of this age are made again with the stale ones, so that the new verdicts last a while.
 _NOT_SHOWN = "left for the next pass, since the plan did not show it"

@@ -9,8 +9,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from sweeper.decide.notify_routing import Routes, routes
 from sweeper.decide.parts import Job
-from sweeper.decide.routing import Routes, routes
 from sweeper.decide.world import Settings, World
 from sweeper.model.errors import as_sentence
 from sweeper.model.permit import Permit
@@ -29,10 +29,10 @@ from sweeper.sweep.planner import Planner
 from sweeper.sweep.revision import Revision
 from sweeper.sweep.schedule import Schedule
 from sweeper.sweep.snapshot import Snapshot
+from sweeper.sweep.steps.bookkeeping import Bookkeeping
+from sweeper.sweep.steps.dispatch import Steps
 from sweeper.sweep.steps.events import Events
 from sweeper.sweep.steps.notify import NotifyStep
-from sweeper.sweep.steps.removal import Bookkeeping
-from sweeper.sweep.steps.toolkit import Steps
 from sweeper.sweep.undo.saving import Backups
 
 T = TypeVar("T")

@@ -10,7 +10,7 @@ from sweeper.config.parse import parse_config
 from sweeper.decide.references import built_in
 from sweeper.decide.references.usage import every_use_of
 from sweeper.model.errors import UsageError
-from sweeper.model.paths import find
+from sweeper.model.field_paths import find
 from sweeper.outside.manifest_kinds import catalog_for
 from tests.harness.deciding import Decisions, manifest
 from tests.harness.kube import EXPIRED

@@ -10,7 +10,7 @@ from functools import partial
 from operator import call
 from typing import NamedTuple
 
-from sweeper.decide.along.owners import is_collectable, is_named_by, resource_of
+from sweeper.decide.along.owner_references import is_collectable, is_named_by, resource_of
 from sweeper.decide.together import together
 from sweeper.decide.world import MANY_NAMESPACES, World, remembered
 from sweeper.model import keys

@@ -8,7 +8,13 @@ from msgspec.structs import replace
 
 from sweeper.decide.along.contents import contents
 from sweeper.decide.along.dependents import Search, Unread, dependents_in
-from sweeper.decide.along.owners import ORPHAN_FINALIZER, decisive_owners, is_named_by, live_owner, resource_of
+from sweeper.decide.along.owner_references import (
+    ORPHAN_FINALIZER,
+    decisive_owners,
+    is_named_by,
+    live_owner,
+    resource_of,
+)
 from sweeper.decide.together import together
 from sweeper.decide.world import MANY_NAMESPACES, World, remembered
 from sweeper.model import objects

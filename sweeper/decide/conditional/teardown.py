@@ -6,13 +6,14 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from sweeper.decide import guards, releases
+from sweeper.decide import guards
 from sweeper.decide.conditional import spec, status
 from sweeper.decide.conditional.evaluation import UNMET, Resolved
 from sweeper.decide.conditional.recheck import is_still_met
 from sweeper.decide.conditional.record import record
 from sweeper.decide.deletion import deletion, propagation_policy
 from sweeper.decide.guards import along
+from sweeper.decide.helm import releases
 from sweeper.decide.terminating import terminating
 from sweeper.decide.world import World
 from sweeper.model import keys

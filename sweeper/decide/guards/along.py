@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from sweeper.decide.along.dependents import Search, kept_query
-from sweeper.decide.along.owners import by_name, decisive_owners
+from sweeper.decide.along.owner_references import by_name, decisive_owners
 from sweeper.decide.along.removals import containers, kinds_with, named_by
 from sweeper.decide.along.tree import Part, Tree
 from sweeper.decide.guards import helm_record, holds, in_use, keep, keep_unknown, protected

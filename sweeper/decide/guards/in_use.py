@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from sweeper.decide.along.owners import decisive_owners, takers
+from sweeper.decide.along.owner_references import decisive_owners, takers
 from sweeper.decide.guards.unchecked import excuse
 from sweeper.decide.parts import Guard
 from sweeper.decide.references.referrers import Referrer

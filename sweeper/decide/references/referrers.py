@@ -9,10 +9,10 @@ import msgspec
 
 from sweeper.config.expression import ExpressionError
 from sweeper.config.references import Reference
-from sweeper.decide.along.owners import outline
+from sweeper.decide.along.owner_references import outline
 from sweeper.decide.references import built_in
+from sweeper.model.field_paths import find
 from sweeper.model.objects import Object
-from sweeper.model.paths import find
 
 
 class Referrer(msgspec.Struct, frozen=True, gc=False):

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from sweeper.config.expression import ExpressionError, as_boolean, unless_failed
 from sweeper.config.rules import KeepNewest, Rule
 from sweeper.config.selection import ALL_KINDS, HELM
-from sweeper.decide import releases
 from sweeper.decide.expressions import evaluate
+from sweeper.decide.helm import releases
 from sweeper.decide.rules import listing
 from sweeper.decide.rules.origins import has_live_owner, made_by_kubernetes
 from sweeper.decide.rules.related import kinds_in, related_to

@@ -34,7 +34,7 @@ class _Naming(NamedTuple):
     names: tuple[str, ...]
 
 
-def named_by(obj: Object, world: World) -> str | None:
+def mention_of(obj: Object, world: World) -> str | None:
     """What has the object's name in it. Raises ExpressionError if nothing does, but a kind could not be read."""
     namespace = obj.namespace if obj.resource.namespaced else None
     searches = [_search(world, namespace, True), _search(world, None, False)]

@@ -1,7 +1,7 @@
 """Objects that no one made by hand."""
 
 from sweeper.config.expression import ExpressionError
-from sweeper.decide.along.owners import live_owner
+from sweeper.decide.along.owner_references import live_owner
 from sweeper.decide.world import World
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sweeper.config.expression import ExpressionError, unless_failed
 from sweeper.decide.deletion import gitops_tool
 from sweeper.decide.references.usage import every_use_of
-from sweeper.decide.rules.name_search import named_by
+from sweeper.decide.rules.name_search import mention_of
 from sweeper.decide.rules.origins import has_live_owner, made_by_kubernetes
 from sweeper.decide.world import MANY_NAMESPACES, World, remembered
 from sweeper.model import keys
@@ -32,7 +32,7 @@ def use_of(obj: Object, world: World) -> str | None:
             doubt = doubt or str(error)
     if doubt:
         raise ExpressionError(f"it may be in use: {doubt}")
-    return named_by(obj, world)  # last, since it reads every custom resource
+    return mention_of(obj, world)  # last, since it reads every custom resource
 
 
 def _managed(obj: Object, world: World) -> str | None:

@@ -5,8 +5,8 @@ from functools import partial
 
 from sweeper.decide.claim import NO_ITEM, Claim, counted_from_renewal
 from sweeper.decide.conditional import evaluation, spec, teardown
+from sweeper.decide.helm.releases import release_of
 from sweeper.decide.parts import Source
-from sweeper.decide.releases import release_of
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import Query, Unknown

@@ -6,8 +6,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from sweeper.decide import releases
 from sweeper.decide.claim import NO_ITEM, Claim
+from sweeper.decide.helm import releases
 from sweeper.decide.parts import Source
 from sweeper.decide.sources import label
 from sweeper.decide.world import World, remembered

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from sweeper.decide.claim import Claim, counted_from_renewal
-from sweeper.decide.owners import all_namespaces
+from sweeper.decide.owner_label import namespaces_query
 from sweeper.decide.parts import Source
 from sweeper.decide.world import World
 from sweeper.model import keys
@@ -26,7 +26,7 @@ def searches(world: World) -> Iterator[Query]:
     selector = EVERYTHING if world.settings.offline else Selector([Requirement(keys.TTL)])
     for resource in world.catalog.sweepable:
         if resource.name == NAMESPACES and world.scope.places(resource) and not world.settings.offline:
-            yield all_namespaces(world)
+            yield namespaces_query(world)
         elif not resource.has_own_ttl:  # Their own source lists all of those.
             yield from world.search(resource, selector)
 

@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from sweeper.config.expression import ExpressionError, as_time
 from sweeper.config.rules import Rule
 from sweeper.config.selection import HELM
-from sweeper.decide import releases
 from sweeper.decide.claim import Claim, counted_from_renewal, renewed_at
 from sweeper.decide.expressions import evaluate
 from sweeper.decide.guards import protected
+from sweeper.decide.helm import releases
 from sweeper.decide.parts import Source
 from sweeper.decide.rules import listing, matching
 from sweeper.decide.sources import helm

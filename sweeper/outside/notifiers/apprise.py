@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from sweeper.model.errors import UsageError, WriteFailed
 from sweeper.model.text import clip, printable
-from sweeper.outside.notifiers.digest import ROOM, Markup, headline, paragraphs
 from sweeper.outside.notifiers.notifier import News, Notice, Notifier
+from sweeper.outside.notifiers.paragraphs import ROOM, Markup, headline, paragraphs
 from sweeper.outside.webhooks import UNDELIVERED, Post, in_time
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import msgspec
 
 from sweeper.model.text import clip, printable
-from sweeper.outside.notifiers.digest import ROOM, Markup, headline, paragraphs
 from sweeper.outside.notifiers.notifier import News, Notice, Notifier
+from sweeper.outside.notifiers.paragraphs import ROOM, Markup, headline, paragraphs
 from sweeper.outside.webhooks import Post
 
 _SECTION = 2900  # Slack takes 3,000 characters in a block.

@@ -11,7 +11,7 @@ from sweeper.model.verdict import Deletion, Verdict
 from sweeper.sweep.endings import TRIES, Changed, InDoubt, Stale, kept_changing
 from sweeper.sweep.gate import Deleted, Gate
 from sweeper.sweep.outcomes import Outcomes
-from sweeper.sweep.steps.removal import Bookkeeping, shows_deleted
+from sweeper.sweep.steps.bookkeeping import Bookkeeping, shows_deleted
 
 
 class DeleteStep:

@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 
 from sweeper.config.notify import Notify
-from sweeper.decide.routing import Routes
+from sweeper.decide.notify_routing import Routes
 from sweeper.model.errors import UsageError, WriteFailed
 from sweeper.model.plan import Gaps
 from sweeper.model.report import Item

@@ -14,10 +14,10 @@ from sweeper.outside.webhooks import cloud_event
 from sweeper.sweep.endings import Changed, Deferred, Gone
 from sweeper.sweep.gate import Gate
 from sweeper.sweep.outcomes import Outcomes
+from sweeper.sweep.steps.bookkeeping import Bookkeeping
 from sweeper.sweep.steps.commit import CommitStep
 from sweeper.sweep.steps.delete import DeleteStep
 from sweeper.sweep.steps.events import Event, Events
-from sweeper.sweep.steps.removal import Bookkeeping
 from sweeper.sweep.steps.uninstall import UninstallStep
 
 

@@ -8,7 +8,7 @@ from sweeper.sweep.endings import Changed
 from sweeper.sweep.gate import Gate
 from sweeper.sweep.outcomes import Outcomes
 from sweeper.sweep.snapshot import Snapshot
-from sweeper.sweep.steps.removal import Bookkeeping
+from sweeper.sweep.steps.bookkeeping import Bookkeeping
 
 
 class UninstallStep:

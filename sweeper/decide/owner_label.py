@@ -38,7 +38,7 @@ def owner_of(obj: Object, world: World, *, may_ask: bool = True) -> str | None:
     return _named_on(namespace) if namespace else None
 
 
-def all_namespaces(world: World) -> Query[Any]:
+def namespaces_query(world: World) -> Query[Any]:
     """One list for two jobs: it finds the Namespaces with a TTL, as candidates, and the owners of the others."""
     scope = world.scope
 
@@ -52,7 +52,7 @@ def all_namespaces(world: World) -> Query[Any]:
 
 @remembered
 def _owners(world: World) -> dict[str, str | None]:
-    answer = world.ask(all_namespaces(world))
+    answer = world.ask(namespaces_query(world))
     listed = () if isinstance(answer, Unknown) else answer
     return {it.name: it.owner if isinstance(it, _Owned) else _named_on(it) for it in listed}
 

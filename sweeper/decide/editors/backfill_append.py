@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from sweeper.config.backfill import Backfill
 from sweeper.config.expression import ExpressionError
-from sweeper.decide.editors.labels import LABEL_RULE, label_value, public_value
+from sweeper.decide.editors.backfill_labels import LABEL_RULE, label_value, public_value
 from sweeper.decide.parts import Editor
 from sweeper.decide.world import World, remembered
 from sweeper.model.lookup import Query, Unknown

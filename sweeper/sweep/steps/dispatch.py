@@ -9,11 +9,11 @@ from sweeper.outside.parallel import Workers
 from sweeper.sweep.gate import Gate
 from sweeper.sweep.outcomes import Outcomes
 from sweeper.sweep.snapshot import Snapshot
+from sweeper.sweep.steps.bookkeeping import Bookkeeping
 from sweeper.sweep.steps.commit import CommitStep
 from sweeper.sweep.steps.delete import DeleteStep
 from sweeper.sweep.steps.events import Events
 from sweeper.sweep.steps.patch import PatchStep
-from sweeper.sweep.steps.removal import Bookkeeping
 from sweeper.sweep.steps.teardown import TeardownStep
 from sweeper.sweep.steps.uninstall import UninstallStep
 
