@@ -74,7 +74,7 @@ def restore(location: str, targets: Sequence[str], flags: Flags) -> int:
 
 
 def _as_served(target: Target, catalog: Catalog) -> Target:
-    """A type that the cluster does not know may be one whose CRD is in the backup."""
+    """Resolves the target's type. One that the cluster does not know stays, since its CRD may be in the backup."""
     with suppress(ValueError):
         resource = catalog.named(target.type)
         return target._replace(served=type_of(resource.api_version, resource.kind))

@@ -35,7 +35,7 @@ def context_of(flags: Flags) -> Context:
 
 
 def start_clock(flags: Flags) -> Deadline:
-    """From here on, a signal stops the pass cleanly instead of ending the process."""
+    """Starts --timeout. From here on, a signal stops the pass cleanly instead of ending the process."""
     deadline = Deadline(flags.timeout.total_seconds())
 
     def interrupt(number: int, _: FrameType | None) -> None:
@@ -52,7 +52,7 @@ def config_named_by(flags: Flags) -> str:
 
 
 class ConfigSource:
-    """A file is checked at once, so that a mistake in it shows without a cluster."""
+    """The config's file or ConfigMap. A file is checked at once, so that a mistake shows without a cluster."""
 
     def __init__(self, flags: Flags) -> None:
         self.where = config_named_by(flags)

@@ -52,7 +52,7 @@ def finish(
     *,
     table: bool = True,
 ) -> int:
-    """`table` is false where a person has seen all that a table would say. Programs always get their report."""
+    """Prints the report, delivers metrics and returns the exit code. Without `table`, only other formats print."""
     _let_go_of_a_dead_terminal()
     printed_table = table and flags.output == "table"
     if report.message and (not printed_table or not sys.stdout.isatty()):
@@ -67,7 +67,7 @@ def finish(
 
 
 def _let_go_of_a_dead_terminal() -> None:
-    """After a hang-up every write fails, and Python would exit with 120 rather than with the pass's code."""
+    """Sends output to /dev/null after a hang-up. Otherwise Python would exit with 120, not the pass's code."""
     for descriptor in (1, 2):
         try:
             os.write(descriptor, b"")

@@ -67,7 +67,7 @@ class Expression:
         return obj.body is not None or not (self.needs_body or (self.needs_metadata and obj.head is None))
 
     def value(self, obj: Object, now: datetime) -> Any:
-        """It is evaluated once for each reading of the object."""
+        """The result for an object, evaluated once for each reading of it. Raises ExpressionError if it fails."""
         if self.program is None:
             return True
         results, key = {} if obj.results is None else obj.results, (self, now) if self.needs_time else self

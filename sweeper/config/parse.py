@@ -61,7 +61,7 @@ def json_schema() -> dict[str, Any]:
 
 
 def _problems_with_kinds(value: Any, path: str, sections: tuple[Section, ...]) -> Iterator[str]:
-    """Each with its path. `sections` are those that the value is in."""
+    """The mistakes that show once resources are resolved, each with its path. `sections` enclose the value."""
     if isinstance(value, Unserved) and not any(section.excuses(value) for section in sections):
         may_be_optional = hasattr(sections[-1], "optional") and "did you mean" not in value.problem
         yield f"{path}: {value.problem}" + may_be_optional * "; if a cluster may lack it, add optional: true"
@@ -83,7 +83,7 @@ def _served(entries: tuple[S, ...]) -> tuple[S, ...]:
 
 
 def _without_empty_sections(tree: Any, *path: str) -> Any:
-    """A key whose entries are all commented out means its default, unless that widens: `sinks`, or a list's `when`."""
+    """Drops keys with no value, which then mean their default. Not `sinks` or a list's keys: that would widen."""
     if not isinstance(tree, dict):
         return tree
     return {

@@ -1,4 +1,4 @@
-"""What may take an object along, whatever its own deadline says: its Namespace, release, owners and teardowns."""
+"""An object's carriers: the Namespace, release, owners and teardowns whose removal would take it along."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -39,7 +39,7 @@ class Carrier(NamedTuple):
 
 
 def carriers(obj: Object, world: World) -> list[Carrier]:
-    """Those with a deadline, the soonest first."""
+    """The object's carriers that have a deadline, the soonest first."""
     found, seen, line = [], {obj.key}, [obj]
     for below in line:
         for above, role in _above(below, world):
@@ -53,7 +53,7 @@ def carriers(obj: Object, world: World) -> list[Carrier]:
 
 
 def deadline_of(obj: Object, world: World) -> datetime | None:
-    """As far as its owner can tell, who may not have the config. None if it has none, or an unreadable one."""
+    """The object's deadline, also for someone without the config. None if it has none, or an unreadable one."""
     with suppress(Finding, ValueError):
         if claim := claim_on(obj, SWEEP, world):
             own = claim.deadline
@@ -65,7 +65,7 @@ def deadline_of(obj: Object, world: World) -> datetime | None:
 
 
 def name_of(obj: Object) -> str:
-    """A revision's Secret stands for its release."""
+    """Its name for people. A revision's Secret goes by the name of its release."""
     return describe("Helm release", obj.namespace, release) if (release := releases.release_of(obj)) else str(obj)
 
 
@@ -123,6 +123,6 @@ def _release_of(member: Object, world: World) -> Object | None:
 
 
 def _whole(obj: Object, world: World) -> Object:
-    """With its body, which rules may look at."""
+    """The object read again with its body, which rules may look at."""
     found = world.ask(replace(Query.for_object(obj, full=True), optional=True))
     return obj if isinstance(found, Unknown) or not found else found[0]

@@ -20,14 +20,16 @@ Remove = Callable[[Object, Item, World], Removal]
 
 class Claim(msgspec.Struct, frozen=True):
     source: str
+    """The item's `source` in the report."""
     origin: str
     """Where the deadline comes from, in words."""
     ttl: str | None = None
     deadline: datetime | None = None
     """None means never."""
     finding: Finding | None = None
-    """Settles the matter whatever the time."""
+    """Why the object is not due, whatever its deadline says."""
     parent: str | None = None
+    """The name of the rule that gives the deadline."""
     release: str | None = None
     remove: Remove | None = None
     """Decides about the expired object, if it takes more than the guards and a delete."""
@@ -40,7 +42,7 @@ class Claim(msgspec.Struct, frozen=True):
 
 
 NO_ITEM = Claim("", "")
-"""The source speaks for the object, but has nothing to report."""
+"""The claim that leaves an object out of the report, and keeps later sources from claiming it."""
 
 
 def counted_from_renewal(obj: Object, world: World, lifetime: timedelta, *starts: datetime | None) -> datetime:
@@ -62,6 +64,7 @@ def renewed_at(obj: Object, world: World) -> datetime | None:
 
 
 def postponed(obj: Object, world: World, deadline: datetime | None) -> datetime | None:
+    """The deadline after `sweeper/keep-until`. Raises a Finding if that, or a renewal, is unreadable."""
     for key in world.config.renew_from:
         annotated_time(obj, key)
     keep_until = annotated_time(obj, keys.KEEP_UNTIL)

@@ -22,7 +22,7 @@ class _Owned(NamedTuple):
 
 
 def owner_of(obj: Object, world: World, *, may_ask: bool = True) -> str | None:
-    """Without `may_ask`, the Namespace counts only if the pass has read it anyway."""
+    """The person or team named as its owner. Without `may_ask`, its Namespace counts only if it is read already."""
     if (owner := _named_on(obj)) or not is_path_segment(obj.namespace):
         return owner
     if world.scope.namespaces is None:

@@ -1,4 +1,4 @@
-"""What a plan says beyond its items."""
+"""Sentences about a plan as a whole, for the report's `notices`."""
 
 from sweeper.decide.world import World
 from sweeper.model.lookup import Query, Unknown
@@ -19,7 +19,7 @@ def pointer_to_scan(report: Report) -> list[str]:
 
 
 def foreign_policies(world: World) -> list[str]:
-    """Whoever turns Kyverno's cleanup controller off stops these too. A kind that is not served costs no request."""
+    """Warns of Kyverno's cleanup policies, which stop with its controller. A kind not served costs no request."""
     queries = [
         Query(kind, namespace, optional=True)
         for kind in filter(None, map(world.catalog.get, _KYVERNO_POLICIES))

@@ -76,7 +76,7 @@ class Reading(msgspec.Struct, Generic[T], frozen=True):
 
 
 class Seen(msgspec.Struct, frozen=True):
-    """Objects that a write rests on but can name in no precondition, so the last look at them is ours."""
+    """The versions that a lookup found, to compare just before a write that cannot carry a precondition."""
 
     query: Query
     versions: frozenset[tuple[str, str]]

@@ -44,7 +44,10 @@ class Permit(msgspec.Struct, frozen=True):
 
 
 def _forms(key: str, change: str, message: str, now: datetime) -> set[ShownEdit]:
-    """The edit as written, and with its times counted from now: a mark for "in 7 days" is the same an hour later."""
+    """The forms in which an edit matches a shown one: as written, and with its times counted from now.
+
+    So a mark for "in 7 days" is still the same edit an hour later.
+    """
 
     def from_now(time: re.Match[str]) -> str:
         try:

@@ -55,7 +55,7 @@ class Task(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def room(self) -> set[str]:
-        """The keys that count towards the limits once it is chosen."""
+        """The keys of the objects that this task counts towards --batch and --max-deletions."""
         return {*self.verdict.doomed, *(self.following.circle if self.following else ())}
 
     @classmethod

@@ -106,7 +106,7 @@ class Edit(msgspec.Struct, frozen=True):
     warning: "ExpiryWarning | None" = None
     """Must be delivered before this edit records that it was."""
     calls_off: bool = False
-    """It takes back what had the object on its way out. A pass that may delete the object may do that instead."""
+    """It cancels a coming removal, as by taking a mark off. A permit to delete the object covers it too."""
 
 
 class ExpiryWarning(msgspec.Struct, frozen=True):

@@ -37,7 +37,7 @@ def compared(report: Report, earlier: Report) -> Report:
 
 
 def _indexed(entries: Iterable[E], name_of: Callable[[E], Hashable]) -> dict[Hashable, E]:
-    """Manifests with one `generateName` share a name, and are paired in their order."""
+    """The entries by name and occurrence, since manifests with one `generateName` share a name."""
     seen: Counter[Hashable] = Counter()
     indexed: dict[Hashable, E] = {}
     for entry in entries:
@@ -47,12 +47,12 @@ def _indexed(entries: Iterable[E], name_of: Callable[[E], Hashable]) -> dict[Has
 
 
 def _item_name(item: Item) -> Hashable:
-    """Not the UID, which manifests lack, nor a release's Secret, which changes with each upgrade."""
+    """What pairs an item across reports. Manifests lack UIDs, and a release's Secret changes with each upgrade."""
     return (item.namespace, item.release) if item.release else item.order
 
 
 def _change_name(change: Change) -> Hashable:
-    """The sweeper's own marks hold a deadline that moves with the clock, and that their item shows."""
+    """What pairs a change across reports. The values of our own marks are left out, as they move with the clock."""
     return (
         change.order,
         change.change,
@@ -61,7 +61,7 @@ def _change_name(change: Change) -> Hashable:
 
 
 def _alike(item: Item, old: Item, seconds_apart: float) -> bool:
-    """Messages are left out, since they hold ages."""
+    """Whether the item is unchanged. Messages are not compared, since they hold ages."""
     if (item.state, item.reason, item.ttl) != (old.state, old.reason, old.ttl):
         return False
     if not (item.expires_at and old.expires_at):

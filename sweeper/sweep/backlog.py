@@ -1,4 +1,7 @@
-"""Lets a plan's removals go ahead as its limits and their order allow."""
+"""Lets a plan's removals go ahead as its limits and their order allow.
+
+A task has room once the objects that it deletes fit within --batch and --max-deletions.
+"""
 
 from collections import Counter, defaultdict, deque
 

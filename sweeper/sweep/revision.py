@@ -45,7 +45,7 @@ class Revision:
         return bool(self._snapshot.slow_lists)
 
     def reread(self, task: Task, changed: Changed) -> Reread:
-        """Any thread may call this."""
+        """Reads the task's object again, ready for `revise`. Any thread may call this."""
         old = task.verdict.obj
         found = [changed.fresh] if changed.fresh else self._books.read_again(old)
         if isinstance(found, Unknown):
@@ -104,7 +104,7 @@ class Revision:
         return Task(new, Stage.EDIT) if new.edits else None
 
     def _account_for_removal(self, old: Verdict, new: Verdict | None) -> None:
-        """The removal will not be made after all."""
+        """Records what became of an object whose planned removal will not be made after all."""
         item = old.item
         assert item
         if item.state == "held":  # It waited for its users, and went with them or with its Namespace.
@@ -119,7 +119,7 @@ class Revision:
             self._outcomes.add_removal(item.with_state("deleted", item.reason, "its deletion began during this pass"))
 
     def _account_for_dropped_parts(self, old: Verdict, new: Verdict | None) -> None:
-        """What a teardown no longer lists is usually gone, but another pass may have recorded other targets."""
+        """Records as deleted what a teardown no longer lists, if a read confirms it: another pass may list less."""
         listed = set(new.doomed if new else ())
         parts = [it for it in old.taken_along if it.obj.key not in listed and it.obj.key not in self._outcomes.removed]
         answers = self._snapshot.read_all_now([Query.for_object(part.obj, user=part.user) for part in parts])

@@ -72,7 +72,7 @@ def every_kind(world: World) -> frozenset[Resource]:
 
 @remembered
 def dependents_in(world: World, namespace: str | None, search: Search) -> Dependents:
-    """A namespaced owner has dependents only in its namespace. For a cluster-scoped one, `namespace` is None."""
+    """The owned objects that the search asks for, in the owner's namespace: None for a cluster-scoped owner."""
     queries = {_owned(it, namespace) for it in _within(namespace, search.dependents)}
     for place in search.namespaces:
         queries |= {_owned(it, place) for it in _within(place, every_kind(world) - search.dependents)}
@@ -111,7 +111,10 @@ def _list(world: World, queries: Collection[Query]) -> _Listed:
 
 
 def _kept_in(world: World, namespace: str | None, other_than: frozenset[Resource]) -> _Listed:
-    """All namespaces but the first share one search, since a lookup for each kind in each of them would add up."""
+    """The objects with the keep label in a namespace.
+
+    All namespaces but the first share one search, since a lookup for each kind in each of them would add up.
+    """
     if namespace is None or world.settings.lists_are_slow or namespace == world.once(_kept_in, lambda: namespace):
         kinds = _within(namespace, every_kind(world) - other_than)
         return _list(world, [kept_query(it, namespace, optional=True) for it in kinds])

@@ -39,7 +39,7 @@ def outline(obj: Object) -> Object:
 
 @lru_cache(maxsize=256)
 def _shared(owners: tuple[Owner, ...]) -> tuple[Owner, ...]:
-    """Replicas have the same owners, and one copy serves them all."""
+    """One shared copy of equal tuples, which saves memory: replicas have the same owners."""
     return owners
 
 
@@ -76,7 +76,7 @@ def by_name(world: World, resource: Resource, namespace: str | None) -> dict[str
 
 
 def is_collectable(obj: Object, world: World) -> bool:
-    """The garbage collector never deletes a cluster-scoped object that names a namespaced owner."""
+    """Whether the garbage collector can delete it. It spares a cluster-scoped object with a namespaced owner."""
     kinds = (resource_of(world, owner.api_version, owner.kind) for owner in obj.owners)
     return obj.resource.namespaced or not any(kind and kind.namespaced for kind in kinds)
 
@@ -116,7 +116,7 @@ def _decisive(world: World, namespace: str, owners: tuple[Owner, ...]) -> tuple[
 
 
 def _possible_owners(owners: tuple[Owner, ...], namespace: str, world: World) -> list[Object]:
-    """An owner that cannot be read may be alive, so it counts, by its name alone."""
+    """The owners that are, or may be, alive. One that cannot be read is given by its name alone."""
     possible = []
     for owner in owners:
         found = live_owner(owner, namespace, world)

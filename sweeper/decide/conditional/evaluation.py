@@ -24,7 +24,7 @@ UNMET = "Waiting for conditions to be met"
 
 
 class NotEvaluated(Finding):
-    """The status still holds the last evaluation's result."""
+    """The conditions were not evaluated in this pass, so the status keeps the last result."""
 
 
 class Retried(Finding):
@@ -46,7 +46,7 @@ class Resolved(NamedTuple):
 
 
 def require_conditions_met(obj: Object, checked: Checked, world: World) -> list[Resolved]:
-    """Raises the Finding that says why they are not."""
+    """Returns the targets if the conditions hold, and otherwise raises the Finding that says why not."""
     if not world.settings.evaluate:
         raise NotEvaluated(
             "waiting", "NotEvaluated", "its conditions need live state; --evaluate tries them on the files"

@@ -31,7 +31,7 @@ def is_still_met(
 
 
 def _as_of_now(earlier: Sequence[Object], fresh: Sequence[Object], going: Container[str]) -> list[Object]:
-    """What this pass deletes anyway counts as last seen: two ConditionalTTLs can share a target."""
+    """The fresh targets, but those that this pass deletes stay as last seen: two ConditionalTTLs can share one."""
     deleted_by_us = {obj.name: obj for obj in earlier if obj.key in going}
     found = {obj.name: obj for obj in fresh if not (obj.terminating_since and obj.key in going)}
     return sorted((deleted_by_us | found).values(), key=lambda obj: obj.name)

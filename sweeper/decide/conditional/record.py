@@ -12,7 +12,7 @@ _MAX_OBJECT = 1_200_000  # bytes; etcd refuses an object of about 1.5 MB
 
 
 def record(obj: Object, resolved: Sequence[Resolved]) -> list[Json] | None:
-    """As much of each target's state as fits."""
+    """The value for `status.targets`, with as much of each target's state as fits into one object."""
     room = _MAX_OBJECT - len(msgspec.json.encode((obj.body or {}) | {"status": None}))
     forms: tuple[Callable[[Resolved], Json | None], ...] = (
         lambda it: redacted(it.state),

@@ -66,7 +66,7 @@ def parse(obj: Object) -> Spec:
 
 
 def _without_nulls(value: Any) -> Any:
-    """The API server drops them, so in a manifest an empty `conditions:` means none."""
+    """Drops nulls as the API server does, so that in a manifest an empty `conditions:` means none."""
     if isinstance(value, dict):
         return {key: _without_nulls(it) for key, it in value.items() if it is not None}
     return [_without_nulls(it) for it in value] if isinstance(value, list) else value
@@ -118,7 +118,7 @@ def check_resource(name: str, resource: Resource, included: bool, world: World) 
 
 
 def target_query(obj: Object, resource: Resource, name: str | None, world: World) -> Query:
-    """Confined to the ConditionalTTL's own namespace, and made as its tenant."""
+    """The lookup of a target: confined to the ConditionalTTL's own namespace, and made as its tenant."""
     namespace = obj.namespace if resource.namespaced else None
     return Query(resource, namespace, name, user=world.config.tenants.user(obj.namespace), optional=True)
 

@@ -15,7 +15,7 @@ _READY_STATUS = {"NotExpired": "Unknown", "WaitingForConditions": "True", "Termi
 
 
 def read(obj: Object) -> Status:
-    """A status that could be forged, or makes no sense, records nothing."""
+    """The object's status. One that could be forged, or makes no sense, counts as empty."""
     try:
         return msgspec.convert(field(obj.body, "status") or {}, Status) if obj.resource.has_status else Status()
     except msgspec.ValidationError:
@@ -42,13 +42,13 @@ def conditions(obj: Object, now: datetime, reason: str, message: str, *, evaluat
 
 
 def committed(obj: Object, now: datetime, message: str, release: str) -> list[Condition]:
-    """The schema has no field for the release that a teardown is to uninstall, so a condition holds its name."""
+    """The conditions once a teardown is decided on. One holds the release's name, since no field can."""
     ready, *others = conditions(obj, now, "Terminating", message)
     reason = "HelmRelease" if release else "NoHelmRelease"
     return [ready, Condition(COMMITTED, "True", reason, release, now, ready.observed_generation), *others]
 
 
 def patch(wanted: list[Condition], targets: list[Json] | None = None, evaluation_time: datetime | None = None) -> Json:
-    """In a merge patch, null clears the record of an evaluation."""
+    """The status as a merge patch. Without `targets` and `evaluation_time`, it clears an evaluation's record."""
     body: Json = msgspec.to_builtins({"conditions": wanted, "evaluationTime": evaluation_time})
     return body | {"targets": targets}

@@ -61,7 +61,7 @@ def begin(obj: Object, item: Item, checked: spec.Checked, resolved: Sequence[Res
 
 
 def resume(obj: Object, item: Item, world: World) -> Teardown:
-    """A terminating ConditionalTTL is never evaluated again: what its record covers goes, and nothing else."""
+    """What is left of a teardown that has begun. Nothing is evaluated again: only what its record covers goes."""
     if not status.own_finalizers(obj):
         raise terminating(obj, world)
     current = status.read(obj)
@@ -106,7 +106,10 @@ def _remaining(obj: Object, item: Item, current: Status, evaluated_at: datetime,
 
 
 def _committed_release(wanted: Spec, current: Status) -> str | None:
-    """An edit to a terminating spec can call the uninstall off, but cannot aim it elsewhere. VTEX records no name."""
+    """The release that is still to be uninstalled.
+
+    An edit to a terminating spec can call that off, but cannot aim it elsewhere. VTEX records no name.
+    """
     name, committed = spec.release_to_uninstall(wanted), current.condition(status.COMMITTED)
     return committed.message if name and committed else name
 

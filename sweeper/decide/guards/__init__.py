@@ -19,12 +19,12 @@ from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Finding
 
 PROTECTING: tuple[Guard, ...] = (keep.GUARD, protected.GUARD, keep_unknown.GUARD)
-"""These also hold whatever would take the object along."""
+"""These also judge each target of a teardown and each member of a release. `along` judges dependents."""
 ALL: tuple[Guard, ...] = (*PROTECTING, inherited.GUARD, helm_record.GUARD, holds.GUARD, in_use.GUARD)
 
 
 def applying_to(item: Item) -> tuple[Guard, ...]:
-    """A release, and what a teardown deletes, answer only to the protecting guards and the config's holds."""
+    """The guards for an item. A release or a teardown's target has only the protecting ones and `holds`."""
     return (*PROTECTING, holds.GUARD) if item.release or item.source == "target" else ALL
 
 

@@ -28,9 +28,9 @@ from sweeper.model.verdict import Finding, Removal, Teardown, Uninstall
 R = TypeVar("R", bound=Removal)
 
 _FOUND = ("dependent", "content", "volume")
-"""The parts that a removal does not name. Those that it names have been before the guards already."""
+"""The parts that only a search finds. The guards have already judged those that a removal names."""
 _NUMEROUS = (CONFIG_MAPS, SECRETS)
-"""Their lists are the longest. Where one of them is to go, nearly all that can use either has been read already."""
+"""Kinds with long lists. Below one of these, they are searched only if something in the namespace uses any."""
 
 
 class _Use(NamedTuple):
@@ -161,7 +161,7 @@ def _require_left_behind(left_behind: Sequence[Object], tree: Tree) -> None:
 
 def _uses(tree: Tree, world: World, part: Part) -> list[_Use]:
     obj, found = part.obj, []
-    # The root has been before InUse, and what is in a Namespace can only be used from outside it.
+    # InUse has already judged the root, and what is in a Namespace can only be used from outside it.
     skipped = part.how in ("itself", "volume") or obj.namespace in tree.namespaces or helm_record.hold(obj, world)
     if not skipped and obj.resource in targets(world):
         found.append(_Use(part, *usage_of(obj, world, indirect=True)))
@@ -177,7 +177,7 @@ def _uses(tree: Tree, world: World, part: Part) -> list[_Use]:
 
 
 def _goes_before(user: Object, part: Part, world: World) -> bool:
-    """A dependent lives as long as any of its owners, so it is never taken from one of them, or from what they own."""
+    """Whether the user is an owner of the part, or goes with one. A dependent outlives all its owners."""
     owners = {owner.uid for it in (part, *part.chain) if it.how == "dependent" for owner in it.obj.owners if owner.uid}
     return bool(owners) and any(it.uid in owners for it in (user, *decisive_owners(user, world)))
 

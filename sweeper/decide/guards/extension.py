@@ -16,7 +16,7 @@ NAME = "sweeper-extension"
 
 
 def config_map_of(namespace: Object, catalog: Catalog) -> Object:
-    """By name alone."""
+    """The ConfigMap that would extend this Namespace. It is only a name, and may not exist."""
     return Object(catalog.named("configmaps"), namespace.name, NAME)
 
 
@@ -30,7 +30,7 @@ def if_near(obj: Object, world: World, deadline: datetime | None) -> datetime | 
 
 
 def extended_until(obj: Object, world: World) -> datetime | None:
-    """Raises a Finding if the Namespace may have an extension that cannot be read."""
+    """The time to which its ConfigMap extends a Namespace. Raises a Finding if that cannot be read."""
     if not obj.is_namespace or obj.terminating_since:
         return None
     wanted = config_map_of(obj, world.catalog)

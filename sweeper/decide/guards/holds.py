@@ -23,13 +23,13 @@ def hold(obj: Object, world: World) -> Finding | None:
 
 
 def on_part(part: Part, world: World) -> Finding | None:
-    """Every entry applies to what has an item of its own. For what only goes along, an entry must name its kind."""
+    """The hold on one part of a removal. If the part has no item of its own, only entries that name kinds count."""
     has_item = part.how in ("itself", "target", "release")
     return _first((entry for entry in world.config.holds if has_item or entry.named), part.obj, world)
 
 
 def on_unread(unread: Unread, world: World) -> Finding | None:
-    """A kind that an entry names may have an object that it would match."""
+    """Holds the removal if a kind that an entry names could not be read, since an object of it might match."""
     for resource, answer in sorted(unread, key=lambda it: (it[0].name, it[1].message)):
         for entry in world.config.holds if not world.config.protect.ignores(resource) else ():
             if resource.name in _kind_names(world, entry):

@@ -1,4 +1,4 @@
-"""A marker in the wrong place was meant to spare the object, and would do nothing."""
+"""Refuses a label written as an annotation, or the reverse: it was meant to spare the object, and would not."""
 
 from sweeper.model import keys
 from sweeper.model.objects import Object

@@ -16,7 +16,7 @@ _AT_STAKE = {
 
 
 def excuse(world: World, check: str, unread: Iterable[tuple[Resource, Unknown]]) -> list[tuple[Resource, Unknown]]:
-    """Notes the kinds that a check could not read in the report. Returns those that hold all the same."""
+    """Reports the kinds that a check could not read as unchecked. Returns those that must hold the removal."""
     return _excuse(world, check, frozenset(unread))
 
 

@@ -1,1 +1,1 @@
-"""What an uninstall meets: a release's record, its delete hooks, and what it leaves behind."""
+"""Helm releases: their revisions and records, their delete hooks, and what an uninstall leaves behind."""

@@ -17,7 +17,7 @@ from sweeper.model.times import parse_rfc3339
 from sweeper.model.verdict import Finding
 
 PATIENCE = timedelta(days=1)
-"""How long a release may be busy."""
+"""How long a pending operation or a running hook may hold a release."""
 _CLOCK_SKEW = timedelta(minutes=10)
 _AWAITED_KINDS = ("Job", "Pod")
 
@@ -40,7 +40,7 @@ def is_awaited(hook: Hook) -> bool:
 
 
 def is_harmed_by_a_timeout(hooks: Sequence[Hook]) -> bool:
-    """Helm takes a hook that outlasts its --timeout to have failed.
+    """Whether Helm's own --timeout would do damage. Helm takes a hook that outlasts it to have failed.
 
     It then deletes it (`hook-failed`) and the earlier hooks that it may need (`hook-succeeded`). After a post-delete
     hook it forgets the release, and never runs the later ones.
@@ -55,7 +55,7 @@ def is_harmed_by_a_timeout(hooks: Sequence[Hook]) -> bool:
 
 
 def live_runs(hooks: Sequence[Hook], home: str, user: str | None, world: World) -> dict[Hook, list[Run]]:
-    """Read as the `user` that Helm runs as. If that is refused, Helm cannot run the hook either, and says so."""
+    """Each hook's Jobs and Pods, read as Helm's `user`. A refusal is ignored, since Helm will report it too."""
     digest = Digest("hook run", _run)
     queries = [
         (hook, Query(obj.resource, obj.namespace, obj.name, full=True, user=user, digest=digest, optional=True))
@@ -90,7 +90,7 @@ def have_succeeded(hooks: Sequence[Hook], runs: dict[Hook, list[Run]], since: da
 
 
 def require_time_to_repeat(runs: dict[Hook, list[Run]], release: str, since: datetime, timeout: timedelta) -> None:
-    """Hooks that succeeded, but too slowly to be followed by the rest of the uninstall, would be repeated for ever."""
+    """Raises a Finding if the hooks last took longer than `timeout` allows: every pass would repeat them in vain."""
     done = [
         run
         for hook, found in runs.items()
@@ -116,12 +116,12 @@ def require_time_to_repeat(runs: dict[Hook, list[Run]], release: str, since: dat
 
 
 def _is_on_record(run: Run, hook: Hook) -> bool:
-    """A Job does not say whose hook it is: an install, or another release of the same chart, may have made it."""
+    """Whether this uninstall started the run. An install, or another release of the chart, may have made it."""
     return hook.started is not None and abs(run.created - hook.started) <= _CLOCK_SKEW
 
 
 def _run(obj: Object) -> Run | None:
-    """None for one that is being deleted, which Helm waits for."""
+    """The state of a hook's Job or Pod. None for one that is being deleted, which Helm waits for."""
     if obj.terminating_since or not obj.created:
         return None
     conditions = (it.get("type") for it in walk(obj.body, "status.conditions") if it.get("status") == "True")

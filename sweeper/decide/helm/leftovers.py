@@ -11,7 +11,7 @@ from sweeper.model.objects import Object
 
 
 def left_behind(record: Record, going: Sequence[Object], world: World, *, skips_hooks: bool) -> list[str]:
-    """Those that exist or, where that cannot be read, may exist."""
+    """The names of the objects that outlast the uninstall. One that cannot be read is taken to exist."""
     # Without hooks, Helm does not tidy up after them either.
     untidied = [
         it for hook in record.hooks if skips_hooks and "hook-succeeded" in hook.delete_policies for it in hook.members

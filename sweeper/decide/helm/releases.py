@@ -43,14 +43,14 @@ def newest(revisions: Sequence[Object]) -> Object:
 
 
 def installed_at(revisions: Sequence[Object], world: World, user: str | None) -> datetime:
-    """The first revision's creation is by the server's clock. Once Helm has pruned it, only its own note is left."""
+    """When the release was installed: by the server's clock, or by Helm's note once revision 1 is pruned."""
     oldest = min(revisions, key=revision_number)
     noted = None if revision_number(oldest) == 1 else record_of(newest(revisions), world, user).first_deployed
     return min(filter(None, (oldest.created, noted)), default=world.now)
 
 
 def uninstall(release: str, revisions: Sequence[Object], item: Item, world: World) -> Uninstall:
-    """Raises the Finding that holds the release, if there is one."""
+    """Plans the release's uninstall, or raises the Finding that holds it."""
     secret = newest(revisions)
     home, written = secret.namespace, secret.created or world.now
     user = world.config.tenants.user(home)
@@ -90,7 +90,7 @@ def uninstall(release: str, revisions: Sequence[Object], item: Item, world: Worl
 
 
 def _hooks_are_done(release: str, record: Record, since: datetime, user: str | None, world: World) -> bool:
-    """False if Helm is to run them. Raises the Finding that says why it must not."""
+    """Whether an earlier try got through the delete hooks. Raises a Finding if they must not be run now."""
     runs = hooks.live_runs(record.hooks, record.namespace, user, world)
     hooks.require_none_running(runs, release, world.now)
     if hooks.have_succeeded(record.hooks, runs, since):

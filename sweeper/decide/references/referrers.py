@@ -17,9 +17,9 @@ from sweeper.model.objects import Object
 
 class Referrer(msgspec.Struct, frozen=True, gc=False):
     obj: Object
-    """Its outline."""
+    """The referring object, cut down by `outline`."""
     uses: tuple[str, ...]
-    """Addresses."""
+    """The `address` of each object that it refers to."""
     errors: tuple[tuple[str, str], ...]
     """Each target resource for which its references could not be worked out, and why."""
 
@@ -36,7 +36,7 @@ def address(resource: str, namespace: str, name: str) -> str:
 
 
 def as_referrer(with_built_in: bool, references: Sequence[Reference], now: datetime, obj: Object) -> Referrer | None:
-    """`references` are those from the object's kind."""
+    """What the object refers to, or None if nothing. `references` are those from its kind."""
     uses, errors = set(), []
     if with_built_in:
         uses.update([address(*used) for used in built_in.uses(obj)])

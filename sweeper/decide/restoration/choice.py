@@ -62,7 +62,7 @@ class Choice(NamedTuple):
         return [it for it in backup.objects if target.matches(it) and self.covers(it)]
 
     def narrowed(self, backup: Backup) -> Backup | None:
-        """Only what may be chosen is kept, so that memory grows with the choice and not with the folder."""
+        """The backup with only what may be chosen, so that memory grows with the choice and not with the folder."""
         if not self.targets:
             wanted = {it.place for it in backup.objects if self.covers(it)}
         else:
@@ -116,7 +116,7 @@ class Choice(NamedTuple):
 
 
 def without_second_tries(backups: Sequence[Backup]) -> list[Backup]:
-    """An uninstall that is tried again finds only what the first try left, so the first backup is the whole one."""
+    """Leaves out the backups of a repeated uninstall, which hold only what the first try left."""
     whole = {it.deleted.obj.uid for it in backups if not it.deleted.is_uninstalling}
     return [it for it in backups if not (it.deleted.is_uninstalling and it.deleted.obj.uid in whole)]
 
@@ -139,6 +139,6 @@ def _subject(saved: Saved) -> Place:
 
 
 def _is_member(saved: Saved, release: str, homes: Collection[str]) -> bool:
-    """A Deployment's annotations reach its ReplicaSets too, which belong to the release all the same."""
+    """Whether Helm's annotations name the release. ReplicaSets inherit them, and so count as members too."""
     notes = saved.obj.annotations
     return notes.get(RELEASE_NAME) == release and notes.get(RELEASE_NAMESPACE) in homes

@@ -13,7 +13,7 @@ _NOTHING: tuple[Any, ...] = (None, {}, [])
 
 
 def differences(saved: Json, live: Json) -> list[str]:
-    """A field that only the live object has is a server's default, unless a client other than restore wrote it."""
+    """The paths that differ. A field that only the live object has counts if a client other than restore wrote it."""
     written = Written.of(live, but_by=_OUR_MANAGER) if field(live, "metadata.managedFields") else Written(({},))
     return list(_compare(_comparable(saved), _comparable(live), written, ""))
 

@@ -54,7 +54,7 @@ def _by_kind(world: World) -> dict[str, list[Rule]]:
 
 
 def _kinds(rule: Rule, world: World) -> list[Resource]:
-    """An optional rule is off where the cluster lacks a kind that its `when` needs."""
+    """The kinds that a rule applies to. None, if the cluster lacks a kind that its `related` needs."""
     if any(isinstance(it.resource, Unserved) and not it.excuses(it.resource) for it in rule.related):
         return []
     kinds = kinds_of(world, rule)
@@ -122,7 +122,7 @@ def _reduced(obj: Object, rules: Sequence[Rule], now: datetime) -> Object | None
 
 
 def _outcome(expression: Expression, obj: Object, now: datetime) -> Any:
-    """The object remembers it, so it is not evaluated again."""
+    """The expression's value, or its error. The object remembers it, so it is not evaluated again."""
     try:
         return expression.value(obj, now)
     except ExpressionError as error:

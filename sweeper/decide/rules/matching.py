@@ -160,7 +160,7 @@ def _group(keep: KeepNewest, obj: Object, world: World) -> Hashable:
 
 
 def _age(obj: Object) -> _Age:
-    """Creation is known only to the second, so the name breaks a tie, the same way in every pass."""
+    """The key that sorts by creation. That is known only to the second, so the name breaks a tie."""
     return obj.created.timestamp() if obj.created else 0, obj.name
 
 

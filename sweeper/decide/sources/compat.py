@@ -53,7 +53,7 @@ def searches(world: World) -> Iterator[Query]:
 
 
 def claim(obj: Object, world: World) -> Claim | None:
-    """Each annotation fires on its own, so the earliest counts."""
+    """The earliest deadline among the annotations, since each of them deletes on its own."""
     claims = []
     for peer in world.config.compat:
         for key, read in _READERS[peer].items():

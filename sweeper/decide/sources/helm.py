@@ -41,7 +41,7 @@ def for_release(given: Claim, release: str, obj: Object, world: World) -> Claim:
 
 @remembered
 def revisions_in(world: World, namespace: str) -> dict[str, list[Object]] | Unknown:
-    """By release."""
+    """The namespace's storage Secrets, by release."""
     if isinstance(stored := world.ask(releases.revisions_query(world, namespace)), Unknown):
         return stored
     by_release = defaultdict(list)

@@ -42,7 +42,7 @@ def claim(obj: Object, world: World) -> Claim | None:
 
 
 def marked_by(obj: Object) -> str | None:
-    """Both halves make a mark: Kubernetes copies labels to some objects and annotations to others."""
+    """The rule that marked the object. It takes both label and annotation, since Kubernetes copies either alone."""
     return obj.annotations.get(keys.RULE) if keys.EXPIRES in obj.labels else None
 
 
@@ -56,7 +56,7 @@ def holder_of(obj: Object) -> str | None:
 
 
 def new_mark(rule: Rule, obj: Object, world: World) -> datetime:
-    """`plan --at` assumes that today's pass marks what matches today."""
+    """The deadline to mark the object with. `plan --at` assumes that today's pass marks what matches today."""
     if world.today < world.now:
         with suppress(ExpressionError):
             if not rule.when.needs_time or matching.when_is_true(rule, obj, world, at=world.today):
@@ -99,7 +99,10 @@ def _with_deadline(rule: Rule, obj: Object, world: World) -> Claim:
 
 
 def _is_half_uninstalled(rule: Rule, obj: Object, world: World) -> bool:
-    """Helm drops the mark's annotation when an uninstall begins. One that did not end must not wait another `ttl`."""
+    """Whether the rule's uninstall began and did not end.
+
+    Helm drops the mark's annotation when it begins, and the release must not wait another `ttl` for that.
+    """
     if rule.names(HELM) and obj.labels.get("status") == "uninstalling" and obj.created:
         with suppress(ValueError):
             return obj.created <= parse_label_time(obj.labels.get(keys.EXPIRES, "")) <= world.today

@@ -29,7 +29,7 @@ class Bookkeeping:
         self._backups = None if dry_run else backups
 
     def read_again(self, obj: Object, user: str | None = None) -> Answer[Object]:
-        """Whole if a backup will need it, so that the read that is decided on is the one that is saved."""
+        """Reads the object afresh: whole if a backup will need it, so that what is decided on is what is saved."""
         full = obj.body is not None or self._backups is not None
         return self._snapshot.read_now(Query.for_object(obj, full=full, user=user))
 
@@ -45,7 +45,7 @@ class Bookkeeping:
         return replace(removal.item, backup=self._outcomes.backups[obj.key, obj.version])
 
     def record(self, item: Item, *, by_us: bool = True) -> None:
-        """The object is deleted, or in a dry run would be."""
+        """Records that the object is deleted, or in a dry run would be."""
         if not self._dry_run:
             item = item.with_state("deleted", item.reason, item.message if by_us else GONE_ALREADY)
         self._outcomes.add_removal(item)

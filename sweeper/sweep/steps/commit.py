@@ -30,7 +30,7 @@ class CommitStep:
         self._gate, self._snapshot, self._outcomes, self._delete, self._going = gate, snapshot, outcomes, delete, going
 
     def __call__(self, job: Teardown, item: Item, basis: Verdict) -> Object | None:
-        """Returns the terminating object, or None if the reply to its delete did not show it."""
+        """Arms and deletes it. Returns the terminating object, or None if the delete's reply did not show it."""
         obj, confirmed = job.obj, False
         try:
             obj = self._gate.patch(obj, {"status": job.record}, basis)
@@ -54,7 +54,7 @@ class CommitStep:
         return obj if self._gate.dry_run else deleted.terminating
 
     def _is_still_met(self, job: Teardown) -> bool | None:
-        """None if the targets cannot be read."""
+        """Whether the conditions hold on a fresh read of the targets. None if those cannot be read."""
         answers = self._snapshot.read_all_now(job.evaluated)
         fresh = [answer for answer in answers if not isinstance(answer, Unknown)]
         return job.is_still_met(fresh, self._going, self._snapshot.now()) if len(fresh) == len(answers) else None
@@ -94,7 +94,8 @@ class CommitStep:
                 if not found or found[0].uid != obj.uid:
                     return None
                 obj = found[0]
-            # Another pass may have committed it. But its owner may have deleted it, so a target that is busy wins.
+            # If it is terminating, another pass may have committed it, or its owner may have deleted it unevaluated.
+            # So it counts as committed unless its conditions are known to be false.
             if obj.terminating_since and (confirmed or self._is_still_met(job) is not False):
                 return None
         return obj

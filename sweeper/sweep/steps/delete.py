@@ -44,7 +44,7 @@ class DeleteStep:
         raise kept_changing()
 
     def send(self, deletion: Deletion, basis: Verdict) -> Deleted:
-        """The delete alone. If a reply is lost, only the object can tell what became of it."""
+        """Sends the delete, with no backup or record. If the reply is lost, it reads the object to see the result."""
         try:
             return self._gate.delete(deletion, basis)
         except Changed as changed:

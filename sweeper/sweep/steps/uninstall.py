@@ -25,7 +25,7 @@ class UninstallStep:
         """Returns whether this call did it."""
         try:
             item = self._books.back_up(job)
-        except Changed:  # The step's own object may be a ConditionalTTL, so this names the lookup instead.
+        except Changed:  # In a teardown the task's object is not this Secret, so name the lookup to repeat.
             raise Changed(lookups=[job.revisions.query]) from None
         # Helm takes no precondition, so this look at the revisions stands in for one.
         revisions = self._snapshot.read_now(job.revisions.query)

@@ -37,7 +37,7 @@ class OwedWarning:
         self._outcomes.add_edit(self.obj, self._edit, "failed", problem)
 
     def record(self) -> None:
-        """One thread writes at a time, and goes on until it has written the latest, so none can undo another's."""
+        """Writes who has been told onto the object. One thread writes for all, so that none undoes another's write."""
         with self._lock:
             if self._is_recording:
                 return

@@ -60,7 +60,7 @@ class Trees:
 
 
 def _tree(removal: Removal, world: World) -> Tree:
-    """Without a Namespace's contents, which are too many to hold, and without volumes, whose data is not saved."""
+    """What goes with a removal, but for a Namespace's contents, which are streamed, and volumes, never saved."""
     return named_by(removal).grow(lambda obj: Search(dependents=every_kind(world)), world)
 
 
@@ -110,14 +110,14 @@ class Contents:
         return found
 
     def _endpoints_of(self, obj: Object) -> Sequence[Object]:
-        """The server deletes them with their Service. Without a selector, nothing makes them anew."""
+        """The Endpoints of a Service without a selector. They are deleted with it, and nothing makes them anew."""
         if obj.resource.name != "services" or field(obj.body, "spec.selector"):
             return ()
         endpoints = Object(self._cluster.catalog.named("endpoints"), obj.namespace, obj.name)
         return self._get(Part(endpoints, "dependent"))
 
     def _lists(self, queries: list[Query]) -> Iterator[Object]:
-        """Most kinds are empty, so all first pages are asked for together."""
+        """Streams the objects of many lists. Most kinds are empty, so all first pages are asked for together."""
         streams = [self._cluster.stream(it) for it in queries]
         firsts = self._workers.each(lambda stream: next(stream, None), streams)
         for query, first, rest in zip(queries, firsts, streams, strict=True):

@@ -15,7 +15,7 @@ class Links:
         """For each saved UID, that of the object which stands for it now."""
 
     def references(self, saved: Saved, body: Json) -> list[Json]:
-        """An owner that cannot be confirmed is left out: a dead one would have the object garbage-collected."""
+        """Its ownerReferences, with today's UIDs. An unconfirmed owner is left out, lest the object be collected."""
         references = []
         for owner, reference in zip(saved.obj.owners, walk(body, "metadata.ownerReferences"), strict=True):
             if uid := self.successors.get(owner.uid) or (self._is_alive(owner, saved.obj) and owner.uid):
@@ -41,7 +41,7 @@ class Links:
         return remarks
 
     def lacking(self, saved: Saved, body: Json, live: Object) -> Remark | None:
-        """For an object that was there already, as after a restore that was cut short."""
+        """A remark if an existing object is not linked to its restored owner, as after a restore that was cut short."""
         owners = {it.uid for it in live.owners}
         if all(self.successors[it.uid] in owners for it in saved.obj.owners if it.uid in self.successors):
             return None
