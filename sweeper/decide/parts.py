@@ -16,6 +16,7 @@ class Source:
     """Gives objects a deadline."""
 
     claim: Callable[[Object, World], Claim | None]
+    """None leaves the object to the next source. A bad value goes into the claim's `finding`, and is not raised."""
     marks: tuple[str, ...]
     """The labels, annotations and finalizers that carry its deadline. A restore drops them."""
     advice: Mapping[str, str]
@@ -33,6 +34,7 @@ class Guard:
     """Looks at one expired object, and may hold it."""
 
     name: str
+    """As `explain` lists it, and the reason of the Finding with which it holds."""
     hold: Callable[[Object, World], Finding | None]
     advice: Mapping[str, str]
     """For each reason that it gives, what lets the object go."""

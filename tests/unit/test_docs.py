@@ -10,8 +10,10 @@ import yaml
 
 from sweeper.cli.commands import sweeper
 from sweeper.config.parse import json_schema, parse_config
+from sweeper.decide import guards
 from sweeper.model.report import Report
 from sweeper.outside.manifest_kinds import catalog_for
+from sweeper.outside.notifiers import FORMATS
 from tests.harness import docs
 from tests.harness.cli import ROOT
 
@@ -37,6 +39,25 @@ def test_every_command_and_flag_is_documented():
     }
     assert set(re.findall(r"`(--?[A-Za-z][-a-z]*)", text)) == flags
     assert set(re.findall(r"^\| `sweeper ([-a-z]+)", text, re.MULTILINE)) == set(sweeper.commands)
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("guards.md", [guard.name for guard in guards.ALL]),
+        ("cli.md", next(it for it in sweeper.commands["plan"].params if it.name == "output").type.choices),
+        ("notices.md", FORMATS),
+    ],
+)
+def test_every_guard_output_format_and_notifier_is_documented(page, names):
+    text = (ROOT / "docs" / page).read_text()
+    assert [name for name in names if f"`{name}`" not in text] == []
+
+
+def test_the_files_that_the_architecture_names_exist():
+    named = re.findall(r"`([a-z_/]+\.(?:py|yaml))`", (ROOT / "docs/architecture.md").read_text())
+    files = [f"/{it.relative_to(ROOT)}" for folder in ("sweeper", "tests") for it in (ROOT / folder).rglob("*.*")]
+    assert named and [name for name in named if not any(file.endswith(f"/{name}") for file in files)] == []
 
 
 def test_the_documented_report_is_a_saved_plan():

@@ -1,4 +1,4 @@
-"""The formats of `notify`. A new one is a file here, an entry below, and its name in `config.notify`."""
+"""The formats of `notify`: how the news of a pass is put to each kind of receiver."""
 
 from sweeper.outside.notifiers.apprise import Apprise
 from sweeper.outside.notifiers.cloudevents import CloudEvents
