@@ -53,7 +53,7 @@ def _ttl_marks(obj: Object, world: World) -> dict[str, str]:
 
 
 def _is_old_replica_set_under_a_rule(obj: Object, controller: Owner, world: World) -> bool:
-    """Whether a rule has marked an idle, superseded ReplicaSet. That may go: its Deployment will not remake it."""
+    """Whether it is an idle, superseded ReplicaSet under a rule. It may go: its Deployment will not remake it."""
     if (obj.resource.name, controller.kind) != ("replicasets.apps", "Deployment"):
         return False
     if _ttl_marks(obj, world).keys() - {keys.EXPIRES}:

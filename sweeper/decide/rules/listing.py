@@ -54,7 +54,7 @@ def _by_kind(world: World) -> dict[str, list[Rule]]:
 
 
 def _kinds(rule: Rule, world: World) -> list[Resource]:
-    """The kinds that a rule applies to. None, if the cluster lacks a kind that its `related` needs."""
+    """The kinds that a rule applies to. There are none if the cluster lacks a kind that its `related` needs."""
     if any(isinstance(it.resource, Unserved) and not it.excuses(it.resource) for it in rule.related):
         return []
     kinds = kinds_of(world, rule)
