@@ -51,6 +51,8 @@ _handler = _Handler()
 _lines_above_the_table: Counter[int] = Counter()
 logging.getLogger().addHandler(logging.NullHandler())  # Libraries' own lines can quote a webhook's URL.
 logging.captureWarnings(True)
+# No line names its file, thread or process, and finding those out is most of a line's cost.
+logging._srcfile, logging.logThreads, logging.logProcesses, logging.logMultiprocessing = None, False, False, False
 log.addHandler(_handler)
 
 

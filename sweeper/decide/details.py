@@ -34,7 +34,8 @@ def with_details(verdict: Verdict, claim: Claim | None, world: World) -> Verdict
         edits = [replace(it, warning=replace(it.warning, item=item)) if it.warning else it for it in verdict.edits]
         return replace(verdict, item=item, edits=tuple(edits))
     may_ask = world.settings.offline or item.state not in ("pending", "invalid", "waiting")
-    return replace(verdict, item=_with(item, obj, owner_of(obj, world, may_ask=may_ask), ()))
+    owner = owner_of(obj, world, may_ask=may_ask)
+    return replace(verdict, item=_with(item, obj, owner, ())) if owner or obj.terminating_since else verdict
 
 
 def size_of(claim: Object) -> int | None:

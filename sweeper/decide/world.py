@@ -54,7 +54,7 @@ class World:
         today: datetime | None = None,
         began: float = math.inf,
     ) -> None:
-        """`readings` may grow while the World is in use, but none may change. `began` is `today` on their clock."""
+        """`readings` may grow while the World is in use, but none of them may change."""
         self.settings = settings
         self.catalog, self.config, self.scope = settings.catalog, settings.config, settings.scope
         self.now = now
@@ -69,34 +69,37 @@ class World:
         self.read_at = math.inf
         """When the oldest lookup that the present decision has used ended."""
         self.began = began
+        """When the time was read, on the clock of the readings."""
         self._readings = readings
         self._results: dict[Hashable, tuple[Any, float]] = {}
         self._missing: dict[Hashable, frozenset[Query[Any]]] = {}
 
     def ask(self, query: Query[T]) -> Answer[T]:
-        return self.ask_all([query])[0]
+        if (reading := self._readings.get(query)) is None:
+            raise Missing([query])
+        self.read_at = min(self.read_at, reading.ended)
+        return reading.answer
 
     def ask_all(self, queries: Iterable[Query[T]]) -> list[Answer[T]]:
         """Asking together lets the lookups run together."""
-        queries = list(queries)
+        if not (queries := list(queries)):
+            return []
         if missing := [query for query in queries if query not in self._readings]:
             raise Missing(missing)
-        readings = [self._readings[query] for query in queries]
-        self.read_at = min([self.read_at, *(reading.ended for reading in readings)])
-        return [reading.answer for reading in readings]
+        return [self.ask(query) for query in queries]
 
     def note_use_of_time(self) -> None:
         """A decision that the mere passing of time could overturn grows old like one that rests on a lookup."""
         self.read_at = min(self.read_at, self.began)
 
-    def once(self, key: Hashable, work: Callable[[], R]) -> R:
+    def once(self, key: Hashable, work: Callable[..., R], *arguments: Any) -> R:
         """Works a thing out once, however many objects or rounds of lookups need it."""
         if (known := self._results.get(key)) is None:
             if key in self._missing:
                 raise Missing(self._missing[key])
             outer, self.read_at = self.read_at, math.inf
             try:
-                known = self._results[key] = work(), self.read_at
+                known = self._results[key] = work(*arguments), self.read_at
             except Missing as missing:
                 self._missing[key] = missing.queries
                 raise
@@ -137,9 +140,9 @@ class World:
 
 
 def remembered(function: Callable[Concatenate[World, P], R]) -> Callable[Concatenate[World, P], R]:
-    """Makes a function run once per World for the same positional arguments."""
+    """Makes a function run once per World for the same arguments. It takes no keywords."""
 
     def recall(world: World, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return world.once((function, args), lambda: function(world, *args, **kwargs))
+        return world.once((function, args), function, world, *args)
 
     return recall

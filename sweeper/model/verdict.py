@@ -151,4 +151,4 @@ class Verdict(msgspec.Struct, frozen=True):
     @property
     def doomed(self) -> list[str]:
         """The keys of all that its removal deletes."""
-        return [self.obj.key, *(part.obj.key for part in self.taken_along)] if self.removal else []
+        return [it.obj.key for it in (self, *self.taken_along)] if self.removal else []

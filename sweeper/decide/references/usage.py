@@ -163,7 +163,7 @@ def _from_outside(world: World, query: Query[Referrer]) -> dict[tuple[str, str],
 
 def _index(world: World, query: Query[Referrer]) -> _Index:
     """The index of a list of referrers. It is built once, whether the list was asked for as optional or not."""
-    return world.once((_Index, replace(query, optional=False)), lambda: _new_index(world, query))
+    return world.once((_Index, replace(query, optional=False)), _new_index, world, query)
 
 
 def _new_index(world: World, query: Query[Referrer]) -> _Index:
