@@ -57,7 +57,7 @@ def restore(location: str, targets: Sequence[str], flags: Flags) -> int:
     cluster, workers = connection.cluster(), connection.api.workers
     choice = Choice([_as_served(it, cluster.catalog) for it in wanted], flags.namespace)
     index, choice = widened(store, choice, workers)
-    chosen, gaps = _choose(index, choice, identity_of(cluster))
+    chosen, gaps = _choose(index, choice, identity_of(cluster, connection.api))
     (bodies := Bodies()).fetch(index.store, chosen, workers)
     destination = Destination(cluster, connection.gate_for_named_objects(), sends_nothing=flags.dry_run == "client")
     recreation = Recreation(chosen, bodies, destination)
@@ -74,7 +74,7 @@ def restore(location: str, targets: Sequence[str], flags: Flags) -> int:
 
 
 def _as_served(target: Target, catalog: Catalog) -> Target:
-    """A type that the cluster does not know may be one whose CRD is in the backup."""
+    """Resolves the target's type. One that the cluster does not know stays, since its CRD may be in the backup."""
     with suppress(ValueError):
         resource = catalog.named(target.type)
         return target._replace(served=type_of(resource.api_version, resource.kind))

@@ -1,4 +1,4 @@
-"""What may take an object along, whatever its own deadline says: its Namespace, release, owners and teardowns."""
+"""An object's carriers: the Namespace, release, owners and teardowns whose removal would take it along."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -7,22 +7,23 @@ from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
-from sweeper.decide import releases
-from sweeper.decide.along.owners import HELM_POLICY, decisive_owners
+from sweeper.decide.along.owner_references import decisive_owners
 from sweeper.decide.claim import postponed
 from sweeper.decide.guards import protected
 from sweeper.decide.guards.extension import extended_until
+from sweeper.decide.helm import releases
 from sweeper.decide.jobs import SWEEP
 from sweeper.decide.judge import claim_on
 from sweeper.decide.together import together
 from sweeper.decide.world import World
 from sweeper.model import keys
+from sweeper.model.helm import RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, is_release_name
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, describe
 from sweeper.model.report import Entry, identity
 from sweeper.model.resources import NAMESPACES
 from sweeper.model.selector import is_namespace_name
-from sweeper.model.targets import HELM, is_release_name
+from sweeper.model.targets import HELM
 from sweeper.model.times import parse_label_time, relative, rfc3339
 from sweeper.model.verdict import Finding
 
@@ -38,7 +39,7 @@ class Carrier(NamedTuple):
 
 
 def carriers(obj: Object, world: World) -> list[Carrier]:
-    """Those with a deadline, the soonest first."""
+    """The object's carriers that have a deadline, the soonest first."""
     found, seen, line = [], {obj.key}, [obj]
     for below in line:
         for above, role in _above(below, world):
@@ -52,7 +53,7 @@ def carriers(obj: Object, world: World) -> list[Carrier]:
 
 
 def deadline_of(obj: Object, world: World) -> datetime | None:
-    """As far as its owner can tell, who may not have the config. None if it has none, or an unreadable one."""
+    """The object's deadline, also for someone without the config. None if it has none, or an unreadable one."""
     with suppress(Finding, ValueError):
         if claim := claim_on(obj, SWEEP, world):
             own = claim.deadline
@@ -64,7 +65,7 @@ def deadline_of(obj: Object, world: World) -> datetime | None:
 
 
 def name_of(obj: Object) -> str:
-    """A revision's Secret stands for its release."""
+    """Its name for people. A revision's Secret goes by the name of its release."""
     return describe("Helm release", obj.namespace, release) if (release := releases.release_of(obj)) else str(obj)
 
 
@@ -110,8 +111,11 @@ def _above(obj: Object, world: World) -> Iterator[tuple[Object, Role]]:
 
 def _release_of(member: Object, world: World) -> Object | None:
     """The newest revision of the release whose uninstall deletes it."""
-    name, namespace = (member.annotations.get(f"meta.helm.sh/release-{it}", "") for it in ("name", "namespace"))
-    if not (is_release_name(name) and is_namespace_name(namespace)) or member.annotations.get(HELM_POLICY) == "keep":
+    name, namespace = member.annotations.get(RELEASE_NAME, ""), member.annotations.get(RELEASE_NAMESPACE, "")
+    if (
+        not (is_release_name(name) and is_namespace_name(namespace))
+        or member.annotations.get(RESOURCE_POLICY) == "keep"
+    ):
         return None
     # A Deployment copies its annotations to its ReplicaSets, which are no members for that.
     revisions = () if member.controlled else world.ask(releases.revisions_query(world, namespace, name))
@@ -119,6 +123,6 @@ def _release_of(member: Object, world: World) -> Object | None:
 
 
 def _whole(obj: Object, world: World) -> Object:
-    """With its body, which rules may look at."""
+    """The object read again with its body, which rules may look at."""
     found = world.ask(replace(Query.for_object(obj, full=True), optional=True))
     return obj if isinstance(found, Unknown) or not found else found[0]

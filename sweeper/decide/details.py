@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sweeper.decide.along.removals import claims_with
 from sweeper.decide.claim import Claim
-from sweeper.decide.owners import owner_of
+from sweeper.decide.owner_label import owner_of
 from sweeper.decide.together import together
 from sweeper.decide.world import World
 from sweeper.model import keys
@@ -33,7 +33,8 @@ def with_details(verdict: Verdict, claim: Claim | None, world: World) -> Verdict
         item = _with(item, obj, owner_of(obj, world), claims_with(_what_will_go(obj, item, claim, world), world))
         edits = [replace(it, warning=replace(it.warning, item=item)) if it.warning else it for it in verdict.edits]
         return replace(verdict, item=item, edits=tuple(edits))
-    return replace(verdict, item=_with(item, obj, owner_of(obj, world), ()))
+    owner = owner_of(obj, world)
+    return replace(verdict, item=_with(item, obj, owner, ())) if owner or obj.terminating_since else verdict
 
 
 def size_of(claim: Object) -> int | None:

@@ -22,6 +22,10 @@ class Finding(Exception):
     def on(self, item: Item) -> Item:
         return item.with_state(self.state, self.reason, self.message)
 
+    def prefixed(self, words: str) -> "Finding":
+        """The same state and reason, for another object: `words` say how the two are related."""
+        return Finding(self.state, self.reason, f"{words} {self.message}")
+
 
 class InUse(Finding):
     def __init__(self, state: State, message: str, referrers: frozenset[str], staying: frozenset[str]) -> None:
@@ -102,7 +106,7 @@ class Edit(msgspec.Struct, frozen=True):
     warning: "ExpiryWarning | None" = None
     """Must be delivered before this edit records that it was."""
     calls_off: bool = False
-    """It takes back what had the object on its way out. A pass that may delete the object may do that instead."""
+    """It cancels a coming removal, as by taking a mark off. A permit to delete the object covers it too."""
 
 
 class ExpiryWarning(msgspec.Struct, frozen=True):
@@ -147,4 +151,4 @@ class Verdict(msgspec.Struct, frozen=True):
     @property
     def doomed(self) -> list[str]:
         """The keys of all that its removal deletes."""
-        return [self.obj.key, *(part.obj.key for part in self.taken_along)] if self.removal else []
+        return [it.obj.key for it in (self, *self.taken_along)] if self.removal else []

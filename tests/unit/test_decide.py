@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from sweeper.config.parse import parse_config
 from sweeper.decide.jobs import SWEEP
 from sweeper.decide.judge import decide
+from sweeper.decide.owner_label import namespaces_query
 from sweeper.decide.planning import make_plan
 from sweeper.decide.world import Settings, World
 from sweeper.model.lookup import Reading, Unknown
@@ -121,7 +122,9 @@ def test_a_namespace_on_rations_still_evaluates_cheap_conditions():
     objects = [conditional("cheap", "1 > 2"), conditional("costly", f"!({costly})")]
 
     def reasons(steps_spent):
-        world = World(Settings(CATALOG), CREATED + timedelta(days=1), {}, Counter(shop=steps_spent))
+        readings = {}
+        world = World(Settings(CATALOG), CREATED + timedelta(days=1), readings, Counter(shop=steps_spent))
+        readings[namespaces_query(world)] = Reading(())
         return [verdict.item.reason for verdict in decide(objects, SWEEP, world).verdicts]
 
     assert reasons(0) == ["WaitingForConditions"] * 2

@@ -8,15 +8,19 @@ from msgspec.structs import replace
 
 from sweeper.decide.along.contents import contents
 from sweeper.decide.along.dependents import Search, Unread, dependents_in
-from sweeper.decide.along.owners import ORPHAN_FINALIZER, decisive_owners, is_named_by, live_owner, resource_of
+from sweeper.decide.along.owner_references import (
+    ORPHAN_FINALIZER,
+    decisive_owners,
+    is_named_by,
+    live_owner,
+    resource_of,
+)
 from sweeper.decide.together import together
 from sweeper.decide.world import MANY_NAMESPACES, World, remembered
 from sweeper.model import objects
 from sweeper.model.lookup import Answer, Digest, Query, Unknown
 from sweeper.model.objects import Object
-from sweeper.model.resources import NAMESPACES, PROJECTS, Resource
-
-CLAIMS, VOLUMES = "persistentvolumeclaims", "persistentvolumes"
+from sweeper.model.resources import CLAIMS, NAMESPACES, PROJECTS, VOLUMES, Resource
 
 How = Literal["itself", "target", "release", "member", "dependent", "content", "volume"]
 

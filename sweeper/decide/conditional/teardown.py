@@ -6,13 +6,14 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from sweeper.decide import guards, releases
+from sweeper.decide import guards
 from sweeper.decide.conditional import spec, status
 from sweeper.decide.conditional.evaluation import UNMET, Resolved
 from sweeper.decide.conditional.recheck import is_still_met
 from sweeper.decide.conditional.record import record
 from sweeper.decide.deletion import deletion, propagation_policy
 from sweeper.decide.guards import along
+from sweeper.decide.helm import releases
 from sweeper.decide.terminating import terminating
 from sweeper.decide.world import World
 from sweeper.model import keys
@@ -60,7 +61,7 @@ def begin(obj: Object, item: Item, checked: spec.Checked, resolved: Sequence[Res
 
 
 def resume(obj: Object, item: Item, world: World) -> Teardown:
-    """A terminating ConditionalTTL is never evaluated again: what its record covers goes, and nothing else."""
+    """What is left of a teardown that has begun. Nothing is evaluated again: only what its record covers goes."""
     if not status.own_finalizers(obj):
         raise terminating(obj, world)
     current = status.read(obj)
@@ -105,7 +106,10 @@ def _remaining(obj: Object, item: Item, current: Status, evaluated_at: datetime,
 
 
 def _committed_release(wanted: Spec, current: Status) -> str | None:
-    """An edit to a terminating spec can call the uninstall off, but cannot aim it elsewhere. VTEX records no name."""
+    """The release that is still to be uninstalled.
+
+    An edit to a terminating spec can call that off, but cannot aim it elsewhere. VTEX records no name.
+    """
     name, committed = spec.release_to_uninstall(wanted), current.condition(status.COMMITTED)
     return committed.message if name and committed else name
 
@@ -161,7 +165,7 @@ def _deletions(found: Iterable[Object], obj: Object, item: Item, world: World) -
         try:
             propagation_policy(target)
         except Finding as finding:
-            raise Finding(finding.state, finding.reason, f"on its target {target}, {finding.message}") from None
+            raise finding.prefixed(f"on its target {target},") from None
     user = world.config.tenants.user(obj.namespace)
     return tuple(deletion(target, _part(target, "target", obj, item), user) for target in targets)
 

@@ -8,29 +8,29 @@ from typing import NamedTuple, TypeVar
 from msgspec.structs import replace
 
 from sweeper.decide.along.dependents import Search, kept_query
-from sweeper.decide.along.owners import HELM_POLICY, by_name, decisive_owners
+from sweeper.decide.along.owner_references import by_name, decisive_owners
 from sweeper.decide.along.removals import containers, kinds_with, named_by
-from sweeper.decide.along.tree import CLAIMS, VOLUMES, Part, Tree
+from sweeper.decide.along.tree import Part, Tree
 from sweeper.decide.guards import helm_record, holds, in_use, keep, keep_unknown, protected
 from sweeper.decide.guards.unchecked import excuse
-from sweeper.decide.references.built_in import CONFIG_MAPS, SECRETS
 from sweeper.decide.references.referrers import Referrer
 from sweeper.decide.references.routes import targets
 from sweeper.decide.references.usage import Doubt, none_is_used, usage_from_outside, usage_of
 from sweeper.decide.together import together
 from sweeper.decide.world import World, remembered
+from sweeper.model.helm import RESOURCE_POLICY
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
-from sweeper.model.resources import NAMESPACES, Resource
+from sweeper.model.resources import CLAIMS, CONFIG_MAPS, NAMESPACES, SECRETS, VOLUMES, Resource
 from sweeper.model.text import counted, some
 from sweeper.model.verdict import Finding, Removal, Teardown, Uninstall
 
 R = TypeVar("R", bound=Removal)
 
 _FOUND = ("dependent", "content", "volume")
-"""The parts that a removal does not name. Those that it names have been before the guards already."""
+"""The parts that only a search finds. The guards have already judged those that a removal names."""
 _NUMEROUS = (CONFIG_MAPS, SECRETS)
-"""Their lists are the longest. Where one of them is to go, nearly all that can use either has been read already."""
+"""Kinds with long lists. Below one of these, they are searched only if something in the namespace uses any."""
 
 
 class _Use(NamedTuple):
@@ -132,13 +132,13 @@ def _require_unprotected(world: World, part: Part) -> None:
     if not hold and (unread := excuse(world, "dependents", keep_unknown.failures(part.obj, world))):
         hold = keep_unknown.finding(unread)
     if hold:
-        raise Finding(hold.state, hold.reason, f"{taking(part)}: {hold.message}")
+        raise hold.prefixed(f"{taking(part)}:")
 
 
 def _require_no_hold(tree: Tree, world: World) -> None:
     def require(part: Part) -> None:
         if hold := holds.on_part(part, world):
-            raise Finding(hold.state, hold.reason, f"{taking(part)}: {hold.message}") if part.parent else hold
+            raise hold.prefixed(f"{taking(part)}:") if part.parent else hold
 
     together(require, tree.parts.values())
     if hold := holds.on_unread(tree.unread, world):
@@ -156,12 +156,12 @@ def _require_left_behind(left_behind: Sequence[Object], tree: Tree) -> None:
     names = {(it.resource.name, it.namespace, it.name) for it in left_behind}
     for part in tree.along:
         if part.how in _FOUND and (part.obj.resource.name, part.obj.namespace, part.obj.name) in names:
-            raise Finding("held", keep.NAME, f"{taking(part)}: the chart marks it {HELM_POLICY}: keep")
+            raise Finding("held", keep.NAME, f"{taking(part)}: the chart marks it {RESOURCE_POLICY}: keep")
 
 
 def _uses(tree: Tree, world: World, part: Part) -> list[_Use]:
     obj, found = part.obj, []
-    # The root has been before InUse, and what is in a Namespace can only be used from outside it.
+    # InUse has already judged the root, and what is in a Namespace can only be used from outside it.
     skipped = part.how in ("itself", "volume") or obj.namespace in tree.namespaces or helm_record.hold(obj, world)
     if not skipped and obj.resource in targets(world):
         found.append(_Use(part, *usage_of(obj, world, indirect=True)))
@@ -177,7 +177,7 @@ def _uses(tree: Tree, world: World, part: Part) -> list[_Use]:
 
 
 def _goes_before(user: Object, part: Part, world: World) -> bool:
-    """A dependent lives as long as any of its owners, so it is never taken from one of them, or from what they own."""
+    """Whether the user is an owner of the part, or goes with one. A dependent outlives all its owners."""
     owners = {owner.uid for it in (part, *part.chain) if it.how == "dependent" for owner in it.obj.owners if owner.uid}
     return bool(owners) and any(it.uid in owners for it in (user, *decisive_owners(user, world)))
 

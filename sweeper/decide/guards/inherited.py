@@ -1,6 +1,6 @@
 """Holds objects that have a TTL only because Kubernetes or an operator copied it from the object that manages them."""
 
-from sweeper.decide.along.owners import REVISION, live_owner, resource_of
+from sweeper.decide.along.owner_references import REVISION, live_owner, resource_of
 from sweeper.decide.guards import keep_unknown
 from sweeper.decide.guards.unchecked import excuse
 from sweeper.decide.parts import Guard
@@ -15,7 +15,6 @@ NAME = "Inherited"
 _COPIES_WHEN_CONTROLLED = ("endpointslices.discovery.k8s.io", "replicasets.apps", "controllerrevisions.apps")
 # Their TTL comes from a template, where it was put for them.
 _NEVER_COPIES = ("pods", "jobs.batch")
-_PEERS_KEYS = {"kube-janitor": (keys.JANITOR_TTL, keys.JANITOR_EXPIRES), "k8s-ttl-controller": (keys.TWIN_TTL,)}
 
 
 def hold(obj: Object, world: World) -> Finding | None:
@@ -47,14 +46,14 @@ def _ttl_marks(obj: Object, world: World) -> dict[str, str]:
     """The label or annotations that its deadline comes from. The sources rank in this order."""
     if keys.TTL in obj.labels:
         return {keys.TTL: obj.labels[keys.TTL]}
-    peers = [key for peer in world.config.compat for key in _PEERS_KEYS[peer] if key in obj.annotations]
+    peers = [key for peer in world.config.compat for key in keys.COMPAT_TTLS[peer] if key in obj.annotations]
     if peers:
         return {key: obj.annotations[key] for key in peers}
     return {keys.EXPIRES: obj.labels[keys.EXPIRES]} if keys.EXPIRES in obj.labels else {}
 
 
 def _is_old_replica_set_under_a_rule(obj: Object, controller: Owner, world: World) -> bool:
-    """Such a ReplicaSet is only a Deployment's history, and the Deployment does not make it anew."""
+    """Whether it is an idle, superseded ReplicaSet under a rule. It may go: its Deployment will not remake it."""
     if (obj.resource.name, controller.kind) != ("replicasets.apps", "Deployment"):
         return False
     if _ttl_marks(obj, world).keys() - {keys.EXPIRES}:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from sweeper.config.expression import ExpressionError, as_boolean, unless_failed
 from sweeper.config.rules import KeepNewest, Rule
 from sweeper.config.selection import ALL_KINDS, HELM
-from sweeper.decide import releases
 from sweeper.decide.expressions import evaluate
+from sweeper.decide.helm import releases
 from sweeper.decide.rules import listing
 from sweeper.decide.rules.origins import has_live_owner, made_by_kubernetes
 from sweeper.decide.rules.related import kinds_in, related_to
@@ -160,7 +160,7 @@ def _group(keep: KeepNewest, obj: Object, world: World) -> Hashable:
 
 
 def _age(obj: Object) -> _Age:
-    """Creation is known only to the second, so the name breaks a tie, the same way in every pass."""
+    """The key that sorts by creation. That is known only to the second, so the name breaks a tie."""
     return obj.created.timestamp() if obj.created else 0, obj.name
 
 

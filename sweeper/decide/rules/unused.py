@@ -4,21 +4,20 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from sweeper.config.expression import ExpressionError, unless_failed
-from sweeper.decide.deletion import GITOPS_MARKS
-from sweeper.decide.guards import helm_record
+from sweeper.decide.deletion import gitops_tool
 from sweeper.decide.references.usage import every_use_of
-from sweeper.decide.rules.name_search import named_by
+from sweeper.decide.rules.name_search import mention_of
 from sweeper.decide.rules.origins import has_live_owner, made_by_kubernetes
 from sweeper.decide.world import MANY_NAMESPACES, World, remembered
+from sweeper.model import keys
+from sweeper.model.helm import RECORD_PREFIX, RELEASE_NAME
 from sweeper.model.lookup import Digest, Query, Unknown
 from sweeper.model.objects import Object, field, is_path_segment, walk
-from sweeper.model.resources import SECRETS
+from sweeper.model.resources import ACCOUNTS, SECRETS
 from sweeper.model.text import some
 
-_ACCOUNTS = "serviceaccounts"
-_TOKEN_OF = "kubernetes.io/service-account.name"
 _MANAGED_BY = "app.kubernetes.io/managed-by"
-_HELM_ANNOTATIONS = ("meta.helm.sh/release-name", "helm.sh/hook")
+_HELM_ANNOTATIONS = (RELEASE_NAME, "helm.sh/hook")
 _ROLE_BINDINGS, _CLUSTER_BINDINGS = (f"{it}rolebindings.rbac.authorization.k8s.io" for it in ("", "cluster"))
 
 
@@ -33,18 +32,17 @@ def use_of(obj: Object, world: World) -> str | None:
             doubt = doubt or str(error)
     if doubt:
         raise ExpressionError(f"it may be in use: {doubt}")
-    return named_by(obj, world)  # last, since it reads every custom resource
+    return mention_of(obj, world)  # last, since it reads every custom resource
 
 
 def _managed(obj: Object, world: World) -> str | None:
     if made_by_kubernetes(obj):
         return "Kubernetes itself made it"
     in_chart = obj.labels.get(_MANAGED_BY) == "Helm" or any(key in obj.annotations for key in _HELM_ANNOTATIONS)
-    if in_chart or obj.name.startswith(helm_record.PREFIX):
+    if in_chart or obj.name.startswith(RECORD_PREFIX):
         return "it belongs to a Helm release"
-    for key, tool in GITOPS_MARKS.items():
-        if key in obj.labels or key in obj.annotations:
-            return f"{tool} manages it"
+    if tool := gitops_tool(obj):
+        return f"{tool} manages it"
     # Before version 3, Argo CD tracks by this label, which many others set too.
     if "app.kubernetes.io/instance" in obj.labels and world.catalog.get("applications.argoproj.io"):
         return "Argo CD may manage it"
@@ -75,15 +73,15 @@ class _Mention(NamedTuple):
 
 
 def _token_of_an_account(obj: Object, world: World) -> str | None:
-    if obj.resource.name != SECRETS or not is_path_segment(account := obj.annotations.get(_TOKEN_OF, "")):
+    if obj.resource.name != SECRETS or not is_path_segment(account := obj.annotations.get(keys.TOKEN_ACCOUNT, "")):
         return None
-    if isinstance(found := world.ask(Query(world.catalog.named(_ACCOUNTS), obj.namespace, account)), Unknown):
+    if isinstance(found := world.ask(Query(world.catalog.named(ACCOUNTS), obj.namespace, account)), Unknown):
         raise ExpressionError(found.message)
     return f"it is a token of the ServiceAccount {account}" if found else None
 
 
 def _bound_or_has_a_token(obj: Object, world: World) -> str | None:
-    if obj.resource.name != _ACCOUNTS:
+    if obj.resource.name != ACCOUNTS:
         return None
     # A binding may be anywhere. Whoever may not look everywhere may still look in the account's own namespace.
     everywhere = _mentions(world, _ROLE_BINDINGS, None, _subjects)
@@ -118,8 +116,8 @@ def _mentions(
 
 
 def _account_of_token(secret: Object) -> Iterator[tuple[str, str]]:
-    if _TOKEN_OF in secret.annotations:
-        yield secret.namespace, secret.annotations[_TOKEN_OF]
+    if keys.TOKEN_ACCOUNT in secret.annotations:
+        yield secret.namespace, secret.annotations[keys.TOKEN_ACCOUNT]
 
 
 def _subjects(binding: Object) -> Iterator[tuple[str, str]]:

@@ -6,8 +6,8 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from sweeper.decide import releases
 from sweeper.decide.claim import NO_ITEM, Claim
+from sweeper.decide.helm import releases
 from sweeper.decide.parts import Source
 from sweeper.decide.sources import label
 from sweeper.decide.world import World, remembered
@@ -41,7 +41,7 @@ def for_release(given: Claim, release: str, obj: Object, world: World) -> Claim:
 
 @remembered
 def revisions_in(world: World, namespace: str) -> dict[str, list[Object]] | Unknown:
-    """By release."""
+    """The namespace's storage Secrets, by release."""
     if isinstance(stored := world.ask(releases.revisions_query(world, namespace)), Unknown):
         return stored
     by_release = defaultdict(list)

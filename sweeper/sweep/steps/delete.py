@@ -11,7 +11,7 @@ from sweeper.model.verdict import Deletion, Verdict
 from sweeper.sweep.endings import TRIES, Changed, InDoubt, Stale, kept_changing
 from sweeper.sweep.gate import Deleted, Gate
 from sweeper.sweep.outcomes import Outcomes
-from sweeper.sweep.steps.removal import Bookkeeping, shows_deleted
+from sweeper.sweep.steps.bookkeeping import Bookkeeping, shows_deleted
 
 
 class DeleteStep:
@@ -44,7 +44,7 @@ class DeleteStep:
         raise kept_changing()
 
     def send(self, deletion: Deletion, basis: Verdict) -> Deleted:
-        """The delete alone. If a reply is lost, only the object can tell what became of it."""
+        """Sends the delete, with no backup or record. If the reply is lost, it reads the object to see the result."""
         try:
             return self._gate.delete(deletion, basis)
         except Changed as changed:

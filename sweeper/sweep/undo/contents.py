@@ -9,7 +9,7 @@ from sweeper.config.protect import Protect
 from sweeper.decide.along.dependents import Search, every_kind
 from sweeper.decide.along.removals import named_by
 from sweeper.decide.along.tree import Part, Tree
-from sweeper.decide.restoration.bodies import TOKEN_ACCOUNT, is_token
+from sweeper.decide.restoration.bodies import is_token
 from sweeper.decide.restoration.order import maker_of
 from sweeper.decide.together import together
 from sweeper.decide.world import Settings, World
@@ -22,6 +22,7 @@ from sweeper.model.resources import SECRETS, Resource
 from sweeper.model.verdict import Finding, Removal, Teardown
 from sweeper.outside.cluster import Cluster
 from sweeper.outside.deadline import Deadline
+from sweeper.outside.parallel import Workers
 from sweeper.sweep.planner import Planner
 from sweeper.sweep.snapshot import Snapshot
 from sweeper.sweep.undo.index import in_batches
@@ -60,15 +61,18 @@ class Trees:
 
 
 def _tree(removal: Removal, world: World) -> Tree:
-    """Without a Namespace's contents, which are too many to hold, and without volumes, whose data is not saved."""
+    """What goes with a removal, but for a Namespace's contents, which are streamed, and volumes, never saved."""
     return named_by(removal).grow(lambda obj: Search(dependents=every_kind(world)), world)
 
 
 class Contents:
     """The objects of one backup. Iterating raises if one cannot be read, or turns out to have the keep label."""
 
-    def __init__(self, removal: Removal, whole: Object, tree: Tree, cluster: Cluster, protect: Protect) -> None:
-        self._whole, self._tree, self._cluster, self._protect = whole, tree, cluster, protect
+    def __init__(
+        self, removal: Removal, whole: Object, tree: Tree, cluster: Cluster, workers: Workers, protect: Protect
+    ) -> None:
+        self._whole, self._tree, self._protect = whole, tree, protect
+        self._cluster, self._workers = cluster, workers
         named = (*removal.targets, removal.release) if isinstance(removal, Teardown) else (removal,)
         self._user = next((it.user for it in named if it), None)
         self.unchecked: set[Unchecked] = set()
@@ -82,7 +86,7 @@ class Contents:
         for part in parts:
             self._require_unkept(part.obj, part)
         single = [it for it in parts if it.how != "content" and not _is_made_anew(it, going)]
-        for obj in chain([self._whole], chain.from_iterable(in_batches(self._get, single, self._cluster.api.workers))):
+        for obj in chain([self._whole], chain.from_iterable(in_batches(self._get, single, self._workers))):
             yield obj
             yield from self._endpoints_of(obj)
             yield from self._tokens_of(obj)
@@ -108,7 +112,7 @@ class Contents:
         return found
 
     def _endpoints_of(self, obj: Object) -> Sequence[Object]:
-        """The server deletes them with their Service. Without a selector, nothing makes them anew."""
+        """The Endpoints of a Service without a selector. They are deleted with it, and nothing makes them anew."""
         if obj.resource.name != "services" or field(obj.body, "spec.selector"):
             return ()
         endpoints = Object(self._cluster.catalog.named("endpoints"), obj.namespace, obj.name)
@@ -122,13 +126,13 @@ class Contents:
         for found in list(self._cluster.stream(Query(secrets, obj.namespace))):
             if isinstance(found, Unknown):
                 self._excuse(secrets, found, needed=False)
-            elif found.annotations.get(TOKEN_ACCOUNT) == obj.name:
+            elif found.annotations.get(keys.TOKEN_ACCOUNT) == obj.name:
                 yield from (it for it in self._get(Part(found, "dependent")) if it.body and is_token(it.body))
 
     def _lists(self, queries: list[Query]) -> Iterator[Object]:
-        """Most kinds are empty, so all first pages are asked for together."""
+        """Streams the objects of many lists. Most kinds are empty, so all first pages are asked for together."""
         streams = [self._cluster.stream(it) for it in queries]
-        firsts = self._cluster.api.workers.each(lambda stream: next(stream, None), streams)
+        firsts = self._workers.each(lambda stream: next(stream, None), streams)
         for query, first, rest in zip(queries, firsts, streams, strict=True):
             for found in chain([first] if first else [], rest):
                 if isinstance(found, Unknown):

@@ -22,12 +22,13 @@ class _Owned(NamedTuple):
 
 
 def owner_of(obj: Object, world: World) -> str | None:
+    """The person or team named as its owner."""
     if (owner := _named_on(obj)) or not is_path_segment(obj.namespace):
         return owner
     return _owners(world).get(obj.namespace) if world.scope.namespaces is None else _owner(world, obj.namespace)
 
 
-def all_namespaces(world: World) -> Query[Any]:
+def namespaces_query(world: World) -> Query[Any]:
     """One list for two jobs: it finds the Namespaces with a TTL, as candidates, and the owners of the others."""
     scope = world.scope
 
@@ -53,7 +54,7 @@ def _owner(world: World, name: str) -> str | None:
 
 @remembered
 def _owners(world: World) -> dict[str, str | None]:
-    answer = world.ask(all_namespaces(world))
+    answer = world.ask(namespaces_query(world))
     listed = () if isinstance(answer, Unknown) else answer
     return {it.name: it.owner if isinstance(it, _Owned) else _named_on(it) for it in listed}
 

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from sweeper.decide import guards
-from sweeper.decide.guards.helm_record import PREFIX
 from sweeper.decide.helm import hooks
 from sweeper.decide.helm.leftovers import left_behind
 from sweeper.decide.helm.record import Record, named, record_of
 from sweeper.decide.world import MANY_NAMESPACES, World
+from sweeper.model.helm import RECORD_PREFIX, RECORDS, records_of
 from sweeper.model.lookup import Query, Seen
 from sweeper.model.objects import Object
 from sweeper.model.report import Item
 from sweeper.model.resources import SECRETS
-from sweeper.model.selector import Requirement, Selector
 from sweeper.model.text import some
 from sweeper.model.verdict import Finding, Uninstall
 
@@ -23,17 +22,15 @@ _NAMES_SHOWN = 10
 def release_of(obj: Object) -> str | None:
     """The release that this object stores a revision of."""
     name = obj.name.rpartition(".v")[0]
-    return name.removeprefix(PREFIX) if name.startswith(PREFIX) and obj.resource.name == SECRETS else None
+    return name.removeprefix(RECORD_PREFIX) if name.startswith(RECORD_PREFIX) and obj.resource.name == SECRETS else None
 
 
 def revisions_query(world: World, namespace: str, release: str | None = None, user: str | None = None) -> Query:
     """The storage Secrets of one release, or of all in the namespace."""
     secrets = world.catalog.named(SECRETS)
-    labels = {"owner": "helm"} | ({"name": release} if release else {})
-    selector = Selector(Requirement(key, "In", (value,)) for key, value in labels.items())
     if release:
-        return Query(secrets, namespace, selector=selector, user=user, optional=True)
-    return Query(secrets, namespace, selector=selector, widen_at=MANY_NAMESPACES)
+        return Query(secrets, namespace, selector=records_of(release), user=user, optional=True)
+    return Query(secrets, namespace, selector=RECORDS, widen_at=MANY_NAMESPACES)
 
 
 def revision_number(secret: Object) -> int:
@@ -46,14 +43,14 @@ def newest(revisions: Sequence[Object]) -> Object:
 
 
 def installed_at(revisions: Sequence[Object], world: World, user: str | None) -> datetime:
-    """The first revision's creation is by the server's clock. Once Helm has pruned it, only its own note is left."""
+    """When the release was installed: by the server's clock, or by Helm's note once revision 1 is pruned."""
     oldest = min(revisions, key=revision_number)
     noted = None if revision_number(oldest) == 1 else record_of(newest(revisions), world, user).first_deployed
     return min(filter(None, (oldest.created, noted)), default=world.now)
 
 
 def uninstall(release: str, revisions: Sequence[Object], item: Item, world: World) -> Uninstall:
-    """Raises the Finding that holds the release, if there is one."""
+    """Plans the release's uninstall, or raises the Finding that holds it."""
     secret = newest(revisions)
     home, written = secret.namespace, secret.created or world.now
     user = world.config.tenants.user(home)
@@ -93,7 +90,7 @@ def uninstall(release: str, revisions: Sequence[Object], item: Item, world: Worl
 
 
 def _hooks_are_done(release: str, record: Record, since: datetime, user: str | None, world: World) -> bool:
-    """False if Helm is to run them. Raises the Finding that says why it must not."""
+    """Whether an earlier try got through the delete hooks. Raises a Finding if they must not be run now."""
     runs = hooks.live_runs(record.hooks, record.namespace, user, world)
     hooks.require_none_running(runs, release, world.now)
     if hooks.have_succeeded(record.hooks, runs, since):
