@@ -185,6 +185,7 @@ def test_a_pass_that_would_delete_warns_that_it_ignores_the_charts_config(kube, 
     without = sweeper.run()
     assert without.err.index(f"--config {config}") < without.err.index("Lease")
     assert config in without.report["notices"][0]
+    kube.delete("ConfigMap", "chart")  # The passes of later tests would warn of it.
 
 
 def test_the_flag_wins_over_sweeper_config_and_an_error_names_the_variable(offline):
