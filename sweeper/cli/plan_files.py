@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from sweeper.cli import from_flags, output
 from sweeper.cli.flags import Flags
 from sweeper.decide import jobs
+from sweeper.decide.notices import pointer_to_scan
 from sweeper.decide.world import Settings
 from sweeper.model.plan import Limits
 from sweeper.outside.manifests import Manifests
@@ -30,4 +31,5 @@ def plan_files(flags: Flags) -> int:
     planner = Planner(Snapshot(files, deadline.clock), settings, deadline, flags.at)
     plan = planner.plan(jobs.SWEEP, Limits(flags.max_deletions, flags.batch, wait=flags.wait))
     report = replace(Standing(plan).report(dry_run=True, cluster=None), warnings=files.warnings)
+    report = replace(report, notices=[*report.notices, *pointer_to_scan(report)])
     return output.finish(report, flags, time.monotonic() - started)

@@ -14,8 +14,10 @@ _KYVERNO_POLICIES = (
 
 
 def pointer_to_scan(report: Report) -> list[str]:
-    found_nothing = report.outcome == "complete" and not report.items
-    return ["Nothing here has a deadline. To see what looks abandoned, run sweeper scan."] if found_nothing else []
+    if report.outcome != "complete" or report.items:
+        return []
+    command = "sweeper scan" if report.cluster else "sweeper scan on a cluster, or with -f on a dump of one"
+    return [f"Nothing here has a deadline. To see what looks abandoned, run {command}."]
 
 
 def foreign_policies(world: World) -> list[str]:

@@ -117,3 +117,8 @@ def test_the_suggested_rules_mark_what_can_be_swept_and_delete_nothing_at_once(o
     states = offline.plan(*dump, config=config).states
     assert {states[JUNK[check]["metadata"]["name"]] for check in sweepable} == {"pending"}
     assert "due" not in states.values()
+
+
+def test_a_plan_of_files_without_any_deadline_points_to_scan(offline):
+    result = offline("plan", "-f", "-", stdin=json.dumps(manifest("ConfigMap", "settings")))
+    assert "run sweeper scan on a cluster, or with -f" in " ".join(result.out.split())
