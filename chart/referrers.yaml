@@ -7,6 +7,9 @@ all:
   - backendtlspolicies.gateway.networking.k8s.io
   - brokers.eventing.knative.dev
   - buildconfigs.build.openshift.io
+  - bundles.trust.cert-manager.io
+  - clusteranalysistemplates.argoproj.io
+  - clustergenerators.generators.external-secrets.io
   - clustersecretstores.external-secrets.io
   - clustertriggerauthentications.keda.sh
   - configurations.serving.knative.dev
@@ -49,6 +52,8 @@ all:
   - thanosrulers.monitoring.coreos.com
   - triggerauthentications.keda.sh
   - validatingadmissionpolicybindings.admissionregistration.k8s.io
+  - vaultdynamicsecrets.generators.external-secrets.io
+  - webhooks.generators.external-secrets.io
   ingressclasses.networking.k8s.io:
   - ingresses.networking.k8s.io
   persistentvolumeclaims:
@@ -126,14 +131,18 @@ all:
   - statefulsets.apps
   - thanosrulers.monitoring.coreos.com
   secrets:
+  - acraccesstokens.generators.external-secrets.io
   - alertmanagerconfigs.monitoring.coreos.com
   - alertmanagers.monitoring.coreos.com
+  - analysisruns.argoproj.io
   - analysistemplates.argoproj.io
   - backendtlspolicies.gateway.networking.k8s.io
   - buckets.source.toolkit.fluxcd.io
   - buildconfigs.build.openshift.io
+  - bundles.trust.cert-manager.io
   - certificates.cert-manager.io
   - clusteranalysistemplates.argoproj.io
+  - clustergenerators.generators.external-secrets.io
   - clusterissuers.cert-manager.io
   - clustersecretstores.external-secrets.io
   - clustertriggerauthentications.keda.sh
@@ -145,18 +154,23 @@ all:
   - deployments.apps
   - destinationrules.networking.istio.io
   - domainmappings.serving.knative.dev
+  - ecrauthorizationtokens.generators.external-secrets.io
   - eventlisteners.triggers.tekton.dev
   - experiments.argoproj.io
   - externalsecrets.external-secrets.io
   - gateways.gateway.networking.k8s.io
   - gateways.networking.istio.io
+  - gcraccesstokens.generators.external-secrets.io
+  - githubaccesstokens.generators.external-secrets.io
   - gitrepositories.source.toolkit.fluxcd.io
+  - grafanas.generators.external-secrets.io
   - helmcharts.source.toolkit.fluxcd.io
   - helmreleases.helm.toolkit.fluxcd.io
   - helmrepositories.source.toolkit.fluxcd.io
   - imagerepositories.image.toolkit.fluxcd.io
   - imageupdateautomations.image.toolkit.fluxcd.io
   - ingresses.networking.k8s.io
+  - integrationsinks.sinks.knative.dev
   - integrationsources.sources.knative.dev
   - issuers.cert-manager.io
   - jobs.batch
@@ -190,19 +204,25 @@ all:
   - statefulsets.apps
   - stepactions.tekton.dev
   - storageclasses.storage.k8s.io
+  - stssessiontokens.generators.external-secrets.io
   - taskruns.tekton.dev
   - tasks.tekton.dev
   - thanosrulers.monitoring.coreos.com
   - triggerauthentications.keda.sh
   - triggers.triggers.tekton.dev
+  - vaultdynamicsecrets.generators.external-secrets.io
   - volumeattachments.storage.k8s.io
   - wasmplugins.extensions.istio.io
+  - webhooks.generators.external-secrets.io
   serviceaccounts:
+  - acraccesstokens.generators.external-secrets.io
   - alertmanagers.monitoring.coreos.com
   - analysistemplates.argoproj.io
   - apiserversources.sources.knative.dev
   - buckets.source.toolkit.fluxcd.io
   - buildconfigs.build.openshift.io
+  - clusteranalysistemplates.argoproj.io
+  - clustergenerators.generators.external-secrets.io
   - clusterissuers.cert-manager.io
   - clustersecretstores.external-secrets.io
   - clustertriggerauthentications.keda.sh
@@ -212,11 +232,15 @@ all:
   - daemonsets.apps
   - deploymentconfigs.apps.openshift.io
   - deployments.apps
+  - ecrauthorizationtokens.generators.external-secrets.io
   - eventlisteners.triggers.tekton.dev
   - experiments.argoproj.io
+  - gcraccesstokens.generators.external-secrets.io
   - gitrepositories.source.toolkit.fluxcd.io
   - helmreleases.helm.toolkit.fluxcd.io
   - imagerepositories.image.toolkit.fluxcd.io
+  - integrationsinks.sinks.knative.dev
+  - integrationsources.sources.knative.dev
   - issuers.cert-manager.io
   - jobs.batch
   - kustomizations.kustomize.toolkit.fluxcd.io
@@ -227,6 +251,7 @@ all:
   - prometheusagents.monitoring.coreos.com
   - prometheuses.monitoring.coreos.com
   - providers.notification.toolkit.fluxcd.io
+  - quayaccesstokens.generators.external-secrets.io
   - replicasets.apps
   - replicationcontrollers
   - revisions.serving.knative.dev
@@ -235,10 +260,12 @@ all:
   - secretstores.external-secrets.io
   - services.serving.knative.dev
   - statefulsets.apps
+  - stssessiontokens.generators.external-secrets.io
   - taskruns.tekton.dev
   - thanosrulers.monitoring.coreos.com
   - triggerauthentications.keda.sh
   - triggers.triggers.tekton.dev
+  - vaultdynamicsecrets.generators.external-secrets.io
   - workloadentries.networking.istio.io
   - workloadgroups.networking.istio.io
   services:

@@ -73,6 +73,14 @@ monitoring.coreos.com/v1/ServiceMonitor:
   spec: {endpoints: [{basicAuth: {password: {name: secret}}, tlsConfig: {ca: {configMap: {name: map}}}}]}
 monitoring.coreos.com/v1/Prometheus: {spec: {secrets: [secret], configMaps: [map], serviceAccountName: account}}
 monitoring.coreos.com/v1alpha1/AlertmanagerConfig: {spec: {receivers: [{slackConfigs: [{apiURL: {name: secret}}]}]}}
+monitoring.coreos.com/v1beta1/AlertmanagerConfig:
+  spec: {receivers: [{msteamsv2Configs: [{webhookURL: {name: secret}}]}]}
+generators.external-secrets.io/v1alpha1/ECRAuthorizationToken:
+  spec: {auth: {jwt: {serviceAccountRef: {name: account}}, secretRef: {accessKeyIDSecretRef: {name: secret}}}}
+trust.cert-manager.io/v1alpha1/Bundle: {spec: {sources: [{secret: {name: secret}}, {configMap: {name: map}}]}}
+argoproj.io/v1alpha1/ClusterAnalysisTemplate: {spec: {metrics: [{provider: {job: {spec: {template: {spec: *pod}}}}}]}}
+argoproj.io/v1alpha1/AnalysisRun: {spec: {args: [{valueFrom: {secretKeyRef: {name: secret}}}]}}
+sinks.knative.dev/v1alpha1/IntegrationSink: {spec: {aws: {auth: {secret: {ref: {name: secret}}}}}}
 source.toolkit.fluxcd.io/v1/GitRepository: {spec: {secretRef: {name: secret}}}
 kustomize.toolkit.fluxcd.io/v1/Kustomization:
   spec: {serviceAccountName: account, postBuild: {substituteFrom: [{kind: ConfigMap, name: map}]}}
@@ -118,6 +126,11 @@ def test_each_add_on_file_is_a_config_for_its_own_group_and_has_a_case(group):
     assert {it.referrer.name.partition(".")[2] for it in config.references} == {group}
     assert {it.target.name for it in config.references} <= built_in.REFERRERS.keys()
     assert any(kind.startswith(f"{group}/") for kind in CASES)
+
+
+def test_an_external_secret_with_an_empty_target_name_holds_the_secret_of_its_own_name(decide):
+    user = manifest("external-secrets.io/v1/ExternalSecret", "secret", spec={"target": {"name": ""}})
+    assert decide([manifest("Secret", "secret", EXPIRED), user]).reasons == {"secret": "InUse"}
 
 
 def test_only_the_entries_of_served_kinds_are_loaded():

@@ -2,7 +2,7 @@
 references:
   - target: secrets
     from: externalsecrets.external-secrets.io
-    name: object.?spec.?target.?name.orValue(object.metadata.name)
+    name: optional.ofNonZeroValue(object.?spec.?target.?name.orValue("")).orValue(object.metadata.name)
   - target: secrets
     from: externalsecrets.external-secrets.io
     paths: [spec.target.template.templateFrom.secret.name]

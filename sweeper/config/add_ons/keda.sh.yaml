@@ -6,7 +6,7 @@ references:
   - {target: configmaps, from: triggerauthentications.keda.sh, paths: &configmaps [spec.configMapTargetRef.name]}
   - target: serviceaccounts
     from: triggerauthentications.keda.sh
-    paths: &accounts [spec.boundServiceAccountToken.serviceAccountName]
+    paths: &accounts [spec.**.serviceAccountName]
   # These are in a namespace that only the operator's environment names.
   - {target: secrets, from: clustertriggerauthentications.keda.sh, paths: *secrets, namespace: '"*"'}
   - {target: configmaps, from: clustertriggerauthentications.keda.sh, paths: *configmaps, namespace: '"*"'}

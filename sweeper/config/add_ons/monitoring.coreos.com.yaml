@@ -12,8 +12,9 @@ references:
       - spec.**.*assword.name
       - spec.**.*oken.name
       - spec.**.tokenRef.name
+      - spec.**.tokenID.name
       - spec.**.*Url.name
-      - spec.**.apiURL.name
+      - spec.**.*URL.name
       - spec.**.proxyConnectHeader.*.name
       - spec.**.objectStorageConfig.name
       - spec.**.tracingConfig.name

@@ -9,6 +9,8 @@ references:
     from: destinationrules.networking.istio.io
     paths: [spec.**.tls.credentialName, spec.**.tls.caCertCredentialName]
     namespace: '"*"'
-  - {target: secrets, from: sidecars.networking.istio.io, paths: [spec.ingress.tls.credentialName]}
+  - target: secrets
+    from: sidecars.networking.istio.io
+    paths: [spec.ingress.tls.credentialName, spec.ingress.tls.credentialNames, spec.ingress.tls.caCertCredentialName]
   - {target: serviceaccounts, from: workloadentries.networking.istio.io, paths: [spec.serviceAccount]}
   - {target: serviceaccounts, from: workloadgroups.networking.istio.io, paths: [spec.template.serviceAccount]}

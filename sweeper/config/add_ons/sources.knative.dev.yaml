@@ -2,3 +2,4 @@
 references:
   - {target: serviceaccounts, from: apiserversources.sources.knative.dev, paths: [spec.serviceAccountName]}
   - {target: secrets, from: integrationsources.sources.knative.dev, paths: [spec.aws.auth.secret.ref.name]}
+  - {target: serviceaccounts, from: integrationsources.sources.knative.dev, paths: [spec.**.serviceAccountName]}
