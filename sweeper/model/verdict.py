@@ -57,6 +57,8 @@ class Uninstall(msgspec.Struct, frozen=True):
     """What the manifest marks `helm.sh/resource-policy: keep`. These are only names, and may not exist."""
     timeout: float = 120
     """Seconds that it may take: the config's `helmTimeout`."""
+    is_rationed: bool = False
+    """It has less time than that, since other releases wait for their turn."""
     skips_hooks: bool = False
     """An earlier try ran the delete hooks, and they have succeeded."""
     stop_helm_first: bool = False

@@ -57,9 +57,8 @@ def uninstall(context: Context, wire: Wire, job: Uninstall, deadline: Deadline) 
     problem = "helm uninstall did not finish" if ended.code is None else failure_in(ended.errors, ended.code)
     if ended.code is None or _TIMED_OUT.search(problem):
         own_limit = seconds == job.timeout and not deadline.interruption
-        limit = (
-            f"helmTimeout gave it {seconds:g}s" if own_limit else deadline.interruption or "the pass's --timeout is up"
-        )
+        given = f"{'its turn among the releases with hooks' if job.is_rationed else 'helmTimeout'} gave it {seconds:g}s"
+        limit = given if own_limit else deadline.interruption or "the pass's --timeout is up"
         hook = "; a hook that is running is left to finish" if job.has_hooks else ""
         raise TimedOut("HelmUninstallFailed", f"{problem}; {limit}{hook}")
     raise WriteFailed("HelmUninstallFailed", problem)

@@ -99,7 +99,8 @@ class Gate:
             try:
                 return self._senders.uninstall(job, self._deadline) if self._senders else Uninstalled()
             except TimedOut:
-                self._timed_out[group].add(job.obj.key)
+                if not job.has_hooks:  # A slow hook says nothing about the next release in its namespace.
+                    self._timed_out[group].add(job.obj.key)
                 raise
 
     def edit(self, obj: Object, edits: Sequence[Edit], basis: Verdict) -> Object:

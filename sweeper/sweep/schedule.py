@@ -13,6 +13,7 @@ _SLOW = 3.0  # seconds after which a task no longer keeps the later stages waiti
 class Schedule:
     def __init__(self, threads: int, clock: Clock, turns: Callable[[], Turns] = Turns) -> None:
         self.threads, self._clock = threads, clock
+        self.most_helms = min(_MOST_HELMS, max(1, threads - 1))  # One thread stays for quick work.
         self._queues = {(stage, uses_helm): turns() for stage in Stage for uses_helm in (False, True)}
         self._running: dict[int, tuple[Task, float]] = {}
         """By the task's id, with the time at which it started."""
@@ -24,7 +25,7 @@ class Schedule:
     def take(self) -> Task | None:
         if len(self._running) >= self.threads:
             return None
-        helm_is_free = self._helms < min(_MOST_HELMS, max(1, self.threads - 1))  # One thread stays for quick work.
+        helm_is_free = self._helms < self.most_helms
         ready = [(queue, turns) for queue, turns in self._queues.items() if turns and (helm_is_free or not queue[1])]
         if not ready:
             return None

@@ -24,6 +24,7 @@ from sweeper.outside.parallel import Workers, within
 from sweeper.sweep.executor import Executor
 from sweeper.sweep.fold import Standing
 from sweeper.sweep.gate import Gate, Senders
+from sweeper.sweep.hook_time import HookTime
 from sweeper.sweep.outcomes import Outcomes
 from sweeper.sweep.planner import Planner
 from sweeper.sweep.revision import Revision
@@ -118,10 +119,12 @@ class Sweep:
         books = Bookkeeping(snapshot, outcomes, events, self._backups, dry_run=gate.dry_run)
         # One teardown gets a share of the requests, so that its targets cannot crowd out everything else.
         workers = Workers(max(1, self._options.concurrency // 2), deadline, math.inf)
-        steps = Steps(gate, snapshot, outcomes, books, events, plan.permit.deletions, workers)
+        schedule, last_slow_start = self.new_schedule(), self._before_the_last(_NO_SLOW_START)
+        chosen = (task for task in plan.removals if task.verdict.obj.key in plan.doomed)
+        hooks = HookTime(chosen, schedule.most_helms, last_slow_start)
+        steps = Steps(gate, snapshot, outcomes, books, events, plan.permit.deletions, workers, hooks)
         revision = Revision(self._job, self._planner, snapshot, gate, outcomes, books)
-        last_slow_start = self._before_the_last(_NO_SLOW_START)
-        Executor(plan, steps, revision, gate, outcomes, self.new_schedule(), deadline, last_slow_start).run()
+        Executor(plan, steps, revision, gate, outcomes, schedule, deadline, last_slow_start).run()
         if not deadline.remaining and (plan.removals or plan.edits):
             outcomes.add(Gaps(stopped=deadline.reason))
 

@@ -72,3 +72,11 @@ def test_each_expression_is_evaluated_once_for_each_reading(tmp_path, monkeypatc
     assert evaluated["has(app.kind)"] == 1
     # The rule and the backfill entry each list the kind, so there are two readings of the Lease.
     assert 1 <= evaluated["has(object.spec)"] <= 2 and 1 <= evaluated["object.spec.holder"] <= 2
+
+
+def test_hooks_that_never_end_leave_each_release_in_their_namespace_a_turn(tmp_path):
+    trial = Trial(0, tmp_path)
+    for _ in range(33):
+        trial.scene.release(trial.scene.homes[0], hooked=True)
+    assert trial.round(Weather(broken="hooks", flags={"timeout": 600})) == []
+    assert len(trial.processes[0].uninstalls) == 33

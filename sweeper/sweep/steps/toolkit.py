@@ -7,6 +7,7 @@ from sweeper.model.plan import Stage, Task
 from sweeper.model.verdict import Deletion, Finding, Teardown, Uninstall, Verdict
 from sweeper.outside.parallel import Workers
 from sweeper.sweep.gate import Gate
+from sweeper.sweep.hook_time import HookTime
 from sweeper.sweep.outcomes import Outcomes
 from sweeper.sweep.snapshot import Snapshot
 from sweeper.sweep.steps.commit import CommitStep
@@ -28,11 +29,12 @@ class Steps:
         events: Events,
         going: Container[str],
         workers: Workers,
+        hooks: HookTime,
     ) -> None:
         """`going` has the keys of all that the pass may delete, and `workers` delete one teardown's targets."""
         self._outcomes = outcomes
         self._patch = PatchStep(gate, snapshot, outcomes)
-        delete, uninstall = DeleteStep(gate, outcomes, books), UninstallStep(gate, snapshot, outcomes, books)
+        delete, uninstall = DeleteStep(gate, outcomes, books), UninstallStep(gate, snapshot, outcomes, books, hooks)
         commit = CommitStep(gate, snapshot, outcomes, delete, going)
         self._removals: dict[type, Callable[[Verdict], None]] = {
             Deletion: delete,

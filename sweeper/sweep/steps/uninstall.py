@@ -1,19 +1,21 @@
 """Uninstalls one Helm release."""
 
-from sweeper.model.errors import WriteFailed
+from sweeper.model.errors import TimedOut, WriteFailed
 from sweeper.model.helm import Uninstalled
 from sweeper.model.lookup import Seen, Unknown
 from sweeper.model.verdict import Uninstall, Verdict
 from sweeper.sweep.endings import Changed
 from sweeper.sweep.gate import Gate
+from sweeper.sweep.hook_time import HookTime
 from sweeper.sweep.outcomes import Outcomes
 from sweeper.sweep.snapshot import Snapshot
 from sweeper.sweep.steps.removal import Bookkeeping
 
 
 class UninstallStep:
-    def __init__(self, gate: Gate, snapshot: Snapshot, outcomes: Outcomes, books: Bookkeeping) -> None:
+    def __init__(self, gate: Gate, snapshot: Snapshot, outcomes: Outcomes, books: Bookkeeping, hooks: HookTime) -> None:
         self._gate, self._snapshot, self._outcomes, self._books = gate, snapshot, outcomes, books
+        self._hooks = hooks
 
     def __call__(self, verdict: Verdict) -> None:
         assert isinstance(verdict.removal, Uninstall)
@@ -34,6 +36,13 @@ class UninstallStep:
         if revisions and Seen.of(job.revisions.query, revisions) != job.revisions:
             raise Changed(lookups=[job.revisions.query])
         with self._outcomes.awaiting(item):
-            done = self._gate.uninstall(job, basis) if revisions else None
+            done = self._in_its_turn(job, basis) if revisions else None
             self._books.record(item.noting(done.remark) if isinstance(done, Uninstalled) else item, by_us=bool(done))
         return bool(done)
+
+    def _in_its_turn(self, job: Uninstall, basis: Verdict) -> Uninstalled | None:
+        try:
+            return self._gate.uninstall(self._hooks.turn_of(job), basis)
+        except TimedOut:
+            self._hooks.note_timeout(job)
+            raise
