@@ -143,6 +143,12 @@ def test_a_cluster_scoped_owner_reaches_into_every_namespace(decide, dependent, 
     assert decide([crd, *scene], config).reasons == {"top": reason}
 
 
+def test_a_built_in_cluster_scoped_owner_is_held_for_a_workload_in_a_protected_namespace(decide):
+    top = manifest("ClusterRole", "top", EXPIRED)
+    owned = manifest("Deployment", "dns", namespace="kube-system", owners=[top], spec=workload())
+    assert decide([top, manifest("Namespace", "kube-system"), owned]).reasons == {"top": "Protected"}
+
+
 def test_a_cluster_scoped_object_with_a_namespaced_owner_is_never_collected(decide):
     top = manifest("ClusterRole", "top", EXPIRED)
     kept = manifest("ClusterRole", "kept", owners=[top], labels=KEEP)

@@ -88,8 +88,8 @@ def _search_below(left_behind: frozenset[Resource], world: World, obj: Object) -
         return Search(contents=left_behind)
     if obj.resource.name == VOLUMES:
         return Search(kept=True)
-    # Searching the guarded namespaces takes a list of every kind in each. It is operators that own things there.
-    in_guarded_namespaces = not (obj.resource.namespaced or obj.resource.built_in)
+    # Searching the guarded namespaces takes a list of every kind in each: too dear for each pass with a due Namespace.
+    in_guarded_namespaces = not (obj.resource.namespaced or obj.is_namespace)
     usable = _usable_in(world, obj.namespace) if obj.resource.name in _NUMEROUS else targets(world)
     return _search(world, usable, left_behind, in_guarded_namespaces)
 
