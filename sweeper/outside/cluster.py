@@ -157,6 +157,8 @@ class Cluster:
                 yield page.items or []
                 if not page.metadata.token:
                     return
+                if page.metadata.token == position.get("continue"):  # An aggregated API may ignore it.
+                    raise ValueError("the server gives the same page again and again")
                 position = {"continue": page.metadata.token}
                 limit = max(1, int(min(longest, 0.75 * limit * most / len(reply.data))))
 
