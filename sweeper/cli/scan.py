@@ -48,7 +48,10 @@ def _scan_cluster(flags: Flags, source: from_flags.ConfigSource, older_than: Dur
     context = connection.context
     cluster = SweptCluster(context.name, context.server, from_flags.namespaces_of(flags, (context.namespace,)))
     with output.progress("Reading", lambda: connection.api.requests.total(), None, flags):
-        return _scan(connection.cluster(), connection.deadline, flags, source, older_than, cluster)
+        report = _scan(connection.cluster(), connection.deadline, flags, source, older_than, cluster)
+    if problem := connection.api.clock_problem(connection.api.now()):  # Every age is then in doubt.
+        log.warning(problem)
+    return report
 
 
 def _scan(

@@ -94,9 +94,10 @@ def test_nothing_is_written_while_the_clocks_disagree(kube, sweeper, proxy, comm
     assert len(set(years)) == 2 and not proxy.writes
 
 
-def test_a_plan_warns_of_clocks_that_disagree(kube, sweeper, proxy):
+@pytest.mark.parametrize("command", ["plan", "scan"])
+def test_a_reading_command_warns_of_clocks_that_disagree(kube, sweeper, proxy, command):
     proxy.on(".*", "", a_year_ahead, math.inf)
-    assert "warning: the server's time is" in sweeper.plan("-r", "leases").err
+    assert "warning: the server's time is" in sweeper(command, "-r", "leases").err
 
 
 def test_a_selector_that_the_server_ignores_is_applied_here(kube, sweeper, proxy):
