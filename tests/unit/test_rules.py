@@ -223,6 +223,7 @@ def test_an_unreadable_kind_can_be_excused_from_the_name_search(plan):
 
 OWNER = manifest("Widget", "owner")
 BOUND = {"subjects": [{"kind": "ServiceAccount", "name": "a", "namespace": "shop"}]}
+READING = {"containers": [{"name": "main", "args": ["--settings=a"]}]}
 TOKEN = {"kubernetes.io/service-account.name": "robot"}
 
 
@@ -232,6 +233,9 @@ TOKEN = {"kubernetes.io/service-account.name": "robot"}
         (manifest("ConfigMap", "a"), manifest("Deployment", "u", spec=objects.workload(objects.mounting("a")))),
         (manifest("ConfigMap", "a", metadata=objects.owned_by(OWNER)), OWNER),
         (manifest("ConfigMap", "a"), manifest("Widget", "u", spec={"deep": [{"down": "a"}]})),
+        (manifest("Secret", "a"), manifest("Widget", "u", "far", spec={"tls": {"namespace": "shop", "name": "a"}})),
+        (manifest("Secret", "a"), manifest("Widget", "u", "far", spec={"tls": "shop/a"})),
+        (manifest("ConfigMap", "a"), manifest("CronJob", "u", spec={"jobTemplate": {"spec": objects.job(READING)}})),
         (manifest("ConfigMap", "a"), manifest("Role", "u", rules=[{"resourceNames": ["a"]}])),
         (manifest("Secret", "a"), manifest("Ingress", "u", annotations={"example.com/auth-secret": "shop/a"})),
         (manifest("Secret", "a", annotations=TOKEN), manifest("ServiceAccount", "robot")),

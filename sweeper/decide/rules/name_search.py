@@ -10,6 +10,7 @@ from sweeper.decide.world import World, remembered
 from sweeper.model.lookup import Digest, Query, Unknown
 from sweeper.model.objects import Object, walk
 from sweeper.model.resources import Resource
+from sweeper.model.selector import is_namespace_name
 
 # Add-ons have groups under k8s.io as well, such as the Gateway API's and the volume snapshots'.
 _KUBERNETES_GROUP = re.compile(
@@ -24,6 +25,7 @@ _HINTS = {
     "ingresses.networking.k8s.io": ("metadata.annotations",),
     "roles.rbac.authorization.k8s.io": ("rules.resourceNames",),
     **dict.fromkeys(("deployments.apps", "statefulsets.apps", "daemonsets.apps"), _SETTINGS),
+    "cronjobs.batch": tuple(f"spec.jobTemplate.{it}" for it in _SETTINGS),
 }
 
 
@@ -32,6 +34,8 @@ class _Naming(NamedTuple):
     key: str
     title: str
     names: tuple[str, ...]
+    elsewhere: tuple[tuple[str, str], ...]
+    """What it names together with another namespace than its own: that namespace, and the name."""
 
 
 def named_by(obj: Object, world: World) -> str | None:
@@ -41,6 +45,8 @@ def named_by(obj: Object, world: World) -> str | None:
     for by_name, _ in searches:
         if naming := next((it for it in by_name.get(obj.name, ()) if it.key != obj.key), None):
             return f"it is named in {naming.title}"
+    if title := _named_from_elsewhere(world).get((obj.namespace, obj.name)):
+        return f"it is named in {title}"
     if doubt := next((doubt for _, doubt in searches if doubt), None):
         raise ExpressionError(doubt)
     return None
@@ -72,6 +78,17 @@ def _search(world: World, namespace: str | None, namespaced: bool) -> tuple[dict
 
 
 @remembered
+def _named_from_elsewhere(world: World) -> dict[tuple[str, str], str]:
+    """Only a cluster-wide pass looks, since it has these lists anyway. `_search` reports those that fail."""
+    if world.scope.namespaces is not None or world.settings.lists_are_slow:
+        return {}
+    kinds = (kind for kind in _searched(world) if kind.namespaced)
+    answers = world.ask_all(Query(kind, None, full=True, digest=_NAMES, widen_at=1, optional=True) for kind in kinds)
+    namings = (naming for answer in answers if not isinstance(answer, Unknown) for naming in answer)
+    return {named: naming.title for naming in namings for named in naming.elsewhere}
+
+
+@remembered
 def _searched(world: World) -> list[Resource]:
     return [it for it in world.catalog.sweepable if it.name in _HINTS or not _KUBERNETES_GROUP.fullmatch(it.group)]
 
@@ -82,19 +99,25 @@ def _may_be_unread(kind: Resource, world: World) -> bool:
 
 def _naming(obj: Object) -> _Naming | None:
     values = [value for path in _HINTS.get(obj.resource.name, ("spec",)) for value in walk(obj.body, path)]
-    # "shop/db" and "--config=db" name db as well.
-    words = {text.rpartition("/")[2].rpartition("=")[2] for text in _strings(values)}
-    names = tuple(sys.intern(word) for word in words if _NAME.fullmatch(word))
-    return _Naming(obj.namespace, obj.key, str(obj), names) if names else None
+    found = {(namespace, name) for namespace, name in _names(values) if _NAME.fullmatch(name)}
+    names = tuple({sys.intern(name) for _, name in found})
+    elsewhere = tuple(it for it in found if it[0] != obj.namespace and it[0] and is_namespace_name(it[0]))
+    return _Naming(obj.namespace, obj.key, str(obj), names, elsewhere) if names else None
 
 
-def _strings(values: list[Any]) -> Iterator[str]:
+def _names(values: list[Any]) -> Iterator[tuple[str, str]]:
+    """Each text that may be a name, after the namespace that is given with it, if one is."""
     while values:
         value = values.pop()
-        if isinstance(value, str):
-            yield value
-        elif isinstance(value, dict | list):
-            values += value.values() if isinstance(value, dict) else value
+        if isinstance(value, str):  # "shop/db" and "--config=db" name db as well.
+            namespace, _, name = value.rpartition("=")[2].rpartition("/")
+            yield namespace, name
+        elif isinstance(value, list):
+            values += value
+        elif isinstance(value, dict):
+            values += value.values()
+            if isinstance(given := value.get("namespace"), str):
+                yield from ((given, it) for it in value.values() if isinstance(it, str) and it != given)
 
 
 _NAMES = Digest("names", _naming)
