@@ -75,21 +75,28 @@ def _in_order(
     due.sort(key=lambda it: (it.is_begun, (it.item and it.item.expires_at) or _LONG_AGO, it.obj.namespace, it.obj.name))
     inside = defaultdict(list)
     for verdict in due:
-        # One that deletes a Namespace itself is left out, so that no two can wait for each other.
-        if not isinstance(verdict.removal, Deletion) and not _namespaces_deleted_by(verdict):
+        if not isinstance(verdict.removal, Deletion):
             inside[verdict.obj.namespace].append(verdict)
     tasks: dict[str, Task] = {}
+
+    def add(task: Task) -> None:
+        if task.verdict.obj.key in tasks:
+            return
+        contained = [it for name in _namespaces_deleted_by(task.verdict) for it in inside[name]]
+        if not isinstance(task.verdict.removal, Deletion):  # Two that both delete a Namespace could wait for ever.
+            contained = [it for it in contained if not _namespaces_deleted_by(it)]
+        for verdict in contained:
+            add(Task.removing(verdict))
+        tasks[task.verdict.obj.key] = replace(task, after=(*task.after, *contained)) if contained else task
+
     own = [Task.removing(verdict) for verdict in due]
     for task in (*own, *as_tasks(followers, by_key, own)) if followers else own:
-        if contained := tuple(it for name in _namespaces_deleted_by(task.verdict) for it in inside[name]):
-            tasks |= {it.obj.key: Task.removing(it) for it in contained if it.obj.key not in tasks}
-            task = replace(task, after=task.after + contained)
-        tasks.setdefault(task.verdict.obj.key, task)
+        add(task)
     return list(tasks.values())
 
 
-def _namespaces_deleted_by(verdict: Verdict) -> list[str]:
-    return [obj.name for obj in (verdict.obj, *(part.obj for part in verdict.taken_along)) if obj.is_namespace]
+def _namespaces_deleted_by(verdict: Verdict) -> tuple[str, ...]:
+    return verdict.removal.namespaces if verdict.removal else ()
 
 
 def _approved(removals: list[Task], approval: Permit | None) -> tuple[list[Task], list[Item]]:

@@ -40,6 +40,8 @@ class Deletion(msgspec.Struct, frozen=True, gc=False):
     item: Item
     propagation: str = "Background"
     user: str | None = None
+    namespaces: tuple[str, ...] = ()
+    """The names of the Namespaces that go, be they named or taken along. The guards fill it in."""
 
 
 class Uninstall(msgspec.Struct, frozen=True):
@@ -63,6 +65,8 @@ class Uninstall(msgspec.Struct, frozen=True):
     """An earlier try ran the delete hooks, and they have succeeded."""
     stop_helm_first: bool = False
     """At its own timeout, Helm would undo a hook that still runs, or forget the release. So it is stopped before."""
+    namespaces: tuple[str, ...] = ()
+    """As for a Deletion."""
 
 
 class Teardown(msgspec.Struct, frozen=True):
@@ -85,6 +89,8 @@ class Teardown(msgspec.Struct, frozen=True):
     """Takes those reads, the keys of what this pass deletes anyway, and the time."""
     last_try: bool = False
     """Its Namespace has waited long enough: if a step fails, the finalizers come off."""
+    namespaces: tuple[str, ...] = ()
+    """As for a Deletion."""
 
 
 Removal = Deletion | Uninstall | Teardown

@@ -93,3 +93,29 @@ def test_a_user_whose_owner_orphans_it_stays(plan):
     middle = manifest("ConfigMap", "middle", owners=[top], metadata={"finalizers": ["orphan"]})
     reader = manifest("Pod", "reader", owners=[middle], spec=mounting("middle"))
     assert reasons(plan(top, middle, reader)) == {"top": "InUse"}
+
+
+CLUSTER_SCOPED = {"conditionalTTL": {"allow": ["clusterScoped"]}}
+
+
+def teardown(name, namespace, *targets):
+    spec = {"ttl": "0s", "targets": targets}
+    return manifest("cleaner.vtex.io/v1alpha1/ConditionalTTL", name, namespace=namespace, spec=spec)
+
+
+def waits(plan):
+    """For each removal in its order, the names of those that must have begun before it."""
+    return [(task.verdict.obj.name, [it.obj.name for it in task.after]) for task in plan.removals]
+
+
+def test_the_owner_of_a_namespace_waits_for_the_teardowns_in_it(plan):
+    top = manifest("ClusterRole", "top", EXPIRED)
+    made = plan(top, manifest("Namespace", "shop", owners=[top]), teardown("preview", "shop"))
+    assert waits(made) == [("preview", []), ("top", ["preview"])]
+
+
+def test_a_namespace_waits_for_a_teardown_in_it_that_deletes_another_namespace(plan):
+    namespaces = manifest("Namespace", "shop", EXPIRED), manifest("Namespace", "other")
+    outer, inner = teardown("outer", "shop", objects.target("other", "Namespace")), teardown("inner", "other")
+    made = plan(*namespaces, outer, inner, config=CLUSTER_SCOPED)
+    assert waits(made) == [("inner", []), ("outer", ["inner"]), ("shop", ["outer"])]

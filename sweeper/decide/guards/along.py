@@ -42,9 +42,11 @@ class _Use(NamedTuple):
 
 
 def cleared(removal: R, world: World) -> R | Teardown:
-    """Raises the Finding that holds the removal, or returns it, with any remarks."""
+    """Raises the Finding that holds the removal, or returns it, with its Namespaces and any remarks."""
     left_behind = _left_behind(removal)
     tree = _guarded_tree(removal, world)
+    if tree.namespaces:
+        removal = replace(removal, namespaces=tuple(tree.namespaces))
     together(partial(_require_unprotected, world), (it for it in tree.along if it.how in _FOUND))
     if left_behind:
         _require_left_behind(left_behind, tree)
