@@ -44,6 +44,8 @@ class Deletion(msgspec.Struct, frozen=True, gc=False):
     item: Item
     propagation: str = "Background"
     user: str | None = None
+    namespaces: tuple[str, ...] = ()
+    """The names of the Namespaces that go, be they named or taken along. The guards fill it in."""
 
 
 class Uninstall(msgspec.Struct, frozen=True):
@@ -61,10 +63,14 @@ class Uninstall(msgspec.Struct, frozen=True):
     """What the manifest marks `helm.sh/resource-policy: keep`. These are only names, and may not exist."""
     timeout: float = 120
     """Seconds that it may take: the config's `helmTimeout`."""
+    is_rationed: bool = False
+    """It has less time than that, since other releases wait for their turn."""
     skips_hooks: bool = False
     """An earlier try ran the delete hooks, and they have succeeded."""
     stop_helm_first: bool = False
     """At its own timeout, Helm would undo a hook that still runs, or forget the release. So it is stopped before."""
+    namespaces: tuple[str, ...] = ()
+    """As for a Deletion."""
 
 
 class Teardown(msgspec.Struct, frozen=True):
@@ -87,6 +93,8 @@ class Teardown(msgspec.Struct, frozen=True):
     """Takes those reads, the keys of what this pass deletes anyway, and the time."""
     last_try: bool = False
     """Its Namespace has waited long enough: if a step fails, the finalizers come off."""
+    namespaces: tuple[str, ...] = ()
+    """As for a Deletion."""
 
 
 Removal = Deletion | Uninstall | Teardown
