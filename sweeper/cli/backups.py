@@ -59,7 +59,8 @@ def restore(location: str, targets: Sequence[str], flags: Flags) -> int:
     index, choice = widened(store, choice, workers)
     chosen, gaps = _choose(index, choice, identity_of(cluster, connection.api))
     (bodies := Bodies()).fetch(index.store, chosen, workers)
-    destination = Destination(cluster, connection.gate_for_named_objects(), sends_nothing=flags.dry_run == "client")
+    gate = connection.gate_for_named_objects()
+    destination = Destination(cluster, gate, connection.deadline, sends_nothing=flags.dry_run == "client")
     recreation = Recreation(chosen, bodies, destination)
     results: list[Restored] = []
     width, stopped = output.width(), ["It did not get to the end: run the same restore again."]

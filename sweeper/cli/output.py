@@ -17,9 +17,8 @@ from sweeper.cli import logs
 from sweeper.cli.flags import Flags
 from sweeper.model.report import Report
 from sweeper.model.text import without_ci_commands
-from sweeper.report import data, markdown, words
+from sweeper.report import data, words
 from sweeper.report.comparison import compared
-from sweeper.report.table import table
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +39,8 @@ def echo(text: str, *, err: bool = False) -> None:
 
 
 def as_table(report: Report, flags: Flags) -> str:
+    from sweeper.report.table import table
+
     return table(_with_shard(report, flags), width(_WIDEST_TABLE), flags.verbose)
 
 
@@ -82,7 +83,9 @@ def _print(report: Report, flags: Flags) -> None:
         case "table":
             echo(as_table(report, flags))
         case "markdown":
-            echo(markdown.markdown(report))
+            from sweeper.report.markdown import markdown
+
+            echo(markdown(report))
         case "github":
             from sweeper.outside.checkout import Checkout
             from sweeper.report.github import annotations

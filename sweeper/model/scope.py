@@ -3,6 +3,7 @@
 import zlib
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cached_property
 
 from sweeper.model.objects import Object
 from sweeper.model.resources import NAMESPACES, Resource
@@ -31,7 +32,7 @@ class Scope:
         return (
             (self.namespaces is None or obj.namespace in self.namespaces)
             and self._takes_resource(obj.resource)
-            and self._takes(obj.home)
+            and (self._takes_every_namespace or self._takes(obj.home))
             and (self.selector is EVERYTHING or self.selector.matches(obj.labels))
         )
 
@@ -46,6 +47,10 @@ class Scope:
         wanted = self.resources is None or resource.name in self.resources
         return wanted and resource.name not in self.excluded_resources and not resource.is_mirror
 
+    @cached_property
+    def _takes_every_namespace(self) -> bool:
+        return self.shard[1] == 1 and not self.excluded_namespaces
+
     def _takes(self, namespace: str) -> bool:
         return self._in_shard(namespace) and not self._excludes_namespace(namespace)
 
@@ -56,4 +61,4 @@ class Scope:
     def _in_shard(self, namespace: str) -> bool:
         # The checksum of no namespace is 0, which puts cluster-scoped objects in shard 0.
         index, count = self.shard
-        return count == 1 or zlib.crc32(namespace.encode()) % count == index
+        return zlib.crc32(namespace.encode()) % count == index

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from sweeper.model.lookup import Answer, Query, Reading, Unknown
 from sweeper.model.objects import Json, Metadata, Object
-from sweeper.model.resources import SECRETS, Resource
+from sweeper.model.resources import SECRETS, Catalog, Resource
 from sweeper.outside.api import Api
 from sweeper.outside.clock import Clock
 from sweeper.outside.discovery import discover
@@ -61,6 +61,10 @@ class Cluster:
         frugal = copy(self)
         frugal._page_bytes = most_bytes
         return frugal
+
+    def discover_again(self) -> Catalog:
+        """The kinds that are served now. `catalog` stays as it was."""
+        return discover(self.api)
 
     def now(self) -> datetime:
         return self.api.now()
@@ -194,7 +198,7 @@ def _reduced(query: Query[Any], encoded: Iterable[Any]) -> list[Any]:
     for data in encoded:
         obj = decode(query.resource, data, full=query.full, head=query.head)
         # An aggregated API may ignore the selector.
-        if query.name is None and not query.selector.matches(obj.labels):
+        if query.name is None and query.selector.text and not query.selector.matches(obj.labels):
             continue
         if (value := query.digest.reduce(obj) if query.digest else obj) is not None:
             kept.append(value)

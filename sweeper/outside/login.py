@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import msgspec
 
@@ -21,7 +21,7 @@ from sweeper.model.objects import Json
 from sweeper.model.text import clip, quoted
 from sweeper.outside.kubeconfig import Context
 from sweeper.outside.plugin import PluginFailed, run_plugin
-from sweeper.outside.proxies import UnusableProxy
+from sweeper.outside.proxies import UnusableProxy, is_loopback
 from sweeper.outside.transport import Route, pem, proxy_of, route_to
 
 USER_AGENT = f"sweeper/{__version__}"
@@ -98,13 +98,17 @@ def kubeconfig_for(context: Context, tenant: str | None, session: Session | None
 def _chosen_login(context: Context) -> Json:
     """The part of the user's entry that counts. As for kubectl, a plugin runs only if there is nothing else."""
     user = context.user
-    if not context.server.startswith("https://"):
+    if not (context.server.startswith("https://") or _is_on_this_machine(context)):
         return {}  # Nor does kubectl send credentials in the clear.
     certificate = {key: user[key] for key in _CERTIFICATE_KEYS if key in user}
     for keys in (("tokenFile",), ("token",), ("auth-provider",), ("username", "password")):
         if found := {key: user[key] for key in keys if key in user}:
             return certificate | found
     return {"exec": user["exec"]} if "exec" in user and not certificate else certificate
+
+
+def _is_on_this_machine(context: Context) -> bool:
+    return is_loopback(urlsplit(context.server).hostname or "") and not proxy_of(context.cluster)
 
 
 def _credentials(context: Context) -> Credentials:

@@ -28,7 +28,7 @@ from sweeper.outside.transport import pem
 log = logging.getLogger(__name__)
 
 _GROUP = "client.authentication.k8s.io"
-_VERSIONS = (f"{_GROUP}/v1", f"{_GROUP}/v1beta1")
+_VERSIONS = (f"{_GROUP}/v1", f"{_GROUP}/v1beta1", f"{_GROUP}/v1alpha1")
 _CLUSTER_KEYS = ("server", "tls-server-name", "insecure-skip-tls-verify", "proxy-url", "disable-compression")
 _MAX_OUTPUT = 1024**2
 _SECONDS_TO_END = 1

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
@@ -21,20 +21,17 @@ from sweeper.outside.backup_store import Store
 from sweeper.outside.cluster import Cluster
 from sweeper.outside.deadline import GRACE, Deadline
 from sweeper.outside.parallel import Workers, within
-from sweeper.sweep.executor import Executor
 from sweeper.sweep.fold import Standing
 from sweeper.sweep.gate import Gate, Senders
-from sweeper.sweep.hook_time import HookTime
 from sweeper.sweep.outcomes import Outcomes
 from sweeper.sweep.planner import Planner
-from sweeper.sweep.revision import Revision
 from sweeper.sweep.schedule import Schedule
 from sweeper.sweep.snapshot import Snapshot
-from sweeper.sweep.steps.bookkeeping import Bookkeeping
-from sweeper.sweep.steps.dispatch import Steps
 from sweeper.sweep.steps.events import Events
 from sweeper.sweep.steps.notify import NotifyStep
-from sweeper.sweep.undo.saving import Backups
+
+if TYPE_CHECKING:
+    from sweeper.sweep.undo.saving import Backups
 
 T = TypeVar("T")
 
@@ -74,10 +71,7 @@ class Sweep:
         self._planner = Planner(self._snapshot, self._settings, deadline, options.at)
         self.plan: Plan = self._planner.plan(job, limits)
         self.outcomes = Outcomes()
-        self._backups: Backups | None = None
-        if options.backups:
-            planned = [task.verdict.removal for task in self.plan.removals if task.verdict.removal]
-            self._backups = Backups(options.backups, self.cluster, api, self._settings, deadline, planned)
+        self._backups = self._backups_to(options.backups) if options.backups else None
         self.notices: list[str] = []
         """Sentences about the plan as a whole, for its report."""
 
@@ -99,7 +93,8 @@ class Sweep:
         try:
             if not stopped:
                 who_hears = self.ask(partial(routes, self.plan.verdicts.values()))
-                self._remove_and_edit(senders)
+                if self.plan.removals or self.plan.edits:
+                    self._remove_and_edit(senders)
                 self._notify(senders, who_hears)
         except Exception as error:
             stopped = as_sentence(error)
@@ -111,7 +106,20 @@ class Sweep:
     def new_schedule(self) -> Schedule:
         return Schedule(self._options.concurrency, self._deadline.clock)
 
+    def _backups_to(self, store: Store) -> "Backups":
+        from sweeper.sweep.undo.saving import Backups
+
+        planned = [task.verdict.removal for task in self.plan.removals if task.verdict.removal]
+        return Backups(store, self.cluster, self._api, self._settings, self._deadline, planned)
+
     def _remove_and_edit(self, senders: Senders) -> None:
+        # Most passes have nothing to write, and are spared these imports.
+        from sweeper.sweep.executor import Executor
+        from sweeper.sweep.hook_time import HookTime
+        from sweeper.sweep.revision import Revision
+        from sweeper.sweep.steps.bookkeeping import Bookkeeping
+        from sweeper.sweep.steps.dispatch import Steps
+
         plan, snapshot, outcomes, config = self.plan, self._snapshot, self.outcomes, self._settings.config
         deadline = self._before_the_last(_NOTICES if config.notify or config.warn_before else 0)
         gate = self.new_gate(plan.permit, deadline, senders)
@@ -125,7 +133,7 @@ class Sweep:
         steps = Steps(gate, snapshot, outcomes, books, events, plan.permit.deletions, workers, hooks)
         revision = Revision(self._job, self._planner, snapshot, gate, outcomes, books)
         Executor(plan, steps, revision, gate, outcomes, schedule, deadline, last_slow_start).run()
-        if not deadline.remaining and (plan.removals or plan.edits):
+        if not deadline.remaining:
             outcomes.add(Gaps(stopped=deadline.reason))
 
     def _notify(self, senders: Senders, who_hears: Routes) -> None:

@@ -60,6 +60,7 @@ def test_the_image_pins_every_dependency_by_hash_within_its_range():
         ({"backupUrl": "/backups"}, "backupUrl"),
         ({"backupKeep": "30d"}, "set backupClaim or backupUrl"),
         ({"backupKeep": 30, "backupClaim": "claim"}, "backupKeep"),
+        ({"backupKeep": "0s", "backupClaim": "claim"}, "backupKeep"),
         ({"wait": "yes"}, "wait"),
     ],
 )

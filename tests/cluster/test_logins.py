@@ -222,7 +222,7 @@ def test_a_plugin_is_told_what_kubectl_tells_it(login, cluster):
     [
         ({"interactiveMode": "Always"}, 1, "standard input is not a terminal"),
         ({"interactiveMode": "Sometimes"}, 2, "exec.interactiveMode"),
-        ({"apiVersion": "client.authentication.k8s.io/v1alpha1"}, 2, "v1alpha1"),
+        ({"apiVersion": "client.authentication.k8s.io/v2"}, 2, "v2"),
         ({"args": ["--port", 8000]}, 2, "exec.args[1]"),
         ({"command": "no-such-plugin", "installHint": "Get it\nfrom the wiki."}, 1, "Get it from the wiki."),
         ({"output": credential(BETA, token="s3cret")}, 1, f"the kubeconfig asks for {V1}"),
@@ -262,10 +262,21 @@ def test_a_plugin_does_not_run_beside_other_credentials(plane, login, program, o
 
 
 @each_program
-def test_no_token_is_sent_without_tls(login, sink, program):
-    login.user({"token": "s3cret"}, server=sink.url)
+def test_no_token_leaves_this_machine_without_tls(login, sink, program):
+    login.user({"token": "s3cret"}, server="http://cluster.invalid", **{"proxy-url": sink.url})
     login.run(program)
     assert sink.requests and not any("Authorization" in request.headers for request in sink.requests)
+
+
+def test_a_server_on_loopback_gets_the_token_without_tls(login, sink):
+    login.user({"token": "s3cret"}, server=sink.url)
+    login.run("sweeper")
+    assert {request.headers["Authorization"] for request in sink.requests} == {"Bearer s3cret"}
+
+
+def test_a_plugin_of_the_oldest_version_still_works(login):
+    login.plugin(apiVersion="client.authentication.k8s.io/v1alpha1")
+    assert login.run("sweeper").returncode == 0
 
 
 @pytest.mark.parametrize("stop", ["SIGTERM", "Ctrl-C"])

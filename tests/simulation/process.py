@@ -175,5 +175,5 @@ class Restore(Process):
         chosen = Choice((), ()).chosen(Index(self._backups, api.workers).backups(), "backups")
         (bodies := Bodies()).fetch(self._backups, chosen, api.workers)
         gate = Gate(api, Permit(by_hand=True), deadline)
-        destination = Destination(Cluster(api, self.clock), gate, sends_nothing=False)
+        destination = Destination(Cluster(api, self.clock), gate, deadline, sends_nothing=False)
         self.report = list(restore(chosen, Recreation(chosen, bodies, destination), api.workers))

@@ -60,6 +60,8 @@ class Bookkeeping:
 
     def announce(self, removal: Removal) -> None:
         """Leaves the Event for an object that went by its own TTL."""
+        if not self._events.enabled:
+            return
         item = removal.item
         expired = f" at {rfc3339(item.expires_at)}" if item.expires_at else ""
         message = f"Deleted {item}: its TTL {item.ttl} ({item.source}) expired{expired}"

@@ -37,15 +37,15 @@ class Event(NamedTuple):
 
 class Events:
     def __init__(self, gate: Gate, snapshot: Snapshot, *, enabled: bool) -> None:
-        self._gate, self._snapshot, self._enabled = gate, snapshot, enabled
+        self._gate, self._snapshot, self.enabled = gate, snapshot, enabled
 
     def post(self, event: Event) -> None:
-        if self._enabled:
+        if self.enabled:
             self._gate.post_event(event.namespace, _body(event, self._snapshot.now()))
 
     def post_new(self, events: Sequence[Event], workers: Workers) -> None:
         """For news that stays true from pass to pass: an Event that the cluster still holds is not written again."""
-        if not (self._enabled and events and (resource := self._snapshot.catalog.get("events"))):
+        if not (self.enabled and events and (resource := self._snapshot.catalog.get("events"))):
             return
         ours = Selector([Requirement(_REASON_LABEL, "In", tuple(sorted({event.reason for event in events})))])
         lists = [

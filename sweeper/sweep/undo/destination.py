@@ -14,7 +14,7 @@ from sweeper.model.objects import Json, Object
 from sweeper.model.resources import Catalog, Resource
 from sweeper.model.targets import command
 from sweeper.outside.cluster import Cluster
-from sweeper.outside.discovery import discover
+from sweeper.outside.deadline import Deadline
 from sweeper.outside.reply import Reply
 from sweeper.sweep.endings import Changed, Deferred
 from sweeper.sweep.gate import Gate
@@ -24,9 +24,10 @@ _CRD_POLLS, _POLL_SECONDS = 150, 0.2
 
 
 class Destination:
-    def __init__(self, cluster: Cluster, gate: Gate, *, sends_nothing: bool) -> None:
+    def __init__(self, cluster: Cluster, gate: Gate, deadline: Deadline, *, sends_nothing: bool) -> None:
         """With `sends_nothing`, not even the server checks the writes of a dry run."""
         self._cluster, self._gate, self._sends_nothing = cluster, gate, sends_nothing
+        self._deadline = deadline
         self.dry_run = gate.dry_run
         self.catalog = cluster.catalog
         self.created: set[Place] = set()
@@ -52,8 +53,8 @@ class Destination:
         for _ in range(_CRD_POLLS if new else 0):
             if self.catalog.of_kind(api_version, kind):
                 break
-            self._cluster.api.workers.deadline.sleep(_POLL_SECONDS)
-            self.catalog = discover(self._cluster.api)
+            self._deadline.sleep(_POLL_SECONDS)
+            self.catalog = self._cluster.discover_again()
         if (served := self.catalog.of_kind(api_version, kind)) and not served.stale:
             return served
         self._new_kinds = [it for it in self._new_kinds if it is not new]  # Its other objects need not wait too.
