@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from sweeper.cli import from_flags, output
 from sweeper.cli.flags import Flags
 from sweeper.decide import jobs
-from sweeper.decide.notices import pointer_to_scan
+from sweeper.decide.plan_remarks import pointer_to_scan
 from sweeper.decide.world import Settings
 from sweeper.model.plan import Limits
 from sweeper.outside.manifests import Manifests
