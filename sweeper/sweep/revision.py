@@ -92,6 +92,9 @@ class Revision:
             if new and new.removal:
                 return Task.removing(new)
             if new and task.following and isinstance(new.finding, InUse) and new.finding.state == "held":
+                if self._gate.dry_run and old.item:  # No user goes in a dry run, so there is nothing to wait for.
+                    self._outcomes.add_removal(old.item)
+                    return None
                 return replace(task, verdict=new, following=replace(task.following, held=new))
             self._account_for_removal(old, new)
         elif new and new.removal and not old.removal:

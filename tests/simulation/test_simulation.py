@@ -34,6 +34,13 @@ def test_the_promises_hold(first, tmp_path):
     assert {seed: found for seed, found in problems.items() if found} == {}
 
 
+def test_a_slow_dry_run_leaves_due_what_would_follow_its_users(tmp_path):
+    trial = Trial(0, tmp_path)
+    trial.scene.build(followers.chain)
+    assert trial.round(Weather(slow=("DELETE", "gizmos", 31), flags={"dry_run": True, "wait": 120})) == []
+    assert [item["state"] for item in trial.processes[0].report["items"]] == ["due"] * 3
+
+
 class GateWithoutPermit(Gate):
     def allows(self, verdict, edit):
         return True
