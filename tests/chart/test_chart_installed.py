@@ -6,6 +6,7 @@ import shutil
 import pytest
 import yaml
 
+from sweeper import __version__
 from tests.chart.support import CHART, RELEASED_CHART, grants, pod_of
 from tests.harness import docs, objects
 from tests.harness.kube import EXPIRED, TTL, Kube, eventually
@@ -110,6 +111,7 @@ def test_an_upgrade_that_reuses_the_released_values_keeps_sweeping(release, kube
     before = pod_of(release.cron_job)["spec"]
 
     release.helm("upgrade", "sweeper", CHART, "--reuse-values", major=major)
+    before["containers"][0]["image"] = f"localhost/sweeper:{__version__}"
     assert pod_of(release.cron_job)["spec"] == before
     release.helm("upgrade", "sweeper", CHART, "--reuse-values", "--set=backupKeep=30d,wait=true", major=major)
     assert release.run().states == {"old": "deleted"}

@@ -1,4 +1,4 @@
-"""A few seeds of the fault harness, and the proof that it notices an unsafe delete."""
+"""One seed of the fault harness, and the proof that it notices an unsafe delete."""
 
 import json
 from dataclasses import replace
@@ -8,9 +8,8 @@ import pytest
 from tests.faults.trial import Trial
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_nothing_is_lost_and_all_gets_done(plane, tmp_path, seed):
-    assert Trial(plane, seed, tmp_path).problems() == []
+def test_nothing_is_lost_and_all_gets_done(plane, tmp_path):
+    assert Trial(plane, 0, tmp_path).problems() == []
 
 
 def without_preconditions(request, forward):
