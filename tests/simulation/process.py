@@ -50,6 +50,7 @@ class Process:
         self._timeline, self._server, self._scene, self._trace = timeline, server, scene, trace
         self.weather, self.clock = weather, ProcessClock(timeline)
         self.writes, self.posts, self.shown = [], [], []
+        self.met_conflict = False
         self.uninstalls = set()
         """The UIDs of the releases on which Helm was started."""
         self.report = None
@@ -128,6 +129,7 @@ class Process:
             self._trace(
                 f"{self._timeline.time:9.3f} {self.weather.seed:8} {method} {path} {response.status} {body or ''}"
             )
+        self.met_conflict |= is_write and response.status == 409
         if is_write and response.status == 200 and not is_dry_run(method, path, body):
             self._accept(Write(method, before, body, sent, inside))
         return response

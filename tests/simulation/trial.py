@@ -113,7 +113,8 @@ class Trial:
             due = [it for it in things if (it.passes_with_wait if wait else it.passes) <= number]
             if problems := problems or list(promises.all_gone(due, live := self._live(), f"after calm pass {number}")):
                 return problems
-            if not self.processes[-1].writes and not self.processes[-1].posts:
+            last = self.processes[-1]
+            if not (last.writes or last.posts or last.met_conflict):
                 if not wait and any(it.circle and it.goes and it.uid in live for it in things):
                     return self._calm(wait=True)
                 return list(promises.all_gone(things, live, "once the passes have settled"))

@@ -3,7 +3,7 @@
 from functools import partial
 
 from tests.harness import objects
-from tests.simulation.scene import AGE
+from tests.simulation.scene import AGE, MAY_GO
 
 
 def _rule(s, name, resource, **keys):
@@ -52,7 +52,13 @@ def keep_newest(s):
         _marked(s, "Lease", home, goes=name in ("a1", "a2"), labels=labels | {"series": name[0]}, name=name)
         for name in ("a1", "a2", "a3", "a4", "b1")
     ]
-    s.later(partial(s.remove, runs[3]), runs[1])
+
+    def remove_newest():
+        # If a2 is gone already, a1 is now one of the newest two.
+        runs[0].spared_from = MAY_GO
+        return s.remove(runs[3])
+
+    s.later(remove_newest, runs[1])
 
 
 def counted_from(s):
