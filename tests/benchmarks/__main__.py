@@ -1,4 +1,4 @@
-"""`make bench`: speed and memory, as ratios from one run. Takes under a quarter of an hour."""
+"""`make bench`: speed and memory, as ratios from one run. Takes about 20 minutes."""
 
 import argparse
 import re
