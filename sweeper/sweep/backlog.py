@@ -36,7 +36,7 @@ class Backlog:
         if not (task := self._open.pop(key, None)):
             return
         for doomed in task.room:
-            self._room_taken[doomed] -= doomed not in self._outcomes.removed
+            self._room_taken[doomed] -= not self._outcomes.counts(doomed)
             if self._room_taken[doomed] <= 0:
                 del self._room_taken[doomed]
         for waiting in self._awaited_by.pop(key, ()):

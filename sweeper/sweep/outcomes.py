@@ -33,9 +33,15 @@ class Outcomes:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
         self.removed: set[str] = set()
-        """The keys that count towards --batch and --max-deletions: all that may have been deleted."""
+        """The keys of all that may have been deleted."""
+        self.half_removed: set[str] = set()
+        """The keys of the releases whose uninstall failed after it may have begun."""
         self.backups: dict[tuple[str, str], str] = {}
         """By an object's key and version, where it is saved."""
+
+    def counts(self, key: str) -> bool:
+        """Whether the object counts towards --batch and --max-deletions."""
+        return key in self.removed or key in self.half_removed
 
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)

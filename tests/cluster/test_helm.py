@@ -177,6 +177,29 @@ def test_hooks_that_never_end_keep_no_other_release_waiting(kube, sweeper, insta
     assert verdicts(interrupted(sweeper, healthy_one_is_gone)).count(("held", "HelmBusy")) == 4
 
 
+def test_a_release_whose_hook_is_left_running_counts_towards_the_batch(kube, sweeper, install):
+    for name in ("a", "b"):
+        install(name, hook(name))
+    result = sweeper.run(*SECRETS, "--batch=1", config=RELEASES | {"helmTimeout": "6s"}, code=4)
+    assert (release(result, "a")[0], release(result, "b")[0]) == ("failed", "due")
+    assert kube.names("Job") == ["a"]
+
+
+@pytest.mark.parametrize(("has_begun", "second"), [(True, "due"), (False, "deleted")])
+def test_a_failed_uninstall_counts_towards_the_batch_if_helm_had_begun(sweeper, install, tmp_path, has_begun, second):
+    for name in ("first", "second"):
+        install(name)
+    real = f'"{binaries.find("helm")}" "$@"'
+    (folder := tmp_path / "failing").mkdir()
+    (folder / "helm").write_text(
+        f'#!/bin/sh\ncase " $* " in *" first "*) {real if has_begun else ":"}; exit 1;; esac\nexec {real}\n'
+    )
+    (folder / "helm").chmod(0o755)
+    sweeper.environment["PATH"] = f"{folder}{os.pathsep}{sweeper.environment['PATH']}"
+    result = sweeper.run(*SECRETS, "--batch=1", config=RELEASES, code=4)
+    assert (release(result, "first")[0], release(result, "second")[0]) == ("failed", second)
+
+
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP, 0], ids=["SIGTERM", "SIGHUP", "timeout"])
 def test_no_helm_outlives_a_stopped_pass(kube, sweeper, install, helm_pids, ending):
     install("web", hook(policy="hook-failed"))  # With this policy, Helm's own timeout does not end it.

@@ -1,6 +1,8 @@
 """Uninstalls one Helm release."""
 
-from sweeper.model.errors import TimedOut, WriteFailed
+from contextlib import suppress
+
+from sweeper.model.errors import ClusterError, Stopped, TimedOut, WriteFailed
 from sweeper.model.helm import Uninstalled
 from sweeper.model.lookup import Seen, Unknown
 from sweeper.model.verdict import Uninstall, Verdict
@@ -45,4 +47,16 @@ class UninstallStep:
             return self._gate.uninstall(self._hooks.turn_of(job), basis)
         except TimedOut:
             self._hooks.note_timeout(job)
+            self._outcomes.half_removed.add(job.obj.key)
             raise
+        except WriteFailed:
+            if self._may_have_begun(job):
+                self._outcomes.half_removed.add(job.obj.key)
+            raise
+
+    def _may_have_begun(self, job: Uninstall) -> bool:
+        """Helm writes to the release's record before it runs a hook or deletes anything."""
+        with suppress(Stopped, ClusterError):
+            revisions = self._snapshot.read_now(job.revisions.query)
+            return isinstance(revisions, Unknown) or Seen.of(job.revisions.query, revisions) != job.revisions
+        return True
