@@ -93,17 +93,18 @@ def is_running(pid):
         return False
 
 
+def replace_helm(sweeper, script):
+    """Makes `helm` this shell script."""
+    (folder := sweeper.folder / "wrapper").mkdir()
+    (folder / "helm").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "helm").chmod(0o755)
+    sweeper.environment["PATH"] = f"{folder}{os.pathsep}{sweeper.environment['PATH']}"
+
+
 @pytest.fixture
-def wrap_helm(sweeper, tmp_path):
+def wrap_helm(sweeper):
     """Makes `helm` a script that starts the real one as its child, and meanwhile runs a command."""
-
-    def wrap(command):
-        (folder := tmp_path / "wrapper").mkdir()
-        (folder / "helm").write_text(f'#!/bin/sh\n"{binaries.find("helm")}" "$@" &\n{command}\nwait $!\n')
-        (folder / "helm").chmod(0o755)
-        sweeper.environment["PATH"] = f"{folder}{os.pathsep}{sweeper.environment['PATH']}"
-
-    return wrap
+    return lambda command: replace_helm(sweeper, f'"{binaries.find("helm")}" "$@" &\n{command}\nwait $!')
 
 
 @pytest.fixture
@@ -186,16 +187,11 @@ def test_a_release_whose_hook_is_left_running_counts_towards_the_batch(kube, swe
 
 
 @pytest.mark.parametrize(("has_begun", "second"), [(True, "due"), (False, "deleted")])
-def test_a_failed_uninstall_counts_towards_the_batch_if_helm_had_begun(sweeper, install, tmp_path, has_begun, second):
+def test_a_failed_uninstall_counts_towards_the_batch_if_helm_had_begun(sweeper, install, has_begun, second):
     for name in ("first", "second"):
         install(name)
     real = f'"{binaries.find("helm")}" "$@"'
-    (folder := tmp_path / "failing").mkdir()
-    (folder / "helm").write_text(
-        f'#!/bin/sh\ncase " $* " in *" first "*) {real if has_begun else ":"}; exit 1;; esac\nexec {real}\n'
-    )
-    (folder / "helm").chmod(0o755)
-    sweeper.environment["PATH"] = f"{folder}{os.pathsep}{sweeper.environment['PATH']}"
+    replace_helm(sweeper, f'case " $* " in *" first "*) {real if has_begun else ":"}; exit 1;; esac\nexec {real}')
     result = sweeper.run(*SECRETS, "--batch=1", config=RELEASES, code=4)
     assert (release(result, "first")[0], release(result, "second")[0]) == ("failed", second)
 
