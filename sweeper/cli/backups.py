@@ -8,20 +8,20 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
+from sweeper.backups import output as render
+from sweeper.backups.choice import Choice, Target
+from sweeper.backups.index import Bodies, Index, widened
+from sweeper.backups.records import ClusterIdentity, Restored
+from sweeper.backups.saved import Backup, Saved, type_of
+from sweeper.backups.store import open_store
 from sweeper.cli import output
 from sweeper.cli.flags import Flags
-from sweeper.decide.restoration.choice import Choice, Target
-from sweeper.decide.restoration.saved import Backup, Saved, type_of
-from sweeper.model.backups import ClusterIdentity, Restored
 from sweeper.model.errors import UsageError
 from sweeper.model.resources import Catalog
 from sweeper.model.text import some
-from sweeper.outside.backup_store import open_store
-from sweeper.outside.deadline import Deadline
-from sweeper.outside.parallel import Workers
-from sweeper.report import backups as render
 from sweeper.report import data
-from sweeper.sweep.undo.index import Bodies, Index, widened
+from sweeper.system.deadline import Deadline
+from sweeper.system.parallel import Workers
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ _RECURSION_LIMIT = 2500
 
 
 def history(location: str, targets: Sequence[str], since: datetime | timedelta | None, flags: Flags) -> None:
-    from sweeper.sweep.undo.history import history as read_history
+    from sweeper.backups.history import history as read_history
 
     sys.setrecursionlimit(_RECURSION_LIMIT)
     store, choice = open_store(location), Choice([Target.parse(it) for it in targets], flags.namespace)
@@ -45,11 +45,11 @@ def history(location: str, targets: Sequence[str], since: datetime | timedelta |
 
 
 def restore(location: str, targets: Sequence[str], flags: Flags) -> int:
+    from sweeper.backups.restore.destination import Destination
+    from sweeper.backups.restore.recreation import Recreation
+    from sweeper.backups.restore.restore import restore as restore_all
+    from sweeper.backups.save.saving import identity_of
     from sweeper.cli.connection import Connection
-    from sweeper.sweep.undo.destination import Destination
-    from sweeper.sweep.undo.recreation import Recreation
-    from sweeper.sweep.undo.restore import restore as restore_all
-    from sweeper.sweep.undo.saving import identity_of
 
     sys.setrecursionlimit(_RECURSION_LIMIT)
     store, wanted = open_store(location), [Target.parse(it) for it in targets]

@@ -28,9 +28,9 @@ def _begin(options: dict[str, Any]) -> Flags:
 
 def _sweep_cluster(given: Flags, job: Literal["SWEEP", "BACKFILL", "REMOVE_FINALIZERS"]) -> None:
     from sweeper.cli.sweep_cluster import ClusterCommand
-    from sweeper.decide import jobs
+    from sweeper.decide import pipelines
 
-    sys.exit(ClusterCommand(given, getattr(jobs, job)).carry_out())
+    sys.exit(ClusterCommand(given, getattr(pipelines, job)).carry_out())
 
 
 @click.group(

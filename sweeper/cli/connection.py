@@ -4,14 +4,15 @@ from functools import partial
 
 from sweeper.cli import from_flags
 from sweeper.cli.flags import Flags
+from sweeper.kube import helm
+from sweeper.kube.api import Api
+from sweeper.kube.cluster import Cluster
+from sweeper.kube.kubeconfig import Context
+from sweeper.kube.wire import Wire
 from sweeper.model.permit import Permit
-from sweeper.outside import helm, webhooks
-from sweeper.outside.api import Api
-from sweeper.outside.cluster import Cluster
-from sweeper.outside.kubeconfig import Context
-from sweeper.outside.notifiers import notifier_for
-from sweeper.outside.wire import Wire
-from sweeper.sweep.gate import Gate, Senders
+from sweeper.notify.formats import notifier_for
+from sweeper.system import webhooks
+from sweeper.writes.gate import Gate, Senders
 
 
 class Connection:

@@ -175,7 +175,7 @@ def _url(text: str) -> str:
 
 
 def _report(text: str) -> "Report":
-    from sweeper.outside.files import read_report
+    from sweeper.system.files import read_report
 
     return read_report(Path(text).expanduser())
 

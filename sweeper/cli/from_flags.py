@@ -12,6 +12,7 @@ from types import FrameType
 from sweeper.cli.flags import Flags
 from sweeper.config import parse
 from sweeper.config.schema import Config
+from sweeper.kube.kubeconfig import Context, find_context
 from sweeper.model.errors import ClusterError, UsageError
 from sweeper.model.lookup import Query, Reader, Unknown
 from sweeper.model.objects import field, is_path_segment
@@ -19,9 +20,8 @@ from sweeper.model.resources import Catalog, Resource
 from sweeper.model.scope import Scope
 from sweeper.model.selector import EVERYTHING, Selector, is_namespace_name
 from sweeper.model.text import quoted, some
-from sweeper.outside.deadline import Deadline
-from sweeper.outside.files import read_bytes
-from sweeper.outside.kubeconfig import Context, find_context
+from sweeper.system.deadline import Deadline
+from sweeper.system.files import read_bytes
 
 log = logging.getLogger(__name__)
 

@@ -10,10 +10,13 @@ from sweeper.cli import from_flags, output
 from sweeper.cli.connection import Connection
 from sweeper.cli.flags import Flags
 from sweeper.config.schema import Config
-from sweeper.decide import explain as explaining
-from sweeper.decide.carriers import as_target, carriers, name_of
-from sweeper.decide.extend import with_a_deadline
 from sweeper.decide.world import Settings
+from sweeper.explain import explain as explaining
+from sweeper.explain.deleted_by import as_target, carriers, name_of
+from sweeper.explain.extend import Extender, Extension
+from sweeper.explain.finder import Finder
+from sweeper.explain.new_deadline import with_a_deadline
+from sweeper.explain.output import explanation
 from sweeper.model.errors import UsageError, WriteFailed
 from sweeper.model.helm import RECORDS
 from sweeper.model.lookup import Reader
@@ -24,13 +27,10 @@ from sweeper.model.selector import EVERYTHING, Selector
 from sweeper.model.targets import HELM, command, release_named
 from sweeper.model.text import printable, quoted, some
 from sweeper.model.times import relative, rfc3339
-from sweeper.outside.deadline import Deadline
+from sweeper.plan.planner import Planner
+from sweeper.plan.snapshot import Snapshot
 from sweeper.report import data
-from sweeper.report.explanation import explanation
-from sweeper.sweep.extend import Extender, Extension
-from sweeper.sweep.finder import Finder
-from sweeper.sweep.planner import Planner
-from sweeper.sweep.snapshot import Snapshot
+from sweeper.system.deadline import Deadline
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def explain(target: str | None, flags: Flags) -> None:
     namespace, config = _one_namespace(flags), from_flags.ConfigSource(flags)
     reader: Reader
     if flags.filename:
-        from sweeper.outside.manifests import Manifests
+        from sweeper.kube.manifests import Manifests
 
         reader, deadline = Manifests(flags.filename, namespace), from_flags.start_clock(flags)
     elif not target:

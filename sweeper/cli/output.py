@@ -87,8 +87,8 @@ def _print(report: Report, flags: Flags) -> None:
 
             echo(markdown(report))
         case "github":
-            from sweeper.outside.checkout import Checkout
             from sweeper.report.github import annotations
+            from sweeper.system.checkout import Checkout
 
             click.echo(annotations(report, failing, Checkout(os.environ.get("GITHUB_WORKSPACE")).path_of))
         case "junit":
@@ -116,8 +116,8 @@ def _exit_code(report: Report, flags: Flags) -> int:
 def _deliver_metrics(
     report: Report, flags: Flags, seconds: float, requests: Mapping[tuple[str, int], int], retries: int
 ) -> None:
-    from sweeper.outside import metrics as outside
     from sweeper.report import metrics
+    from sweeper.system import metrics as outside
 
     effort = metrics.Effort(time.time(), seconds, requests, retries)
     shard = {"shard": str(flags.shard[0])} if flags.shard else {}
@@ -139,7 +139,7 @@ def progress(label: str, done: Callable[[], int], total: int | None, flags: Flag
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
-        from sweeper.outside.plugin import TERMINAL
+        from sweeper.kube.plugin import TERMINAL
 
         count = "{task.completed}" + (f"/{total}" if total else " requests")
         columns = (label, BarColumn(), count, TimeElapsedColumn())

@@ -6,14 +6,14 @@ from msgspec.structs import replace
 
 from sweeper.cli import from_flags, output
 from sweeper.cli.flags import Flags
-from sweeper.decide import jobs
-from sweeper.decide.plan_remarks import pointer_to_scan
+from sweeper.decide import pipelines
 from sweeper.decide.world import Settings
+from sweeper.kube.manifests import Manifests
 from sweeper.model.plan import Limits
-from sweeper.outside.manifests import Manifests
-from sweeper.sweep.fold import Standing
-from sweeper.sweep.planner import Planner
-from sweeper.sweep.snapshot import Snapshot
+from sweeper.plan.planner import Planner
+from sweeper.plan.remarks import pointer_to_scan
+from sweeper.plan.snapshot import Snapshot
+from sweeper.writes.report_builder import Standing
 
 
 def plan_files(flags: Flags) -> int:
@@ -29,7 +29,7 @@ def plan_files(flags: Flags) -> int:
     )
     deadline = from_flags.start_clock(flags)
     planner = Planner(Snapshot(files, deadline.clock), settings, deadline, flags.at)
-    plan = planner.plan(jobs.SWEEP, Limits(flags.max_deletions, flags.batch, wait=flags.wait))
+    plan = planner.plan(pipelines.SWEEP, Limits(flags.max_deletions, flags.batch, wait=flags.wait))
     report = replace(Standing(plan).report(dry_run=True, cluster=None), warnings=files.warnings)
     report = replace(report, notices=[*report.notices, *pointer_to_scan(report)])
     return output.finish(report, flags, time.monotonic() - started)

@@ -4,18 +4,18 @@ import logging
 
 from sweeper.cli import from_flags, output
 from sweeper.cli.flags import Flags
-from sweeper.decide import scan as checks
 from sweeper.decide.world import Settings
 from sweeper.model.durations import Duration
 from sweeper.model.lookup import Reader
 from sweeper.model.plan import Limits
 from sweeper.model.report import SweptCluster
-from sweeper.model.scan import ScanReport
-from sweeper.outside.deadline import Deadline
+from sweeper.plan.planner import Planner
+from sweeper.plan.snapshot import Snapshot
 from sweeper.report import data
-from sweeper.report import scan as rendering
-from sweeper.sweep.planner import Planner
-from sweeper.sweep.snapshot import Snapshot
+from sweeper.scan import checks
+from sweeper.scan import output as rendering
+from sweeper.scan.report import ScanReport
+from sweeper.system.deadline import Deadline
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ def scan(flags: Flags, older_than: Duration) -> int:
 
 
 def _scan_files(flags: Flags, source: from_flags.ConfigSource, older_than: Duration) -> ScanReport:
-    from sweeper.outside.manifests import Manifests
+    from sweeper.kube.manifests import Manifests
 
     namespaces = from_flags.namespaces_of(flags, None)
     files = Manifests(flags.filename, namespaces[0] if namespaces else None)

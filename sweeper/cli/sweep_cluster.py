@@ -9,26 +9,26 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from sweeper.backups.store import open_store
 from sweeper.cli import from_flags, logs, output, prompt
 from sweeper.cli.connection import Connection
 from sweeper.cli.flags import Flags
-from sweeper.decide import jobs
-from sweeper.decide.carriers import about_namespaces
-from sweeper.decide.notify_routing import failing_routes
+from sweeper.decide import pipelines
 from sweeper.decide.parts import Job
-from sweeper.decide.plan_remarks import foreign_policies, pointer_to_scan
 from sweeper.decide.world import Settings
+from sweeper.explain.deleted_by import about_namespaces
+from sweeper.kube.api import Api
+from sweeper.kube.cluster import Cluster
 from sweeper.model.errors import ClusterError, Stopped, UsageError
 from sweeper.model.permit import Permit
 from sweeper.model.plan import Gaps, Limits, Plan
 from sweeper.model.report import Report, SweptCluster
-from sweeper.outside.api import Api
-from sweeper.outside.backup_store import open_store
-from sweeper.outside.cluster import Cluster
-from sweeper.outside.files import read_report
-from sweeper.outside.notifiers import notifier_for
-from sweeper.sweep.fold import Standing
+from sweeper.notify.formats import notifier_for
+from sweeper.notify.routing import failing_routes
+from sweeper.plan.remarks import foreign_policies, pointer_to_scan
 from sweeper.sweep.sweep import Options, Sweep
+from sweeper.system.files import read_report
+from sweeper.writes.report_builder import Standing
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class ClusterCommand:
         if self._asks and not (sys.stdin and sys.stdin.isatty()):
             raise UsageError("there is no terminal to ask on: pass --yes to go ahead, or --dry-run to only look")
         self._config = from_flags.ConfigSource(flags)
-        if job is jobs.SWEEP and not flags.dry_run:
+        if job is pipelines.SWEEP and not flags.dry_run:
             for entry in self._config.unresolved.notify:
                 notifier_for(entry.format, entry.url_from_env).check()
         if flags.backup_keep and not flags.backup_dir:
@@ -83,7 +83,7 @@ class ClusterCommand:
         elif sweep.clock_problem:
             log.warning(sweep.clock_problem)
         report = sweep.conclude(sweep.report(dry_run=bool(flags.dry_run), cluster=self._swept))
-        if flags.dry_run and self._job is jobs.SWEEP:
+        if flags.dry_run and self._job is pipelines.SWEEP:
             report = replace(report, notices=[*report.notices, *pointer_to_scan(report)])
         return self._finish(report)
 
@@ -97,7 +97,7 @@ class ClusterCommand:
             return Sweep(api, connection.deadline, self._job, self._settings, limits, options)
 
     def _add_notices(self, sweep: Sweep) -> None:
-        if self._job is not jobs.SWEEP or sweep.plan.gaps.stopped:
+        if self._job is not pipelines.SWEEP or sweep.plan.gaps.stopped:
             return
         with suppress(Stopped):  # The plan is worth more than these.
             if self._asks or self._flags.dry_run:  # They cost a request, which an unattended pass is spared.

@@ -6,13 +6,12 @@ from typing import Literal
 import msgspec
 
 from sweeper.config.backfill import Backfill
-from sweeper.config.holds import Hold
 from sweeper.config.notify import Notify
 from sweeper.config.protect import Protect
 from sweeper.config.references import Reference
 from sweeper.config.rules import Rule
 from sweeper.config.section import Section, Text, mistake, unlisted_default
-from sweeper.config.selection import ALL_KINDS, HELM
+from sweeper.config.selection import ALL_KINDS, HELM, Hold
 from sweeper.config.tenants import Tenants
 from sweeper.model import keys
 from sweeper.model.durations import Duration

@@ -2,6 +2,7 @@
 
 from msgspec import UNSET, UnsetType
 
+from sweeper.config.expression import NamespacedExpression
 from sweeper.config.section import Section, Text, Unserved, mistake, unlisted_default
 from sweeper.model.resources import NAMESPACES, Resource
 from sweeper.model.selector import EVERYTHING, Selector
@@ -55,3 +56,10 @@ class Selection(Section, frozen=True, eq=False, kw_only=True):
     @property
     def _outside_namespaces(self) -> list[Resource]:
         return [it for it in self.served if not it.namespaced and it.name != NAMESPACES]
+
+
+class Hold(Selection, frozen=True, eq=False, kw_only=True):
+    """Holds a deletion that has not begun: a freeze, a window or an exemption."""
+
+    when: NamespacedExpression = unlisted_default(NamespacedExpression(None))
+    message: Text | None = None

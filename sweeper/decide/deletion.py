@@ -1,6 +1,6 @@
 """How one object is deleted."""
 
-from sweeper.decide.claim import unreadable
+from sweeper.decide.expiry import unreadable
 from sweeper.model import keys
 from sweeper.model.objects import Object
 from sweeper.model.report import Item

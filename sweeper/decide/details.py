@@ -6,11 +6,10 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from sweeper.decide.along.removals import claims_with
-from sweeper.decide.claim import Claim
-from sweeper.decide.owner_label import owner_of
-from sweeper.decide.together import together
-from sweeper.decide.world import World
+from sweeper.decide.cascade.removals import claims_with
+from sweeper.decide.expiry import Claim
+from sweeper.decide.ownership import owner_of
+from sweeper.decide.world import World, together
 from sweeper.model import keys
 from sweeper.model.objects import Object, field
 from sweeper.model.report import Item, VolumeClaim

@@ -5,11 +5,10 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from sweeper.decide import guards
-from sweeper.decide.claim import NO_ITEM, Claim, postponed
 from sweeper.decide.deletion import deletion, propagation_policy
 from sweeper.decide.details import with_details
-from sweeper.decide.guards import along, extension
-from sweeper.decide.guards.misplaced import require_well_placed
+from sweeper.decide.expiry import NO_ITEM, Claim, postponed, require_well_placed
+from sweeper.decide.guards import cascade, extension
 from sweeper.decide.parts import Job
 from sweeper.decide.terminating import terminating
 from sweeper.decide.world import Missing, World
@@ -113,7 +112,7 @@ def _verdict(obj: Object, claim: Claim, world: World) -> Verdict:
             return Verdict(obj, item)
         else:
             removal = (claim.remove or _delete)(obj, item.with_state("due", "TTLExpired", ""), world)
-            removal = along.cleared(removal, world)
+            removal = cascade.cleared(removal, world)
     except Finding as not_due:
         return Verdict(obj, not_due.on(item), not_due.with_traceback(None))
     return Verdict(obj, removal.item, removal=removal)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sweeper.decide.claim import Claim
+from sweeper.decide.expiry import Claim
 from sweeper.decide.world import World
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Object

@@ -30,3 +30,12 @@ def command(*words: str, namespace: str | None) -> str:
 
 def extend_command(item: Item) -> str:
     return command("sweeper", "extend", target_of(item), "1d", namespace=item.namespace)
+
+
+def restore_command(item: Item) -> str | None:
+    """What brings back a deleted item and all that it took along, if it was saved."""
+    return command_to_restore(item.backup) if item.backup else None
+
+
+def command_to_restore(path: str, *choice: str) -> str:
+    return shlex.join(["sweeper", "restore", f"./{path}" if path.startswith("-") else path, *choice])

@@ -160,3 +160,9 @@ class Verdict(msgspec.Struct, frozen=True):
     def doomed(self) -> list[str]:
         """The keys of all that its removal deletes."""
         return [it.obj.key for it in (self, *self.taken_along)] if self.removal else []
+
+
+class Check(msgspec.Struct, frozen=True):
+    name: str
+    result: str
+    message: str = ""

@@ -5,9 +5,9 @@ A task has room once the objects that it deletes fit within --batch and --max-de
 
 from collections import Counter, defaultdict, deque
 
-from sweeper.decide.planning import left_waiting
 from sweeper.model.plan import Plan, Task
-from sweeper.sweep.outcomes import Outcomes
+from sweeper.plan.tasks import left_waiting
+from sweeper.writes.outcomes import Outcomes
 
 
 class Backlog:

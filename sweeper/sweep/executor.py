@@ -9,15 +9,15 @@ from queue import Empty
 from sweeper.model.errors import ClusterError, Stopped, WriteFailed, as_sentence, unforeseen
 from sweeper.model.plan import Gaps, Plan, Stage, Task
 from sweeper.model.verdict import Finding
-from sweeper.outside.deadline import GRACE, Deadline
 from sweeper.sweep.backlog import Backlog
-from sweeper.sweep.endings import TRIES, Changed, Deferred, Stale, kept_changing
-from sweeper.sweep.gate import FRESH_FOR, Gate
-from sweeper.sweep.outcomes import Outcomes
-from sweeper.sweep.revision import Reread, Revision
+from sweeper.sweep.replanner import Reread, Revision
 from sweeper.sweep.schedule import Schedule
 from sweeper.sweep.steps.dispatch import Steps
 from sweeper.sweep.waiting import Waiting
+from sweeper.system.deadline import GRACE, Deadline
+from sweeper.writes.endings import TRIES, Changed, Deferred, Stale, kept_changing
+from sweeper.writes.gate import FRESH_FOR, Gate
+from sweeper.writes.outcomes import Outcomes
 
 _SHORT_OF_TIME = Deferred(
     "left for the next pass, since this one ran short of time",

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sweeper.model.plan import Stage, Task
 from sweeper.model.verdict import Uninstall
-from sweeper.outside.deadline import Deadline
+from sweeper.system.deadline import Deadline
 
 _LEAST = 10.0  # seconds in which Helm can start a hook, and a quick one can end
 

@@ -9,29 +9,29 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
-from sweeper.decide.notify_routing import Routes, routes
+from sweeper.backups.store import Store
 from sweeper.decide.parts import Job
 from sweeper.decide.world import Settings, World
+from sweeper.kube.api import Api
+from sweeper.kube.cluster import Cluster
 from sweeper.model.errors import as_sentence
 from sweeper.model.permit import Permit
 from sweeper.model.plan import Gaps, Limits, Plan
 from sweeper.model.report import Report, SweptCluster
-from sweeper.outside.api import Api
-from sweeper.outside.backup_store import Store
-from sweeper.outside.cluster import Cluster
-from sweeper.outside.deadline import GRACE, Deadline
-from sweeper.outside.parallel import Workers, within
-from sweeper.sweep.fold import Standing
-from sweeper.sweep.gate import Gate, Senders
-from sweeper.sweep.outcomes import Outcomes
-from sweeper.sweep.planner import Planner
+from sweeper.notify.delivery import NotifyStep
+from sweeper.notify.routing import Routes, routes
+from sweeper.plan.planner import Planner
+from sweeper.plan.snapshot import Snapshot
 from sweeper.sweep.schedule import Schedule
-from sweeper.sweep.snapshot import Snapshot
-from sweeper.sweep.steps.events import Events
-from sweeper.sweep.steps.notify import NotifyStep
+from sweeper.system.deadline import GRACE, Deadline
+from sweeper.system.parallel import Workers, within
+from sweeper.writes.events import Events
+from sweeper.writes.gate import Gate, Senders
+from sweeper.writes.outcomes import Outcomes
+from sweeper.writes.report_builder import Standing
 
 if TYPE_CHECKING:
-    from sweeper.sweep.undo.saving import Backups
+    from sweeper.backups.save.saving import Backups
 
 T = TypeVar("T")
 
@@ -107,7 +107,7 @@ class Sweep:
         return Schedule(self._options.concurrency, self._deadline.clock)
 
     def _backups_to(self, store: Store) -> "Backups":
-        from sweeper.sweep.undo.saving import Backups
+        from sweeper.backups.save.saving import Backups
 
         planned = [task.verdict.removal for task in self.plan.removals if task.verdict.removal]
         return Backups(store, self.cluster, self._api, self._settings, self._deadline, planned)
@@ -116,9 +116,9 @@ class Sweep:
         # Most passes have nothing to write, and are spared these imports.
         from sweeper.sweep.executor import Executor
         from sweeper.sweep.hook_time import HookTime
-        from sweeper.sweep.revision import Revision
-        from sweeper.sweep.steps.bookkeeping import Bookkeeping
+        from sweeper.sweep.replanner import Revision
         from sweeper.sweep.steps.dispatch import Steps
+        from sweeper.sweep.steps.recorder import Bookkeeping
 
         plan, snapshot, outcomes, config = self.plan, self._snapshot, self.outcomes, self._settings.config
         deadline = self._before_the_last(_NOTICES if config.notify or config.warn_before else 0)

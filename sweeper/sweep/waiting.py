@@ -3,9 +3,9 @@
 from sweeper.model.lookup import Query
 from sweeper.model.plan import Task
 from sweeper.model.verdict import InUse
-from sweeper.outside.deadline import Deadline
-from sweeper.sweep.outcomes import Outcomes
-from sweeper.sweep.revision import Reread
+from sweeper.sweep.replanner import Reread
+from sweeper.system.deadline import Deadline
+from sweeper.writes.outcomes import Outcomes
 
 _PAUSES = (0.5, 10.0)  # The pause between two looks doubles from the first to the second, in seconds.
 

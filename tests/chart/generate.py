@@ -6,7 +6,7 @@ import yaml
 
 from sweeper.config import add_ons
 from sweeper.config.parse import json_schema
-from sweeper.decide.references import built_in
+from sweeper.decide.usage import built_in
 from tests.harness.cli import ROOT
 
 

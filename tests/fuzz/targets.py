@@ -11,9 +11,13 @@ from pathlib import Path
 import yaml
 
 from sweeper import cel
+from sweeper.backups.file_format import BackupFile, Unreadable
+from sweeper.backups.store import open_store
 from sweeper.config.parse import parse_config
-from sweeper.decide.jobs import SWEEP
+from sweeper.decide.pipelines import SWEEP
 from sweeper.decide.world import Settings
+from sweeper.kube.manifest_kinds import catalog_for
+from sweeper.kube.manifests import Manifests
 from sweeper.model.durations import parse_duration
 from sweeper.model.errors import UsageError
 from sweeper.model.plan import Limits
@@ -21,16 +25,12 @@ from sweeper.model.selector import Selector
 from sweeper.model.sinks import host_of, is_link_local
 from sweeper.model.sizes import parse_size
 from sweeper.model.times import parse_rfc3339, parse_ttl
-from sweeper.outside.backup_format import BackupFile, Unreadable
-from sweeper.outside.backup_store import open_store
-from sweeper.outside.deadline import Deadline
-from sweeper.outside.manifest_kinds import catalog_for
-from sweeper.outside.manifests import Manifests
-from sweeper.outside.proxies import proxy_for, proxy_url
+from sweeper.plan.planner import Planner
+from sweeper.plan.snapshot import Snapshot
 from sweeper.report import data, markdown, table
-from sweeper.sweep.fold import Standing
-from sweeper.sweep.planner import Planner
-from sweeper.sweep.snapshot import Snapshot
+from sweeper.system.deadline import Deadline
+from sweeper.system.proxies import proxy_for, proxy_url
+from sweeper.writes.report_builder import Standing
 from tests.cel.support import CONFIG_VARIABLES, SAMPLE, TIME, VARIABLES, read_cases
 from tests.harness import docs
 from tests.harness.cli import ROOT
@@ -53,7 +53,7 @@ def starting_from(samples):
 
 
 def _values():
-    ttls = [case["value"] for case in json.loads((ROOT / "tests/unit/ttl_values.json").read_text())]
+    ttls = [case["value"] for case in json.loads((ROOT / "tests/model/ttl_values.json").read_text())]
     others = "2027-01-31T15:30:00.5+01:00", "a=b,c notin (d, e),!f", "1.5Gi", "1e3", "*.example.com:443,10.0.0.0/8,::1"
     return [*ttls, *others, "https://user:word@[::ffff:10.0.0.1]:8080/path"]
 

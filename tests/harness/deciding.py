@@ -3,11 +3,11 @@
 import json
 
 from sweeper.config.parse import parse_config
-from sweeper.decide.jobs import SWEEP
 from sweeper.decide.judge import candidates, judge
+from sweeper.decide.pipelines import SWEEP
 from sweeper.decide.world import Missing, Settings, World
+from sweeper.kube.manifests import Manifests
 from sweeper.model.lookup import Query, Reading, Unknown
-from sweeper.outside.manifests import Manifests
 from tests.harness.kube import TTL
 
 _API_VERSIONS = {

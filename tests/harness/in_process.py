@@ -6,14 +6,14 @@ from datetime import timedelta
 import msgspec
 
 from sweeper.config.parse import parse_config
-from sweeper.decide import jobs
+from sweeper.decide import pipelines
 from sweeper.decide.world import Settings
+from sweeper.kube.api import Api
 from sweeper.model.plan import Limits
 from sweeper.model.report import SweptCluster
-from sweeper.outside.api import Api
-from sweeper.outside.clock import Clock
-from sweeper.outside.deadline import Deadline
 from sweeper.sweep.sweep import Options, Sweep
+from sweeper.system.clock import Clock
+from sweeper.system.deadline import Deadline
 from tests.harness.cli import Result
 
 
@@ -41,7 +41,7 @@ class InProcess:
 
     def plan(self, approval=None):
         limits = Limits(approval=approval, **self._limits)
-        return self._sweep(self._api, self.deadline, jobs.SWEEP, self._settings, limits, self._options)
+        return self._sweep(self._api, self.deadline, pipelines.SWEEP, self._settings, limits, self._options)
 
     def _settings(self, cluster):
         config = parse_config(json.dumps(self._config).encode(), "config", cluster.catalog)

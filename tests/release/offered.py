@@ -3,10 +3,10 @@
 import click
 import msgspec
 import yaml
+from sweeper.model.explanation import Explanation
 
 from sweeper.cli.commands import sweeper
 from sweeper.config.parse import json_schema
-from sweeper.model.explanation import Explanation
 from sweeper.model.report import Report
 from tests.harness.cli import ROOT
 

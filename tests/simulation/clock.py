@@ -8,7 +8,7 @@ from queue import Empty
 
 from greenlet import getcurrent, greenlet
 
-from sweeper.outside.clock import Clock
+from sweeper.system.clock import Clock
 
 START = datetime(2027, 1, 1, tzinfo=UTC)
 

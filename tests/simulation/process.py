@@ -10,22 +10,22 @@ from typing import NamedTuple
 
 import msgspec
 
-from sweeper.decide.restoration.choice import Choice
+from sweeper.backups.choice import Choice
+from sweeper.backups.index import Bodies, Index
+from sweeper.backups.restore.destination import Destination
+from sweeper.backups.restore.recreation import Recreation
+from sweeper.backups.restore.restore import restore
+from sweeper.kube.api import Api
+from sweeper.kube.cluster import Cluster
+from sweeper.kube.kubeconfig import Context
+from sweeper.kube.reply import Reply
 from sweeper.model.errors import ClusterError, Stopped, TimedOut, WriteFailed
 from sweeper.model.helm import Uninstalled
 from sweeper.model.permit import Permit
 from sweeper.model.report import Report
 from sweeper.model.scope import Scope
-from sweeper.outside.api import Api
-from sweeper.outside.cluster import Cluster
-from sweeper.outside.deadline import Deadline
-from sweeper.outside.kubeconfig import Context
-from sweeper.outside.reply import Reply
-from sweeper.sweep.gate import Gate, Senders
-from sweeper.sweep.undo.destination import Destination
-from sweeper.sweep.undo.index import Bodies, Index
-from sweeper.sweep.undo.recreation import Recreation
-from sweeper.sweep.undo.restore import restore
+from sweeper.system.deadline import Deadline
+from sweeper.writes.gate import Gate, Senders
 from tests.harness.in_process import InProcess, result_of
 from tests.simulation.clock import ProcessClock
 from tests.simulation.server import Address, address_of, is_dry_run

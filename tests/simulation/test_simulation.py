@@ -8,9 +8,9 @@ from contextlib import suppress
 
 import pytest
 
-from sweeper.sweep.gate import Gate
 from sweeper.sweep.schedule import Schedule
 from sweeper.sweep.sweep import Sweep
+from sweeper.writes.gate import Gate
 from tests.faults.scenario import GROUP
 from tests.simulation.features import cascades, edits, followers, guards, rules, teardowns
 from tests.simulation.scene import Scene

@@ -3,7 +3,7 @@
 import random
 from functools import partial
 
-from sweeper.outside.backup_store import open_store
+from sweeper.backups.store import open_store
 from sweeper.sweep.sweep import Sweep
 from tests.simulation import promises
 from tests.simulation.clock import Timeline

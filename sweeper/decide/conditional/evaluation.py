@@ -1,6 +1,6 @@
 """Resolves an expired ConditionalTTL's targets and evaluates its conditions."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -9,13 +9,12 @@ from sweeper.decide.conditional import status
 from sweeper.decide.conditional.spec import Checked, check, target_error
 from sweeper.decide.world import World
 from sweeper.model.conditional_ttl import Target
-from sweeper.model.explanation import Check
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Json, Object, describe, field
 from sweeper.model.resources import SECRETS
 from sweeper.model.text import quoted
 from sweeper.model.times import after, rfc3339
-from sweeper.model.verdict import Finding
+from sweeper.model.verdict import Check, Finding
 
 _EVERY_PASS = timedelta(minutes=1)
 _SHARE = 100_000_000  # steps that one namespace's conditions may cost a pass: about ten seconds
@@ -156,3 +155,36 @@ def _require_retry_due(obj: Object, checked: Checked, world: World) -> None:
         return
     if last.last_transition_time <= world.now < (due := after(last.last_transition_time, checked.retry_period)):
         raise NotEvaluated("waiting", ready.reason, f"{ready.message}; next evaluation at {rfc3339(due)}")
+
+
+def is_still_met(
+    programs: Sequence[cel.Program],
+    earlier: Sequence[Resolved],
+    fresh: Sequence[Sequence[Object]],
+    going: Container[str],
+    now: datetime,
+) -> bool:
+    """Whether the conditions hold on the `fresh` reads of the `earlier` targets, and the record still covers them."""
+    current = [
+        it._replace(objects=_as_of_now(it.objects, found, going)) for it, found in zip(earlier, fresh, strict=True)
+    ]
+    if list(map(_versions, current)) == list(map(_versions, earlier)):
+        return True
+    for before, later in zip(earlier, current, strict=True):
+        recorded = {obj.key: obj.markers for obj in before.objects}
+        if later.query.name and not later.objects:
+            return False
+        if later.target.delete and any(recorded.get(obj.key) != obj.markers for obj in later.objects):
+            return False
+    return obstacle_to(programs, current, now, cel.Budget()) is None
+
+
+def _as_of_now(earlier: Sequence[Object], fresh: Sequence[Object], going: Container[str]) -> list[Object]:
+    """The fresh targets, but those that this pass deletes stay as last seen: two ConditionalTTLs can share one."""
+    deleted_by_us = {obj.name: obj for obj in earlier if obj.key in going}
+    found = {obj.name: obj for obj in fresh if not (obj.terminating_since and obj.key in going)}
+    return sorted((deleted_by_us | found).values(), key=lambda obj: obj.name)
+
+
+def _versions(resolved: Resolved) -> set[tuple[str, str]]:
+    return {(obj.uid, obj.version) for obj in resolved.objects}

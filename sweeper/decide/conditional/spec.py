@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from sweeper import cel
-from sweeper.decide.sources.label import MISPLACED
+from sweeper.decide.expiry import MISPLACED
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.conditional_ttl import Spec, Target

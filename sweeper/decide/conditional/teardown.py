@@ -8,11 +8,10 @@ from msgspec.structs import replace
 
 from sweeper.decide import guards
 from sweeper.decide.conditional import spec, status
-from sweeper.decide.conditional.evaluation import UNMET, Resolved
-from sweeper.decide.conditional.recheck import is_still_met
+from sweeper.decide.conditional.evaluation import UNMET, Resolved, is_still_met
 from sweeper.decide.conditional.record import record
 from sweeper.decide.deletion import deletion, propagation_policy
-from sweeper.decide.guards import along
+from sweeper.decide.guards import cascade
 from sweeper.decide.helm import releases
 from sweeper.decide.terminating import terminating
 from sweeper.decide.world import World
@@ -102,7 +101,7 @@ def _remaining(obj: Object, item: Item, current: Status, evaluated_at: datetime,
     ]
     commitment = {"targets": recorded or None, "evaluationTime": rfc3339(evaluated_at)}
     sink = spec.sink(wanted, world) if keys.EVENT_FINALIZER in obj.finalizers else None
-    return along.cleared(Teardown(obj, item, commitment, targets, release, sink), world)
+    return cascade.cleared(Teardown(obj, item, commitment, targets, release, sink), world)
 
 
 def _committed_release(wanted: Spec, current: Status) -> str | None:

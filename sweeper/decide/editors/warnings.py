@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sweeper.decide.guards import applying_to, first_hold
-from sweeper.decide.owner_label import owner_of
+from sweeper.decide.ownership import owner_of
 from sweeper.decide.parts import Editor
 from sweeper.decide.world import World
 from sweeper.model import keys

@@ -4,13 +4,11 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
-from sweeper.decide.claim import annotated_time
+from sweeper.decide.expiry import annotated_time, require_well_placed
+from sweeper.decide.failed_reads import excuse
 from sweeper.decide.guards import extension, helm_record, holds, in_use, inherited, keep, keep_unknown, protected
-from sweeper.decide.guards.misplaced import require_well_placed
-from sweeper.decide.guards.unchecked import excuse
 from sweeper.decide.parts import Guard
-from sweeper.decide.together import together
-from sweeper.decide.world import World
+from sweeper.decide.world import World, together
 from sweeper.model import keys
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object

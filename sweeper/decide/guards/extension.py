@@ -2,9 +2,8 @@
 
 from datetime import datetime
 
-from sweeper.decide.claim import annotated_time
-from sweeper.decide.guards.misplaced import require_well_placed
-from sweeper.decide.guards.unchecked import excuse
+from sweeper.decide.expiry import annotated_time, require_well_placed
+from sweeper.decide.failed_reads import excuse
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import Query, Unknown

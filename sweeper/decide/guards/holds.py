@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 
 from sweeper.config.expression import ExpressionError
-from sweeper.config.holds import Hold
-from sweeper.decide.along.dependents import Unread
-from sweeper.decide.along.tree import Part
+from sweeper.config.selection import Hold
+from sweeper.decide.cascade.dependents import Unread
+from sweeper.decide.cascade.tree import Part
 from sweeper.decide.expressions import is_true
 from sweeper.decide.parts import Guard
-from sweeper.decide.rules.selecting import in_selected_namespace, kinds_of, selector_of
+from sweeper.decide.selecting import in_selected_namespace, kinds_of, selector_of
 from sweeper.decide.world import World, remembered
 from sweeper.model.objects import Object
 from sweeper.model.resources import Resource

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from sweeper.decide.along.owner_references import decisive_owners, takers
-from sweeper.decide.guards.unchecked import excuse
+from sweeper.decide.cascade.owners import decisive_owners, takers
+from sweeper.decide.failed_reads import excuse
 from sweeper.decide.parts import Guard
-from sweeper.decide.references.referrers import Referrer
-from sweeper.decide.references.usage import Doubt, usage_from_outside, usage_of
+from sweeper.decide.usage.references import Doubt, usage_from_outside, usage_of
+from sweeper.decide.usage.referrers import Referrer
 from sweeper.decide.world import World
 from sweeper.model.objects import Object
 from sweeper.model.report import State

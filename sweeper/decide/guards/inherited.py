@@ -1,8 +1,8 @@
 """Holds objects that have a TTL only because Kubernetes or an operator copied it from the object that manages them."""
 
-from sweeper.decide.along.owner_references import REVISION, live_owner, resource_of
+from sweeper.decide.cascade.owners import REVISION, live_owner, resource_of
+from sweeper.decide.failed_reads import excuse
 from sweeper.decide.guards import keep_unknown
-from sweeper.decide.guards.unchecked import excuse
 from sweeper.decide.parts import Guard
 from sweeper.decide.world import MANY_NAMESPACES, World, remembered
 from sweeper.model import keys

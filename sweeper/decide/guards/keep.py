@@ -1,7 +1,6 @@
 """Holds what is labelled sweeper/keep, what is in a Namespace so labelled, and what contains such an object."""
 
-from sweeper.decide.along.contents import contents
-from sweeper.decide.along.dependents import kept_query
+from sweeper.decide.cascade.dependents import contents, kept_query
 from sweeper.decide.parts import Guard
 from sweeper.decide.world import World, remembered
 from sweeper.model import keys

@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 
-from sweeper.decide.along.contents import contents
+from sweeper.decide.cascade.dependents import contents
 from sweeper.decide.parts import Guard
 from sweeper.decide.world import MANY_NAMESPACES, World, remembered
 from sweeper.model.lookup import Query, Unknown

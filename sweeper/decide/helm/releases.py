@@ -1,15 +1,16 @@
 """Helm releases, as their storage Secrets show them."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
 from sweeper.decide import guards
-from sweeper.decide.helm import hooks
+from sweeper.decide.helm import hooks, releases
 from sweeper.decide.helm.leftovers import left_behind
 from sweeper.decide.helm.record import Record, named, record_of
-from sweeper.decide.world import MANY_NAMESPACES, World
+from sweeper.decide.world import MANY_NAMESPACES, World, remembered
 from sweeper.model.helm import RECORD_PREFIX, RECORDS, records_of
-from sweeper.model.lookup import Query, Seen
+from sweeper.model.lookup import Query, Seen, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.report import Item
 from sweeper.model.resources import SECRETS
@@ -97,3 +98,14 @@ def _hooks_are_done(release: str, record: Record, since: datetime, user: str | N
         return True
     hooks.require_time_to_repeat(runs, release, since, world.config.helm_timeout.delta)
     return False
+
+
+@remembered
+def revisions_in(world: World, namespace: str) -> dict[str, list[Object]] | Unknown:
+    """The namespace's storage Secrets, by release."""
+    if isinstance(stored := world.ask(releases.revisions_query(world, namespace)), Unknown):
+        return stored
+    by_release = defaultdict(list)
+    for secret in stored:
+        by_release[secret.labels.get("name", "")].append(secret)
+    return by_release

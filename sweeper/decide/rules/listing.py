@@ -13,7 +13,7 @@ from sweeper.config.rules import Rule
 from sweeper.config.section import Unserved
 from sweeper.config.selection import ALL_KINDS
 from sweeper.decide.expressions import all_namespaces
-from sweeper.decide.rules.selecting import in_selected_namespace, kinds_of, selector_of
+from sweeper.decide.selecting import in_selected_namespace, kinds_of, selector_of
 from sweeper.decide.world import MANY_NAMESPACES, World, remembered
 from sweeper.model import keys
 from sweeper.model.lookup import Digest, Query, Unknown

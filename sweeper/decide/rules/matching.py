@@ -11,19 +11,18 @@ from sweeper.config.rules import KeepNewest, Rule
 from sweeper.config.selection import ALL_KINDS, HELM
 from sweeper.decide.expressions import evaluate
 from sweeper.decide.helm import releases
+from sweeper.decide.helm.releases import revisions_in
 from sweeper.decide.rules import listing
-from sweeper.decide.rules.origins import has_live_owner, made_by_kubernetes
 from sweeper.decide.rules.related import kinds_in, related_to
-from sweeper.decide.rules.selecting import in_selected_namespace, selector_of
-from sweeper.decide.rules.unused import use_of
-from sweeper.decide.sources.helm import revisions_in
-from sweeper.decide.together import together
-from sweeper.decide.world import World, remembered
+from sweeper.decide.selecting import in_selected_namespace, selector_of
+from sweeper.decide.usage.origins import has_live_owner, made_by_kubernetes
+from sweeper.decide.usage.unused import use_of
+from sweeper.decide.world import World, remembered, together
 from sweeper.model import keys
-from sweeper.model.explanation import Check
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
 from sweeper.model.resources import SECRETS, Resource
+from sweeper.model.verdict import Check
 
 
 class _Test(NamedTuple):

@@ -9,8 +9,8 @@ from sweeper.config.rules import Related
 from sweeper.config.section import Unserved
 from sweeper.config.selection import ALL_KINDS
 from sweeper.decide.expressions import evaluate
-from sweeper.decide.rules.origins import made_by_kubernetes
-from sweeper.decide.rules.selecting import namespaced_kinds
+from sweeper.decide.selecting import namespaced_kinds
+from sweeper.decide.usage.origins import made_by_kubernetes
 from sweeper.decide.world import MANY_NAMESPACES, World, remembered
 from sweeper.model.lookup import Digest, Query, Unknown
 from sweeper.model.objects import Json, Object

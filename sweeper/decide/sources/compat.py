@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from sweeper.decide.claim import Claim, annotated_time, counted_from_renewal, unreadable
+from sweeper.decide.expiry import Claim, annotated_time, counted_from_renewal, unreadable
 from sweeper.decide.parts import Source
 from sweeper.decide.world import World
 from sweeper.model import keys

@@ -3,8 +3,8 @@
 import reprlib
 from functools import partial
 
-from sweeper.decide.claim import NO_ITEM, Claim, counted_from_renewal
 from sweeper.decide.conditional import evaluation, spec, teardown
+from sweeper.decide.expiry import NO_ITEM, Claim, counted_from_renewal
 from sweeper.decide.helm.releases import release_of
 from sweeper.decide.parts import Source
 from sweeper.decide.world import World

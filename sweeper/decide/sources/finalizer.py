@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from sweeper.decide.claim import Claim
+from sweeper.decide.expiry import Claim
 from sweeper.decide.guards import in_use
 from sweeper.decide.parts import Source
-from sweeper.decide.references.usage import usage_of
 from sweeper.decide.terminating import terminating
+from sweeper.decide.usage.references import usage_of
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import Digest, Query

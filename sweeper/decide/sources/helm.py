@@ -1,16 +1,16 @@
 """With `helmReleases`, the TTL label on a release's newest revision uninstalls it."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
-from sweeper.decide.claim import NO_ITEM, Claim
+from sweeper.decide.expiry import NO_ITEM, Claim
 from sweeper.decide.helm import releases
+from sweeper.decide.helm.releases import revisions_in
 from sweeper.decide.parts import Source
 from sweeper.decide.sources import label
-from sweeper.decide.world import World, remembered
+from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
@@ -37,17 +37,6 @@ def for_release(given: Claim, release: str, obj: Object, world: World) -> Claim:
     if releases.newest([*others, obj]) is not obj:
         return NO_ITEM
     return replace(given, remove=partial(_uninstall, release, [*others, obj]))
-
-
-@remembered
-def revisions_in(world: World, namespace: str) -> dict[str, list[Object]] | Unknown:
-    """The namespace's storage Secrets, by release."""
-    if isinstance(stored := world.ask(releases.revisions_query(world, namespace)), Unknown):
-        return stored
-    by_release = defaultdict(list)
-    for secret in stored:
-        by_release[secret.labels.get("name", "")].append(secret)
-    return by_release
 
 
 def _uninstall(release: str, revisions: Sequence[Object], obj: Object, item: Item, world: World) -> Removal:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from sweeper.decide.claim import Claim, counted_from_renewal
-from sweeper.decide.owner_label import namespaces_query
+from sweeper.decide.expiry import MISPLACED, Claim, counted_from_renewal
+from sweeper.decide.ownership import namespaces_query
 from sweeper.decide.parts import Source
 from sweeper.decide.world import World
 from sweeper.model import keys
@@ -17,7 +17,6 @@ from sweeper.model.text import quoted
 from sweeper.model.times import parse_ttl
 from sweeper.model.verdict import Finding
 
-MISPLACED = f"{keys.TTL} is under annotations, where it does nothing: move it to labels"
 _ORIGIN = f"the label {keys.TTL}"
 
 

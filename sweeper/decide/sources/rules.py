@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sweeper.config.expression import ExpressionError, as_time
 from sweeper.config.rules import Rule
 from sweeper.config.selection import HELM
-from sweeper.decide.claim import Claim, counted_from_renewal, renewed_at
+from sweeper.decide.expiry import Claim, counted_from_renewal, renewed_at
 from sweeper.decide.expressions import evaluate
 from sweeper.decide.guards import protected
 from sweeper.decide.helm import releases

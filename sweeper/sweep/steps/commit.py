@@ -12,12 +12,12 @@ from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, field
 from sweeper.model.report import Item
 from sweeper.model.verdict import Deletion, Edit, Teardown, Verdict
-from sweeper.sweep.endings import TRIES, Changed, Deferred, Gone, InDoubt
-from sweeper.sweep.gate import Gate
-from sweeper.sweep.outcomes import Outcomes
-from sweeper.sweep.patches import merge_patch
-from sweeper.sweep.snapshot import Snapshot
+from sweeper.plan.snapshot import Snapshot
 from sweeper.sweep.steps.delete import DeleteStep
+from sweeper.writes.endings import TRIES, Changed, Deferred, Gone, InDoubt
+from sweeper.writes.gate import Gate
+from sweeper.writes.outcomes import Outcomes
+from sweeper.writes.patches import merge_patch
 
 _DISARM = Edit("removeFinalizer", ", ".join(keys.TEARDOWN_FINALIZERS), remove_finalizers=keys.TEARDOWN_FINALIZERS)
 

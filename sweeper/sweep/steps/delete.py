@@ -8,10 +8,10 @@ from sweeper.model.errors import ClusterError, Stopped, WriteFailed
 from sweeper.model.lookup import Answer, Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.verdict import Deletion, Verdict
-from sweeper.sweep.endings import TRIES, Changed, InDoubt, Stale, kept_changing
-from sweeper.sweep.gate import Deleted, Gate
-from sweeper.sweep.outcomes import Outcomes
-from sweeper.sweep.steps.bookkeeping import Bookkeeping, shows_deleted
+from sweeper.sweep.steps.recorder import Bookkeeping, shows_deleted
+from sweeper.writes.endings import TRIES, Changed, InDoubt, Stale, kept_changing
+from sweeper.writes.gate import Deleted, Gate
+from sweeper.writes.outcomes import Outcomes
 
 
 class DeleteStep:

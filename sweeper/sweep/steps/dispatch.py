@@ -5,18 +5,18 @@ from collections.abc import Callable, Container
 from sweeper.model.errors import WriteFailed
 from sweeper.model.plan import Stage, Task
 from sweeper.model.verdict import Deletion, Finding, Teardown, Uninstall, Verdict
-from sweeper.outside.parallel import Workers
-from sweeper.sweep.gate import Gate
+from sweeper.plan.snapshot import Snapshot
 from sweeper.sweep.hook_time import HookTime
-from sweeper.sweep.outcomes import Outcomes
-from sweeper.sweep.snapshot import Snapshot
-from sweeper.sweep.steps.bookkeeping import Bookkeeping
 from sweeper.sweep.steps.commit import CommitStep
 from sweeper.sweep.steps.delete import DeleteStep
-from sweeper.sweep.steps.events import Events
 from sweeper.sweep.steps.patch import PatchStep
+from sweeper.sweep.steps.recorder import Bookkeeping
 from sweeper.sweep.steps.teardown import TeardownStep
 from sweeper.sweep.steps.uninstall import UninstallStep
+from sweeper.system.parallel import Workers
+from sweeper.writes.events import Events
+from sweeper.writes.gate import Gate
+from sweeper.writes.outcomes import Outcomes
 
 
 class Steps:

@@ -6,11 +6,11 @@ from sweeper.model.errors import WriteFailed
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.verdict import Edit, Verdict
-from sweeper.sweep.endings import Changed, Deferred
-from sweeper.sweep.gate import Gate
-from sweeper.sweep.outcomes import Outcomes, change
-from sweeper.sweep.patches import is_made
-from sweeper.sweep.snapshot import Snapshot
+from sweeper.plan.snapshot import Snapshot
+from sweeper.writes.endings import Changed, Deferred
+from sweeper.writes.gate import Gate
+from sweeper.writes.outcomes import Outcomes, change
+from sweeper.writes.patches import is_made
 
 
 class PatchStep:

@@ -9,16 +9,16 @@ from sweeper.model.errors import WriteFailed
 from sweeper.model.objects import Object
 from sweeper.model.times import parse_rfc3339
 from sweeper.model.verdict import Deletion, Teardown, Verdict
-from sweeper.outside.parallel import Workers
-from sweeper.outside.webhooks import cloud_event
-from sweeper.sweep.endings import Changed, Deferred, Gone
-from sweeper.sweep.gate import Gate
-from sweeper.sweep.outcomes import Outcomes
-from sweeper.sweep.steps.bookkeeping import Bookkeeping
 from sweeper.sweep.steps.commit import CommitStep
 from sweeper.sweep.steps.delete import DeleteStep
-from sweeper.sweep.steps.events import Event, Events
+from sweeper.sweep.steps.recorder import Bookkeeping
 from sweeper.sweep.steps.uninstall import UninstallStep
+from sweeper.system.parallel import Workers
+from sweeper.system.webhooks import cloud_event
+from sweeper.writes.endings import Changed, Deferred, Gone
+from sweeper.writes.events import Event, Events
+from sweeper.writes.gate import Gate
+from sweeper.writes.outcomes import Outcomes
 
 
 class TeardownStep:

@@ -6,12 +6,12 @@ from sweeper.model.errors import ClusterError, Stopped, TimedOut, WriteFailed
 from sweeper.model.helm import Uninstalled
 from sweeper.model.lookup import Seen, Unknown
 from sweeper.model.verdict import Uninstall, Verdict
-from sweeper.sweep.endings import Changed
-from sweeper.sweep.gate import Gate
+from sweeper.plan.snapshot import Snapshot
 from sweeper.sweep.hook_time import HookTime
-from sweeper.sweep.outcomes import Outcomes
-from sweeper.sweep.snapshot import Snapshot
-from sweeper.sweep.steps.bookkeeping import Bookkeeping
+from sweeper.sweep.steps.recorder import Bookkeeping
+from sweeper.writes.endings import Changed
+from sweeper.writes.gate import Gate
+from sweeper.writes.outcomes import Outcomes
 
 
 class UninstallStep:

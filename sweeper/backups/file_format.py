@@ -1,0 +1,184 @@
+"""The format of a backup: one JSON object whose `items` are written and read one at a time."""
+
+import codecs
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from itertools import chain
+from typing import Any
+from urllib.parse import quote
+
+import msgspec
+
+from sweeper.backups.records import Heading
+from sweeper.backups.store import SUFFIX, Store, StoreError
+from sweeper.model.objects import Json, Metadata, Object
+
+NOT_DELETED = ".not-deleted"
+"""The ending of a note beside a backup. If it holds the backup's `passId`, the delete did not happen."""
+
+_LARGEST_OBJECT = 64 * 1024**2  # with indentation; the API server takes 3 MiB
+_BLANK = re.compile(r"\s*")
+_decode = json.JSONDecoder().raw_decode
+
+
+class Unreadable(Exception):
+    """The text is the cause alone."""
+
+
+class NotABackup(Unreadable):
+    pass
+
+
+class _Identified(msgspec.Struct, rename="camel"):
+    api_version: str
+    kind: str
+    metadata: Metadata
+
+
+def name_for(obj: Object) -> str:
+    """A file's name may have 255 bytes, with room for a note's ending. The UID and version keep it unique."""
+    kind, name = obj.resource.kind.lower()[:50], quote(obj.name[:60], safe="")[:80]
+    ending = quote(f"{obj.uid}.{obj.version}", safe="")[-80:]
+    return f"{quote(obj.home or '_cluster', safe='')}/{kind}.{name}.{ending}{SUFFIX}"
+
+
+def encoded(heading: Heading, bodies: Iterable[Json], ending: Callable[[], Json]) -> Iterator[bytes]:
+    """`ending` gives the fields that are known only once all objects have been read."""
+    yield _indented(heading, 0).removesuffix(b"\n}") + b',\n  "items": ['
+    for number, body in enumerate(bodies):
+        yield (b",\n    " if number else b"\n    ") + _indented(body, 4)
+    yield b"\n  ]"
+    for key, value in ending().items():
+        yield f',\n  "{key}": '.encode() + _indented(value, 2)
+    yield b"\n}\n"
+
+
+def _indented(value: Any, margin: int) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value)).replace(b"\n", b"\n" + b" " * margin)
+
+
+class BackupFile:
+    def __init__(self, store: Store, name: str) -> None:
+        self._store, self._name = store, name
+        self._fields: Json = {}
+
+    def objects(self) -> Iterator[tuple[Metadata, Json]]:
+        """The deleted object, then what it took along. The file is known to be whole only once this has ended."""
+        try:
+            text = _Text(self._store.read(self._name))
+            if not text.takes("{"):
+                raise NotABackup("it is not a backup")
+            count = 0
+            for _ in text.members("}"):
+                key = str(text.value())
+                text.expect(":")
+                if key != "items":
+                    self._fields[key] = text.value()
+                    self._require_backup(self._fields.get("kind", "SweepBackup"))
+                    continue
+                text.expect("[")
+                for _ in text.members("]"):
+                    count += 1
+                    yield _identified(text.value())
+            self._require_backup(self._fields.get("kind"))
+            if text.next_character() or not count:
+                raise Unreadable("there is more after its end" if count else "it holds no object")
+        except StoreError as error:
+            raise Unreadable(str(error)) from None
+        except RecursionError:
+            raise Unreadable("an object in it is nested too deeply") from None
+        except ValueError:
+            raise Unreadable("it is cut short or damaged") from None
+
+    def heading(self) -> Heading:
+        """Whole once `objects` has ended."""
+        try:
+            return msgspec.convert(self._fields, Heading)
+        except msgspec.ValidationError as error:
+            raise Unreadable(f"it is damaged: {error}") from None
+
+    def is_known_to_be_newer_than(self, moment: datetime) -> bool:
+        """The time is written before the objects, so the start of a file is usually enough to tell."""
+        try:
+            return self.heading().time >= moment
+        except Unreadable:
+            return False
+
+    def check(self) -> None:
+        """Reads all of it."""
+        for _ in self.objects():
+            pass
+        self.heading()
+
+    @staticmethod
+    def _require_backup(kind: Any) -> None:
+        if kind != "SweepBackup":
+            raise NotABackup("it is not a backup")
+
+
+def _identified(body: Any) -> tuple[Metadata, Json]:
+    try:
+        metadata = msgspec.convert(body, _Identified).metadata
+    except msgspec.ValidationError as error:
+        raise Unreadable(f"an object in it is damaged: {error}") from None
+    if not metadata.name:
+        raise Unreadable("an object in it has no name")
+    return metadata, body
+
+
+class _Text:
+    """A window on a long JSON text, for the standard decoder to take one value after another from."""
+
+    def __init__(self, pieces: Iterator[bytes]) -> None:
+        first = next(pieces, b"")
+        self._pieces = codecs.iterdecode(chain([first], pieces), json.detect_encoding(first))
+        self._window, self._at = "", 0
+
+    def next_character(self) -> str:
+        """Skips white space. Empty at the end."""
+        while True:
+            blank = _BLANK.match(self._window, self._at)
+            self._at = blank.end() if blank else self._at
+            if self._at < len(self._window) or not self._widen():
+                return self._window[self._at : self._at + 1]
+
+    def takes(self, character: str) -> bool:
+        found = self.next_character() == character
+        self._at += found
+        return found
+
+    def expect(self, character: str) -> None:
+        if not self.takes(character):
+            raise ValueError
+
+    def members(self, closing: str) -> Iterator[None]:
+        """Pauses before each member of an object or list that has been opened."""
+        if not self.takes(closing):
+            yield
+            while self.takes(","):
+                yield
+            self.expect(closing)
+
+    def value(self) -> Any:
+        self.next_character()
+        while True:
+            try:
+                value, self._at = _decode(self._window, self._at)
+            except json.JSONDecodeError:
+                if len(self._window) - self._at > _LARGEST_OBJECT or not self._widen():
+                    raise
+            else:
+                return value
+
+    def _widen(self) -> bool:
+        """Doubles what is left, so that a large value is decoded only a few times. False at the end of the text."""
+        parts = [self._window[self._at :]]
+        wanted = len(parts[0])
+        for piece in self._pieces:
+            parts.append(piece)
+            if (wanted := wanted - len(piece)) < 0:
+                break
+        self._window, self._at = "".join(parts), 0
+        return len(parts) > 1

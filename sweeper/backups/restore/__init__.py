@@ -1,0 +1,1 @@
+"""Creates saved objects again, in an order and a form that the API server accepts."""

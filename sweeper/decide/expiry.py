@@ -1,0 +1,100 @@
+"""What a source of deadlines says about an object, and the annotations that move any deadline later."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime, timedelta
+
+import msgspec
+
+from sweeper.decide.world import World
+from sweeper.model import keys
+from sweeper.model.objects import Object
+from sweeper.model.report import Item
+from sweeper.model.text import quoted
+from sweeper.model.times import after, parse_rfc3339
+from sweeper.model.verdict import Check, Finding, Removal
+
+Remove = Callable[[Object, Item, World], Removal]
+
+
+class Claim(msgspec.Struct, frozen=True):
+    source: str
+    """The item's `source` in the report."""
+    origin: str
+    """Where the deadline comes from, in words."""
+    ttl: str | None = None
+    deadline: datetime | None = None
+    """None means never."""
+    finding: Finding | None = None
+    """Why the object is not due, whatever its deadline says."""
+    parent: str | None = None
+    """The name of the rule that gives the deadline."""
+    release: str | None = None
+    remove: Remove | None = None
+    """Decides about the expired object, if it takes more than the guards and a delete."""
+    finish: Remove | None = None
+    """Decides about the terminating object, if there is something left to do."""
+    preview: Remove | None = None
+    """For `explain`: in place of `remove`, the removal as it would be if the conditions were met."""
+    conditions: Callable[[], list[Check]] = list
+    """For `explain`: what else must hold before the object goes, each with its result."""
+
+
+NO_ITEM = Claim("", "")
+"""The claim that leaves an object out of the report, and keeps later sources from claiming it."""
+
+
+def counted_from_renewal(obj: Object, world: World, lifetime: timedelta, *starts: datetime | None) -> datetime:
+    """The end of a lifetime that began with the object's creation or its latest renewal."""
+    known = list(filter(None, (obj.created, *starts, renewed_at(obj, world))))
+    if not known:
+        raise ValueError("the object has no creationTimestamp to count from")
+    return after(max(known), lifetime)
+
+
+def renewed_at(obj: Object, world: World) -> datetime | None:
+    """The latest readable renewal. `postponed` reports the unreadable ones."""
+    latest = None
+    for key in world.config.renew_from:
+        if key in obj.annotations:
+            with suppress(Finding):
+                latest = max(filter(None, (latest, annotated_time(obj, key))))
+    return latest
+
+
+def postponed(obj: Object, world: World, deadline: datetime | None) -> datetime | None:
+    """The deadline after `sweeper/keep-until`. Raises a Finding if that, or a renewal, is unreadable."""
+    for key in world.config.renew_from:
+        annotated_time(obj, key)
+    keep_until = annotated_time(obj, keys.KEEP_UNTIL)
+    return max(deadline, keep_until) if deadline and keep_until else deadline
+
+
+def annotated_time(obj: Object, key: str) -> datetime | None:
+    if key not in obj.annotations:
+        return None
+    try:
+        return parse_rfc3339(obj.annotations[key])
+    except ValueError as error:
+        raise unreadable(obj, key, str(error)) from None
+
+
+def unreadable(obj: Object, annotation: str, advice: str) -> Finding:
+    value = quoted(obj.annotations[annotation])
+    return Finding("invalid", "InvalidAnnotation", f"the annotation {annotation} is {value}: {advice}")
+
+
+MISPLACED = f"{keys.TTL} is under annotations, where it does nothing: move it to labels"
+
+
+def require_well_placed(obj: Object) -> None:
+    if keys.KEEP in obj.annotations:
+        raise _misplaced(keys.KEEP, "annotations", "labels")
+    for key in (keys.KEEP_UNTIL, keys.RENEWED_AT):
+        if key in obj.labels:
+            raise _misplaced(key, "labels", "annotations, with a time such as 2027-01-31T15:30:00Z")
+
+
+def _misplaced(key: str, place: str, right_place: str) -> Finding:
+    problem = f"{key} is under {place}, where it does nothing: move it to {right_place}"
+    return Finding("invalid", "InvalidAnnotation", problem)

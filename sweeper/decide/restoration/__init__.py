@@ -1,1 +1,0 @@
-"""What to restore from backups, in which order, and as what."""

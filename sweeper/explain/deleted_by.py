@@ -1,0 +1,127 @@
+"""An object's carriers: the Namespace, release, owners and teardowns whose removal would take it along."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from msgspec.structs import replace
+
+from sweeper.decide.cascade.owners import decisive_owners
+from sweeper.decide.expiry import postponed
+from sweeper.decide.guards import protected
+from sweeper.decide.guards.extension import extended_until
+from sweeper.decide.helm import releases
+from sweeper.decide.judge import claim_on
+from sweeper.decide.pipelines import SWEEP
+from sweeper.decide.world import World, together
+from sweeper.model import keys
+from sweeper.model.helm import RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, is_release_name
+from sweeper.model.lookup import Query, Unknown
+from sweeper.model.objects import Object, describe
+from sweeper.model.report import Entry, identity
+from sweeper.model.resources import NAMESPACES
+from sweeper.model.selector import is_namespace_name
+from sweeper.model.targets import HELM
+from sweeper.model.times import parse_label_time, relative, rfc3339
+from sweeper.model.verdict import Finding
+
+Role = Literal["Namespace", "Helm release", "owner", "teardown"]
+
+
+class Carrier(NamedTuple):
+    obj: Object
+    role: Role
+    deadline: datetime
+    heeds_extension: bool
+    """It deletes the object by name, so the object's own `sweeper/keep-until` holds it."""
+
+
+def carriers(obj: Object, world: World) -> list[Carrier]:
+    """The object's carriers that have a deadline, the soonest first."""
+    found, seen, line = [], {obj.key}, [obj]
+    for below in line:
+        for above, role in _above(below, world):
+            if above.key not in seen:
+                seen.add(above.key)
+                line.append(above)
+                if deadline := deadline_of(above, world):
+                    by_name = below is obj and role in ("Helm release", "teardown")
+                    found.append(Carrier(above, role, deadline, by_name))
+    return sorted(found, key=lambda it: it.deadline)
+
+
+def deadline_of(obj: Object, world: World) -> datetime | None:
+    """The object's deadline, also for someone without the config. None if it has none, or an unreadable one."""
+    with suppress(Finding, ValueError):
+        if claim := claim_on(obj, SWEEP, world):
+            own = claim.deadline
+        else:
+            own = None if world.config.rules else parse_label_time(obj.labels.get(keys.EXPIRES, ""))
+        if deadline := postponed(obj, world, own):
+            return max(deadline, extended_until(obj, world) or deadline)
+    return None
+
+
+def name_of(obj: Object) -> str:
+    """Its name for people. A revision's Secret goes by the name of its release."""
+    return describe("Helm release", obj.namespace, release) if (release := releases.release_of(obj)) else str(obj)
+
+
+def as_target(obj: Object) -> str:
+    """What to call it on the sweeper's command line."""
+    return HELM + release if (release := releases.release_of(obj)) else Entry(*identity(obj)).type_and_name
+
+
+def about_namespaces(world: World) -> list[str]:
+    """For a plan of some namespaces, which has no item for those themselves: when each goes, or that it is missing."""
+    names = world.scope.namespaces or ()
+    return [it for sentences in together(lambda name: _about_namespace(name, world), names) for it in sentences]
+
+
+def _about_namespace(name: str, world: World) -> list[str]:
+    found = world.ask(Query(world.catalog.named(NAMESPACES), name=name, full=True, optional=True))
+    if isinstance(found, Unknown):
+        return []
+    if not found:
+        return [f"There is no namespace {name}: check -n and --context."]
+    if (namespace := found[0]).terminating_since:
+        return [f"The Namespace {name} is being deleted, with everything in it."]
+    if namespace.is_kept or protected.protects_namespace(world, name):
+        return []
+    if not (deadline := deadline_of(namespace, world)):
+        return []
+    when = f"{'expires' if world.now < deadline else 'expired'} {relative(deadline, world.now)} ({rfc3339(deadline)})"
+    return [
+        f"The Namespace {name} itself {when}, and everything in it goes with it, unless a guard holds it.",
+        f"To postpone: sweeper extend namespace/{name} 1d",  # A line of its own is not wrapped.
+    ]
+
+
+def _above(obj: Object, world: World) -> Iterator[tuple[Object, Role]]:
+    for source in SWEEP.sources:
+        yield from ((it, "teardown") for it in source.carriers(obj, world))
+    if revision := _release_of(obj, world):
+        yield revision, "Helm release"
+    yield from ((_whole(owner, world), "owner") for owner in decisive_owners(obj, world))
+    if obj.namespace and (namespace := world.readable_namespace(obj.namespace, full=True)):
+        yield namespace, "Namespace"
+
+
+def _release_of(member: Object, world: World) -> Object | None:
+    """The newest revision of the release whose uninstall deletes it."""
+    name, namespace = member.annotations.get(RELEASE_NAME, ""), member.annotations.get(RELEASE_NAMESPACE, "")
+    if (
+        not (is_release_name(name) and is_namespace_name(namespace))
+        or member.annotations.get(RESOURCE_POLICY) == "keep"
+    ):
+        return None
+    # A Deployment copies its annotations to its ReplicaSets, which are no members for that.
+    revisions = () if member.controlled else world.ask(releases.revisions_query(world, namespace, name))
+    return None if isinstance(revisions, Unknown) or not revisions else releases.newest(revisions)
+
+
+def _whole(obj: Object, world: World) -> Object:
+    """The object read again with its body, which rules may look at."""
+    found = world.ask(replace(Query.for_object(obj, full=True), optional=True))
+    return obj if isinstance(found, Unknown) or not found else found[0]

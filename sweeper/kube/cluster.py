@@ -1,0 +1,205 @@
+"""Answers lookups from a live cluster, a page at a time."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
+from datetime import datetime
+from itertools import chain
+from math import inf
+from typing import Any, Generic, TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+from msgspec.structs import replace
+
+from sweeper.kube.api import Api
+from sweeper.kube.discovery import discover
+from sweeper.kube.paths import path_of
+from sweeper.kube.reply import Reply
+from sweeper.model.lookup import Answer, Query, Reading, Unknown
+from sweeper.model.objects import Json, Metadata, Object
+from sweeper.model.resources import SECRETS, Catalog, Resource
+from sweeper.system.clock import Clock
+
+T = TypeVar("T")
+
+_METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,application/json"
+# The server scans a whole kind to fill each page of a filtered list, so fewer pages are faster.
+_METADATA_PAGE, _FULL_PAGE = 2000, 500
+_RESTARTS = 3
+_CROWD = 8
+
+
+class _Head(msgspec.Struct, gc=False):
+    metadata: Metadata
+
+
+class _PageMetadata(msgspec.Struct):
+    token: str | None = msgspec.field(name="continue", default=None)
+
+
+class _Page(msgspec.Struct, Generic[T]):
+    items: list[T] | None
+    metadata: _PageMetadata = msgspec.field(default_factory=_PageMetadata)
+
+
+_decode_head = msgspec.json.Decoder(_Head).decode
+_decode_body = msgspec.json.Decoder(Json).decode
+_decode_page = msgspec.json.Decoder(_Page[msgspec.Raw]).decode
+
+
+class Cluster:
+    def __init__(self, api: Api, clock: Clock) -> None:
+        self.api, self._clock = api, clock
+        self.catalog = discover(api)
+        self._silent: dict[str, Unknown] = {}
+        """The kinds that gave no page in time. Asking again would cost as long."""
+        self._page_bytes = inf
+
+    def with_pages_of(self, most_bytes: int) -> "Cluster":
+        """The same cluster, read in pages of at most this size. 500 whole ConfigMaps can be 500 MB."""
+        frugal = copy(self)
+        frugal._page_bytes = most_bytes
+        return frugal
+
+    def discover_again(self) -> Catalog:
+        """The kinds that are served now. `catalog` stays as it was."""
+        return discover(self.api)
+
+    def now(self) -> datetime:
+        return self.api.now()
+
+    def read(self, queries: Sequence[Query[T]]) -> list[Reading[T]]:
+        neighbours = defaultdict(list)
+        for query in queries:
+            if query.name and not query.digest and not (query.full and query.resource.name == SECRETS):
+                neighbours[replace(query, name=None)].append(query)
+        crowds = [crowd for crowd in neighbours.values() if len(crowd) >= _CROWD]
+        readings = dict(chain.from_iterable(self.api.workers.each(self._glance, crowds)))
+        rest = [query for query in queries if query not in readings]
+        readings.update(zip(rest, self.api.workers.each(self._timed, rest), strict=True))
+        return [readings[query] for query in queries]
+
+    def read_one(self, query: Query[T], enough: int | None = None) -> Answer[T]:
+        """With `enough`, a list ends after about that many objects, and proves no absence."""
+        if outage := self._outage(query.resource):
+            return outage
+        try:
+            path = path_of(query.resource, query.namespace, query.name)
+            return self._list(query, path, enough) if query.name is None else self._get(query, path)
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
+            return Unknown("Failed", f"cannot read {query.resource.name}: {error}")
+
+    def stream(self, query: Query[T]) -> Iterator[T | Unknown]:
+        """A list that is never in memory whole. It may repeat itself, and ends with an Unknown if it is incomplete."""
+        outage = self._outage(query.resource)
+        try:
+            for page in [outage] if outage else self._pages(query, path_of(query.resource, query.namespace), None):
+                if isinstance(page, Unknown):
+                    yield page
+                else:
+                    yield from (found for data in page or () for found in _reduced(query, [data]))
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
+            yield Unknown("Failed", f"cannot read {query.resource.name}: {error}")
+
+    def _outage(self, resource: Resource) -> Unknown | None:
+        if resource.stale:
+            return Unknown("StaleDiscovery", f"the API {resource.api_version} is unavailable")
+        return self._silent.get(resource.name)
+
+    def _timed(self, query: Query[T], enough: int | None = None) -> Reading[T]:
+        began = self._clock.monotonic()
+        return Reading(self.read_one(query, enough), began, self._clock.monotonic())
+
+    def _glance(self, crowd: list[Query[Any]]) -> list[tuple[Query[Any], Reading[Any]]]:
+        """Many names of one kind and namespace are cheaper as one short list. Those that it lacks get a GET each."""
+        wanted = {query.name: query for query in crowd}
+        listed = self._timed(replace(crowd[0], name=None), enough=2 * len(crowd))
+        found = () if isinstance(listed.answer, Unknown) else listed.answer
+        return [(wanted[obj.name], replace(listed, answer=[obj])) for obj in found if obj.name in wanted]
+
+    def _get(self, query: Query[T], path: str) -> Answer[T]:
+        accept = "application/json" if query.full else _METADATA.format("")
+        reply = self.api.request("GET", path, accept=accept, user=query.user)
+        if reply.gone:
+            return []
+        return _reduced(query, [reply.data]) if reply.ok else self._unknown(query, "get", reply)
+
+    def _list(self, query: Query[T], path: str, enough: int | None) -> Answer[T]:
+        found: list[T] = []
+        for page in self._pages(query, path, enough):
+            if isinstance(page, Unknown):
+                return page
+            if page is None:
+                found = []
+                continue
+            found += _reduced(query, page)
+            if enough and len(found) >= enough:
+                break
+        return found
+
+    def _pages(self, query: Query[Any], path: str, enough: int | None) -> Iterator[list[msgspec.Raw] | Unknown | None]:
+        """None says that the list begins again."""
+        accept = "application/json" if query.full else _METADATA.format("List")
+        limit = longest = min(_FULL_PAGE if query.full else _METADATA_PAGE, enough or _METADATA_PAGE)
+        selector = {"labelSelector": query.selector.text} if query.selector.text else {}
+        position: dict[str, str] = {}
+        restarts = 0
+        while True:
+            url, most = f"{path}?{urlencode({'limit': limit} | selector | position)}", self._page_bytes
+            reply = self.api.request("GET", url, accept=accept, user=query.user, most_bytes=most if limit > 1 else inf)
+            if reply.cut_off:
+                limit = max(1, limit // 8)
+            elif reply.status == 410 and restarts < _RESTARTS:  # The token that it offers would skip what changed.
+                position, restarts = {}, restarts + 1
+                yield None
+            elif not reply.ok:
+                yield self._unknown(query, "list", reply)
+                return
+            else:
+                page = _decode_page(reply.data)
+                yield page.items or []
+                if not page.metadata.token:
+                    return
+                if page.metadata.token == position.get("continue"):  # An aggregated API may ignore it.
+                    raise ValueError("the server gives the same page again and again")
+                position = {"continue": page.metadata.token}
+                limit = max(1, int(min(longest, 0.75 * limit * most / len(reply.data))))
+
+    def _unknown(self, query: Query[Any], verb: str, reply: Reply) -> Unknown:
+        name = query.resource.name
+        if reply.status == 403:
+            where = f"in namespace {query.namespace}" if query.namespace else "cluster-wide"
+            if query.name and not query.namespace:
+                where = f"named {query.name}"
+            if "cannot impersonate" in reply.message:
+                return Unknown("Forbidden", reply.message)
+            who = f"{query.user} has " if query.user else ""
+            return Unknown("Forbidden", f"{who}no right to {verb} {name} {where}")
+        if reply.status == 404:
+            return Unknown("StaleDiscovery", f"the cluster no longer serves {name}")
+        if reply.timed_out:
+            silence = f"cannot {verb} {name} within {self.api.patience:g}s: {reply.message}"
+            return self._silent.setdefault(name, Unknown("Failed", silence))
+        return Unknown("Failed", f"cannot {verb} {name}: {reply.message}")
+
+
+def decode(resource: Resource, data: Any, *, full: bool, head: bool = False) -> Object:
+    """An object from the JSON that the server sent."""
+    kind: Json = {"apiVersion": resource.api_version, "kind": resource.kind}  # which the items of a list may lack
+    body = kind | _decode_body(data) if full else None
+    raw = kind | {"metadata": _decode_body(data)["metadata"]} if head and not full else None
+    return Object.of(resource, _decode_head(data).metadata, body, raw)
+
+
+def _reduced(query: Query[Any], encoded: Iterable[Any]) -> list[Any]:
+    """Only one object at a time is decoded whole."""
+    kept = []
+    for data in encoded:
+        obj = decode(query.resource, data, full=query.full, head=query.head)
+        # An aggregated API may ignore the selector.
+        if query.name is None and query.selector.text and not query.selector.matches(obj.labels):
+            continue
+        if (value := query.digest.reduce(obj) if query.digest else obj) is not None:
+            kept.append(value)
+    return kept

@@ -1,0 +1,39 @@
+"""Stands in for a server dry run where the server might carry the write out.
+
+An aggregated API may ignore `dryRun`. OpenShift's image stream tags do, and are really deleted.
+"""
+
+from sweeper.kube.api import Api
+from sweeper.kube.reply import Reply
+from sweeper.model.objects import field
+from sweeper.model.resources import Resource
+
+_API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
+_REVIEWS = "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"
+
+
+class DryRun:
+    def __init__(self, api: Api) -> None:
+        self._api = api
+        self._is_local: dict[str, bool] = {}
+
+    def is_honoured(self, resource: Resource) -> bool:
+        """Whether the API server itself serves the kind. Where that cannot be read, it is taken not to."""
+        if "." not in resource.group:  # Only Kubernetes' own groups have no dot.
+            return True
+        if resource.api_version not in self._is_local:
+            reply = self._api.request("GET", f"{_API_SERVICES}/{resource.version}.{resource.group}")
+            self._is_local[resource.api_version] = reply.ok and not field(reply.body, "spec.service")
+        return self._is_local[resource.api_version]
+
+    def review(self, verb: str, resource: Resource, namespace: str, name: str, part: str, user: str | None) -> Reply:
+        """Asks only whether the write is allowed, and answers as the write would. `part` is a subresource, or empty."""
+        asked = {"verb": verb, "group": resource.group, "resource": resource.plural, "subresource": part}
+        spec = {"resourceAttributes": asked | {"namespace": namespace, "name": name}}
+        reply = self._api.request("POST", _REVIEWS, {"spec": spec}, user=user)
+        if not reply.ok:
+            return Reply(400, f"cannot ask for the right to {verb} it: {reply.message}".encode())
+        if field(reply.body, "status.allowed") is True:
+            return Reply(200, b"{}")
+        where = f" in namespace {namespace}" if namespace else ""
+        return Reply(403, f"no right to {verb} {resource.name}{f'/{part}' if part else ''}{where}".encode())

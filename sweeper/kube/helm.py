@@ -1,0 +1,125 @@
+"""Uninstalls a release with the real helm binary, on the sweeper's cluster and as its identity."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from sweeper.kube.kubeconfig import Context
+from sweeper.kube.login import kubeconfig_for
+from sweeper.kube.wire import Wire
+from sweeper.model.errors import TimedOut, WriteFailed
+from sweeper.model.helm import Uninstalled, hook_wait
+from sweeper.model.text import clip, some
+from sweeper.model.verdict import Uninstall
+from sweeper.system.deadline import Deadline
+from sweeper.system.processes import family_of
+
+# These would point Helm at another cluster, identity or store than the one that the plan was made from.
+_NOT_INHERITED = ("HELM_KUBE", "HELM_DRIVER", "HELM_DEBUG")
+_TIMED_OUT = re.compile("timed out|deadline exceeded")
+_DEBUG = re.compile(r"\[debug\] |^level=DEBUG ")
+# "Error: failed to delete release: NAME" is all that Helm says without --debug.
+_CAUSE = re.compile(r"uninstall: Failed to delete release[^\[]*\[(.*)\]")
+_LISTED = re.compile(r"^\[(\w+)\] (\S+?)(?:: .*)?$", re.MULTILINE)
+
+
+class _Ended(NamedTuple):
+    code: int | None
+    """None if we stopped it."""
+    output: str
+    errors: str
+
+
+def uninstall(context: Context, wire: Wire, job: Uninstall, deadline: Deadline) -> Uninstalled | None:
+    """None if there was no such release."""
+    kubeconfig = kubeconfig_for(context, job.user, wire.session(), job.timeout)
+    deadline.check()
+    seconds = min(job.timeout, deadline.remaining)
+    with TemporaryDirectory(prefix="sweeper-") as folder:
+        (path := Path(folder, "kubeconfig")).touch(0o600)
+        path.write_text(json.dumps(kubeconfig))
+        ended = _run(_command(job, seconds), path, seconds, deadline)
+    # Forbidden also begins "Release not loaded", and --ignore-not-found would call it a success.
+    missing = f"Error: uninstall: Release not loaded: {job.release}: release: not found"
+    if ended.code and missing in ended.errors.splitlines():
+        return None
+    if ended.code == 0:
+        skipped = some(skipped_in(ended.output), 10)
+        return Uninstalled(skipped and f"Helm skipped what it could not tell to be the release's: {skipped}")
+    problem = "helm uninstall did not finish" if ended.code is None else failure_in(ended.errors, ended.code)
+    if ended.code is None or _TIMED_OUT.search(problem):
+        own_limit = seconds == job.timeout and not deadline.interruption
+        given = f"{'its turn among the releases with hooks' if job.is_rationed else 'helmTimeout'} gave it {seconds:g}s"
+        limit = given if own_limit else deadline.interruption or "the pass's --timeout is up"
+        hook = "; a hook that is running is left to finish" if job.has_hooks else ""
+        raise TimedOut("HelmUninstallFailed", f"{problem}; {limit}{hook}")
+    raise WriteFailed("HelmUninstallFailed", problem)
+
+
+def failure_in(errors: str, code: int) -> str:
+    """Helm's error first, then its cause if only the debug log has that, and then any warnings."""
+    lines = errors.splitlines()
+    start = next((index for index, line in enumerate(lines) if line.startswith("Error: ")), len(lines))
+    error = (
+        " ".join(takewhile(lambda line: not _DEBUG.search(line), lines[start:])).strip()
+        or f"helm ended with code {code}"
+    )
+    causes = [found[1].replace('\\"', '"') for line in lines[:start] if (found := _CAUSE.search(line))]
+    text = "; ".join([error, *causes])
+    text = clip(text, 800) + (" (Forbidden)" if " is forbidden: " in text else "")
+    warnings = [line for line in lines[:start] if line.strip() and not _DEBUG.search(line)]
+    return clip(" ".join("; ".join([text, *warnings]).split()), 1000)
+
+
+def skipped_in(output: str) -> list[str]:
+    """The objects that a newer Helm did not delete because it could not tell that they are the release's."""
+    skipped = output.partition("were not deleted because")[2]
+    return [f"{kind} {name}" for kind, name in _LISTED.findall(skipped)]
+
+
+def _command(job: Uninstall, seconds: float) -> list[str]:
+    # Helm says better than we can what it was waiting for, so its own timeout comes first where that does no harm.
+    wait = 2 * seconds if job.stop_helm_first else hook_wait(seconds)
+    flags = [f"--namespace={job.obj.namespace}", f"--timeout={max(wait, 0.1):.1f}s", "--debug"]
+    return ["helm", "uninstall", *flags, *(["--no-hooks"] if job.skips_hooks else []), "--", job.release]
+
+
+def _run(command: list[str], kubeconfig: Path, seconds: float, deadline: Deadline) -> _Ended:
+    env = {key: value for key, value in os.environ.items() if not key.startswith(_NOT_INHERITED)}
+    # Files, since a pipe would stay open for as long as any agent that a login plugin leaves running.
+    output, errors = kubeconfig.with_name("output"), kubeconfig.with_name("errors")
+    with output.open("wb") as stdout, errors.open("wb") as stderr:
+        try:
+            process = subprocess.Popen(
+                command,
+                env=env | {"KUBECONFIG": str(kubeconfig)},
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+            )
+        except OSError as error:
+            problem = f"cannot run helm ({error.strerror}): put Helm 3 or 4 on PATH"
+            raise WriteFailed("HelmSetupFailed", problem) from None
+    give_up = time.monotonic() + seconds
+    while (code := process.poll()) is None and deadline.remaining and time.monotonic() < give_up:
+        time.sleep(0.02)
+    if code is None:
+        _kill(process)
+    return _Ended(code, output.read_text(errors="replace"), errors.read_text(errors="replace"))
+
+
+def _kill(process: subprocess.Popen[bytes]) -> None:
+    """Ends Helm and what it started, such as a login plugin. An uninstall has nothing to tidy up first."""
+    process.send_signal(signal.SIGSTOP)  # so that it starts nothing more while we look
+    for member in family_of(process.pid):
+        with suppress(OSError):
+            os.kill(member, signal.SIGKILL)
+    process.wait()

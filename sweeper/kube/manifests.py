@@ -1,0 +1,155 @@
+"""Answers lookups from manifests on disk, as if they were the cluster."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from sweeper.kube.manifest_kinds import catalog_for
+from sweeper.model import keys
+from sweeper.model.documents import UNRENDERED, Document
+from sweeper.model.errors import UsageError
+from sweeper.model.lookup import Answer, Query, Reading, T
+from sweeper.model.manifest_checks import as_text, misspelt_keys
+from sweeper.model.objects import Json, Metadata, Object, field, is_list
+from sweeper.model.report import FileWarning
+from sweeper.model.resources import Resource
+from sweeper.system.files import files_in, name_of, read_documents
+
+log = logging.getLogger(__name__)
+
+_LONGEST_IDENTITY = 1024  # characters; a report repeats these fields whole
+_MOST_WARNINGS = 50
+
+
+class Manifests:
+    def __init__(self, paths: Sequence[Path], namespace: str | None) -> None:
+        """`namespace` is for the objects that name none, as with `kubectl apply -n`."""
+        self._now = datetime.now(UTC).replace(microsecond=0)
+        self.warnings: list[FileWarning] = []
+        self._warnings_left_out = 0
+        found = [manifest for path in paths for manifest in _manifests(path, self._warn)]
+        if not found:
+            raise UsageError(f"{', '.join(map(name_of, paths))}:1: there is no Kubernetes object in the input")
+        self.catalog = catalog_for([body for body, _ in found])
+        self._objects: dict[str, dict[str, dict[str, Object]]] = defaultdict(lambda: defaultdict(dict))
+        resources: dict[tuple[str, str], Resource | None] = {}
+        for body, where in found:
+            if (kind := (body["apiVersion"], body["kind"])) not in resources:
+                resources[kind] = self.catalog.of_kind(*kind)
+            if resource := resources[kind]:
+                self._add(self._object(resource, body, where, namespace))
+            for problem in misspelt_keys(body):
+                self._warn(where, problem)
+        if self._warnings_left_out:
+            log.warning("… and %s more about these files", self._warnings_left_out)
+
+    def now(self) -> datetime:
+        return self._now
+
+    def read(self, queries: Sequence[Query[T]]) -> list[Reading[T]]:
+        return [Reading(self.read_one(query)) for query in queries]
+
+    def read_one(self, query: Query[T]) -> Answer[T]:
+        return list(self._matches(query))
+
+    def _matches(self, query: Query[Any]) -> Iterator[Any]:
+        places = self._objects[query.resource.name]
+        everywhere = query.namespace is None or not query.resource.namespaced
+        for named in places.values() if everywhere else [places.get(query.namespace or "", {})]:
+            for obj in named.values() if query.name is None else filter(None, [named.get(query.name)]):
+                if query.selector.matches(obj.labels) and (kept := query.digest.reduce(obj) if query.digest else obj):
+                    yield kept
+
+    def _warn(self, where: str, message: str) -> None:
+        if len(self.warnings) < _MOST_WARNINGS:
+            self.warnings.append(FileWarning(where, message))
+            log.warning("%s: %s", where, message)
+        else:
+            self._warnings_left_out += 1
+
+    def _add(self, obj: Object) -> None:
+        named = self._objects[obj.resource.name][obj.namespace]
+        name = obj.name if (obj.body or {})["metadata"].get("name") else obj.key
+        if (earlier := named.get(name)) and not (obj.uid and obj.uid == earlier.uid):
+            self._warn(str(obj.file), f"{obj} replaces the one at {earlier.file}")
+        named[name] = obj
+
+    def _object(self, resource: Resource, body: Json, where: str, namespace: str | None) -> Object:
+        metadata = body["metadata"]
+        if resource.name == "jobs.batch" and not metadata.get("labels"):  # as the API server does
+            metadata = metadata | {"labels": field(body, "spec.template.metadata.labels")}
+        fields = metadata | {part: _as_text(metadata.get(part)) for part in ("labels", "annotations")}
+        try:
+            meta = msgspec.convert(fields | {"name": metadata.get("name") or metadata["generateName"]}, Metadata)
+        except msgspec.ValidationError as error:
+            raise UsageError(f"{where}: {str(error).replace('`$', '`metadata')}") from None
+        if any(
+            it and not (it.tzinfo and 1 < it.year < 9999) for it in (meta.creation_timestamp, meta.deletion_timestamp)
+        ):
+            raise UsageError(f"{where}: a timestamp in its metadata is not a real time such as 2027-01-31T15:30:00Z")
+        if "{{" in f"{meta.name}{meta.namespace}":
+            raise UsageError(f"{where}: {UNRENDERED}")
+        meta.namespace = (meta.namespace or namespace) if resource.namespaced else None
+        meta.creation_timestamp = (meta.creation_timestamp or self._now).astimezone(UTC)
+        unquoted = isinstance((metadata.get("labels") or {}).get(keys.TTL), int | float)
+        return replace(Object.of(resource, meta, body), file=where, unquoted_ttl=unquoted)
+
+
+def _as_text(values: Any) -> Any:
+    return {key: as_text(it) for key, it in values.items()} if isinstance(values, dict) else values
+
+
+def _manifests(path: Path, warn: Callable[[str, str], None]) -> Iterator[tuple[Json, str]]:
+    for file in files_in(path, (".yaml", ".yml", ".json")):
+        for document in read_documents(file):
+            for body, line in _members(document):
+                # What was rendered into a folder is kept there, perhaps from a chart that is nowhere near.
+                template = document.template if file == path else None
+                where = f"{template.path}:{line + template.offset}" if template else f"{name_of(file)}:{line}"
+                if not (problem := _problem(body)):
+                    yield body, where
+                # A folder of manifests often holds values.yaml, Chart.yaml or kustomization.yaml as well.
+                elif file != path and not (isinstance(body, dict) and "metadata" in body):
+                    warn(where, f"skipped, since {problem}")
+                else:
+                    raise UsageError(f"{where}: {problem}")
+
+
+def _members(document: Document) -> Iterator[tuple[Any, int]]:
+    value = document.value
+    items = (value.get("items") or []) if isinstance(value, dict) and _names_a_list(value.get("kind")) else None
+    if items is None or not is_list(value | {"items": items}):
+        yield value, document.line
+        return
+    lines = document.item_lines if len(document.item_lines) == len(items) else [document.line] * len(items)
+    # The API's own lists, such as a PodList, name the kind once.
+    shared = {} if value["kind"] == "List" else {"apiVersion": value.get("apiVersion"), "kind": value["kind"][:-4]}
+    for item, line in zip(items, lines, strict=True):
+        yield from _members(Document(shared | item if shared and isinstance(item, dict) else item, line, []))
+
+
+def _names_a_list(kind: Any) -> bool:
+    return isinstance(kind, str) and kind.endswith("List")
+
+
+def _problem(body: Any) -> str | None:
+    if not isinstance(body, dict) or not all(
+        body.get(key) and isinstance(body[key], str) for key in ("apiVersion", "kind")
+    ):
+        return "it is not a Kubernetes object, which has an apiVersion and a kind"
+    metadata = body.get("metadata")
+    if not isinstance(metadata, dict) or not (metadata.get("name") or metadata.get("generateName")):
+        return "it has no metadata.name"
+    identity = {key: body[key] for key in ("apiVersion", "kind")}
+    identity |= {f"metadata.{key}": metadata.get(key) for key in ("name", "generateName", "namespace", "uid")}
+    lengths = {key: len(text) for key, text in identity.items() if isinstance(text, str)}
+    if sum(lengths.values()) > _LONGEST_IDENTITY:
+        longest = max(lengths, key=lengths.__getitem__)
+        return f"its {longest} has {lengths[longest]:,} characters: shorten it to what Kubernetes takes"
+    return None

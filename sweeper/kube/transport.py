@@ -1,0 +1,81 @@
+"""The connection pool for a context: its TLS settings and its proxy.
+
+The Kubernetes client can make one too, but importing it costs a sixth of a whole pass, and it leaves private keys in
+temporary files until the process exits.
+"""
+
+import base64
+import ssl
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import urllib3
+
+from sweeper.model.objects import Json
+from sweeper.system.proxies import is_loopback, pools_through, proxy_for, proxy_url
+
+
+def pem(entry: Json, key: str) -> bytes | None:
+    """A kubeconfig holds each certificate either in itself or as a path."""
+    if f"{key}-data" in entry:
+        return base64.b64decode(entry[f"{key}-data"])
+    return Path(entry[key]).read_bytes() if key in entry else None
+
+
+class Route(NamedTuple):
+    """One pool, not a manager of pools, which would parse the URL and look the pool up for every request."""
+
+    pool: urllib3.HTTPConnectionPool
+    prefix: str
+    """Goes before each path."""
+    compressed: bool
+    """Whether to ask for gzip, which the server uses for large replies. On loopback it would only cost time."""
+
+
+def route_to(cluster: Json, user: Json, connections: int) -> Route:
+    options: dict[str, Any] = {"maxsize": connections, "retries": False}
+    server = urllib3.util.parse_url(cluster["server"])
+    if server.scheme == "https":
+        tls = _tls(cluster, user)
+        options |= {"ssl_context": tls, "cert_reqs": tls.verify_mode, "server_hostname": cluster.get("tls-server-name")}
+    if (proxy := proxy_of(cluster)) and proxy.lower().startswith("https:"):
+        options["proxy_ssl_context"] = _proxy_tls(cluster)
+    pool = pools_through(proxy, **options).connection_from_url(server.url)
+    local = not proxy and is_loopback((server.host or "").strip("[]"))
+    # Without TLS there is no tunnel, and the proxy needs the whole URL.
+    prefix = server.url.rstrip("/") if proxy and server.scheme == "http" else (server.path or "").rstrip("/")
+    return Route(pool, prefix, compressed=not (local or cluster.get("disable-compression")))
+
+
+def proxy_of(cluster: Json) -> str | None:
+    """The kubeconfig's own proxy wins over the environment's, and NO_PROXY does not apply to it."""
+    if "proxy-url" in cluster:
+        return proxy_url(str(cluster["proxy-url"]), "the kubeconfig's proxy-url")
+    return proxy_for(cluster["server"])
+
+
+def _tls(cluster: Json, user: Json) -> ssl.SSLContext:
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # As for kubectl, the authority need not be a root.
+    if authority := pem(cluster, "certificate-authority"):
+        tls.load_verify_locations(cadata=authority.decode("ascii", "ignore"))
+    elif cluster.get("insecure-skip-tls-verify") is True:
+        tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+    else:
+        tls.load_default_certs()
+    if certificate := pem(user, "client-certificate"):
+        with tempfile.NamedTemporaryFile(buffering=0) as file:  # ssl reads a key only from a file
+            file.write(certificate + b"\n" + (pem(user, "client-key") or b""))
+            try:
+                tls.load_cert_chain(file.name, password="")
+            except ssl.SSLError:
+                raise ValueError("its client certificate and key are not a matching pair in unencrypted PEM") from None
+    return tls
+
+
+def _proxy_tls(cluster: Json) -> ssl.SSLContext:
+    """kubectl checks a proxy's certificate against the cluster's authority. A publicly trusted one is good too."""
+    tls = _tls(cluster, user={})
+    tls.load_default_certs()
+    return tls

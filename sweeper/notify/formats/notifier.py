@@ -1,0 +1,61 @@
+"""What every notifier is given, and what it does."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from sweeper.model.errors import UsageError
+from sweeper.model.report import Item
+from sweeper.model.sinks import host_of
+from sweeper.model.verdict import ExpiryWarning
+from sweeper.system.webhooks import Post, post_to_webhook
+
+
+class News(NamedTuple):
+    """What one entry of `notify` is to be told in this pass."""
+
+    cluster: str
+    now: datetime
+    warnings: Sequence[ExpiryWarning] = ()
+    deleted: Sequence[Item] = ()
+    failed: Sequence[Item] = ()
+    mentions: bool = False
+
+
+class Notice(NamedTuple):
+    post: Post
+    warnings: int
+    """How many of the news' warnings it carries. Notices carry them in order."""
+
+
+class Notifier(ABC):
+    """Unless it says otherwise, a notifier POSTs to a webhook. No error quotes the URL, which is a secret."""
+
+    def __init__(self, variable: str) -> None:
+        self._variable = variable
+
+    @abstractmethod
+    def notices(self, news: News) -> Iterator[Notice]:
+        """Warnings that it leaves out are offered again in the next pass."""
+
+    def check(self) -> None:
+        """Raises a UsageError if nothing could ever be sent."""
+        try:
+            host_of(self._url)
+        except ValueError as error:
+            raise self._unusable(f"holds no usable URL: {error}") from None
+
+    def send(self, post: Post) -> None:
+        self.check()
+        post_to_webhook(self._url, post)
+
+    @property
+    def _url(self) -> str:
+        if not (url := os.environ.get(self._variable, "").strip()):
+            raise self._unusable("is not set")
+        return url
+
+    def _unusable(self, problem: str) -> UsageError:
+        return UsageError(f"the environment variable {self._variable}, which `notify` names, {problem}")

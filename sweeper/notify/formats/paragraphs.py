@@ -1,0 +1,89 @@
+"""One pass's news as lines for people to read, in whatever markup a receiver takes."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from sweeper.model.report import Item
+from sweeper.model.sizes import size_in_words
+from sweeper.model.targets import restore_command
+from sweeper.model.text import clip
+from sweeper.model.times import relative, rfc3339
+from sweeper.model.verdict import ExpiryWarning
+from sweeper.notify.formats.notifier import News
+
+ROOM = 12_000
+"""Characters for one pass's news. Chat services refuse much more, and nobody would read it."""
+_RESERVED = 1 / 12  # of the room, for each kind of news, so that a flood of one never hides another
+
+
+class Markup(NamedTuple):
+    """Each function takes text from the cluster, and keeps it from being taken for anything else."""
+
+    text: Callable[[str], str]
+    code: Callable[[str], str]
+    owner: Callable[[str], str]
+    heading: str = "{}"
+
+
+class Paragraph(NamedTuple):
+    text: str
+    warnings: int = 0
+    """How many warnings it carries."""
+
+
+def headline(news: News, markup: Markup) -> str:
+    kinds = {"expiring soon": news.warnings, "failed": news.failed, "deleted": news.deleted}
+    counts = ", ".join(f"{len(entries)} {what}" for what, entries in kinds.items() if entries)
+    return f"sweeper on {markup.text(clip(news.cluster, 100))}: {counts}"
+
+
+def paragraphs(news: News, markup: Markup, room: int, longest: int) -> list[Paragraph]:
+    """As much of the news as fits the room, packed into paragraphs of up to `longest` characters."""
+    packed: list[Paragraph] = []
+    for line in _lines(news, markup, room):
+        if packed and len(packed[-1].text) + len(line.text) < longest:
+            packed[-1] = Paragraph(f"{packed[-1].text}\n{line.text}", packed[-1].warnings + line.warnings)
+        else:
+            packed.append(line)
+    return packed
+
+
+def _lines(news: News, markup: Markup, room: int) -> Iterator[Paragraph]:
+    kinds: list[tuple[str, Sequence[str], str]] = [
+        ("Expiring soon", [_warning(it, news, markup) for it in news.warnings], "in the next pass"),
+        ("Failed", [_failure(item, markup) for item in news.failed], "in the report"),
+        ("Deleted", [_deletion(item, markup) for item in news.deleted], "in the report"),
+    ]
+    reserved = int(room * _RESERVED)
+    room -= reserved * len(kinds)
+    for position, (title, entries, where) in enumerate(kinds):
+        room += reserved
+        for number, entry in enumerate(entries):
+            if number and len(entry) >= room:
+                yield Paragraph(f"…and {len(entries) - number} more {where}")
+                break
+            text = f"• {entry}" if number else f"{markup.heading.format(title)}\n• {entry}"
+            room -= len(text) + 1
+            yield Paragraph(text, warnings=int(position == 0))
+
+
+def _warning(warning: ExpiryWarning, news: News, markup: Markup) -> str:
+    when = f"{relative(warning.deadline, news.now)} ({rfc3339(warning.deadline)})"
+    about = _details(warning.item, warning.owner, markup)
+    return f"{markup.code(str(warning.item))} expires {when}{about}\n    {markup.code(warning.command)}"
+
+
+def _failure(item: Item, markup: Markup) -> str:
+    return (
+        f"{markup.code(str(item))} failed{_details(item, item.owner, markup)}: {markup.text(clip(item.message, 200))}"
+    )
+
+
+def _deletion(item: Item, markup: Markup) -> str:
+    restore = f"\n    {markup.code(command)}" if (command := restore_command(item)) else ""
+    return f"{markup.code(str(item))} was deleted{_details(item, item.owner, markup)}{restore}"
+
+
+def _details(item: Item, owner: str | None, markup: Markup) -> str:
+    storage = f", with {size_in_words(item.storage_bytes)} of storage" if item.storage_bytes else ""
+    return storage + (f", owner {markup.owner(owner)}" if owner else "")

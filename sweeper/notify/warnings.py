@@ -1,0 +1,67 @@
+"""Records each delivery of a warning on its object, so that no receiver gets the warning twice."""
+
+import logging
+from threading import Lock
+
+from sweeper.model import keys
+from sweeper.model.errors import WriteFailed
+from sweeper.model.times import rfc3339
+from sweeper.model.verdict import Edit, Verdict
+from sweeper.writes.endings import Changed, Deferred
+from sweeper.writes.gate import Gate
+from sweeper.writes.outcomes import Outcomes, change
+
+log = logging.getLogger(__name__)
+
+
+class OwedWarning:
+    """One object's warning. The receivers' threads share it."""
+
+    def __init__(self, verdict: Verdict, edit: Edit, audience: frozenset[str], gate: Gate, outcomes: Outcomes) -> None:
+        assert edit.warning
+        self.obj, self.warning = verdict.obj, edit.warning
+        self._verdict, self._edit, self._audience, self._gate, self._outcomes = verdict, edit, audience, gate, outcomes
+        self._told = edit.warning.told
+        self._lock, self._is_recording = Lock(), False
+
+    @property
+    def lacking(self) -> frozenset[str]:
+        return self._audience - self._told
+
+    def delivered_to(self, receiver: str) -> None:
+        with self._lock:
+            self._told |= {receiver}
+        self.record()
+
+    def failed(self, problem: str) -> None:
+        self._outcomes.add_edit(self.obj, self._edit, "failed", problem)
+
+    def record(self) -> None:
+        """Writes who has been told onto the object. One thread writes for all, so that none undoes another's write."""
+        with self._lock:
+            if self._is_recording:
+                return
+            self._is_recording = True
+        while self._is_recording:
+            self._write(told := self._told)
+            with self._lock:
+                if told == self._told:
+                    self._is_recording = False
+                    return
+
+    def _write(self, told: frozenset[str]) -> None:
+        complete = told >= self._audience
+        annotations = {keys.WARNED_TO: " ".join([rfc3339(self.warning.deadline), *sorted(told)])}
+        try:
+            with self._outcomes.awaiting(change(self.obj, self._edit, "planned")):
+                final = self._edit.annotations | {keys.WARNED_TO: None}
+                self._gate.record_warning(self._verdict, self._edit, final if complete else {**annotations})
+                if complete and not self._gate.dry_run:
+                    self._outcomes.add_edit(self.obj, self._edit, "applied")
+                    log.info(
+                        "changed %s: annotate %s", self.obj, self._edit.message, extra={"fields": {"uid": self.obj.uid}}
+                    )
+        except Changed:
+            self._outcomes.add_edit(self.obj, self._edit, "planned", "the object is gone")
+        except (WriteFailed, Deferred) as error:
+            self.failed(f"it could not be recorded, so it may be sent again: {error}")

@@ -1,1 +1,0 @@
-"""Everything beyond this process: the cluster, files, Helm and HTTP endpoints."""

@@ -1,0 +1,1 @@
+"""`sweeper scan`: packaged rules that list what looks abandoned."""

@@ -1,0 +1,127 @@
+"""A scan for a person at a terminal, and its checks as a config."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import yaml
+
+from sweeper.model.durations import brief
+from sweeper.model.objects import Json
+from sweeper.model.sizes import size_in_words
+from sweeper.model.text import counted, printable, some
+from sweeper.model.times import rfc3339
+from sweeper.report.terminal import bold, wrapped
+from sweeper.scan.report import ScanItem, ScanReport
+
+_ROWS = 10  # of each list, without -v
+_ROW, _INDENT = "{:>7}{:>9}  {}", 18  # two narrow columns, then names, which can be of any length
+_CONFIG_HEADING = """\
+# Rules for what `sweeper scan` found. Review them, narrow them with `namespaceSelector`,
+# and if you have a config, add them to it, so that its `protect` and `references` apply.
+# Each marks an object first, and deletes it only if it still matches after `ttl`. To look ahead:
+#   sweeper plan -A --config THIS-FILE --at +30d
+"""
+
+
+def table(report: ScanReport, width: int, verbose: bool) -> str:
+    items, rows = report.items, None if verbose else _ROWS
+    sections = [
+        [bold(line) for text in _title(report) for line in wrapped(text, width)],
+        list(_totals("CHECK", items, lambda it: it.check, None)),
+        list(_totals("OWNER OR NAMESPACE", items, _whose, rows)),
+        list(_largest(report, verbose, width)),
+        list(_unchecked(report, width, verbose)),
+        [line for text in _summary(report) for line in wrapped(text, width)],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+
+
+def as_config(config: Json) -> str:
+    return _CONFIG_HEADING + yaml.dump(config, Dumper=_ConfigDumper, sort_keys=False, width=120).rstrip("\n")
+
+
+class _ConfigDumper(yaml.SafeDumper):
+    """Keeps an expression's lines, and repeats what rules share, so that each rule can be edited alone."""
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        return super().represent_scalar(tag, value, "|" if "\n" in value else style)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _title(report: ScanReport) -> list[str]:
+    when = f"as of {rfc3339(report.time)}"
+    if not report.cluster:
+        return [f"Scan of the manifests, {when}"]
+    namespaces = report.cluster.namespaces
+    where = "all namespaces" if namespaces is None else f"in {some(namespaces)}"
+    return [f"Scan of {report.cluster},", f"{where}, {when}"]
+
+
+def _whose(item: ScanItem) -> str:
+    namespace = item.name if item.is_namespace else item.namespace
+    return item.owner or (f"namespace {namespace}" if namespace else "no namespace")
+
+
+def _totals(
+    heading: str, items: Sequence[ScanItem], group_of: Callable[[ScanItem], str], rows: int | None
+) -> Iterator[str]:
+    """The most storage first, then the most objects."""
+    sizes: dict[str, list[int]] = defaultdict(list)
+    for item in items:
+        sizes[group_of(item)].append(item.storage_bytes)
+    groups = sorted(sizes, key=lambda name: (-sum(sizes[name]), -len(sizes[name]), name))
+    if groups:
+        yield bold(_ROW.format("OBJECTS", "STORAGE", heading))
+    for name in (shown := groups[:rows]):
+        yield _ROW.format(len(sizes[name]), _storage(sum(sizes[name])), printable(name))
+    yield from _more(len(groups) - len(shown))
+
+
+def _largest(report: ScanReport, verbose: bool, width: int) -> Iterator[str]:
+    shown = report.items if verbose else report.items[:_ROWS]
+    if not shown:
+        return
+    check_width = max(len(item.check) for item in shown)
+    yield bold(_ROW.format("AGE", "STORAGE", f"{'CHECK':{check_width}}  OBJECT"))
+    for item in shown:
+        age = brief(report.time - item.created_at) if item.created_at else "-"
+        yield _ROW.format(age, _storage(item.storage_bytes), f"{item.check:{check_width}}  {printable(str(item))}")
+        if verbose:
+            yield from wrapped(item.message, width, _INDENT + 2)
+    yield from _more(len(report.items) - len(shown))
+
+
+def _more(hidden: int) -> list[str]:
+    return [_ROW.format("", "", f"… and {hidden} more; -v lists them")] if hidden else []
+
+
+def _storage(size: int) -> str:
+    return size_in_words(size) if size else "-"
+
+
+def _unchecked(report: ScanReport, width: int, verbose: bool) -> Iterator[str]:
+    if not report.unchecked:
+        return
+    yield bold("NOT CHECKED")
+    lists = [] if verbose else list(dict.fromkeys(it.resource for it in report.unchecked if it.check == "list"))
+    if lists:
+        kinds = some(sorted(lists, key=lambda name: "." in name))
+        yield from wrapped(f"{counted(len(lists), 'kind')} could not be listed: {kinds}; see -v", width, 2)
+    for it in report.unchecked:
+        if verbose or it.check != "list":
+            first, *rest = wrapped(f"{it.check} on {it.resource}: {it.message}", width, 4)
+            yield from (first[2:], *rest)
+
+
+def _summary(report: ScanReport) -> list[str]:
+    lines = [f"incomplete: {report.message}"] if report.message else []
+    if not report.items:
+        among = ", among what could be checked" if report.unchecked else ""
+        return [f"Found nothing older than {report.older_than} that looks abandoned{among}.", *lines]
+    size = sum(it.storage_bytes for it in report.items)
+    found = f"{counted(len(report.items), 'object')} {'looks' if len(report.items) == 1 else 'look'} abandoned"
+    found += f", with {size_in_words(size)} of storage." if size else "."
+    return [f"{found} Nothing was changed.", "For rules that would sweep them, add -o config.", *lines]

@@ -1,0 +1,82 @@
+"""What every kind of removal does before and after its write: the backup, and the record of the result."""
+
+import logging
+
+from msgspec.structs import replace
+
+from sweeper.backups.save.contents import unsaved
+from sweeper.backups.save.saving import Backups
+from sweeper.model.lookup import Answer, Query, Unknown
+from sweeper.model.objects import Object
+from sweeper.model.report import Item
+from sweeper.model.times import rfc3339
+from sweeper.model.verdict import Removal, Teardown
+from sweeper.plan.snapshot import Snapshot
+from sweeper.writes.endings import Changed
+from sweeper.writes.events import Event, Events
+from sweeper.writes.outcomes import Outcomes
+
+log = logging.getLogger(__name__)
+
+GONE_ALREADY = "it was gone already"
+
+
+class Bookkeeping:
+    def __init__(
+        self, snapshot: Snapshot, outcomes: Outcomes, events: Events, backups: Backups | None, *, dry_run: bool
+    ) -> None:
+        self._snapshot, self._outcomes, self._events, self._dry_run = snapshot, outcomes, events, dry_run
+        self._backups = None if dry_run else backups
+
+    def read_again(self, obj: Object, user: str | None = None) -> Answer[Object]:
+        """Reads the object afresh: whole if a backup will need it, so that what is decided on is what is saved."""
+        full = obj.body is not None or self._backups is not None
+        return self._snapshot.read_now(Query.for_object(obj, full=full, user=user))
+
+    def back_up(self, removal: Removal) -> Item:
+        """Saves the very version that was decided on. Returns the item, with the backup's path."""
+        obj = removal.obj
+        if not self._backups:
+            return removal.item
+        if (obj.key, obj.version) not in self._outcomes.backups:
+            if obj.body is None:
+                obj = self._whole(obj, None if isinstance(removal, Teardown) else removal.user)
+            self._outcomes.backups[obj.key, obj.version] = self._backups.save(removal, obj)
+        return replace(removal.item, backup=self._outcomes.backups[obj.key, obj.version])
+
+    def record(self, item: Item, *, by_us: bool = True) -> None:
+        """Records that the object is deleted, or in a dry run would be."""
+        if not self._dry_run:
+            item = item.with_state("deleted", item.reason, item.message if by_us else GONE_ALREADY)
+        self._outcomes.add_removal(item)
+        if by_us:
+            self.log(item)
+
+    def log(self, item: Item) -> None:
+        if not self._dry_run:
+            details = (item, item.uid, item.ttl, item.expires_at and rfc3339(item.expires_at), item.source)
+            fields = item.with_state("deleted", item.reason, item.message)
+            log.info("deleted %s (uid %s, ttl %s, expired %s, source %s)", *details, extra={"fields": fields})
+
+    def announce(self, removal: Removal) -> None:
+        """Leaves the Event for an object that went by its own TTL."""
+        if not self._events.enabled:
+            return
+        item = removal.item
+        expired = f" at {rfc3339(item.expires_at)}" if item.expires_at else ""
+        message = f"Deleted {item}: its TTL {item.ttl} ({item.source}) expired{expired}"
+        self._events.post(Event(removal.obj, "TTLExpired", message))
+
+    def _whole(self, obj: Object, user: str | None) -> Object:
+        if isinstance(found := self.read_again(obj, user), Unknown):
+            raise unsaved(found.message)
+        if not found or found[0].uid != obj.uid:
+            raise Changed
+        if found[0].version != obj.version:
+            raise Changed(found[0])
+        return found[0]
+
+
+def shows_deleted(found: Answer[Object], obj: Object) -> bool:
+    """Whether a fresh read of `obj` shows it gone, replaced or terminating."""
+    return not isinstance(found, Unknown) and all(it.uid != obj.uid or it.terminating_since for it in found)

@@ -1,1 +1,0 @@
-"""Backups: saving before a delete, the history that they tell, and restoring them."""

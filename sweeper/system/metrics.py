@@ -1,0 +1,45 @@
+"""Delivers a pass's metrics. Nothing that goes wrong here is more than a warning."""
+
+import logging
+import os
+from http.client import HTTPException
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry, generate_latest, pushadd_to_gateway, write_to_textfile
+from prometheus_client.parser import text_string_to_metric_families
+
+from sweeper.model.errors import Stopped
+from sweeper.system.deadline import Deadline
+from sweeper.system.parallel import within
+
+log = logging.getLogger(__name__)
+
+_TIME_LIMIT = 5
+
+
+def previous_value(path: Path, name: str) -> float | None:
+    try:
+        families = text_string_to_metric_families(path.read_text() if path.is_file() else "")
+        return next((sample.value for family in families for sample in family.samples if sample.name == name), None)
+    except (OSError, ValueError):
+        return None
+
+
+def write(path: Path, registry: CollectorRegistry) -> None:
+    try:
+        if path.exists() and not path.is_file():  # The rename below would put a file in the place of a pipe or device.
+            path.write_bytes(generate_latest(registry))
+        else:
+            write_to_textfile(os.path.realpath(path), registry)
+    except OSError as error:
+        log.warning("cannot write the metrics to %s: %s", path, error.strerror)
+
+
+def push(url: str, job: str, grouping: dict[str, str], registry: CollectorRegistry) -> None:
+    """Adds to the group, so that the time of the last complete pass outlives an incomplete one."""
+    try:
+        within(Deadline(_TIME_LIMIT), lambda: pushadd_to_gateway(url, job, registry, grouping, _TIME_LIMIT))
+    except Stopped:
+        log.warning("cannot push the metrics: the Pushgateway gave no reply within %ss", _TIME_LIMIT)
+    except (OSError, HTTPException, ValueError) as error:
+        log.warning("cannot push the metrics to the Pushgateway: %s", getattr(error, "reason", error))

@@ -1,0 +1,75 @@
+"""Kubernetes Events, for the owners of what is deleted, held or about to expire."""
+
+import hashlib
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from sweeper.decide.world import MANY_NAMESPACES
+from sweeper.model.lookup import Query, Unknown
+from sweeper.model.objects import Object
+from sweeper.model.selector import Requirement, Selector
+from sweeper.model.text import clip
+from sweeper.plan.snapshot import Snapshot
+from sweeper.system.parallel import Workers
+from sweeper.writes.gate import Gate
+
+_REASON_LABEL = "sweeper/reason"
+
+
+class Event(NamedTuple):
+    obj: Object
+    reason: str
+    message: str
+    about: str = ""
+    """What makes it different news from an earlier Event with the same object and reason."""
+    warning: bool = False
+
+    @property
+    def name(self) -> str:
+        """The same news has the same name, so the server refuses it a second time."""
+        return "sweeper." + hashlib.sha256(f"{self.obj.uid} {self.reason} {self.about}".encode()).hexdigest()[:24]
+
+    @property
+    def namespace(self) -> str:
+        return self.obj.namespace or "default"
+
+
+class Events:
+    def __init__(self, gate: Gate, snapshot: Snapshot, *, enabled: bool) -> None:
+        self._gate, self._snapshot, self.enabled = gate, snapshot, enabled
+
+    def post(self, event: Event) -> None:
+        if self.enabled:
+            self._gate.post_event(event.namespace, _body(event, self._snapshot.now()))
+
+    def post_new(self, events: Sequence[Event], workers: Workers) -> None:
+        """For news that stays true from pass to pass: an Event that the cluster still holds is not written again."""
+        if not (self.enabled and events and (resource := self._snapshot.catalog.get("events"))):
+            return
+        ours = Selector([Requirement(_REASON_LABEL, "In", tuple(sorted({event.reason for event in events})))])
+        lists = [
+            Query(resource, namespace, selector=ours, widen_at=MANY_NAMESPACES, optional=True)
+            for namespace in {event.namespace for event in events}
+        ]
+        self._snapshot.fetch(lists)
+        answers = [self._snapshot.readings[query].answer for query in lists]
+        posted = {it.name for answer in answers if not isinstance(answer, Unknown) for it in answer}
+        workers.each(self.post, [event for event in events if event.name not in posted])
+
+
+def _body(event: Event, now: datetime) -> dict[str, object]:
+    obj = event.obj
+    involved = {"apiVersion": obj.resource.api_version, "kind": obj.resource.kind, "name": obj.name, "uid": obj.uid}
+    return {
+        "metadata": {"name": event.name, "labels": {_REASON_LABEL: event.reason}},
+        "involvedObject": involved | {"namespace": obj.namespace},
+        "type": "Warning" if event.warning else "Normal",
+        "reason": event.reason,
+        "message": clip(event.message, 1000),
+        "source": {"component": "sweeper"},
+        "reportingComponent": "sweeper",
+        "firstTimestamp": now,
+        "lastTimestamp": now,
+        "count": 1,
+    }

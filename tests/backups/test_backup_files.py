@@ -1,0 +1,120 @@
+"""The format of a backup, and the choices of a restore that need no cluster."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+import msgspec
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from sweeper.backups.choice import Choice, Target
+from sweeper.backups.file_format import BackupFile, Unreadable, encoded
+from sweeper.backups.index import resource_of
+from sweeper.backups.records import ClusterIdentity, Heading
+from sweeper.backups.restore.bodies import restorable
+from sweeper.backups.restore.difference import differences
+from sweeper.backups.saved import Backup, Saved
+from sweeper.model.objects import Object
+
+HEADING = Heading("sweeper/v1", "SweepBackup", datetime(2027, 1, 1, tzinfo=UTC), ClusterIdentity("uid", None, "url"))
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers(-(2**63), 2**63 - 1) | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(), inner, max_size=3),
+    max_leaves=8,
+)
+
+
+class InPieces:
+    def __init__(self, data, size):
+        self._data, self._size = data, size
+
+    def read(self, name):
+        return (self._data[at : at + self._size] for at in range(0, len(self._data), self._size))
+
+
+def body(kind="ConfigMap", metadata=None, api_version="v1", **fields):
+    return {"apiVersion": api_version, "kind": kind, "metadata": {"name": "a"} | (metadata or {}), **fields}
+
+
+def written(bodies):
+    return b"".join(encoded(HEADING, bodies, lambda: {"unchecked": []}))
+
+
+def read(data, size=7):
+    file = BackupFile(InPieces(data, size), "")
+    return [it for _, it in file.objects()], file.heading()
+
+
+@settings(max_examples=40)
+@given(st.lists(VALUES, min_size=1, max_size=3), st.integers(4, 200))
+def test_a_backup_is_plain_json_and_reads_back_in_pieces_of_any_size(values, size):
+    bodies = [body(spec=it) for it in values]
+    assert json.loads(written(bodies))["items"] == bodies
+    assert read(written(bodies), size) == (bodies, HEADING)
+
+
+def test_no_part_of_a_backup_passes_for_the_whole():
+    data = written([body(), body("Secret")]).rstrip()
+    for length in range(len(data)):
+        with pytest.raises(Unreadable):
+            read(data[:length], 64)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_backup_that_was_saved_again_by_another_program_reads_the_same(encoding):
+    bodies = [body(data={"é": "1"})]
+    text = json.dumps(json.loads(written(bodies)), sort_keys=True, indent="\t", ensure_ascii=False)
+    assert read(text.replace("\n", "\r\n").encode(encoding)) == (bodies, HEADING)
+
+
+def managed(manager, fields):
+    return {"managedFields": [{"manager": manager, "fieldsV1": fields}]}
+
+
+@pytest.mark.parametrize(
+    ("live", "expected"),
+    [
+        (body("Widget", managed("sweeper", {"f:spec": {"f:new": {}}}), spec={"size": 1, "new": 2}), []),
+        (body("Widget", managed("kubectl", {"f:spec": {"f:size": {}}}), spec={"size": 1, "new": 2}), []),
+        (body("Widget", managed("kubectl", {"f:spec": {"f:new": {}}}), spec={"size": 1, "new": 2}), ["spec.new"]),
+        (body("Widget", {"uid": "other"}, spec={"size": 1}, status={"ready": True}), []),
+        (body("Widget", spec={"size": 2}), ["spec.size"]),
+        (body("Widget"), ["spec"]),
+    ],
+)
+def test_a_servers_default_is_no_difference_but_a_clients_addition_is(live, expected):
+    assert differences(body("Widget", spec={"size": 1}), live) == expected
+
+
+@pytest.mark.parametrize(("asked", "expected"), [({"f:nodeName": {}}, "n1"), ({"f:containers": {}}, None)])
+def test_a_pod_keeps_only_a_node_that_was_asked_for(asked, expected):
+    pod = body("Pod", managed("kubectl", {"f:spec": asked}), spec={"nodeName": "n1", "priority": 5})
+    assert restorable(pod, has_status=True)["spec"] == ({"nodeName": expected} if expected else {})
+
+
+def test_a_volume_stays_reserved_for_its_claims_name_but_not_for_its_uid():
+    volume = body("PersistentVolume", spec={"claimRef": {"name": "data", "uid": "old", "resourceVersion": "1"}})
+    assert restorable(volume, has_status=True)["spec"] == {"claimRef": {"name": "data"}}
+
+
+def backup_of(kind, name, second, pass_id, labels=None):
+    obj = Object(resource_of("v1", kind), "" if kind == "Namespace" else "pr", name, name, labels=labels or {})
+    heading = msgspec.structs.replace(HEADING, time=HEADING.time + timedelta(seconds=second), pass_id=pass_id)
+    return Backup(heading, [Saved(obj, f"{name} at {second}")])
+
+
+def files_for_the_namespace(*backups):
+    return {it.file for it in Choice([Target("ns", "pr", "Namespace")], ()).chosen(backups, "saved")}
+
+
+def test_a_namespace_comes_with_the_first_backup_of_an_uninstall_that_took_two_passes():
+    release = {"owner": "helm", "name": "app"}
+    first = backup_of("Secret", "record", 0, "a", release | {"status": "deployed"})
+    second = backup_of("Secret", "record", 1, "b", release | {"status": "uninstalling"})
+    assert files_for_the_namespace(first, second, backup_of("Namespace", "pr", 2, "b")) == {"record at 0", "pr at 2"}
+
+
+def test_backups_that_name_no_pass_are_not_taken_for_one():
+    earlier = backup_of("Secret", "old", 0, None)
+    assert files_for_the_namespace(earlier, backup_of("Namespace", "pr", 1, None)) == {"pr at 1"}

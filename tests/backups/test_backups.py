@@ -1,0 +1,292 @@
+"""--backup-dir, --backup-keep and history, and which backups a restore takes."""
+
+import json
+import resource
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.decide.test_conditional_ttl import conditional
+from tests.harness import objects
+from tests.harness.kube import EXPIRED, TTL, eventually
+from tests.harness.s3 import s3_server
+from tests.harness.servers import before, refuse
+
+
+def test_a_namespace_comes_back_with_its_contents_and_stays(kube, sweeper, everywhere, tmp_path):
+    kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
+    kube.create("Secret", "db", "1h", stringData={"password": "hunter2"}, metadata={"finalizers": []})
+    web = kube.create("Deployment", "web", spec=objects.workload())
+    kube.create("ReplicaSet", "web-1", metadata=objects.owned_by(web), spec=objects.workload())
+    kube.create("Service", "web", spec={"ports": [{"port": 80}]})
+    kube.create("Job", "migrate", spec=objects.job())
+    [namespace] = [
+        it for it in sweeper.run(*everywhere, "--backup-dir", "saved").report["items"] if it["state"] == "deleted"
+    ]
+    file = tmp_path / namespace["backup"]
+    assert file.stat().st_mode & 0o777 == 0o600 and file.parent.stat().st_mode & 0o777 == 0o700
+    eventually(lambda: not kube.get("Namespace", kube.namespace))
+
+    assert "5 restored" in sweeper("restore", "--dry-run", "saved").out and not kube.get("Namespace", kube.namespace)
+    assert "5 restored, 1 skipped" in sweeper("restore", "saved").out
+    assert kube.get("Secret", "db")["data"] == {"password": "aHVudGVyMg=="}
+    assert (
+        kube.get("Deployment", "web")["spec"] == web["spec"]
+        and kube.alive("Job", "migrate")
+        and kube.alive("Service", "web")
+    )
+    assert sweeper.run(*everywhere).states == {}
+
+
+def test_restore_picks_objects_drops_what_is_dead_and_never_overwrites(kube, sweeper, tmp_path):
+    owners = [kube.create("Secret", name) for name in ("alive", "dead")]
+    references = [objects.owned_by(it)["ownerReferences"][0] | {"controller": False} for it in owners]
+    kube.create("ConfigMap", "owned", EXPIRED, metadata={"ownerReferences": references}, data={"a": "1"})
+    kube.create("ConfigMap", "recreated", EXPIRED, data={"a": "old"})
+    kube.create("Lease", "taken")
+    conditional(kube, "conditional", objects.target("taken", "Lease", api_version="coordination.k8s.io/v1"))
+    assert all(item["backup"] for item in sweeper.run("--backup-dir", "saved").report["items"])
+    kube.delete("Secret", "dead")
+    kube.create("ConfigMap", "recreated", data={"a": "new"})
+
+    sweeper("restore", "saved", "cm/owned")
+    assert [it["name"] for it in kube.get("ConfigMap", "owned")["metadata"]["ownerReferences"]] == ["alive"]
+    assert kube.names("Lease") == []
+    assert "2 restored" in (out := sweeper("restore", "saved").out) and "1 exists" in out and "1 differs" in out
+    assert "differs from the backup in data.a" in out and "new" not in out
+    assert kube.get("ConfigMap", "recreated")["data"] == {"a": "new"}
+    assert sweeper.run().states == {"conditional": "pending"}
+
+    file = next((tmp_path / "saved").rglob("lease.*"))
+    backup = json.loads(file.read_text())
+    file.write_text(json.dumps(backup | {"cluster": backup["cluster"] | {"uid": "another"}}))
+    assert "another cluster" in sweeper("restore", "saved", code=2).err
+
+
+def test_the_saved_version_is_the_deleted_one(kube, sweeper, proxy, tmp_path):
+    kube.create("ConfigMap", "edited", EXPIRED, data={"a": "old"})
+    proxy.on("DELETE", "", before(lambda: kube.patch("ConfigMap", "edited", {"data": {"a": "new"}})))
+    saved = Path(tmp_path, sweeper.run("--backup-dir", "saved").item("edited")["backup"])
+    assert json.loads(saved.read_text())["items"][0]["data"] == {"a": "new"}
+
+
+def test_what_cannot_be_saved_is_not_deleted(kube, sweeper, proxy, everywhere, tmp_path):
+    kube.create("ConfigMap", "small", EXPIRED)
+    kube.create("ConfigMap", "large", EXPIRED, data={"blob": "x" * 100_000})
+    kube.create("Namespace", space := f"{kube.namespace}-unreadable", EXPIRED)
+    proxy.on("GET", f"{space}/secrets\\?limit=500$", refuse(403))
+
+    def nearly_full_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
+
+    result = sweeper.run(*everywhere, "--backup-dir", "saved", preexec_fn=nearly_full_disk, code=4)
+    assert result.verdict("large") == result.verdict(space) == ("failed", "BackupFailed")
+    assert kube.names("ConfigMap") == ["large"] and kube.alive("Namespace", space)
+    assert [file.name.split(".")[1] for file in (tmp_path / "saved").rglob("*") if file.is_file()] == ["small"]
+
+
+def saved_files(tmp_path):
+    return sorted((tmp_path / "saved").rglob("*.json"))
+
+
+def sweep_namespace(kube, sweeper, everywhere):
+    kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
+    result = sweeper.run(*everywhere, "--backup-dir", "saved")
+    eventually(lambda: not kube.get("Namespace", kube.namespace))
+    return result
+
+
+def history(sweeper, *args, location="saved", **options):
+    return sweeper("history", location, "-o", "json", *args, **options).report["items"]
+
+
+def test_of_a_namespace_only_its_last_life_is_restored(kube, sweeper, everywhere):
+    kube.create("Job", "first", spec=objects.job())
+    kube.create("ConfigMap", "first", EXPIRED)
+    sweep_namespace(kube, sweeper, everywhere)
+    kube.create("Namespace", kube.namespace)
+    kube.create("ConfigMap", "second")
+    sweep_namespace(kube, sweeper, everywhere)
+    assert "2 restored." in sweeper("restore", "saved").out
+    assert kube.names("Job") == [] and kube.names("ConfigMap") == ["second"]
+
+
+def test_history_finds_an_object_inside_a_backup_and_its_command_restores_it(kube, sweeper, everywhere, offline):
+    kube.create("Secret", "db", stringData={"password": "hunter2"})
+    kube.create("Secret", "other")
+    sweep_namespace(kube, sweeper, everywhere)
+
+    [whole] = history(offline)
+    assert (whole["kind"], whole["by"], whole["ttl"], whole["tookAlong"]) == ("Namespace", "sweeper", EXPIRED, 2)
+    assert history(offline, "--since", "2099-01-01") == history(offline, "-n", "elsewhere") == []
+    [inside] = history(offline, "secrets/db", "--since", "1h")
+    assert inside["wentWith"] == f"Namespace {kube.namespace}"
+    assert inside["restore"] in offline("history", "saved", "secret/db").out
+    sweeper(*shlex.split(inside["restore"])[1:])
+    assert kube.names("Secret") == ["db"]
+
+
+def test_a_namespaces_command_also_restores_what_its_pass_deleted_in_it_first(
+    plane, kube, sweeper, everywhere, tmp_path
+):
+    kube.create("ConfigMap", "earlier", EXPIRED)
+    sweeper.run("--backup-dir", "saved")
+    objects.install_release(plane, tmp_path, kube.namespace, "app", f"--labels={TTL}={EXPIRED},test={kube.namespace}")
+    kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
+    swept = sweeper.run(*everywhere, "--backup-dir", "saved", config={"helmReleases": True})
+    eventually(lambda: not kube.get("Namespace", kube.namespace))
+
+    sweeper("restore", swept.item(kube.namespace)["backup"])
+    assert kube.names("ConfigMap") == ["app-app"] and kube.names("Secret") == ["sh.helm.release.v1.app.v1"]
+
+
+def test_a_restore_does_not_run_a_delete_hook_again(kube, sweeper):
+    kube.create("Job", "drop-database", EXPIRED, annotations={"helm.sh/hook": "pre-delete"}, spec=objects.job())
+    sweeper.run("--backup-dir", "saved")
+    assert sweeper("restore", "saved").out.endswith("1 skipped.\n") and kube.names("Job") == []
+
+
+def test_history_leaves_out_what_was_saved_but_not_deleted(kube, sweeper, proxy):
+    kube.create("ConfigMap", "guarded", EXPIRED)
+    proxy.on("DELETE", "", refuse(403))
+    sweeper.run("--backup-dir", "saved", code=4)
+    assert history(sweeper) == []
+    sweeper.run("--backup-dir", "saved")
+    assert [it["name"] for it in history(sweeper)] == ["guarded"]
+
+
+def test_one_bad_file_is_named_and_the_rest_is_restored(kube, sweeper, tmp_path):
+    kube.define("Nest")
+    kube.create("Nest", "deep", EXPIRED, spec=json.loads('{"a":' * 600 + "1" + "}" * 600))
+    kube.create("ConfigMap", "cut", EXPIRED)
+    sweeper.run("--backup-dir", "saved")
+    cut, _ = saved_files(tmp_path)
+    cut.write_bytes(cut.read_bytes()[:-9])
+    result = sweeper("restore", "saved", code=4)
+    assert cut.name in result.err and "1 restored." in result.out and kube.alive("Nest", "deep")
+
+
+def test_a_long_name_gives_a_visible_file_and_a_hidden_one_is_read_too(kube, sweeper, tmp_path):
+    name = "é" * 60
+    kube.create("Role", name, EXPIRED)
+    sweeper.run("--backup-dir", "saved")
+    [file] = saved_files(tmp_path)
+    assert file.name.startswith("role.")
+    file.rename(file.with_name(f".{file.name}"))  # as version 0.1.0 could cut it
+    assert "1 restored." in sweeper("restore", "saved").out and kube.names("Role") == [name]
+
+
+def test_a_teardown_is_saved_with_its_targets_and_its_release(plane, kube, sweeper, tmp_path):
+    objects.install_release(plane, tmp_path, kube.namespace, "app")
+    kube.create("ConfigMap", "settings")
+    conditional(kube, "preview", objects.target("settings"), helm={"release": "app", "delete": True})
+    backup = sweeper.run("--backup-dir", "saved").item("preview")["backup"]
+    assert "4 restored." in sweeper("restore", backup).out and kube.names("ConfigMap") == ["app-app", "settings"]
+    assert len(history(sweeper)) == 3
+
+
+def test_dependents_that_may_not_be_read_are_unchecked(kube, sweeper, sweeper_with, tmp_path):
+    for name in ("old", "older"):
+        kube.create("Lease", name, EXPIRED)
+    limited = sweeper_with(("get list delete", "leases"), ("get", "namespaces"))
+    assert "secrets" in {
+        it["resource"] for it in limited.run("-r", "leases", "--backup-dir", "saved").report["unchecked"]
+    }
+    [file, _] = saved_files(tmp_path)
+    assert "secrets" in {it["resource"] for it in json.loads(file.read_text())["unchecked"]}
+    assert " ".join(sweeper("restore", "saved").out.split()).count("could not be read") == 1
+
+
+def test_a_keep_label_that_a_backup_sees_holds_the_delete(kube, sweeper, proxy, everywhere, tmp_path):
+    kube.create("ConfigMap", "precious")
+    kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
+    keep = before(lambda: kube.label("ConfigMap", "precious", objects.KEEP))
+    proxy.on("GET", f"{kube.namespace}/configmaps\\?limit=500$", keep)
+    assert sweeper.run(*everywhere, "--backup-dir", "saved").verdict(kube.namespace) == ("held", "Keep")
+    assert not [it for it in (tmp_path / "saved").rglob("*") if it.is_file()]
+
+
+def test_large_contents_are_read_in_smaller_pages(kube, sweeper, everywhere, tmp_path):
+    for number in range(12):
+        kube.create("ConfigMap", f"blob-{number}", data={"blob": "x" * 900_000})
+    kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
+    sweeper.run(*everywhere, "--backup-dir", "saved")
+    assert len(json.loads(saved_files(tmp_path)[0].read_text())["items"]) == 13
+
+
+def test_a_dry_run_says_whether_the_location_is_writable_and_leaves_nothing(sweeper, tmp_path):
+    assert sweeper.run("--dry-run", "--backup-dir", "a/b").report["backups"] == {"location": "a/b", "writable": True}
+    assert not (tmp_path / "a").exists()
+    (tmp_path / "a").touch()
+    assert not sweeper.run("--dry-run", "--backup-dir", "a/b").report["backups"]["writable"]
+
+
+def test_only_this_clusters_old_backups_in_scope_are_removed(kube, sweeper, tmp_path):
+    kube.create("ConfigMap", "young", EXPIRED)
+    sweeper.run("--backup-dir", "saved")
+    [young] = saved_files(tmp_path)
+    old = json.loads(young.read_text()) | {"time": "2020-01-01T00:00:00Z"}
+    files = {
+        "old.json": json.dumps(old),
+        "foreign.json": json.dumps(old | {"cluster": old["cluster"] | {"uid": "another"}}),
+        "elsewhere.json": json.dumps(old).replace(kube.namespace, "elsewhere"),
+        "cut.json": json.dumps(old)[:-30],
+        "plan.json": json.dumps(old | {"kind": "SweepReport"}),
+        "old.txt": json.dumps(old),
+    }
+    for name, text in files.items():
+        young.with_name(name).write_text(text)
+    shutil.copytree(young.parent, young.parent / "archive")
+    everything = set((tmp_path / "saved").rglob("*"))
+    keep = "--backup-dir", "saved", "--backup-keep", "30d"
+    sweeper.run(*keep, "--dry-run")
+    assert sweeper.run(*keep, "-r", "secrets").report["backups"]["removed"] == 0
+    assert sweeper.run(*keep).report["backups"]["removed"] == 1
+    assert everything - set((tmp_path / "saved").rglob("*")) == {young.with_name("old.json")}
+
+
+@pytest.fixture(scope="module")
+def s3():
+    with s3_server() as server:
+        yield server
+
+
+def test_a_bucket_does_all_that_a_folder_does(kube, sweeper, s3):
+    url, env = f"{s3.url}/{kube.namespace}", s3.environment
+    owner = kube.create("Role", "rôle", EXPIRED)
+    for number in range(7):  # more than one part of an upload
+        kube.create("ConfigMap", f"blob-{number}", metadata=objects.owned_by(owner), data={"blob": "x" * 900_000})
+    assert sweeper.run("--dry-run", "--backup-dir", url, env=env).report["backups"]["writable"]
+    backup = sweeper.run("--backup-dir", url, env=env).item("rôle")["backup"]
+    assert [f"{s3.url}/{it}" for it in s3.names(kube.namespace)] == [backup]
+    kube.call("DELETE", kube.path("ConfigMap"))  # sooner than the garbage collector
+
+    assert [it["backup"] for it in history(sweeper, location=url, env=env)] == [backup]
+    assert "8 restored." in sweeper("restore", backup, env=env).out
+    eventually(lambda: sweeper.run("--backup-dir", url, "--backup-keep", "1s", env=env).report["backups"]["removed"])
+    assert s3.names(kube.namespace) == []
+
+
+@pytest.mark.parametrize(
+    ("wrong", "cause"),
+    [({"AWS_SECRET_ACCESS_KEY": "wrong"}, "SignatureDoesNotMatch"), ({"AWS_ENDPOINT_URL": None}, "no answer from")],
+)
+def test_nothing_is_deleted_that_the_bucket_does_not_have(kube, sweeper, s3, sink, wrong, cause):
+    sink.response = None  # It drops each connection.
+    env = s3.environment | {name: value or sink.url for name, value in wrong.items()}
+    kube.create("ConfigMap", "old", EXPIRED)
+    result = sweeper.run("--backup-dir", s3.url, env=env, code=4)
+    assert result.verdict("old") == ("failed", "BackupFailed") and cause in result.item("old")["message"]
+    assert kube.alive("ConfigMap", "old")
+
+
+def test_a_location_that_cannot_work_is_refused_with_the_way_forward(offline, s3, tmp_path):
+    for location in ("gs://bucket", "s3:/bucket"):
+        assert "s3://BUCKET" in offline("history", location, code=2).err
+    env = s3.environment | {"AWS_ACCESS_KEY_ID": "key\n"}
+    assert "AWS_ACCESS_KEY_ID must be one word" in offline("history", s3.url, env=env, code=2).err
+    (tmp_path / "obstore.py").write_text("raise ImportError")
+    env = s3.environment | {"PYTHONPATH": str(tmp_path)}
+    assert "pip install '.[s3]'" in offline("history", s3.url, env=env, code=2).err

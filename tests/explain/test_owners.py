@@ -1,0 +1,197 @@
+"""What an owner can ask and do: explain, extend, and a plan of their own namespace."""
+
+import json
+import math
+from datetime import datetime, timedelta
+
+import pytest
+
+from tests.cli.test_terminal import Terminal
+from tests.harness import objects
+from tests.harness.cli import Sweeper
+from tests.harness.developer import developer
+from tests.harness.kube import EXPIRED, TTL
+from tests.harness.servers import lose_reply, refuse
+
+KEEP_UNTIL, EXTENSION = "sweeper/keep-until", "sweeper-extension"
+RELEASES = {"helmReleases": True}
+
+
+@pytest.fixture
+def as_developer(plane, kube, tmp_path):
+    return Sweeper(plane.environment(developer(plane, kube, tmp_path)), tmp_path)
+
+
+def kept_until(kube, kind, name):
+    return kube.get(kind, name)["metadata"].get("annotations", {}).get(KEEP_UNTIL)
+
+
+def explained(sweeper, *args, **options):
+    return sweeper("explain", "-o", "json", *args, **options).report
+
+
+def install(plane, kube, folder, ttl):
+    deployment = {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}}
+    manifests = [deployment | {"spec": objects.workload()}]
+    objects.install_release(plane, folder, kube.namespace, "app", "--labels", f"{TTL}={ttl}", manifests=manifests)
+
+
+def test_a_developer_extends_the_namespace_and_is_warned_of_the_new_deadline(kube, sweeper, as_developer, everywhere):
+    kube.label("Namespace", name := kube.namespace, {TTL: EXPIRED})
+    assert EXTENSION in as_developer("extend", f"namespace/{name}", "1h").out
+    first = datetime.fromisoformat(kept_until(kube, "ConfigMap", EXTENSION))
+    as_developer("extend", f"namespace/{name}", "1h")
+    second = kept_until(kube, "ConfigMap", EXTENSION)
+    assert datetime.fromisoformat(second) - first == timedelta(hours=1)
+    result = sweeper.run(*everywhere, config={"warnBefore": "4h"})
+    assert (result.item(name)["state"], result.item(name)["expiresAt"]) == ("pending", second)
+    assert kube.get("Namespace", name)["metadata"]["annotations"] == {"sweeper/warned": second}
+
+
+def test_an_extension_is_written_once_if_the_reply_is_lost_and_the_namespace_unreadable(kube, sweeper_with, proxy):
+    owner = sweeper_with(("get create patch", "configmaps"))
+    kube.create("ConfigMap", EXTENSION, annotations={KEEP_UNTIL: "2999-01-01T00:00:00Z"})
+    proxy.on("PATCH", EXTENSION, lose_reply)
+    assert "may not read Namespace" in owner("extend", f"namespace/{kube.namespace}", "1d").err
+    assert kept_until(kube, "ConfigMap", EXTENSION) == "2999-01-02T00:00:00Z"
+
+
+def test_a_far_deadline_costs_a_pass_no_read_but_its_owner_learns_of_the_extension(kube, sweeper, proxy, everywhere):
+    kube.label("Namespace", name := kube.namespace, {TTL: "30d"})
+    kube.create("ConfigMap", EXTENSION, annotations={KEEP_UNTIL: (until := "2999-01-01T00:00:00Z")})
+    sweeper.run(*everywhere, config={"warnBefore": "4h"})
+    assert proxy.seen("GET", EXTENSION) == []
+    assert explained(sweeper, f"namespace/{name}")["item"]["expiresAt"] == until
+    assert until in sweeper.plan().report["notices"][0]
+
+
+@pytest.mark.parametrize(
+    ("status", "along", "verdict"),
+    [
+        (403, "default", ("due", "TTLExpired")),
+        (403, "strict", ("held", "KeepUnknown")),
+        (400, "default", ("held", "KeepUnknown")),
+    ],
+)
+def test_an_extension_that_cannot_be_read(kube, sweeper, proxy, everywhere, status, along, verdict):
+    kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
+    proxy.on("GET", EXTENSION, refuse(status), math.inf)
+    result = sweeper.plan(*everywhere, config={"protect": {"along": along}}, code=None)
+    assert result.verdict(kube.namespace) == verdict
+    assert [it["check"] for it in result.report["unchecked"]] == ["extension"] * (verdict[0] == "due")
+
+
+def test_an_unreadable_time_in_the_extension_makes_the_namespace_invalid(kube, sweeper, everywhere):
+    kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
+    kube.create("ConfigMap", EXTENSION, annotations={KEEP_UNTIL: "next week"})
+    item = sweeper.plan(*everywhere).item(kube.namespace)
+    assert item["state"] == "invalid" and EXTENSION in item["message"]
+
+
+def test_extend_takes_several_names_and_goes_on_after_one_that_fails(kube, sweeper, proxy):
+    for name in ("a", "b", "c"):
+        kube.create("ConfigMap", name, "2999-01-01")
+    assert "sweeper history" in sweeper("extend", "cm/a", "cm/typo", "1d", code=2).err and proxy.writes == []
+    proxy.on("PATCH", "/b", refuse(403))
+    assert "/b was not extended" in sweeper("extend", "cm/a", "cm/b", "cm/c", "configmap/a", "1d", code=4).err
+    assert [kept_until(kube, "ConfigMap", name) for name in "abc"] == [day := "2999-01-02T00:00:00Z", None, day]
+
+
+def test_extend_by_labels_takes_what_matches_and_has_a_deadline(kube, as_developer):
+    kube.create("ConfigMap", "labelled", "2999-01-01", {"app": "shop"})
+    kube.create("Secret", "marked", labels={"app": "shop", "sweeper/expires": "2999-01-01T000000Z"})
+    kube.create("ConfigMap", "lasting", labels={"app": "shop"})
+    kube.create("ConfigMap", "other", "1h")
+    assert len(as_developer("extend", "-l", "app=shop", "1d").out.splitlines()) == 2
+    as_developer("extend", "secrets", "-l", "app=shop", "1d")
+    assert kept_until(kube, "ConfigMap", "labelled") == "2999-01-02T00:00:00Z"
+    assert kept_until(kube, "Secret", "marked") == "2999-01-03T00:00:00Z"
+    assert "no match" in as_developer("extend", "cm", "-l", "app=typo", "1d", code=2).err
+
+
+def test_a_release_is_explained_and_extended_by_its_name(plane, kube, sweeper, tmp_path):
+    install(plane, kube, tmp_path, "1h")
+    install(plane, kube, tmp_path, "2999-01-01")
+    about = explained(sweeper, "helm/app", config=RELEASES)
+    assert about["takesAlong"] == [f"Deployment {kube.namespace}/web"] and "extend helm/app 1d" in about["advice"][0]
+    assert sweeper("extend", "helm/app", "1d").out.startswith(f"Helm release {kube.namespace}/app is kept until 2999")
+    assert kept_until(kube, "Secret", "sh.helm.release.v1.app.v2") == "2999-01-02T00:00:00Z"
+
+
+def test_a_held_release_shows_its_members_to_an_owner_without_the_config(plane, kube, as_developer, tmp_path):
+    install(plane, kube, tmp_path, "3h")
+    kube.label("Deployment", "web", objects.KEEP)
+    about = explained(as_developer, "helm/app")
+    assert about["takesAlong"] == [f"Deployment {kube.namespace}/web"] and "helmReleases: true" in about["advice"][-1]
+    assert [it["name"] for it in about["guards"] if it["result"] == "holds"] == ["Keep"]
+
+
+def test_explain_says_that_an_object_goes_with_its_owners_release(plane, kube, sweeper, tmp_path):
+    install(plane, kube, tmp_path, "3h")
+    kube.create("ConfigMap", "made", metadata=objects.owned_by(kube.get("Deployment", "web")))
+    assert f"goes with Helm release {kube.namespace}/app" in sweeper("explain", "deploy/web", config=RELEASES).out
+    [release] = explained(sweeper, "cm/made")["goesWith"]
+    assert release["role"] == "Helm release" and "helmReleases: true" in release["remark"]
+
+
+def test_explain_draws_what_goes_along_and_what_would_hold_it(kube, sweeper):
+    top = kube.create("ConfigMap", "top", "1h")
+    middle = kube.create("Lease", "middle", metadata=objects.owned_by(top))
+    kube.create("Secret", "beside", metadata=objects.owned_by(top))
+    kube.create("Secret", "precious", labels=objects.KEEP, metadata=objects.owned_by(middle))
+    text = sweeper("explain", "cm/top").out.replace(f"{kube.namespace}/", "")
+    assert "  ├─ Lease middle\n  │  └─ Secret precious\n  └─ Secret beside\n" in text
+    assert "is pending" in text and "holds   Keep" in text and "it would take Secret precious along" in text
+    [owner] = explained(sweeper, "secret/beside")["goesWith"]
+    assert (owner["role"], owner["held"]) == ("owner", True)
+
+
+def test_explain_shows_the_targets_of_a_teardown_that_is_still_far_off(offline):
+    target = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "app"}}
+    spec = {"ttl": "1h", "targets": [objects.target("app")], "conditions": ["false"], "retry": {"period": "1m"}}
+    teardown = {"apiVersion": "cleaner.vtex.io/v1alpha1", "kind": "ConditionalTTL", "metadata": {"name": "x"}}
+    files = "\n---\n".join(map(json.dumps, (target, teardown | {"spec": spec})))
+    assert explained(offline, "-f", "-", "-n", "shop", "cttl/x", stdin=files)["takesAlong"] == ["ConfigMap shop/app"]
+    assert "goes with ConditionalTTL shop/x" in offline("explain", "-f", "-", "-n", "shop", "cm/app", stdin=files).out
+
+
+def test_the_ttl_that_explain_suggests_leaves_an_old_object_time(offline):
+    metadata = {"name": "old", "creationTimestamp": "2020-01-01T00:00:00Z"}
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata}
+    [advice] = explained(offline, "-f", "-", stdin=json.dumps(namespace))["advice"]
+    metadata["labels"] = {TTL: advice.rpartition("=")[2]}
+    states = [offline.plan("-f", "-", "--at", at, stdin=json.dumps(namespace)).states["old"] for at in ("+5d", "+8d")]
+    assert states == ["pending", "due"]
+
+
+def test_a_plan_of_a_namespace_says_when_that_goes_or_that_it_is_missing(kube, sweeper, as_developer):
+    kube.label("Namespace", kube.namespace, {TTL: "3h"})
+    assert f"The Namespace {kube.namespace} itself expires in" in as_developer("plan").out
+    assert "There is no namespace misspelt" in sweeper("plan", "-n", "misspelt").out
+
+
+def test_a_pass_that_would_delete_warns_that_it_ignores_the_charts_config(kube, sweeper_with, proxy):
+    sweeper = sweeper_with(("get list delete", "configmaps leases"))
+    data = {"config.yaml": "protect: {resources: [leases]}"}
+    kube.create("ConfigMap", "chart", labels={"app.kubernetes.io/name": "sweeper"}, data=data)
+    config = f"configmap:{kube.namespace}/chart"
+    assert config not in sweeper.run().err and proxy.seen("GET", "app.kubernetes.io") == []
+    kube.create("Lease", "protected", EXPIRED)
+    with_config = sweeper.run(env={"SWEEPER_CONFIG": config})
+    assert with_config.verdict("protected") == ("held", "Protected") and config not in with_config.err
+    terminal = Terminal(sweeper, "run")
+    assert config in terminal.read("[y/N]").rpartition("STATE")[2]
+    terminal.finish("n\n")
+    without = sweeper.run()
+    assert without.err.index(f"--config {config}") < without.err.index("Lease")
+    assert config in without.report["notices"][0]
+    kube.delete("ConfigMap", "chart")  # The passes of later tests would warn of it.
+
+
+def test_the_flag_wins_over_sweeper_config_and_an_error_names_the_variable(offline):
+    given = {
+        "env": {"SWEEPER_CONFIG": "missing.yaml"},
+        "stdin": '{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a"}}',
+    }
+    assert "SWEEPER_CONFIG: " in offline("plan", "-f", "-", code=2, **given).err
+    assert offline.plan("-f", "-", config={"warnBefore": "1h"}, **given).states == {}

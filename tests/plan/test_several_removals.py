@@ -1,0 +1,121 @@
+"""What only shows when a plan's removals are looked at together."""
+
+import json
+import math
+from datetime import timedelta
+
+import pytest
+
+from sweeper.config.parse import parse_config
+from sweeper.decide.pipelines import SWEEP
+from sweeper.decide.world import Settings
+from sweeper.kube.manifests import Manifests
+from sweeper.model.plan import Limits
+from sweeper.plan.planner import Planner
+from sweeper.plan.snapshot import Snapshot
+from sweeper.system.clock import Clock
+from sweeper.system.deadline import Deadline
+from tests.harness import objects
+from tests.harness.deciding import Decisions, manifest
+from tests.harness.kube import EXPIRED
+from tests.harness.objects import KEEP, mounting, workload
+
+DUE = "TTLExpired"
+
+
+@pytest.fixture
+def plan(tmp_path):
+    def make(*manifests, config=None, **limits):
+        (path := tmp_path / "objects.json").write_text(json.dumps({"kind": "List", "items": manifests}))
+        reader, clock = Manifests([path], None), Clock()
+        settings = Settings(reader.catalog, parse_config(json.dumps(config or {}).encode(), "config", reader.catalog))
+        made = Planner(Snapshot(reader, clock), settings, Deadline(math.inf, clock)).plan(SWEEP, Limits(**limits))
+        assert not made.gaps.stopped
+        return made
+
+    return make
+
+
+def reasons(plan):
+    return {it.obj.name: it.item.reason for it in plan.verdicts.values()}
+
+
+def teardown(*targets, name="preview", namespace="shop"):
+    spec = {"ttl": "0s", "targets": targets}
+    return manifest("cleaner.vtex.io/v1alpha1/ConditionalTTL", name, namespace=namespace, spec=spec)
+
+
+@pytest.mark.parametrize(
+    ("labels", "others", "config", "reason"),
+    [
+        (KEEP, [], None, "Keep"),
+        ({}, [manifest("Pod", "reader", spec=mounting("shared"))], None, "InUse"),
+        ({"gold": ""}, [], {"holds": [{"name": "gold", "resource": "configmaps", "selector": "gold"}]}, "Hold"),
+        ({}, [], None, DUE),
+    ],
+)
+def test_two_due_owners_do_not_rely_on_each_other_to_save_a_dependent(plan, labels, others, config, reason):
+    owners = [manifest("Widget", name, EXPIRED) for name in "ab"]
+    shared = manifest("ConfigMap", "shared", owners=owners, labels=labels)
+    assert reasons(plan(*owners, shared, *others, config=config)) == {"a": reason, "b": reason}
+
+
+@pytest.mark.parametrize("top", [manifest("Widget", "top", EXPIRED), teardown(objects.target("second"), name="top")])
+def test_a_second_owner_that_goes_with_something_else_saves_nothing(plan, top):
+    first, second = manifest("Widget", "first", EXPIRED), manifest("ConfigMap", "second", owners=[top])
+    kept = manifest("Lease", "kept", owners=[first, second], labels=KEEP)
+    assert reasons(plan(top, first, second, kept))["first"] == "Keep"
+
+
+def test_a_second_owner_that_would_follow_saves_nothing(plan):
+    web = manifest("Deployment", "web", EXPIRED, spec=workload(mounting("second")))
+    owners = [manifest("Widget", "first", EXPIRED), manifest("ConfigMap", "second", EXPIRED)]
+    scene = [web, *owners, manifest("Lease", "kept", owners=owners, labels=KEEP)]
+    assert reasons(plan(*scene))["first"] == DUE
+    assert reasons(plan(*scene, wait=timedelta(minutes=2)))["first"] == "Keep"
+
+
+def test_owners_that_use_what_they_share_do_not_hold_each_other(plan):
+    owners = [manifest("Deployment", name, EXPIRED, spec=workload(mounting("shared"))) for name in "ab"]
+    assert reasons(plan(*owners, manifest("ConfigMap", "shared", owners=owners))) == {"a": DUE, "b": DUE}
+
+
+def test_a_user_with_an_unreadable_second_owner_may_stay(tmp_path):
+    top, second = manifest("Widget", "top", EXPIRED), manifest("Lease", "second")
+    pull = {"imagePullSecrets": [{"name": "key"}]}
+    scene = [top, second, manifest("Secret", "key", owners=[top])]
+    scene.append(manifest("ServiceAccount", "robot", owners=[top, second], **pull))
+    assert Decisions(tmp_path, scene, None, {"leases.coordination.k8s.io": "Forbidden"}).reasons == {"top": "InUse"}
+
+
+def test_a_user_whose_owner_orphans_it_stays(plan):
+    top = manifest("Widget", "top", EXPIRED)
+    middle = manifest("ConfigMap", "middle", owners=[top], metadata={"finalizers": ["orphan"]})
+    reader = manifest("Pod", "reader", owners=[middle], spec=mounting("middle"))
+    assert reasons(plan(top, middle, reader)) == {"top": "InUse"}
+
+
+CLUSTER_SCOPED = {"conditionalTTL": {"allow": ["clusterScoped"]}}
+
+
+def teardown(name, namespace, *targets):
+    spec = {"ttl": "0s", "targets": targets}
+    return manifest("cleaner.vtex.io/v1alpha1/ConditionalTTL", name, namespace=namespace, spec=spec)
+
+
+def waits(plan):
+    """For each removal in its order, the names of those that must have begun before it."""
+    return [(task.verdict.obj.name, [it.obj.name for it in task.after]) for task in plan.removals]
+
+
+def test_the_owner_of_a_namespace_waits_for_the_teardowns_in_it(plan):
+    top = manifest("ClusterRole", "top", EXPIRED)
+    made = plan(top, manifest("Namespace", "shop", owners=[top]), teardown("preview", "shop"))
+    assert waits(made) == [("preview", []), ("top", ["preview"])]
+
+
+def test_a_namespace_waits_for_a_teardown_in_it_that_deletes_another_namespace(plan):
+    namespaces = manifest("Namespace", "shop", EXPIRED), manifest("Namespace", "other")
+    outer, inner = teardown("outer", "shop", objects.target("other", "Namespace")), teardown("inner", "other")
+    made = plan(*namespaces, outer, inner, config=CLUSTER_SCOPED)
+    assert waits(made) == [("inner", []), ("outer", ["inner"]), ("shop", ["outer"])]

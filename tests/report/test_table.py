@@ -1,0 +1,148 @@
+"""The table, the totals and the question, for plans of real sizes."""
+
+import random
+import re
+from datetime import UTC, datetime, timedelta
+
+import click
+import pytest
+from msgspec.structs import replace
+
+from sweeper.cli.prompt import question
+from sweeper.model.report import Item, Report, Unchecked, VolumeClaim
+from sweeper.model.sizes import parse_size, size_in_words
+from sweeper.report.markdown import markdown
+from sweeper.report.table import table
+from sweeper.writes.report_builder import summary
+
+NOW = datetime(2027, 1, 1, tzinfo=UTC)
+DATA = VolumeClaim("pr-7", "data", 2**40)
+
+
+def item(name, kind="Secret", namespace="shop", state="due", reason="TTLExpired", message="", **fields):
+    expires = NOW + timedelta(hours=1 if state == "pending" else -1)
+    return replace(Item("v1", kind, namespace, name, name, "label", "1h", expires, state, reason, message), **fields)
+
+
+def report_of(*items, **fields):
+    report = Report("sweeper/v1", "SweepReport", NOW, True, "complete", list(items), [], [], summary(items))
+    return replace(report, **fields)
+
+
+def text_of(report, width=80, verbose=False):
+    return click.unstyle(table(report, width, verbose))
+
+
+def realistic(count, namespaces):
+    pick = random.Random(1).choice
+    for number in range(count):
+        name = f"{pick(['checkout', 'recommendation-engine'])}-{pick(['tls', 'migration-credentials'])}-{number}"
+        place = f"preview-{number % namespaces}"
+        held = {"state": "held", "reason": "InUse", "message": f"used by Deployment {place}/{name}-worker"}
+        kind = pick(["Secret", "ConfigMap", "PersistentVolumeClaim"])
+        yield item(name, kind, place, owner="team-shop", file="a.yaml:1", **pick([{}, {}, held]))
+
+
+@pytest.mark.parametrize("namespaces", [1, 30])
+@pytest.mark.parametrize("width", [80, 200])
+def test_a_large_plan_takes_a_line_an_item_and_breaks_no_name(width, namespaces):
+    items = list(realistic(368, namespaces))
+    lines = text_of(report_of(*items), width).splitlines()
+    assert len(lines) <= len(items) + namespaces + 12 and max(map(len, lines)) <= width
+    assert {it.name for it in items} <= {word for line in lines for word in line.split()}
+
+
+def test_namespaces_of_one_item_share_a_heading():
+    text = text_of(report_of(*(item("db", namespace=f"pr-{number}") for number in range(100))))
+    assert len(text.splitlines()) < 110 and "Secret pr-99/db" in text
+
+
+def test_items_stand_under_their_namespace_with_namespaces_first():
+    report = report_of(item("a"), item("b", namespace="web"), item("c"), item("pr-7", "Namespace", None))
+    assert re.findall(r"^(?:──|due +\w+) ([-\w]+)", text_of(report), re.MULTILINE) == (
+        ["Namespaces", "pr-7", "shop", "a", "c", "web", "b"]
+    )
+
+
+def test_a_heading_says_that_its_pending_items_go_with_their_namespace():
+    text = text_of(report_of(item("shop", "Namespace", None), item("db", state="pending")))
+    assert "── shop: due as a whole" in text
+
+
+def test_a_repeated_reason_is_said_once_for_all_namespaces():
+    held = [
+        item("db", namespace=it, state="held", reason="InUse", message=f"used by Deployment {it}/web") for it in "abc"
+    ]
+    text = text_of(report_of(*held))
+    assert text.count("used by") == 1 and "[1] InUse: used by Deployment web" in text and text.count("[1]") == 4
+
+
+def test_verbose_gives_the_reasons_that_a_long_table_shortens():
+    report = report_of(*realistic(100, 3))
+    assert "used by" not in text_of(report) and "-v gives them in full" in text_of(report)
+    assert text_of(report, verbose=True).count("used by") == report.summary["held"]
+
+
+def test_owners_show_where_there_is_room_and_storage_always():
+    items = [item("x" * 45 + it, owner=f"team-{it}-platform", storage_bytes=3 * 2**29) for it in "ab"]
+    narrow, wide = (text_of(report_of(*items), width) for width in (80, 200))
+    assert "team-a" not in narrow and "team-a" in wide and narrow.count("1.5Gi") == wide.count("1.5Gi") == 2
+
+
+MIXED = (
+    item("a"),
+    item("b"),
+    item("data", "PersistentVolumeClaim", "pr-7", claims=(DATA,)),
+    item("deny", "NetworkPolicy"),
+    item("allow", "NetworkPolicy"),
+    item("pr-7", "Namespace", None, claims=(DATA,)),
+    item("sh.helm.release.v1.web.v1", release="web"),
+    item("young", "Namespace", None, "pending", claims=(VolumeClaim("young", "data", 2**40),)),
+)
+
+
+@pytest.mark.parametrize("render", [text_of, markdown])
+def test_the_totals_put_first_what_cannot_be_undone_and_count_a_claim_once(render):
+    text = " ".join(render(report_of(*MIXED)).split())
+    final = "Due, and cannot be undone: 1 Namespace (pr-7); 1 Helm release (shop/web); 1Ti of storage in 1 claim."
+    assert text.index(final) < text.index("Also due: 2 Secrets, 2 NetworkPolicies, 1 PersistentVolumeClaim.")
+
+
+def test_the_question_names_what_cannot_be_undone():
+    asked = "Delete 7 objects (including 1 Namespace, 1 Helm release, 1Ti of storage in 1 claim)?"
+    assert question(report_of(*MIXED), 7) == asked
+
+
+def test_the_question_says_when_only_a_batch_goes():
+    assert question(report_of(*MIXED), 2) == "Delete 2 of the 7 objects that are due?"
+
+
+def test_what_is_unchecked_takes_one_line_and_has_its_place_in_markdown():
+    report = report_of(unchecked=[Unchecked(f"widgets{n}.example.com", "dependents", "no right") for n in range(40)])
+    [line] = [line for line in text_of(report).splitlines() if "widgets" in line]
+    assert line.startswith("Unchecked") and len(line) <= 80
+    assert text_of(report, verbose=True).count("no right") == markdown(report).count("no right") == 40
+
+
+@pytest.mark.parametrize(
+    ("quantity", "size", "words"),
+    [
+        ("1Ti", 2**40, "1Ti"),
+        ("1.5Gi", 3 * 2**29, "1.5Gi"),
+        ("500M", 500_000_000, "476.8Mi"),
+        ("1e3", 1000, "1000B"),
+        ("1E", 10**18, "888.2Pi"),
+        ("1200m", 2, "2B"),
+        (2048, 2048, "2Ki"),
+        ("9e99Ei", 2**63 - 1, "8Ei"),
+    ],
+)
+def test_sizes(quantity, size, words):
+    assert parse_size(quantity) == size and size_in_words(size) == words
+
+
+@pytest.mark.parametrize(
+    "quantity", ["", "1GB", "-1Gi", "Gi", "1 Gi", "9" * 5000, None, True, ["1Gi"]], ids=lambda it: str(it)[:9]
+)
+def test_what_is_no_size(quantity):
+    assert parse_size(quantity) is None
