@@ -40,7 +40,7 @@ class _Identified(msgspec.Struct, rename="camel"):
 def name_for(obj: Object) -> str:
     """A file's name may have 255 bytes, with room for a note's ending. The UID and version keep it unique."""
     kind, name = obj.resource.kind.lower()[:50], quote(obj.name[:60], safe="")[:80]
-    ending = quote(f"{obj.uid}.{obj.version}", safe="")[-80:]
+    ending = quote(f"{obj.uid}.{obj.resource_version}", safe="")[-80:]
     return f"{quote(obj.home or '_cluster', safe='')}/{kind}.{name}.{ending}{SUFFIX}"
 
 

@@ -63,5 +63,5 @@ class Backup(NamedTuple):
     @property
     def age(self) -> tuple[float, int, str]:
         """Sorts the oldest first. Within one second, the resourceVersion tells which is newer."""
-        version = self.deleted.obj.version
+        version = self.deleted.obj.resource_version
         return self.heading.time.timestamp(), len(version), version

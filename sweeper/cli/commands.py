@@ -26,11 +26,11 @@ def _begin(options: dict[str, Any]) -> Flags:
     return given
 
 
-def _sweep_cluster(given: Flags, job: Literal["SWEEP", "BACKFILL", "REMOVE_FINALIZERS"]) -> None:
+def _sweep_cluster(given: Flags, pipeline: Literal["SWEEP", "BACKFILL", "REMOVE_FINALIZERS"]) -> None:
     from sweeper.cli.sweep_cluster import ClusterCommand
     from sweeper.decide import pipelines
 
-    sys.exit(ClusterCommand(given, getattr(pipelines, job)).carry_out())
+    sys.exit(ClusterCommand(given, getattr(pipelines, pipeline)).carry_out())
 
 
 @click.group(

@@ -13,7 +13,7 @@ from sweeper.model.plan import Limits
 from sweeper.plan.planner import Planner
 from sweeper.plan.remarks import pointer_to_scan
 from sweeper.plan.snapshot import Snapshot
-from sweeper.writes.report_builder import Standing
+from sweeper.writes.report_builder import ReportBuilder
 
 
 def plan_files(flags: Flags) -> int:
@@ -30,6 +30,6 @@ def plan_files(flags: Flags) -> int:
     deadline = from_flags.start_clock(flags)
     planner = Planner(Snapshot(files, deadline.clock), settings, deadline, flags.at)
     plan = planner.plan(pipelines.SWEEP, Limits(flags.max_deletions, flags.batch, wait=flags.wait))
-    report = replace(Standing(plan).report(dry_run=True, cluster=None), warnings=files.warnings)
+    report = replace(ReportBuilder(plan).report(dry_run=True, cluster=None), warnings=files.warnings)
     report = replace(report, notices=[*report.notices, *pointer_to_scan(report)])
     return output.finish(report, flags, time.monotonic() - started)

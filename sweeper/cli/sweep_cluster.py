@@ -14,7 +14,7 @@ from sweeper.cli import from_flags, logs, output, prompt
 from sweeper.cli.connection import Connection
 from sweeper.cli.flags import Flags
 from sweeper.decide import pipelines
-from sweeper.decide.parts import Job
+from sweeper.decide.parts import Pipeline
 from sweeper.decide.world import Settings
 from sweeper.explain.deleted_by import about_namespaces
 from sweeper.kube.api import Api
@@ -28,20 +28,20 @@ from sweeper.notify.routing import failing_routes
 from sweeper.plan.remarks import foreign_policies, pointer_to_scan
 from sweeper.sweep.sweep import Options, Sweep
 from sweeper.system.files import read_report
-from sweeper.writes.report_builder import Standing
+from sweeper.writes.report_builder import ReportBuilder
 
 log = logging.getLogger(__name__)
 
 
 class ClusterCommand:
-    def __init__(self, flags: Flags, job: Job) -> None:
+    def __init__(self, flags: Flags, pipeline: Pipeline) -> None:
         """Checks all that can be checked without the cluster."""
-        self._flags, self._job, self._started = flags, job, time.monotonic()
+        self._flags, self._pipeline, self._started = flags, pipeline, time.monotonic()
         self._asks = not (flags.yes or flags.dry_run)
         if self._asks and not (sys.stdin and sys.stdin.isatty()):
             raise UsageError("there is no terminal to ask on: pass --yes to go ahead, or --dry-run to only look")
         self._config = from_flags.ConfigSource(flags)
-        if job is pipelines.SWEEP and not flags.dry_run:
+        if pipeline is pipelines.SWEEP and not flags.dry_run:
             for entry in self._config.unresolved.notify:
                 notifier_for(entry.format, entry.url_from_env).check()
         if flags.backup_keep and not flags.backup_dir:
@@ -76,14 +76,16 @@ class ClusterCommand:
                 sweep = self._plan(connection, shown)
         except (ClusterError, Stopped) as error:
             nothing = Plan(datetime.now(UTC).replace(microsecond=0), {}, Gaps(stopped=str(error)))
-            return self._finish(Standing(nothing).report(dry_run=bool(flags.dry_run), cluster=self._swept), table=False)
+            return self._finish(
+                ReportBuilder(nothing).report(dry_run=bool(flags.dry_run), cluster=self._swept), table=False
+            )
         if flags.dry_run != "client":
             with output.progress("Sweeping", lambda: len(sweep.outcomes.removed), len(sweep.plan.doomed), flags):
                 sweep.carry_out(connection.senders)
         elif sweep.clock_problem:
             log.warning(sweep.clock_problem)
         report = sweep.conclude(sweep.report(dry_run=bool(flags.dry_run), cluster=self._swept))
-        if flags.dry_run and self._job is pipelines.SWEEP:
+        if flags.dry_run and self._pipeline is pipelines.SWEEP:
             report = replace(report, notices=[*report.notices, *pointer_to_scan(report)])
         return self._finish(report)
 
@@ -94,10 +96,10 @@ class ClusterCommand:
             flags.concurrency, bool(flags.dry_run), not flags.no_events, self._backups, flags.backup_keep, flags.at
         )
         with output.progress("Reading", lambda: api.requests.total(), None, flags):
-            return Sweep(api, connection.deadline, self._job, self._settings, limits, options)
+            return Sweep(api, connection.deadline, self._pipeline, self._settings, limits, options)
 
     def _add_notices(self, sweep: Sweep) -> None:
-        if self._job is not pipelines.SWEEP or sweep.plan.gaps.stopped:
+        if self._pipeline is not pipelines.SWEEP or sweep.plan.gaps.stopped:
             return
         with suppress(Stopped):  # The plan is worth more than these.
             if self._asks or self._flags.dry_run:  # They cost a request, which an unattended pass is spared.

@@ -7,9 +7,9 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from sweeper.decide.cascade.removals import claims_with
-from sweeper.decide.expiry import Claim
+from sweeper.decide.expiry import Expiry
 from sweeper.decide.ownership import owner_of
-from sweeper.decide.world import World, together
+from sweeper.decide.world import World, gather
 from sweeper.model import keys
 from sweeper.model.objects import Object, field
 from sweeper.model.report import Item, VolumeClaim
@@ -20,16 +20,16 @@ from sweeper.model.verdict import Finding, Removal, Teardown, Verdict
 R = TypeVar("R", bound=Removal)
 
 
-def with_details(verdict: Verdict, claim: Claim | None, world: World) -> Verdict:
+def with_details(verdict: Verdict, expiry: Expiry | None, world: World) -> Verdict:
     """It looks for storage only with what is on its way out, so a quiet pass pays just for the Namespaces."""
     obj, item = verdict.obj, verdict.item
-    if not (item and claim):
+    if not (item and expiry):
         return verdict
     if verdict.removal:
         removal = _detailed(verdict.removal, world)
         return replace(verdict, item=removal.item, removal=removal)
     if _is_warned(verdict, item):
-        item = _with(item, obj, owner_of(obj, world), claims_with(_what_will_go(obj, item, claim, world), world))
+        item = _with(item, obj, owner_of(obj, world), claims_with(_what_will_go(obj, item, expiry, world), world))
         edits = [replace(it, warning=replace(it.warning, item=item)) if it.warning else it for it in verdict.edits]
         return replace(verdict, item=item, edits=tuple(edits))
     owner = owner_of(obj, world)
@@ -44,7 +44,7 @@ def size_of(claim: Object) -> int | None:
 
 def _detailed(removal: Removal, world: World) -> Removal:
     if isinstance(removal, Teardown):
-        targets = tuple(together(lambda target: _with_own(target, world), removal.targets))
+        targets = tuple(gather(lambda target: _with_own(target, world), removal.targets))
         release = removal.release and _with_own(removal.release, world)
         return replace(_with_own(removal, world), targets=targets, release=release)
     return _with_own(removal, world)
@@ -68,9 +68,9 @@ def _is_warned(verdict: Verdict, item: Item) -> bool:
     return any(edit.warning for edit in verdict.edits) or bool(recorded and recorded == rfc3339(item.expires_at))
 
 
-def _what_will_go(obj: Object, item: Item, claim: Claim, world: World) -> Object | Removal:
+def _what_will_go(obj: Object, item: Item, expiry: Expiry, world: World) -> Object | Removal:
     """A release's record names its members. A teardown's targets are not known before its conditions are met."""
-    if item.release and claim.remove:
+    if item.release and expiry.remove:
         with suppress(Finding):
-            return claim.remove(obj, item, world)
+            return expiry.remove(obj, item, world)
     return obj

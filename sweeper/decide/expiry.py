@@ -17,7 +17,7 @@ from sweeper.model.verdict import Check, Finding, Removal
 Remove = Callable[[Object, Item, World], Removal]
 
 
-class Claim(msgspec.Struct, frozen=True):
+class Expiry(msgspec.Struct, frozen=True):
     source: str
     """The item's `source` in the report."""
     origin: str
@@ -40,8 +40,8 @@ class Claim(msgspec.Struct, frozen=True):
     """For `explain`: what else must hold before the object goes, each with its result."""
 
 
-NO_ITEM = Claim("", "")
-"""The claim that leaves an object out of the report, and keeps later sources from claiming it."""
+NO_ITEM = Expiry("", "")
+"""The expiry that leaves an object out of the report, and keeps later sources from claiming it."""
 
 
 def counted_from_renewal(obj: Object, world: World, lifetime: timedelta, *starts: datetime | None) -> datetime:

@@ -15,7 +15,7 @@ from sweeper.config.expression import (
     document,
     unless_failed,
 )
-from sweeper.decide.world import World, remembered
+from sweeper.decide.world import World, cached
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.report import Unchecked
@@ -54,7 +54,7 @@ def evaluate(
     try:
         return expression.value(obj, now)
     except NeedsLookup:
-        return unless_failed(world.once((expression, obj.key, obj.version, now), with_lookups))
+        return unless_failed(world.once((expression, obj.key, obj.resource_version, now), with_lookups))
 
 
 def namespace_of(obj: Object, world: World) -> Object:
@@ -62,13 +62,13 @@ def namespace_of(obj: Object, world: World) -> Object:
     return obj if obj.is_namespace else unless_failed(_namespace(world, obj.namespace))
 
 
-@remembered
+@cached
 def all_namespaces(world: World) -> dict[str, Object] | Unknown:
     found = world.ask(Query(world.catalog.named(NAMESPACES), full=True))
     return found if isinstance(found, Unknown) else {it.name: it for it in found}
 
 
-@remembered
+@cached
 def _namespace(world: World, name: str) -> Object | ExpressionError:
     resource = world.catalog.named(NAMESPACES)
     listed = all_namespaces(world) if world.scope.namespaces is None else None

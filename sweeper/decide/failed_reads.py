@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sweeper.decide.world import World, remembered
+from sweeper.decide.world import World, cached
 from sweeper.model.lookup import Unknown
 from sweeper.model.report import Unchecked
 from sweeper.model.resources import Resource
@@ -20,7 +20,7 @@ def excuse(world: World, check: str, unread: Iterable[tuple[Resource, Unknown]])
     return _excuse(world, check, frozenset(unread))
 
 
-@remembered
+@cached
 def _excuse(world: World, check: str, unread: frozenset[tuple[Resource, Unknown]]) -> list[tuple[Resource, Unknown]]:
     holding = []
     for resource, answer in sorted(unread, key=lambda it: (it[0].name, it[1].message)):

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 from sweeper.decide import guards
 from sweeper.decide.deletion import deletion, propagation_policy
 from sweeper.decide.details import with_details
-from sweeper.decide.expiry import NO_ITEM, Claim, postponed, require_well_placed
+from sweeper.decide.expiry import NO_ITEM, Expiry, postponed, require_well_placed
 from sweeper.decide.guards import cascade, extension
-from sweeper.decide.parts import Job
+from sweeper.decide.parts import Pipeline
 from sweeper.decide.terminating import terminating
 from sweeper.decide.world import Missing, World
 from sweeper.model.errors import unforeseen
@@ -33,8 +33,8 @@ class Round(NamedTuple):
     needs: set[Query[Any]]
 
 
-def candidates(job: Job, world: World) -> Candidates:
-    answers = world.ask_all(dict.fromkeys(query for part in job.parts for query in part.searches(world)))
+def candidates(pipeline: Pipeline, world: World) -> Candidates:
+    answers = world.ask_all(dict.fromkeys(query for part in pipeline.parts for query in part.searches(world)))
     readable = [answer for answer in answers if not isinstance(answer, Unknown)]
     found: dict[str, Object] = {}
     for answer in readable:
@@ -45,14 +45,14 @@ def candidates(job: Job, world: World) -> Candidates:
     return Candidates(list(found.values()), bool(answers) and not readable)
 
 
-def decide(objects: Iterable[Object], job: Job, world: World) -> Round:
+def decide(objects: Iterable[Object], pipeline: Pipeline, world: World) -> Round:
     """Verdicts for the objects that can have one now, and the lookups that the others need."""
     result = Round([], [], set())
     needs: set[frozenset[Query[Any]]] = set()  # Many objects lack the very same lookups.
     for obj in objects:
         world.read_at = math.inf
         try:
-            result.verdicts.append(judge(obj, job, world))
+            result.verdicts.append(judge(obj, pipeline, world))
         except Missing as missing:
             result.undecided.append(obj)
             needs.add(missing.queries)
@@ -65,27 +65,27 @@ def decide(objects: Iterable[Object], job: Job, world: World) -> Round:
     return result
 
 
-def judge(obj: Object, job: Job, world: World) -> Verdict:
+def judge(obj: Object, pipeline: Pipeline, world: World) -> Verdict:
     in_scope = world.scope.covers(obj)
-    claim = claim_on(obj, job, world) if in_scope else None
-    verdict = _verdict(obj, claim, world) if claim else Verdict(obj)
-    editors = (*job.editors, *job.reaching_editors) if in_scope else job.reaching_editors
+    expiry = expiry_of(obj, pipeline, world) if in_scope else None
+    verdict = _verdict(obj, expiry, world) if expiry else Verdict(obj)
+    editors = (*pipeline.editors, *pipeline.reaching_editors) if in_scope else pipeline.reaching_editors
     edits = tuple([edit for editor in editors for edit in editor.edits(verdict, world)])
     # The lookups for the details come after `read_at` is taken, since no write rests on them.
     decided = Verdict(obj, verdict.item, verdict.finding, verdict.removal, edits, world.read_at, world.now)
-    return with_details(decided, claim, world)
+    return with_details(decided, expiry, world)
 
 
-def claim_on(obj: Object, job: Job, world: World) -> Claim | None:
+def expiry_of(obj: Object, pipeline: Pipeline, world: World) -> Expiry | None:
     """The first source with something to say wins."""
-    for source in job.sources:
-        if claim := source.claim(obj, world):
-            return None if claim is NO_ITEM else claim
+    for source in pipeline.sources:
+        if expiry := source.expiry(obj, world):
+            return None if expiry is NO_ITEM else expiry
     return None
 
 
-def _verdict(obj: Object, claim: Claim, world: World) -> Verdict:
-    deadline, finding = claim.deadline, claim.finding
+def _verdict(obj: Object, expiry: Expiry, world: World) -> Verdict:
+    deadline, finding = expiry.deadline, expiry.finding
     try:
         deadline = postponed(obj, world, deadline)
         propagation_policy(obj)
@@ -94,24 +94,24 @@ def _verdict(obj: Object, claim: Claim, world: World) -> Verdict:
         deadline = extension.if_near(obj, world, deadline)
     except Finding as doubt:
         deadline, finding = deadline if doubt.state == "held" else None, finding or doubt
-    ttl = claim.ttl and clip(claim.ttl, _LONGEST_TTL)
+    ttl = expiry.ttl and clip(expiry.ttl, _LONGEST_TTL)
     remark = "" if deadline else "it never expires"
     item = Item(
-        *identity(obj), claim.source, ttl, deadline, "pending", "NotExpired", remark,
-        claim.parent, claim.release, obj.file,
+        *identity(obj), expiry.source, ttl, deadline, "pending", "NotExpired", remark,
+        expiry.parent, expiry.release, obj.file,
     )  # fmt: skip
     try:
         if obj.terminating_since:
-            if not claim.finish:
+            if not expiry.finish:
                 raise terminating(obj, world)
-            removal = claim.finish(obj, item, world)
+            removal = expiry.finish(obj, item, world)
         elif finding:
             raise finding
         # The server's time is rounded down to the second, so at the deadline it is in truth past it.
         elif deadline is None or world.now < deadline:
             return Verdict(obj, item)
         else:
-            removal = (claim.remove or _delete)(obj, item.with_state("due", "TTLExpired", ""), world)
+            removal = (expiry.remove or _delete)(obj, item.with_state("due", "TTLExpired", ""), world)
             removal = cascade.cleared(removal, world)
     except Finding as not_due:
         return Verdict(obj, not_due.on(item), not_due.with_traceback(None))

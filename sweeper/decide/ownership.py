@@ -4,9 +4,9 @@ from contextlib import suppress
 from itertools import product
 from typing import Any, NamedTuple
 
-from sweeper.decide.world import Missing, World, remembered
+from sweeper.decide.world import Missing, World, cached
 from sweeper.model import keys
-from sweeper.model.lookup import Digest, Query, Unknown
+from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.resources import NAMESPACES
 from sweeper.model.text import clip
@@ -38,10 +38,10 @@ def namespaces_query(world: World) -> Query[Any]:
         return _Owned(namespace.name, owner) if (owner := _named_on(namespace)) else None
 
     resource = world.catalog.named(NAMESPACES)
-    return Query(resource, digest=Digest("candidates and owners", keep), optional=not scope.places(resource))
+    return Query(resource, projection=Projection("candidates and owners", keep), optional=not scope.places(resource))
 
 
-@remembered
+@cached
 def _owner(world: World, name: str) -> str | None:
     resource = world.catalog.named(NAMESPACES)
     for full, optional in product((False, True), repeat=2):  # however another decision asked for it
@@ -52,7 +52,7 @@ def _owner(world: World, name: str) -> str | None:
     return _named_on(namespace) if namespace else None
 
 
-@remembered
+@cached
 def _owners(world: World) -> dict[str, str | None]:
     answer = world.ask(namespaces_query(world))
     listed = () if isinstance(answer, Unknown) else answer

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from sweeper.decide.expiry import Claim
+from sweeper.decide.expiry import Expiry
 from sweeper.decide.world import World
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
@@ -15,8 +15,8 @@ from sweeper.model.verdict import Edit, Finding, Verdict
 class Source:
     """Gives objects a deadline."""
 
-    claim: Callable[[Object, World], Claim | None]
-    """None leaves the object to the next source. A bad value goes into the claim's `finding`, and is not raised."""
+    expiry: Callable[[Object, World], Expiry | None]
+    """None leaves the object to the next source. A bad value goes into the expiry's `finding`, and is not raised."""
     marks: tuple[str, ...]
     """The labels, annotations and finalizers that carry its deadline. A restore drops them."""
     advice: Mapping[str, str]
@@ -52,7 +52,7 @@ class Editor:
     searches: Callable[[World], Iterable[Query]] = lambda world: ()
 
 
-class Job(NamedTuple):
+class Pipeline(NamedTuple):
     """What a command does with the objects in scope."""
 
     sources: tuple[Source, ...] = ()

@@ -9,14 +9,14 @@ from sweeper.decide.editors import (
     strip_finalizers,
     warnings,
 )
-from sweeper.decide.parts import Job
+from sweeper.decide.parts import Pipeline
 from sweeper.decide.sources import compat, conditional_ttl, finalizer, helm, label, rules
 
-SWEEP = Job(
+SWEEP = Pipeline(
     # In order of precedence.
     sources=(conditional_ttl.SOURCE, finalizer.SOURCE, helm.SOURCE, label.SOURCE, compat.SOURCE, rules.SOURCE),
     editors=(conditional_status.EDITOR, rule_marks.EDITOR, finalizers.EDITOR, warnings.EDITOR, backfill_labels.EDITOR),
     reaching_editors=(backfill_append.EDITOR,),
 )
-BACKFILL = Job(editors=(backfill_labels.EDITOR,), reaching_editors=(backfill_append.EDITOR,))
-REMOVE_FINALIZERS = Job(editors=(strip_finalizers.EDITOR,))
+BACKFILL = Pipeline(editors=(backfill_labels.EDITOR,), reaching_editors=(backfill_append.EDITOR,))
+REMOVE_FINALIZERS = Pipeline(editors=(strip_finalizers.EDITOR,))

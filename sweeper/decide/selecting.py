@@ -2,14 +2,14 @@
 
 from sweeper.config.selection import ALL_KINDS, HELM, Selection
 from sweeper.decide.expressions import NAME_LABEL, namespace_of
-from sweeper.decide.world import World, remembered
+from sweeper.decide.world import World, cached
 from sweeper.model.helm import RECORDS
 from sweeper.model.objects import Object
 from sweeper.model.resources import SECRETS, Resource
 from sweeper.model.selector import Selector
 
 
-@remembered
+@cached
 def kinds_of(world: World, entry: Selection) -> list[Resource]:
     if entry.names(ALL_KINDS):
         return namespaced_kinds(world)
@@ -21,7 +21,7 @@ def namespaced_kinds(world: World) -> list[Resource]:
     return [it for it in world.catalog.sweepable if it.namespaced and it.name != "events"]
 
 
-@remembered
+@cached
 def selector_of(world: World, entry: Selection) -> Selector:
     return entry.selector & RECORDS if entry.names(HELM) else entry.selector
 

@@ -8,7 +8,7 @@ from datetime import datetime
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from sweeper.config.schema import Config
-from sweeper.model.lookup import Answer, Digest, Query, Reading, T, Unknown
+from sweeper.model.lookup import Answer, Projection, Query, Reading, T, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.report import Unchecked
 from sweeper.model.resources import NAMESPACES, Catalog, Resource
@@ -126,7 +126,7 @@ class World:
         selector: Selector = EVERYTHING,
         *,
         full: bool = False,
-        only: Digest[bool] | None = None,
+        only: Projection[bool] | None = None,
     ) -> list[Query]:
         """The lists that find a resource's candidates. `only` is a test for what the server cannot filter."""
         scope = self.scope
@@ -134,12 +134,15 @@ class World:
         def keep(obj: Object) -> Object | None:
             return obj if scope.covers(obj) and (only is None or only.reduce(obj)) else None
 
-        digest = Digest(("candidates", only), keep)
+        projection = Projection(("candidates", only), keep)
         selector &= scope.selector
-        return [Query(resource, place, selector=selector, full=full, digest=digest) for place in scope.places(resource)]
+        return [
+            Query(resource, place, selector=selector, full=full, projection=projection)
+            for place in scope.places(resource)
+        ]
 
 
-def remembered(function: Callable[Concatenate[World, P], R]) -> Callable[Concatenate[World, P], R]:
+def cached(function: Callable[Concatenate[World, P], R]) -> Callable[Concatenate[World, P], R]:
     """Makes a function run once per World for the same arguments. It takes no keywords."""
 
     def recall(world: World, /, *args: P.args, **kwargs: P.kwargs) -> R:
@@ -148,7 +151,7 @@ def remembered(function: Callable[Concatenate[World, P], R]) -> Callable[Concate
     return recall
 
 
-def together(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
+def gather(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """The result for each item. If lookups are missing, it raises for those of all the items, not only the first."""
     results = []
     needs: set[frozenset[Query[Any]]] = set()  # Many items lack the very same lookups.

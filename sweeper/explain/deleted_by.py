@@ -12,9 +12,9 @@ from sweeper.decide.expiry import postponed
 from sweeper.decide.guards import protected
 from sweeper.decide.guards.extension import extended_until
 from sweeper.decide.helm import releases
-from sweeper.decide.judge import claim_on
+from sweeper.decide.judge import expiry_of
 from sweeper.decide.pipelines import SWEEP
-from sweeper.decide.world import World, together
+from sweeper.decide.world import World, gather
 from sweeper.model import keys
 from sweeper.model.helm import RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, is_release_name
 from sweeper.model.lookup import Query, Unknown
@@ -29,7 +29,7 @@ from sweeper.model.verdict import Finding
 Role = Literal["Namespace", "Helm release", "owner", "teardown"]
 
 
-class Carrier(NamedTuple):
+class Deleter(NamedTuple):
     obj: Object
     role: Role
     deadline: datetime
@@ -37,7 +37,7 @@ class Carrier(NamedTuple):
     """It deletes the object by name, so the object's own `sweeper/keep-until` holds it."""
 
 
-def carriers(obj: Object, world: World) -> list[Carrier]:
+def carriers(obj: Object, world: World) -> list[Deleter]:
     """The object's carriers that have a deadline, the soonest first."""
     found, seen, line = [], {obj.key}, [obj]
     for below in line:
@@ -47,15 +47,15 @@ def carriers(obj: Object, world: World) -> list[Carrier]:
                 line.append(above)
                 if deadline := deadline_of(above, world):
                     by_name = below is obj and role in ("Helm release", "teardown")
-                    found.append(Carrier(above, role, deadline, by_name))
+                    found.append(Deleter(above, role, deadline, by_name))
     return sorted(found, key=lambda it: it.deadline)
 
 
 def deadline_of(obj: Object, world: World) -> datetime | None:
     """The object's deadline, also for someone without the config. None if it has none, or an unreadable one."""
     with suppress(Finding, ValueError):
-        if claim := claim_on(obj, SWEEP, world):
-            own = claim.deadline
+        if expiry := expiry_of(obj, SWEEP, world):
+            own = expiry.deadline
         else:
             own = None if world.config.rules else parse_label_time(obj.labels.get(keys.EXPIRES, ""))
         if deadline := postponed(obj, world, own):
@@ -76,7 +76,7 @@ def as_target(obj: Object) -> str:
 def about_namespaces(world: World) -> list[str]:
     """For a plan of some namespaces, which has no item for those themselves: when each goes, or that it is missing."""
     names = world.scope.namespaces or ()
-    return [it for sentences in together(lambda name: _about_namespace(name, world), names) for it in sentences]
+    return [it for sentences in gather(lambda name: _about_namespace(name, world), names) for it in sentences]
 
 
 def _about_namespace(name: str, world: World) -> list[str]:

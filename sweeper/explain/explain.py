@@ -8,16 +8,16 @@ from msgspec.structs import replace
 
 from sweeper.decide import guards
 from sweeper.decide.cascade.removals import everything_with
-from sweeper.decide.cascade.tree import Tree
-from sweeper.decide.expiry import Claim, renewed_at
+from sweeper.decide.cascade.tree import Cascade
+from sweeper.decide.expiry import Expiry, renewed_at
 from sweeper.decide.guards import cascade, extension
 from sweeper.decide.helm import releases
 from sweeper.decide.helm.record import named, record_of
-from sweeper.decide.judge import claim_on, judge
+from sweeper.decide.judge import expiry_of, judge
 from sweeper.decide.parts import Guard
 from sweeper.decide.pipelines import SWEEP
 from sweeper.decide.world import World
-from sweeper.explain.deleted_by import Carrier, as_target, carriers, deadline_of, name_of
+from sweeper.explain.deleted_by import Deleter, as_target, carriers, deadline_of, name_of
 from sweeper.explain.explanation import Branch, Explanation, GoesWith
 from sweeper.model import keys
 from sweeper.model.lookup import Query, Seen
@@ -45,9 +45,9 @@ class _Outlook(NamedTuple):
 
 
 def explain(obj: Object, world: World) -> Explanation:
-    verdict, claim = judge(obj, SWEEP, world), claim_on(obj, SWEEP, world)
-    item, outlook = verdict.item, _outlook(verdict, claim, world)
-    deadline = [f"from {claim.origin}", *_dates(obj, world)] if claim else _why_no_deadline(obj, world)
+    verdict, expiry = judge(obj, SWEEP, world), expiry_of(obj, SWEEP, world)
+    item, outlook = verdict.item, _outlook(verdict, expiry, world)
+    deadline = [f"from {expiry.origin}", *_dates(obj, world)] if expiry else _why_no_deadline(obj, world)
     # A pass looks for a Namespace's extension only near the deadline, but its owner wants to know today.
     if item and item.state == "pending" and obj.is_namespace:
         item = replace(item, expires_at=deadline_of(obj, world) or item.expires_at)
@@ -68,7 +68,7 @@ def explain(obj: Object, world: World) -> Explanation:
         deadline=deadline,
         goes_with=goes_with,
         guards=[_guard(guard, obj, item, outlook.hold, world) for guard in guards.ALL],
-        conditions=claim.conditions() if claim and not obj.terminating_since else [],
+        conditions=expiry.conditions() if expiry and not obj.terminating_since else [],
         takes_along=[it.object for it in branches],
         tree=branches,
         unsearched=sorted({resource.name for resource, _ in tree.unread}),
@@ -77,12 +77,12 @@ def explain(obj: Object, world: World) -> Explanation:
     )
 
 
-def _outlook(verdict: Verdict, claim: Claim | None, world: World) -> _Outlook:
+def _outlook(verdict: Verdict, expiry: Expiry | None, world: World) -> _Outlook:
     obj, item, removal = verdict.obj, verdict.item, None
-    if verdict.removal or not (item and claim and item.state in ("pending", "waiting", "held")):
+    if verdict.removal or not (item and expiry and item.state in ("pending", "waiting", "held")):
         return _Outlook(verdict.removal)
     try:
-        if remove := claim.preview or claim.remove:
+        if remove := expiry.preview or expiry.remove:
             removal = remove(obj, item, world)
         elif hold := guards.first_hold(obj, world):
             raise hold
@@ -123,7 +123,7 @@ def _why_no_deadline(obj: Object, world: World) -> list[str]:
     return near_misses or [f"it has no label {keys.TTL}, and no rule matches it"]
 
 
-def _obstacle(carrier: Carrier, world: World) -> tuple[str | None, bool]:
+def _obstacle(carrier: Deleter, world: World) -> tuple[str | None, bool]:
     """What may keep a carrier from going, and whether it is held."""
     if carrier.role == "Helm release" and not world.config.helm_releases:
         return "only if the sweeper's config has helmReleases: true", False
@@ -134,14 +134,14 @@ def _obstacle(carrier: Carrier, world: World) -> tuple[str | None, bool]:
     hold = (
         verdict.finding
         or guards.first_hold(carrier.obj, world, lasting)
-        or _outlook(verdict, claim_on(carrier.obj, SWEEP, world), world).hold
+        or _outlook(verdict, expiry_of(carrier.obj, SWEEP, world), world).hold
     )
     if hold and hold.state in ("held", "invalid") and hold.reason not in _UNREAD:
         return f"but as things are, that is {hold.state}: {hold.message}", True
     return None, False
 
 
-def _branches(tree: Tree) -> Iterator[Branch]:
+def _branches(tree: Cascade) -> Iterator[Branch]:
     """Depth first, and without recursion, since a chain of owners can be long."""
     waiting = [(tree.root, 0)]
     while waiting:
@@ -165,7 +165,7 @@ def _guard(guard: Guard, obj: Object, item: Item | None, outlook: Finding | None
     return Check(hold.reason, "holds", hold.message) if hold else Check(guard.name, "passes")
 
 
-def _way_to_postpone(carrier: Carrier) -> str:
+def _way_to_postpone(carrier: Deleter) -> str:
     extend = command("sweeper", "extend", as_target(carrier.obj), "1d", namespace=carrier.obj.namespace)
     return f"To postpone its {carrier.role}: {extend}"
 

@@ -72,7 +72,7 @@ class Cluster:
     def read(self, queries: Sequence[Query[T]]) -> list[Reading[T]]:
         neighbours = defaultdict(list)
         for query in queries:
-            if query.name and not query.digest and not (query.full and query.resource.name == SECRETS):
+            if query.name and not query.projection and not (query.full and query.resource.name == SECRETS):
                 neighbours[replace(query, name=None)].append(query)
         crowds = [crowd for crowd in neighbours.values() if len(crowd) >= _CROWD]
         readings = dict(chain.from_iterable(self.api.workers.each(self._glance, crowds)))
@@ -200,6 +200,6 @@ def _reduced(query: Query[Any], encoded: Iterable[Any]) -> list[Any]:
         # An aggregated API may ignore the selector.
         if query.name is None and query.selector.text and not query.selector.matches(obj.labels):
             continue
-        if (value := query.digest.reduce(obj) if query.digest else obj) is not None:
+        if (value := query.projection.reduce(obj) if query.projection else obj) is not None:
             kept.append(value)
     return kept

@@ -63,7 +63,9 @@ class Manifests:
         everywhere = query.namespace is None or not query.resource.namespaced
         for named in places.values() if everywhere else [places.get(query.namespace or "", {})]:
             for obj in named.values() if query.name is None else filter(None, [named.get(query.name)]):
-                if query.selector.matches(obj.labels) and (kept := query.digest.reduce(obj) if query.digest else obj):
+                if query.selector.matches(obj.labels) and (
+                    kept := query.projection.reduce(obj) if query.projection else obj
+                ):
                     yield kept
 
     def _warn(self, where: str, message: str) -> None:

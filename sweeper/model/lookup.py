@@ -23,8 +23,8 @@ else:  # A type variable takes a default only from Python 3.13 on.
 
 
 @dataclass(frozen=True)
-class Digest(Generic[T]):
-    """Reduces each object as it is read, so that a list never sits in memory whole. Digests compare by `purpose`."""
+class Projection(Generic[T]):
+    """Keeps a small part of each object as it is read, so that a long list never sits in memory whole."""
 
     purpose: Hashable
     reduce: Callable[[Object], T | None] = field(compare=False)
@@ -32,7 +32,7 @@ class Digest(Generic[T]):
 
 
 class Query(msgspec.Struct, Generic[T], frozen=True, cache_hash=True):
-    """One lookup. It finds Objects, or what its digest makes of them."""
+    """One lookup. It finds Objects, or what its projection makes of them."""
 
     resource: Resource
     namespace: str | None = None
@@ -43,7 +43,7 @@ class Query(msgspec.Struct, Generic[T], frozen=True, cache_hash=True):
     """Whole objects, not only their metadata."""
     user: str | None = None
     """Whom to impersonate."""
-    digest: Digest[T] | None = None
+    projection: Projection[T] | None = None
     widen_at: int | None = None
     """When this many namespaces ask the same, one cluster-wide list is cheaper."""
     optional: bool = False
@@ -83,7 +83,7 @@ class Seen(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, query: Query, found: Iterable[Object]) -> "Seen":
-        return cls(query, frozenset((obj.uid, obj.version) for obj in found))
+        return cls(query, frozenset((obj.uid, obj.resource_version) for obj in found))
 
 
 class Reader(Protocol):

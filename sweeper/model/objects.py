@@ -44,7 +44,7 @@ class Object(msgspec.Struct, frozen=True, gc=False):
     """Empty for a cluster-scoped object, and for a manifest that names none."""
     name: str
     uid: str = ""
-    version: str = ""
+    resource_version: str = ""
     created: datetime | None = None
     terminating_since: datetime | None = None
     labels: dict[str, str] = {}

@@ -22,7 +22,7 @@ from sweeper.system.webhooks import Rejected
 from sweeper.writes.events import Event, Events
 from sweeper.writes.gate import Gate
 from sweeper.writes.outcomes import Outcomes
-from sweeper.writes.report_builder import Standing
+from sweeper.writes.report_builder import ReportBuilder
 
 log = logging.getLogger(__name__)
 
@@ -44,10 +44,10 @@ class NotifyStep:
         self._gate, self._outcomes, self._events, self._routes = gate, outcomes, events, routes
         self._context, self._workers, self._last_post = context, workers, last_post
 
-    def __call__(self, standing: Standing, now: datetime) -> None:
-        staying = [verdict for key, verdict in standing.verdicts.items() if not standing.is_deleted(key)]
+    def __call__(self, builder: ReportBuilder, now: datetime) -> None:
+        staying = [verdict for key, verdict in builder.verdicts.items() if not builder.is_deleted(key)]
         warnings = sorted(self._owed(staying), key=lambda it: it.warning.deadline)
-        items = standing.report(dry_run=False, cluster=None).items if self._routes.entries else []
+        items = builder.report(dry_run=False, cluster=None).items if self._routes.entries else []
         # Each entry has a thread of its own, so that a slow one delays no other.
         jobs: list[Callable[[], object]] = [
             partial(self._tell, number, warnings, items, now) for number in range(len(self._routes.entries))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sweeper.config.expression import ExpressionError
 from sweeper.config.notify import Notify
 from sweeper.decide.expressions import is_true
-from sweeper.decide.world import World, together
+from sweeper.decide.world import World, gather
 from sweeper.model.objects import Object
 from sweeper.model.text import counted
 from sweeper.model.verdict import Verdict
@@ -53,7 +53,7 @@ def routes(verdicts: Iterable[Verdict], world: World) -> Routes:
         for number, entry in choosy.items()
         if not events.isdisjoint(entry.events)
     ]
-    answers = together(lambda question: _answer(question[0], entries[question[1]], world), questions)
+    answers = gather(lambda question: _answer(question[0], entries[question[1]], world), questions)
     return Routes(entries, {(obj.key, number): it for (obj, number), it in zip(questions, answers, strict=True)})
 
 

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from sweeper.decide.guards.cascade import going_with
 from sweeper.decide.judge import candidates, decide
-from sweeper.decide.parts import Job
+from sweeper.decide.parts import Pipeline
 from sweeper.decide.world import Missing, Settings, World
 from sweeper.model.errors import as_sentence
 from sweeper.model.lookup import Query
@@ -45,20 +45,20 @@ class Planner:
         unchecked = tuple(sorted(self._unchecked | self._world.unchecked))
         return Gaps(self._snapshot.skipped({it.resource for it in unchecked}), unchecked, stopped, unfinished)
 
-    def plan(self, job: Job, limits: Limits) -> Plan:
+    def plan(self, pipeline: Pipeline, limits: Limits) -> Plan:
         """Whatever stops it, there is a plan of what was decided until then."""
         verdicts: list[Verdict] = []
         followers: list[Verdict] = []
         stopped = unfinished = None
         try:
-            found = self.settle(partial(candidates, job))
+            found = self.settle(partial(candidates, pipeline))
             if found.nothing_listable:
                 why = min(self._snapshot.skipped(), key=lambda it: (it.resource != "configmaps", it), default=None)
                 unfinished = f"nothing in scope could be listed{f': {why.message}' if why else ''}"
-            for verdict in self.verdicts(found.objects, job):
+            for verdict in self.verdicts(found.objects, pipeline):
                 if verdict.item or verdict.edits:
                     verdicts.append(verdict)
-            verdicts, followers = self._taken_together(verdicts, job, limits)
+            verdicts, followers = self._taken_together(verdicts, pipeline, limits)
         except Exception as error:
             stopped = as_sentence(error)
         return make_plan(self.now, verdicts, limits, self.gaps(stopped, unfinished), followers)
@@ -70,15 +70,17 @@ class Planner:
             except Missing as missing:
                 self._fetch(missing.queries)
 
-    def verdicts(self, objects: Sequence[Object], job: Job, leaving: frozenset[str] = frozenset()) -> Iterator[Verdict]:
+    def verdicts(
+        self, objects: Sequence[Object], pipeline: Pipeline, leaving: frozenset[str] = frozenset()
+    ) -> Iterator[Verdict]:
         """Users that are in `leaving`, or go with something in it, are disregarded."""
         world = self._new_world(self._world, leaving) if leaving else self._world
-        undecided = yield from self._round(objects, job, world)
+        undecided = yield from self._round(objects, pipeline, world)
         # Objects of one kind and namespace mostly need the same lookups, so one of each goes ahead to ask for them.
         ahead = {(obj.resource, obj.namespace): obj for obj in undecided}
         for group in ([*ahead.values()], [obj for obj in undecided if ahead[obj.resource, obj.namespace] is not obj]):
             while group:
-                group = yield from self._round(group, job, world)
+                group = yield from self._round(group, pipeline, world)
         self._unchecked |= world.unchecked
         self._sharing |= world.sharing
 
@@ -92,18 +94,22 @@ class Planner:
             self._unchecked |= self._world.unchecked
             self._world = self._new_world()
 
-    def _round(self, objects: Sequence[Object], job: Job, world: World) -> Generator[Verdict, None, list[Object]]:
+    def _round(
+        self, objects: Sequence[Object], pipeline: Pipeline, world: World
+    ) -> Generator[Verdict, None, list[Object]]:
         """Yields the verdicts that can be had now, fetches what the other objects lack, and returns those."""
-        result = decide(self._in_time(objects), job, world)
+        result = decide(self._in_time(objects), pipeline, world)
         yield from result.verdicts
         self._fetch(result.needs)
         world.retry_missing()
         return result.undecided
 
-    def _taken_together(self, verdicts: list[Verdict], job: Job, limits: Limits) -> tuple[list[Verdict], list[Verdict]]:
+    def _taken_together(
+        self, verdicts: list[Verdict], pipeline: Pipeline, limits: Limits
+    ) -> tuple[list[Verdict], list[Verdict]]:
         """The verdicts, and those of the followers, once no two removals count on each other to save a dependent."""
         while True:
-            followers = self._followers(verdicts, job) if limits.wait else []
+            followers = self._followers(verdicts, pipeline) if limits.wait else []
             removals = [it.removal for it in (*verdicts, *followers) if it.removal]
             if self._sharing.isdisjoint(it.obj.key for it in removals):
                 return verdicts, followers
@@ -113,17 +119,17 @@ class Planner:
             self._unchecked |= self._world.unchecked
             self._world = self._new_world(self._world)
             sharing = [it.obj for it in verdicts if it.removal and it.obj.key in self._sharing]
-            again = {it.obj.key: it for it in self.verdicts(sharing, job)}
+            again = {it.obj.key: it for it in self.verdicts(sharing, pipeline)}
             verdicts = [again.get(it.obj.key, it) for it in verdicts]
 
-    def _followers(self, verdicts: Sequence[Verdict], job: Job) -> list[Verdict]:
+    def _followers(self, verdicts: Sequence[Verdict], pipeline: Pipeline) -> list[Verdict]:
         """The verdicts on what is held only by users that go too, as they will be once those have gone."""
         going = {key for verdict in verdicts for key in verdict.doomed}
         doomed = (obj for it in verdicts for obj in (it.obj, *(part.obj for part in it.taken_along)))
         hopeful = could_follow(verdicts, going)
         namespaces = {obj.name for obj in doomed if obj.is_namespace and (obj.key in going or obj.key in hopeful)}
         while True:
-            again = self.verdicts([it.obj for it in hopeful.values()], job, frozenset(going | hopeful.keys()))
+            again = self.verdicts([it.obj for it in hopeful.values()], pipeline, frozenset(going | hopeful.keys()))
             # Another guard may hold one of them, and then also what that one uses.
             if len(due := [it for it in again if can_wait(it, namespaces)]) == len(hopeful):
                 return [with_remark(it, hopeful[it.obj.key]) for it in due]

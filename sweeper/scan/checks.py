@@ -1,4 +1,4 @@
-"""`sweeper scan`: the packaged rules of checks.yaml, as a job whose due objects are the findings."""
+"""`sweeper scan`: the packaged rules of checks.yaml, as a pipeline whose due objects are the findings."""
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import cache
@@ -11,10 +11,10 @@ from sweeper.config.parse import parse_config
 from sweeper.config.rules import Rule
 from sweeper.config.schema import Config
 from sweeper.config.selection import HELM
-from sweeper.decide.expiry import Claim, counted_from_renewal
+from sweeper.decide.expiry import Expiry, counted_from_renewal
 from sweeper.decide.guards import keep
 from sweeper.decide.helm import releases
-from sweeper.decide.parts import Job, Source
+from sweeper.decide.parts import Pipeline, Source
 from sweeper.decide.rules import listing, matching
 from sweeper.decide.sources import helm
 from sweeper.decide.sources.rules import start_of
@@ -88,16 +88,16 @@ def _packaged() -> bytes:
     return files("sweeper.scan").joinpath("checks.yaml").read_bytes()
 
 
-def _claim(obj: Object, world: World) -> Claim | None:
+def _expiry(obj: Object, world: World) -> Expiry | None:
     for rule in listing.rules_on(obj.resource, world):
         try:
             if (rule.name == _STUCK) == bool(obj.terminating_since) and _finds(rule, obj, world):
-                found = Claim("rule", rule.name, deadline=world.now, parent=rule.name)
+                found = Expiry("rule", rule.name, deadline=world.now, parent=rule.name)
                 if rule.names(HELM):
                     return helm.for_release(found, releases.release_of(obj) or "", obj, world)
                 return replace(found, remove=_unless_kept) if rule.name == _VOLUMES else found
         except ExpressionError as error:
-            return Claim("rule", rule.name, finding=Finding("held", "RuleError", str(error)), parent=rule.name)
+            return Expiry("rule", rule.name, finding=Finding("held", "RuleError", str(error)), parent=rule.name)
     return None
 
 
@@ -117,4 +117,4 @@ def _unless_kept(obj: Object, item: Item, world: World) -> Removal:
     return Deletion(obj, item)
 
 
-SCAN = Job(sources=(Source(claim=_claim, searches=listing.searches, marks=(), advice={}),))
+SCAN = Pipeline(sources=(Source(expiry=_expiry, searches=listing.searches, marks=(), advice={}),))

@@ -10,7 +10,7 @@ from sweeper.model.errors import ClusterError, Stopped, WriteFailed, as_sentence
 from sweeper.model.plan import Gaps, Plan, Stage, Task
 from sweeper.model.verdict import Finding
 from sweeper.sweep.backlog import Backlog
-from sweeper.sweep.replanner import Reread, Revision
+from sweeper.sweep.replanner import Replanner, Reread
 from sweeper.sweep.schedule import Schedule
 from sweeper.sweep.steps.dispatch import Steps
 from sweeper.sweep.waiting import Waiting
@@ -36,14 +36,14 @@ class Executor:
         self,
         plan: Plan,
         steps: Steps,
-        revision: Revision,
+        replanner: Replanner,
         gate: Gate,
         outcomes: Outcomes,
         schedule: Schedule,
         deadline: Deadline,
         last_slow_start: Deadline,
     ) -> None:
-        self._steps, self._revision, self._gate, self._outcomes = steps, revision, gate, outcomes
+        self._steps, self._replanner, self._gate, self._outcomes = steps, replanner, gate, outcomes
         self._schedule, self._backlog = schedule, Backlog(plan, outcomes)
         self._deadline, self._last_slow_start, self._clock = deadline, last_slow_start, deadline.clock
         self._jobs, self._mailbox = self._clock.queue(), self._clock.queue()
@@ -93,7 +93,7 @@ class Executor:
         for reread in self._waiting.take_due():
             self._to_revise[reread.task.verdict.obj.home].append(reread)
         if self._to_revise and not self._is_revising:
-            namespaces = list(islice(self._to_revise, self._schedule.threads if self._revision.is_slow else None))
+            namespaces = list(islice(self._to_revise, self._schedule.threads if self._replanner.is_slow else None))
             self._is_revising = True
             self._in_background(partial(self._revise, [it for name in namespaces for it in self._to_revise.pop(name)]))
 
@@ -121,7 +121,7 @@ class Executor:
                 self._steps.carry_out(task)
             except (Changed, Stale) as ending:
                 # A step that went stale may have written first, so its object is read again too.
-                reread = self._revision.reread(task, ending if isinstance(ending, Changed) else Changed())
+                reread = self._replanner.reread(task, ending if isinstance(ending, Changed) else Changed())
                 return partial(self._settle, task, reread, is_stale=isinstance(ending, Stale))
         except Exception as ending:
             return partial(self._settle, task, ending)
@@ -159,7 +159,7 @@ class Executor:
 
     def _revise(self, rereads: list[Reread]) -> Callable[[], None]:
         try:
-            return partial(self._take_revised, self._revision.revise(rereads))
+            return partial(self._take_revised, self._replanner.revise(rereads))
         except Exception as error:
             return partial(self._deadline.interrupt, as_sentence(error))
 

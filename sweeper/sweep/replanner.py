@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from sweeper.decide.parts import Job
+from sweeper.decide.parts import Pipeline
 from sweeper.model.errors import WriteFailed
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
@@ -13,7 +13,7 @@ from sweeper.model.plan import Stage, Task
 from sweeper.model.verdict import InUse, Teardown, Verdict
 from sweeper.plan.planner import Planner
 from sweeper.plan.snapshot import Snapshot
-from sweeper.sweep.steps.recorder import GONE_ALREADY, Bookkeeping, shows_deleted
+from sweeper.sweep.steps.recorder import GONE_ALREADY, RemovalRecorder, shows_deleted
 from sweeper.writes.endings import Changed
 from sweeper.writes.gate import FRESH_FOR, Gate
 from sweeper.writes.outcomes import Outcomes
@@ -32,12 +32,18 @@ class Reread(NamedTuple):
     """What else is known to have changed."""
 
 
-class Revision:
+class Replanner:
     def __init__(
-        self, job: Job, planner: Planner, snapshot: Snapshot, gate: Gate, outcomes: Outcomes, books: Bookkeeping
+        self,
+        pipeline: Pipeline,
+        planner: Planner,
+        snapshot: Snapshot,
+        gate: Gate,
+        outcomes: Outcomes,
+        recorder: RemovalRecorder,
     ) -> None:
-        self._job, self._planner, self._snapshot = job, planner, snapshot
-        self._gate, self._outcomes, self._books = gate, outcomes, books
+        self._pipeline, self._planner, self._snapshot = pipeline, planner, snapshot
+        self._gate, self._outcomes, self._recorder = gate, outcomes, recorder
 
     @property
     def is_slow(self) -> bool:
@@ -47,7 +53,7 @@ class Revision:
     def reread(self, task: Task, changed: Changed) -> Reread:
         """Reads the task's object again, ready for `revise`. Any thread may call this."""
         old = task.verdict.obj
-        found = [changed.fresh] if changed.fresh else self._books.read_again(old)
+        found = [changed.fresh] if changed.fresh else self._recorder.read_again(old)
         if isinstance(found, Unknown):
             raise WriteFailed("Conflict", f"it changed, and reading it again failed: {found.message}")
         targets = removal.lookups if isinstance(removal := task.verdict.removal, Teardown) else ()
@@ -71,7 +77,7 @@ class Revision:
         self, objects: Sequence[Object], tasks: Sequence[Task], changed: Sequence[Query[Any]], older_than: float | None
     ) -> dict[str, Verdict]:
         self._planner.forget(changed, older_than)
-        verdicts = {verdict.obj.key: verdict for verdict in self._planner.verdicts(objects, self._job)}
+        verdicts = {verdict.obj.key: verdict for verdict in self._planner.verdicts(objects, self._pipeline)}
         return verdicts | self._free_circles(tasks, verdicts)
 
     def _free_circles(self, tasks: Sequence[Task], verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
@@ -79,7 +85,9 @@ class Revision:
         freed: dict[str, Verdict] = {}
         for circle in dict.fromkeys(task.following.circle for task in tasks if task.following):
             if len(circle) > 1 and circle <= verdicts.keys():
-                again = list(self._planner.verdicts([verdicts[key].obj for key in sorted(circle)], self._job, circle))
+                again = list(
+                    self._planner.verdicts([verdicts[key].obj for key in sorted(circle)], self._pipeline, circle)
+                )
                 freed |= {it.obj.key: it for it in again if all(other.removal for other in again)}
         return freed
 
@@ -128,4 +136,4 @@ class Revision:
         answers = self._snapshot.read_all_now([Query.for_object(part.obj, user=part.user) for part in parts])
         for part, found in zip(parts, answers, strict=True):
             if shows_deleted(found, part.obj):
-                self._books.record(part.item, by_us=False)
+                self._recorder.record(part.item, by_us=False)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 from msgspec.structs import replace
 
 from sweeper.backups.store import Store
-from sweeper.decide.parts import Job
+from sweeper.decide.parts import Pipeline
 from sweeper.decide.world import Settings, World
 from sweeper.kube.api import Api
 from sweeper.kube.cluster import Cluster
@@ -28,7 +28,7 @@ from sweeper.system.parallel import Workers, within
 from sweeper.writes.events import Events
 from sweeper.writes.gate import Gate, Senders
 from sweeper.writes.outcomes import Outcomes
-from sweeper.writes.report_builder import Standing
+from sweeper.writes.report_builder import ReportBuilder
 
 if TYPE_CHECKING:
     from sweeper.backups.save.saving import Backups
@@ -57,19 +57,19 @@ class Sweep:
         self,
         api: Api,
         deadline: Deadline,
-        job: Job,
+        pipeline: Pipeline,
         settings_for: Callable[[Cluster], Settings],
         limits: Limits,
         options: Options,
     ) -> None:
         """Reads the cluster and makes the plan."""
-        self._api, self._deadline, self._job, self._options = api, deadline, job, options
+        self._api, self._deadline, self._pipeline, self._options = api, deadline, pipeline, options
         self.cluster = Cluster(api, deadline.clock)
         self._settings = settings_for(self.cluster)
         self._snapshot = Snapshot(self.cluster, deadline.clock)
         self.clock_problem = api.clock_problem(api.now())
         self._planner = Planner(self._snapshot, self._settings, deadline, options.at)
-        self.plan: Plan = self._planner.plan(job, limits)
+        self.plan: Plan = self._planner.plan(pipeline, limits)
         self.outcomes = Outcomes()
         self._backups = self._backups_to(options.backups) if options.backups else None
         self.notices: list[str] = []
@@ -80,7 +80,7 @@ class Sweep:
         return self._planner.settle(question)
 
     def report(self, *, dry_run: bool, cluster: SweptCluster | None) -> Report:
-        report = Standing(self.plan, self.outcomes.entries).report(dry_run=dry_run, cluster=cluster)
+        report = ReportBuilder(self.plan, self.outcomes.entries).report(dry_run=dry_run, cluster=cluster)
         return replace(report, notices=[*report.notices, *self.notices])
 
     def conclude(self, report: Report) -> Report:
@@ -116,23 +116,23 @@ class Sweep:
         # Most passes have nothing to write, and are spared these imports.
         from sweeper.sweep.executor import Executor
         from sweeper.sweep.hook_time import HookTime
-        from sweeper.sweep.replanner import Revision
+        from sweeper.sweep.replanner import Replanner
         from sweeper.sweep.steps.dispatch import Steps
-        from sweeper.sweep.steps.recorder import Bookkeeping
+        from sweeper.sweep.steps.recorder import RemovalRecorder
 
         plan, snapshot, outcomes, config = self.plan, self._snapshot, self.outcomes, self._settings.config
         deadline = self._before_the_last(_NOTICES if config.notify or config.warn_before else 0)
         gate = self.new_gate(plan.permit, deadline, senders)
         events = self._events(gate)
-        books = Bookkeeping(snapshot, outcomes, events, self._backups, dry_run=gate.dry_run)
+        recorder = RemovalRecorder(snapshot, outcomes, events, self._backups, dry_run=gate.dry_run)
         # One teardown gets a share of the requests, so that its targets cannot crowd out everything else.
         workers = Workers(max(1, self._options.concurrency // 2), deadline, math.inf)
         schedule, last_slow_start = self.new_schedule(), self._before_the_last(_NO_SLOW_START)
         chosen = (task for task in plan.removals if task.verdict.obj.key in plan.doomed)
         hooks = HookTime(chosen, schedule.most_helms, last_slow_start)
-        steps = Steps(gate, snapshot, outcomes, books, events, plan.permit.deletions, workers, hooks)
-        revision = Revision(self._job, self._planner, snapshot, gate, outcomes, books)
-        Executor(plan, steps, revision, gate, outcomes, schedule, deadline, last_slow_start).run()
+        steps = Steps(gate, snapshot, outcomes, recorder, events, plan.permit.deletions, workers, hooks)
+        replanner = Replanner(self._pipeline, self._planner, snapshot, gate, outcomes, recorder)
+        Executor(plan, steps, replanner, gate, outcomes, schedule, deadline, last_slow_start).run()
         if not deadline.remaining:
             outcomes.add(Gaps(stopped=deadline.reason))
 
@@ -144,8 +144,8 @@ class Sweep:
         notify = NotifyStep(
             gate, self.outcomes, self._events(gate), who_hears, self._api.context.name, workers, last_post
         )
-        standing = Standing(self.plan, self.outcomes.entries)
-        within(self._deadline, lambda: notify(standing, self._snapshot.now()), GRACE)
+        builder = ReportBuilder(self.plan, self.outcomes.entries)
+        within(self._deadline, lambda: notify(builder, self._snapshot.now()), GRACE)
         self._deadline.check()  # A stop that cut the very last write short leaves the pass incomplete too.
 
     def _before_the_last(self, share: float) -> Deadline:

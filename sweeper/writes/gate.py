@@ -82,7 +82,7 @@ class Gate:
         # Once a DELETE has a body, its query is ignored: dryRun in the URL would really delete.
         options = {
             "propagationPolicy": deletion.propagation,
-            "preconditions": {"uid": obj.uid, "resourceVersion": obj.version},
+            "preconditions": {"uid": obj.uid, "resourceVersion": obj.resource_version},
             **({"dryRun": ["All"]} if self.dry_run else {}),
         }
         with self._counting(obj):
@@ -193,7 +193,7 @@ class Gate:
 
     def _versioned(self, obj: Object, patch: Json) -> tuple[str, Json]:
         """The rest of the path, and a patch that applies only to the version that `obj` shows."""
-        metadata = patch.get("metadata", {}) | {"resourceVersion": obj.version}
+        metadata = patch.get("metadata", {}) | {"resourceVersion": obj.resource_version}
         return ("/status" if "status" in patch else "") + self._query(), patch | {"metadata": metadata}
 
     def _query(self) -> str:

@@ -16,7 +16,7 @@ _FOLLOWS = "that is on its way out, so this goes in a later pass"
 _EditKey = tuple[str, str, str]
 
 
-class Standing:
+class ReportBuilder:
     """Where each object stands after the entries."""
 
     def __init__(self, plan: Plan, entries: Iterable[Entry] = ()) -> None:

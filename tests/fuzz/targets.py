@@ -30,7 +30,7 @@ from sweeper.plan.snapshot import Snapshot
 from sweeper.report import data, markdown, table
 from sweeper.system.deadline import Deadline
 from sweeper.system.proxies import proxy_for, proxy_url
-from sweeper.writes.report_builder import Standing
+from sweeper.writes.report_builder import ReportBuilder
 from tests.cel.support import CONFIG_VARIABLES, SAMPLE, TIME, VARIABLES, read_cases
 from tests.harness import docs
 from tests.harness.cli import ROOT
@@ -106,7 +106,7 @@ def manifests(raw):
     with suppress(UsageError):
         files, deadline, at = Manifests([_FILE], "shop"), Deadline(60), datetime(2100, 1, 1, tzinfo=UTC)
         planner = Planner(Snapshot(files, deadline.clock), Settings(files.catalog, offline=True), deadline, at)
-        report = Standing(planner.plan(SWEEP, Limits())).report(dry_run=True, cluster=None)
+        report = ReportBuilder(planner.plan(SWEEP, Limits())).report(dry_run=True, cluster=None)
         output = data.as_json(report) + markdown.markdown(report) + table.table(report, 80, True)
         assert "did not foresee" not in output, output
 

@@ -11,8 +11,8 @@ from sweeper.backups.restore.order import maker_of
 from sweeper.config.protect import Protect
 from sweeper.decide.cascade.dependents import Search, every_kind
 from sweeper.decide.cascade.removals import named_by
-from sweeper.decide.cascade.tree import Part, Tree
-from sweeper.decide.world import Settings, World, together
+from sweeper.decide.cascade.tree import Cascade, CascadeNode
+from sweeper.decide.world import Settings, World, gather
 from sweeper.kube.cluster import Cluster
 from sweeper.model import keys
 from sweeper.model.errors import WriteFailed
@@ -45,13 +45,13 @@ class Trees:
         self._turn = deadline.clock.queue()
         self._turn.put(None)
 
-    def of(self, removal: Removal) -> Tree:
+    def of(self, removal: Removal) -> Cascade:
         clock = self._deadline.clock
         self._deadline.take(self._turn)
         try:
             if self._searched_at is None or clock.monotonic() - self._searched_at > _SHARED_FOR:
                 self._planner.forget((), older_than=-1)
-                self._planner.settle(lambda world: together(partial(_tree, world=world), self._to_come.values()))
+                self._planner.settle(lambda world: gather(partial(_tree, world=world), self._to_come.values()))
                 self._searched_at = clock.monotonic()
             self._to_come.pop(removal.obj.key, None)
             return self._planner.settle(partial(_tree, removal))
@@ -59,7 +59,7 @@ class Trees:
             self._turn.put(None)
 
 
-def _tree(removal: Removal, world: World) -> Tree:
+def _tree(removal: Removal, world: World) -> Cascade:
     """What goes with a removal, but for a Namespace's contents, which are streamed, and volumes, never saved."""
     return named_by(removal).grow(lambda obj: Search(dependents=every_kind(world)), world)
 
@@ -68,7 +68,7 @@ class Contents:
     """The objects of one backup. Iterating raises if one cannot be read, or turns out to have the keep label."""
 
     def __init__(
-        self, removal: Removal, whole: Object, tree: Tree, cluster: Cluster, workers: Workers, protect: Protect
+        self, removal: Removal, whole: Object, tree: Cascade, cluster: Cluster, workers: Workers, protect: Protect
     ) -> None:
         self._whole, self._tree, self._protect = whole, tree, protect
         self._cluster, self._workers = cluster, workers
@@ -94,7 +94,7 @@ class Contents:
         places += {(it.obj.resource, None) for it in parts if it.how == "content"}
         yield from self._lists([Query(resource, name, full=True, user=self._user) for resource, name in places])
 
-    def _get(self, part: Part) -> Sequence[Object]:
+    def _get(self, part: CascadeNode) -> Sequence[Object]:
         found = self._read(part.obj)
         if isinstance(found, Unknown):
             self._excuse(part.obj.resource, found, needed=part.how != "dependent" or found.reason == "Failed")
@@ -115,7 +115,7 @@ class Contents:
         if obj.resource.name != "services" or field(obj.body, "spec.selector"):
             return ()
         endpoints = Object(self._cluster.catalog.named("endpoints"), obj.namespace, obj.name)
-        return self._get(Part(endpoints, "dependent"))
+        return self._get(CascadeNode(endpoints, "dependent"))
 
     def _tokens_of(self, obj: Object) -> Iterator[Object]:
         """Kubernetes deletes an account's token Secrets with it, though it does not own them."""
@@ -126,7 +126,7 @@ class Contents:
             if isinstance(found, Unknown):
                 self._excuse(secrets, found, needed=False)
             elif found.annotations.get(keys.TOKEN_ACCOUNT) == obj.name:
-                yield from (it for it in self._get(Part(found, "dependent")) if it.body and is_token(it.body))
+                yield from (it for it in self._get(CascadeNode(found, "dependent")) if it.body and is_token(it.body))
 
     def _lists(self, queries: list[Query]) -> Iterator[Object]:
         """Streams the objects of many lists. Most kinds are empty, so all first pages are asked for together."""
@@ -140,7 +140,7 @@ class Contents:
                     self._require_unkept(found, None)
                     yield found
 
-    def _require_unkept(self, obj: Object, part: Part | None) -> None:
+    def _require_unkept(self, obj: Object, part: CascadeNode | None) -> None:
         if obj.is_kept and not (part and part.how == "dependent" and self._protect.along == "none"):
             how = f"it would take along {obj}" if part else f"it contains {obj}"
             raise Finding("held", "Keep", f"{how}, labelled {keys.KEEP}")
@@ -152,6 +152,6 @@ class Contents:
         self.unchecked.add(Unchecked(resource.name, "backup", f"{why}, so a backup may lack such objects"))
 
 
-def _is_made_anew(part: Part, going: set[str]) -> bool:
+def _is_made_anew(part: CascadeNode, going: set[str]) -> bool:
     maker = maker_of(part.obj)
     return part.how == "dependent" and maker is not None and maker.uid in going

@@ -11,9 +11,9 @@ from operator import call
 from typing import NamedTuple
 
 from sweeper.decide.cascade.owners import is_collectable, is_named_by, resource_of
-from sweeper.decide.world import MANY_NAMESPACES, World, remembered, together
+from sweeper.decide.world import MANY_NAMESPACES, World, cached, gather
 from sweeper.model import keys
-from sweeper.model.lookup import Digest, Query, Unknown
+from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.resources import CRDS, Resource
 from sweeper.model.selector import Requirement, Selector
@@ -22,7 +22,7 @@ Unread = frozenset[tuple[Resource, Unknown]]
 """Kinds that could not be listed, each with the cause."""
 
 _KEPT = Selector([Requirement(keys.KEEP), Requirement(keys.KEEP, "NotIn", ("false",))])
-_OWNED: Digest[Object] = Digest("owned", lambda obj: obj if obj.owners else None)
+_OWNED: Projection[Object] = Projection("owned", lambda obj: obj if obj.owners else None)
 
 
 class Search(NamedTuple):
@@ -63,13 +63,13 @@ def kept_query(resource: Resource, namespace: str | None, *, optional: bool = Fa
     return Query(resource, namespace, selector=_KEPT, widen_at=2, optional=optional)
 
 
-@remembered
+@cached
 def every_kind(world: World) -> frozenset[Resource]:
     """All but Events, which are many, and lapse by themselves."""
     return frozenset(it for it in world.catalog.sweepable if it.name != "events")
 
 
-@remembered
+@cached
 def dependents_in(world: World, namespace: str | None, search: Search) -> Dependents:
     """The owned objects that the search asks for, in the owner's namespace: None for a cluster-scoped owner."""
     queries = {_owned(it, namespace) for it in _within(namespace, search.dependents)}
@@ -83,7 +83,7 @@ def dependents_in(world: World, namespace: str | None, search: Search) -> Depend
     unread: set[tuple[Resource, Unknown]] = set()
     while lookups:
         owning = set()
-        for listed in together(call, lookups):
+        for listed in gather(call, lookups):
             unread |= listed.unread
             for obj in listed.objects:
                 for owner in obj.owners if is_collectable(obj, world) else ():
@@ -124,7 +124,7 @@ def _kept_in(world: World, namespace: str | None, other_than: frozenset[Resource
     return _Listed([*by_namespace.get(namespace, ()), *here.objects], unread - refused | here.unread)
 
 
-@remembered
+@cached
 def _kept_everywhere(world: World, other_than: frozenset[Resource]) -> tuple[dict[str, list[Object]], Unread]:
     kinds = (it for it in every_kind(world) - other_than if it.namespaced)
     listed = _list(world, [kept_query(it, None, optional=True) for it in kinds])
@@ -135,7 +135,7 @@ def _kept_everywhere(world: World, other_than: frozenset[Resource]) -> tuple[dic
 
 
 def _owned(resource: Resource, namespace: str | None) -> Query:
-    return Query(resource, namespace, digest=_OWNED, widen_at=MANY_NAMESPACES, optional=True)
+    return Query(resource, namespace, projection=_OWNED, widen_at=MANY_NAMESPACES, optional=True)
 
 
 def contents(obj: Object, world: World) -> list[tuple[Resource, str | None]]:

@@ -2,10 +2,10 @@
 
 from functools import lru_cache
 
-from sweeper.decide.world import MANY_NAMESPACES, World, remembered
+from sweeper.decide.world import MANY_NAMESPACES, World, cached
 from sweeper.model import keys
 from sweeper.model.helm import RECORDS, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY
-from sweeper.model.lookup import Digest, Query, Unknown
+from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Object, Owner
 from sweeper.model.resources import NAMESPACES, PROJECTS, SECRETS, Resource
 from sweeper.model.selector import is_namespace_name
@@ -43,7 +43,7 @@ def _shared(owners: tuple[Owner, ...]) -> tuple[Owner, ...]:
     return owners
 
 
-@remembered
+@cached
 def resource_of(world: World, api_version: str, kind: str) -> Resource | None:
     """The resource that an ownerReference means, if the cluster serves it."""
     resource = world.catalog.of_group_kind(api_version, kind)
@@ -67,10 +67,12 @@ def live_owner(owner: Owner, namespace: str, world: World) -> Object | Unknown |
     return found if found and is_named_by(owner, found) and not found.terminating_since else None
 
 
-@remembered
+@cached
 def by_name(world: World, resource: Resource, namespace: str | None) -> dict[str, Object] | Unknown:
     """The outlines of a kind's objects."""
-    query = Query(resource, namespace, digest=Digest("outline", outline), widen_at=MANY_NAMESPACES, optional=True)
+    query = Query(
+        resource, namespace, projection=Projection("outline", outline), widen_at=MANY_NAMESPACES, optional=True
+    )
     answer = world.ask(query)
     return answer if isinstance(answer, Unknown) else {it.name: it for it in answer}
 
@@ -86,7 +88,7 @@ def decisive_owners(obj: Object, world: World) -> tuple[Object, ...]:
     return _decisive(world, obj.namespace, obj.owners) if obj.owners and is_collectable(obj, world) else ()
 
 
-@remembered
+@cached
 def _decisive(world: World, namespace: str, owners: tuple[Owner, ...]) -> tuple[Object, ...]:
     nearest = _possible_owners(owners, namespace, world)
     family: dict[str, Object] = {}
@@ -142,7 +144,7 @@ def takers(obj: Object, world: World) -> frozenset[str]:
     return frozenset(found)
 
 
-@remembered
+@cached
 def _revisions(world: World, namespace: str) -> dict[str, list[str]]:
     """For each Helm release there, the keys of its storage Secrets, one of which stands for it in a plan."""
     if not is_namespace_name(namespace):

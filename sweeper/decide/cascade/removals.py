@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from sweeper.decide.cascade.dependents import Search, every_kind
-from sweeper.decide.cascade.tree import Part, Tree
+from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.world import MANY_NAMESPACES, World
 from sweeper.model import keys
 from sweeper.model.lookup import Query, Unknown
@@ -12,13 +12,13 @@ from sweeper.model.resources import CLAIMS, CRDS, NAMESPACES, Resource
 from sweeper.model.verdict import Deletion, Removal, Uninstall
 
 
-def named_by(what: Object | Removal) -> Tree:
+def named_by(what: Object | Removal) -> Cascade:
     """What the sweeper or Helm deletes by name. It takes no lookup."""
     if isinstance(what, Object):
-        return Tree(what, what.annotations.get(keys.PROPAGATION, "Background"))
+        return Cascade(what, what.annotations.get(keys.PROPAGATION, "Background"))
     if isinstance(what, Deletion):
-        return Tree(what.obj, what.propagation)
-    tree = Tree(what.obj)
+        return Cascade(what.obj, what.propagation)
+    tree = Cascade(what.obj)
     if isinstance(what, Uninstall):
         _add_members(tree, tree.root, what)
         return tree
@@ -29,18 +29,18 @@ def named_by(what: Object | Removal) -> Tree:
     return tree
 
 
-def _add_members(tree: Tree, release: Part, uninstall: Uninstall) -> None:
+def _add_members(tree: Cascade, release: CascadeNode, uninstall: Uninstall) -> None:
     for member in uninstall.members:
         tree.add(member, "member", release)
 
 
-def everything_with(what: Object | Removal, world: World) -> Tree:
+def everything_with(what: Object | Removal, world: World) -> Cascade:
     """All that goes, in every kind. This lists each kind, so it is not for guards."""
     search = Search(dependents=every_kind(world), contents=every_kind(world), volumes=True)
     return named_by(what).grow(lambda obj: search, world)
 
 
-def kinds_with(what: Object | Removal, kinds: Iterable[Resource], world: World) -> Tree:
+def kinds_with(what: Object | Removal, kinds: Iterable[Resource], world: World) -> Cascade:
     """All of these kinds that goes, and the objects on the way to it. `protect.along: none` leaves dependents out."""
     wanted = frozenset(kinds)
     # A Namespace or a CRD may be a dependent, and have such objects in it.

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from sweeper.decide.cascade.dependents import Search, Unread, contents, dependents_in
 from sweeper.decide.cascade.owners import ORPHAN_FINALIZER, decisive_owners, is_named_by, live_owner, resource_of
-from sweeper.decide.world import MANY_NAMESPACES, World, remembered, together
+from sweeper.decide.world import MANY_NAMESPACES, World, cached, gather
 from sweeper.model import objects
-from sweeper.model.lookup import Answer, Digest, Query, Unknown
+from sweeper.model.lookup import Answer, Projection, Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.resources import CLAIMS, NAMESPACES, PROJECTS, VOLUMES, Resource
 
@@ -18,20 +18,20 @@ How = Literal["itself", "target", "release", "member", "dependent", "content", "
 
 
 @dataclass(eq=False, slots=True)
-class Part:
+class CascadeNode:
     """One object that goes. It has its metadata, and perhaps no body."""
 
     obj: Object
     how: How
     """How it belongs to its parent. A `release` is a teardown's, and its `obj` the newest revision's Secret."""
-    parent: "Part | None" = field(default=None, repr=False)
+    parent: "CascadeNode | None" = field(default=None, repr=False)
     policy: str = "Background"
     is_certain: bool = True
     """False if an owner outside the tree may yet keep it, or something above it, alive."""
-    children: list["Part"] = field(default_factory=list, repr=False)
+    children: list["CascadeNode"] = field(default_factory=list, repr=False)
 
     @property
-    def chain(self) -> list["Part"]:
+    def chain(self) -> list["CascadeNode"]:
         """What lies between the tree's root and this part, from the top."""
         between, above = [], self.parent
         while above and above.parent:
@@ -40,24 +40,26 @@ class Part:
         return between[::-1]
 
 
-class Tree:
+class Cascade:
     def __init__(self, obj: Object, policy: str = "Background") -> None:
-        self.root = Part(obj, "itself", policy=policy)
+        self.root = CascadeNode(obj, "itself", policy=policy)
         self.parts = {obj.key: self.root}
         """By key, each after its parent."""
-        self.namespaces: dict[str, Part] = {}
+        self.namespaces: dict[str, CascadeNode] = {}
         """The Namespaces that go, by name. Their contents go too, whether or not the search listed them."""
         self.unread: Unread = frozenset()
         """Kinds that could not be searched, so more may go."""
 
     @property
-    def along(self) -> list[Part]:
+    def along(self) -> list[CascadeNode]:
         """Every part but the root."""
         return list(self.parts.values())[1:]
 
-    def add(self, obj: Object, how: How, parent: Part, policy: str = "Background", is_certain: bool = True) -> Part:
+    def add(
+        self, obj: Object, how: How, parent: CascadeNode, policy: str = "Background", is_certain: bool = True
+    ) -> CascadeNode:
         if obj.key not in self.parts:
-            self.parts[obj.key] = Part(obj, how, parent, policy, is_certain and parent.is_certain)
+            self.parts[obj.key] = CascadeNode(obj, how, parent, policy, is_certain and parent.is_certain)
             parent.children.append(self.parts[obj.key])
         return self.parts[obj.key]
 
@@ -68,12 +70,12 @@ class Tree:
         above = (self.parts.get(owner.key) for owner in decisive_owners(obj, world))
         return any(it and it.is_certain and it.policy != "Orphan" for it in above)
 
-    def grow(self, search_below: Callable[[Object], Search], world: World) -> "Tree":
+    def grow(self, search_below: Callable[[Object], Search], world: World) -> "Cascade":
         """Adds what Kubernetes deletes after the parts so far. `search_below` says what to look for under each."""
         level = list(self.parts.values())
         while level:
             self.namespaces |= {part.obj.name: part for part in level if part.obj.is_namespace}
-            below = together(lambda part: list(self._below(part, search_below(part.obj), world)), level)
+            below = gather(lambda part: list(self._below(part, search_below(part.obj), world)), level)
             level = [
                 self.add(obj, how, parent, policy, is_certain)
                 for parent, found in zip(level, below, strict=True)
@@ -82,7 +84,7 @@ class Tree:
             ]
         return self
 
-    def _below(self, part: Part, search: Search, world: World) -> Iterator[tuple[Object, How, str, bool]]:
+    def _below(self, part: CascadeNode, search: Search, world: World) -> Iterator[tuple[Object, How, str, bool]]:
         obj = part.obj
         queries = _contents(obj, search, world)
         for query, answer in zip(queries, world.ask_all(queries), strict=True):
@@ -154,10 +156,10 @@ def _volumes_of(claim: Object, volumes: Resource, world: World) -> Answer:
     return [volume for uid, volume in bound if uid == claim.uid or not (uid and claim.uid)]
 
 
-@remembered
+@cached
 def _deleted_volumes(world: World, volumes: Resource) -> dict[tuple[str, str], list[tuple[str, Object]]] | Unknown:
     """By their claim's namespace and name, the volumes that go with a claim, each after the claim's UID."""
-    answer = world.ask(Query(volumes, full=True, digest=Digest("claim", _with_claim), optional=True))
+    answer = world.ask(Query(volumes, full=True, projection=Projection("claim", _with_claim), optional=True))
     if isinstance(answer, Unknown):
         return answer
     found: dict[tuple[str, str], list[tuple[str, Object]]] = {}

@@ -53,7 +53,7 @@ def require_conditions_met(obj: Object, checked: Checked, world: World) -> list[
     _require_retry_due(obj, checked, world)
     waiting = Retried if checked.retry_period > _EVERY_PASS else Finding
     resolved = resolve(checked, world, waiting)
-    key = ("conditions", obj.key, obj.version)
+    key = ("conditions", obj.key, obj.resource_version)
     if obstacle := world.once(key, lambda: _within_ration(obj, checked, resolved, world, waiting)):
         raise obstacle
     return resolved
@@ -187,4 +187,4 @@ def _as_of_now(earlier: Sequence[Object], fresh: Sequence[Object], going: Contai
 
 
 def _versions(resolved: Resolved) -> set[tuple[str, str]]:
-    return {(obj.uid, obj.version) for obj in resolved.objects}
+    return {(obj.uid, obj.resource_version) for obj in resolved.objects}

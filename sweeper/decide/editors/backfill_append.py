@@ -8,7 +8,7 @@ from sweeper.config.backfill import Backfill
 from sweeper.config.expression import ExpressionError
 from sweeper.decide.editors.backfill_labels import LABEL_RULE, label_value, public_value
 from sweeper.decide.parts import Editor
-from sweeper.decide.world import World, remembered
+from sweeper.decide.world import World, cached
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.selector import is_label_value, is_namespace_name
@@ -50,7 +50,7 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
             yield Edit("label", f"{key}={_JOINER.join(joined)}", labels={key: _JOINER.join(joined)})
 
 
-@remembered
+@cached
 def _wanted(world: World) -> _Wanted:
     lists = [
         (entry, query)

@@ -11,7 +11,7 @@ from sweeper.config.backfill import Backfill
 from sweeper.config.expression import Expression, ExpressionError
 from sweeper.decide.parts import Editor
 from sweeper.decide.world import World
-from sweeper.model.lookup import Digest, Query
+from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Object, redacted
 from sweeper.model.selector import is_label_value
 from sweeper.model.text import quoted
@@ -23,7 +23,7 @@ LABEL_RULE = "up to 63 letters, digits, -, _ and ., with a letter or digit at ea
 def searches(world: World) -> Iterator[Query]:
     for number, entry in enumerate(world.config.backfill):
         if entry.labels:
-            differing = Digest(("backfill", number), partial(_differs, entry, world.now))
+            differing = Projection(("backfill", number), partial(_differs, entry, world.now))
             yield from world.search(entry.resource, entry.selector, full=True, only=differing)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sweeper.config.rules import Rule
 from sweeper.decide.parts import Editor
 from sweeper.decide.sources.rules import holder_of, marked_by, new_mark
-from sweeper.decide.world import World, remembered
+from sweeper.decide.world import World, cached
 from sweeper.model import keys
 from sweeper.model.times import label_time
 from sweeper.model.verdict import Edit, Verdict
@@ -30,7 +30,7 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
         yield Edit("label", message, labels={keys.EXPIRES: None}, annotations={keys.RULE: None}, calls_off=True)
 
 
-@remembered
+@cached
 def _by_name(world: World) -> dict[str, Rule]:
     return {rule.name: rule for rule in world.config.rules}
 

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from sweeper.decide.parts import Editor
 from sweeper.decide.world import World
 from sweeper.model import keys
-from sweeper.model.lookup import Digest, Query
+from sweeper.model.lookup import Projection, Query
 from sweeper.model.verdict import Edit, Verdict
 
 
 def searches(world: World) -> Iterator[Query]:
-    ours = Digest("our finalizer", lambda obj: keys.IN_USE in obj.finalizers)
+    ours = Projection("our finalizer", lambda obj: keys.IN_USE in obj.finalizers)
     for resource in world.catalog.sweepable:
         yield from world.search(resource, only=ours)
 

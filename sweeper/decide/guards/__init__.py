@@ -8,7 +8,7 @@ from sweeper.decide.expiry import annotated_time, require_well_placed
 from sweeper.decide.failed_reads import excuse
 from sweeper.decide.guards import extension, helm_record, holds, in_use, inherited, keep, keep_unknown, protected
 from sweeper.decide.parts import Guard
-from sweeper.decide.world import World, together
+from sweeper.decide.world import World, gather
 from sweeper.model import keys
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
@@ -44,7 +44,7 @@ def require_unprotected(taken_along: Iterable[Object], world: World) -> None:
         except Finding as finding:
             raise finding.prefixed(f"it would take {obj} along:") from None
 
-    together(require, taken_along)
+    gather(require, taken_along)
 
 
 def live(named: Sequence[Object], world: World, *, essential: bool = True) -> list[Object]:

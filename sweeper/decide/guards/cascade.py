@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from sweeper.decide.cascade.dependents import Search, kept_query
 from sweeper.decide.cascade.owners import by_name, decisive_owners
 from sweeper.decide.cascade.removals import containers, kinds_with, named_by
-from sweeper.decide.cascade.tree import Part, Tree
+from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.failed_reads import excuse
 from sweeper.decide.guards import helm_record, holds, in_use, keep, keep_unknown, protected
 from sweeper.decide.usage.references import Doubt, none_is_used, usage_from_outside, usage_of
 from sweeper.decide.usage.referrers import Referrer
 from sweeper.decide.usage.routes import targets
-from sweeper.decide.world import World, remembered, together
+from sweeper.decide.world import World, cached, gather
 from sweeper.model.helm import RESOURCE_POLICY
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
@@ -35,7 +35,7 @@ _NUMEROUS = (CONFIG_MAPS, SECRETS)
 class _Use(NamedTuple):
     """An object that goes, and the referrers that stay."""
 
-    part: Part
+    part: CascadeNode
     referrers: Sequence[Referrer]
     doubts: Sequence[Doubt]
 
@@ -46,7 +46,7 @@ def cleared(removal: R, world: World) -> R | Teardown:
     tree = _guarded_tree(removal, world)
     if tree.namespaces:
         removal = replace(removal, namespaces=tuple(tree.namespaces))
-    together(partial(_require_unprotected, world), (it for it in tree.along if it.how in _FOUND))
+    gather(partial(_require_unprotected, world), (it for it in tree.along if it.how in _FOUND))
     if left_behind:
         _require_left_behind(left_behind, tree)
     if tree.unread and (unread := excuse(world, "dependents", tree.unread)):
@@ -56,7 +56,7 @@ def cleared(removal: R, world: World) -> R | Teardown:
     # A teardown that has begun would leave a half-deleted application if use could stop it.
     if world.config.protect.along == "none" or removal.obj.terminating_since:
         return removal
-    uses = [use for found in together(partial(_uses, tree, world), tree.parts.values()) for use in found]
+    uses = [use for found in gather(partial(_uses, tree, world), tree.parts.values()) for use in found]
     excepted = ("target",) if world.config.protect.along == "default" else ()
     _require_unused([use for use in uses if use.part.how not in excepted], world)
     remarks = {it.part.obj.key: it.referrers for it in uses if it.part.how in excepted and it.referrers}
@@ -65,22 +65,22 @@ def cleared(removal: R, world: World) -> R | Teardown:
 
 def going_with(removals: Iterable[Removal], world: World) -> frozenset[str]:
     """The keys of what these removals take away, as far as a guard could care."""
-    return frozenset(key for tree in together(partial(_guarded_tree, world=world), removals) for key in tree.parts)
+    return frozenset(key for tree in gather(partial(_guarded_tree, world=world), removals) for key in tree.parts)
 
 
-def _guarded_tree(removal: Removal, world: World) -> Tree:
+def _guarded_tree(removal: Removal, world: World) -> Cascade:
     kinds = frozenset(it.resource for it in _left_behind(removal))
     return named_by(removal).grow(partial(_search_below, kinds, world), world)
 
 
-def taking(part: Part) -> str:
+def taking(part: CascadeNode) -> str:
     """How a message about a part begins."""
     chain = [_name(it) for it in part.chain]
     steps = chain if len(chain) <= 4 else [*chain[:2], counted(len(chain) - 3, "other"), chain[-1]]
     return f"it would take {part.obj} along" + (f" (through {', then '.join(steps)})" if steps else "")
 
 
-def _name(part: Part) -> str:
+def _name(part: CascadeNode) -> str:
     return f"the Helm release {part.obj.labels.get('name')}" if part.how == "release" else str(part.obj)
 
 
@@ -95,15 +95,15 @@ def _search_below(left_behind: frozenset[Resource], world: World, obj: Object) -
     return _search(world, usable, left_behind, in_guarded_namespaces)
 
 
-@remembered
+@cached
 def _usable_in(world: World, namespace: str) -> frozenset[Resource]:
     """The kinds that something can use, but for the numerous ones of which nothing uses a single object there."""
     numerous = [it for it in targets(world) if it.name in _NUMEROUS]
-    unused = together(lambda it: none_is_used(it, namespace, world), numerous)
+    unused = gather(lambda it: none_is_used(it, namespace, world), numerous)
     return targets(world).difference(compress(numerous, unused))
 
 
-@remembered
+@cached
 def _search(
     world: World, usable: frozenset[Resource], left_behind: frozenset[Resource], in_guarded_namespaces: bool
 ) -> Search:
@@ -127,7 +127,7 @@ def _guarded_namespaces(world: World) -> tuple[str, ...]:
     return tuple({*(it.name for it in kept), *(name for name in every if protected.protects_namespace(world, name))})
 
 
-def _require_unprotected(world: World, part: Part) -> None:
+def _require_unprotected(world: World, part: CascadeNode) -> None:
     # Every volume is protected by default, but deleting a claim is how a volume is meant to go.
     hold = keep.hold(part.obj, world) or (None if part.how == "volume" else protected.hold(part.obj, world))
     if not hold and (unread := excuse(world, "dependents", keep_unknown.failures(part.obj, world))):
@@ -136,12 +136,12 @@ def _require_unprotected(world: World, part: Part) -> None:
         raise hold.prefixed(f"{taking(part)}:")
 
 
-def _require_no_hold(tree: Tree, world: World) -> None:
-    def require(part: Part) -> None:
+def _require_no_hold(tree: Cascade, world: World) -> None:
+    def require(part: CascadeNode) -> None:
         if hold := holds.on_part(part, world):
             raise hold.prefixed(f"{taking(part)}:") if part.parent else hold
 
-    together(require, tree.parts.values())
+    gather(require, tree.parts.values())
     if hold := holds.on_unread(tree.unread, world):
         raise hold
     if tree.unread and (unread := excuse(world, "dependents", tree.unread)):
@@ -153,14 +153,14 @@ def _left_behind(removal: Removal) -> tuple[Object, ...]:
     return uninstall.left_behind if isinstance(uninstall, Uninstall) else ()
 
 
-def _require_left_behind(left_behind: Sequence[Object], tree: Tree) -> None:
+def _require_left_behind(left_behind: Sequence[Object], tree: Cascade) -> None:
     names = {(it.resource.name, it.namespace, it.name) for it in left_behind}
     for part in tree.along:
         if part.how in _FOUND and (part.obj.resource.name, part.obj.namespace, part.obj.name) in names:
             raise Finding("held", keep.NAME, f"{taking(part)}: the chart marks it {RESOURCE_POLICY}: keep")
 
 
-def _uses(tree: Tree, world: World, part: Part) -> list[_Use]:
+def _uses(tree: Cascade, world: World, part: CascadeNode) -> list[_Use]:
     obj, found = part.obj, []
     # InUse has already judged the root, and what is in a Namespace can only be used from outside it.
     skipped = part.how in ("itself", "volume") or obj.namespace in tree.namespaces or helm_record.hold(obj, world)
@@ -168,8 +168,8 @@ def _uses(tree: Tree, world: World, part: Part) -> list[_Use]:
         found.append(_Use(part, *usage_of(obj, world, indirect=True)))
     if obj.is_namespace:
         inside = usage_from_outside(obj.name, world, indirect=True)
-        found += [_Use(Part(used, "content", part), users, ()) for used, users in inside.used]
-        found.append(_Use(Part(obj, "content", part.parent), (), inside.doubts))
+        found += [_Use(CascadeNode(used, "content", part), users, ()) for used, users in inside.used]
+        found.append(_Use(CascadeNode(obj, "content", part.parent), (), inside.doubts))
 
     def outlives_it(user: Referrer) -> bool:
         return not (tree.takes(user.obj, world) or _goes_before(user.obj, part, world))
@@ -177,7 +177,7 @@ def _uses(tree: Tree, world: World, part: Part) -> list[_Use]:
     return [use._replace(referrers=in_use.not_leaving(filter(outlives_it, use.referrers), world)) for use in found]
 
 
-def _goes_before(user: Object, part: Part, world: World) -> bool:
+def _goes_before(user: Object, part: CascadeNode, world: World) -> bool:
     """Whether the user is an owner of the part, or goes with one. A dependent outlives all its owners."""
     owners = {owner.uid for it in (part, *part.chain) if it.how == "dependent" for owner in it.obj.owners if owner.uid}
     return bool(owners) and any(it.uid in owners for it in (user, *decisive_owners(user, world)))

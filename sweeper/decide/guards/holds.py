@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from sweeper.config.expression import ExpressionError
 from sweeper.config.selection import Hold
 from sweeper.decide.cascade.dependents import Unread
-from sweeper.decide.cascade.tree import Part
+from sweeper.decide.cascade.tree import CascadeNode
 from sweeper.decide.expressions import is_true
 from sweeper.decide.parts import Guard
 from sweeper.decide.selecting import in_selected_namespace, kinds_of, selector_of
-from sweeper.decide.world import World, remembered
+from sweeper.decide.world import World, cached
 from sweeper.model.objects import Object
 from sweeper.model.resources import Resource
 from sweeper.model.text import quoted
@@ -22,7 +22,7 @@ def hold(obj: Object, world: World) -> Finding | None:
     return _first(world.config.holds, obj, world)
 
 
-def on_part(part: Part, world: World) -> Finding | None:
+def on_part(part: CascadeNode, world: World) -> Finding | None:
     """The hold on one part of a removal. If the part has no item of its own, only entries that name kinds count."""
     has_item = part.how in ("itself", "target", "release")
     return _first((entry for entry in world.config.holds if has_item or entry.named), part.obj, world)
@@ -38,7 +38,7 @@ def on_unread(unread: Unread, world: World) -> Finding | None:
     return None
 
 
-@remembered
+@cached
 def kinds(world: World) -> list[Resource]:
     """The kinds whose objects can hold whatever would take them along."""
     return [kind for entry in world.config.holds for kind in kinds_of(world, entry)]
@@ -67,7 +67,7 @@ def _selects(entry: Hold, obj: Object, world: World) -> bool:
     )
 
 
-@remembered
+@cached
 def _kind_names(world: World, entry: Hold) -> frozenset[str]:
     return frozenset(kind.name for kind in kinds_of(world, entry))
 

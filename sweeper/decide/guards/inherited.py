@@ -4,9 +4,9 @@ from sweeper.decide.cascade.owners import REVISION, live_owner, resource_of
 from sweeper.decide.failed_reads import excuse
 from sweeper.decide.guards import keep_unknown
 from sweeper.decide.parts import Guard
-from sweeper.decide.world import MANY_NAMESPACES, World, remembered
+from sweeper.decide.world import MANY_NAMESPACES, World, cached
 from sweeper.model import keys
-from sweeper.model.lookup import Digest, Query, Unknown
+from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Object, Owner, field
 from sweeper.model.resources import Resource
 from sweeper.model.verdict import Finding
@@ -58,20 +58,23 @@ def _is_old_replica_set_under_a_rule(obj: Object, controller: Owner, world: Worl
         return False
     if _ttl_marks(obj, world).keys() - {keys.EXPIRES}:
         return False
-    if not (_is_idle(obj) if obj.body else (obj.uid, obj.version) in _idle(world, obj.resource, obj.namespace)):
+    if not (
+        _is_idle(obj) if obj.body else (obj.uid, obj.resource_version) in _idle(world, obj.resource, obj.namespace)
+    ):
         return False
     deployment = live_owner(controller, obj.namespace, world)
     return isinstance(deployment, Object) and 0 < _revision(obj) < _revision(deployment)
 
 
-@remembered
+@cached
 def _idle(world: World, replica_sets: Resource, namespace: str) -> set[tuple[str, str]]:
     """The UID and version of each ReplicaSet there that has no replicas."""
-    digest = Digest(
-        "idle", lambda it: Object(it.resource, it.namespace, it.name, it.uid, it.version) if _is_idle(it) else None
+    projection = Projection(
+        "idle",
+        lambda it: Object(it.resource, it.namespace, it.name, it.uid, it.resource_version) if _is_idle(it) else None,
     )
-    answer = world.ask(Query(replica_sets, namespace, full=True, digest=digest, widen_at=MANY_NAMESPACES))
-    return set() if isinstance(answer, Unknown) else {(it.uid, it.version) for it in answer}
+    answer = world.ask(Query(replica_sets, namespace, full=True, projection=projection, widen_at=MANY_NAMESPACES))
+    return set() if isinstance(answer, Unknown) else {(it.uid, it.resource_version) for it in answer}
 
 
 def _is_idle(replica_set: Object) -> bool:

@@ -2,7 +2,7 @@
 
 from sweeper.decide.cascade.dependents import contents, kept_query
 from sweeper.decide.parts import Guard
-from sweeper.decide.world import World, remembered
+from sweeper.decide.world import World, cached
 from sweeper.model import keys
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
@@ -29,7 +29,7 @@ def inside(obj: Object, world: World) -> list[Query]:
     return [kept_query(resource, namespace) for resource, namespace in contents(obj, world)]
 
 
-@remembered
+@cached
 def namespace_is_kept(world: World, name: str) -> bool | Unknown:
     namespaces = world.catalog.named(NAMESPACES)
     # A Role can grant `get` on its own Namespace, but never `list`.

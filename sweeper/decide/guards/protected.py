@@ -4,7 +4,7 @@ from fnmatch import fnmatchcase
 
 from sweeper.decide.cascade.dependents import contents
 from sweeper.decide.parts import Guard
-from sweeper.decide.world import MANY_NAMESPACES, World, remembered
+from sweeper.decide.world import MANY_NAMESPACES, World, cached
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.resources import CRDS, Resource
@@ -35,7 +35,7 @@ def inside(obj: Object, world: World) -> list[Query]:
     ]
 
 
-@remembered
+@cached
 def protects_namespace(world: World, name: str) -> str | None:
     protect = world.config.protect
     if protect.defaults and name in _NAMESPACES:
@@ -45,7 +45,7 @@ def protects_namespace(world: World, name: str) -> str | None:
     return None
 
 
-@remembered
+@cached
 def protects_resource(world: World, resource: Resource) -> str | None:
     protect = world.config.protect
     if protect.defaults and resource.name in _RESOURCES:

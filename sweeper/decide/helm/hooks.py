@@ -11,7 +11,7 @@ from sweeper.decide.helm.record import DELETE_EVENTS, Hook, named
 from sweeper.decide.world import World
 from sweeper.model.durations import brief
 from sweeper.model.helm import hook_wait
-from sweeper.model.lookup import Digest, Query, Unknown
+from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Object, field, walk
 from sweeper.model.times import parse_rfc3339
 from sweeper.model.verdict import Finding
@@ -56,9 +56,9 @@ def is_harmed_by_a_timeout(hooks: Sequence[Hook]) -> bool:
 
 def live_runs(hooks: Sequence[Hook], home: str, user: str | None, world: World) -> dict[Hook, list[Run]]:
     """Each hook's Jobs and Pods, read as Helm's `user`. A refusal is ignored, since Helm will report it too."""
-    digest = Digest("hook run", _run)
+    projection = Projection("hook run", _run)
     queries = [
-        (hook, Query(obj.resource, obj.namespace, obj.name, full=True, user=user, digest=digest, optional=True))
+        (hook, Query(obj.resource, obj.namespace, obj.name, full=True, user=user, projection=projection, optional=True))
         for hook in dict.fromkeys(hooks)
         for obj in named((it for it in hook.members if it.kind in _AWAITED_KINDS), home, world)
     ]

@@ -11,7 +11,7 @@ import msgspec
 from sweeper.decide.world import World
 from sweeper.model import documents
 from sweeper.model.helm import RESOURCE_POLICY
-from sweeper.model.lookup import Digest, Query, Unknown
+from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Json, Object, field, is_list, is_path_segment, walk
 from sweeper.model.selector import is_namespace_name
 from sweeper.model.times import parse_rfc3339
@@ -75,8 +75,10 @@ class Record(NamedTuple):
 
 
 def record_of(secret: Object, world: World, user: str | None) -> Record:
-    digest = Digest("helm record", read_record)
-    query = Query(secret.resource, secret.namespace, secret.name, full=True, user=user, digest=digest, optional=True)
+    projection = Projection("helm record", read_record)
+    query = Query(
+        secret.resource, secret.namespace, secret.name, full=True, user=user, projection=projection, optional=True
+    )
     found = world.ask(query)
     if isinstance(found, Unknown):
         raise Finding("held", "KeepUnknown", f"what the Helm release would take along is unknown: {found.message}")

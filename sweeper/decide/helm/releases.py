@@ -8,7 +8,7 @@ from sweeper.decide import guards
 from sweeper.decide.helm import hooks, releases
 from sweeper.decide.helm.leftovers import left_behind
 from sweeper.decide.helm.record import Record, named, record_of
-from sweeper.decide.world import MANY_NAMESPACES, World, remembered
+from sweeper.decide.world import MANY_NAMESPACES, World, cached
 from sweeper.model.helm import RECORD_PREFIX, RECORDS, records_of
 from sweeper.model.lookup import Query, Seen, Unknown
 from sweeper.model.objects import Object
@@ -100,7 +100,7 @@ def _hooks_are_done(release: str, record: Record, since: datetime, user: str | N
     return False
 
 
-@remembered
+@cached
 def revisions_in(world: World, namespace: str) -> dict[str, list[Object]] | Unknown:
     """The namespace's storage Secrets, by release."""
     if isinstance(stored := world.ask(releases.revisions_query(world, namespace)), Unknown):

@@ -14,9 +14,9 @@ from sweeper.config.section import Unserved
 from sweeper.config.selection import ALL_KINDS
 from sweeper.decide.expressions import all_namespaces
 from sweeper.decide.selecting import in_selected_namespace, kinds_of, selector_of
-from sweeper.decide.world import MANY_NAMESPACES, World, remembered
+from sweeper.decide.world import MANY_NAMESPACES, World, cached
 from sweeper.model import keys
-from sweeper.model.lookup import Digest, Query, Unknown
+from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.resources import Resource
 from sweeper.model.selector import EVERYTHING, Requirement, Selector
@@ -44,7 +44,7 @@ def matches_in(rule: Rule, resource: Resource, namespace: str | None, world: Wor
     return _query(world, resource, selector, namespace)
 
 
-@remembered
+@cached
 def _by_kind(world: World) -> dict[str, list[Rule]]:
     found = defaultdict(list)
     for rule in world.config.rules:
@@ -61,7 +61,7 @@ def _kinds(rule: Rule, world: World) -> list[Resource]:
     return [it for it in kinds if "patch" in it.verbs and not it.has_own_ttl] if rule.names(ALL_KINDS) else kinds
 
 
-@remembered
+@cached
 def _listed_whole(world: World, resource: Resource) -> bool:
     return any(not (selector_of(world, it).text or it.namespace_selector.text) for it in rules_on(resource, world))
 
@@ -73,7 +73,7 @@ def _places(rule: Rule, resource: Resource, world: World) -> list[str | None]:
     return scope.places(resource)
 
 
-@remembered
+@cached
 def _few_namespaces(world: World, rule: Rule) -> tuple[str, ...] | None:
     """The namespaces that the rule selects, if listing only there is better than listing the whole cluster."""
     if not rule.namespace_selector.text or world.scope.namespaces is not None or world.settings.offline:
@@ -104,7 +104,7 @@ def _query(world: World, resource: Resource, selector: Selector, place: str | No
         selector=selector & scope.selector if scope else selector,
         full=full,
         head=not full and any(it.needs_metadata for it in expressions),
-        digest=Digest("rules", keep),
+        projection=Projection("rules", keep),
         widen_at=MANY_NAMESPACES if resource.namespaced and world.scope.namespaces is None else None,
     )
 

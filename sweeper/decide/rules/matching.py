@@ -17,7 +17,7 @@ from sweeper.decide.rules.related import kinds_in, related_to
 from sweeper.decide.selecting import in_selected_namespace, selector_of
 from sweeper.decide.usage.origins import has_live_owner, made_by_kubernetes
 from sweeper.decide.usage.unused import use_of
-from sweeper.decide.world import World, remembered, together
+from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
@@ -54,7 +54,7 @@ def when_is_true(rule: Rule, obj: Object, world: World, at: datetime | None = No
     return as_boolean(evaluate(rule.when, obj, world, at=at, related=related, secret=secret))
 
 
-@remembered
+@cached
 def _tests(world: World, rule: Rule) -> list[_Test]:
     count = rule.keep_newest.count if rule.keep_newest else 0
     tests = [
@@ -133,7 +133,7 @@ def _among_the_newest(rule: Rule, obj: Object, world: World) -> str | None:
     return f"it is among the newest {count}"
 
 
-@remembered
+@cached
 def _ranking(world: World, rule: Rule, resource: Resource, namespace: str) -> _Ranking | ExpressionError:
     peers = world.ask(listing.matches_in(rule, resource, namespace if resource.namespaced else None, world))
     if isinstance(peers, Unknown):
@@ -150,7 +150,7 @@ def _ranking(world: World, rule: Rule, resource: Resource, namespace: str) -> _R
         except ExpressionError as error:
             doubtful[_age(peer)] = f"{peer}: {error}"
 
-    together(rank, sorted(peers, key=_age))
+    gather(rank, sorted(peers, key=_age))
     return _Ranking(matching, list(doubtful), next(reversed(doubtful.values()), ""))
 
 

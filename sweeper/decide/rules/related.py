@@ -11,8 +11,8 @@ from sweeper.config.selection import ALL_KINDS
 from sweeper.decide.expressions import evaluate
 from sweeper.decide.selecting import namespaced_kinds
 from sweeper.decide.usage.origins import made_by_kubernetes
-from sweeper.decide.world import MANY_NAMESPACES, World, remembered
-from sweeper.model.lookup import Digest, Query, Unknown
+from sweeper.decide.world import MANY_NAMESPACES, World, cached
+from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Json, Object
 from sweeper.model.resources import Resource
 
@@ -34,14 +34,14 @@ def related_to(obj: Object, entry: Related, world: World) -> list[Json]:
     return index.get(tuple(wanted[key] for key in label_keys), [])
 
 
-@remembered
+@cached
 def kinds_in(world: World, entry: Related) -> list[Resource]:
     if entry.resource.name == ALL_KINDS:
         return namespaced_kinds(world)
     return [] if isinstance(entry.resource, Unserved) else [entry.resource]
 
 
-@remembered
+@cached
 def _by_labels(
     world: World, entry: Related, namespace: str, label_keys: tuple[str, ...]
 ) -> dict[tuple[str | None, ...], list[Json]] | ExpressionError:
@@ -73,10 +73,12 @@ def _query(world: World, resource: Resource, namespace: str) -> Query[_Neighbour
         # Where objects are only counted, one copy serves for all that have the same labels.
         return alike.setdefault((obj.namespace, kept.made_by_kubernetes, *obj.labels.items()), kept)
 
-    return Query(resource, namespace, full=full, head=head, digest=Digest("related", keep), widen_at=MANY_NAMESPACES)
+    return Query(
+        resource, namespace, full=full, head=head, projection=Projection("related", keep), widen_at=MANY_NAMESPACES
+    )
 
 
-@remembered
+@cached
 def _fields_read(world: World) -> dict[str, frozenset[str] | None]:
     """For each kind, what all the rules together read of it, so that it is listed once. None is all of it."""
     fields: dict[str, frozenset[str] | None] = {}

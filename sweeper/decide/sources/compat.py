@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from sweeper.decide.expiry import Claim, annotated_time, counted_from_renewal, unreadable
+from sweeper.decide.expiry import Expiry, annotated_time, counted_from_renewal, unreadable
 from sweeper.decide.parts import Source
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.durations import DAY_UNITS, parse_duration, parse_go_duration
-from sweeper.model.lookup import Digest, Query
+from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Object
 from sweeper.model.times import parse_iso
 from sweeper.model.verdict import Finding
@@ -46,27 +46,27 @@ _KEYS = tuple(key for readers in _READERS.values() for key in readers)
 
 def searches(world: World) -> Iterator[Query]:
     if wanted := [key for peer in world.config.compat for key in _READERS[peer]]:
-        annotated = Digest("compat", lambda obj: any(key in obj.annotations for key in wanted))
+        annotated = Projection("compat", lambda obj: any(key in obj.annotations for key in wanted))
         for resource in world.catalog.sweepable:
             if not resource.has_own_ttl:
                 yield from world.search(resource, only=annotated)
 
 
-def claim(obj: Object, world: World) -> Claim | None:
+def expiry(obj: Object, world: World) -> Expiry | None:
     """The earliest deadline among the annotations, since each of them deletes on its own."""
-    claims = []
+    expiries = []
     for peer in world.config.compat:
         for key, read in _READERS[peer].items():
             if (text := obj.annotations.get(key)) is None:
                 continue
             origin = f"the annotation {key}"
             try:
-                claims.append(Claim("annotation", origin, text, read(text, obj, world)))
+                expiries.append(Expiry("annotation", origin, text, read(text, obj, world)))
             except ValueError as error:
-                return Claim("annotation", origin, text, finding=unreadable(obj, key, str(error)))
+                return Expiry("annotation", origin, text, finding=unreadable(obj, key, str(error)))
             except Finding as finding:
-                return Claim("annotation", origin, text, finding=finding)
-    return min(claims, key=lambda it: (it.deadline is None, it.deadline or world.now)) if claims else None
+                return Expiry("annotation", origin, text, finding=finding)
+    return min(expiries, key=lambda it: (it.deadline is None, it.deadline or world.now)) if expiries else None
 
 
 def near_miss(obj: Object, world: World) -> str | None:
@@ -74,4 +74,4 @@ def near_miss(obj: Object, world: World) -> str | None:
     return key and f"it has the annotation {key}, which counts only with `compat` in the config"
 
 
-SOURCE = Source(claim=claim, searches=searches, marks=_KEYS, advice={}, near_miss=near_miss)
+SOURCE = Source(expiry=expiry, searches=searches, marks=_KEYS, advice={}, near_miss=near_miss)

@@ -4,7 +4,7 @@ import reprlib
 from functools import partial
 
 from sweeper.decide.conditional import evaluation, spec, teardown
-from sweeper.decide.expiry import NO_ITEM, Claim, counted_from_renewal
+from sweeper.decide.expiry import NO_ITEM, Expiry, counted_from_renewal
 from sweeper.decide.helm.releases import release_of
 from sweeper.decide.parts import Source
 from sweeper.decide.world import World
@@ -21,14 +21,14 @@ def searches(world: World) -> list[Query]:
     return world.search(resource, full=True) if resource else []
 
 
-def claim(obj: Object, world: World) -> Claim | None:
+def expiry(obj: Object, world: World) -> Expiry | None:
     if obj.resource.name != CONDITIONAL_TTLS:
         return None
     if obj.body is None:
         return NO_ITEM
     ttl = field(obj.body, "spec.ttl")
-    as_claim = partial(
-        Claim,
+    as_expiry = partial(
+        Expiry,
         "conditionalttl",
         "its spec.ttl",
         None if ttl is None else ttl if isinstance(ttl, str) else reprlib.repr(ttl),
@@ -38,9 +38,9 @@ def claim(obj: Object, world: World) -> Claim | None:
     try:
         checked = spec.check(obj, world)
     except Finding as finding:
-        return as_claim(finding=finding)
+        return as_expiry(finding=finding)
     deadline = counted_from_renewal(obj, world, checked.ttl)
-    return as_claim(deadline=deadline, remove=partial(_remove, checked), preview=partial(_preview, checked))
+    return as_expiry(deadline=deadline, remove=partial(_remove, checked), preview=partial(_preview, checked))
 
 
 def _remove(checked: spec.Checked, obj: Object, item: Item, world: World) -> Removal:
@@ -75,7 +75,7 @@ def _targets(conditional: Object, obj: Object, world: World) -> bool:
 
 
 SOURCE = Source(
-    claim=claim,
+    expiry=expiry,
     searches=searches,
     marks=keys.TEARDOWN_FINALIZERS,
     advice={"Excluded": "It goes in a pass that excludes nothing of what it would delete."},

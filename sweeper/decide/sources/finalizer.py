@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
-from sweeper.decide.expiry import Claim
+from sweeper.decide.expiry import Expiry
 from sweeper.decide.guards import in_use
 from sweeper.decide.parts import Source
 from sweeper.decide.terminating import terminating
 from sweeper.decide.usage.references import usage_of
 from sweeper.decide.world import World
 from sweeper.model import keys
-from sweeper.model.lookup import Digest, Query
+from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Object
 from sweeper.model.report import Item
 from sweeper.model.verdict import Finding, Removal
@@ -21,15 +21,15 @@ class Released(Finding):
 
 def searches(world: World) -> Iterator[Query]:
     # A live target that has the finalizer needs nothing, and neither does a terminating one without it.
-    unsettled = Digest("finalizer", lambda obj: bool(obj.terminating_since) == (keys.IN_USE in obj.finalizers))
+    unsettled = Projection("finalizer", lambda obj: bool(obj.terminating_since) == (keys.IN_USE in obj.finalizers))
     for reference in world.config.references:
         if reference.finalizer:
             yield from world.search(reference.target, only=unsettled)
 
 
-def claim(obj: Object, world: World) -> Claim | None:
+def expiry(obj: Object, world: World) -> Expiry | None:
     if obj.terminating_since and keys.IN_USE in obj.finalizers and wants_finalizer(obj, world):
-        return Claim("finalizer", f"someone deleted it, and it has the finalizer {keys.IN_USE}", finish=_finish)
+        return Expiry("finalizer", f"someone deleted it, and it has the finalizer {keys.IN_USE}", finish=_finish)
     return None
 
 
@@ -48,4 +48,4 @@ def _finish(obj: Object, item: Item, world: World) -> Removal:
     raise Released("terminating", "Terminating", terminating(obj, world, "nothing uses it any more").message)
 
 
-SOURCE = Source(claim=claim, searches=searches, marks=(keys.IN_USE,), advice={})
+SOURCE = Source(expiry=expiry, searches=searches, marks=(keys.IN_USE,), advice={})

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from sweeper.decide.expiry import NO_ITEM, Claim
+from sweeper.decide.expiry import NO_ITEM, Expiry
 from sweeper.decide.helm import releases
 from sweeper.decide.helm.releases import revisions_in
 from sweeper.decide.parts import Source
@@ -18,16 +18,16 @@ from sweeper.model.report import Item
 from sweeper.model.verdict import Finding, Removal
 
 
-def claim(obj: Object, world: World) -> Claim | None:
+def expiry(obj: Object, world: World) -> Expiry | None:
     if not world.config.helm_releases or not (release := releases.release_of(obj)):
         return None
-    if obj.labels.get("name") != release or not (labelled := label.claim(obj, world)):
+    if obj.labels.get("name") != release or not (labelled := label.expiry(obj, world)):
         return None
     return for_release(replace(labelled, source="helm"), release, obj, world)
 
 
-def for_release(given: Claim, release: str, obj: Object, world: World) -> Claim:
-    """Turns a claim on a revision's Secret into one on the release. Only the newest revision speaks for that."""
+def for_release(given: Expiry, release: str, obj: Object, world: World) -> Expiry:
+    """Turns a expiry on a revision's Secret into one on the release. Only the newest revision speaks for that."""
     given = replace(given, release=release, origin=f"{given.origin} on its newest revision")
     stored = revisions_in(world, obj.namespace)
     if isinstance(stored, Unknown):
@@ -50,7 +50,7 @@ def near_miss(obj: Object, world: World) -> str | None:
 
 # It needs no search of its own, since the label's finds the storage Secrets.
 SOURCE = Source(
-    claim=claim,
+    expiry=expiry,
     marks=(keys.TTL,),
     advice={"HelmBusy": "It goes once Helm's operation or the delete hook ends, unless that renews it."},
     near_miss=near_miss,

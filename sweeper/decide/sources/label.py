@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
-from sweeper.decide.expiry import MISPLACED, Claim, counted_from_renewal
+from sweeper.decide.expiry import MISPLACED, Expiry, counted_from_renewal
 from sweeper.decide.ownership import namespaces_query
 from sweeper.decide.parts import Source
 from sweeper.decide.world import World
@@ -30,15 +30,15 @@ def searches(world: World) -> Iterator[Query]:
             yield from world.search(resource, selector)
 
 
-def claim(obj: Object, world: World) -> Claim | None:
-    own = _own_claim(obj, world)
+def expiry(obj: Object, world: World) -> Expiry | None:
+    own = _own_expiry(obj, world)
     # On a cluster, the Pods and Jobs themselves show a template's mistake. In files nothing else would.
     if world.settings.offline and not (own and own.finding):
         return next(_mistakes_in_templates(obj), own)
     return own
 
 
-def _own_claim(obj: Object, world: World) -> Claim | None:
+def _own_expiry(obj: Object, world: World) -> Expiry | None:
     text = obj.labels.get(keys.TTL)
     if text is None:
         if world.settings.offline and keys.TTL in obj.annotations:
@@ -48,14 +48,14 @@ def _own_claim(obj: Object, world: World) -> Claim | None:
         return _invalid(text, _not_text(text))
     try:
         ttl = parse_ttl(text)
-        return Claim(
+        return Expiry(
             "label", _ORIGIN, text, counted_from_renewal(obj, world, ttl) if isinstance(ttl, timedelta) else ttl
         )
     except ValueError as error:
         return _invalid(text, f"{quoted(text)} is not a TTL: {error}")
 
 
-def _mistakes_in_templates(obj: Object) -> Iterator[Claim]:
+def _mistakes_in_templates(obj: Object) -> Iterator[Expiry]:
     for path, labels, annotations in templates(obj.body or {}):
         if keys.TTL in labels:
             text = as_text(labels[keys.TTL])
@@ -73,12 +73,12 @@ def _not_text(text: str) -> str:
     return f"YAML does not read the TTL {quoted(text)} as text: write it with a unit and in quotes"
 
 
-def _invalid(text: str, message: str) -> Claim:
-    return Claim("label", _ORIGIN, text, finding=Finding("invalid", "InvalidTTL", message))
+def _invalid(text: str, message: str) -> Expiry:
+    return Expiry("label", _ORIGIN, text, finding=Finding("invalid", "InvalidTTL", message))
 
 
 def near_miss(obj: Object, world: World) -> str | None:
     return MISPLACED if keys.TTL in obj.annotations else None
 
 
-SOURCE = Source(claim=claim, searches=searches, marks=(keys.TTL,), advice={}, near_miss=near_miss)
+SOURCE = Source(expiry=expiry, searches=searches, marks=(keys.TTL,), advice={}, near_miss=near_miss)

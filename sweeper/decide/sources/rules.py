@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sweeper.config.expression import ExpressionError, as_time
 from sweeper.config.rules import Rule
 from sweeper.config.selection import HELM
-from sweeper.decide.expiry import Claim, counted_from_renewal, renewed_at
+from sweeper.decide.expiry import Expiry, counted_from_renewal, renewed_at
 from sweeper.decide.expressions import evaluate
 from sweeper.decide.guards import protected
 from sweeper.decide.helm import releases
@@ -23,7 +23,7 @@ from sweeper.model.times import after, parse_label_time, rfc3339
 from sweeper.model.verdict import Finding
 
 
-def claim(obj: Object, world: World) -> Claim | None:
+def expiry(obj: Object, world: World) -> Expiry | None:
     if not (rules := listing.rules_on(obj.resource, world)):
         return None
     # The rule that marked an object keeps it for as long as it matches; otherwise the first that matches takes it.
@@ -36,7 +36,7 @@ def claim(obj: Object, world: World) -> Claim | None:
             timed = _with_deadline(rule, obj, world)
         except ExpressionError as error:
             failure = Finding("held", "RuleError", f"the rule {quoted(rule.name)} fails on it: {error}")
-            return replace(_claim(rule, obj, world), finding=failure, release=release)
+            return replace(_expiry(rule, obj, world), finding=failure, release=release)
         return helm.for_release(timed, release, obj, world) if release else timed
     return None
 
@@ -72,30 +72,30 @@ def start_of(rule: Rule, obj: Object, world: World) -> datetime | None:
         raise ExpressionError(f"in `from`, {error}") from None
 
 
-def _claim(rule: Rule, obj: Object, world: World, remark: str = "") -> Claim:
+def _expiry(rule: Rule, obj: Object, world: World, remark: str = "") -> Expiry:
     origin = f"the rule {quoted(rule.name)}" + (f" ({rule.description})" if rule.description else "") + remark
-    return Claim(
+    return Expiry(
         "rule", origin, rule.ttl.text, parent=rule.name, conditions=lambda: list(matching.checks(rule, obj, world))
     )
 
 
-def _with_deadline(rule: Rule, obj: Object, world: World) -> Claim:
+def _with_deadline(rule: Rule, obj: Object, world: World) -> Expiry:
     marked = not rule.start and (holder_of(obj) == rule.name or _is_half_uninstalled(rule, obj, world))
     if not marked and (hold := protected.hold(obj, world)):  # not even a mark is written there
-        return replace(_claim(rule, obj, world), finding=hold)
+        return replace(_expiry(rule, obj, world), finding=hold)
     if start := start_of(rule, obj, world):
         deadline = counted_from_renewal(obj, world, rule.ttl.delta, start)
-        return replace(_claim(rule, obj, world, f", whose `from` is {rfc3339(start)}"), deadline=deadline)
+        return replace(_expiry(rule, obj, world, f", whose `from` is {rfc3339(start)}"), deadline=deadline)
     try:
         mark = parse_label_time(obj.labels[keys.EXPIRES]) if marked else new_mark(rule, obj, world)
     except ValueError as error:
         problem = f"the label {keys.EXPIRES} is {quoted(obj.labels[keys.EXPIRES])}: {error}, or remove the label"
-        return replace(_claim(rule, obj, world), finding=Finding("invalid", "InvalidTTL", problem))
+        return replace(_expiry(rule, obj, world), finding=Finding("invalid", "InvalidTTL", problem))
     renewed = renewed_at(obj, world)
     deadline = max(mark, after(renewed, rule.ttl.delta)) if renewed else mark
     # Even with a TTL of zero, the pass that marks an object does not delete it.
     too_early = None if marked or world.today < world.now else Finding("pending", "NotExpired", "")
-    return replace(_claim(rule, obj, world), deadline=deadline, finding=too_early if deadline <= world.now else None)
+    return replace(_expiry(rule, obj, world), deadline=deadline, finding=too_early if deadline <= world.now else None)
 
 
 def _is_half_uninstalled(rule: Rule, obj: Object, world: World) -> bool:
@@ -122,7 +122,7 @@ def near_miss(obj: Object, world: World) -> str | None:
 
 
 SOURCE = Source(
-    claim=claim,
+    expiry=expiry,
     searches=listing.searches,
     marks=(keys.EXPIRES, keys.RULE),
     advice={

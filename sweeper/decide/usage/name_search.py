@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from sweeper.config.expression import ExpressionError
-from sweeper.decide.world import World, remembered
-from sweeper.model.lookup import Digest, Query, Unknown
+from sweeper.decide.world import World, cached
+from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Object, walk
 from sweeper.model.resources import Resource
 from sweeper.model.selector import is_namespace_name
@@ -52,13 +52,13 @@ def mention_of(obj: Object, world: World) -> str | None:
     return None
 
 
-@remembered
+@cached
 def _search(world: World, namespace: str | None, namespaced: bool) -> tuple[dict[str, list[_Naming]], str | None]:
     """What the namespaced kinds, or the others, name, and why there may be more."""
     # A cluster-wide pass reads each kind once, however few namespaces ask at first.
     widen_at = 1 if namespaced and world.scope.namespaces is None else None
     queries = [
-        Query(kind, namespace, full=True, digest=_NAMES, widen_at=widen_at, optional=_may_be_unread(kind, world))
+        Query(kind, namespace, full=True, projection=_NAMES, widen_at=widen_at, optional=_may_be_unread(kind, world))
         for kind in _searched(world)
         if kind.namespaced == namespaced
     ]
@@ -77,18 +77,20 @@ def _search(world: World, namespace: str | None, namespaced: bool) -> tuple[dict
     return by_name, doubt
 
 
-@remembered
+@cached
 def _named_from_elsewhere(world: World) -> dict[tuple[str, str], str]:
     """Only a cluster-wide pass looks, since it has these lists anyway. `_search` reports those that fail."""
     if world.scope.namespaces is not None or world.settings.lists_are_slow:
         return {}
     kinds = (kind for kind in _searched(world) if kind.namespaced)
-    answers = world.ask_all(Query(kind, None, full=True, digest=_NAMES, widen_at=1, optional=True) for kind in kinds)
+    answers = world.ask_all(
+        Query(kind, None, full=True, projection=_NAMES, widen_at=1, optional=True) for kind in kinds
+    )
     namings = (naming for answer in answers if not isinstance(answer, Unknown) for naming in answer)
     return {named: naming.title for naming in namings for named in naming.elsewhere}
 
 
-@remembered
+@cached
 def _searched(world: World) -> list[Resource]:
     return [it for it in world.catalog.sweepable if it.name in _HINTS or not _KUBERNETES_GROUP.fullmatch(it.group)]
 
@@ -120,4 +122,4 @@ def _names(values: list[Any]) -> Iterator[tuple[str, str]]:
                 yield from ((given, it) for it in value.values() if isinstance(it, str) and it != given)
 
 
-_NAMES = Digest("names", _naming)
+_NAMES = Projection("names", _naming)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from sweeper.decide.usage import built_in
 from sweeper.decide.usage.referrers import Referrer, address
 from sweeper.decide.usage.routes import Route, referrers_query, routes_to, targets
-from sweeper.decide.world import World, remembered
+from sweeper.decide.world import World, cached
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.resources import Resource
@@ -79,7 +79,7 @@ def _usage(obj: Object, world: World, with_built_in: bool, indirect: bool) -> Us
     return Usage([referrer for key, referrer in found.items() if key != obj.key], doubts)
 
 
-@remembered
+@cached
 def _possible_referrers(
     world: World, target: Resource, namespace: str, with_built_in: bool, indirect: bool
 ) -> tuple[list[_Index], list[Doubt]]:
@@ -113,7 +113,7 @@ def usage_from_outside(namespace: str, world: World, *, indirect: bool = False) 
     return OutsideUsage(used, doubts)
 
 
-@remembered
+@cached
 def _remote_referrers(world: World, indirect: bool) -> tuple[list[tuple[Route, Query[Referrer]]], list[Doubt]]:
     """The lists of the kinds that can use something in another namespace."""
     with_built_in = world.config.builtin_references
@@ -150,7 +150,7 @@ def _way_out(route: Route, optional: bool) -> str:
     return f"grant list on {route.referrer.name}, or {other}"
 
 
-@remembered
+@cached
 def _from_outside(world: World, query: Query[Referrer]) -> dict[tuple[str, str], dict[str, list[Referrer]]]:
     """By the target's resource and namespace, then by its name, the referrers in other namespaces."""
     found: dict[tuple[str, str], dict[str, list[Referrer]]] = defaultdict(dict)

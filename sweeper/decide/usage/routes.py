@@ -7,8 +7,8 @@ from sweeper.config import add_ons
 from sweeper.config.references import Reference
 from sweeper.decide.usage import built_in
 from sweeper.decide.usage.referrers import Referrer, as_referrer
-from sweeper.decide.world import MANY_NAMESPACES, World, remembered
-from sweeper.model.lookup import Digest, Query
+from sweeper.decide.world import MANY_NAMESPACES, World, cached
+from sweeper.model.lookup import Projection, Query
 from sweeper.model.resources import Resource
 
 
@@ -24,14 +24,14 @@ class Route(NamedTuple):
     declared: bool = False
 
 
-@remembered
+@cached
 def targets(world: World) -> frozenset[Resource]:
     """The kinds that something can use. Add-ons name no others than built-in kinds do."""
     names = built_in.REFERRERS if world.config.builtin_references else ()
     return frozenset([*filter(None, map(world.catalog.get, names)), *(it.target for it in world.config.references)])
 
 
-@remembered
+@cached
 def routes_to(world: World, target: Resource, with_built_in: bool) -> list[Route]:
     routes = []
     if with_built_in and target.name in built_in.REFERRERS:
@@ -47,19 +47,19 @@ def routes_to(world: World, target: Resource, with_built_in: bool) -> list[Route
 def referrers_query(
     world: World, resource: Resource, namespace: str | None, with_built_in: bool, optional: bool
 ) -> Query[Referrer]:
-    digest = _digest(world, resource, with_built_in)
-    return Query(resource, namespace, full=True, digest=digest, widen_at=MANY_NAMESPACES, optional=optional)
+    projection = _projection(world, resource, with_built_in)
+    return Query(resource, namespace, full=True, projection=projection, widen_at=MANY_NAMESPACES, optional=optional)
 
 
-@remembered
-def _digest(world: World, resource: Resource, with_built_in: bool) -> Digest[Referrer]:
-    """One digest serves every reference from a kind, so that the kind is read once."""
+@cached
+def _projection(world: World, resource: Resource, with_built_in: bool) -> Projection[Referrer]:
+    """One projection serves every reference from a kind, so that the kind is read once."""
     known = (*world.config.references, *(_of_add_ons(world) if with_built_in else ()))
     references = [it for it in known if it.referrer.name == resource.name]
-    return Digest(("references", with_built_in), partial(as_referrer, with_built_in, references, world.now))
+    return Projection(("references", with_built_in), partial(as_referrer, with_built_in, references, world.now))
 
 
-@remembered
+@cached
 def _of_add_ons(world: World) -> tuple[Reference, ...]:
     return add_ons.references(world.catalog)
 

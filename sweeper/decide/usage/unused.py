@@ -8,10 +8,10 @@ from sweeper.decide.deletion import gitops_tool
 from sweeper.decide.usage.name_search import mention_of
 from sweeper.decide.usage.origins import has_live_owner, made_by_kubernetes
 from sweeper.decide.usage.references import every_use_of
-from sweeper.decide.world import MANY_NAMESPACES, World, remembered
+from sweeper.decide.world import MANY_NAMESPACES, World, cached
 from sweeper.model import keys
 from sweeper.model.helm import RECORD_PREFIX, RELEASE_NAME
-from sweeper.model.lookup import Digest, Query, Unknown
+from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Object, field, is_path_segment, walk
 from sweeper.model.resources import ACCOUNTS, SECRETS
 from sweeper.model.text import some
@@ -95,7 +95,7 @@ def _bound_or_has_a_token(obj: Object, world: World) -> str | None:
     return None
 
 
-@remembered
+@cached
 def _mentions(
     world: World, kind: str, namespace: str | None, accounts_in: Callable[[Object], Iterator[tuple[str, str]]]
 ) -> dict[tuple[str, str], str] | ExpressionError:
@@ -108,7 +108,7 @@ def _mentions(
         return _Mention(obj.namespace, str(obj), accounts) if accounts else None
 
     full, widen_at = accounts_in is _subjects, MANY_NAMESPACES if resource.namespaced else None
-    found = world.ask(Query(resource, namespace, full=full, digest=Digest("accounts", keep), widen_at=widen_at))
+    found = world.ask(Query(resource, namespace, full=full, projection=Projection("accounts", keep), widen_at=widen_at))
     if isinstance(found, Unknown):
         advice = f"make {kind} readable, or list them in protect.ignoreUnreadable"
         return {} if world.config.protect.ignores(resource) else ExpressionError(f"{found.message}; {advice}")

@@ -66,7 +66,8 @@ class CommitStep:
                 current = self._uncommitted(job, obj, confirmed)
                 # A patch that is still on its way names the old version, so writing a new one makes it fail.
                 if not current or not (
-                    _has_record(current, job) or (may_still_be_armed and current.version == obj.version)
+                    _has_record(current, job)
+                    or (may_still_be_armed and current.resource_version == obj.resource_version)
                 ):
                     return
                 obj = self._gate.disarm(current, {"status": job.disarmed})

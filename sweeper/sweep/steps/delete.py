@@ -8,21 +8,21 @@ from sweeper.model.errors import ClusterError, Stopped, WriteFailed
 from sweeper.model.lookup import Answer, Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.verdict import Deletion, Verdict
-from sweeper.sweep.steps.recorder import Bookkeeping, shows_deleted
+from sweeper.sweep.steps.recorder import RemovalRecorder, shows_deleted
 from sweeper.writes.endings import TRIES, Changed, InDoubt, Stale, kept_changing
 from sweeper.writes.gate import Deleted, Gate
 from sweeper.writes.outcomes import Outcomes
 
 
 class DeleteStep:
-    def __init__(self, gate: Gate, outcomes: Outcomes, books: Bookkeeping) -> None:
-        self._gate, self._outcomes, self._books = gate, outcomes, books
+    def __init__(self, gate: Gate, outcomes: Outcomes, recorder: RemovalRecorder) -> None:
+        self._gate, self._outcomes, self._recorder = gate, outcomes, recorder
 
     def __call__(self, verdict: Verdict) -> None:
         assert isinstance(verdict.removal, Deletion)
         self._gate.admit(verdict)
         if self._save_and_delete(verdict.removal, verdict):
-            self._books.announce(verdict.removal)
+            self._recorder.announce(verdict.removal)
 
     def delete_part(self, deletion: Deletion, basis: Verdict) -> bool:
         """Deletes an object for the sake of another's removal, and returns whether this call did it.
@@ -34,9 +34,9 @@ class DeleteStep:
             try:
                 return self._save_and_delete(deletion, basis)
             except Changed as changed:
-                found = [changed.fresh] if changed.fresh else self._books.read_again(obj, deletion.user)
+                found = [changed.fresh] if changed.fresh else self._recorder.read_again(obj, deletion.user)
             if shows_deleted(found, obj):
-                self._books.record(deletion.item, by_us=False)
+                self._recorder.record(deletion.item, by_us=False)
                 return False
             if isinstance(found, Unknown) or found[0].markers != obj.markers:
                 raise Changed(lookups=[Query.for_object(obj)])
@@ -56,7 +56,7 @@ class DeleteStep:
             doubt, failure = error, WriteFailed(error.reason, error.cause)
         found: Answer[Object] = Unknown("Failed", "the pass stopped")
         with suppress(Stopped, ClusterError):
-            found = self._books.read_again(deletion.obj, deletion.user)
+            found = self._recorder.read_again(deletion.obj, deletion.user)
         if shows_deleted(found, deletion.obj):
             return Deleted(by_us=True)
         if isinstance(found, Unknown) or doubt.may_still_land:
@@ -65,8 +65,8 @@ class DeleteStep:
         raise failure if self._gate.is_fresh(basis) else Stale()
 
     def _save_and_delete(self, deletion: Deletion, basis: Verdict) -> bool:
-        item = self._books.back_up(deletion)
+        item = self._recorder.back_up(deletion)
         with self._outcomes.awaiting(item):
             by_us = self.send(deletion, basis).by_us
-            self._books.record(item, by_us=by_us)
+            self._recorder.record(item, by_us=by_us)
         return by_us

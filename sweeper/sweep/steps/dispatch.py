@@ -10,7 +10,7 @@ from sweeper.sweep.hook_time import HookTime
 from sweeper.sweep.steps.commit import CommitStep
 from sweeper.sweep.steps.delete import DeleteStep
 from sweeper.sweep.steps.patch import PatchStep
-from sweeper.sweep.steps.recorder import Bookkeeping
+from sweeper.sweep.steps.recorder import RemovalRecorder
 from sweeper.sweep.steps.teardown import TeardownStep
 from sweeper.sweep.steps.uninstall import UninstallStep
 from sweeper.system.parallel import Workers
@@ -25,7 +25,7 @@ class Steps:
         gate: Gate,
         snapshot: Snapshot,
         outcomes: Outcomes,
-        books: Bookkeeping,
+        recorder: RemovalRecorder,
         events: Events,
         going: Container[str],
         workers: Workers,
@@ -34,12 +34,15 @@ class Steps:
         """`going` has the keys of all that the pass may delete, and `workers` delete one teardown's targets."""
         self._outcomes = outcomes
         self._patch = PatchStep(gate, snapshot, outcomes)
-        delete, uninstall = DeleteStep(gate, outcomes, books), UninstallStep(gate, snapshot, outcomes, books, hooks)
+        delete, uninstall = (
+            DeleteStep(gate, outcomes, recorder),
+            UninstallStep(gate, snapshot, outcomes, recorder, hooks),
+        )
         commit = CommitStep(gate, snapshot, outcomes, delete, going)
         self._removals: dict[type, Callable[[Verdict], None]] = {
             Deletion: delete,
             Uninstall: uninstall,
-            Teardown: TeardownStep(gate, outcomes, books, events, commit, delete, uninstall, workers),
+            Teardown: TeardownStep(gate, outcomes, recorder, events, commit, delete, uninstall, workers),
         }
 
     def carry_out(self, task: Task) -> None:

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 GONE_ALREADY = "it was gone already"
 
 
-class Bookkeeping:
+class RemovalRecorder:
     def __init__(
         self, snapshot: Snapshot, outcomes: Outcomes, events: Events, backups: Backups | None, *, dry_run: bool
     ) -> None:
@@ -38,11 +38,11 @@ class Bookkeeping:
         obj = removal.obj
         if not self._backups:
             return removal.item
-        if (obj.key, obj.version) not in self._outcomes.backups:
+        if (obj.key, obj.resource_version) not in self._outcomes.backups:
             if obj.body is None:
                 obj = self._whole(obj, None if isinstance(removal, Teardown) else removal.user)
-            self._outcomes.backups[obj.key, obj.version] = self._backups.save(removal, obj)
-        return replace(removal.item, backup=self._outcomes.backups[obj.key, obj.version])
+            self._outcomes.backups[obj.key, obj.resource_version] = self._backups.save(removal, obj)
+        return replace(removal.item, backup=self._outcomes.backups[obj.key, obj.resource_version])
 
     def record(self, item: Item, *, by_us: bool = True) -> None:
         """Records that the object is deleted, or in a dry run would be."""
@@ -72,7 +72,7 @@ class Bookkeeping:
             raise unsaved(found.message)
         if not found or found[0].uid != obj.uid:
             raise Changed
-        if found[0].version != obj.version:
+        if found[0].resource_version != obj.resource_version:
             raise Changed(found[0])
         return found[0]
 

@@ -11,7 +11,7 @@ from sweeper.model.times import parse_rfc3339
 from sweeper.model.verdict import Deletion, Teardown, Verdict
 from sweeper.sweep.steps.commit import CommitStep
 from sweeper.sweep.steps.delete import DeleteStep
-from sweeper.sweep.steps.recorder import Bookkeeping
+from sweeper.sweep.steps.recorder import RemovalRecorder
 from sweeper.sweep.steps.uninstall import UninstallStep
 from sweeper.system.parallel import Workers
 from sweeper.system.webhooks import cloud_event
@@ -26,14 +26,14 @@ class TeardownStep:
         self,
         gate: Gate,
         outcomes: Outcomes,
-        books: Bookkeeping,
+        recorder: RemovalRecorder,
         events: Events,
         commit: CommitStep,
         delete: DeleteStep,
         uninstall: UninstallStep,
         workers: Workers,
     ) -> None:
-        self._gate, self._outcomes, self._books, self._events = gate, outcomes, books, events
+        self._gate, self._outcomes, self._recorder, self._events = gate, outcomes, recorder, events
         self._commit, self._delete, self._uninstall, self._workers = commit, delete, uninstall, workers
 
     def __call__(self, verdict: Verdict) -> None:
@@ -41,11 +41,11 @@ class TeardownStep:
         assert isinstance(job, Teardown)
         self._gate.admit(verdict)
         obj: Object | None = job.obj
-        item = job.item if job.obj.terminating_since else self._books.back_up(job)
+        item = job.item if job.obj.terminating_since else self._recorder.back_up(job)
         with self._outcomes.awaiting(item):
             if not job.obj.terminating_since:
                 obj = self._commit(job, item, verdict)
-                self._books.log(item)
+                self._recorder.log(item)
             if obj is None:
                 raise Changed
             self._clear_finalizers(obj, job, verdict)

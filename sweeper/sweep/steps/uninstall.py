@@ -8,27 +8,29 @@ from sweeper.model.lookup import Seen, Unknown
 from sweeper.model.verdict import Uninstall, Verdict
 from sweeper.plan.snapshot import Snapshot
 from sweeper.sweep.hook_time import HookTime
-from sweeper.sweep.steps.recorder import Bookkeeping
+from sweeper.sweep.steps.recorder import RemovalRecorder
 from sweeper.writes.endings import Changed
 from sweeper.writes.gate import Gate
 from sweeper.writes.outcomes import Outcomes
 
 
 class UninstallStep:
-    def __init__(self, gate: Gate, snapshot: Snapshot, outcomes: Outcomes, books: Bookkeeping, hooks: HookTime) -> None:
-        self._gate, self._snapshot, self._outcomes, self._books = gate, snapshot, outcomes, books
+    def __init__(
+        self, gate: Gate, snapshot: Snapshot, outcomes: Outcomes, recorder: RemovalRecorder, hooks: HookTime
+    ) -> None:
+        self._gate, self._snapshot, self._outcomes, self._recorder = gate, snapshot, outcomes, recorder
         self._hooks = hooks
 
     def __call__(self, verdict: Verdict) -> None:
         assert isinstance(verdict.removal, Uninstall)
         self._gate.admit(verdict)
         if self.uninstall(verdict.removal, verdict):
-            self._books.announce(verdict.removal)
+            self._recorder.announce(verdict.removal)
 
     def uninstall(self, job: Uninstall, basis: Verdict) -> bool:
         """Returns whether this call did it."""
         try:
-            item = self._books.back_up(job)
+            item = self._recorder.back_up(job)
         except Changed:  # In a teardown the task's object is not this Secret, so name the lookup to repeat.
             raise Changed(lookups=[job.revisions.query]) from None
         # Helm takes no precondition, so this look at the revisions stands in for one.
@@ -39,7 +41,7 @@ class UninstallStep:
             raise Changed(lookups=[job.revisions.query])
         with self._outcomes.awaiting(item):
             done = self._in_its_turn(job, basis) if revisions else None
-            self._books.record(item.noting(done.remark) if isinstance(done, Uninstalled) else item, by_us=bool(done))
+            self._recorder.record(item.noting(done.remark) if isinstance(done, Uninstalled) else item, by_us=bool(done))
         return bool(done)
 
     def _in_its_turn(self, job: Uninstall, basis: Verdict) -> Uninstalled | None:
