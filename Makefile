@@ -2,10 +2,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint e2e bench fuzz generate pins clean
+.PHONY: demo check test lint dist e2e bench fuzz generate pins clean
 
 demo: .venv/installed
 	$(BIN)/python -m tests.demo
+
+# Lint, types and every test that needs no control plane.
+check: lint
+	$(BIN)/pytest -q -n 2 --dist worksteal -m 'not cluster'
 
 test: lint
 	$(BIN)/python -m tests.harness.binaries
@@ -16,6 +20,10 @@ lint: .venv/installed
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+# The wheel, the sdist and the packaged chart, in dist/. ARGS=--image=REGISTRY/NAME sets the chart's default image.
+dist: .venv/installed
+	$(BIN)/python -m tests.packaging.dist $(ARGS)
 
 # The image and the chart under a real kubelet. It needs root, and says what else it lacks.
 e2e: .venv/installed
@@ -38,12 +46,12 @@ generate: .venv/installed
 pins:
 	$(PYTHON) -m venv build/pins && build/pins/bin/pip install --quiet uv
 	printf '%s\n' aiohttp aiohttp-retry jmespath pendulum > build/pins/excluded.txt
-	echo setuptools | build/pins/bin/uv pip compile setup.cfg - --extra s3 --extra apprise --python-version 3.11 \
+	echo setuptools | build/pins/bin/uv pip compile setup.cfg - --extra s3 --extra apprise --extra age --python-version 3.11 \
 		--excludes build/pins/excluded.txt --generate-hashes --no-annotate --custom-compile-command 'make pins' \
 		--quiet --output-file requirements.txt $(ARGS)
 
 clean:
-	rm -rf .venv build *.egg-info
+	rm -rf .venv build dist *.egg-info
 
 .venv/installed: setup.cfg pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -17,6 +17,13 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "plane" in item.fixturenames:
+            item.add_marker("cluster")
+
+
 @pytest.fixture(scope="session")
 def plane():
     with control_plane() as started:

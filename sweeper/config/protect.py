@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+import msgspec
+
 from sweeper.config.section import AnyResource, NamespaceGlob, Section
 from sweeper.model.resources import Resource
 
@@ -10,6 +12,9 @@ class Protect(Section, frozen=True):
     """What is never deleted."""
 
     defaults: bool = True
+    excepted: tuple[Literal["nodes", "persistentvolumes", "customresourcedefinitions"], ...] = msgspec.field(
+        name="except", default=()
+    )
     namespaces: tuple[NamespaceGlob, ...] = ()
     resources: tuple[Resource, ...] = ()
     ignore_unreadable: tuple[AnyResource, ...] = ()

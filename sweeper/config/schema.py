@@ -25,6 +25,7 @@ class Config(Section, frozen=True):
 
     protect: Protect = Protect()
     builtin_references: bool = True
+    infer_references: bool = True
     references: tuple[Reference, ...] = ()
     backfill: tuple[Backfill, ...] = ()
     rules: tuple[Rule, ...] = ()
@@ -34,6 +35,8 @@ class Config(Section, frozen=True):
     helm_releases: bool = False
     helm_timeout: Duration = unlisted_default(Duration("2m"))
     warn_before: Duration | None = None
+    min_notice: Duration | None = None
+    owner_from: tuple[Text, ...] = (keys.OWNER,)
     notify: tuple[Notify, ...] = ()
     tenants: Tenants = msgspec.field(name="conditionalTTL", default_factory=Tenants)
 

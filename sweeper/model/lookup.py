@@ -50,6 +50,11 @@ class Query(msgspec.Struct, Generic[T], frozen=True, cache_hash=True):
     """A refusal concerns one object at most, so the report does not count the kind as skipped."""
     head: bool = False
     """Without `full`: also keep the metadata as it was sent, for expressions to read."""
+    api_version: str = ""
+    """Filled in from `resource`. Each version of a kind has its own fields, so each needs its own lookup."""
+
+    def __post_init__(self) -> None:
+        msgspec.structs.force_setattr(self, "api_version", self.resource.api_version)
 
     @staticmethod
     def for_object(obj: Object, *, full: bool = False, user: str | None = None) -> "Query[Object]":

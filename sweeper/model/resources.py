@@ -8,6 +8,9 @@ NAMESPACES = "namespaces"
 SECRETS = "secrets"
 CONFIG_MAPS = "configmaps"
 ACCOUNTS = "serviceaccounts"
+PODS = "pods"
+SERVICES = "services"
+ENDPOINTS = "endpoints"
 CLAIMS = "persistentvolumeclaims"
 VOLUMES = "persistentvolumes"
 CRDS = "customresourcedefinitions.apiextensions.k8s.io"
@@ -20,8 +23,20 @@ _MIRRORS = frozenset(
 _EVENTS_AGAIN = "events.events.k8s.io"  # the core Events under a second name
 
 
+class UnknownResource(ValueError):
+    """The cluster serves no resource of the name that a user wrote."""
+
+    def __init__(self, message: str, *, close_match: bool) -> None:
+        super().__init__(message)
+        self.close_match = close_match
+        """The message suggests a resource with a similar name."""
+
+
 class Resource:
-    """One version of one kind. A catalog holds each once, so they compare by identity; `name` spans versions."""
+    """A kind of object, such as `deployments.apps`, and the API version in which to read it.
+
+    Two versions of one kind are equal, since they show the same objects.
+    """
 
     def __init__(
         self,
@@ -57,6 +72,12 @@ class Resource:
     @property
     def built_in(self) -> bool:
         return "." not in self.group or self.group.endswith(".k8s.io")
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Resource) and self.name == other.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
     def __repr__(self) -> str:
         return self.name
@@ -123,7 +144,8 @@ class Catalog:
         absent = Resource(f"{suffix}/v1", alias, alias)
         if self._partial and not absent.built_in and not self._nearly(absent):
             return absent
-        raise ValueError(f"there is no resource {quoted(name)}{hint or '; kubectl api-resources lists them'}")
+        advice = hint or "; kubectl api-resources lists them"
+        raise UnknownResource(f"there is no resource {quoted(name)}{advice}", close_match=bool(hint))
 
     def _nearly(self, absent: Resource) -> bool:
         """Whether the name is more likely a slip than a kind that the files do not hold."""

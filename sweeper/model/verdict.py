@@ -46,6 +46,8 @@ class Deletion(msgspec.Struct, frozen=True, gc=False):
     user: str | None = None
     namespaces: tuple[str, ...] = ()
     """The names of the Namespaces that go, be they named or taken along. The guards fill it in."""
+    evict: bool = False
+    """It is a running Pod that a PodDisruptionBudget selects, so it is deleted through the Eviction API."""
 
 
 class Uninstall(msgspec.Struct, frozen=True):

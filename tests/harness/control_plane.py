@@ -17,7 +17,7 @@ import urllib3
 from tests.harness import binaries
 from tests.harness.kube import Kube
 
-CONTROLLERS = "garbagecollector,namespace,pvc-protection,clusterrole-aggregation"
+CONTROLLERS = "garbagecollector,namespace,pvc-protection,clusterrole-aggregation,disruption"
 
 
 class ControlPlane:

@@ -48,7 +48,7 @@ def protects_namespace(world: World, name: str) -> str | None:
 @cached
 def protects_resource(world: World, resource: Resource) -> str | None:
     protect = world.config.protect
-    if protect.defaults and resource.name in _RESOURCES:
+    if protect.defaults and resource.name in _RESOURCES and resource.plural not in protect.excepted:
         return f"{resource.plural} are protected by default"
     if any(listed.name == resource.name for listed in protect.resources):
         return f"{resource.name} are in protect.resources"
