@@ -1,11 +1,12 @@
 """All that a script can rely on, as sorted lists of words, so that one version's can be compared with another's."""
 
+import json
+
 import click
 import msgspec
 import yaml
 
 from sweeper.cli.commands import sweeper
-from sweeper.config.parse import json_schema
 from sweeper.model.explanation import Explanation
 from sweeper.model.report import Report
 from tests.harness.cli import ROOT
@@ -14,7 +15,7 @@ from tests.harness.cli import ROOT
 def now():
     return {
         "flags": sorted(_flags()),
-        "config": sorted(_fields(json_schema())),
+        "config": sorted(_fields(json.loads((ROOT / "docs/config.schema.json").read_text()))),
         "report": sorted(_fields(msgspec.json.schema(Report))),
         "explanation": sorted(_fields(msgspec.json.schema(Explanation))),
         "chart": sorted(_keys(yaml.safe_load((ROOT / "chart/values.yaml").read_text()))),

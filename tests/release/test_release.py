@@ -1,98 +1,172 @@
-"""Each test gives today's command something that the release left behind."""
+"""Each test gives today's command something that a release left behind."""
 
+import gzip
 import json
 import re
+import shutil
+from base64 import b64decode, b64encode
 from pathlib import Path
 
 import pytest
+import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.harness.cli import ROOT
+from tests.chart.support import CHART, RELEASED_CHART, grants, pod_of, render
+from tests.harness.kube import EXPIRED
 from tests.release import offered
-from tests.release.record import NAMESPACE, SINK
+from tests.release.record import KINDS, NAMESPACE, SINK, prepare
 
-RECORDED = Path(__file__).with_name("0.1.0")
-CONFIG = json.loads((RECORDED / "config.json").read_text())
-OFFERED = json.loads((RECORDED / "offered.json").read_text())
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/offered.json"))
+
+
+def releases_with(name):
+    """Runs the test for each release whose folder has this file, with that folder as `recorded`."""
+    folders = [folder for folder in RELEASES if (folder / name).exists()]
+    assert folders, f"no release has {name}"
+    return pytest.mark.parametrize("recorded", folders, ids=lambda folder: folder.name)
+
+
+def load(path):
+    return json.loads(path.read_text())
 
 
 class Replay:
     """Puts recorded objects into the test's namespace, and gives recorded text their new UIDs."""
 
-    def __init__(self, kube):
-        self._kube, self.renamed = kube, {}
+    def __init__(self, kube, folder):
+        self._kube, self._folder, self.renamed = kube, folder, {}
+        self.config = load(folder / "config.json")
 
-    def text(self, path):
-        text = re.sub(rf'"{NAMESPACE}(-torn|-saved)?', f'"{self._kube.namespace}', path.read_text())
+    def text(self, name):
+        text = self._moved((self._folder / name).read_text())
+        text = re.sub(r'(?<="release": ")SDRzSU[^"]+', self._moved_helm_record, text)  # how gzip in base64 twice begins
         for old, new in self.renamed.items():
             text = text.replace(old, new)
         return text
 
+    def json(self, name):
+        return json.loads(self.text(name))
+
     def objects(self, name):
-        for obj in json.loads(self.text(RECORDED / name)):
+        for obj in self.json(name):
             metadata = {key: obj["metadata"].get(key) for key in ("labels", "annotations", "finalizers")}
-            fields = {key: obj[key] for key in ("spec", "data") if key in obj}
+            fields = {key: obj[key] for key in ("spec", "data", "type") if key in obj}
             made = self._kube.create(obj["kind"], obj["metadata"]["name"], metadata=metadata, **fields)
             self.renamed[obj["metadata"]["uid"]] = made["metadata"]["uid"]
-        for obj in json.loads(self.text(RECORDED / name)):
+        for obj in self.json(name):
             if obj["kind"] == "ConditionalTTL" and "status" in obj:
                 self._kube.patch(obj["kind"], obj["metadata"]["name"], {"status": obj["status"]})
             if "deletionTimestamp" in obj["metadata"]:
                 self._kube.delete(obj["kind"], obj["metadata"]["name"])
 
+    def _moved(self, text):
+        return re.sub(rf'"{NAMESPACE}(-torn|-saved)?', f'"{self._kube.namespace}', text)
+
+    def _moved_helm_record(self, match):
+        record = self._moved(gzip.decompress(b64decode(b64decode(match[0]))).decode())
+        return b64encode(b64encode(gzip.compress(record.encode(), mtime=0))).decode()
+
 
 @pytest.fixture
-def replay(kube):
-    return Replay(kube)
+def replay(kube, sweeper, sink, recorded):
+    prepare(kube, sweeper, sink)
+    return Replay(kube, recorded)
 
 
-@pytest.mark.parametrize("part", OFFERED)
-def test_all_that_was_offered_still_is(part):
-    assert set(OFFERED[part]) - set(offered.now()[part]) == set()
+def written_on(objects):
+    """All that a pass can write on each object. Times are masked, since a mark counts from the pass that writes it."""
+    found = {}
+    for obj in objects:
+        written = {key: obj["metadata"].get(key) for key in ("labels", "annotations", "finalizers")}
+        if obj["kind"] == "ConditionalTTL":
+            status = obj.get("status", {})
+            written["conditions"] = [(it["type"], it["status"], it["reason"]) for it in status.get("conditions", ())]
+            written["evaluationTime"] = status.get("evaluationTime")
+        found[obj["kind"], obj["metadata"]["name"]] = re.sub(r"[-\d]{10}T[:\d]+Z", "TIME", json.dumps(written))
+    return found
 
 
-def test_the_released_chart_values_still_render(plane):
-    values = Path(__file__).with_name("chart") / "values.yaml"
-    assert "kind: CronJob" in plane.tool("helm", "template", "a", ROOT / "chart", "--values", values).stdout
+@releases_with("offered.json")
+def test_all_that_was_offered_still_is(recorded):
+    now = offered.now()
+    before = load(recorded / "offered.json")
+    assert [(part, word) for part, words in before.items() for word in words if word not in now[part]] == []
 
 
-def test_every_metric_keeps_its_labels(kube, sweeper, tmp_path):
+@releases_with("offered.json")
+def test_the_released_chart_values_still_render(recorded, tmp_path):
+    values = (RELEASED_CHART if recorded.name == "0.1.0" else recorded) / "values.yaml"
+    assert "CronJob" in render(tmp_path, yaml.safe_load(values.read_text()))
+
+
+@releases_with("rendered.json")
+def test_a_chart_upgrade_that_reuses_the_values_keeps_the_objects_flags_and_rights(recorded, tmp_path):
+    # With --reuse-values, Helm renders the new templates with the old chart's defaults.
+    chart = shutil.copytree(CHART, tmp_path / "chart")
+    shutil.copy(recorded / "values.yaml", chart)
+    released = load(recorded / "rendered.json")
+    before, now = released["objects"], render(tmp_path, released["values"], chart=chart)
+    assert released["names"].items() <= {kind: obj["metadata"]["name"] for kind, obj in now.items()}.items()
+    [old], [new] = (pod_of(it["CronJob"])["spec"]["containers"] for it in (before, now))
+    assert set(old["args"]) <= set(new["args"])
+    assert grants(now["ClusterRole"]["rules"]) == grants(before["ClusterRole"]["rules"])
+
+
+@releases_with("plan.json")
+def test_a_saved_plan_is_carried_out_whole(kube, sweeper, sink, replay, recorded, tmp_path):
+    replay.objects("before-plan.json")
+    kube.create("ConfigMap", "late-due", EXPIRED)
+    kube.create("ConfigMap", "late-unmarked", labels={"env": "preview"})
+    (tmp_path / "plan.json").write_text(replay.text("plan.json"))
+    plan = replay.json("plan.json")
+
+    result = sweeper.run("--plan", "plan.json", config=replay.config)
+
+    due = {item["name"] for item in plan["items"] if item["state"] == "due"}
+    assert {name for name, state in result.states.items() if state == "deleted"} == due >= {"due", "met", "target"}
+    # The backfill value of "drifted" changed after the plan was saved, so the plan does not approve it.
+    approved = [it for it in plan["changes"] if it["state"] == "planned" and it["name"] != "drifted"]
+    applied = [(name, change) for name, change, state in result.changes if state == "applied"]
+    assert sorted(applied) == sorted((it["name"], it["change"]) for it in approved)
+    if (recorded / "after-plan.json").exists():
+        live = [obj | {"kind": kind} for kind in KINDS for obj in kube.list(kind)]
+        shown = [obj for obj in live if not obj["metadata"]["name"].startswith("late-")]
+        assert written_on(shown) == written_on(replay.json("after-plan.json"))
+        # Slack already had the warning about "half-warned", as its sweeper/warned-to annotation says.
+        assert [it.path for it in sink.requests if b"half-warned" in it.body] == ["/events"]
+        assert {it.path for it in sink.requests if b"configmap/soon" in it.body} == {"/events", "/slack"}
+
+
+@releases_with("marked.json")
+def test_marks_finalizers_and_metrics_keep_their_meaning(kube, sweeper, proxy, replay, recorded):
     def labels(path):
         families = text_string_to_metric_families(path.read_text())
         return {(sample.name, *sorted(sample.labels)) for family in families for sample in family.samples}
 
-    sweeper.run("--metrics-file", "now.prom")
-    assert labels(RECORDED / "metrics.prom") <= labels(tmp_path / "now.prom")
-
-
-def test_a_saved_plan_is_carried_out_whole(kube, sweeper, replay, tmp_path):
-    replay.objects("before-plan.json")
-    (tmp_path / "plan.json").write_text(replay.text(RECORDED / "plan.json"))
-    plan = json.loads((tmp_path / "plan.json").read_text())
-    result = sweeper.run("--plan", "plan.json", config=CONFIG)
-    due = {item["name"] for item in plan["items"] if item["state"] == "due"}
-    assert {name for name, state in result.states.items() if state == "deleted"} == due == {"due", "met", "target"}
-    assert result.changes == [(change["name"], change["change"], "applied") for change in plan["changes"]]
-
-
-def test_marks_are_read_as_they_were_meant(kube, sweeper, proxy, replay):
     replay.objects("marked.json")
-    result = sweeper.run("--no-events", config=CONFIG)
-    assert proxy.writes == [], "no mark, warning, label, finalizer or status is written again"
+    kube.delete("Lease", "lock")
+    result = sweeper.run("--no-events", "--metrics-file", "now.prom", config=replay.config)
+    assert proxy.writes == [], "no mark, warning, label or status is written again"
     mark = kube.get("ConfigMap", "unmarked")["metadata"]["labels"]["sweeper/expires"]
     assert result.item("unmarked")["expiresAt"].replace(":", "") == mark
     assert "next evaluation at" in result.item("unmet")["message"]
+    assert result.verdict("lock") == ("terminating", "InUse")
+    assert labels(recorded / "metrics.prom") <= labels(sweeper.folder / "now.prom")
 
-
-def test_the_in_use_finalizer_still_comes_off(kube, sweeper, replay):
-    replay.objects("marked.json")
-    kube.delete("Lease", "lock")
-    assert sweeper.run(config=CONFIG).verdict("lock") == ("terminating", "InUse")
     kube.delete("Pod", "holder")
-    sweeper.run(config=CONFIG)
-    assert not kube.get("Lease", "lock")
+    sweeper.run("-r", "leases", config=replay.config)
+    assert not kube.get("Lease", "lock"), "the in-use finalizer comes off"
 
 
+@releases_with("stripping.json")
+def test_remove_finalizers_strips_what_the_release_would_have(kube, sweeper, replay):
+    replay.objects("before-stripping.json")
+    result = sweeper("remove-finalizers", "--yes", "-o", "json")
+    assert result.changes == [(it["name"], it["change"], "applied") for it in replay.json("stripping.json")["changes"]]
+    assert [it["metadata"]["finalizers"] for it in kube.list("Lease")] == [["example.com/other"]]
+
+
+@releases_with("half-torn-down.json")
 def test_half_finished_teardowns_are_finished(kube, sweeper, sink, replay):
     replay.renamed[SINK] = sink.url
     replay.objects("half-torn-down.json")
@@ -101,16 +175,40 @@ def test_half_finished_teardowns_are_finished(kube, sweeper, sink, replay):
     assert [(it.json["name"], it.json["targets"][0]["name"]) for it in sink.requests] == [("at-sink", "gone")]
 
 
-def test_backups_restore(kube, sweeper, replay, tmp_path):
-    files = sorted((RECORDED / "backups").rglob("*.json"))
-    recorded_cluster = json.loads(files[0].read_text())["cluster"]["uid"]
+@releases_with("history.json")
+def test_history_lists_what_the_release_listed(offline, recorded, tmp_path):
+    shutil.copytree(recorded / "backups", tmp_path / "backups")
+    for query, before in load(recorded / "history.json").items():
+        now = offline("history", "backups", *query.split(), "-o", "json").report
+        assert now["skipped"] == []
+        for old, new in zip(before["items"], now["items"], strict=True):
+            assert {key: new[key] for key in old} == old | {"message": new["message"]}
+            # The sentence may be reworded, but must still give the facts that the backup holds.
+            item = load(tmp_path / old["backup"])["item"]
+            rule = item["parent"] if item["source"] == "rule" else None
+            assert all(fact in new["message"] for fact in (old["ttl"], old["wentWith"], rule, item["message"]) if fact)
+
+
+@releases_with("backups")
+def test_backups_restore_whole(plane, kube, sweeper, replay, recorded, tmp_path):
+    files = sorted(path.relative_to(recorded) for path in (recorded / "backups").rglob("*.json*"))
+    recorded_cluster = load(recorded / files[0])["cluster"]["uid"]
     replay.renamed[recorded_cluster] = kube.get("Namespace", "kube-system")["metadata"]["uid"]
     for file in files:
-        (copy := tmp_path / file.relative_to(RECORDED)).parent.mkdir(parents=True, exist_ok=True)
-        copy.write_text(replay.text(file))
+        (tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / file).write_text(replay.text(file))
+
     sweeper("restore", "backups")
-    whole = kube.within(f"{kube.namespace}-whole")
+
     assert kube.get("Secret", "db")["data"] == {"password": "aHVudGVyMg=="}
-    assert whole.get("ConfigMap", "settings")["data"] == {"a": "1"}
-    assert whole.alive("Deployment", "web") and whole.alive("Service", "web")
-    assert f"{kube.namespace}-reader" in kube.names("ClusterRole")
+    for saved in (obj for file in files if file.suffix == ".json" for obj in load(tmp_path / file)["items"]):
+        metadata = saved["metadata"]
+        home = kube.within(metadata.get("namespace"))
+        assert (live := home.get(saved["kind"], metadata["name"])), metadata["name"]
+        same = ("data", "type") if saved["kind"] == "Service" else ("data", "type", "spec")  # A Service gets a new IP.
+        assert [live.get(key) for key in same] == [saved.get(key) for key in same]
+        owners = [home.get(it["kind"], it["name"])["metadata"]["uid"] for it in metadata.get("ownerReferences", ())]
+        assert [it["uid"] for it in live["metadata"].get("ownerReferences", ())] == owners
+    if "shop-app" in kube.names("ConfigMap"):
+        history = json.loads(plane.tool("helm", "history", "shop", "-n", kube.namespace, "-o", "json").stdout)
+        assert [it["status"] for it in history] == ["superseded", "deployed"]
