@@ -61,12 +61,14 @@ def identity(obj: Object) -> tuple[str, str, str | None, str, str | None]:
     return obj.resource.api_version, obj.resource.kind, obj.namespace or None, obj.name, obj.uid or None
 
 
-class VolumeClaim(msgspec.Struct, frozen=True, order=True, gc=False):
-    """A PersistentVolumeClaim that goes with an item. Two items can name the same one."""
+class VolumeClaim(msgspec.Struct, frozen=True, order=True, omit_defaults=True, gc=False):
+    """A PersistentVolumeClaim that is deleted with an item. Two items can name the same claim."""
 
     namespace: str
     name: str
     bytes: int
+    retained: bool = False
+    """Whether the claim's volume is known to stay, with its data, after the claim is deleted."""
 
 
 class Item(Entry, frozen=True):
@@ -84,6 +86,8 @@ class Item(Entry, frozen=True):
     owner: str | None = None
     storage_bytes: int | None = None
     """The sum of `claims`."""
+    retained_bytes: int | None = None
+    """The part of `storage_bytes` that is on volumes that are known to stay. None if there is no such part."""
     claims: tuple[VolumeClaim, ...] = ()
     terminating_since: datetime | None = None
     was: State | msgspec.UnsetType | None = msgspec.UNSET
