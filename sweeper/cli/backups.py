@@ -29,13 +29,12 @@ log = logging.getLogger(__name__)
 _RECURSION_LIMIT = 2500
 
 
-def history(location: str, targets: Sequence[str], since: datetime | timedelta | None, flags: Flags) -> None:
+def history(location: str, targets: Sequence[str], flags: Flags) -> None:
     from sweeper.backups.history import history as read_history
 
     sys.setrecursionlimit(_RECURSION_LIMIT)
     store, choice = open_store(location), Choice([Target.parse(it) for it in targets], flags.namespace)
-    if isinstance(since, timedelta):
-        since = datetime.now(UTC) - since
+    since = datetime.now(UTC) - flags.since if isinstance(flags.since, timedelta) else flags.since
     found = read_history(store, Index(store, Workers(flags.concurrency, Deadline(math.inf))), choice, since)
     for problem in found.skipped:
         log.warning(problem)

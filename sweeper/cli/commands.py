@@ -1,7 +1,7 @@
-"""The commands and their help. Each imports its implementation only when it runs."""
+"""The commands and their help. Each imports its implementation only when it runs, so that start-up is quick."""
 
 import sys
-from datetime import datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +18,7 @@ def _examples(*lines: str) -> str:
 
 
 def _begin(options: dict[str, Any]) -> Flags:
+    """Collects the flags and sets up the log."""
     from sweeper.cli import logs
 
     logs.configure(given := Flags(**options))
@@ -38,7 +39,7 @@ def _sweep_cluster(given: Flags, pipeline: Literal["SWEEP", "BACKFILL", "REMOVE_
     epilog=_examples(
         "sweeper scan -A                      what looks abandoned",
         "kubectl label namespace pr-7 cleanup.kyverno.io/ttl=3d",
-        "sweeper plan -A                      what would go, and why",
+        "sweeper plan -A                      what would be deleted, and why",
         "sweeper run -A                       show the plan, ask, and delete",
         "sweeper explain namespace/pr-7       all about one object",
     ),
@@ -49,7 +50,7 @@ def sweeper() -> None:
 
     \b
     Exit codes: 0 done, 1 incomplete, 2 usage or config,
-    3 refused by --max-deletions, 4 something is in a --fail-on state.
+    3 refused by a deletion limit, 4 something is in a --fail-on state.
     """
 
 
@@ -65,7 +66,7 @@ sweeper.command_class = arguments.Command
 @flags.config
 @flags.files
 @flags.older_than
-@click.option("-o", "--output", type=click.Choice(["table", "json", "yaml", "config"]), default="table")
+@flags.output("json", "yaml", "config")
 @flags.connection
 def scan(older_than: Any, **options: Any) -> None:
     """List what looks abandoned. Only reads, and needs no label."""
@@ -86,6 +87,7 @@ def scan(older_than: Any, **options: Any) -> None:
 @flags.scope
 @flags.config
 @flags.offline
+@flags.compare
 @flags.limits
 @flags.reporting
 @flags.connection
@@ -132,13 +134,17 @@ def run(**options: Any) -> None:
 @flags.one_namespace
 @flags.config
 @flags.offline
-@click.option("-o", "--output", type=click.Choice(["table", "json", "yaml"]), default="table")
+@click.option("--compare", hidden=True)  # Version 0.2.0 accepted it here, so it stays.
+@flags.output("json", "yaml")
 @flags.connection
-def explain(target: str | None, **options: Any) -> None:
-    """Show when one object goes, with what, and what holds it."""
-    from sweeper.cli import objects
+def explain(target: str | None, compare: str | None, **options: Any) -> None:
+    """Show when one object will be deleted, and why."""
+    from sweeper.cli import logs, objects
 
-    objects.explain(target, _begin(options))
+    given = _begin(options)
+    if compare is not None:
+        logs.log.warning("--compare has no effect on explain; to compare two plans, use sweeper plan --compare")
+    objects.explain(target, given)
 
 
 @sweeper.command(
@@ -183,22 +189,25 @@ def backfill(**options: Any) -> None:
 @sweeper.command(
     epilog=_examples("sweeper history backups --since 3d", "sweeper history s3://bucket/sweeper secret/db -n pr-7")
 )
-@click.argument("path", type=flags.LOCATION)
-@click.argument("targets", metavar="[TYPE/NAME]...", nargs=-1)
-@click.option("-n", "--namespace", type=flags.NAMESPACE, multiple=True, help="Only what was in these. [default: all]")
-@click.option("--since", type=flags.PAST, help="Only what was deleted since then.")
-@click.option("-o", "--output", type=click.Choice(["table", "json"]), default="table", help="[default: table]")
-def history(path: str, targets: tuple[str, ...], since: datetime | timedelta | None, **options: Any) -> None:
+@flags.backup_choice
+@click.option(
+    "--by",
+    type=click.Choice(["owner", "rule", "kind", "namespace", "month"]),
+    help="Add totals of deletions, storage, CPU and memory.",
+)
+@flags.output("json")
+@flags.verbose
+def history(path: str, targets: tuple[str, ...], **options: Any) -> None:
     """Show what a --backup-dir says was deleted, and why."""
     from sweeper.cli import backups
 
-    backups.history(path, targets, since, _begin(options))
+    backups.history(path, targets, _begin(options))
 
 
 @sweeper.command(epilog=_examples("sweeper restore backups/pr-7", "sweeper restore backups secret/db -n pr-7"))
-@click.argument("path", type=flags.LOCATION)
-@click.argument("targets", metavar="[TYPE/NAME]...", nargs=-1)
-@click.option("-n", "--namespace", type=flags.NAMESPACE, multiple=True, help="Only what was in these. [default: all]")
+@flags.backup_choice
+@click.option("--identity", type=flags.PATH, multiple=True, help="An age private key, to decrypt Secrets. Repeatable.")
+@flags.yes
 @flags.dry_run
 @flags.connection
 def restore(path: str, targets: tuple[str, ...], **options: Any) -> None:
@@ -216,14 +225,14 @@ def restore(path: str, targets: tuple[str, ...], **options: Any) -> None:
 @flags.reporting
 @flags.connection
 def remove_finalizers(**options: Any) -> None:
-    """Take sweeper/in-use off everything, for uninstalling."""
+    """Remove the sweeper/in-use finalizers, before uninstalling."""
     _sweep_cluster(_begin(options), "REMOVE_FINALIZERS")
 
 
 @sweeper.command(epilog=_examples("sweeper crd | kubectl apply -f -"))
 def crd() -> None:
     """Print the ConditionalTTL CRD."""
-    click.echo(Path(__file__).with_name("crd.yaml").read_text(), nl=False)
+    click.echo(Path(__file__).with_name("crd.yaml").read_text("utf-8"), nl=False)
 
 
 @sweeper.command(epilog=_examples('eval "$(sweeper completion bash)"', "sweeper completion fish | source"))

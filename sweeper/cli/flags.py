@@ -1,4 +1,4 @@
-"""Every flag, defined once. Values are checked here, before anything is read."""
+"""Every flag, defined once. Each value is checked here, before the cluster or a manifest is read."""
 
 import re
 from collections.abc import Callable
@@ -19,7 +19,7 @@ _FAIL_STATES = "pending waiting held invalid due deleted terminating failed plan
 
 
 class Flags(NamedTuple):
-    """A command that lacks a flag gets the default here."""
+    """The values of all flags. A command that does not take a flag gets the default that stands here."""
 
     kubeconfig: Path | None = None
     context: str | None = None
@@ -37,6 +37,7 @@ class Flags(NamedTuple):
     log_format: str = "text"
     fail_on: frozenset[str] | None = None
     max_deletions: int | None = None
+    max_deletions_per_namespace: int | None = None
     batch: int | None = None
     wait: timedelta | None = None
     ignore_retry: bool = False
@@ -55,10 +56,16 @@ class Flags(NamedTuple):
     plan: Path | None = None
     backup_dir: str | None = None
     backup_keep: timedelta | None = None
+    backup_recipient: tuple[str, ...] = ()
     no_events: bool = False
+    since: datetime | timedelta | None = None
+    by: str | None = None
+    identity: tuple[Path, ...] = ()
 
 
 class Parsed(click.ParamType[Any]):
+    """A flag's value, read by a function that raises ValueError if the value is wrong. No value may be empty."""
+
     def __init__(self, name: str, parse: Callable[[str], Any] = str) -> None:
         self.name, self._parse = name, parse
 
@@ -74,6 +81,8 @@ class Parsed(click.ParamType[Any]):
 
 
 class _File(Parsed):
+    """A value that the shell completes as a path."""
+
     def shell_complete(self, ctx: click.Context, param: click.Parameter, incomplete: str) -> list[Any]:
         return click.Path().shell_complete(ctx, param, incomplete)
 
@@ -180,7 +189,15 @@ def _report(text: str) -> "Report":
     return read_report(Path(text).expanduser())
 
 
+def output(*formats: str) -> Decorator:
+    """-o, with these formats besides the table."""
+    choice = click.Choice(["table", *formats])
+    return click.option("-o", "--output", type=choice, default="table", help="[default: table]")
+
+
 def _group(*options: Decorator) -> Decorator:
+    """One decorator that adds all of these options, in this order."""
+
     def decorate(command: Any) -> Any:
         for option in reversed(options):
             command = option(command)
@@ -192,10 +209,12 @@ def _group(*options: Decorator) -> Decorator:
 DURATION = Parsed("duration", _duration)
 PATH = _File("path", lambda text: Path(text).expanduser())
 LOCATION = _File("path", _location)
-PAST = Parsed("duration|time", _past)
 NAMESPACE = Parsed("name", _namespace)
 _GLOBS = Parsed("glob", _matching(r"[-a-z0-9*?\[\]!]+(,[-a-z0-9*?\[\]!]+)*", "that can match no namespace"))
 
+verbose = click.option(
+    "-v", "--verbose", is_flag=True, help="Show every row. Log each request, and the traceback of a bug."
+)
 connection = _group(
     click.option("--kubeconfig", type=PATH, help="As for kubectl."),
     click.option("--context", type=Parsed("name"), help="As for kubectl."),
@@ -205,34 +224,34 @@ connection = _group(
     ),
     click.option("--qps", type=Parsed("n", _rate), help="Requests a second. [default: no limit]"),
     click.option("--timeout", type=DURATION, default="10m", help="Stop after this long. [default: 10m]"),
-    click.option("-v", "--verbose", is_flag=True, help="Show every row, and log each request."),
+    verbose,
     click.option("--log-format", type=click.Choice(["text", "json"]), default="text", help="For the log on stderr."),
 )
 one_namespace = click.option("-n", "--namespace", type=NAMESPACE, multiple=True, help="[default: the context's]")
 by_labels = _group(
-    click.option("-l", "--selector", type=Parsed("selector", _selector), multiple=True, help="In place of names."),
+    click.option(
+        "-l", "--selector", type=Parsed("selector", _selector), multiple=True, help="Select objects by label."
+    ),
     click.option("-A", "--all-namespaces", is_flag=True, help="With -l: look in the whole cluster."),
 )
 scope = _group(
     click.option("-n", "--namespace", type=NAMESPACE, multiple=True, help="Repeatable. [default: the context's]"),
     click.option("-A", "--all-namespaces", is_flag=True, help="All namespaces, and cluster-scoped objects."),
-    click.option("--exclude-namespace", type=_GLOBS, multiple=True, help="Repeatable. Exclusion wins."),
-    click.option("-r", "--resource", type=Parsed("type"), multiple=True, help="Only these, as kubectl names them."),
-    click.option("--exclude-resource", type=Parsed("type"), multiple=True, help="Repeatable. Exclusion wins."),
+    click.option("--exclude-namespace", type=_GLOBS, multiple=True, help="Leave these out, even if -n names them."),
+    click.option(
+        "-r", "--resource", type=Parsed("type"), multiple=True, help="Only these kinds, as kubectl names them."
+    ),
+    click.option(
+        "--exclude-resource", type=Parsed("type"), multiple=True, help="Leave these out, even if -r names them."
+    ),
     click.option("-l", "--selector", type=Parsed("selector", _selector), multiple=True, help="As for kubectl."),
-    click.option("--shard", type=Parsed("i/n", _shard), help="Take share I of N of the namespaces, from 0."),
+    click.option("--shard", type=Parsed("i/n", _shard), help="Split the namespaces N ways, and take part I, from 0."),
 )
 config = click.option(
     "--config", type=_File("file"), help="A file, or configmap:NAMESPACE/NAME. [default: $SWEEPER_CONFIG]"
 )
 reporting = _group(
-    click.option(
-        "-o",
-        "--output",
-        type=click.Choice(["table", "json", "yaml", "markdown", "github", "junit", "name"]),
-        default="table",
-        help="[default: table]",
-    ),
+    output("json", "yaml", "markdown", "github", "junit", "name"),
     click.option(
         "--fail-on",
         type=Parsed("states", _states),
@@ -250,7 +269,13 @@ limits = _group(
         type=Parsed("n", _limit),
         metavar="N|none",
         default="500",
-        help="With more due, delete nothing and exit 3. [default: 500]",
+        help="If more than N objects are due, delete nothing and exit 3. [default: 500]",
+    ),
+    click.option(
+        "--max-deletions-per-namespace",
+        type=Parsed("n", _limit),
+        metavar="N|none",
+        help="Delete nothing in a namespace that has more than N objects due, and sweep the others.",
     ),
     click.option("--batch", type=click.IntRange(1), metavar="N", help="Stop after N deletions, longest overdue first."),
     click.option(
@@ -259,7 +284,7 @@ limits = _group(
         is_flag=False,
         flag_value="2m",
         metavar="[=DURATION]",
-        help="Also delete what only due objects use, once they are gone. [alone: 2m]",
+        help="Wait for deleted objects to go, then delete what only they were using. [default: 2m]",
     ),
     click.option("--ignore-retry", is_flag=True, help="Evaluate every expired ConditionalTTL now."),
 )
@@ -267,13 +292,19 @@ files = click.option(
     "-f", "--filename", type=PATH, multiple=True, help="Read these files, folders or - (stdin), with no cluster."
 )
 older_than = click.option(
-    "--older-than", type=Parsed("duration", _age), default="7d", help="Leave out what is younger. [default: 7d]"
+    "--older-than", type=Parsed("duration", _age), default="7d", help="Leave out younger objects. [default: 7d]"
 )
 offline = _group(
     files,
     click.option("--evaluate", is_flag=True, help="With -f: evaluate conditions against the files."),
     click.option("--at", type=Parsed("time|+duration", _moment), help="Decide as of another time."),
-    click.option("--compare", type=_File("file", _report), help="Show only what differs from this JSON report."),
+)
+compare = click.option("--compare", type=_File("file", _report), help="Show only what differs from this JSON report.")
+backup_choice = _group(
+    click.argument("path", type=LOCATION),
+    click.argument("targets", metavar="[TYPE/NAME]...", nargs=-1),
+    click.option("-n", "--namespace", type=NAMESPACE, multiple=True, help="Only what was in these namespaces."),
+    click.option("--since", type=Parsed("duration|time", _past), help="Only what was deleted since then."),
 )
 yes = click.option("-y", "--yes", is_flag=True, help="Do not ask.")
 dry_run = click.option(
@@ -283,8 +314,15 @@ dry_run = click.option(
     help="Change nothing. With server, the API server checks each write.",
 )
 running = _group(
-    click.option("--plan", type=PATH, help="Do only what this JSON report shows, and is still due."),
+    click.option("--plan", type=PATH, help="Do only what this saved plan lists, and only if it is still due."),
     click.option("--backup-dir", type=LOCATION, help="Save each object in this folder or s3:// URL first."),
     click.option("--backup-keep", type=DURATION, help="Remove older backups. [default: keep all]"),
+    # Not a Parsed value, whose error would repeat a private key that someone pasted by mistake.
+    click.option(
+        "--backup-recipient",
+        multiple=True,
+        metavar="KEY",
+        help="Encrypt saved Secrets to this age public key. Repeatable.",
+    ),
     click.option("--no-events", is_flag=True, help="Create no Kubernetes Events."),
 )

@@ -22,6 +22,7 @@ from sweeper.model.selector import EVERYTHING, Selector, is_namespace_name
 from sweeper.model.text import quoted, some
 from sweeper.system.deadline import Deadline
 from sweeper.system.files import read_bytes
+from sweeper.system.portability import stop_signals
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +42,8 @@ def start_clock(flags: Flags) -> Deadline:
     def interrupt(number: int, _: FrameType | None) -> None:
         deadline.interrupt(f"stopped by {'Ctrl-C' if number == signal.SIGINT else signal.Signals(number).name}")
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        if number != signal.SIGHUP or signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            signal.signal(number, interrupt)
+    for number in stop_signals():
+        signal.signal(number, interrupt)
     return deadline
 
 

@@ -1,4 +1,4 @@
-"""Asks a person before a pass writes anything."""
+"""Asks the person at the terminal before anything is written."""
 
 import signal
 import sys
@@ -12,23 +12,32 @@ from sweeper.model.report import Report
 from sweeper.model.text import counted, printable
 from sweeper.report import totals
 from sweeper.report.terminal import bold, wrapped
+from sweeper.system.portability import stop_signals
 
 _CHOICES = " [y/N] "
 _STOPPED = "stopped at the prompt; nothing was changed"
 
 
+def on_a_terminal() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
+
+
+def agrees(question: str) -> bool:
+    """Asks on stderr. Any answer but yes means no, and a signal raises Stopped."""
+    lines = wrapped(question, output.width() - len(_CHOICES))
+    return _read_answer("\n".join(lines) + _CHOICES).strip().lower() in ("y", "yes")
+
+
 def confirm(plan: Report, deletions: int, flags: Flags) -> bool:
+    """Shows the plan, and asks whether to carry it out. A limit can make `deletions` fewer than what is due."""
     output.echo(output.as_table(plan, flags) + "\n", err=True)
     if deletions:
         note = "Nothing is saved; --backup-dir would keep a copy of each object."
         if flags.backup_dir:
-            note = (
-                f"Each object is saved in {flags.backup_dir} first, with what it takes along. Volume data is not saved."
-            )
+            note = f"Each object is saved in {flags.backup_dir} first, with its dependents. Volume data is not saved."
         output.echo("\n".join(wrapped(note, output.width())), err=True)
     output.echo(bold(printable(f"In {plan.cluster}:")), err=True)
-    lines = wrapped(question(plan, deletions), output.width() - len(_CHOICES))
-    return _ask("\n".join(lines) + _CHOICES).strip().lower() in ("y", "yes")
+    return agrees(question(plan, deletions))
 
 
 def question(plan: Report, deletions: int) -> str:
@@ -37,22 +46,21 @@ def question(plan: Report, deletions: int) -> str:
     if 0 < deletions < len(due):
         actions.append(f"delete {deletions} of the {len(due)} objects that are due")
     elif deletions:
-        final = totals.final(due, with_names=False)
-        actions.append(f"delete {counted(deletions, 'object')}" + (f" (including {', '.join(final)})" if final else ""))
+        losses = ", ".join(totals.losses(due, with_names=False))
+        actions.append(f"delete {counted(deletions, 'object')}" + (f" (including {losses})" if losses else ""))
     if changes := sum(change.state == "planned" for change in plan.changes):
         actions.append(f"make {counted(changes, 'change')}")
     text = " and ".join(actions)
     return f"{text[:1].upper()}{text[1:]}?"
 
 
-def _ask(question: str) -> str:
+def _read_answer(prompt: str) -> str:
     def stop(number: int, _: FrameType | None) -> None:
         raise Stopped(_STOPPED)
 
-    heeded = [it for it in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(it) != signal.SIG_IGN]
-    handlers = {number: signal.signal(number, stop) for number in heeded}
+    handlers = {number: signal.signal(number, stop) for number in stop_signals()}
     try:
-        print(question, end="", file=sys.stderr, flush=True)
+        print(prompt, end="", file=sys.stderr, flush=True)
         return sys.stdin.buffer.readline().decode(errors="replace")
     except OSError:  # A terminal that hangs up fails the read, perhaps before its SIGHUP arrives.
         raise Stopped(_STOPPED) from None

@@ -38,7 +38,7 @@ class ClusterCommand:
         """Checks all that can be checked without the cluster."""
         self._flags, self._pipeline, self._started = flags, pipeline, time.monotonic()
         self._asks = not (flags.yes or flags.dry_run)
-        if self._asks and not (sys.stdin and sys.stdin.isatty()):
+        if self._asks and not prompt.on_a_terminal():
             raise UsageError("there is no terminal to ask on: pass --yes to go ahead, or --dry-run to only look")
         self._config = from_flags.ConfigSource(flags)
         if pipeline is pipelines.SWEEP and not flags.dry_run:

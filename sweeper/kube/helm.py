@@ -3,13 +3,10 @@
 import json
 import os
 import re
-import signal
 import subprocess
 import time
-from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from sweeper.kube.kubeconfig import Context
@@ -20,7 +17,7 @@ from sweeper.model.helm import Uninstalled, hook_wait
 from sweeper.model.text import clip, some
 from sweeper.model.verdict import Uninstall
 from sweeper.system.deadline import Deadline
-from sweeper.system.processes import family_of
+from sweeper.system.portability import end_process, find_program, private_file
 
 # These would point Helm at another cluster, identity or store than the one that the plan was made from.
 _NOT_INHERITED = ("HELM_KUBE", "HELM_DRIVER", "HELM_DEBUG")
@@ -43,9 +40,7 @@ def uninstall(context: Context, wire: Wire, job: Uninstall, deadline: Deadline) 
     kubeconfig = kubeconfig_for(context, job.user, wire.session(), job.timeout)
     deadline.check()
     seconds = min(job.timeout, deadline.remaining)
-    with TemporaryDirectory(prefix="sweeper-") as folder:
-        (path := Path(folder, "kubeconfig")).touch(0o600)
-        path.write_text(json.dumps(kubeconfig))
+    with private_file(json.dumps(kubeconfig).encode()) as path:
         ended = _run(_command(job, seconds), path, seconds, deadline)
     # Forbidden also begins "Release not loaded", and --ignore-not-found would call it a success.
     missing = f"Error: uninstall: Release not loaded: {job.release}: release: not found"
@@ -89,7 +84,7 @@ def _command(job: Uninstall, seconds: float) -> list[str]:
     # Helm says better than we can what it was waiting for, so its own timeout comes first where that does no harm.
     wait = 2 * seconds if job.stop_helm_first else hook_wait(seconds)
     flags = [f"--namespace={job.obj.namespace}", f"--timeout={max(wait, 0.1):.1f}s", "--debug"]
-    return ["helm", "uninstall", *flags, *(["--no-hooks"] if job.skips_hooks else []), "--", job.release]
+    return [find_program("helm"), "uninstall", *flags, *(["--no-hooks"] if job.skips_hooks else []), "--", job.release]
 
 
 def _run(command: list[str], kubeconfig: Path, seconds: float, deadline: Deadline) -> _Ended:
@@ -112,14 +107,5 @@ def _run(command: list[str], kubeconfig: Path, seconds: float, deadline: Deadlin
     while (code := process.poll()) is None and deadline.remaining and time.monotonic() < give_up:
         time.sleep(0.02)
     if code is None:
-        _kill(process)
-    return _Ended(code, output.read_text(errors="replace"), errors.read_text(errors="replace"))
-
-
-def _kill(process: subprocess.Popen[bytes]) -> None:
-    """Ends Helm and what it started, such as a login plugin. An uninstall has nothing to tidy up first."""
-    process.send_signal(signal.SIGSTOP)  # so that it starts nothing more while we look
-    for member in family_of(process.pid):
-        with suppress(OSError):
-            os.kill(member, signal.SIGKILL)
-    process.wait()
+        end_process(process)  # An uninstall has nothing to tidy up, so Helm gets no grace.
+    return _Ended(code, output.read_text("utf-8", "replace"), errors.read_text("utf-8", "replace"))

@@ -9,10 +9,7 @@ import base64
 import json
 import logging
 import os
-import signal
 import subprocess
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from datetime import datetime
 from threading import Event, Lock
 from typing import Annotated, Literal
@@ -23,7 +20,7 @@ from sweeper.kube.transport import pem
 from sweeper.model import documents
 from sweeper.model.objects import Json
 from sweeper.model.text import clip, quoted
-from sweeper.system.processes import family_of
+from sweeper.system.portability import end_process, find_program, terminal_restored
 
 log = logging.getLogger(__name__)
 
@@ -136,9 +133,10 @@ def _output_of(command: list[str], environment: dict[str, str], interactive: boo
     It stays in our process group, since only that may read the terminal.
     """
     stdin = None if interactive else subprocess.DEVNULL
-    with TERMINAL, _terminal_restored():
+    command_line = [find_program(command[0], environment.get("PATH")), *command[1:]]
+    with TERMINAL, terminal_restored():
         _check_not_exiting()
-        with subprocess.Popen(command, env=environment, stdin=stdin, stdout=subprocess.PIPE) as process:
+        with subprocess.Popen(command_line, env=environment, stdin=stdin, stdout=subprocess.PIPE) as process:
             try:
                 output = _wait_for(process)
             finally:
@@ -176,27 +174,4 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     if process.poll() is not None:
         return
     log.warning("the login plugin has not finished, so it is being stopped")
-    family = family_of(process.pid)
-    for ending in (signal.SIGTERM, signal.SIGKILL):
-        for member in family:
-            with suppress(OSError):
-                os.kill(member, ending)
-        with suppress(subprocess.TimeoutExpired):
-            process.wait(_SECONDS_TO_END)
-
-
-@contextmanager
-def _terminal_restored() -> Iterator[None]:
-    """A plugin that is stopped while it asks for a password would leave the terminal's echo off."""
-    if os.name != "posix" or not os.isatty(0):
-        yield
-        return
-    import termios
-
-    before = termios.tcgetattr(0)
-    try:
-        yield
-    finally:
-        with suppress(termios.error, OSError):
-            if os.tcgetpgrp(0) == os.getpgrp():  # A background job that sets the terminal is suspended.
-                termios.tcsetattr(0, termios.TCSANOW, before)
+    end_process(process, grace=_SECONDS_TO_END)

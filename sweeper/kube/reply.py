@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from sweeper.model.objects import Json, field
+from sweeper.model.objects import Json, field, walk
 from sweeper.model.text import clip
 
 _TOO_LARGE = (b"request is too large", b"ResourceExhausted")
@@ -34,9 +34,17 @@ class Reply(NamedTuple):
 
     @property
     def transient(self) -> bool:
-        if self.status == 500 and any(phrase in self.data for phrase in _TOO_LARGE):
+        """Whether the same request could succeed if it is sent again."""
+        if self.refused_by_budget or (self.status == 500 and any(phrase in self.data for phrase in _TOO_LARGE)):
             return False
         return self.status in (0, 429) or self.status >= 500
+
+    @property
+    def refused_by_budget(self) -> bool:
+        """Whether a PodDisruptionBudget refused an eviction. A Pod that two budgets select gets a 500 with no cause."""
+        if self.status == 429:
+            return "DisruptionBudget" in walk(self.body, "details.causes.reason")
+        return self.status == 500 and b"more than one PodDisruptionBudget" in self.data
 
     @property
     def body(self) -> Json:

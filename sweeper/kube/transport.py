@@ -6,13 +6,13 @@ temporary files until the process exits.
 
 import base64
 import ssl
-import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import urllib3
 
 from sweeper.model.objects import Json
+from sweeper.system.portability import private_file
 from sweeper.system.proxies import is_loopback, pools_through, proxy_for, proxy_url
 
 
@@ -65,10 +65,9 @@ def _tls(cluster: Json, user: Json) -> ssl.SSLContext:
     else:
         tls.load_default_certs()
     if certificate := pem(user, "client-certificate"):
-        with tempfile.NamedTemporaryFile(buffering=0) as file:  # ssl reads a key only from a file
-            file.write(certificate + b"\n" + (pem(user, "client-key") or b""))
+        with private_file(certificate + b"\n" + (pem(user, "client-key") or b"")) as path:  # ssl reads only files
             try:
-                tls.load_cert_chain(file.name, password="")
+                tls.load_cert_chain(path, password="")
             except ssl.SSLError:
                 raise ValueError("its client certificate and key are not a matching pair in unencrypted PEM") from None
     return tls

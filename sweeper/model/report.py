@@ -6,7 +6,8 @@ from typing import Literal, get_args
 import msgspec
 
 from sweeper.model.objects import Object, describe, key_of
-from sweeper.model.text import clip
+from sweeper.model.text import clip, quoted
+from sweeper.model.times import rfc3339
 
 State = Literal["pending", "waiting", "held", "invalid", "due", "deleted", "terminating", "failed"]
 ChangeKind = Literal["label", "annotate", "status", "addFinalizer", "removeFinalizer"]
@@ -20,6 +21,8 @@ _LONGEST_VALUE = 253
 
 
 class Entry(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
+    """The fields that say which object a line of a report is about."""
+
     api_version: str
     kind: str
     namespace: str | None
@@ -32,16 +35,17 @@ class Entry(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=
 
     @property
     def key(self) -> str:
-        """The `key` of the live object that this is about."""
-        return key_of(self.group, self.kind, self.namespace or "", self.name, self.uid)
+        """The same value as `Object.key`. A manifest has no UID, so its file and line stand in for one."""
+        return key_of(self.group, self.kind, self.namespace or "", self.name, self.uid or getattr(self, "file", None))
 
     @property
     def order(self) -> tuple[str, str, str, str]:
+        """What a report's entries are sorted by."""
         return self.group, self.kind, self.namespace or "", self.name
 
     @property
     def type_and_name(self) -> str:
-        """As `kubectl -o name` prints it."""
+        """The object as `kubectl -o name` prints it, such as deployment.apps/web."""
         return f"{'.'.join(filter(None, (self.kind.lower(), self.group)))}/{self.name}"
 
     @property
@@ -49,7 +53,7 @@ class Entry(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=
         return self.kind == "Namespace" and not self.group
 
     def described(self, release: str | None) -> str:
-        """Its name for people. A Secret that stores a Helm `release` goes by the name of that."""
+        """The object's name for people. A Secret that stores a Helm `release` is called by the release's name."""
         return describe("Helm release" if release else self.kind, self.namespace, release or self.name)
 
     def __str__(self) -> str:
@@ -57,8 +61,13 @@ class Entry(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True, gc=
 
 
 def identity(obj: Object) -> tuple[str, str, str | None, str, str | None]:
-    """The fields of an Entry."""
+    """The fields of an Entry for this object, in order."""
     return obj.resource.api_version, obj.resource.kind, obj.namespace or None, obj.name, obj.uid or None
+
+
+def _clip(struct: msgspec.Struct, field: str, limit: int) -> None:
+    if text := getattr(struct, field):
+        msgspec.structs.force_setattr(struct, field, clip(text, limit))
 
 
 class VolumeClaim(msgspec.Struct, frozen=True, order=True, omit_defaults=True, gc=False):
@@ -71,16 +80,42 @@ class VolumeClaim(msgspec.Struct, frozen=True, order=True, omit_defaults=True, g
     """Whether the claim's volume is known to stay, with its data, after the claim is deleted."""
 
 
+class RuleError(msgspec.Struct, frozen=True, gc=False):
+    """An entry of the config's `rules` or `holds` that could not be evaluated for an object."""
+
+    entry: Literal["rule", "hold"]
+    name: str
+    error: str
+
+    def __post_init__(self) -> None:
+        _clip(self, "error", _LONGEST_MESSAGE)
+
+    def __str__(self) -> str:
+        return f"the {self.entry} {quoted(self.name)} fails on it: {self.error}"
+
+
+class Earlier(msgspec.Struct, frozen=True, rename="camel", gc=False):
+    """What the report that `--compare` names said about an item, apart from its state."""
+
+    reason: str
+    ttl: str | None
+    expires_at: datetime | None
+
+
 class Item(Entry, frozen=True):
+    """An object that has a deadline, and what the pass decided or did about it."""
+
     source: str
+    """Where the deadline comes from, such as "label" or "rule"."""
     ttl: str | None
     expires_at: datetime | None
     state: State
     reason: str
     message: str
     parent: str | None = None
+    """The name of the rule or the ConditionalTTL that gives the deadline."""
     release: str | None = None
-    """The Helm release that this storage Secret stands for."""
+    """The Helm release that this Secret stores, if the item is about the whole release."""
     file: str | None = None
     backup: str | None = None
     owner: str | None = None
@@ -90,46 +125,77 @@ class Item(Entry, frozen=True):
     """The part of `storage_bytes` that is on volumes that are known to stay. None if there is no such part."""
     claims: tuple[VolumeClaim, ...] = ()
     terminating_since: datetime | None = None
+    rule_error: RuleError | None = None
+    """Set if the reason is RuleError."""
     was: State | msgspec.UnsetType | None = msgspec.UNSET
-    """Set only where the item differs from the report of `--compare`. None if that lacks it."""
+    """With `--compare`, the earlier state of an item that differs. None if the earlier report lacks the item."""
+    earlier: Earlier | None = None
+    """With `--compare`, more about an item that differs."""
 
     def __post_init__(self) -> None:
         _clip(self, "release", _LONGEST_VALUE)
+
+    @property
+    def deadline_origin(self) -> str:
+        """What set the deadline, as a phrase: `its TTL 3d`, or `the TTL 7d of the rule "idle"`."""
+        ttl = f"TTL {self.ttl}" if self.ttl else "deadline"
+        if self.parent:
+            return f"the {ttl} of the {'rule' if self.source == 'rule' else 'ConditionalTTL'} {quoted(self.parent)}"
+        return f"its {ttl}"
+
+    @property
+    def why_expired(self) -> str:
+        """The one clause with which the log, Events and the history say why an object was deleted."""
+        return f"{self.deadline_origin} expired" + (f" at {rfc3339(self.expires_at)}" if self.expires_at else "")
 
     def with_state(self, state: State, reason: str, message: str) -> "Item":
         return msgspec.structs.replace(self, state=state, reason=reason, message=clip(message, _LONGEST_MESSAGE))
 
     def noting(self, remark: str) -> "Item":
+        """The same item, with `remark` added to its message."""
         return self.with_state(self.state, self.reason, "; ".join(filter(None, (self.message, remark))))
 
     def __str__(self) -> str:
         return self.described(self.release)
 
 
+class Writes(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
+    """The values that a change writes. In `labels` and `annotations`, None removes the key."""
+
+    labels: dict[str, str | None] = {}
+    annotations: dict[str, str | None] = {}
+    add_finalizers: tuple[str, ...] = ()
+    remove_finalizers: tuple[str, ...] = ()
+    status_reason: str | None = None
+    """The reason of the Ready condition, for a change of a ConditionalTTL's status."""
+
+
 class Change(Entry, frozen=True):
+    """A write other than a deletion, such as a rule's mark."""
+
     change: ChangeKind
     state: ChangeState
     message: str
     file: str | None = None
     was: ChangeState | msgspec.UnsetType | None = msgspec.UNSET
+    """As for an Item."""
+    writes: Writes | None = None
+    """None for an invalid change, and in a report that 0.1.0 or 0.2.0 saved."""
 
     def __post_init__(self) -> None:
         _clip(self, "message", _LONGEST_MESSAGE)
 
 
-def _clip(entry: Entry, field: str, limit: int) -> None:
-    if text := getattr(entry, field):
-        msgspec.structs.force_setattr(entry, field, clip(text, limit))
-
-
 class Skipped(msgspec.Struct, frozen=True, order=True):
+    """A kind that could not be listed, so that the pass did not see its objects."""
+
     resource: str
     reason: str
     message: str
 
 
 class Unchecked(msgspec.Struct, frozen=True, order=True):
-    """A check that could not be made, and that holds nothing."""
+    """A check that could not be made because `resource` could not be read. Deletions go ahead without it."""
 
     resource: str
     check: str
@@ -137,7 +203,7 @@ class Unchecked(msgspec.Struct, frozen=True, order=True):
 
 
 class FileWarning(msgspec.Struct, frozen=True):
-    """Something in a manifest that is probably a mistake, but decides nothing."""
+    """Something in a manifest that is probably a mistake, but does not make the object invalid."""
 
     file: str
     message: str
@@ -148,11 +214,11 @@ class BackupLocation(msgspec.Struct, frozen=True, omit_defaults=True):
 
     location: str
     writable: bool | None = None
-    """Only a dry run tries it."""
+    """Whether a test write succeeded. Only a dry run makes that test."""
     removed: int | None = None
     """How many old backups --backup-keep removed, if it ran."""
     message: str = ""
-    """What went wrong with either."""
+    """Why the test write or the removal failed."""
 
 
 class SweptCluster(msgspec.Struct, frozen=True):
@@ -161,6 +227,7 @@ class SweptCluster(msgspec.Struct, frozen=True):
     context: str
     server: str
     namespaces: tuple[str, ...] | None
+    """None means all of them."""
 
     def __str__(self) -> str:
         return f"context {self.context} ({self.server})"
@@ -180,17 +247,19 @@ class Report(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     """Why the outcome is not `complete`."""
     cluster: SweptCluster | None = None
     unchecked: list[Unchecked] | None = None
-    """None only in a saved plan from before the field existed."""
+    """None only in a plan that 0.1.0 saved."""
     shard: str | None = None
+    filters: dict[str, list[str]] = {}
+    """The flags that narrowed the pass, with their values, such as {"--resource": ["secrets"]}."""
     notices: list[str] = []
     """Sentences about the plan as a whole."""
     warnings: list[FileWarning] = []
     backups: BackupLocation | None = None
     gone: list[Item] | None = None
-    """What only the report of `--compare` has. None unless this is a comparison."""
+    """With `--compare`, the items that only the earlier report has. Otherwise None."""
 
     def narrowed(self) -> "Report":
-        """Of a comparison, only the entries that differ. Any other report stays whole."""
+        """With `--compare`, the report with only the entries that differ. Any other report stays whole."""
         if self.gone is None:
             return self
         items = [item for item in self.items if item.was is not msgspec.UNSET]
@@ -198,5 +267,6 @@ class Report(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
         return msgspec.structs.replace(self, items=items, changes=changes)
 
     def has_any(self, states: frozenset[str]) -> bool:
+        """Whether anything is in one of these states, as `--fail-on` names them."""
         entries: list[Item | Change] = [*self.items, *self.changes]
         return any(entry.state in states for entry in entries) or ("skipped" in states and bool(self.skipped))

@@ -44,8 +44,12 @@ def registry(report: Report, effort: Effort, last_complete: float | None, labels
     gauge("sweeper_skipped_resources", "Kinds that could not be read.", len({it.resource for it in report.skipped}))
     unchecked = {it.resource for it in report.unchecked or ()}
     gauge("sweeper_unchecked_resources", "Kinds that a guard could not read, and did without.", len(unchecked))
-    claims = totals.claims_of(item for item in report.items if item.state == "deleted")
-    gauge("sweeper_deleted_storage_bytes", "The size of the claims that went.", sum(it.bytes for it in claims))
+    deleted = [item for item in report.items if item.state == "deleted"]
+    lost, retained = (
+        sum(claim.bytes for claim in totals.claims_of(deleted, retained=stays)) for stays in (False, True)
+    )
+    gauge("sweeper_deleted_storage_bytes", "The size of the deleted claims, unless their volumes stay.", lost)
+    gauge("sweeper_retained_storage_bytes", "The size of the deleted claims whose volumes stay.", retained)
     gauge(
         "sweeper_api_requests",
         "Requests to the API server; code 0 got no reply.",

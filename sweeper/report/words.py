@@ -128,7 +128,7 @@ def sentence(item: Item, report: Report) -> str:
         f"was {item.was}" if isinstance(item.was, str) else was(item),
         item.ttl and f"TTL {item.ttl}",
         f"deadline {expiry(item, report)}" if item.expires_at else "",
-        f"{storage(item)} of storage" if item.claims else "",
+        f"storage {storage(item)}" if item.claims else "",
         item.owner and f"owner {item.owner}",
     ]
     known = ", ".join(filter(None, facts))

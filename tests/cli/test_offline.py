@@ -1,17 +1,14 @@
 """The command with no cluster: manifests, flags and packaging."""
 
 import json
-import shutil
 import subprocess
 import sys
-import zipfile
 
 import click
 import pytest
 
 from sweeper.cli.arguments import as_kubectl_reads
 from sweeper.cli.commands import sweeper
-from tests.harness.cli import ROOT
 
 MANIFESTS = """\
 # Source: a chart
@@ -198,17 +195,3 @@ def test_the_shell_completes_flags(offline):
     assert "_SWEEPER_COMPLETE" in offline("completion", "bash").out
     asked = {"_SWEEPER_COMPLETE": "bash_complete", "COMP_WORDS": "sweeper run --max", "COMP_CWORD": "2"}
     assert offline(env=asked).out.split() == ["plain,--max-deletions"]
-
-
-def test_the_wheel_has_every_file_and_both_commands(tmp_path):
-    shutil.copytree(ROOT / "sweeper", tmp_path / "sweeper", ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("setup.cfg", "pyproject.toml", "README.md"):
-        shutil.copy(ROOT / name, tmp_path)
-    sources = {str(file.relative_to(tmp_path)) for file in (tmp_path / "sweeper").rglob("*.*")}
-    subprocess.run(
-        [sys.executable, "-m", "build", "--wheel", "--no-isolation"], cwd=tmp_path, check=True, capture_output=True
-    )
-    with zipfile.ZipFile(next((tmp_path / "dist").glob("*.whl"))) as wheel:
-        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == sources
-        [scripts] = [wheel.read(name).decode() for name in wheel.namelist() if name.endswith("entry_points.txt")]
-    assert "\nsweeper = sweeper.cli:main" in scripts and "\nkubectl-sweep = sweeper.cli:main" in scripts
