@@ -12,7 +12,7 @@ _EXIT_CODES = {UsageError: 2, ClusterError: 1, Stopped: 1, WriteFailed: 4}
 
 
 def main() -> None:
-    # A pass allocates much and frees it only at exit; at the default rate, collecting takes a fifth of start-up.
+    # A pass keeps most of what it allocates until it exits. At the default rate, collecting takes a fifth of start-up.
     gc.set_threshold(200_000, 20, 100)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -24,4 +24,4 @@ def main() -> None:
         log.error(str(error) if type(error) in _EXIT_CODES else unforeseen(error))
         sys.exit(_EXIT_CODES.get(type(error), 1))
     finally:
-        gc.freeze()
+        gc.freeze()  # spares Python a last collection at exit

@@ -1,4 +1,4 @@
-"""kubectl's habits on the command line, put into the form that click reads."""
+"""Lets people type a command line as they would for kubectl, where click would read it differently."""
 
 import re
 from collections import Counter
@@ -7,7 +7,7 @@ import click
 
 
 class Command(click.Command):
-    """Notices a flag that takes one value but is given several, of which click silently keeps the last."""
+    """Notices when a flag that takes one value is given several times. click would silently keep the last."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         given = Counter(self.make_parser(ctx).parse_args(list(args))[2])
@@ -20,19 +20,21 @@ class Command(click.Command):
 
 
 def repeated_flags() -> list[str]:
-    """A warning for each that the running command has noticed."""
+    """A warning for each repeated flag of the running command."""
     return list(click.get_current_context().meta.get(__name__, ()))
 
 
 def as_kubectl_reads(args: list[str], group: click.Group) -> list[str]:
+    """Rewrites the arguments: the command comes first, `-o=json` is split, and optional values are filled in."""
     params = [param for command in group.commands.values() for param in command.params]
-    takes_value = {flag for it in params if isinstance(it, click.Option) and not it.is_flag for flag in it.opts}
+    options = [param for param in params if isinstance(param, click.Option)]
+    takes_value = {flag for option in options if not option.is_flag for flag in option.opts}
     words: list[str] = []
     command: list[str] = []
     pending = list(args)
     while pending:
         word = pending.pop(0)
-        if word == "--dry-run" and pending[:1] not in (["client"], ["server"]):  # must not swallow the next word
+        if word == "--dry-run" and pending[:1] not in (["client"], ["server"]):
             words.append("--dry-run=client")
         elif word == "--wait" and not "".join(pending[:1])[:1].isdigit():
             words.append("--wait=2m")

@@ -317,11 +317,11 @@ running = _group(
     click.option("--plan", type=PATH, help="Do only what this saved plan lists, and only if it is still due."),
     click.option("--backup-dir", type=LOCATION, help="Save each object in this folder or s3:// URL first."),
     click.option("--backup-keep", type=DURATION, help="Remove older backups. [default: keep all]"),
-    # Not a Parsed value, whose error would repeat a private key that someone pasted by mistake.
+    # The key is checked later: an error from here would repeat a private key that someone pasted by mistake.
     click.option(
         "--backup-recipient",
         multiple=True,
-        metavar="KEY",
+        type=Parsed("key"),
         help="Encrypt saved Secrets to this age public key. Repeatable.",
     ),
     click.option("--no-events", is_flag=True, help="Create no Kubernetes Events."),

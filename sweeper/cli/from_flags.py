@@ -1,4 +1,4 @@
-"""From flags to the cluster, the config and the scope that a command works with."""
+"""Turns the flags into what a command works with: the context, the deadline, the config and the scope."""
 
 import logging
 import os
@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 
 _IN_CLUSTER = "configmap:"
 _VARIABLE = "SWEEPER_CONFIG"
-_OF_THE_CHART = "app.kubernetes.io/name=sweeper"
+_CHART_LABEL = "app.kubernetes.io/name=sweeper"
 
 
 def context_of(flags: Flags) -> Context:
@@ -69,17 +69,19 @@ class ConfigSource:
             log.warning("the config %s is empty, so only the defaults apply", self.where)
         return parse.parse_config(data, self.where, reader.catalog) if data else Config()
 
-    def overlooked(self, reader: Reader, namespaces: tuple[str, ...] | None) -> str | None:
+    def unused_chart_config(self, reader: Reader, namespaces: tuple[str, ...] | None) -> str | None:
         """A warning, if no config is given although the chart has put one in the cluster."""
         if self.where:
             return None
-        config_maps, selector = reader.catalog.named("configmaps"), Selector.parse(_OF_THE_CHART)
+        config_maps, selector = reader.catalog.named("configmaps"), Selector.parse(_CHART_LABEL)
         answers = [reader.read_one(Query(config_maps, selector=selector, full=True))]
         if isinstance(answers[0], Unknown) and answers[0].reason == "Forbidden":
-            nearby = [Query(config_maps, it, selector=selector, full=True) for it in namespaces or ()]
+            nearby = [Query(config_maps, namespace, selector=selector, full=True) for namespace in namespaces or ()]
             answers = [reading.answer for reading in reader.read(nearby)]
-        found = [it for answer in answers if not isinstance(answer, Unknown) for it in answer]
-        names = sorted(f"{it.namespace}/{it.name}" for it in found if "config.yaml" in (field(it.body, "data") or {}))
+        found = [obj for answer in answers if not isinstance(answer, Unknown) for obj in answer]
+        names = sorted(
+            f"{obj.namespace}/{obj.name}" for obj in found if "config.yaml" in (field(obj.body, "data") or {})
+        )
         if not names:
             return None
         return (
@@ -111,6 +113,7 @@ class ConfigSource:
 
 
 def namespaces_of(flags: Flags, default: tuple[str, ...] | None) -> tuple[str, ...] | None:
+    """The namespaces that -n names, or else `default`. None means all of them."""
     if flags.all_namespaces and flags.namespace:
         raise UsageError("-A and -n contradict each other: give one of them")
     return None if flags.all_namespaces else tuple(dict.fromkeys(flags.namespace)) or default

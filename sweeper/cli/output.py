@@ -1,5 +1,6 @@
 """Prints reports, delivers their metrics, and turns them into exit codes."""
 
+import codecs
 import errno
 import logging
 import os
@@ -23,25 +24,41 @@ from sweeper.report.comparison import compared
 log = logging.getLogger(__name__)
 
 _WIDEST_TABLE = 240
-_LONG = 0.7  # seconds before a progress bar is worth showing
+_PROGRESS_AFTER = 0.7  # seconds before a progress bar is worth showing
 
 
 def width(most: int = 140) -> int:
-    """By default, no wider than sentences are pleasant to read."""
+    """The width to wrap sentences at. Wider ones are hard to read, even if the terminal has the room."""
     return max(60, min(shutil.get_terminal_size().columns, most))
 
 
+def table_width() -> int:
+    return width(_WIDEST_TABLE)
+
+
 def echo(text: str, *, err: bool = False) -> None:
-    """All output passes through here, but for the log and the commands of `-o github`."""
+    """Prints text in which no CI runner finds a command. Only the log and `-o github` are printed elsewhere."""
     colour = False if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" else None
     if text:
         click.echo(without_ci_commands(text), err=err, color=colour)
 
 
+def print_data(value: object, flags: Flags) -> None:
+    """Prints a report as `-o json` or `-o yaml` asks."""
+    if flags.output == "yaml":
+        echo(data.as_yaml(value))
+        return
+    # A Pod's log has stdout and stderr together, and a collector of JSON lines cannot read an indented report.
+    one_line = flags.log_format == "json"
+    # On Windows, a redirected stdout has a legacy encoding, in which a saved plan could not be read again.
+    is_utf8 = codecs.lookup(sys.stdout.encoding or "utf-8").name == "utf-8"
+    echo(data.as_json(value, one_line=one_line, ascii_only=not is_utf8))
+
+
 def as_table(report: Report, flags: Flags) -> str:
     from sweeper.report.table import table
 
-    return table(_with_shard(report, flags), width(_WIDEST_TABLE), flags.verbose)
+    return table(_with_shard(report, flags), table_width(), flags.verbose)
 
 
 def finish(
@@ -54,7 +71,7 @@ def finish(
     table: bool = True,
 ) -> int:
     """Prints the report, delivers metrics and returns the exit code. Without `table`, only other formats print."""
-    _let_go_of_a_dead_terminal()
+    _detach_from_a_closed_terminal()
     printed_table = table and flags.output == "table"
     if report.message and (not printed_table or not sys.stdout.isatty()):
         log.error(report.message)
@@ -67,7 +84,7 @@ def finish(
     return _exit_code(report, flags)
 
 
-def _let_go_of_a_dead_terminal() -> None:
+def _detach_from_a_closed_terminal() -> None:
     """Sends output to /dev/null after a hang-up. Otherwise Python would exit with 120, not the pass's code."""
     for descriptor in (1, 2):
         try:
@@ -88,19 +105,28 @@ def _print(report: Report, flags: Flags) -> None:
             echo(markdown(report))
         case "github":
             from sweeper.report.github import annotations
-            from sweeper.system.checkout import Checkout
 
-            click.echo(annotations(report, failing, Checkout(os.environ.get("GITHUB_WORKSPACE")).path_of))
+            click.echo(annotations(report, failing, path_in_checkout()))
         case "junit":
             from sweeper.report.junit import junit
 
             echo(junit(report, failing))
         case _:
-            # These go to a program, so whoever runs it learns of a failing rule only from the log.
+            # A program reads these formats, so a person learns of a failing rule only from the log.
             for sentence in (failures := words.rule_failures(report)):
                 log.warning(sentence)
             report = replace(report.narrowed(), notices=[*failures, *report.notices])
-            echo({"json": data.as_json, "yaml": data.as_yaml, "name": data.names}[flags.output](report))
+            if flags.output == "name":
+                echo(data.names(report))
+            else:
+                print_data(report, flags)
+
+
+def path_in_checkout() -> Callable[[str], str]:
+    """A function that gives a manifest's path from the root of a GitHub workflow's checkout."""
+    from sweeper.system.checkout import Checkout
+
+    return Checkout(os.environ.get("GITHUB_WORKSPACE")).path_of
 
 
 def _with_shard(report: Report, flags: Flags) -> Report:
@@ -134,7 +160,7 @@ def progress(label: str, done: Callable[[], int], total: int | None, flags: Flag
     finished = Event()
 
     def show() -> None:
-        if not sys.stderr.isatty() or flags.log_format == "json" or finished.wait(_LONG):
+        if not sys.stderr.isatty() or flags.log_format == "json" or finished.wait(_PROGRESS_AFTER):
             return
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TimeElapsedColumn

@@ -106,7 +106,7 @@ class ClusterCommand:
                 sweep.notices += sweep.ask(about_namespaces) + sweep.ask(foreign_policies)
             sweep.notices += sweep.ask(partial(failing_routes, sweep.plan.verdicts.values()))
             would_delete = sweep.plan.doomed or sweep.plan.refusal
-            if would_delete and (warning := self._config.overlooked(sweep.cluster, self._swept.namespaces)):
+            if would_delete and (warning := self._config.unused_chart_config(sweep.cluster, self._swept.namespaces)):
                 log.warning(warning)
                 sweep.notices.append(warning)
 

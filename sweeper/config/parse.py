@@ -5,16 +5,15 @@ from collections.abc import Iterator
 from typing import Any, TypeVar
 
 import msgspec
-import msgspec.inspect
 
 from sweeper import cel
 from sweeper.config.expression import Expression, NamespacedExpression, RuleCondition
 from sweeper.config.schema import Config
-from sweeper.config.section import AnyResource, Section, Unserved
+from sweeper.config.section import AnyResource, Section, Unserved, WrongKey
 from sweeper.model import documents
 from sweeper.model.durations import Duration
 from sweeper.model.errors import UsageError
-from sweeper.model.resources import Catalog, Resource
+from sweeper.model.resources import Catalog, Resource, UnknownResource
 from sweeper.model.selector import Selector
 from sweeper.model.text import quoted, suggestion
 
@@ -34,7 +33,7 @@ _EXPECTED: dict[type, str] = {
 
 
 def parse_config(data: bytes, where: str, catalog: Catalog | None) -> Config:
-    """Without a catalog, everything but the resource names is checked."""
+    """`where` names the config in errors. Without a catalog, everything but the resource names is checked."""
     if len(data) > MAX_BYTES:
         raise UsageError(f"{where}: a config may be 1 MiB at most")
     try:
@@ -47,9 +46,9 @@ def parse_config(data: bytes, where: str, catalog: Catalog | None) -> Config:
     try:
         config = msgspec.convert(tree, Config, dec_hook=lambda kind, value: _convert(kind, value, catalog))
     except msgspec.ValidationError as error:
-        raise UsageError(f"{where}: {_explain(str(error))}") from None
+        raise UsageError(f"{where}: {_explain(error)}") from None
     if catalog and (problem := next(_problems_with_kinds(config, "", ()), None)):
-        raise UsageError(f"{where}: {problem.lstrip('.')}")
+        raise UsageError(f"{where}: {problem}")
     return msgspec.structs.replace(config, references=_served(config.references), backfill=_served(config.backfill))
 
 
@@ -61,29 +60,38 @@ def json_schema() -> dict[str, Any]:
 
 
 def _problems_with_kinds(value: Any, path: str, sections: tuple[Section, ...]) -> Iterator[str]:
-    """The mistakes that show once resources are resolved, each with its path. `sections` enclose the value."""
+    """Walks the config for the mistakes that show once resources are resolved. `sections` enclose `value`."""
     if isinstance(value, Unserved) and not any(section.excuses(value) for section in sections):
-        may_be_optional = hasattr(sections[-1], "optional") and "did you mean" not in value.problem
-        yield f"{path}: {value.problem}" + may_be_optional * "; if a cluster may lack it, add optional: true"
+        # For a misspelt name, `optional: true` would only hide the mistake.
+        suggests_optional = hasattr(sections[-1], "optional") and not value.error.close_match
+        yield _at(
+            path, f"{value.error}; if a cluster may lack it, add optional: true" if suggests_optional else value.error
+        )
     elif isinstance(value, tuple):
         for number, entry in enumerate(value):
             yield from _problems_with_kinds(entry, f"{path}[{number}]", sections)
     elif isinstance(value, Section):
         for name, key in zip(value.__struct_fields__, value.__struct_encode_fields__, strict=True):
-            yield from _problems_with_kinds(getattr(value, name), f"{path}.{key}", (*sections, value))
+            yield from _problems_with_kinds(getattr(value, name), _joined(path, key), (*sections, value))
         try:
             value.check_kinds()
         except ValueError as error:
-            yield _at(path, str(error))
+            yield _at(path, error)
 
 
 def _served(entries: tuple[S, ...]) -> tuple[S, ...]:
     """Leaves out the optional entries about a kind that the cluster lacks."""
-    return tuple(it for it in entries if not any(isinstance(part, Unserved) for part in msgspec.structs.astuple(it)))
+    return tuple(
+        entry for entry in entries if not any(isinstance(value, Unserved) for value in msgspec.structs.astuple(entry))
+    )
 
 
 def _without_empty_sections(tree: Any, *path: str) -> Any:
-    """Drops keys with no value, which then mean their default. Not `sinks` or a list's keys: that would widen."""
+    """Drops the keys that have no value, so that they get their defaults.
+
+    An empty `sinks`, or an empty key in a list's entry, stays and is an error. Its default would allow or delete more
+    than the author meant.
+    """
     if not isinstance(tree, dict):
         return tree
     return {
@@ -94,6 +102,7 @@ def _without_empty_sections(tree: Any, *path: str) -> Any:
 
 
 def _convert(kind: type, value: Any, catalog: Catalog | None) -> Any:
+    """Builds one of the types that the config writes as text. msgspec adds the path to a ValueError."""
     if not isinstance(value, str) or not value.strip():
         raise ValueError(f"expected {_EXPECTED[kind]}, as text")
     if kind is AnyResource:
@@ -112,26 +121,31 @@ def _convert(kind: type, value: Any, catalog: Catalog | None) -> Any:
 def _resource(name: str, catalog: Catalog) -> Resource:
     try:
         return catalog.named(name)
-    except ValueError as error:
-        if not str(error).startswith("there is no resource"):  # An ambiguous name is never excused.
-            raise
-        return Unserved(name, str(error))
+    except UnknownResource as error:  # An ambiguous name raises another ValueError, and is never excused.
+        return Unserved(name, error)
 
 
-def _explain(error: str) -> str:
-    problem, _, path = error.rpartition(" - at `$") if " - at `$" in error else (error, "", "")
+def _explain(error: msgspec.ValidationError) -> str:
+    """Rewrites msgspec's error as `path: problem`. The library gives the path, and its own errors, only as text."""
+    problem, _, path = str(error).rpartition(" - at `$") if " - at `$" in str(error) else (str(error), "", "")
     path = path.strip(".`").removesuffix("[...]")
+    if isinstance(error.__cause__, ValueError):  # one of our own
+        return _at(path, error.__cause__)
     if unknown := re.fullmatch(r"Object contains unknown field `(.*)`", problem, re.DOTALL):
-        problem, path = f"unknown key{_hint(unknown[1], path)}", f"{path}.{unknown[1]}".lstrip(".")
-    elif choice := re.fullmatch(r"Invalid enum value '(.*)'", problem, re.DOTALL):
-        problem = f"unknown value {quoted(choice[1])}{_hint(choice[1], path)}"
+        return _at(_joined(path, unknown[1]), f"unknown key{_hint(unknown[1], path)}")
+    if choice := re.fullmatch(r"Invalid enum value '(.*)'", problem, re.DOTALL):
+        return _at(path, f"unknown value {quoted(choice[1])}{_hint(choice[1], path)}")
     return _at(path, problem)
 
 
-def _at(path: str, problem: str) -> str:
-    if problem.startswith("."):  # a `mistake`, which starts with its key
-        return f"{path}{problem}".lstrip(".")
-    return f"{path}: {problem}" if path else problem
+def _at(path: str, problem: ValueError | str) -> str:
+    if isinstance(problem, WrongKey):
+        path = _joined(path, problem.key)
+    return f"{path}: {problem}" if path else str(problem)
+
+
+def _joined(path: str, key: str) -> str:
+    return f"{path}.{key}" if path else key
 
 
 def _hint(word: str, path: str) -> str:
@@ -140,8 +154,10 @@ def _hint(word: str, path: str) -> str:
 
 
 def _words_at(path: list[str]) -> list[str]:
-    """The keys, or the fixed values, that a config can hold there."""
-    info: Any = msgspec.inspect.type_info(Config)
+    """The keys, or the fixed values, that a config may have at this path."""
+    from msgspec.inspect import type_info
+
+    info: Any = type_info(Config)
     for key in path:
         info = next((field.type for field in getattr(info, "fields", ()) if field.encode_name == key), None)
         info = getattr(info, "item_type", info)

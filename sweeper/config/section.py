@@ -1,45 +1,55 @@
-"""What the sections of the config are made of."""
+"""The building blocks of the config's sections."""
 
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 
-from sweeper.model.resources import Resource
+from sweeper.model.resources import Resource, UnknownResource
 
 Text = Annotated[str, Meta(min_length=1)]
 NamespaceGlob = Annotated[str, Meta(pattern=r"^[-a-z0-9*?\[\]!]+$")]
 
 
 class AnyResource:
-    """A resource, all of a group ("*.GROUP", which need not be served), or all of them ("*")."""
+    """One resource, all resources of a group ("*.GROUP", which need not be served), or all resources ("*")."""
 
     def __init__(self, name: str) -> None:
         self.name = name
 
 
 class Unserved(Resource):
-    """A name that the cluster does not know. That is an error, unless the section that has it excuses it."""
+    """A resource name that the cluster does not know. That is an error, unless its section `excuses` it."""
 
-    def __init__(self, name: str, problem: str) -> None:
+    def __init__(self, name: str, error: UnknownResource) -> None:
         super().__init__("v1", name, name, verbs=())
-        self.problem = problem
+        self.error = error
 
 
-def mistake(key: str, problem: str) -> ValueError:
-    """An error about one key of a section. The parser puts the section's path before it."""
-    return ValueError(f".{key}: {problem}")
+class WrongKey(ValueError):
+    """One key of a section is wrong. The parser puts the section's path before `key`."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(problem)
+        self.key = key
+
+
+def mistake(key: str, problem: str) -> WrongKey:
+    """The error that a section raises about one of its keys."""
+    return WrongKey(key, problem)
 
 
 def unlisted_default(value: Any) -> Any:
-    """A default that is no JSON value, and so cannot stand in the JSON Schema."""
+    """A field's default that is left out of the JSON Schema, because it is not a JSON value."""
     return msgspec.field(default_factory=lambda: value)
 
 
 class Section(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
+    """A mapping in the config. `__post_init__` checks whatever can be checked without a cluster."""
+
     def excuses(self, resource: Unserved) -> bool:
         """Whether this section, or one inside it, may name a resource that the cluster lacks."""
         return getattr(self, "optional", False)
 
     def check_kinds(self) -> None:
-        """Raises a `mistake` that shows only once the resource names have been resolved."""
+        """Raises ValueError for a mistake that shows only once the resource names have been resolved."""

@@ -1,4 +1,4 @@
-"""Requests to the API server: pacing, retries, patience and the server's time, all in one place."""
+"""Sends requests to the API server. This is the one place that limits their rate, retries them and times them out."""
 
 import logging
 import math
@@ -27,31 +27,31 @@ log = logging.getLogger(__name__)
 
 ATTEMPTS = 6
 _THROTTLED_ATTEMPTS = 12
-_LONGEST_WAIT = 60
-_PATIENCE = 65.0  # The server gives a request 60 seconds.
-_WRITE_PATIENCE = 32.0  # It gives an admission webhook 30.
-_SLOW_FAILURE = 5.0
+_LONGEST_RETRY_AFTER = 60
+_REQUEST_TIMEOUT = 65.0  # The server gives a request 60 seconds.
+_WRITE_TIMEOUT = 32.0  # It gives an admission webhook 30.
+_SLOW_FAILURE = 5.0  # A failure that took this many seconds counts as a timeout.
 _MAX_SKEW = timedelta(minutes=10)
 
 
 class Api:
     def __init__(self, context: Context, wire: Wire, deadline: Deadline, concurrency: int, qps: float | None) -> None:
         self.context, self.workers = context, Workers(concurrency, deadline)
-        self.patience = min(_PATIENCE, deadline.seconds / 4)
-        """The seconds that one request may take with all its retries, not counting its wait for a turn."""
+        self.request_timeout = min(_REQUEST_TIMEOUT, deadline.seconds / 4)
+        """The seconds that one request may take with all its retries. Waiting for a free slot does not count."""
         self.requests: Counter[tuple[str, int]] = Counter()
         self.retries = 0
         self._wire, self._deadline, self._clock = wire, deadline, deadline.clock
         self._interval = 1 / qps if qps else 0
         self._next_start = 0.0
-        self._slots = self._clock.queue()
+        self._slots = self._clock.queue()  # a semaphore that the deadline can interrupt
         for _ in range(concurrency):
             self._slots.put(None)
         self._lock = Lock()
         self._times: tuple[datetime, datetime] | None = None
-        """The server's and this machine's, at the latest reply."""
-        self._refusing: set[str] = set()
-        """The API groups that answer 401 to a login that is good."""
+        """The server's time and this machine's time at the latest reply."""
+        self._groups_that_refuse: set[str] = set()
+        """The aggregated API groups that answer 401 although the login is valid."""
         self._own_impersonation = impersonation(context, None)
 
     def now(self) -> datetime:
@@ -61,7 +61,10 @@ class Api:
         return self._times[0]
 
     def clock_problem(self, server_time: datetime) -> str | None:
-        """Why `server_time`, an earlier `now()`, or the server's time at present cannot be trusted."""
+        """Says why the server's clock cannot be trusted, or returns None.
+
+        It checks the latest reply, and that `server_time`, which an earlier `now()` returned, is not in the future.
+        """
         local = self._clock.now()
         for theirs, ours in filter(None, (self._times, (max(server_time, local), local))):
             if abs(theirs - ours) > _MAX_SKEW:
@@ -88,34 +91,39 @@ class Api:
         check: Callable[[], None] = lambda: None,
         most_bytes: float = math.inf,
     ) -> Reply:
-        """`check` runs just before each send, after every wait, and raises to prevent it."""
+        """Sends a request, and repeats it after a transient failure. An HTTP error is a Reply, not an exception.
+
+        `user` is whom to impersonate. `check` runs just before each attempt, after any wait, and raises to prevent it.
+        """
         headers = [("Accept", accept), *(impersonation(self.context, user) if user else self._own_impersonation)]
         if body is not None:
             headers.append(
                 ("Content-Type", "application/merge-patch+json" if method == "PATCH" else "application/json")
             )
         data = None if body is None else msgspec.json.encode(body)
-        deadline, patience = deadline or self._deadline, self.patience
+        deadline, time_left = deadline or self._deadline, self.request_timeout
         attempt, renewed = 0, False
-        doubtful: Reply | None = None
+        doubtful: Reply | None = None  # the reply to an earlier attempt at a write, if that may have taken effect
         try:
             while True:
                 attempt += 1
                 session = self._wire.session()
-                reply, seconds = self._send(session, method, path, headers, data, patience, deadline, check, most_bytes)
+                reply, seconds = self._send(
+                    session, method, path, headers, data, time_left, deadline, check, most_bytes
+                )
                 reply = reply._replace(repeated=True) if doubtful else reply
                 doubtful = reply if reply.in_doubt and method != "GET" else None
                 if reply.status == 401:
-                    if self._refuses_alone(path, renewed):
+                    if self._only_this_group_refuses(path, renewed):
                         return reply
                     renewed = bool(self._wire.renew(session))
                 else:
                     allowed = _THROTTLED_ATTEMPTS if reply.status == 429 and attempts > 1 else attempts
-                    if not reply.transient or attempt >= allowed or reply.retry_after > _LONGEST_WAIT:
+                    if not reply.transient or attempt >= allowed or reply.retry_after > _LONGEST_RETRY_AFTER:
                         return reply
                     wait = reply.retry_after + random.uniform(0.5, 1) * min(0.1 * 2 ** (attempt - 1), 5)
-                    patience -= seconds + wait
-                    if patience <= 0 or (reply.timed_out and method != "GET"):
+                    time_left -= seconds + wait
+                    if time_left <= 0 or (reply.timed_out and method != "GET"):
                         return reply._replace(timed_out=True)
                     deadline.sleep(wait)
                 with self._lock:
@@ -123,7 +131,7 @@ class Api:
         except Exception:
             if not doubtful:
                 raise
-            return doubtful  # Whatever prevents the repeat, the report must say that this write may have happened.
+            return doubtful  # Whatever prevented the retry, the report must say that the write may have happened.
 
     def _send(
         self,
@@ -132,21 +140,21 @@ class Api:
         path: str,
         headers: Headers,
         data: bytes | None,
-        patience: float,
+        time_left: float,
         deadline: Deadline,
         check: Callable[[], None],
         most_bytes: float,
     ) -> tuple[Reply, float]:
-        """The reply, and how long it took."""
+        """Makes one attempt. Returns the reply and the seconds that it took."""
         self._pace(deadline)
         deadline.take(self._slots)
         try:
             deadline.check()
             check()
-            if method != "GET":  # A write that was given up on must not keep its slot from the rest of the pass.
-                patience = min(self.patience, _WRITE_PATIENCE, deadline.remaining + GRACE + 1)
+            if method != "GET":  # A write that the pass no longer waits for must free its slot soon.
+                time_left = min(self.request_timeout, _WRITE_TIMEOUT, deadline.remaining + GRACE + 1)
             started = self._clock.monotonic()
-            reply = self._wire.send(session, method, path, headers, data, patience, most_bytes)
+            reply = self._wire.send(session, method, path, headers, data, time_left, most_bytes)
             seconds = self._clock.monotonic() - started
         finally:
             self._slots.put(None)
@@ -161,6 +169,7 @@ class Api:
         return reply, seconds
 
     def _pace(self, deadline: Deadline) -> None:
+        """Waits until --qps allows another request."""
         if self._interval:
             with self._lock:
                 now = self._clock.monotonic()
@@ -168,16 +177,16 @@ class Api:
                 self._next_start = start + self._interval
             deadline.sleep(start - now)
 
-    def _refuses_alone(self, path: str, renewed: bool) -> bool:
-        """After a 401: whether it is only this API group's failure. Raises if a renewed login is no good either."""
+    def _only_this_group_refuses(self, path: str, renewed: bool) -> bool:
+        """Whether a 401 comes from one broken aggregated API. Raises if the server refuses a renewed login too."""
         group = path.split("/")[2] if path.startswith("/apis/") else None
-        if renewed and group and group not in self._refusing:
+        if renewed and group and group not in self._groups_that_refuse:
             self.request("GET", "/api")  # raises, if the core API refuses the login too
-            self._refusing.add(group)
+            self._groups_that_refuse.add(group)
         elif renewed and not group:
             login = f"the login of context {quoted(self.context.name)}"
             raise ClusterError(f"{self.context.server} does not accept {login}: log in again")
-        return group in self._refusing
+        return group in self._groups_that_refuse
 
 
 @lru_cache(maxsize=4)

@@ -27,7 +27,7 @@ _METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1,appl
 # The server scans a whole kind to fill each page of a filtered list, so fewer pages are faster.
 _METADATA_PAGE, _FULL_PAGE = 2000, 500
 _RESTARTS = 3
-_CROWD = 8
+_MANY_NAMES = 8  # From this many names of one kind and namespace, one list is cheaper than a GET each.
 
 
 class _Head(msgspec.Struct, gc=False):
@@ -49,18 +49,20 @@ _decode_page = msgspec.json.Decoder(_Page[msgspec.Raw]).decode
 
 
 class Cluster:
+    """The Reader for a live cluster. A failed read is an Unknown, never an exception or an empty list."""
+
     def __init__(self, api: Api, clock: Clock) -> None:
         self.api, self._clock = api, clock
         self.catalog = discover(api)
-        self._silent: dict[str, Unknown] = {}
-        """The kinds that gave no page in time. Asking again would cost as long."""
+        self._timed_out: dict[str, Unknown] = {}
+        """The kinds whose reads timed out. They are not asked for again, since that would take as long."""
         self._page_bytes = inf
 
     def with_pages_of(self, most_bytes: int) -> "Cluster":
         """The same cluster, read in pages of at most this size. 500 whole ConfigMaps can be 500 MB."""
-        frugal = copy(self)
-        frugal._page_bytes = most_bytes
-        return frugal
+        cluster = copy(self)
+        cluster._page_bytes = most_bytes
+        return cluster
 
     def discover_again(self) -> Catalog:
         """The kinds that are served now. `catalog` stays as it was."""
@@ -70,18 +72,19 @@ class Cluster:
         return self.api.now()
 
     def read(self, queries: Sequence[Query[T]]) -> list[Reading[T]]:
-        neighbours = defaultdict(list)
+        """Answers all queries, several at once."""
+        by_list = defaultdict(list)
         for query in queries:
             if query.name and not query.projection and not (query.full and query.resource.name == SECRETS):
-                neighbours[replace(query, name=None)].append(query)
-        crowds = [crowd for crowd in neighbours.values() if len(crowd) >= _CROWD]
-        readings = dict(chain.from_iterable(self.api.workers.each(self._glance, crowds)))
+                by_list[replace(query, name=None)].append(query)
+        batches = [batch for batch in by_list.values() if len(batch) >= _MANY_NAMES]
+        readings = dict(chain.from_iterable(self.api.workers.each(self._find_in_one_list, batches)))
         rest = [query for query in queries if query not in readings]
         readings.update(zip(rest, self.api.workers.each(self._timed, rest), strict=True))
         return [readings[query] for query in queries]
 
     def read_one(self, query: Query[T], enough: int | None = None) -> Answer[T]:
-        """With `enough`, a list ends after about that many objects, and proves no absence."""
+        """With `enough`, a list stops after about that many objects, so an object that it lacks may still exist."""
         if outage := self._outage(query.resource):
             return outage
         try:
@@ -91,7 +94,7 @@ class Cluster:
             return Unknown("Failed", f"cannot read {query.resource.name}: {error}")
 
     def stream(self, query: Query[T]) -> Iterator[T | Unknown]:
-        """A list that is never in memory whole. It may repeat itself, and ends with an Unknown if it is incomplete."""
+        """Yields a list's objects a page at a time. Objects may repeat, and an incomplete list ends with an Unknown."""
         outage = self._outage(query.resource)
         try:
             for page in [outage] if outage else self._pages(query, path_of(query.resource, query.namespace), None):
@@ -105,16 +108,16 @@ class Cluster:
     def _outage(self, resource: Resource) -> Unknown | None:
         if resource.stale:
             return Unknown("StaleDiscovery", f"the API {resource.api_version} is unavailable")
-        return self._silent.get(resource.name)
+        return self._timed_out.get(resource.name)
 
     def _timed(self, query: Query[T], enough: int | None = None) -> Reading[T]:
         began = self._clock.monotonic()
         return Reading(self.read_one(query, enough), began, self._clock.monotonic())
 
-    def _glance(self, crowd: list[Query[Any]]) -> list[tuple[Query[Any], Reading[Any]]]:
-        """Many names of one kind and namespace are cheaper as one short list. Those that it lacks get a GET each."""
-        wanted = {query.name: query for query in crowd}
-        listed = self._timed(replace(crowd[0], name=None), enough=2 * len(crowd))
+    def _find_in_one_list(self, batch: list[Query[Any]]) -> list[tuple[Query[Any], Reading[Any]]]:
+        """Answers queries for many names with one short list. A name that the list lacks is left unanswered."""
+        wanted = {query.name: query for query in batch}
+        listed = self._timed(replace(batch[0], name=None), enough=2 * len(batch))
         found = () if isinstance(listed.answer, Unknown) else listed.answer
         return [(wanted[obj.name], replace(listed, answer=[obj])) for obj in found if obj.name in wanted]
 
@@ -139,7 +142,7 @@ class Cluster:
         return found
 
     def _pages(self, query: Query[Any], path: str, enough: int | None) -> Iterator[list[msgspec.Raw] | Unknown | None]:
-        """None says that the list begins again."""
+        """Yields each page. None means that the list expired and starts again; an Unknown is a failure and ends it."""
         accept = "application/json" if query.full else _METADATA.format("List")
         limit = longest = min(_FULL_PAGE if query.full else _METADATA_PAGE, enough or _METADATA_PAGE)
         selector = {"labelSelector": query.selector.text} if query.selector.text else {}
@@ -150,7 +153,7 @@ class Cluster:
             reply = self.api.request("GET", url, accept=accept, user=query.user, most_bytes=most if limit > 1 else inf)
             if reply.cut_off:
                 limit = max(1, limit // 8)
-            elif reply.status == 410 and restarts < _RESTARTS:  # The token that it offers would skip what changed.
+            elif reply.status == 410 and restarts < _RESTARTS:  # Going on with its new token would miss changes.
                 position, restarts = {}, restarts + 1
                 yield None
             elif not reply.ok:
@@ -161,7 +164,7 @@ class Cluster:
                 yield page.items or []
                 if not page.metadata.token:
                     return
-                if page.metadata.token == position.get("continue"):  # An aggregated API may ignore it.
+                if page.metadata.token == position.get("continue"):  # An aggregated API may ignore the token.
                     raise ValueError("the server gives the same page again and again")
                 position = {"continue": page.metadata.token}
                 limit = max(1, int(min(longest, 0.75 * limit * most / len(reply.data))))
@@ -179,8 +182,8 @@ class Cluster:
         if reply.status == 404:
             return Unknown("StaleDiscovery", f"the cluster no longer serves {name}")
         if reply.timed_out:
-            silence = f"cannot {verb} {name} within {self.api.patience:g}s: {reply.message}"
-            return self._silent.setdefault(name, Unknown("Failed", silence))
+            message = f"cannot {verb} {name} within {self.api.request_timeout:g}s: {reply.message}"
+            return self._timed_out.setdefault(name, Unknown("Failed", message))
         return Unknown("Failed", f"cannot {verb} {name}: {reply.message}")
 
 
@@ -193,7 +196,7 @@ def decode(resource: Resource, data: Any, *, full: bool, head: bool = False) -> 
 
 
 def _reduced(query: Query[Any], encoded: Iterable[Any]) -> list[Any]:
-    """Only one object at a time is decoded whole."""
+    """Decodes the objects and applies the query's projection, so that only one is in memory whole at a time."""
     kept = []
     for data in encoded:
         obj = decode(query.resource, data, full=query.full, head=query.head)

@@ -1,4 +1,4 @@
-"""Which resources the cluster serves."""
+"""Asks the cluster which resources it serves."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryL
 def discover(api: Api) -> Catalog:
     roots = api.workers.each(lambda path: _root(api, path), ["/api", "/apis"])
     try:
-        read = [_aggregated(it) if it["kind"] == "APIGroupDiscoveryList" else _legacy(api, it) for it in roots]
+        read = [_aggregated(root) if root["kind"] == "APIGroupDiscoveryList" else _legacy(api, root) for root in roots]
         return Catalog(resource for resources in read for resource in resources)
     except (KeyError, TypeError):
         raise ClusterError(
@@ -33,20 +33,20 @@ def _root(api: Api, path: str) -> Json:
 def _aggregated(root: Json) -> Iterator[Resource]:
     for group in root["items"] or ():
         for version in group.get("versions") or ():
-            # A resource's own responseKind can lack both.
+            # The group and version in a resource's own responseKind can be empty.
             api_version = f"{group['metadata'].get('name', '')}/{version['version']}".lstrip("/")
             stale = version.get("freshness") == "Stale"
             if stale and not version.get("resources"):
                 yield _unknown_group(api_version)
-            for it in version.get("resources") or ():
+            for entry in version.get("resources") or ():
                 yield Resource(
                     api_version,
-                    it["resource"],
-                    (it.get("responseKind") or {}).get("kind", ""),
-                    namespaced=it["scope"] == "Namespaced",
-                    aliases=(it.get("singularResource", ""), *(it.get("shortNames") or ())),
-                    verbs=it.get("verbs") or (),
-                    has_status=any(sub["subresource"] == "status" for sub in it.get("subresources") or ()),
+                    entry["resource"],
+                    (entry.get("responseKind") or {}).get("kind", ""),
+                    namespaced=entry["scope"] == "Namespaced",
+                    aliases=(entry.get("singularResource", ""), *(entry.get("shortNames") or ())),
+                    verbs=entry.get("verbs") or (),
+                    has_status=any(sub["subresource"] == "status" for sub in entry.get("subresources") or ()),
                     stale=stale,
                 )
 
@@ -55,7 +55,9 @@ def _legacy(api: Api, root: Json) -> Iterator[Resource]:
     """Before Kubernetes 1.30, each group version takes a request of its own."""
     versions = root["versions"] if root["kind"] == "APIVersions" else []
     for group in root.get("groups") or ():
-        versions.extend(dict.fromkeys(it["groupVersion"] for it in (group["preferredVersion"], *group["versions"])))
+        versions.extend(
+            dict.fromkeys(version["groupVersion"] for version in (group["preferredVersion"], *group["versions"]))
+        )
     paths = [f"/apis/{version}" if "/" in version else f"/api/{version}" for version in versions]
     replies = api.workers.each(lambda path: api.request("GET", path, attempts=3), paths)
     for api_version, reply in zip(versions, replies, strict=True):
@@ -63,19 +65,20 @@ def _legacy(api: Api, root: Json) -> Iterator[Resource]:
             raise ClusterError(f"cannot discover the core resources at {api.context.server}: {reply.message}")
         if not reply.ok:
             yield _unknown_group(api_version)
-        listed = {it["name"]: it for it in reply.body.get("resources") or ()}
-        for name, it in listed.items():
+        listed = {entry["name"]: entry for entry in reply.body.get("resources") or ()}
+        for name, entry in listed.items():
             if "/" not in name:
                 yield Resource(
                     api_version,
                     name,
-                    it["kind"],
-                    namespaced=it["namespaced"],
-                    aliases=(it.get("singularName", ""), *(it.get("shortNames") or ())),
-                    verbs=it.get("verbs") or (),
+                    entry["kind"],
+                    namespaced=entry["namespaced"],
+                    aliases=(entry.get("singularName", ""), *(entry.get("shortNames") or ())),
+                    verbs=entry.get("verbs") or (),
                     has_status=f"{name}/status" in listed,
                 )
 
 
 def _unknown_group(api_version: str) -> Resource:
+    """Stands for whatever kinds a group serves while its API is down."""
     return Resource(api_version, "", "", stale=True)

@@ -1,4 +1,4 @@
-"""Stands in for a server dry run where the server might carry the write out.
+"""Replaces a server dry run with an access review, where the server might really make the write.
 
 An aggregated API may ignore `dryRun`. OpenShift's image stream tags do, and are really deleted.
 """
@@ -18,7 +18,7 @@ class DryRun:
         self._is_local: dict[str, bool] = {}
 
     def is_honoured(self, resource: Resource) -> bool:
-        """Whether the API server itself serves the kind. Where that cannot be read, it is taken not to."""
+        """Whether the API server itself serves the kind. If its APIService cannot be read, the answer is no."""
         if "." not in resource.group:  # Only Kubernetes' own groups have no dot.
             return True
         if resource.api_version not in self._is_local:
@@ -27,7 +27,7 @@ class DryRun:
         return self._is_local[resource.api_version]
 
     def review(self, verb: str, resource: Resource, namespace: str, name: str, part: str, user: str | None) -> Reply:
-        """Asks only whether the write is allowed, and answers as the write would. `part` is a subresource, or empty."""
+        """Asks whether the write is allowed, and returns 200 or 403 as it would. `part` is a subresource, or empty."""
         asked = {"verb": verb, "group": resource.group, "resource": resource.plural, "subresource": part}
         spec = {"resourceAttributes": asked | {"namespace": namespace, "name": name}}
         reply = self._api.request("POST", _REVIEWS, {"spec": spec}, user=user)

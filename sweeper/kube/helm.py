@@ -30,20 +30,20 @@ _LISTED = re.compile(r"^\[(\w+)\] (\S+?)(?:: .*)?$", re.MULTILINE)
 
 class _Ended(NamedTuple):
     code: int | None
-    """None if we stopped it."""
+    """Helm's exit code, or None if we had to stop Helm."""
     output: str
     errors: str
 
 
-def uninstall(context: Context, wire: Wire, job: Uninstall, deadline: Deadline) -> Uninstalled | None:
-    """None if there was no such release."""
-    kubeconfig = kubeconfig_for(context, job.user, wire.session(), job.timeout)
+def uninstall(context: Context, wire: Wire, removal: Uninstall, deadline: Deadline) -> Uninstalled | None:
+    """Runs `helm uninstall`. Returns None if there was no such release, and raises WriteFailed if Helm fails."""
+    kubeconfig = kubeconfig_for(context, removal.user, wire.session(), removal.timeout)
     deadline.check()
-    seconds = min(job.timeout, deadline.remaining)
+    seconds = min(removal.timeout, deadline.remaining)
     with private_file(json.dumps(kubeconfig).encode()) as path:
-        ended = _run(_command(job, seconds), path, seconds, deadline)
+        ended = _run(_command(removal, seconds), path, seconds, deadline)
     # Forbidden also begins "Release not loaded", and --ignore-not-found would call it a success.
-    missing = f"Error: uninstall: Release not loaded: {job.release}: release: not found"
+    missing = f"Error: uninstall: Release not loaded: {removal.release}: release: not found"
     if ended.code and missing in ended.errors.splitlines():
         return None
     if ended.code == 0:
@@ -51,16 +51,17 @@ def uninstall(context: Context, wire: Wire, job: Uninstall, deadline: Deadline) 
         return Uninstalled(skipped and f"Helm skipped what it could not tell to be the release's: {skipped}")
     problem = "helm uninstall did not finish" if ended.code is None else failure_in(ended.errors, ended.code)
     if ended.code is None or _TIMED_OUT.search(problem):
-        own_limit = seconds == job.timeout and not deadline.interruption
-        given = f"{'its turn among the releases with hooks' if job.is_rationed else 'helmTimeout'} gave it {seconds:g}s"
+        own_limit = seconds == removal.timeout and not deadline.interruption
+        giver = "its turn among the releases with hooks" if removal.is_rationed else "helmTimeout"
+        given = f"{giver} gave it {seconds:g}s"
         limit = given if own_limit else deadline.interruption or "the pass's --timeout is up"
-        hook = "; a hook that is running is left to finish" if job.has_hooks else ""
+        hook = "; a hook that is running is left to finish" if removal.has_hooks else ""
         raise TimedOut("HelmUninstallFailed", f"{problem}; {limit}{hook}")
     raise WriteFailed("HelmUninstallFailed", problem)
 
 
 def failure_in(errors: str, code: int) -> str:
-    """Helm's error first, then its cause if only the debug log has that, and then any warnings."""
+    """Sums up Helm's stderr: the error, then its cause if only the debug log has that, and then any warnings."""
     lines = errors.splitlines()
     start = next((index for index, line in enumerate(lines) if line.startswith("Error: ")), len(lines))
     error = (
@@ -80,16 +81,23 @@ def skipped_in(output: str) -> list[str]:
     return [f"{kind} {name}" for kind, name in _LISTED.findall(skipped)]
 
 
-def _command(job: Uninstall, seconds: float) -> list[str]:
-    # Helm says better than we can what it was waiting for, so its own timeout comes first where that does no harm.
-    wait = 2 * seconds if job.stop_helm_first else hook_wait(seconds)
-    flags = [f"--namespace={job.obj.namespace}", f"--timeout={max(wait, 0.1):.1f}s", "--debug"]
-    return [find_program("helm"), "uninstall", *flags, *(["--no-hooks"] if job.skips_hooks else []), "--", job.release]
+def _command(removal: Uninstall, seconds: float) -> list[str]:
+    # Helm's own timeout names what it was waiting for, so we let that fire before ours, unless it would do harm.
+    wait = 2 * seconds if removal.stop_helm_first else hook_wait(seconds)
+    flags = [f"--namespace={removal.obj.namespace}", f"--timeout={max(wait, 0.1):.1f}s", "--debug"]
+    return [
+        find_program("helm"),
+        "uninstall",
+        *flags,
+        *(["--no-hooks"] if removal.skips_hooks else []),
+        "--",
+        removal.release,
+    ]
 
 
 def _run(command: list[str], kubeconfig: Path, seconds: float, deadline: Deadline) -> _Ended:
     env = {key: value for key, value in os.environ.items() if not key.startswith(_NOT_INHERITED)}
-    # Files, since a pipe would stay open for as long as any agent that a login plugin leaves running.
+    # Helm writes to files. A pipe would stay open for as long as any agent that a login plugin leaves running.
     output, errors = kubeconfig.with_name("output"), kubeconfig.with_name("errors")
     with output.open("wb") as stdout, errors.open("wb") as stderr:
         try:

@@ -24,7 +24,7 @@ class Context:
     cluster: Json
     user: Json
     impersonate: str | None = None
-    """From --as."""
+    """The value of --as."""
 
     @property
     def server(self) -> str:
@@ -43,7 +43,7 @@ class Context:
 
 def find_context(kubeconfig: Path | None, name: str | None, impersonate: str | None) -> Context:
     listed = os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
-    files = (kubeconfig,) if kubeconfig else tuple(Path(it) for it in listed.split(os.pathsep) if os.path.exists(it))
+    files = (kubeconfig,) if kubeconfig else tuple(map(Path, filter(os.path.exists, listed.split(os.pathsep))))
     merged = _merge(files)
     where = ", ".join(map(str, files))
     if not merged["contexts"] and not (kubeconfig or name) and (in_pod := _in_pod(impersonate)):
@@ -69,7 +69,7 @@ def find_context(kubeconfig: Path | None, name: str | None, impersonate: str | N
 
 
 def _merge(files: tuple[Path, ...]) -> Json:
-    """The first file to set anything wins."""
+    """Merges kubeconfigs as kubectl does: the first file to set a name, or the current-context, wins."""
     merged: Json = {"contexts": {}, "clusters": {}, "users": {}}
     for path in files:
         try:
@@ -78,7 +78,7 @@ def _merge(files: tuple[Path, ...]) -> Json:
                     merged.setdefault("current-context", str(current))
                 for section in ("contexts", "clusters", "users"):
                     for named in document.value.get(section) or ():
-                        merged[section].setdefault(str(named["name"]), _settled(named.get(section[:-1]) or {}, path))
+                        merged[section].setdefault(str(named["name"]), _normalised(named.get(section[:-1]) or {}, path))
         except OSError as error:
             raise UsageError(f"cannot read the kubeconfig {path}: {error.strerror}") from None
         except documents.DocumentError as error:
@@ -90,10 +90,10 @@ def _merge(files: tuple[Path, ...]) -> Json:
     return merged
 
 
-def _settled(entry: Json, file: Path) -> Json:
-    """Without empty values, and with paths that no longer depend on the file that they stood in."""
+def _normalised(entry: Json, file: Path) -> Json:
+    """Drops an entry's empty values, and makes its paths absolute. They are relative to the kubeconfig `file`."""
     folder = file.absolute().parent
-    entry = {key: str(folder / it) if key in _PATH_KEYS else it for key, it in _filled(entry).items()}
+    entry = {key: str(folder / value) if key in _PATH_KEYS else value for key, value in _filled(entry).items()}
     if "exec" in entry:
         entry["exec"] = plugin = _filled(entry["exec"])
         if os.sep in plugin.get("command", ""):
@@ -106,6 +106,7 @@ def _filled(entry: Json) -> Json:
 
 
 def _in_pod(impersonate: str | None) -> Context | None:
+    """The context of the Pod's service account, if this runs in a Pod."""
     host, port = os.environ.get("KUBERNETES_SERVICE_HOST"), os.environ.get("KUBERNETES_SERVICE_PORT")
     if not (host and port and (SERVICE_ACCOUNT / "token").exists()):
         return None

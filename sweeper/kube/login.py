@@ -35,6 +35,8 @@ class Credentials(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Session:
+    """One login: the connections and the headers with which requests are sent until it expires."""
+
     route: Route
     headers: Headers = field(repr=False)
     credentials: Credentials = field(repr=False)
@@ -75,10 +77,10 @@ def log_in(context: Context, connections: int) -> Session:
 
 
 def kubeconfig_for(context: Context, tenant: str | None, session: Session | None = None, seconds: float = 0) -> Json:
-    """A kubeconfig with which Helm is exactly who our own request for `tenant` would be. It may hold secrets.
+    """A kubeconfig that gives Helm the same identity as our own requests for `tenant`. It may contain secrets.
 
     Helm has no terminal for a plugin's prompt, so it gets the credentials of `session` if they last `seconds` more.
-    Otherwise it runs the plugin itself.
+    Otherwise Helm runs the plugin itself.
     """
     user, needed_until = _chosen_login(context), datetime.now(UTC) + timedelta(seconds=seconds)
     if session and not ("exec" in user and session.renew_at and session.renew_at < needed_until):
@@ -94,10 +96,10 @@ def kubeconfig_for(context: Context, tenant: str | None, session: Session | None
 
 
 def _chosen_login(context: Context) -> Json:
-    """The part of the user's entry that counts. As for kubectl, a plugin runs only if there is nothing else."""
+    """The keys of the kubeconfig's user to log in with. As in kubectl, a plugin runs only if there is nothing else."""
     user = context.user
     if not (context.server.startswith("https://") or _is_on_this_machine(context)):
-        return {}  # Nor does kubectl send credentials in the clear.
+        return {}  # Like kubectl, we send no credentials without TLS.
     certificate = {key: user[key] for key in _CERTIFICATE_KEYS if key in user}
     for keys in (("tokenFile",), ("token",), ("auth-provider",), ("username", "password")):
         if found := {key: user[key] for key in keys if key in user}:
@@ -131,7 +133,7 @@ def _from_plugin(context: Context, settings: Json) -> Credentials:
     expiry = status.expiration_timestamp
     if not expiry or expiry.year == 1:  # The year 1 is how Go writes "no time".
         return Credentials(user)
-    # However short its life, a credential serves for a second: the plugin must not run for every request.
+    # A credential is used for at least a second, even if it has expired, so the plugin does not run for every request.
     return Credentials(user, max(expiry, datetime.now(UTC) + timedelta(seconds=1)))
 
 
@@ -156,7 +158,7 @@ def _id_token(context: Context, settings: Json) -> tuple[str, datetime | None]:
 
 
 def _authorization(context: Context, user: Json) -> str | None:
-    """None if the user is not meant to have a token."""
+    """The Authorization header, or None if the user has no token or password."""
     if "tokenFile" in user:
         return f"Bearer {Path(user['tokenFile']).read_text().strip()}"
     if "token" in user:
@@ -183,7 +185,7 @@ class _Impersonated(msgspec.Struct, omit_defaults=True):
 
 
 def _impersonated(context: Context, tenant: str | None) -> _Impersonated:
-    """A tenant's account stands alone. As for kubectl, --as replaces only the kubeconfig's `as`, not its groups."""
+    """A tenant's account replaces every `as` key. As in kubectl, --as replaces only `as`, so the groups stay."""
     if tenant:
         return _Impersonated(tenant)
     problem = f"cannot use the context {quoted(context.name)}"
@@ -202,7 +204,9 @@ def impersonation(context: Context, tenant: str | None) -> Headers:
     who = _impersonated(context, tenant)
     headers = [(f"Impersonate-{key}", value) for key, value in (("User", who.name), ("Uid", who.uid)) if value]
     headers += [("Impersonate-Group", group) for group in who.groups]
-    headers += [(f"Impersonate-Extra-{quote(key, safe='')}", it) for key, values in who.extra.items() for it in values]
+    headers += [
+        (f"Impersonate-Extra-{quote(key, safe='')}", value) for key, values in who.extra.items() for value in values
+    ]
     if not all(value.isprintable() for _, value in headers):
-        raise UsageError("a user or group to impersonate holds a control character")
+        raise UsageError("a user or group to impersonate contains a control character")
     return [(key, value.encode().decode("latin-1")) for key, value in headers]

@@ -36,8 +36,8 @@ _BUILT_IN = {
 
 def catalog_for(manifests: Sequence[Json]) -> Catalog:
     known = [*_built_in(), *(resource for manifest in manifests for resource in _defined_by(manifest))]
-    versions = {(it.api_version, it.kind): it for it in reversed(known)}
-    kinds = {(it.group, it.kind): it for it in reversed(known)}
+    versions = {(resource.api_version, resource.kind): resource for resource in reversed(known)}
+    kinds = {(resource.group, resource.kind): resource for resource in reversed(known)}
     for manifest in manifests:
         api_version, kind = manifest["apiVersion"], manifest["kind"]
         if (api_version, kind) not in versions:

@@ -28,6 +28,8 @@ _MOST_WARNINGS = 50
 
 
 class Manifests:
+    """The Reader for files. An object that the files lack does not exist."""
+
     def __init__(self, paths: Sequence[Path], namespace: str | None) -> None:
         """`namespace` is for the objects that name none, as with `kubectl apply -n`."""
         self._now = datetime.now(UTC).replace(microsecond=0)
@@ -91,9 +93,8 @@ class Manifests:
             meta = msgspec.convert(fields | {"name": metadata.get("name") or metadata["generateName"]}, Metadata)
         except msgspec.ValidationError as error:
             raise UsageError(f"{where}: {str(error).replace('`$', '`metadata')}") from None
-        if any(
-            it and not (it.tzinfo and 1 < it.year < 9999) for it in (meta.creation_timestamp, meta.deletion_timestamp)
-        ):
+        times = filter(None, (meta.creation_timestamp, meta.deletion_timestamp))
+        if not all(time.tzinfo and 1 < time.year < 9999 for time in times):
             raise UsageError(f"{where}: a timestamp in its metadata is not a real time such as 2027-01-31T15:30:00Z")
         if "{{" in f"{meta.name}{meta.namespace}":
             raise UsageError(f"{where}: {UNRENDERED}")
@@ -104,19 +105,20 @@ class Manifests:
 
 
 def _as_text(values: Any) -> Any:
-    return {key: as_text(it) for key, it in values.items()} if isinstance(values, dict) else values
+    return {key: as_text(value) for key, value in values.items()} if isinstance(values, dict) else values
 
 
 def _manifests(path: Path, warn: Callable[[str, str], None]) -> Iterator[tuple[Json, str]]:
+    """Each object in a file or folder, with its FILE:LINE."""
     for file in files_in(path, (".yaml", ".yml", ".json")):
         for document in read_documents(file):
             for body, line in _members(document):
-                # What was rendered into a folder is kept there, perhaps from a chart that is nowhere near.
+                # A file in a folder keeps its own path. The chart that it was once rendered from may be elsewhere.
                 template = document.template if file == path else None
                 where = f"{template.path}:{line + template.offset}" if template else f"{name_of(file)}:{line}"
                 if not (problem := _problem(body)):
                     yield body, where
-                # A folder of manifests often holds values.yaml, Chart.yaml or kustomization.yaml as well.
+                # A folder of manifests often has values.yaml, Chart.yaml or kustomization.yaml as well.
                 elif file != path and not (isinstance(body, dict) and "metadata" in body):
                     warn(where, f"skipped, since {problem}")
                 else:
@@ -124,6 +126,7 @@ def _manifests(path: Path, warn: Callable[[str, str], None]) -> Iterator[tuple[J
 
 
 def _members(document: Document) -> Iterator[tuple[Any, int]]:
+    """The document itself or, if it is a List, its items, each with its line."""
     value = document.value
     items = (value.get("items") or []) if isinstance(value, dict) and _names_a_list(value.get("kind")) else None
     if items is None or not is_list(value | {"items": items}):
@@ -141,6 +144,7 @@ def _names_a_list(kind: Any) -> bool:
 
 
 def _problem(body: Any) -> str | None:
+    """Why this is not a usable Kubernetes object, or None."""
     if not isinstance(body, dict) or not all(
         body.get(key) and isinstance(body[key], str) for key in ("apiVersion", "kind")
     ):

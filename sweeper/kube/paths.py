@@ -1,4 +1,4 @@
-"""The URL paths of the API's objects. A name stays one segment of them."""
+"""Builds the URL path of an object or a list. A name such as ".." is refused, since it would address something else."""
 
 from functools import lru_cache
 from urllib.parse import quote

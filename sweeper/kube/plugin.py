@@ -1,7 +1,7 @@
 """Runs a kubeconfig's login plugin (its `exec` entry) the way kubectl does.
 
-The Kubernetes client builds the command and its environment. The process is ours to run, because the client would hide
-a plugin's prompt, ignore `interactiveMode`, and leave the plugin running when the pass stops.
+The Kubernetes client builds the command and its environment. We run the process ourselves, because the client would
+hide a plugin's prompt, ignore `interactiveMode`, and leave the plugin running when the pass stops.
 """
 
 import atexit
@@ -31,12 +31,12 @@ _MAX_OUTPUT = 1024**2
 _SECONDS_TO_END = 1
 
 TERMINAL = Lock()
-"""Held while a plugin runs. Whatever redraws the terminal takes it too, or it could erase the plugin's prompt."""
+"""Locked while a plugin runs. The progress bar takes this lock too, or it could erase the plugin's prompt."""
 _exiting = Event()
 
 
 class PluginFailed(Exception):
-    """The plugin gave no credentials. The text never quotes its output, which may hold a token."""
+    """The plugin gave no credentials. The text never quotes its output, which may contain a token."""
 
 
 class _Variable(msgspec.Struct):
@@ -84,7 +84,7 @@ def run_plugin(settings: Json, cluster: Json) -> Status:
     try:
         output = _output_of(provider.args, provider.env | {"KUBERNETES_EXEC_INFO": request}, interactive)
     except OSError as error:
-        advice = clip(" ".join(entry.install_hint.split()), 2000) or "install it, or mend the kubeconfig's command"
+        advice = clip(" ".join(entry.install_hint.split()), 2000) or "install it, or correct the kubeconfig's command"
         raise PluginFailed(f"cannot run {entry.command} ({error.strerror}): {advice}") from None
     return _status(output, entry.api_version)
 
@@ -104,7 +104,7 @@ def _cluster_info(cluster: Json) -> Json:
     info = {key: cluster[key] for key in _CLUSTER_KEYS if cluster.get(key)}
     if authority := pem(cluster, "certificate-authority"):
         info["certificate-authority-data"] = base64.b64encode(authority).decode()
-    extensions = {it.get("name"): it.get("extension") for it in cluster.get("extensions", ())}
+    extensions = {entry.get("name"): entry.get("extension") for entry in cluster.get("extensions", ())}
     return info | {"config": extensions.get(f"{_GROUP}/exec")}
 
 
@@ -128,9 +128,9 @@ def _status(output: bytes, api_version: str) -> Status:
 
 
 def _output_of(command: list[str], environment: dict[str, str], interactive: bool) -> bytes:
-    """The plugin shares our stderr, so the user sees its prompts and errors as it writes them.
+    """Runs the plugin and returns its stdout. It shares our stderr, so the user sees its prompts and errors at once.
 
-    It stays in our process group, since only that may read the terminal.
+    The plugin stays in our process group, since only that group may read the terminal.
     """
     stdin = None if interactive else subprocess.DEVNULL
     command_line = [find_program(command[0], environment.get("PATH")), *command[1:]]
@@ -164,7 +164,7 @@ def _check_not_exiting() -> None:
 
 @atexit.register
 def _end_running_plugin() -> None:
-    """A stopped pass walks away from the thread that logs in. This has that thread end its plugin, and waits for it."""
+    """At exit, tells the login thread to end its plugin, and waits for that. A stopped pass abandons that thread."""
     _exiting.set()
     TERMINAL.acquire(timeout=5 * _SECONDS_TO_END)
 

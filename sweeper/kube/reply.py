@@ -15,13 +15,13 @@ class Reply(NamedTuple):
     """0 if no reply came, and then `data` says why."""
     data: bytes
     repeated: bool = False
-    """An earlier attempt may have taken effect."""
+    """Whether an earlier attempt at the same write may have taken effect."""
     retry_after: int = 0
     date: str | None = None
     timed_out: bool = False
-    """It failed after a long wait, or another attempt would need one. Asking again in this pass would cost the same."""
+    """Whether the request ran out of time, so that sending it again in this pass would probably take as long."""
     cut_off: bool = False
-    """It was longer than the caller would take, and `data` is empty."""
+    """Whether the body was larger than the caller's `most_bytes`. If so, `data` is empty."""
 
     @property
     def ok(self) -> bool:
@@ -29,7 +29,7 @@ class Reply(NamedTuple):
 
     @property
     def in_doubt(self) -> bool:
-        """It is no success, and yet the request may have taken effect."""
+        """Whether the request may have taken effect, although the reply is not a success."""
         return not self.ok and (self.repeated or (self.transient and self.status != 429))
 
     @property
@@ -48,7 +48,7 @@ class Reply(NamedTuple):
 
     @property
     def body(self) -> Json:
-        """Errors are not always JSON."""
+        """The decoded body. It is empty if the body is not JSON, as with some errors."""
         try:
             return msgspec.json.decode(self.data, type=Json)
         except (msgspec.DecodeError, UnicodeError):
@@ -56,7 +56,7 @@ class Reply(NamedTuple):
 
     @property
     def gone(self) -> bool:
-        """A wrong resource, version or group gives 404 too, but names no object."""
+        """Whether the object does not exist. A wrong resource, version or group gives 404 too, but names no object."""
         return self.status == 404 and bool(field(self.body, "details.name"))
 
     @property

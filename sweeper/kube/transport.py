@@ -17,18 +17,18 @@ from sweeper.system.proxies import is_loopback, pools_through, proxy_for, proxy_
 
 
 def pem(entry: Json, key: str) -> bytes | None:
-    """A kubeconfig holds each certificate either in itself or as a path."""
+    """Reads a certificate or key, which a kubeconfig gives either as KEY-data or as the path KEY."""
     if f"{key}-data" in entry:
         return base64.b64decode(entry[f"{key}-data"])
     return Path(entry[key]).read_bytes() if key in entry else None
 
 
 class Route(NamedTuple):
-    """One pool, not a manager of pools, which would parse the URL and look the pool up for every request."""
+    """The connections to the API server. A PoolManager would be slower: it looks its pool up for every request."""
 
     pool: urllib3.HTTPConnectionPool
     prefix: str
-    """Goes before each path."""
+    """What to put before each request's path."""
     compressed: bool
     """Whether to ask for gzip, which the server uses for large replies. On loopback it would only cost time."""
 

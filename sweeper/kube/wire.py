@@ -1,4 +1,4 @@
-"""One HTTP exchange with the API server, under a login that is renewed when it runs out."""
+"""One HTTP exchange with the API server, with a login that is renewed when it expires."""
 
 import math
 import re
@@ -18,7 +18,7 @@ from sweeper.system.deadline import Deadline
 from sweeper.system.parallel import within
 from sweeper.system.proxies import connection_problem
 
-_CONNECT = 5.0
+_CONNECT_TIMEOUT = 5.0
 
 
 class Wire:
@@ -34,7 +34,7 @@ class Wire:
         return self.renew(session) if session.renew_at and session.renew_at <= datetime.now(UTC) else session
 
     def renew(self, expired: Session) -> Session:
-        """One thread logs in again. The others share its session or its failure, so that no one is prompted twice."""
+        """Logs in again. Threads share the new session or the failure, so that the user is prompted only once."""
         with self._lock:
             if self._session is expired and not self._failed_login:
                 try:
@@ -65,7 +65,7 @@ class Wire:
                 redirect=False,
                 assert_same_host=False,
                 preload_content=False,
-                timeout=urllib3.Timeout(connect=min(_CONNECT, seconds), read=seconds),
+                timeout=urllib3.Timeout(connect=min(_CONNECT_TIMEOUT, seconds), read=seconds),
             )
             body = _body(response, give_up, most_bytes)
         except HTTPError as error:
@@ -88,7 +88,7 @@ class Wire:
 
 
 def _body(response: urllib3.BaseHTTPResponse, give_up: float, most_bytes: float) -> bytes | None:
-    """None if it takes too long. A socket's timeout alone lets a reply trickle in for ever."""
+    """Reads the body, or returns None at `give_up`. A socket's timeout would let a slow reply trickle in for ever."""
     parts, size = [], 0
     while part := response.read1(2**20):
         parts.append(part)

@@ -1,4 +1,4 @@
-"""Small helpers for the sentences in reports and errors."""
+"""Helpers that make text safe to print, and that build the sentences of reports and errors."""
 
 import json
 import re
@@ -10,23 +10,22 @@ _COMMAND_AT_START = re.compile(r"^((?: |\x1b\[\d+m)*)::", re.MULTILINE)
 
 
 def printable(text: str) -> str:
-    """Escape what a terminal would obey rather than show, line breaks included."""
+    """Escapes the characters that a terminal would act on instead of showing, line breaks included."""
     if text.isprintable():
         return text
     return "".join(char if char.isprintable() else char.encode("unicode_escape").decode() for char in text)
 
 
-def printable_json(text: str) -> str:
-    """The same JSON, with escapes for what JSON allows raw but a terminal obeys, such as U+202E."""
+def printable_json(text: str, *, ascii_only: bool = False) -> str:
+    """Escapes the characters that JSON allows unescaped but a terminal acts on, such as U+202E."""
     if text.isascii() and "\x7f" not in text:
         return text
-    return text.translate(
-        {ord(char): json.dumps(char)[1:-1] for char in set(text) if char > "~" and not char.isprintable()}
-    )
+    escaped = (char for char in set(text) if char > "~" and (ascii_only or not char.isprintable()))
+    return text.translate({ord(char): json.dumps(char)[1:-1] for char in escaped})
 
 
 def without_ci_commands(output: str) -> str:
-    """Spoils what a CI runner would take for a command, with escapes that keep the value of a JSON string."""
+    """Escapes one character of whatever a CI runner would take for a command. A JSON string keeps its value."""
     if "::" in output:
         output = _COMMAND_AT_START.sub(r"\1\\u003a:", output)
     return _COMMAND_ANYWHERE.sub(r"#\\u0023", output)
@@ -41,6 +40,7 @@ def quoted(text: str) -> str:
 
 
 def some(names: Sequence[str], shown: int = 3) -> str:
+    """The first few names, as in "a, b, c and 4 more"."""
     rest = f" and {len(names) - shown} more" if len(names) > shown else ""
     return ", ".join(names[:shown]) + rest
 
@@ -50,7 +50,7 @@ def counted(number: int, noun: str) -> str:
 
 
 def plural(noun: str) -> str:
-    """As Kubernetes forms it from a kind."""
+    """The plural, formed as Kubernetes forms a resource's name from its kind."""
     if noun.lower() == "endpoints":
         return noun
     if re.search("[^aeiou]y$", noun):
@@ -59,7 +59,7 @@ def plural(noun: str) -> str:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A clause to append to an error, or nothing if no known word is close."""
+    """A "did you mean" clause to append to an error, or nothing if no known word is close."""
     from difflib import get_close_matches
 
     close = get_close_matches(word[:200], sorted(known), n=1, cutoff=0.7)

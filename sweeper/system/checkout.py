@@ -1,4 +1,4 @@
-"""Finds a report's files in a CI job's checkout, since an annotation needs the path from its root."""
+"""Finds a report's files in a CI job's checkout. A GitHub annotation needs a path from the repository's root."""
 
 from contextlib import suppress
 from functools import cached_property
@@ -16,20 +16,22 @@ class Checkout:
         self._root = Path(root).resolve() if root else None
 
     def path_of(self, path: str) -> str:
-        """The path as it is, if there is no root or not exactly one such file in it."""
+        """The path from the root. If no file or several files in the checkout match, `path` is returned unchanged."""
         if not self._root:
             return path
         # Helm starts a template's path with the chart's name, which need not be that of its folder.
         chart, _, template = path.partition("/")
         with suppress(OSError, ValueError):
-            places = [Path(path)] if Path(path).is_file() else [it / template for it in self._charts.get(chart, ())]
+            places = (
+                [Path(path)] if Path(path).is_file() else [folder / template for folder in self._charts.get(chart, ())]
+            )
             [found] = [place for place in places if place.is_file()]
-            return str(found.resolve().relative_to(self._root))
+            return found.resolve().relative_to(self._root).as_posix()
         return path
 
     @cached_property
     def _charts(self) -> dict[str, list[Path]]:
-        """The folders of the charts of each name."""
+        """For each chart name, the folders that have such a chart."""
         charts: dict[str, list[Path]] = {}
         for depth in range(_DEEPEST_CHART + 1):
             for file in self._root.glob("*/" * depth + "Chart.yaml") if self._root else ():

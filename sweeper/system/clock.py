@@ -1,4 +1,4 @@
-"""Time, and every way in which a pass waits. A simulation passes in a clock of its own."""
+"""The time, threads and every way in which a pass waits. The simulation replaces this class to control all three."""
 
 import time
 from collections.abc import Callable
@@ -10,13 +10,13 @@ from typing import Any
 
 class Clock:
     tick = 0.05
-    """The longest that a wait goes without looking whether the pass was stopped."""
+    """How often, in seconds, a wait checks whether the pass was stopped."""
 
     def monotonic(self) -> float:
         return time.monotonic()
 
     def now(self) -> datetime:
-        """This machine's time. Deadlines go by the server's."""
+        """This machine's time. Objects' deadlines are compared with the server's time instead."""
         return datetime.now(UTC)
 
     def sleep(self, seconds: float) -> None:

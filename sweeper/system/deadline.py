@@ -11,7 +11,7 @@ from sweeper.system.clock import Clock
 T = TypeVar("T")
 
 GRACE = 3.0
-"""Seconds after a stop for the replies to writes that are under way, and for disarming."""
+"""Seconds that a stopped pass still gets, to hear the replies to its writes and to call off unfinished teardowns."""
 
 
 class Deadline:
@@ -22,13 +22,13 @@ class Deadline:
         self._outer: Deadline | None = None
 
     def sooner(self, seconds: float) -> "Deadline":
-        """A deadline for a part of the pass. Interrupting it leaves this one alone."""
+        """A deadline that ends `seconds` earlier, for one part of the pass. Interrupting it does not stop this one."""
         part = Deadline(self.seconds, self.clock)
         part._end, part._outer = self._end - seconds, self
         return part
 
     def interrupt(self, reason: str) -> None:
-        """Safe in a signal handler, since it takes no lock."""
+        """Ends the time now. This is safe in a signal handler, since it takes no lock."""
         self._interruption = self._interruption or reason
 
     @property
@@ -44,6 +44,7 @@ class Deadline:
         return self.interruption or f"the timeout of {self.seconds:g}s passed; a longer --timeout gives it more time"
 
     def check(self) -> None:
+        """Raises Stopped if the time is up."""
         if not self.remaining:
             raise Stopped(self.reason)
 
@@ -64,6 +65,7 @@ class Deadline:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
+        """The time inside this block, as at a prompt, does not count."""
         started = self.clock.monotonic()
         try:
             yield

@@ -1,4 +1,4 @@
-"""Reading the files that a user names."""
+"""Reads the files that a user names. Each failure is a UsageError that names the file."""
 
 import sys
 from pathlib import Path
@@ -49,7 +49,7 @@ def read_documents(path: Path) -> list[documents.Document]:
 
 
 def files_in(path: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """The path itself, or a folder's files at any depth, hidden ones aside."""
+    """The path itself or, for a folder, its files with these suffixes at any depth. Hidden files are left out."""
     if not path.is_dir():
         return [path]
     return sorted(

@@ -1,4 +1,4 @@
-"""Delivers a pass's metrics. Nothing that goes wrong here is more than a warning."""
+"""Delivers a pass's metrics. A failure here is only a warning, and never changes the exit code."""
 
 import logging
 import os
@@ -18,6 +18,7 @@ _TIME_LIMIT = 5
 
 
 def previous_value(path: Path, name: str) -> float | None:
+    """The value that the previous pass wrote to the metrics file."""
     try:
         families = text_string_to_metric_families(path.read_text() if path.is_file() else "")
         return next((sample.value for family in families for sample in family.samples if sample.name == name), None)
@@ -36,7 +37,7 @@ def write(path: Path, registry: CollectorRegistry) -> None:
 
 
 def push(url: str, job: str, grouping: dict[str, str], registry: CollectorRegistry) -> None:
-    """Adds to the group, so that the time of the last complete pass outlives an incomplete one."""
+    """Adds to the Pushgateway's group instead of replacing it, so the time of the last complete pass stays there."""
     try:
         within(Deadline(_TIME_LIMIT), lambda: pushadd_to_gateway(url, job, registry, grouping, _TIME_LIMIT))
     except Stopped:

@@ -1,4 +1,4 @@
-"""Bounded concurrency that a deadline can walk away from.
+"""Runs work on a limited number of threads, and stops waiting for them at a deadline.
 
 The standard executors join their threads at exit, so one stalled request would outlive the timeout.
 """
@@ -16,26 +16,26 @@ class Workers(NamedTuple):
     threads: int
     deadline: Deadline
     grace: float = 0
-    """How much longer than the deadline to wait for jobs that have started, such as writes to be reported."""
+    """How much longer than the deadline to wait for work that has started, such as a write that must be reported."""
 
-    def each(self, work: Callable[[T], R], jobs: Sequence[T]) -> list[R]:
-        """The results, in order. Jobs start in order too, and none starts after an error or the deadline."""
-        results: list[Any] = [None] * len(jobs)
+    def each(self, work: Callable[[T], R], inputs: Sequence[T]) -> list[R]:
+        """Calls `work` on each input, and returns the results in order. None starts after an error or the deadline."""
+        results: list[Any] = [None] * len(inputs)
         errors: list[Exception] = []
-        pending, finished = enumerate(jobs), self.deadline.clock.queue()
+        pending, finished = enumerate(inputs), self.deadline.clock.queue()
 
         def drain() -> None:
-            for index, job in pending:
+            for index, value in pending:
                 try:
                     self.deadline.check()
-                    results[index] = work(job)
+                    results[index] = work(value)
                 except Exception as error:
                     errors.append(error)
                 if errors:
                     break
             finished.put(None)
 
-        threads = range(min(self.threads, len(jobs)))
+        threads = range(min(self.threads, len(inputs)))
         for _ in threads:
             self.deadline.clock.start(drain)
         for _ in threads:
@@ -46,5 +46,5 @@ class Workers(NamedTuple):
 
 
 def within(deadline: Deadline, work: Callable[[], R], grace: float = 0) -> R:
-    """Bounds something that takes no timeout of its own."""
+    """Calls `work`, which has no timeout of its own, and raises Stopped if the deadline comes first."""
     return Workers(1, deadline, grace).each(lambda _: work(), [None])[0]

@@ -18,11 +18,12 @@ from urllib3.exceptions import NewConnectionError, ProxyError
 from sweeper import __version__
 from sweeper.model.sinks import host_of
 
+USER_AGENT = f"sweeper/{__version__}"
 _HOST_AND_PORT = re.compile(r"\[(.+)\]:(\d*)|([^:]+):(\d*)")
 
 
 class UnusableProxy(ValueError):
-    """Its text names the setting, but never quotes it: a proxy's URL may hold a password."""
+    """A proxy setting is wrong. The text names the setting but not its value, which may contain a password."""
 
 
 def proxy_for(url: str, environment: Mapping[str, str] = os.environ) -> str | None:
@@ -31,7 +32,8 @@ def proxy_for(url: str, environment: Mapping[str, str] = os.environ) -> str | No
     host, port = target.hostname or "", target.port or (443 if target.scheme == "https" else 80)
     variable = f"{target.scheme.upper()}_PROXY"
     proxy, exceptions = (environment.get(name) or environment.get(name.lower(), "") for name in (variable, "NO_PROXY"))
-    if not proxy or is_loopback(host) or any(_covers(it.strip().lower(), host, port) for it in exceptions.split(",")):
+    entries = (entry.strip().lower() for entry in exceptions.split(","))
+    if not proxy or is_loopback(host) or any(_covers(entry, host, port) for entry in entries):
         return None
     return proxy_url(proxy, variable)
 
@@ -107,7 +109,7 @@ def _without_login(url: str) -> str:
 
 
 def connection_problem(error: BaseException) -> str:
-    """The cause without urllib3's wrapping, which quotes the URL."""
+    """Says why a connection failed. urllib3's own text is not used, because it quotes the URL."""
     if isinstance(error, ProxyError):
         refusal = re.match(r"Tunnel connection failed: (\d+)", str(error.original_error))
         cause = f"it answered HTTP {refusal[1]}" if refusal else connection_problem(error.original_error)
@@ -116,6 +118,3 @@ def connection_problem(error: BaseException) -> str:
         return "no reply in time"
     root = error.__cause__ or error.__context__ or error
     return getattr(root, "strerror", None) or f"the connection failed ({type(root).__name__})"
-
-
-USER_AGENT = f"sweeper/{__version__}"

@@ -1,4 +1,4 @@
-"""POSTs to sinks and webhooks: bounded in time, with no redirects. No error quotes the URL, which may be secret."""
+"""POSTs to sinks and webhooks, with a time limit and no redirects. No error quotes the URL, which may be secret."""
 
 import socket
 from collections.abc import Callable, Mapping
@@ -18,7 +18,7 @@ from sweeper.system.proxies import USER_AGENT, UnusableProxy, connection_problem
 
 TIME_LIMIT = 10
 UNDELIVERED = "EventDeliveryFailed"
-_ABOUT_THE_MESSAGE = (400, 413, 422)
+_MESSAGE_REJECTED = (400, 413, 422)
 
 R = TypeVar("R")
 
@@ -42,7 +42,10 @@ def cloud_event(kind: str, source: str, event_id: str, time: datetime, data: Jso
 
 
 def post_to_sink(url: str, post: Post) -> None:
-    """To a tenant's URL. The connection goes to the very address that was checked, so DNS cannot switch it."""
+    """Posts to a URL that a tenant chose. A link-local address, such as a cloud's metadata service, is refused.
+
+    The connection goes to the same address that was checked, so a second DNS answer cannot redirect it.
+    """
     parts = urlsplit(url)
     host, port = parts.hostname or "", parts.port or (443 if parts.scheme == "https" else 80)
 
@@ -64,7 +67,7 @@ def post_to_sink(url: str, post: Post) -> None:
 
 
 def post_to_webhook(url: str, post: Post) -> None:
-    """To the operator's URL, through the environment's proxy if it has one."""
+    """Posts to a URL that the operator chose, through the environment's proxy if it has one."""
 
     def send() -> int:
         with pools_through(proxy_for(url)) as pool:
@@ -80,7 +83,7 @@ def _send(pool: urllib3.PoolManager, url: str, post: Post) -> int:
 
 
 def in_time(send: Callable[[], R]) -> R:
-    """Bounds a delivery. A socket timeout alone lets a reply trickle in for ever."""
+    """Limits a delivery to TIME_LIMIT. A socket's timeout would let a slow reply trickle in for ever."""
     try:
         return within(Deadline(TIME_LIMIT), send)
     except Stopped:
@@ -95,4 +98,4 @@ def _deliver(send: Callable[[], int]) -> None:
     except (HTTPError, OSError, ValueError) as error:
         raise WriteFailed(UNDELIVERED, connection_problem(error)) from None
     if not 200 <= status < 300:
-        raise (Rejected if status in _ABOUT_THE_MESSAGE else WriteFailed)(UNDELIVERED, f"it answered HTTP {status}")
+        raise (Rejected if status in _MESSAGE_REJECTED else WriteFailed)(UNDELIVERED, f"it answered HTTP {status}")

@@ -194,4 +194,4 @@ def test_help_and_a_plain_plan_import_only_what_they_need(tmp_path):
 def test_the_shell_completes_flags(offline):
     assert "_SWEEPER_COMPLETE" in offline("completion", "bash").out
     asked = {"_SWEEPER_COMPLETE": "bash_complete", "COMP_WORDS": "sweeper run --max", "COMP_CWORD": "2"}
-    assert offline(env=asked).out.split() == ["plain,--max-deletions"]
+    assert offline(env=asked).out.split() == ["plain,--max-deletions", "plain,--max-deletions-per-namespace"]

@@ -21,7 +21,7 @@ _LIKELY_CAUSES = {
 
 
 def decode(data: bytes) -> str:
-    """UTF-8, or what a byte order mark says."""
+    """Decodes UTF-8, or the encoding that a byte order mark names."""
     if len(data) > MAX_BYTES:
         raise DocumentError(1, "it is larger than 1 GiB: split it")
     try:
@@ -31,7 +31,7 @@ def decode(data: bytes) -> str:
 
 
 def parse(text: str, *, unique_keys: bool = False) -> list[Document]:
-    """Every document that is not empty. A repeated key wins, as for kubectl, unless `unique_keys` forbids it."""
+    """Every document that is not empty. As in kubectl, the last of two equal keys wins, unless `unique_keys` is set."""
     try:
         if not unique_keys and re.match(r'\s*\{\s*"', text):
             try:

@@ -1,4 +1,4 @@
-"""What both readers give, and their limits."""
+"""The types and limits that the JSON reader and the YAML reader share."""
 
 from typing import Any, NamedTuple
 
@@ -11,6 +11,8 @@ TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
 
 
 class DocumentError(ValueError):
+    """The text cannot be read. `malformed` means a syntax error, as opposed to a limit that was passed."""
+
     def __init__(self, line: int, problem: str, *, malformed: bool = False) -> None:
         super().__init__(problem)
         self.line, self.malformed = line, malformed
@@ -29,4 +31,4 @@ class Template(NamedTuple):
 
     path: str
     offset: int
-    """Added to a line of the input, it gives the line in what that file rendered."""
+    """Add this to a line number of the input to get the line number in that template's own output."""

@@ -8,7 +8,7 @@ from sweeper.model.documents.document import Document, Template
 from sweeper.model.text import printable
 
 _SEPARATOR = r"\A(?!---)|^---(?=\s|\Z)[ \t\r]*\n?"
-# People write such comments too, mostly with a URL.
+# People write "# Source:" comments too, mostly with a URL, so this takes only paths that look like a template's.
 _SOURCE = r"# Source: ([^\s:]{1,250}/(?:templates|crds)/[^\r\n]{1,250}?)[ \t\r]*$"
 # It matches every separator, so that a document without a comment does not get that of the one before.
 _START = re.compile(f"(?:{_SEPARATOR})(?:{_SOURCE})?", re.MULTILINE)
@@ -29,4 +29,4 @@ def with_templates(documents: list[Document], text: str) -> list[Document]:
         path = printable(match[1] or "")
         starts.append(line)
         templates.append(Template(path, rendered[path] - line - match[0].count("\n")) if path else None)
-    return [it._replace(template=templates[bisect_right(starts, it.line) - 1]) for it in documents]
+    return [document._replace(template=templates[bisect_right(starts, document.line) - 1]) for document in documents]

@@ -1,4 +1,4 @@
-"""JSON, which reads many times faster this way than as YAML."""
+"""Reads JSON. The YAML reader could too, but is many times slower."""
 
 import json
 import re
@@ -12,7 +12,7 @@ _SURROGATE = re.compile(r"\\u[dD]")
 
 
 class JsonStream:
-    """Objects one after another. The top level is walked here only to learn the line of each of a List's items."""
+    """Reads objects that follow one another. It walks the top level itself, to learn the lines of a List's items."""
 
     def __init__(self, text: str) -> None:
         self._text, self._at = text, 0
@@ -55,7 +55,7 @@ class JsonStream:
             raise
         except ValueError:
             raise DocumentError(
-                self._line(), "it holds half a surrogate pair, or a number of thousands of digits"
+                self._line(), "it has half a surrogate pair, or a number of thousands of digits"
             ) from None
         level = [value]
         for _ in range(MAX_DEPTH):

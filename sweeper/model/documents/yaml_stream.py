@@ -1,4 +1,4 @@
-"""YAML as kubectl reads it.
+"""Reads YAML as kubectl does.
 
 PyYAML parses, but the tree is built here: its own builder expands aliases without counting, turns dates into
 objects and forgets the lines.
@@ -63,7 +63,7 @@ class YamlStream:
             line = mark.line + 1 if (mark := unfinished or error.problem_mark) else self._line
             raise DocumentError(line, f"it is not valid YAML or JSON: {error.problem}", malformed=True) from None
         except (yaml.YAMLError, UnicodeError):
-            raise DocumentError(self._line, "it holds a control character here or soon after") from None
+            raise DocumentError(self._line, "it has a control character here or soon after") from None
 
     def _documents(self, events: Iterator[Any]) -> Iterator[Document]:
         stack, start, item_lines = self._stack, 1, list[int]()
@@ -100,7 +100,7 @@ class YamlStream:
                 yield Document(value, start if height else self._line, item_lines)
 
     def _scalar(self, event: Any) -> Any:
-        """YAML 1.1 as kubectl reads it, so a date stays text. So does every key."""
+        """A scalar's value in YAML 1.1. As in kubectl, dates and keys stay text."""
         text: str = event.value
         top = self._stack[-1] if self._stack else None
         is_key = top and top.key is _NO_KEY and type(top.value) is dict
