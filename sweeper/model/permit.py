@@ -1,4 +1,4 @@
-"""All that one pass may write."""
+"""All that one pass may write: which objects it may delete, and which values it may write on the others."""
 
 import re
 from collections.abc import Iterable
@@ -6,47 +6,78 @@ from datetime import datetime
 
 import msgspec
 
-from sweeper.model.report import Report
+from sweeper.model import keys
+from sweeper.model.objects import walk
+from sweeper.model.report import Change, Report, Writes
 from sweeper.model.times import parse_label_time
 from sweeper.model.verdict import Edit, Verdict
 
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:?\d\d:?\d\dZ", re.ASCII)
 
-ShownEdit = tuple[str, str, str]
-"""The object's key, the kind of change, and its message, which has the values that it writes."""
+# These only record when a mark or a warning was written. A plan that shows the mark or the warning allows them too.
+_TIMESTAMPS = ("sweeper/marked-at", "sweeper/warned-at")
+
+EditKey = tuple[str, frozenset[tuple[str, str, str | None]]]
+"""Identifies an edit: its object's key, and each value that it writes, such as ("label", "team", "shop")."""
 
 
 class Permit(msgspec.Struct, frozen=True):
     deletions: frozenset[str] = frozenset()
     """The keys of the objects that may be deleted, torn down or uninstalled."""
-    edits: frozenset[ShownEdit] = frozenset()
+    edits: frozenset[EditKey] = frozenset()
     most_deletions: int | None = None
+    most_per_namespace: int | None = None
     by_hand: bool = False
-    """A person named the objects, as for `extend` and `restore`, so any may be created or patched."""
+    """A person named the objects, as for `extend` and `restore`, so any object may be created or patched."""
 
     @classmethod
     def shown_in(cls, plan: Report) -> "Permit":
+        """What a saved plan allows."""
         planned = (change for change in plan.changes if change.state == "planned")
         return cls(
             frozenset(item.key for item in plan.items if item.state == "due"),
-            frozenset(form for it in planned for form in _forms(it.key, it.change, it.message, plan.time)),
+            frozenset(form for change in planned for form in _forms(change.key, writes_of(change), plan.time)),
         )
 
     @staticmethod
-    def showing(edits: Iterable[tuple[Verdict, Edit]]) -> frozenset[ShownEdit]:
-        return frozenset(form for it, edit in edits for form in _forms(it.obj.key, edit.change, edit.message, it.time))
+    def showing(edits: Iterable[tuple[Verdict, Edit]]) -> frozenset[EditKey]:
+        """The value of `edits` that allows exactly these edits."""
+        return frozenset(
+            form for verdict, edit in edits for form in _forms(verdict.obj.key, writes_of(edit), verdict.time)
+        )
 
     def shows(self, verdict: Verdict, edit: Edit) -> bool:
         return not self.edits.isdisjoint(self.showing([(verdict, edit)]))
 
     def allows(self, verdict: Verdict, edit: Edit) -> bool:
+        """A pass that may delete an object may also call that deletion off, for example by removing a rule's mark."""
         return self.shows(verdict, edit) or (edit.calls_off and verdict.obj.key in self.deletions)
 
 
-def _forms(key: str, change: str, message: str, now: datetime) -> set[ShownEdit]:
-    """The forms in which an edit matches a shown one: as written, and with its times counted from now.
+def writes_of(edit: Edit | Change) -> Writes:
+    """The values that an edit writes, or that a change in a report of any version stands for."""
+    if isinstance(edit, Change):
+        return _read_old_message(edit) if edit.writes is None else edit.writes
+    reasons = (condition["reason"] for condition in walk(edit.status, "conditions") if condition["type"] == "Ready")
+    return Writes(edit.labels, edit.annotations, edit.add_finalizers, edit.remove_finalizers, next(reasons, None))
 
-    So a mark for "in 7 days" is still the same edit an hour later.
+
+def edit_key(key: str, writes: Writes) -> EditKey:
+    return key, frozenset(
+        [
+            *(("label", name, value) for name, value in writes.labels.items()),
+            *(("annotation", name, value) for name, value in writes.annotations.items() if name not in _TIMESTAMPS),
+            *(("finalizer", name, "add") for name in writes.add_finalizers),
+            *(("finalizer", name, "remove") for name in writes.remove_finalizers),
+            ("status", "reason", writes.status_reason),
+        ]
+    )
+
+
+def _forms(key: str, writes: Writes, now: datetime) -> set[EditKey]:
+    """The two forms in which an edit can match a shown one: as it is, and with each time counted from `now`.
+
+    By the second form, a mark for "in 7 days" is still the same edit an hour later.
     """
 
     def from_now(time: re.Match[str]) -> str:
@@ -55,4 +86,32 @@ def _forms(key: str, change: str, message: str, now: datetime) -> set[ShownEdit]
         except ValueError:
             return time[0]
 
-    return {(key, change, message), (key, change, _TIME.sub(from_now, message))}
+    _, values = edit_key(key, writes)
+    relative = frozenset((part, name, value and _TIME.sub(from_now, value)) for part, name, value in values)
+    return {(key, values), (key, relative)}
+
+
+def _read_old_message(change: Change) -> Writes:
+    """Reads the values from a change's message, which is the only place where 0.1.0 and 0.2.0 saved them.
+
+    These are the sentences of those releases, so they stay as they are when today's messages are reworded. Any other
+    message gives no values, and so allows nothing.
+    """
+    message = change.message
+    finalizers = tuple(message.removesuffix(", which lets its deletion finish").split(", "))
+    match change.change:
+        case "label" if mark := re.fullmatch(r"sweeper/expires=(\S+), by the rule (.+)", message, re.DOTALL):
+            return Writes(labels={keys.EXPIRES: mark[1]}, annotations={keys.RULE: mark[2]})
+        case "label" if re.fullmatch(r"sweeper/expires removed: the rule .+ no longer applies", message, re.DOTALL):
+            return Writes(labels={keys.EXPIRES: None}, annotations={keys.RULE: None})
+        case "label" if pair := re.fullmatch(r"([^\s=]+)=(\S*)", message):
+            return Writes(labels={pair[1]: pair[2]})
+        case "annotate" if pair := re.fullmatch(r"([^\s=]+)=(\S*)", message):
+            return Writes(annotations={pair[1]: pair[2]})
+        case "status" if message.isalpha():
+            return Writes(status_reason=message)
+        case "addFinalizer":
+            return Writes(add_finalizers=finalizers)
+        case "removeFinalizer":
+            return Writes(remove_finalizers=finalizers)
+    return Writes()

@@ -12,22 +12,28 @@ from sweeper.model.verdict import Deletion, Verdict
 
 
 class Limits(msgspec.Struct, frozen=True):
+    """What the command line says about how much one pass may do."""
+
     max_deletions: int | None = None
     batch: int | None = None
     approval: Permit | None = None
-    """What a saved plan or the prompt showed."""
+    """What a saved plan or the prompt showed. The pass does no more than that."""
     wait: timedelta | None = None
-    """How long an object may wait for users that go in the same pass."""
+    """How long an object that is in use may wait for referrers that the same pass deletes."""
+    max_deletions_per_namespace: int | None = None
 
 
 class Stage(IntEnum):
-    """Tasks start in this order: the quick and sure ones first, and what may hang after them."""
+    """Tasks start in this order, so that work which may hang does not delay the quick deletes."""
 
     DELETE = 0
     DELETE_NAMESPACE = 1
     TEAR_DOWN = 2
+    """A ConditionalTTL's teardown, or a Helm uninstall."""
     RUN_HOOKS = 3
+    """The same, where Helm has to wait for delete hooks."""
     RESUME = 4
+    """A teardown or uninstall that an earlier pass left unfinished."""
     EDIT = 5
 
     @property
@@ -36,12 +42,12 @@ class Stage(IntEnum):
 
 
 class Following(msgspec.Struct, frozen=True):
-    """Under --wait: the object is still in use, and may go only once a fresh read shows its users gone."""
+    """Under --wait: the object is still in use, and is deleted only once a fresh read shows its referrers gone."""
 
     held: Verdict
-    """What holds until then."""
+    """The verdict that applies until then."""
     circle: frozenset[str]
-    """Its own key, and those of the objects that it uses and is used by. They go together."""
+    """The keys of the object, and of the objects that both use it and are used by it. They are deleted together."""
 
 
 class Task(msgspec.Struct, frozen=True, gc=False):
@@ -54,8 +60,12 @@ class Task(msgspec.Struct, frozen=True, gc=False):
     following: Following | None = None
 
     @property
-    def room(self) -> set[str]:
-        """The keys of the objects that this task counts towards --batch and --max-deletions."""
+    def is_edit(self) -> bool:
+        return self.stage is Stage.EDIT
+
+    @property
+    def counted_keys(self) -> set[str]:
+        """The keys of the objects that this task counts towards --batch and the deletion limits."""
         return {*self.verdict.doomed, *(self.following.circle if self.following else ())}
 
     @classmethod
@@ -70,33 +80,48 @@ class Task(msgspec.Struct, frozen=True, gc=False):
 
 
 class Gaps(msgspec.Struct, frozen=True):
-    """What a pass could not see or finish."""
+    """What a pass could not read or finish."""
 
     skipped: tuple[Skipped, ...] = ()
     unchecked: tuple[Unchecked, ...] = ()
     stopped: str | None = None
-    """Why it ended early."""
+    """Why the pass ended early."""
     unfinished: str | None = None
-    """Why it left something undone, though it went on."""
+    """Why the pass left something undone, though it ran to its end."""
+
+
+class Refusal(msgspec.Struct, frozen=True):
+    """A limit stopped deletions: in one namespace, or everywhere."""
+
+    message: str
+    keys: frozenset[str]
+    """The keys of the due objects that stay because of it."""
 
 
 class Plan(msgspec.Struct, frozen=True):
     time: datetime
     verdicts: Mapping[str, Verdict]
+    """By the object's key."""
     gaps: Gaps
     removals: tuple[Task, ...] = ()
-    """In the order in which --batch takes them. Those beyond it stand in for any that fail."""
+    """In the order in which --batch takes them. One that is beyond the batch moves up if an earlier one fails."""
     edits: tuple[Task, ...] = ()
     batch: int | None = None
-    doomed: frozenset[str] = frozenset()
-    """The keys of what is deleted if nothing fails."""
+    to_delete: frozenset[str] = frozenset()
+    """The keys of the objects that are deleted if nothing fails."""
     left: tuple[Item, ...] = ()
-    """What is due but not for this pass, each with the reason."""
+    """What is due but left for a later pass, each with the cause in its message."""
     permit: Permit = Permit()
+    refusals: tuple[Refusal, ...] = ()
     refusal: str | None = None
+    """All of `refusals` in one message, for the report."""
     wait: timedelta | None = None
+
+    @property
+    def doomed(self) -> frozenset[str]:
+        return self.to_delete
 
     @property
     def as_shown(self) -> Permit:
         """What a person approves by agreeing to this plan."""
-        return Permit(self.doomed, self.permit.edits)
+        return Permit(self.to_delete, self.permit.edits)

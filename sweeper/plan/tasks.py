@@ -1,15 +1,15 @@
-"""From verdicts to a plan: which removals and edits a pass makes, and in what order."""
+"""From verdicts to a plan: which removals and edits a pass makes, in what order, and within which limits."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
 from sweeper.model.permit import Permit
-from sweeper.model.plan import Gaps, Limits, Plan, Stage, Task
+from sweeper.model.plan import Gaps, Limits, Plan, Refusal, Stage, Task
 from sweeper.model.report import Item
-from sweeper.model.text import counted
+from sweeper.model.text import counted, some
 from sweeper.model.verdict import Deletion, Teardown, Verdict
 from sweeper.plan.followers import as_tasks
 
@@ -20,46 +20,57 @@ _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 def make_plan(
     time: datetime, verdicts: Sequence[Verdict], limits: Limits, gaps: Gaps, followers: Sequence[Verdict] = ()
 ) -> Plan:
-    """`followers` are for --wait: the verdicts on held objects as they will be once their users have gone."""
+    """`followers` are for --wait: the verdicts that held objects will get once their referrers are gone."""
     by_key = {verdict.obj.key: verdict for verdict in verdicts}
-    following = {verdict.obj.key: verdict for verdict in followers}
-    removals, left = _approved(_in_order(verdicts, following, by_key), limits.approval)
+    removals = _in_order(verdicts, {verdict.obj.key: verdict for verdict in followers}, by_key)
+
+    refused_namespaces, refusal = _over_the_namespace_limit(removals, limits.max_deletions_per_namespace)
+    refusals = [*refused_namespaces.values()]
+    removals, left = _permitted(removals, refused_namespaces, limits.approval)
     by_key |= {task.verdict.obj.key: task.verdict for task in removals if task.following}
-    chosen = _batch(removals, limits.batch)
-    doomed, refusal = _doomed(chosen), None
-    if limits.max_deletions is not None and len(doomed) > limits.max_deletions:
-        refusal = (
-            f"{counted(len(doomed), 'object')} due, but --max-deletions is {limits.max_deletions}, so nothing is "
-            "deleted; review the plan, then raise that limit or work it off with --batch"
-        )
-        removals, doomed = [], frozenset()
-    left += _noted(removals[len(chosen) :], "beyond --batch, so left for a later pass")
+
+    batch = _batch(removals, limits.batch)
+    to_delete = _keys_deleted_by(batch)
+    if limits.max_deletions is not None and len(to_delete) > limits.max_deletions:
+        message = _too_many(batch, limits.max_deletions)
+        refusals.append(Refusal(message, to_delete))
+        refusal = f"{message}; also, {refusal}" if refusal else message
+        removals, to_delete = [], frozenset()
+    left += _noted(removals[len(batch) :], "beyond --batch, so left for a later pass")
+
     edits = [
         (verdict, edit)
         for verdict in verdicts
         for edit in verdict.edits
-        if not edit.invalid and verdict.obj.key not in doomed
+        if not edit.invalid and verdict.obj.key not in to_delete
         if limits.approval is None or limits.approval.shows(verdict, edit)
     ]
-    edited = {verdict.obj.key: Task(verdict, Stage.EDIT) for verdict, edit in edits if not edit.warning}
-    permit = Permit(_doomed(removals), Permit.showing(edits), _most_deletions(removals, limits))
+    # A warning is no task: it is recorded on its object when the notice is delivered.
+    edit_tasks = {verdict.obj.key: Task(verdict, Stage.EDIT) for verdict, edit in edits if not edit.warning}
+    permit = Permit(
+        deletions=_keys_deleted_by(removals),
+        edits=Permit.showing(edits),
+        most_deletions=_most_deletions(removals, limits),
+        most_per_namespace=limits.max_deletions_per_namespace,
+    )
     return Plan(
         time,
         by_key,
         gaps,
         removals=tuple(removals),
-        edits=tuple(edited.values()),
+        edits=tuple(edit_tasks.values()),
         batch=limits.batch,
-        doomed=doomed,
+        to_delete=to_delete,
         left=tuple(left),
         permit=permit,
+        refusals=tuple(refusals),
         refusal=refusal,
         wait=limits.wait,
     )
 
 
 def left_waiting(task: Task, obstacle: Verdict) -> Item:
-    """The item of a task that cannot start, since a removal that it waits for has not begun."""
+    """The report's item for a task that cannot start, because a removal that must come first has not begun."""
     item = (task.following.held if task.following else task.verdict).item
     assert item
     return item.noting(f"left, since the removal of {obstacle.item} must come first, and has not begun")
@@ -68,26 +79,28 @@ def left_waiting(task: Task, obstacle: Verdict) -> Item:
 def _in_order(
     verdicts: Iterable[Verdict], followers: Mapping[str, Verdict], by_key: Mapping[str, Verdict]
 ) -> list[Task]:
-    """Longest overdue first, and what failed before last. A Namespace follows the teardowns and uninstalls in it."""
+    """The removals by priority, except that a Namespace comes after the teardowns and uninstalls in it."""
     due = [verdict for verdict in verdicts if verdict.removal]
-    taken = {part.obj.key for verdict in due for part in verdict.taken_along}
-    due = [verdict for verdict in due if verdict.obj.key not in taken or isinstance(verdict.removal, Teardown)]
-    due.sort(key=lambda it: (it.is_begun, (it.item and it.item.expires_at) or _LONG_AGO, it.obj.namespace, it.obj.name))
-    inside = defaultdict(list)
+    # An object that a teardown deletes needs no task of its own, unless it has a teardown too.
+    targets = {part.obj.key for verdict in due for part in verdict.taken_along}
+    due = [verdict for verdict in due if verdict.obj.key not in targets or isinstance(verdict.removal, Teardown)]
+    due.sort(key=_priority)
+    slow_removals_in = defaultdict(list)
     for verdict in due:
         if not isinstance(verdict.removal, Deletion):
-            inside[verdict.obj.namespace].append(verdict)
+            slow_removals_in[verdict.obj.namespace].append(verdict)
     tasks: dict[str, Task] = {}
 
     def add(task: Task) -> None:
         if task.verdict.obj.key in tasks:
             return
-        contained = [it for name in _namespaces_deleted_by(task.verdict) for it in inside[name]]
-        if not isinstance(task.verdict.removal, Deletion):  # Two that both delete a Namespace could wait for ever.
-            contained = [it for it in contained if not _namespaces_deleted_by(it)]
-        for verdict in contained:
-            add(Task.removing(verdict))
-        tasks[task.verdict.obj.key] = replace(task, after=(*task.after, *contained)) if contained else task
+        inside = [other for name in _namespaces_deleted_by(task.verdict) for other in slow_removals_in[name]]
+        if not isinstance(task.verdict.removal, Deletion):
+            # Two teardowns that each delete the other's Namespace would wait for one another for ever.
+            inside = [other for other in inside if not _namespaces_deleted_by(other)]
+        for other in inside:
+            add(Task.removing(other))
+        tasks[task.verdict.obj.key] = replace(task, after=(*task.after, *inside)) if inside else task
 
     own = [Task.removing(verdict) for verdict in due]
     for task in (*own, *as_tasks(followers, by_key, own)) if followers else own:
@@ -95,44 +108,106 @@ def _in_order(
     return list(tasks.values())
 
 
+def _priority(verdict: Verdict) -> tuple[bool, datetime, str, str]:
+    """Sorts the longest overdue first, and a removal that an earlier pass could not finish last.
+
+    No object is overdue from before its creation. Otherwise a Pod that keeps being recreated with a date in the past
+    would be first in every batch.
+    """
+    obj = verdict.obj
+    deadline = (verdict.item and verdict.item.expires_at) or _LONG_AGO
+    return verdict.is_begun, max(deadline, obj.created or _LONG_AGO), obj.namespace, obj.name
+
+
 def _namespaces_deleted_by(verdict: Verdict) -> tuple[str, ...]:
     return verdict.removal.namespaces if verdict.removal else ()
 
 
-def _approved(removals: list[Task], approval: Permit | None) -> tuple[list[Task], list[Item]]:
-    """The removals that may go ahead, and the items of those that may not."""
-    if approval is None:
+def _over_the_namespace_limit(removals: Sequence[Task], limit: int | None) -> tuple[dict[str, Refusal], str | None]:
+    """A refusal for each namespace that has more than `limit` objects due, and one message that names them all."""
+    if limit is None:
+        return {}, None
+    crowded = {name: keys for name, keys in _keys_by_namespace(removals).items() if len(keys) > limit}
+
+    def message(namespaces: Mapping[str, Sized]) -> str:
+        return (
+            f"--max-deletions-per-namespace is {limit}, so nothing is deleted in {_with_counts(namespaces, 20)}; "
+            "review what is due there, then raise that limit"
+        )
+
+    refusals = {name: Refusal(message({name: keys}), frozenset(keys)) for name, keys in crowded.items()}
+    return refusals, message(crowded) if crowded else None
+
+
+def _too_many(removals: Sequence[Task], limit: int) -> str:
+    namespaces = _keys_by_namespace(removals)
+    where = f"; the most are in {_with_counts(namespaces, 3)}" if namespaces else ""
+    return (
+        f"{counted(len(_keys_deleted_by(removals)), 'object')} due, but --max-deletions is {limit}, so nothing is "
+        f"deleted{where}; review the plan, then raise that limit or work it off with --batch"
+    )
+
+
+def _with_counts(namespaces: Mapping[str, Sized], shown: int) -> str:
+    """For example "the namespaces shop (510 due), web (12 due) and 4 more", with the largest first."""
+    names = sorted(namespaces, key=lambda name: (-len(namespaces[name]), name))
+    listed = some([f"{name} ({len(namespaces[name])} due)" for name in names], shown)
+    return f"the namespace{'s' if len(names) > 1 else ''} {listed}"
+
+
+def _permitted(
+    removals: list[Task], refused: Mapping[str, Refusal], approval: Permit | None
+) -> tuple[list[Task], list[Item]]:
+    """The removals that are in no refused namespace and were approved, and the report's items for the others."""
+    if approval is None and not refused:
         return removals, []
-    approved: dict[str, Task] = {}
+    refused_keys = {key: name for name, refusal in refused.items() for key in refusal.keys}
+    permitted: dict[str, Task] = {}
     left = []
     for task in removals:
-        if not approval.deletions.issuperset(task.room):
-            left += [] if task.following else _noted([task], NOT_SHOWN)
-        elif obstacle := next((it for it in task.after if it.obj.key not in approved and not it.is_begun), None):
-            left.append(left_waiting(task, obstacle))
+        namespaces = {*_namespaces_deleted_by(task.verdict), *(refused_keys.get(key, "") for key in task.counted_keys)}
+        if name := min(namespaces & refused.keys(), default=None):
+            left += _noted([task], f"left, since more is due in {name} than --max-deletions-per-namespace allows")
+        elif approval is not None and not approval.deletions.issuperset(task.counted_keys):
+            left += [] if task.following else _noted([task], NOT_SHOWN)  # A follower simply stays held.
+        elif obstacles := [other for other in task.after if other.obj.key not in permitted and not other.is_begun]:
+            left.append(left_waiting(task, obstacles[0]))
         else:
-            approved[task.verdict.obj.key] = task
-    return list(approved.values()), left
+            permitted[task.verdict.obj.key] = task
+    return list(permitted.values()), left
 
 
-def _batch(removals: list[Task], room: int | None) -> list[Task]:
-    """The first removals that fill the room. A teardown or a circle is taken whole, so the last one may overshoot."""
-    doomed: set[str] = set()
-    for index, task in enumerate(removals if room else ()):
-        if room and len(doomed) >= room and not task.room <= doomed:
+def _batch(removals: list[Task], size: int | None) -> list[Task]:
+    """The first removals that fill --batch. A teardown or a circle is never split, so the last one may exceed it."""
+    if not size:
+        return removals
+    taken: set[str] = set()
+    for index, task in enumerate(removals):
+        if len(taken) >= size and not task.counted_keys <= taken:
             return removals[:index]
-        doomed |= task.room
+        taken |= task.counted_keys
     return removals
 
 
 def _most_deletions(removals: Sequence[Task], limits: Limits) -> int | None:
-    overshoot = max((len(task.room) - 1 for task in removals), default=0)
-    caps = (limits.max_deletions, limits.batch and limits.batch + overshoot)
+    """The gate's cap: --max-deletions, or --batch plus the most by which its last task may exceed it."""
+    excess = max((len(task.counted_keys) - 1 for task in removals), default=0) if limits.batch else 0
+    caps = (limits.max_deletions, limits.batch and limits.batch + excess)
     return min((cap for cap in caps if cap is not None), default=None)
 
 
-def _doomed(removals: Iterable[Task]) -> frozenset[str]:
+def _keys_deleted_by(removals: Iterable[Task]) -> frozenset[str]:
     return frozenset(key for task in removals for key in task.verdict.doomed)
+
+
+def _keys_by_namespace(removals: Iterable[Task]) -> dict[str, set[str]]:
+    """What the removals delete in each namespace. Of the cluster-scoped objects, only the Namespace itself counts."""
+    keys = defaultdict(set)
+    for task in removals:
+        for obj in (task.verdict.obj, *(part.obj for part in task.verdict.taken_along)):
+            if obj.home:
+                keys[obj.home].add(obj.key)
+    return keys
 
 
 def _noted(removals: Iterable[Task], why: str) -> list[Item]:

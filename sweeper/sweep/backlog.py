@@ -35,7 +35,7 @@ class Backlog:
         """The object's removal has ended, in whatever way. Room that it did not use goes to the next."""
         if not (task := self._open.pop(key, None)):
             return
-        for doomed in task.room:
+        for doomed in task.counted_keys:
             self._room_taken[doomed] -= not self._outcomes.counts(doomed)
             if self._room_taken[doomed] <= 0:
                 del self._room_taken[doomed]
@@ -45,7 +45,7 @@ class Backlog:
     def _admit_next(self) -> bool:
         if not self._queued:
             return False
-        doomed = self._queued[0].room
+        doomed = self._queued[0].counted_keys
         new = sum(key not in self._room_taken for key in doomed)
         if new and self._batch is not None and len(self._room_taken) >= self._batch:
             return False

@@ -101,7 +101,7 @@ class Replanner:
                 return Task.removing(new)
             if new and task.following and isinstance(new.finding, InUse) and new.finding.state == "held":
                 if self._gate.dry_run and old.item:  # No user goes in a dry run, so there is nothing to wait for.
-                    self._outcomes.add_removal(old.item)
+                    self._outcomes.add_removal(old.item, by_us=True)
                     return None
                 return replace(task, verdict=new, following=replace(task.following, held=new))
             self._account_for_removal(old, new)
@@ -122,12 +122,12 @@ class Replanner:
             item = item.with_state("due", "TTLExpired", "")
         if new is None:
             self._outcomes.add_removal(
-                item.with_state("deleted", item.reason, f"{GONE_ALREADY}, or replaced by a new object")
+                item.with_state("deleted", item.reason, f"{GONE_ALREADY}, or replaced by a new object"), by_us=False
             )
         elif new.item is None:
             self._outcomes.add(item.with_state("pending", "Changed", "it changed during the pass and has no TTL now"))
         elif new.item.state == "terminating":
-            self._outcomes.add_removal(item.with_state("deleted", item.reason, "its deletion began during this pass"))
+            self._outcomes.add_removal(item.with_state("deleted", item.reason, "its deletion began during this pass"), by_us=False)
 
     def _account_for_dropped_parts(self, old: Verdict, new: Verdict | None) -> None:
         """Records as deleted what a teardown no longer lists, if a read confirms it: another pass may list less."""

@@ -80,7 +80,7 @@ class Sweep:
         return self._planner.settle(question)
 
     def report(self, *, dry_run: bool, cluster: SweptCluster | None) -> Report:
-        report = ReportBuilder(self.plan, self.outcomes.entries).report(dry_run=dry_run, cluster=cluster)
+        report = ReportBuilder(self.plan, self.outcomes).report(dry_run=dry_run, cluster=cluster)
         return replace(report, notices=[*report.notices, *self.notices])
 
     def conclude(self, report: Report) -> Report:
@@ -144,7 +144,7 @@ class Sweep:
         notify = NotifyStep(
             gate, self.outcomes, self._events(gate), who_hears, self._api.context.name, workers, last_post
         )
-        builder = ReportBuilder(self.plan, self.outcomes.entries)
+        builder = ReportBuilder(self.plan, self.outcomes)
         within(self._deadline, lambda: notify(builder, self._snapshot.now()), GRACE)
         self._deadline.check()  # A stop that cut the very last write short leaves the pass incomplete too.
 

@@ -1,74 +1,76 @@
-"""What has happened in a pass so far. Entries are only ever added, so a report can be made at any moment."""
+"""What has happened in a pass so far. Any thread may add to it, and a report can be made from it at any moment."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 from sweeper.model.objects import Object
+from sweeper.model.permit import writes_of
 from sweeper.model.plan import Gaps
 from sweeper.model.report import Change, ChangeState, Item, identity
 from sweeper.model.verdict import Edit, Verdict
 from sweeper.writes.endings import InDoubt
 
-UNANSWERED = "the pass stopped before the reply came; it may have taken effect"
-
-
-class Sent(NamedTuple):
-    """A write has left, or with `answered`, its reply has come. Until then the report shows `meanwhile`."""
-
-    meanwhile: Item | Change
-    answered: bool
-
-
-class Edited(NamedTuple):
-    edit: Edit
-    change: Change
-
-
-Entry = Verdict | Item | Edited | Sent | Gaps
-"""A later verdict on an object, what became of it or of an edit, a write under way, or why the pass fell short."""
+Entry = Verdict | Item | Change | Gaps
+"""A newer verdict on an object, the result of a removal or of an edit, or why the pass fell short."""
 
 
 class Outcomes:
     def __init__(self) -> None:
         self.entries: list[Entry] = []
+        """In the order in which they happened. None is ever taken out."""
+        self.unanswered: dict[int, Item | Change] = {}
+        """The writes that are waiting for their reply, by id()."""
         self.removed: set[str] = set()
-        """The keys of all that may have been deleted."""
+        """The keys of the objects that are deleted, by whomever, or whose delete may have taken effect."""
+        self.deleted_by_us: set[str] = set()
+        """Those that this pass deleted itself. Of two passes at once, only that one sends the notice."""
         self.half_removed: set[str] = set()
-        """The keys of the releases whose uninstall failed after it may have begun."""
+        """The keys of the Helm releases whose uninstall failed after it may have begun."""
         self.backups: dict[tuple[str, str], str] = {}
-        """By an object's key and version, where it is saved."""
+        """The path of each backup, by its object's key and resourceVersion."""
 
     def counts(self, key: str) -> bool:
         """Whether the object counts towards --batch and --max-deletions."""
         return key in self.removed or key in self.half_removed
 
+    def may_be_deleted(self) -> set[str]:
+        """The keys of all that is, or may be, deleted in whole or in part."""
+        unanswered = {write.key for write in self.unanswered.copy().values() if isinstance(write, Item)}
+        return unanswered | self.removed | self.half_removed
+
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)
 
-    def add_removal(self, item: Item) -> None:
-        """In a dry run the item stays due, and counts all the same."""
+    def add_removal(self, item: Item, *, by_us: bool) -> None:
+        """Records a finished removal. In a dry run the item stays due, but counts towards the limits all the same."""
         self.entries.append(item)
-        self.removed.add(item.key)
+        self.removed.add(key := item.key)
+        if by_us:
+            self.deleted_by_us.add(key)
 
     def add_edit(self, obj: Object, edit: Edit, state: ChangeState, problem: str = "") -> None:
-        self.entries.append(Edited(edit, change(obj, edit, state, problem)))
+        self.entries.append(change(obj, edit, state, problem))
 
     @contextmanager
-    def awaiting(self, *entries: Item | Change) -> Iterator[None]:
-        """Around a write, for the report of a pass that has to walk away from it."""
-        self.entries += [Sent(entry, answered=False) for entry in entries]
+    def awaiting(self, *writes: Item | Change) -> Iterator[None]:
+        """Wrap a write in this. If the pass ends before the reply comes, the report says that it may have happened."""
+        for write in writes:
+            self.unanswered[id(write)] = write
         try:
             yield
-        except InDoubt as doubt:  # The executor would record this too, unless it has walked away.
-            self.entries += [
-                it.with_state("failed", doubt.reason, str(doubt)) for it in entries if isinstance(it, Item)
-            ]
+        except InDoubt as doubt:  # The executor records this too, but it may have stopped waiting for this thread.
+            for write in writes:
+                if isinstance(write, Item):
+                    self.add(write.with_state("failed", doubt.reason, str(doubt)))
             raise
         finally:
-            self.entries += [Sent(entry, answered=True) for entry in entries]
+            for write in writes:
+                self.unanswered.pop(id(write), None)
 
 
 def change(obj: Object, edit: Edit, state: ChangeState, problem: str = "") -> Change:
+    """The report's entry for an edit."""
     message = f"{edit.message}: {problem}" if problem else edit.message
-    return Change(*identity(obj), edit.change, "invalid" if edit.invalid else state, message, obj.file)
+    if edit.invalid:
+        return Change(*identity(obj), edit.change, "invalid", message, obj.file)
+    return Change(*identity(obj), edit.change, state, message, obj.file, writes=writes_of(edit))

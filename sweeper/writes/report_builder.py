@@ -1,48 +1,45 @@
-"""Folds a plan and what has happened since into a report."""
+"""Builds a report from a plan, and from what has happened since the plan was made."""
 
 from collections import Counter
-from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from sweeper.model.permit import EditKey, edit_key, writes_of
 from sweeper.model.plan import Gaps, Plan
 from sweeper.model.report import STATES, Change, Item, Outcome, Report, State, SweptCluster
 from sweeper.model.text import counted
 from sweeper.model.verdict import InUse, Teardown, Verdict
 from sweeper.plan.followers import could_follow
-from sweeper.writes.outcomes import UNANSWERED, Edited, Entry, Sent, change
+from sweeper.writes.outcomes import Entry, Outcomes, change
 
 _FOLLOWS = "that is on its way out, so this goes in a later pass"
-_EditKey = tuple[str, str, str]
+_UNANSWERED = "the pass stopped before the reply came; it may have taken effect"
 
 
 class ReportBuilder:
-    """Where each object stands after the entries."""
+    """The latest that is known about each object and each edit. Without `outcomes`, that is the plan itself."""
 
-    def __init__(self, plan: Plan, entries: Iterable[Entry] = ()) -> None:
+    def __init__(self, plan: Plan, outcomes: Outcomes | None = None) -> None:
         self._plan, self._gaps = plan, plan.gaps
+        self.refusals = plan.refusals
         self.verdicts = dict(plan.verdicts)
-        self.results = {item.key: item for item in plan.left}
-        """What became of the objects that the pass acted on, or chose to leave."""
-        self._edits: dict[_EditKey, Change] = {}
-        self._under_way: set[Item | Change] = set()
-        for entry in list(entries):  # A write that the pass walked away from may still add one.
+        self._results = {item.key: item for item in plan.left}
+        """What became of the objects that the pass acted on, or chose to leave. It overrides their verdicts."""
+        self._edits: dict[EditKey, Change] = {}
+        # Other threads may still be writing, so both are copied. In this order, a reply between the two is not lost.
+        self._unanswered = list(outcomes.unanswered.copy().values()) if outcomes else []
+        for entry in outcomes.entries.copy() if outcomes else ():
             self._take(entry)
 
     def is_deleted(self, key: str) -> bool:
-        return key in self.results and self.results[key].state == "deleted"
+        return key in self._results and self._results[key].state == "deleted"
 
     def report(self, *, dry_run: bool, cluster: SweptCluster | None) -> Report:
-        plan, gaps, items = self._plan, self._gaps, self._items()
-        going = {item.key for item in items if item.state in ("due", "deleted")}
-        followers = () if plan.wait else could_follow(self.verdicts.values(), going)
-        findings = ((key, it.finding) for key, it in self.verdicts.items())
-        next_to_go = {*followers, *(key for key, it in findings if isinstance(it, InUse) and it.staying <= going)}
-        items = [it.noting(_FOLLOWS) if it.reason == "InUse" and it.key in next_to_go else it for it in items]
-        hint = f"{counted(len(followers), 'held object')} could follow in the same pass with --wait."
-        failed_read = next((it.message for it in gaps.skipped if it.reason == "Failed"), None)
-        message = plan.refusal or gaps.stopped or gaps.unfinished or failed_read
-        outcome: Outcome = "refused" if plan.refusal else "incomplete" if message else "complete"
+        plan, gaps = self._plan, self._gaps
+        items, notices = self._with_hints_about_waiting(self._items())
+        failed_read = next((skipped.message for skipped in gaps.skipped if skipped.reason == "Failed"), None)
+        shortfall = gaps.stopped or gaps.unfinished or failed_read
+        outcome: Outcome = "refused" if plan.refusal else "incomplete" if shortfall else "complete"
         return Report(
             api_version="sweeper/v1",
             kind="SweepReport",
@@ -50,28 +47,27 @@ class ReportBuilder:
             dry_run=dry_run,
             outcome=outcome,
             items=items,
-            changes=sorted(self._changes(), key=lambda it: it.order),
+            changes=self._changes(),
             skipped=list(gaps.skipped),
             summary=summary(items),
-            message=message or "",
+            message="; also, ".join(filter(None, (plan.refusal, shortfall))),
             cluster=cluster,
-            notices=[hint] if followers else [],
+            notices=notices,
             unchecked=list(gaps.unchecked),
         )
 
     def _take(self, entry: Entry) -> None:
         match entry:
-            case Sent(meanwhile, answered):
-                (self._under_way.discard if answered else self._under_way.add)(meanwhile)
-            case Item() if not self.is_deleted(entry.key):  # A deletion is final, whatever a later look says.
-                self.results[entry.key] = entry
+            case Item() if not self.is_deleted(key := entry.key):  # A deletion is final, whatever a later read says.
+                self._results[key] = entry
             case Verdict():
                 self.verdicts[key := entry.obj.key] = entry
                 if not self.is_deleted(key):
-                    self.results.pop(key, None)
-            case Edited(edit, made):
-                earlier_edit = self._edits.get(slot := (made.key, edit.change, edit.message))
-                self._edits[slot] = earlier_edit if earlier_edit and earlier_edit.state == "applied" else made
+                    self._results.pop(key, None)
+            case Change():
+                earlier_change = self._edits.get(_key_of(entry))
+                if not (earlier_change and earlier_change.state == "applied"):  # So is an applied edit.
+                    self._edits[_key_of(entry)] = entry
             case Gaps():
                 earlier = self._gaps
                 self._gaps = Gaps(
@@ -83,33 +79,50 @@ class ReportBuilder:
 
     def _items(self) -> list[Item]:
         items = {key: verdict.item for key, verdict in self.verdicts.items() if verdict.item}
+        # A teardown's target is shown as a target, even if it has a deadline too, unless it has a teardown of its own.
         for verdict in self.verdicts.values():
             for part in verdict.taken_along:
                 own = self.verdicts.get(part.obj.key)
                 if not (own and isinstance(own.removal, Teardown)):
                     items[part.obj.key] = part.item
-        items |= self.results
-        for item in self._under_way:
-            if isinstance(item, Item) and not self.is_deleted(item.key):
-                items[item.key] = item.with_state("failed", "Interrupted", UNANSWERED)
+        items |= self._results
+        for write in self._unanswered:
+            if isinstance(write, Item) and not self.is_deleted(write.key):
+                items[write.key] = write.with_state("failed", "Interrupted", _UNANSWERED)
         return sorted(items.values(), key=lambda item: item.order)
 
-    def _changes(self) -> Iterable[Change]:
-        changes: dict[_EditKey, Change] = {}
+    def _with_hints_about_waiting(self, items: list[Item]) -> tuple[list[Item], list[str]]:
+        """Adds a remark to each item that is in use only by objects being deleted, and a notice that suggests --wait."""
+        in_use = {key: verdict.finding for key, verdict in self.verdicts.items() if isinstance(verdict.finding, InUse)}
+        if not in_use:
+            return items, []
+        going = {item.key for item in items if item.state in ("due", "deleted")}
+        followers = () if self._plan.wait else could_follow(self.verdicts.values(), going)
+        next_to_go = {*followers, *(key for key, finding in in_use.items() if finding.staying <= going)}
+        items = [item.noting(_FOLLOWS) if item.reason == "InUse" and item.key in next_to_go else item for item in items]
+        hint = f"{counted(len(followers), 'held object')} could follow in the same pass with --wait."
+        return items, [hint] if followers else []
+
+    def _changes(self) -> list[Change]:
+        changes: dict[EditKey | Change, Change] = {}
         for key, verdict in self.verdicts.items():
-            goes = self.is_deleted(key) or (verdict.removal and key in self._plan.doomed)
-            for edit in () if goes else verdict.edits:
+            is_going = self.is_deleted(key) or (verdict.removal and key in self._plan.to_delete)
+            for edit in () if is_going else verdict.edits:
                 if edit.invalid or self._plan.permit.allows(verdict, edit):
-                    changes[key, edit.change, edit.message] = change(verdict.obj, edit, "planned")
-        changes |= self._edits
-        for it in self._under_way:
-            if isinstance(it, Change):
-                changes[it.key, it.change, it.message] = replace(
-                    it, state="failed", message=f"{it.message}: {UNANSWERED}"
-                )
-        return changes.values()
+                    planned = change(verdict.obj, edit, "planned")
+                    # An invalid edit writes no values, so nothing but the whole entry identifies it.
+                    changes[planned if edit.invalid else _key_of(planned)] = planned
+        changes.update(self._edits.items())
+        for write in self._unanswered:
+            if isinstance(write, Change):
+                changes[_key_of(write)] = replace(write, state="failed", message=f"{write.message}: {_UNANSWERED}")
+        return sorted(changes.values(), key=lambda entry: entry.order)
 
 
 def summary(items: list[Item]) -> dict[State, int]:
     counts = Counter(item.state for item in items)
     return {state: counts[state] for state in STATES}
+
+
+def _key_of(entry: Change) -> EditKey:
+    return edit_key(entry.key, writes_of(entry))

@@ -71,7 +71,7 @@ class CommitStep:
                 ):
                     return
                 obj = self._gate.disarm(current, {"status": job.disarmed})
-                self._outcomes.add_edit(obj, Edit("status", "WaitingForConditions"), "applied")
+                self._outcomes.add_edit(obj, Edit("status", "WaitingForConditions", status=job.disarmed), "applied")
                 if _has_finalizers(obj):
                     # Without the record they trigger nothing, so if they stay on, the next pass takes them off.
                     with suppress(Changed):

@@ -48,7 +48,7 @@ class RemovalRecorder:
         """Records that the object is deleted, or in a dry run would be."""
         if not self._dry_run:
             item = item.with_state("deleted", item.reason, item.message if by_us else GONE_ALREADY)
-        self._outcomes.add_removal(item)
+        self._outcomes.add_removal(item, by_us=by_us)
         if by_us:
             self.log(item)
 

@@ -50,7 +50,7 @@ class TeardownStep:
                 raise Changed
             self._clear_finalizers(obj, job, verdict)
             done = item if self._gate.dry_run else item.with_state("deleted", item.reason, "torn down")
-            self._outcomes.add_removal(done)
+            self._outcomes.add_removal(done, by_us=True)
 
     def _clear_finalizers(self, obj: Object, job: Teardown, basis: Verdict) -> None:
         parts: dict[str, Callable[[Teardown, Verdict], None]] = {
