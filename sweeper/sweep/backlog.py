@@ -1,76 +1,69 @@
-"""Lets a plan's removals go ahead as its limits and their order allow.
-
-A task has room once the objects that it deletes fit within --batch and --max-deletions.
-"""
+"""Decides when a removal may leave the states QUEUED and BLOCKED."""
 
 from collections import Counter, defaultdict, deque
 
-from sweeper.model.plan import Plan, Task
-from sweeper.plan.tasks import left_waiting
+from sweeper.model.plan import Plan
+from sweeper.sweep.states import Board, State, Ticket
 from sweeper.writes.outcomes import Outcomes
 
 
 class Backlog:
-    def __init__(self, plan: Plan, outcomes: Outcomes) -> None:
-        self._batch, self._most, self._outcomes = plan.batch, plan.permit.most_deletions, outcomes
-        self._queued = deque(plan.removals)
-        self._open: dict[str, Task] = {}
-        """By key, the tasks that have been given room and have not ended."""
-        self._room_taken: Counter[str] = Counter()
-        """The keys of what is deleted, or will be by an open task."""
-        self._awaited_by: dict[str, list[Task]] = defaultdict(list)
-        self._waits: Counter[str] = Counter()
-        self._unblocked: list[Task] = []
+    """Lets removals in, in the plan's order, while what they delete fits within --batch and --max-deletions.
 
-    def release(self) -> list[Task]:
-        """The tasks that have become ready since the last call."""
-        ready = []
-        while self._unblocked or self._admit_next():
-            task = self._unblocked.pop() if self._unblocked else None
-            if task and self._may_start(task):
-                ready.append(task)
-        return ready
+    A removal reserves room for its objects. If it ends without deleting one, that room goes to the next removal.
+    """
 
-    def end(self, key: str) -> None:
-        """The object's removal has ended, in whatever way. Room that it did not use goes to the next."""
-        if not (task := self._open.pop(key, None)):
-            return
-        for doomed in task.counted_keys:
-            self._room_taken[doomed] -= not self._outcomes.counts(doomed)
-            if self._room_taken[doomed] <= 0:
-                del self._room_taken[doomed]
-        for waiting in self._awaited_by.pop(key, ()):
-            self._count_down(waiting)
+    def __init__(self, plan: Plan, board: Board, outcomes: Outcomes) -> None:
+        self._batch, self._most, self._board, self._outcomes = plan.batch, plan.permit.most_deletions, board, outcomes
+        self._tickets = {task.verdict.obj.key: board.add(task, State.QUEUED) for task in plan.removals}
+        self._reserved_by: dict[Ticket, set[str]] = {}
+        """The keys that each unfinished removal has reserved room for."""
+        self._room_used: Counter[str] = Counter()
+        """The keys of what is deleted or reserved. Two teardowns can reserve the same target."""
+        self._blockers: dict[Ticket, set[Ticket]] = {}
+        self._blocks: dict[Ticket, list[Ticket]] = defaultdict(list)
+        """The same relation as `_blockers`, from the other side."""
+        self._unblocked: deque[Ticket] = deque()
 
-    def _admit_next(self) -> bool:
-        if not self._queued:
+    def next_unblocked(self) -> Ticket | None:
+        """A BLOCKED removal whose blockers are all done. The caller moves it on."""
+        while not self._unblocked:
+            ticket = next(iter(self._board[State.QUEUED]), None)
+            if not (ticket and self._reserve_room(ticket)):
+                return None
+            self._block(ticket)
+        return self._unblocked.popleft()
+
+    def finish(self, ticket: Ticket) -> None:
+        """Frees the room that a DONE removal did not use, and unblocks the removals that waited only for it."""
+        for key in self._reserved_by.pop(ticket, ()):
+            if not self._outcomes.counts(key):
+                self._room_used[key] -= 1
+                if not self._room_used[key]:
+                    del self._room_used[key]
+        for blocked in self._blocks.pop(ticket, ()):
+            self._blockers[blocked].remove(ticket)
+            if not self._blockers[blocked]:
+                self._unblocked.append(blocked)
+
+    def _reserve_room(self, ticket: Ticket) -> bool:
+        keys = ticket.task.counted_keys
+        used, needed = len(self._room_used), sum(key not in self._room_used for key in keys)
+        # A teardown is never split, so it may exceed --batch. Nothing may exceed the cap.
+        if needed and self._batch is not None and used >= self._batch:
             return False
-        doomed = self._queued[0].counted_keys
-        new = sum(key not in self._room_taken for key in doomed)
-        if new and self._batch is not None and len(self._room_taken) >= self._batch:
+        if self._most is not None and used + needed > self._most:
             return False
-        if self._most is not None and len(self._room_taken) + new > self._most:
-            return False
-        task = self._queued.popleft()
-        self._open[key := task.verdict.obj.key] = task
-        self._room_taken.update(doomed)
-        awaited = [it.obj.key for it in task.after if it.obj.key in self._open]
-        for other in awaited:
-            self._awaited_by[other].append(task)
-        self._waits[key] = len(awaited) + 1
-        self._count_down(task)
+        self._reserved_by[ticket] = keys
+        self._room_used.update(keys)
         return True
 
-    def _count_down(self, task: Task) -> None:
-        self._waits[key := task.verdict.obj.key] -= 1
-        if not self._waits[key]:
-            del self._waits[key]
-            self._unblocked.append(task)
-
-    def _may_start(self, task: Task) -> bool:
-        for other in task.after:
-            if not other.is_begun and other.obj.key not in self._outcomes.removed:
-                self._outcomes.add(left_waiting(task, other))
-                self.end(task.verdict.obj.key)
-                return False
-        return True
+    def _block(self, ticket: Ticket) -> None:
+        self._board.move(ticket, State.BLOCKED)
+        earlier = (self._tickets.get(verdict.obj.key) for verdict in ticket.task.after)
+        if blockers := {other for other in earlier if other and other.state not in (State.QUEUED, State.DONE)}:
+            self._blockers[ticket] = blockers
+            for blocker in blockers:
+                self._blocks[blocker].append(ticket)
+        else:
+            self._unblocked.append(ticket)

@@ -1,4 +1,4 @@
-"""Decides again about tasks whose facts have changed or grown old, and says what is left of them."""
+"""Decides again about tasks whose object has changed or whose reads are too old, and works out what is left to do."""
 
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,22 +14,32 @@ from sweeper.model.verdict import InUse, Teardown, Verdict
 from sweeper.plan.planner import Planner
 from sweeper.plan.snapshot import Snapshot
 from sweeper.sweep.steps.recorder import GONE_ALREADY, RemovalRecorder, shows_deleted
-from sweeper.writes.endings import Changed
+from sweeper.writes.endings import Changed, Stale
 from sweeper.writes.gate import FRESH_FOR, Gate
 from sweeper.writes.outcomes import Outcomes
 
-_HALF = FRESH_FOR / 2  # Reads of this age are made again with the stale ones, so that the new verdicts last a while.
+# When some reads are too old, those that are half as old are made again too, so that the new verdicts last a while.
+_AGEING = FRESH_FOR / 2
 _NOT_SHOWN = "left for the next pass, since the plan did not show it"
 
 
 class Reread(NamedTuple):
-    """A task to decide about again."""
+    """A task to decide about again, with what is known to have changed."""
 
     task: Task
     obj: Object | None
-    """Its object as last read. None if that is gone."""
+    """The task's object as it was last read. None if it is gone."""
     lookups: Sequence[Query[Any]] = ()
-    """What else is known to have changed."""
+    """Other reads to make again, whatever their age."""
+    is_stale: bool = False
+    """Nothing is known to have changed, but the reads behind the verdict are too old."""
+
+    @classmethod
+    def of_referrers(cls, task: Task) -> "Reread":
+        """For a task under --wait, to see whether the referrers of its object are gone."""
+        finding = task.following and task.following.held.finding
+        referrers = finding.users if isinstance(finding, InUse) else ()
+        return cls(task, task.verdict.obj, [Query.for_object(referrer) for referrer in referrers])
 
 
 class Replanner:
@@ -47,93 +57,120 @@ class Replanner:
 
     @property
     def is_slow(self) -> bool:
-        """Whether deciding about many namespaces at once would leave the first ones stale again."""
+        """Whether lists take so long that, after reading for many namespaces, the first reads would be too old again."""
         return bool(self._snapshot.slow_lists)
 
-    def reread(self, task: Task, changed: Changed) -> Reread:
-        """Reads the task's object again, ready for `revise`. Any thread may call this."""
-        old = task.verdict.obj
+    def reread(self, task: Task, cause: Changed | Stale) -> Reread:
+        """Reads the task's object again, ready for `replan`. Any thread may call this.
+
+        The object is read after `Stale` too, because the step may have patched it before its reads grew too old.
+        """
+        old, removal = task.verdict.obj, task.verdict.removal
+        changed = cause if isinstance(cause, Changed) else Changed()
         found = [changed.fresh] if changed.fresh else self._recorder.read_again(old)
         if isinstance(found, Unknown):
             raise WriteFailed("Conflict", f"it changed, and reading it again failed: {found.message}")
-        targets = removal.lookups if isinstance(removal := task.verdict.removal, Teardown) else ()
-        return Reread(task, next((it for it in found if it.uid == old.uid), None), [*changed.lookups, *targets])
+        current = next((obj for obj in found if obj.uid == old.uid), None)
+        targets = removal.lookups if isinstance(removal, Teardown) else ()
+        return Reread(task, current, [*changed.lookups, *targets], is_stale=isinstance(cause, Stale))
 
-    def revise(self, rereads: Sequence[Reread]) -> list[tuple[Task, Task | None]]:
-        """Each task, with the one that takes its place. One thread at a time may call this."""
-        lookups = [query for it in rereads for query in it.lookups]
-        tasks, stale = [it.task for it in rereads], not all(self._gate.is_fresh(it.task.verdict) for it in rereads)
-        verdicts = self._decide([it.obj for it in rereads if it.obj], tasks, lookups, _HALF if stale else None)
-        # A look at a follower reads only its known users again. Before it goes, all is read, to find new ones too.
-        followers = {task.verdict.obj.key for task in tasks if task.following}
-        if freed := [it.obj for key, it in verdicts.items() if key in followers and it.removal]:
-            verdicts |= self._decide(freed, tasks, [], 0)
-        # While one slow list was read, the quick ones before it may have grown old.
-        if aged := [it.obj for it in verdicts.values() if not self._gate.is_fresh(it)]:
-            verdicts |= self._decide(aged, tasks, [], _HALF)
-        return [(task, self._successor(task, verdicts.get(task.verdict.obj.key))) for task in tasks]
+    def replan(self, rereads: Sequence[Reread]) -> list[Task | None]:
+        """For each task, the one that takes its place, or None if nothing is left to do. Not for two threads at once."""
+        tasks = [reread.task for reread in rereads]
+        objects = [reread.obj for reread in rereads if reread.obj]
+        changed = [query for reread in rereads for query in reread.lookups]
+        all_fresh = all(self._gate.is_fresh(task.verdict) for task in tasks)
+        verdicts = self._decide(objects, tasks, changed, older_than=None if all_fresh else _AGEING)
+        # Under --wait, only the known referrers were read. Before such an object goes, look for new referrers too.
+        waiting = {task.verdict.obj.key for task in tasks if task.following}
+        if freed := [verdict.obj for key, verdict in verdicts.items() if key in waiting and verdict.removal]:
+            verdicts |= self._decide(freed, tasks, [], older_than=0)
+        # While one slow list was being read, the quick ones before it may have grown too old.
+        if aged := [verdict.obj for verdict in verdicts.values() if not self._gate.is_fresh(verdict)]:
+            verdicts |= self._decide(aged, tasks, [], older_than=_AGEING)
+        return [self._successor(task, verdicts.get(task.verdict.obj.key)) for task in tasks]
 
     def _decide(
         self, objects: Sequence[Object], tasks: Sequence[Task], changed: Sequence[Query[Any]], older_than: float | None
     ) -> dict[str, Verdict]:
         self._planner.forget(changed, older_than)
         verdicts = {verdict.obj.key: verdict for verdict in self._planner.verdicts(objects, self._pipeline)}
-        return verdicts | self._free_circles(tasks, verdicts)
+        return verdicts | self._freed_circles(tasks, verdicts)
 
-    def _free_circles(self, tasks: Sequence[Task], verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
-        """The removals of the objects that only one another still holds."""
+    def _freed_circles(self, tasks: Sequence[Task], verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
+        """Under --wait, the removals of objects that are now in use only by one another. All of them go, or none."""
         freed: dict[str, Verdict] = {}
         for circle in dict.fromkeys(task.following.circle for task in tasks if task.following):
             if len(circle) > 1 and circle <= verdicts.keys():
-                again = list(
-                    self._planner.verdicts([verdicts[key].obj for key in sorted(circle)], self._pipeline, circle)
-                )
-                freed |= {it.obj.key: it for it in again if all(other.removal for other in again)}
+                members = [verdicts[key].obj for key in sorted(circle)]
+                again = list(self._planner.verdicts(members, self._pipeline, circle))
+                if all(verdict.removal for verdict in again):
+                    freed |= {verdict.obj.key: verdict for verdict in again}
         return freed
 
     def _successor(self, task: Task, new: Verdict | None) -> Task | None:
+        """Records the new verdict, and returns what is left to do. `new` is None if the object is gone."""
         old = task.verdict
         self._outcomes.add(new or Verdict(old.obj, old.item))
-        if task.stage is not Stage.EDIT:
-            if new is None or new.obj.terminating_since:
-                self._account_for_dropped_parts(old, new)
-            if new and new.removal:
-                return Task.removing(new)
-            if new and task.following and isinstance(new.finding, InUse) and new.finding.state == "held":
-                if self._gate.dry_run and old.item:  # No user goes in a dry run, so there is nothing to wait for.
-                    self._outcomes.add_removal(old.item, by_us=True)
-                    return None
-                return replace(task, verdict=new, following=replace(task.following, held=new))
-            self._account_for_removal(old, new)
-        elif new and new.removal and not old.removal:
-            self._outcomes.add(new.removal.item.noting("it became due during the pass, so it is left for the next"))
-        if not new:
+        return self._after_edit(old, new) if task.is_edit else self._after_removal(task, new)
+
+    def _after_edit(self, old: Verdict, new: Verdict | None) -> Task | None:
+        """An edit never grows into more than the plan showed. What newly follows is only reported."""
+        if new is None:
             return None
-        for edit in new.edits if task.stage is Stage.EDIT else ():
+        if new.removal and not old.removal:
+            self._outcomes.add(new.removal.item.noting("it became due during the pass, so it is left for the next"))
+        for edit in new.edits:
             if not (edit.invalid or edit in old.edits or self._gate.allows(new, edit)):
                 self._outcomes.add_edit(new.obj, edit, "planned", _NOT_SHOWN)
-        return Task(new, Stage.EDIT) if new.edits else None
+        return _edits_of(new)
 
-    def _account_for_removal(self, old: Verdict, new: Verdict | None) -> None:
-        """Records what became of an object whose planned removal will not be made after all."""
+    def _after_removal(self, task: Task, new: Verdict | None) -> Task | None:
+        old = task.verdict
+        if new is None or new.obj.terminating_since:
+            self._record_deleted_targets(old, new)
+        if new and new.removal:
+            return Task.removing(new)
+        if new and task.following and isinstance(new.finding, InUse) and new.finding.state == "held":
+            return self._still_waiting(task, new)
+        self._record_dropped_removal(old, new)
+        return _edits_of(new) if new else None
+
+    def _still_waiting(self, task: Task, held: Verdict) -> Task | None:
+        assert task.following and task.verdict.item
+        if self._gate.dry_run:  # No referrer goes in a dry run, so the object stays due, as the plan showed it.
+            self._outcomes.add_removal(task.verdict.item, by_us=False)
+            return None
+        return replace(task, verdict=held, following=replace(task.following, held=held))
+
+    def _record_dropped_removal(self, old: Verdict, new: Verdict | None) -> None:
+        """Records why a planned removal is not made, where the new verdict does not say so itself."""
         item = old.item
         assert item
-        if item.state == "held":  # It waited for its users, and went with them or with its Namespace.
+        if item.state == "held":  # Under --wait it was waiting for its referrers, and may have gone with them.
             item = item.with_state("due", "TTLExpired", "")
         if new is None:
-            self._outcomes.add_removal(
-                item.with_state("deleted", item.reason, f"{GONE_ALREADY}, or replaced by a new object"), by_us=False
-            )
+            gone = item.with_state("deleted", item.reason, f"{GONE_ALREADY}, or replaced by a new object")
+            self._outcomes.add_removal(gone, by_us=False)
         elif new.item is None:
             self._outcomes.add(item.with_state("pending", "Changed", "it changed during the pass and has no TTL now"))
         elif new.item.state == "terminating":
-            self._outcomes.add_removal(item.with_state("deleted", item.reason, "its deletion began during this pass"), by_us=False)
+            going = item.with_state("deleted", item.reason, "its deletion began during this pass")
+            self._outcomes.add_removal(going, by_us=False)
 
-    def _account_for_dropped_parts(self, old: Verdict, new: Verdict | None) -> None:
-        """Records as deleted what a teardown no longer lists, if a read confirms it: another pass may list less."""
+    def _record_deleted_targets(self, old: Verdict, new: Verdict | None) -> None:
+        """Records as deleted the targets that a teardown no longer lists, if a read shows that they are.
+
+        The read is needed because another pass may have committed the teardown with fewer targets.
+        """
         listed = set(new.doomed if new else ())
-        parts = [it for it in old.taken_along if it.obj.key not in listed and it.obj.key not in self._outcomes.removed]
+        unlisted = [part for part in old.taken_along if part.obj.key not in listed]
+        parts = [part for part in unlisted if part.obj.key not in self._outcomes.removed]
         answers = self._snapshot.read_all_now([Query.for_object(part.obj, user=part.user) for part in parts])
         for part, found in zip(parts, answers, strict=True):
             if shows_deleted(found, part.obj):
                 self._recorder.record(part.item, by_us=False)
+
+
+def _edits_of(verdict: Verdict) -> Task | None:
+    return Task(verdict, Stage.EDIT) if verdict.edits else None

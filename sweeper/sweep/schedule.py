@@ -1,109 +1,141 @@
-"""Which of the tasks that are ready starts next."""
+"""Chooses which READY task starts next: the earliest stage first, and within a stage the namespaces take turns."""
 
 import heapq
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable
 from itertools import count
+from typing import NamedTuple
 
 from sweeper.model.plan import Stage, Task
+from sweeper.sweep.states import Ticket
 from sweeper.system.clock import Clock
 
-_MOST_HELMS = 4  # Each takes some 25 MiB.
-_SLOW = 3.0  # seconds after which a task no longer keeps the later stages waiting
+_MOST_HELMS = 4  # Each Helm process takes about 25 MiB.
+_SLOW = 3.0  # A task that runs for this many seconds is slow, and the later stages stop waiting for it.
+
+
+class _Place(NamedTuple):
+    """A namespace's place in line. The smallest has the next turn."""
+
+    load: int
+    last_turn: int
+    namespace: str
 
 
 class Turns:
+    """A queue in which namespaces take turns, so that one with many or slow tasks does not delay the others."""
+
     def __init__(self) -> None:
-        self._waiting: dict[str, deque[Task]] = defaultdict(deque)
+        self._tickets: dict[str, deque[Ticket]] = defaultdict(deque)
         self._load: Counter[str] = Counter()
-        """For each namespace, its tasks that are running or were slow. The least loaded has the next turn."""
+        """For each namespace, how many of its tasks are running or were slow."""
         self._slow: set[str] = set()
         self._last_turn: dict[str, int] = {}
-        self._ticks = count()
-        self._line: list[tuple[int, int, str]] = []
-        """A heap. An entry is not removed when its namespace's place changes, but skipped when it comes up."""
+        self._turns = count()
+        self._line: list[_Place] = []
+        """A heap. When a namespace's place changes, the old entry stays, and is skipped when it reaches the top."""
 
     def __bool__(self) -> bool:
-        return bool(self._waiting)
+        return bool(self._tickets)
 
-    def add(self, task: Task, *, first: bool = False) -> None:
-        """`first` puts it before its namespace's other tasks."""
-        namespace = task.verdict.obj.home
-        is_new, tasks = namespace not in self._waiting, self._waiting[namespace]
-        tasks.appendleft(task) if first else tasks.append(task)
+    def add(self, ticket: Ticket, *, first: bool = False) -> None:
+        """`first` puts the task before the others of its namespace."""
+        namespace = ticket.namespace
+        is_new = namespace not in self._tickets
+        if first:
+            self._tickets[namespace].appendleft(ticket)
+        else:
+            self._tickets[namespace].append(ticket)
         if is_new:
-            self._last_turn[namespace] = next(self._ticks)
+            self._last_turn[namespace] = next(self._turns)
             self._line_up(namespace)
 
     def is_next_slow(self) -> bool:
         """Whether the namespace whose turn it is has had a slow task."""
-        return self._next() in self._slow
+        return bool(self._slow) and self._next() in self._slow
 
-    def take(self) -> Task:
+    def take(self) -> Ticket:
         namespace = self._next()
-        task = self._waiting[namespace].popleft()
-        if not self._waiting[namespace]:
-            del self._waiting[namespace]
+        ticket = self._tickets[namespace].popleft()
+        if not self._tickets[namespace]:
+            del self._tickets[namespace]
         self._load[namespace] += 1
-        self._last_turn[namespace] = next(self._ticks)
+        self._last_turn[namespace] = next(self._turns)
         self._line_up(namespace)
-        return task
+        return ticket
 
-    def finish(self, task: Task, *, was_slow: bool) -> None:
-        namespace = task.verdict.obj.home
+    def finish(self, ticket: Ticket, *, was_slow: bool) -> None:
         if was_slow:
-            self._slow.add(namespace)
+            self._slow.add(ticket.namespace)
         else:
-            self._load[namespace] -= 1
-            self._line_up(namespace)
+            self._load[ticket.namespace] -= 1
+            self._line_up(ticket.namespace)
 
     def _next(self) -> str:
-        while self._line[0] != self._place(self._line[0][2]):
+        while self._line[0] != self._place(self._line[0].namespace):
             heapq.heappop(self._line)
-        return self._line[0][2]
+        return self._line[0].namespace
 
-    def _place(self, namespace: str) -> tuple[int, int, str] | None:
-        return (self._load[namespace], self._last_turn[namespace], namespace) if namespace in self._waiting else None
+    def _place(self, namespace: str) -> _Place | None:
+        if namespace not in self._tickets:
+            return None
+        return _Place(self._load[namespace], self._last_turn[namespace], namespace)
 
     def _line_up(self, namespace: str) -> None:
         if place := self._place(namespace):
             heapq.heappush(self._line, place)
 
 
+class _Lane(NamedTuple):
+    """Each stage has a queue of its own for uninstalls, since fewer of those may run at once."""
+
+    stage: Stage
+    uses_helm: bool
+
+    @classmethod
+    def of(cls, task: Task) -> "_Lane":
+        return cls(task.stage, task.stage.is_slow and task.verdict.uninstall is not None)
+
+
 class Schedule:
     def __init__(self, threads: int, clock: Clock, turns: Callable[[], Turns] = Turns) -> None:
-        self.threads, self._clock = threads, clock
-        self.most_helms = min(_MOST_HELMS, max(1, threads - 1))  # One thread stays for quick work.
-        self._queues = {(stage, uses_helm): turns() for stage in Stage for uses_helm in (False, True)}
-        self._running: dict[int, tuple[Task, float]] = {}
-        """By the task's id, with the time at which it started."""
+        self.threads, self._clock, self._new_turns = threads, clock, turns
+        self.most_helms = min(_MOST_HELMS, max(1, threads - 1))  # One thread stays free for quick work.
+        self._queues: dict[_Lane, Turns] = {}
+        """In the order of the stages."""
+        self._running: dict[Ticket, tuple[_Lane, float]] = {}
+        """Each with its lane, and the time at which it started."""
         self._helms = 0
 
-    def add(self, task: Task, *, first: bool = False) -> None:
-        self._queues[_queue_of(task)].add(task, first=first)
+    def add(self, ticket: Ticket, *, first: bool = False) -> None:
+        if (lane := _Lane.of(ticket.task)) not in self._queues:
+            self._queues = dict(sorted([*self._queues.items(), (lane, self._new_turns())]))
+        self._queues[lane].add(ticket, first=first)
 
-    def take(self) -> Task | None:
+    def take(self) -> Ticket | None:
+        """The task to start now, if any may start. Call `finish` when it has stopped running."""
         if len(self._running) >= self.threads:
             return None
         helm_is_free = self._helms < self.most_helms
-        ready = [(queue, turns) for queue, turns in self._queues.items() if turns and (helm_is_free or not queue[1])]
-        if not ready:
+        lanes = [lane for lane, turns in self._queues.items() if turns and (helm_is_free or not lane.uses_helm)]
+        if not lanes:
             return None
         # A namespace that has been slow gives way to the others, even to their later stages.
-        (stage, uses_helm), turns = min(ready, key=lambda it: it[1].is_next_slow())
+        lane = next((lane for lane in lanes if not self._queues[lane].is_next_slow()), lanes[0])
         now = self._clock.monotonic()
-        if stage and any(it.stage < stage and now - since < _SLOW for it, since in self._running.values()):
+        if self._awaits_an_earlier_stage(lane.stage, now):
             return None
-        task = turns.take()
-        self._running[id(task)] = task, now
-        self._helms += uses_helm
-        return task
+        ticket = self._queues[lane].take()
+        self._running[ticket] = lane, now
+        self._helms += lane.uses_helm
+        return ticket
 
-    def finish(self, task: Task) -> None:
-        _, since = self._running.pop(id(task))
-        self._queues[queue := _queue_of(task)].finish(task, was_slow=self._clock.monotonic() - since >= _SLOW)
-        self._helms -= queue[1]
+    def finish(self, ticket: Ticket) -> None:
+        lane, started = self._running.pop(ticket)
+        self._queues[lane].finish(ticket, was_slow=self._clock.monotonic() - started >= _SLOW)
+        self._helms -= lane.uses_helm
 
-
-def _queue_of(task: Task) -> tuple[Stage, bool]:
-    return task.stage, task.stage.is_slow and task.verdict.uninstall is not None
+    def _awaits_an_earlier_stage(self, stage: Stage, now: float) -> bool:
+        if stage is Stage.DELETE:
+            return False
+        return any(lane.stage < stage and now - started < _SLOW for lane, started in self._running.values())

@@ -1,4 +1,4 @@
-"""One pass over a cluster. This puts its parts together, and divides its time between them."""
+"""One pass over a cluster: builds its parts, and divides the timeout between them."""
 
 import math
 from collections.abc import Callable
@@ -22,7 +22,6 @@ from sweeper.notify.delivery import NotifyStep
 from sweeper.notify.routing import Routes, routes
 from sweeper.plan.planner import Planner
 from sweeper.plan.snapshot import Snapshot
-from sweeper.sweep.schedule import Schedule
 from sweeper.system.deadline import GRACE, Deadline
 from sweeper.system.parallel import Workers, within
 from sweeper.writes.events import Events
@@ -32,10 +31,11 @@ from sweeper.writes.report_builder import ReportBuilder
 
 if TYPE_CHECKING:
     from sweeper.backups.save.saving import Backups
+    from sweeper.sweep.schedule import Schedule
 
 T = TypeVar("T")
 
-# The last shares of the timeout.
+# What changes in the last part of the timeout, as shares of the whole.
 _NO_SLOW_START = 0.2  # No teardown or uninstall starts, so that the edits get their turn.
 _NOTICES = 0.15  # Only notices are sent, if the config asks for any.
 _RECORDING = 0.05  # No notice is sent, so that the last one can be recorded.
@@ -76,7 +76,7 @@ class Sweep:
         """Sentences about the plan as a whole, for its report."""
 
     def ask(self, question: Callable[[World], T]) -> T:
-        """Answers from what the plan has read, and reads what more it takes."""
+        """Answers a question about the cluster from the plan's reads, and makes any further reads that it needs."""
         return self._planner.settle(question)
 
     def report(self, *, dry_run: bool, cluster: SweptCluster | None) -> Report:
@@ -84,11 +84,11 @@ class Sweep:
         return replace(report, notices=[*report.notices, *self.notices])
 
     def conclude(self, report: Report) -> Report:
-        """Sees to the backup location, once the pass is over, and adds that to its report."""
+        """Once the pass is over, checks or prunes the backup location, and adds the result to the report."""
         return self._backups.conclude(report, self._options.backup_keep) if self._backups else report
 
     def carry_out(self, senders: Senders) -> None:
-        """Whatever stops it, there is still a report."""
+        """Makes the plan's writes, then sends the notices. It never raises: what stopped it goes into the report."""
         stopped = self.plan.gaps.stopped or self.clock_problem
         try:
             if not stopped:
@@ -103,7 +103,9 @@ class Sweep:
     def new_gate(self, permit: Permit, deadline: Deadline, senders: Senders) -> Gate:
         return Gate(self._api, permit, deadline, senders, dry_run=self._options.dry_run)
 
-    def new_schedule(self) -> Schedule:
+    def new_schedule(self) -> "Schedule":
+        from sweeper.sweep.schedule import Schedule
+
         return Schedule(self._options.concurrency, self._deadline.clock)
 
     def _backups_to(self, store: Store) -> "Backups":
@@ -113,24 +115,24 @@ class Sweep:
         return Backups(store, self.cluster, self._api, self._settings, self._deadline, planned)
 
     def _remove_and_edit(self, senders: Senders) -> None:
-        # Most passes have nothing to write, and are spared these imports.
+        # Most passes have nothing to write, and start faster without these imports.
         from sweeper.sweep.executor import Executor
-        from sweeper.sweep.hook_time import HookTime
         from sweeper.sweep.replanner import Replanner
         from sweeper.sweep.steps.dispatch import Steps
         from sweeper.sweep.steps.recorder import RemovalRecorder
+        from sweeper.sweep.steps.uninstall import HookTime
 
         plan, snapshot, outcomes, config = self.plan, self._snapshot, self.outcomes, self._settings.config
         deadline = self._before_the_last(_NOTICES if config.notify or config.warn_before else 0)
         gate = self.new_gate(plan.permit, deadline, senders)
         events = self._events(gate)
         recorder = RemovalRecorder(snapshot, outcomes, events, self._backups, dry_run=gate.dry_run)
-        # One teardown gets a share of the requests, so that its targets cannot crowd out everything else.
+        # One teardown may use half of the concurrency, so that its targets cannot crowd out everything else.
         workers = Workers(max(1, self._options.concurrency // 2), deadline, math.inf)
         schedule, last_slow_start = self.new_schedule(), self._before_the_last(_NO_SLOW_START)
-        chosen = (task for task in plan.removals if task.verdict.obj.key in plan.doomed)
-        hooks = HookTime(chosen, schedule.most_helms, last_slow_start)
-        steps = Steps(gate, snapshot, outcomes, recorder, events, plan.permit.deletions, workers, hooks)
+        chosen = (task for task in plan.removals if task.verdict.obj.key in plan.to_delete)
+        hook_time = HookTime(chosen, schedule.most_helms, last_slow_start)
+        steps = Steps(gate, snapshot, outcomes, recorder, events, plan.permit.deletions, workers, hook_time)
         replanner = Replanner(self._pipeline, self._planner, snapshot, gate, outcomes, recorder)
         Executor(plan, steps, replanner, gate, outcomes, schedule, deadline, last_slow_start).run()
         if not deadline.remaining:
@@ -146,7 +148,7 @@ class Sweep:
         )
         builder = ReportBuilder(self.plan, self.outcomes)
         within(self._deadline, lambda: notify(builder, self._snapshot.now()), GRACE)
-        self._deadline.check()  # A stop that cut the very last write short leaves the pass incomplete too.
+        self._deadline.check()  # A stop during the very last write makes the pass incomplete too.
 
     def _before_the_last(self, share: float) -> Deadline:
         return self._deadline.sooner(self._deadline.seconds * share)

@@ -1,1 +1,1 @@
-"""The gate that every write passes, the record of what each write did, and Kubernetes Events."""
+"""The gate that every write goes through, the record of what each write did, and Kubernetes Events."""

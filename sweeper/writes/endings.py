@@ -1,4 +1,7 @@
-"""How a step can end, other than done, failed (`WriteFailed`) or held at the last moment (`Finding`)."""
+"""The exceptions by which a write ends without being done.
+
+There are two more in `model`: `WriteFailed`, and a `Finding`, which holds the object at the last moment.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,29 +11,29 @@ from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
 
 TRIES = 5
-"""How often one object may change under a write before the write counts as failed."""
+"""How many times a write may find its object changed before it counts as failed."""
 
 
 class Changed(Exception):
-    """Something is no longer as the decision saw it. Decide again."""
+    """The cluster is no longer as the decision saw it, so the object must be decided again."""
 
     def __init__(
         self, fresh: Object | None = None, *, lookups: Sequence[Query[Any]] = (), repeated: bool = False
     ) -> None:
         self.fresh = fresh
-        """The step's own object as it is now, if the step has read it."""
+        """The object as it is now, if the step has read it already."""
         self.lookups = lookups
-        """What else has changed."""
+        """Other reads whose answers are known to have changed."""
         self.repeated = repeated
-        """The change may be an earlier attempt of this very write, whose reply was lost."""
+        """The write was sent again after a lost reply, so the change may be its own first attempt."""
 
 
 class Gone(Changed):
-    """There is no such object any more."""
+    """The object no longer exists."""
 
 
 class Stale(Exception):
-    """The reads that the write rests on are too old. Read them again."""
+    """The reads behind the decision are too old to write on, and must be made again."""
 
 
 class Deferred(Exception):
@@ -39,17 +42,17 @@ class Deferred(Exception):
     def __init__(self, why: str, *, unfinished: str | None = None) -> None:
         super().__init__(why)
         self.unfinished = unfinished
-        """If this makes the pass incomplete: the sentence for its report."""
+        """If this makes the pass incomplete, the message for its report."""
 
 
 class InDoubt(WriteFailed):
-    """A write failed, and yet it may have taken effect."""
+    """A write got an error or no reply, but the server may have carried it out."""
 
     def __init__(self, reason: str, cause: str, *, may_still_land: bool) -> None:
         super().__init__(reason, f"{cause}; it may have taken effect")
         self.cause = cause
         self.may_still_land = may_still_land
-        """We stopped waiting, but the server may not have, so a read now settles nothing."""
+        """The server may still be working on the write, so a read that shows no change proves nothing."""
 
 
 def kept_changing() -> WriteFailed:

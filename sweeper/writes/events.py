@@ -22,12 +22,12 @@ class Event(NamedTuple):
     reason: str
     message: str
     about: str = ""
-    """What makes it different news from an earlier Event with the same object and reason."""
+    """Tells this Event from others with the same object and reason, such as the deadline in a warning."""
     warning: bool = False
 
     @property
     def name(self) -> str:
-        """The same news has the same name, so the server refuses it a second time."""
+        """The same Event always gets the same name, so the server refuses a duplicate."""
         return "sweeper." + hashlib.sha256(f"{self.obj.uid} {self.reason} {self.about}".encode()).hexdigest()[:24]
 
     @property
@@ -44,7 +44,7 @@ class Events:
             self._gate.post_event(event.namespace, _body(event, self._snapshot.now()))
 
     def post_new(self, events: Sequence[Event], workers: Workers) -> None:
-        """For news that stays true from pass to pass: an Event that the cluster still holds is not written again."""
+        """Posts the Events that the cluster does not have yet. Use it for what every pass would otherwise repeat."""
         if not (self.enabled and events and (resource := self._snapshot.catalog.get("events"))):
             return
         ours = Selector([Requirement(_REASON_LABEL, "In", tuple(sorted({event.reason for event in events})))])
@@ -54,7 +54,7 @@ class Events:
         ]
         self._snapshot.fetch(lists)
         answers = [self._snapshot.readings[query].answer for query in lists]
-        posted = {it.name for answer in answers if not isinstance(answer, Unknown) for it in answer}
+        posted = {event.name for answer in answers if not isinstance(answer, Unknown) for event in answer}
         workers.each(self.post, [event for event in events if event.name not in posted])
 
 

@@ -1,10 +1,20 @@
-"""The only writer. Just before each send it checks the permit, the age of the reads, the clocks and the deadline."""
+"""The gate: every write to the cluster, to Helm or to a webhook goes through it.
+
+Before a write, the gate checks that the permit allows it and that the deletion cap has room. Just before each send,
+and so again after every wait and retry, it checks that:
+
+- the pass has not been stopped
+- the server's clock and this machine's agree
+- writes to that kind in that namespace do not keep timing out
+- the reads behind the decision are at most a minute old
+
+A method's `basis` is the verdict that the write follows from. For a teardown's target, that is the teardown's verdict.
+"""
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from threading import Lock
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -17,21 +27,25 @@ from sweeper.kube.paths import path_of
 from sweeper.kube.reply import Reply
 from sweeper.model.errors import ClusterError, TimedOut, WriteFailed
 from sweeper.model.helm import Uninstalled
-from sweeper.model.objects import Json, Object
+from sweeper.model.objects import Json, Object, field
 from sweeper.model.permit import Permit
 from sweeper.model.resources import Resource
-from sweeper.model.verdict import Deletion, Edit, Uninstall, Verdict
+from sweeper.model.verdict import Deletion, Edit, Finding, Uninstall, Verdict
 from sweeper.plan.tasks import NOT_SHOWN
 from sweeper.system.deadline import Deadline
 from sweeper.system.webhooks import Post
+from sweeper.writes.cap import DeletionCap
 from sweeper.writes.endings import Changed, Deferred, Gone, InDoubt, Stale
 from sweeper.writes.patches import merge_patch
 
 log = logging.getLogger(__name__)
 
 FRESH_FOR = 60.0
-"""Seconds for which a write may rest on a read."""
+"""The greatest age, in seconds, of a read that a write may rely on."""
 _MOST_TIMEOUTS = 3
+
+_Group = tuple[str, str]
+"""A namespace and a kind. A hanging admission webhook usually blocks all writes to such a group."""
 
 
 class Senders(NamedTuple):
@@ -44,6 +58,7 @@ class Senders(NamedTuple):
 
 class Deleted(NamedTuple):
     by_us: bool
+    """False if the object was gone already."""
     terminating: Object | None = None
     """The object, if finalizers keep it and the reply showed it."""
 
@@ -57,13 +72,12 @@ class Gate:
         self._senders = None if dry_run else senders
         self.dry_run = dry_run
         self._stand_in = DryRun(api)
-        self._lock = Lock()
-        self._counted: set[str] = set()
-        """The keys of what has been deleted, or is being deleted."""
-        self._timed_out: dict[tuple[str, str], set[str]] = defaultdict(set)
-        """By namespace and kind, the keys of the objects whose write timed out."""
+        self._cap = DeletionCap(permit.most_deletions, permit.most_per_namespace)
+        self._timed_out: dict[_Group, set[str]] = defaultdict(set)
+        """The keys of the objects whose write timed out."""
 
     def is_fresh(self, verdict: Verdict) -> bool:
+        """Whether the reads behind the verdict are recent enough to write on."""
         return self._clock.monotonic() - verdict.read_at <= FRESH_FOR
 
     def allows(self, verdict: Verdict, edit: Edit) -> bool:
@@ -73,38 +87,51 @@ class Gate:
         return self._permit.deletions.issuperset(keys)
 
     def admit(self, verdict: Verdict) -> None:
-        """Raises what the removal's first write would. To be called before a backup or the first of many writes."""
+        """Checks a whole removal in advance, so that no backup or teardown starts for one that the gate would stop."""
         self._require(self.allows_removing(verdict.doomed))
         self._check(verdict, verdict.obj.key, _group(verdict.obj))
 
     def delete(self, deletion: Deletion, basis: Verdict) -> Deleted:
+        """Deletes or evicts exactly the version that was decided on.
+
+        After `InDoubt`, or a `Changed` that is `repeated`, the object still counts towards the cap: see `uncount`.
+        """
         obj = deletion.obj
-        # Once a DELETE has a body, its query is ignored: dryRun in the URL would really delete.
-        options = {
-            "propagationPolicy": deletion.propagation,
-            "preconditions": {"uid": obj.uid, "resourceVersion": obj.resource_version},
-            **({"dryRun": ["All"]} if self.dry_run else {}),
-        }
-        with self._counting(obj):
-            reply = self._send("DELETE", obj, "", options, basis, deletion.user)
+        self._require(self.allows_removing([obj.key]))
+        self._cap.count(obj)
+        try:
+            reply = self._evict(deletion, basis) if deletion.evict else self._delete(deletion, basis, self.dry_run)
             if reply.gone:
                 return Deleted(by_us=reply.repeated)
             _require_success(reply, "DeleteFailed")
+        except Exception as error:
+            if not (isinstance(error, InDoubt) or (isinstance(error, Changed) and error.repeated)):
+                self._cap.uncount(obj)
+            raise
         return Deleted(True, _object_in(reply, obj) if obj.finalizers else None)
 
-    def uninstall(self, job: Uninstall, basis: Verdict) -> Uninstalled | None:
-        """None if there was no such release."""
-        with self._counting(job.obj):
-            self._check(basis, job.obj.key, group := (job.obj.namespace, "Helm release"))
-            try:
-                return self._senders.uninstall(job, self._deadline) if self._senders else Uninstalled()
-            except TimedOut:
-                if not job.has_hooks:  # A slow hook says nothing about the next release in its namespace.
-                    self._timed_out[group].add(job.obj.key)
-                raise
+    def uninstall(self, uninstall: Uninstall, basis: Verdict) -> Uninstalled | None:
+        """Returns None if there was no such release.
+
+        Helm may fail half way, so after its failure the release still counts towards the cap: see `uncount`.
+        """
+        obj = uninstall.obj
+        self._require(self.allows_removing([obj.key]))
+        self._check(basis, obj.key, group := (obj.namespace, "Helm release"))
+        self._cap.count(obj)
+        try:
+            return self._senders.uninstall(uninstall, self._deadline) if self._senders else Uninstalled()
+        except TimedOut:
+            if not uninstall.has_hooks:  # A slow hook says nothing about the next release in its namespace.
+                self._timed_out[group].add(obj.key)
+            raise
+
+    def uncount(self, obj: Object) -> None:
+        """Frees the object's place under the cap, once a read has shown that its removal in doubt did nothing."""
+        self._cap.uncount(obj)
 
     def edit(self, obj: Object, edits: Sequence[Edit], basis: Verdict) -> Object:
-        """Makes edits of the status, or of the metadata, on the version that `obj` shows. Returns the new one."""
+        """Patches either the status or the metadata, if the object is still at this version. Returns the new one."""
         self._require(all(self.allows(basis, edit) for edit in edits))
         edited = self._patch(obj, merge_patch(obj, edits), basis)
         if not edits[0].status and not self.dry_run:
@@ -113,19 +140,19 @@ class Gate:
         return edited
 
     def patch(self, obj: Object, patch: Json, basis: Verdict | None = None) -> Object:
-        """A write that is part of the object's removal, or that a person asked for by name."""
+        """Sends a patch that is a step of the object's teardown, or that a person asked for by naming the object."""
         self._require(self._permit.by_hand or self.allows_removing([obj.key]))
         return self._patch(obj, patch, basis)
 
     def disarm(self, obj: Object, patch: Json) -> Object:
-        """Takes back the first writes of a removal. That is always allowed, even once the pass has been stopped."""
+        """Takes back the first writes of a teardown. This is the only write that is sent after the pass has stopped."""
         self._require(self.allows_removing([obj.key]))
         path, patch = self._versioned(obj, patch)
         reply = self._api.request("PATCH", _path(obj) + path, patch, deadline=Deadline(FRESH_FOR, self._clock))
         return _patched(reply, obj)
 
     def record_warning(self, verdict: Verdict, edit: Edit, annotations: dict[str, str | None]) -> None:
-        """Notes who has had the warning of `edit`. That is true of any version, however old the reads are."""
+        """Records who has received a warning. That stays true if the object changes, so no version or age is checked."""
         self._require(self.allows(verdict, edit))
         patch = {"metadata": {"uid": verdict.obj.uid, "annotations": annotations}}
         _patched(self._send("PATCH", verdict.obj, self._query(), patch, None), verdict.obj)
@@ -159,7 +186,8 @@ class Gate:
         if not permitted:
             raise Deferred(NOT_SHOWN)
 
-    def _check(self, basis: Verdict | None = None, key: str = "", group: tuple[str, str] = ("", "")) -> None:
+    def _check(self, basis: Verdict | None = None, key: str = "", group: _Group = ("", "")) -> None:
+        """Raises unless a write may be sent at this very moment."""
         self._deadline.check()
         if problem := self._api.clock_problem(basis.time if basis else self._api.now()):
             raise ClusterError(problem)
@@ -169,21 +197,29 @@ class Gate:
         if basis and not self.is_fresh(basis):
             raise Stale
 
-    @contextmanager
-    def _counting(self, obj: Object) -> Iterator[None]:
-        """Around a removal: it must be in the permit, and within its cap."""
-        self._require(self.allows_removing([key := obj.key]))
-        with self._lock:
-            is_new, most = key not in self._counted, self._permit.most_deletions
-            if is_new and most is not None and len(self._counted) >= most:
-                raise Deferred(f"left for a later pass, since this one may delete no more than {most}")
-            self._counted.add(key)
+    def _delete(self, deletion: Deletion, basis: Verdict, dry_run: bool) -> Reply:
+        return self._send("DELETE", deletion.obj, "", _delete_options(deletion, dry_run), basis, deletion.user)
+
+    def _evict(self, deletion: Deletion, basis: Verdict) -> Reply:
+        """Removes a Pod through the Eviction API. Raises a `Finding` that holds the Pod if it may not be evicted."""
+        # An eviction skips the admission policies on DELETE, so a dry run of the DELETE asks them first.
+        trial = self._delete(deletion, basis, dry_run=True)._replace(repeated=False)
+        if trial.gone:
+            return trial
         try:
-            yield
-        except Exception:
-            if is_new:
-                self._counted.discard(key)
-            raise
+            _require_success(trial, "DeleteFailed")
+        except InDoubt as doubt:  # A dry run cannot have taken effect.
+            raise WriteFailed(doubt.reason, doubt.cause) from None
+        pod = deletion.obj
+        eviction = {
+            "apiVersion": "policy/v1",
+            "kind": "Eviction",
+            "metadata": {"namespace": pod.namespace, "name": pod.name},
+            "deleteOptions": _delete_options(deletion, self.dry_run),
+        }
+        reply = self._send("POST", pod, "/eviction" + self._query(), eviction, basis, deletion.user)
+        _hold_if_eviction_is_refused(reply)
+        return reply
 
     def _patch(self, obj: Object, patch: Json, basis: Verdict | None) -> Object:
         reply = self._send("PATCH", obj, *self._versioned(obj, patch), basis)
@@ -192,7 +228,7 @@ class Gate:
         return _patched(reply, msgspec.structs.replace(obj, finalizers=tuple(finalizers or ())))
 
     def _versioned(self, obj: Object, patch: Json) -> tuple[str, Json]:
-        """The rest of the path, and a patch that applies only to the version that `obj` shows."""
+        """Returns the URL's suffix, and the patch with a resourceVersion, so that it fails if the object has changed."""
         metadata = patch.get("metadata", {}) | {"resourceVersion": obj.resource_version}
         return ("/status" if "status" in patch else "") + self._query(), patch | {"metadata": metadata}
 
@@ -202,6 +238,7 @@ class Gate:
     def _send(
         self, method: str, obj: Object, suffix: str, body: Json, basis: Verdict | None, user: str | None = None
     ) -> Reply:
+        """Sends a write to one object. If its server might ignore a dry run, this only asks for the right to write."""
         if self.dry_run and not self._stand_in.is_honoured(obj.resource):
             part = "status" if "status" in body else ""
             return self._stand_in.review(method.lower(), obj.resource, obj.namespace, obj.name, part, user)
@@ -214,7 +251,7 @@ class Gate:
         body: Json,
         basis: Verdict | None,
         key: str,
-        group: tuple[str, str],
+        group: _Group,
         user: str | None = None,
         attempts: int = ATTEMPTS,
     ) -> Reply:
@@ -232,8 +269,27 @@ class Gate:
         return reply
 
 
-def _group(obj: Object) -> tuple[str, str]:
+def _group(obj: Object) -> _Group:
     return obj.home, obj.resource.kind
+
+
+def _delete_options(deletion: Deletion, dry_run: bool) -> Json:
+    # Once a DELETE has a body, its query is ignored: dryRun in the URL would really delete.
+    return {
+        "propagationPolicy": deletion.propagation,
+        "preconditions": {"uid": deletion.obj.uid, "resourceVersion": deletion.obj.resource_version},
+        **({"dryRun": ["All"]} if dry_run else {}),
+    }
+
+
+def _hold_if_eviction_is_refused(reply: Reply) -> None:
+    if reply.refused_by_budget:
+        # The cause names the budget and its numbers. The message is the same for every budget.
+        cause = field(reply.body, "details.causes.message") or reply.message
+        raise Finding("held", "DisruptionBudget", f"its eviction was refused: {cause}")
+    if reply.status == 403 and not reply.in_doubt:
+        needed = "a PodDisruptionBudget selects it, so it must be evicted, which needs the right to create pods/eviction"
+        raise Finding("held", "DisruptionBudget", f"{needed}: {reply.message}")
 
 
 def _patched(reply: Reply, obj: Object) -> Object:
@@ -257,7 +313,7 @@ def _require_success(reply: Reply, reason: str) -> None:
 
 
 def _object_in(reply: Reply, obj: Object) -> Object | None:
-    """None if the reply is a mere Status."""
+    """The object that the reply shows. None if the reply is only a Status."""
     with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
         if (found := decode(obj.resource, reply.data, full=obj.body is not None)).uid == obj.uid:
             return found

@@ -1,4 +1,4 @@
-"""Edits as merge patches, and the test whether an object shows an edit."""
+"""Turns edits into a merge patch, and tells whether an object shows an edit as made."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ from sweeper.model.verdict import Edit
 
 
 def merge_patch(obj: Object, edits: Sequence[Edit]) -> Json:
+    """`edits` is either one edit of the status, or any number of edits of the metadata."""
     if edits[0].status:
         return {"status": edits[0].status}
     metadata: Json = {}
@@ -15,13 +16,13 @@ def merge_patch(obj: Object, edits: Sequence[Edit]) -> Json:
             if values:
                 metadata.setdefault(part, {}).update(values)
         if edit.add_finalizers or edit.remove_finalizers:
-            present = metadata.get("finalizers", obj.finalizers)
-            metadata["finalizers"] = [it for it in (*present, *edit.add_finalizers) if it not in edit.remove_finalizers]
+            finalizers = (*metadata.get("finalizers", obj.finalizers), *edit.add_finalizers)
+            metadata["finalizers"] = [name for name in finalizers if name not in edit.remove_finalizers]
     return {"metadata": metadata}
 
 
 def is_made(edit: Edit, obj: Object | None) -> bool:
-    """`obj` is None if it is gone, which only the loss of a finalizer can cause."""
+    """`obj` is None if the object is gone. The only edit that can make an object go is the removal of a finalizer."""
     if obj is None:
         return bool(edit.remove_finalizers)
     status = field(obj.body, "status") or {}

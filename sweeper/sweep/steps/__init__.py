@@ -1,4 +1,4 @@
-"""The steps that carry out a task. Each writes through the gate, and adds what it did to the outcomes.
+"""The steps that carry out a task. Each one writes through the gate, and adds what it did to the outcomes.
 
-A step returns when it is done. Otherwise it raises `WriteFailed`, a `Finding`, or one of the `endings`.
+A step returns when it is done. Otherwise it raises one of the exceptions that `writes.endings` describes.
 """

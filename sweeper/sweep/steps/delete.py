@@ -1,4 +1,4 @@
-"""Deletes one object."""
+"""Deletes one object: one that has expired itself, or a teardown's target."""
 
 from contextlib import suppress
 
@@ -24,27 +24,28 @@ class DeleteStep:
         if self._save_and_delete(verdict.removal, verdict):
             self._recorder.announce(verdict.removal)
 
-    def delete_part(self, deletion: Deletion, basis: Verdict) -> bool:
-        """Deletes an object for the sake of another's removal, and returns whether this call did it.
+    def delete_target(self, target: Deletion, basis: Verdict) -> bool:
+        """Deletes a teardown's target. Returns False if it was gone already.
 
-        Only a change to its markers bears on that decision, so after any other it is deleted as it is now.
+        If the target has changed, the teardown is decided again only if one of the sweeper's own labels or annotations
+        differs, such as sweeper/keep. After any other change, the new version is deleted.
         """
         for _ in range(TRIES):
-            obj = deletion.obj
+            obj = target.obj
             try:
-                return self._save_and_delete(deletion, basis)
+                return self._save_and_delete(target, basis)
             except Changed as changed:
-                found = [changed.fresh] if changed.fresh else self._recorder.read_again(obj, deletion.user)
+                found = [changed.fresh] if changed.fresh else self._recorder.read_again(obj, target.user)
             if shows_deleted(found, obj):
-                self._recorder.record(deletion.item, by_us=False)
+                self._recorder.record(target.item, by_us=False)
                 return False
             if isinstance(found, Unknown) or found[0].markers != obj.markers:
                 raise Changed(lookups=[Query.for_object(obj)])
-            deletion = replace(deletion, obj=found[0])
+            target = replace(target, obj=found[0])
         raise kept_changing()
 
     def send(self, deletion: Deletion, basis: Verdict) -> Deleted:
-        """Sends the delete, with no backup or record. If the reply is lost, it reads the object to see the result."""
+        """Sends the delete, with no backup and no record. If the result is in doubt, a read of the object settles it."""
         try:
             return self._gate.delete(deletion, basis)
         except Changed as changed:
@@ -54,14 +55,17 @@ class DeleteStep:
             failure: Exception = changed
         except InDoubt as error:
             doubt, failure = error, WriteFailed(error.reason, error.cause)
+        obj = deletion.obj
         found: Answer[Object] = Unknown("Failed", "the pass stopped")
         with suppress(Stopped, ClusterError):
-            found = self._recorder.read_again(deletion.obj, deletion.user)
-        if shows_deleted(found, deletion.obj):
+            found = self._recorder.read_again(obj, deletion.user)
+        if shows_deleted(found, obj):
             return Deleted(by_us=True)
         if isinstance(found, Unknown) or doubt.may_still_land:
-            self._outcomes.removed.add(deletion.obj.key)
+            self._outcomes.removed.add(obj.key)
             raise doubt
+        self._gate.uncount(obj)
+        # If the retries ended because the reads grew too old, the delete gets another try on new reads.
         raise failure if self._gate.is_fresh(basis) else Stale()
 
     def _save_and_delete(self, deletion: Deletion, basis: Verdict) -> bool:

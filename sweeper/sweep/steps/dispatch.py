@@ -1,18 +1,17 @@
-"""Puts the steps together, and picks the one for a task."""
+"""Builds the steps, and picks the right one for a task."""
 
 from collections.abc import Callable, Container
 
 from sweeper.model.errors import WriteFailed
-from sweeper.model.plan import Stage, Task
+from sweeper.model.plan import Task
 from sweeper.model.verdict import Deletion, Finding, Teardown, Uninstall, Verdict
 from sweeper.plan.snapshot import Snapshot
-from sweeper.sweep.hook_time import HookTime
 from sweeper.sweep.steps.commit import CommitStep
 from sweeper.sweep.steps.delete import DeleteStep
 from sweeper.sweep.steps.patch import PatchStep
 from sweeper.sweep.steps.recorder import RemovalRecorder
 from sweeper.sweep.steps.teardown import TeardownStep
-from sweeper.sweep.steps.uninstall import UninstallStep
+from sweeper.sweep.steps.uninstall import HookTime, UninstallStep
 from sweeper.system.parallel import Workers
 from sweeper.writes.events import Events
 from sweeper.writes.gate import Gate
@@ -29,15 +28,13 @@ class Steps:
         events: Events,
         going: Container[str],
         workers: Workers,
-        hooks: HookTime,
+        hook_time: HookTime,
     ) -> None:
         """`going` has the keys of all that the pass may delete, and `workers` delete one teardown's targets."""
         self._outcomes = outcomes
         self._patch = PatchStep(gate, snapshot, outcomes)
-        delete, uninstall = (
-            DeleteStep(gate, outcomes, recorder),
-            UninstallStep(gate, snapshot, outcomes, recorder, hooks),
-        )
+        delete = DeleteStep(gate, outcomes, recorder)
+        uninstall = UninstallStep(gate, snapshot, outcomes, recorder, hook_time)
         commit = CommitStep(gate, snapshot, outcomes, delete, going)
         self._removals: dict[type, Callable[[Verdict], None]] = {
             Deletion: delete,
@@ -46,13 +43,13 @@ class Steps:
         }
 
     def carry_out(self, task: Task) -> None:
-        step = self._patch if task.stage is Stage.EDIT else self._removals[type(task.verdict.removal)]
+        step = self._patch if task.is_edit else self._removals[type(task.verdict.removal)]
         step(task.verdict)
 
     def give_up(self, task: Task, ending: Exception) -> None:
-        """Records why a task was not done."""
+        """Records why a task was not done: it is held, it failed, or it is left for a later pass."""
         verdict, item = task.verdict, task.verdict.item
-        if task.stage is Stage.EDIT or not item:
+        if task.is_edit or not item:
             self._patch.give_up(verdict, ending, self._patch.edits_of(verdict))
         elif isinstance(ending, Finding):
             self._outcomes.add(Verdict(verdict.obj, ending.on(item), ending))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sweeper.model.errors import WriteFailed
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
+from sweeper.model.report import ChangeState
 from sweeper.model.verdict import Edit, Verdict
 from sweeper.plan.snapshot import Snapshot
 from sweeper.writes.endings import Changed, Deferred
@@ -19,8 +20,9 @@ class PatchStep:
 
     def __call__(self, verdict: Verdict) -> None:
         obj, edits = verdict.obj, self.edits_of(verdict)
-        # The status goes first: finalizers without a recorded evaluation trigger nothing.
-        for group in filter(None, ([it for it in edits if it.status], [it for it in edits if not it.status])):
+        of_status, of_metadata = [edit for edit in edits if edit.status], [edit for edit in edits if not edit.status]
+        # The status goes first. That alone disarms a ConditionalTTL, even if its finalizers then fail to come off.
+        for group in filter(None, (of_status, of_metadata)):
             try:
                 with self._outcomes.awaiting(*(change(obj, edit, "planned") for edit in group)):
                     obj = self._gate.edit(obj, group, verdict)
@@ -30,27 +32,26 @@ class PatchStep:
                     self._record_if_made(obj, group)
                 raise
             except (WriteFailed, Deferred) as error:
-                self.give_up(verdict, error, edits[edits.index(group[0]) :] if group[0].status else group)
+                self.give_up(verdict, error, edits if group is of_status else of_metadata)
                 return
 
     def edits_of(self, verdict: Verdict) -> list[Edit]:
-        """Its edits that this pass makes here. A warning is recorded where it is delivered."""
-        edits = (it for it in verdict.edits if not it.invalid and not it.warning and self._gate.allows(verdict, it))
-        return sorted(edits, key=lambda edit: not edit.status)
+        """The permitted edits, the status first. A warning is not among them: `notify` records it once it is sent."""
+        edits = (edit for edit in verdict.edits if not edit.invalid and not edit.warning)
+        return sorted((edit for edit in edits if self._gate.allows(verdict, edit)), key=lambda edit: not edit.status)
 
     def give_up(self, verdict: Verdict, error: Exception, edits: Sequence[Edit]) -> None:
+        state: ChangeState = "planned" if isinstance(error, Deferred) else "failed"
         for edit in edits:
-            self._outcomes.add_edit(
-                verdict.obj, edit, "planned" if isinstance(error, Deferred) else "failed", str(error)
-            )
+            self._outcomes.add_edit(verdict.obj, edit, state, str(error))
 
     def _record(self, obj: Object, edits: Sequence[Edit]) -> None:
         for edit in edits:
             self._outcomes.add_edit(obj, edit, "planned" if self._gate.dry_run else "applied")
 
     def _record_if_made(self, obj: Object, edits: Sequence[Edit]) -> None:
-        """When the reply to a patch is lost, its repeat meets a conflict or no object, though the edits are made."""
+        """After a lost reply, the repeated patch fails even if the first one worked. A read shows which edits it made."""
         found = self._snapshot.read_now(Query.for_object(obj, full=obj.body is not None))
         if not isinstance(found, Unknown):
-            fresh = next((it for it in found if it.uid == obj.uid), None)
+            fresh = next((current for current in found if current.uid == obj.uid), None)
             self._record(obj, [edit for edit in edits if is_made(edit, fresh)])

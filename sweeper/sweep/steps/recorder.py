@@ -29,12 +29,12 @@ class RemovalRecorder:
         self._backups = None if dry_run else backups
 
     def read_again(self, obj: Object, user: str | None = None) -> Answer[Object]:
-        """Reads the object afresh: whole if a backup will need it, so that what is decided on is what is saved."""
+        """Reads the object now. With backups it reads the whole object, so that the version decided on is the one saved."""
         full = obj.body is not None or self._backups is not None
         return self._snapshot.read_now(Query.for_object(obj, full=full, user=user))
 
     def back_up(self, removal: Removal) -> Item:
-        """Saves the very version that was decided on. Returns the item, with the backup's path."""
+        """Saves the version that was decided on, or raises `Changed`. Returns the item with the backup's path."""
         obj = removal.obj
         if not self._backups:
             return removal.item
@@ -44,7 +44,7 @@ class RemovalRecorder:
             self._outcomes.backups[obj.key, obj.resource_version] = self._backups.save(removal, obj)
         return replace(removal.item, backup=self._outcomes.backups[obj.key, obj.resource_version])
 
-    def record(self, item: Item, *, by_us: bool = True) -> None:
+    def record(self, item: Item, *, by_us: bool) -> None:
         """Records that the object is deleted, or in a dry run would be."""
         if not self._dry_run:
             item = item.with_state("deleted", item.reason, item.message if by_us else GONE_ALREADY)
@@ -59,7 +59,7 @@ class RemovalRecorder:
             log.info("deleted %s (uid %s, ttl %s, expired %s, source %s)", *details, extra={"fields": fields})
 
     def announce(self, removal: Removal) -> None:
-        """Leaves the Event for an object that went by its own TTL."""
+        """Posts the Event for an object that was deleted because its own TTL expired."""
         if not self._events.enabled:
             return
         item = removal.item
@@ -79,4 +79,6 @@ class RemovalRecorder:
 
 def shows_deleted(found: Answer[Object], obj: Object) -> bool:
     """Whether a fresh read of `obj` shows it gone, replaced or terminating."""
-    return not isinstance(found, Unknown) and all(it.uid != obj.uid or it.terminating_since for it in found)
+    if isinstance(found, Unknown):
+        return False
+    return all(current.uid != obj.uid or current.terminating_since for current in found)

@@ -1,25 +1,55 @@
 """Uninstalls one Helm release."""
 
-from contextlib import suppress
+import math
+from collections.abc import Iterable
+
+from msgspec.structs import replace
 
 from sweeper.model.errors import ClusterError, Stopped, TimedOut, WriteFailed
 from sweeper.model.helm import Uninstalled
 from sweeper.model.lookup import Seen, Unknown
+from sweeper.model.plan import Stage, Task
 from sweeper.model.verdict import Uninstall, Verdict
 from sweeper.plan.snapshot import Snapshot
-from sweeper.sweep.hook_time import HookTime
 from sweeper.sweep.steps.recorder import RemovalRecorder
+from sweeper.system.deadline import Deadline
 from sweeper.writes.endings import Changed
 from sweeper.writes.gate import Gate
 from sweeper.writes.outcomes import Outcomes
 
+_SHORTEST_SHARE = 10.0  # In this many seconds, Helm can start a hook and a quick hook can finish.
+
+
+class HookTime:
+    """Once one delete hook has timed out, shares the pass's time between the releases whose hooks have yet to start."""
+
+    def __init__(self, tasks: Iterable[Task], at_once: int, last_start: Deadline) -> None:
+        """`at_once` is how many uninstalls can run together."""
+        uninstalls = (task.verdict.uninstall for task in tasks if task.stage is Stage.RUN_HOOKS)
+        self._not_started = {uninstall.obj.key for uninstall in uninstalls if uninstall}
+        self._at_once, self._last_start = at_once, last_start
+        self._a_hook_timed_out = False
+
+    def note_timeout(self, uninstall: Uninstall) -> None:
+        self._a_hook_timed_out |= uninstall.has_hooks
+
+    def capped(self, uninstall: Uninstall) -> Uninstall:
+        """Caps the uninstall's timeout at an equal share of the time that is left. A slower hook is left running."""
+        is_first_try = uninstall.obj.key in self._not_started
+        self._not_started.discard(uninstall.obj.key)
+        if not (is_first_try and self._a_hook_timed_out and self._not_started):
+            return uninstall
+        later_rounds = math.ceil(len(self._not_started) / self._at_once)
+        share = max(_SHORTEST_SHARE, math.floor(self._last_start.remaining / (later_rounds + 1)))
+        return replace(uninstall, timeout=share, is_rationed=True) if share < uninstall.timeout else uninstall
+
 
 class UninstallStep:
     def __init__(
-        self, gate: Gate, snapshot: Snapshot, outcomes: Outcomes, recorder: RemovalRecorder, hooks: HookTime
+        self, gate: Gate, snapshot: Snapshot, outcomes: Outcomes, recorder: RemovalRecorder, hook_time: HookTime
     ) -> None:
         self._gate, self._snapshot, self._outcomes, self._recorder = gate, snapshot, outcomes, recorder
-        self._hooks = hooks
+        self._hook_time = hook_time
 
     def __call__(self, verdict: Verdict) -> None:
         assert isinstance(verdict.removal, Uninstall)
@@ -27,38 +57,43 @@ class UninstallStep:
         if self.uninstall(verdict.removal, verdict):
             self._recorder.announce(verdict.removal)
 
-    def uninstall(self, job: Uninstall, basis: Verdict) -> bool:
-        """Returns whether this call did it."""
+    def uninstall(self, release: Uninstall, basis: Verdict) -> bool:
+        """Returns False if the release was gone already."""
+        query = release.revisions.query
         try:
-            item = self._recorder.back_up(job)
-        except Changed:  # In a teardown the task's object is not this Secret, so name the lookup to repeat.
-            raise Changed(lookups=[job.revisions.query]) from None
-        # Helm takes no precondition, so this look at the revisions stands in for one.
-        revisions = self._snapshot.read_now(job.revisions.query)
+            item = self._recorder.back_up(release)
+        except Changed:  # In a teardown, the task's own object is the ConditionalTTL, so say what else to read again.
+            raise Changed(lookups=[query]) from None
+        # Helm takes no precondition, so check just before it starts that the revisions are those that were decided on.
+        revisions = self._snapshot.read_now(query)
         if isinstance(revisions, Unknown):
             raise WriteFailed("HelmUninstallFailed", revisions.message)
-        if revisions and Seen.of(job.revisions.query, revisions) != job.revisions:
-            raise Changed(lookups=[job.revisions.query])
+        if revisions and Seen.of(query, revisions) != release.revisions:
+            raise Changed(lookups=[query])
         with self._outcomes.awaiting(item):
-            done = self._in_its_turn(job, basis) if revisions else None
+            done = self._run_helm(release, basis) if revisions else None
             self._recorder.record(item.noting(done.remark) if isinstance(done, Uninstalled) else item, by_us=bool(done))
         return bool(done)
 
-    def _in_its_turn(self, job: Uninstall, basis: Verdict) -> Uninstalled | None:
+    def _run_helm(self, release: Uninstall, basis: Verdict) -> Uninstalled | None:
         try:
-            return self._gate.uninstall(self._hooks.turn_of(job), basis)
+            return self._gate.uninstall(self._hook_time.capped(release), basis)
         except TimedOut:
-            self._hooks.note_timeout(job)
-            self._outcomes.half_removed.add(job.obj.key)
+            self._hook_time.note_timeout(release)
+            self._outcomes.half_removed.add(release.obj.key)
             raise
         except WriteFailed:
-            if self._may_have_begun(job):
-                self._outcomes.half_removed.add(job.obj.key)
+            if self._may_have_begun(release):
+                self._outcomes.half_removed.add(release.obj.key)
+            else:
+                self._gate.uncount(release.obj)
             raise
 
-    def _may_have_begun(self, job: Uninstall) -> bool:
-        """Helm writes to the release's record before it runs a hook or deletes anything."""
-        with suppress(Stopped, ClusterError):
-            revisions = self._snapshot.read_now(job.revisions.query)
-            return isinstance(revisions, Unknown) or Seen.of(job.revisions.query, revisions) != job.revisions
-        return True
+    def _may_have_begun(self, release: Uninstall) -> bool:
+        """Helm updates the release's Secret before it runs a hook or deletes anything, so look for that update."""
+        query = release.revisions.query
+        try:
+            revisions = self._snapshot.read_now(query)
+        except (Stopped, ClusterError):
+            return True
+        return isinstance(revisions, Unknown) or Seen.of(query, revisions) != release.revisions
