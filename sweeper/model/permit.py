@@ -29,6 +29,8 @@ class Permit(msgspec.Struct, frozen=True):
     most_per_namespace: int | None = None
     by_hand: bool = False
     """A person named the objects, as for `extend` and `restore`, so any object may be created or patched."""
+    origin: str = "the plan"
+    """What messages call the plan that this permit was taken from."""
 
     @classmethod
     def shown_in(cls, plan: Report) -> "Permit":

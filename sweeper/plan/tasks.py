@@ -13,7 +13,6 @@ from sweeper.model.text import counted, some
 from sweeper.model.verdict import Deletion, Teardown, Verdict
 from sweeper.plan.followers import as_tasks
 
-NOT_SHOWN = "left, since the plan did not show all that would go"
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
@@ -169,12 +168,18 @@ def _permitted(
         if name := min(namespaces & refused.keys(), default=None):
             left += _noted([task], f"left, since more is due in {name} than --max-deletions-per-namespace allows")
         elif approval is not None and not approval.deletions.issuperset(task.counted_keys):
-            left += [] if task.following else _noted([task], NOT_SHOWN)  # A follower simply stays held.
+            if not task.following:  # Such an object simply stays held.
+                left += _noted([task], _not_listed(task, approval))
         elif obstacles := [other for other in task.after if other.obj.key not in permitted and not other.is_begun]:
             left.append(left_waiting(task, obstacles[0]))
         else:
             permitted[task.verdict.obj.key] = task
     return list(permitted.values()), left
+
+
+def _not_listed(task: Task, approval: Permit) -> str:
+    missing = "all that would be deleted with it" if task.verdict.obj.key in approval.deletions else "it"
+    return f"left, since {approval.origin} does not list {missing}"
 
 
 def _batch(removals: list[Task], size: int | None) -> list[Task]:

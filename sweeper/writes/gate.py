@@ -15,7 +15,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import msgspec
 
@@ -31,12 +31,13 @@ from sweeper.model.objects import Json, Object, field
 from sweeper.model.permit import Permit
 from sweeper.model.resources import Resource
 from sweeper.model.verdict import Deletion, Edit, Finding, Uninstall, Verdict
-from sweeper.plan.tasks import NOT_SHOWN
 from sweeper.system.deadline import Deadline
-from sweeper.system.webhooks import Post
 from sweeper.writes.cap import DeletionCap
 from sweeper.writes.endings import Changed, Deferred, Gone, InDoubt, Stale
 from sweeper.writes.patches import merge_patch
+
+if TYPE_CHECKING:
+    from sweeper.system.webhooks import Post
 
 log = logging.getLogger(__name__)
 
@@ -52,8 +53,8 @@ class Senders(NamedTuple):
     """The writes that do not go to the API server."""
 
     uninstall: Callable[[Uninstall, Deadline], Uninstalled | None]
-    to_sink: Callable[[str, Post], None]
-    to_webhook: Callable[[Notify, Post], None]
+    to_sink: Callable[[str, "Post"], None]
+    to_webhook: Callable[[Notify, "Post"], None]
 
 
 class Deleted(NamedTuple):
@@ -171,20 +172,20 @@ class Gate:
             with suppress(Exception):
                 self._request("POST", path, event, None, name, (namespace, "Event"), attempts=1)
 
-    def send_to_sink(self, obj: Object, url: str, post: Post) -> None:
+    def send_to_sink(self, obj: Object, url: str, post: "Post") -> None:
         self._require(self.allows_removing([obj.key]))
         self._check()
         if self._senders:
             self._senders.to_sink(url, post)
 
-    def send_to_webhook(self, receiver: Notify, post: Post) -> None:
+    def send_to_webhook(self, receiver: Notify, post: "Post") -> None:
         self._check()
         if self._senders:
             self._senders.to_webhook(receiver, post)
 
     def _require(self, permitted: bool) -> None:
         if not permitted:
-            raise Deferred(NOT_SHOWN)
+            raise Deferred("left, since the plan did not show all that would go")
 
     def _check(self, basis: Verdict | None = None, key: str = "", group: _Group = ("", "")) -> None:
         """Raises unless a write may be sent at this very moment."""
