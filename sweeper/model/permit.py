@@ -15,7 +15,7 @@ from sweeper.model.verdict import Edit, Verdict
 _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:?\d\d:?\d\dZ", re.ASCII)
 
 # These only record when a mark or a warning was written. A plan that shows the mark or the warning allows them too.
-_TIMESTAMPS = ("sweeper/marked-at", "sweeper/warned-at")
+_TIMESTAMPS = (keys.MARKED_AT, keys.WARNED_AT)
 
 EditKey = tuple[str, frozenset[tuple[str, str, str | None]]]
 """Identifies an edit: its object's key, and each value that it writes, such as ("label", "team", "shop")."""

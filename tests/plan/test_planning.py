@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -11,6 +12,8 @@ from sweeper import cel
 from sweeper.model.plan import Gaps, Limits
 from sweeper.plan.tasks import make_plan
 from sweeper.sweep.schedule import Turns
+from sweeper.sweep.states import State, Ticket
+from sweeper.sweep.sweep import Sweep
 from tests.decide.test_verdicts import CREATED, made, verdicts
 from tests.harness.kube import EXPIRED, TTL
 from tests.harness.objects import target
@@ -23,10 +26,10 @@ def test_namespaces_take_turns_and_keep_their_order(namespaces):
     due = [replace(made("leases", f"o{n:02}", {TTL: "1h"}), namespace=it) for n, it in enumerate(namespaces)]
     turns, served = Turns(), Counter()
     for task in make_plan(CREATED, verdicts(due), Limits(), Gaps()).removals:
-        turns.add(task)
+        turns.add(Ticket(task, State.READY))
     while turns:
-        obj = (task := turns.take()).verdict.obj
-        turns.finish(task, was_slow=False)
+        obj = (ticket := turns.take()).task.verdict.obj
+        turns.finish(ticket, was_slow=False)
         assert obj is next(it for it in due if it.namespace == obj.namespace)
         assert served[obj.namespace] == min(served[it.namespace] for it in due)
         served[obj.namespace] += 1
@@ -80,3 +83,42 @@ def test_hooks_that_never_end_leave_each_release_in_their_namespace_a_turn(tmp_p
         trial.scene.release(trial.scene.homes[0], hooked=True)
     assert trial.round(Weather(broken="hooks", flags={"timeout": 600})) == []
     assert len(trial.processes[0].uninstalls) == 33
+
+
+class Erring(Weather):
+    """The server answers 500 to each delete of the first Lease that the pass tries."""
+
+    first = None
+
+    def fault(self, method, address):
+        if method == "DELETE":
+            self.first = self.first or address
+        return Fault(status=500, arrives=False) if (method, address) == ("DELETE", self.first) else Fault()
+
+
+def test_a_delete_in_doubt_that_a_read_shows_undone_gives_its_room_to_the_next(tmp_path):
+    trial = Trial(0, tmp_path)
+    for _ in range(3):
+        trial.scene.add("Lease", goes=True, ttl=EXPIRED)
+    trial.round(Erring(flags={"batch": 1}))
+    assert sorted(item["state"] for item in trial.processes[0].report["items"]) == ["deleted", "due", "failed"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_of_two_passes_at_once_exactly_one_has_deleted_each_object_itself(seed, tmp_path):
+    outcomes = []
+
+    class Watched(Sweep):
+        def carry_out(self, senders):
+            outcomes.append(self.outcomes)
+            super().carry_out(senders)
+
+    scene = (trial := Trial(seed, tmp_path, Watched)).scene
+    for _ in range(4):
+        scene.add("Lease", goes=True, ttl=EXPIRED)
+        app = scene.add("ConfigMap", goes=True)
+        scene.teardown(app.namespace, target("app", name=app.name), goes=True)
+    assert trial.round(Weather(seed=f"{seed} a"), Weather(seed=f"{seed} b")) == []
+    first, second = outcomes
+    assert first.removed & second.removed, "the passes met"
+    assert len(first.deleted_by_us) + len(second.deleted_by_us) == len(first.deleted_by_us | second.deleted_by_us) == 12
