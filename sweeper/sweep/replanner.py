@@ -57,7 +57,7 @@ class Replanner:
 
     @property
     def is_slow(self) -> bool:
-        """Whether lists take so long that, after reading for many namespaces, the first reads would be too old again."""
+        """Whether lists are so slow that the first would be too old again by the time all namespaces are read."""
         return bool(self._snapshot.slow_lists)
 
     def reread(self, task: Task, cause: Changed | Stale) -> Reread:
@@ -75,7 +75,7 @@ class Replanner:
         return Reread(task, current, [*changed.lookups, *targets], is_stale=isinstance(cause, Stale))
 
     def replan(self, rereads: Sequence[Reread]) -> list[Task | None]:
-        """For each task, the one that takes its place, or None if nothing is left to do. Not for two threads at once."""
+        """For each task, the one that takes its place, or None if nothing is left to do. One thread at a time."""
         tasks = [reread.task for reread in rereads]
         objects = [reread.obj for reread in rereads if reread.obj]
         changed = [query for reread in rereads for query in reread.lookups]

@@ -146,14 +146,14 @@ class Gate:
         return self._patch(obj, patch, basis)
 
     def disarm(self, obj: Object, patch: Json) -> Object:
-        """Takes back the first writes of a teardown. This is the only write that is sent after the pass has stopped."""
+        """Takes back the first writes of a teardown. No other write is sent once the pass has been stopped."""
         self._require(self.allows_removing([obj.key]))
         path, patch = self._versioned(obj, patch)
         reply = self._api.request("PATCH", _path(obj) + path, patch, deadline=Deadline(FRESH_FOR, self._clock))
         return _patched(reply, obj)
 
     def record_warning(self, verdict: Verdict, edit: Edit, annotations: dict[str, str | None]) -> None:
-        """Records who has received a warning. That stays true if the object changes, so no version or age is checked."""
+        """Records who has received a warning. That stays true if the object changes, so it names no version."""
         self._require(self.allows(verdict, edit))
         patch = {"metadata": {"uid": verdict.obj.uid, "annotations": annotations}}
         _patched(self._send("PATCH", verdict.obj, self._query(), patch, None), verdict.obj)
@@ -289,7 +289,9 @@ def _hold_if_eviction_is_refused(reply: Reply) -> None:
         cause = field(reply.body, "details.causes.message") or reply.message
         raise Finding("held", "DisruptionBudget", f"its eviction was refused: {cause}")
     if reply.status == 403 and not reply.in_doubt:
-        needed = "a PodDisruptionBudget selects it, so it must be evicted, which needs the right to create pods/eviction"
+        needed = (
+            "a PodDisruptionBudget selects it, so it must be evicted, which needs the right to create pods/eviction"
+        )
         raise Finding("held", "DisruptionBudget", f"{needed}: {reply.message}")
 
 

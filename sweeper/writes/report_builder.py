@@ -92,7 +92,7 @@ class ReportBuilder:
         return sorted(items.values(), key=lambda item: item.order)
 
     def _with_hints_about_waiting(self, items: list[Item]) -> tuple[list[Item], list[str]]:
-        """Adds a remark to each item that is in use only by objects being deleted, and a notice that suggests --wait."""
+        """Adds a remark to each item that only objects being deleted still use, and a notice that suggests --wait."""
         in_use = {key: verdict.finding for key, verdict in self.verdicts.items() if isinstance(verdict.finding, InUse)}
         if not in_use:
             return items, []

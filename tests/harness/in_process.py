@@ -34,7 +34,9 @@ class InProcess:
 
     def __init__(self, context, wire_for, clock, scope, config=None, *, timeout=600, qps=None, sweep=Sweep, **flags):
         self.deadline, self._scope, self._config, self._sweep = Deadline(timeout, clock), scope, config or {}, sweep
-        self._limits = {name: flags.pop(name, None) for name in ("batch", "max_deletions", "max_deletions_per_namespace")}
+        self._limits = {
+            name: flags.pop(name, None) for name in ("batch", "max_deletions", "max_deletions_per_namespace")
+        }
         self._limits["wait"] = timedelta(seconds=flags.pop("wait", 0)) or None
         self._options = Options(**flags)
         self._api = Api(context, wire_for(self.deadline), self.deadline, self._options.concurrency, qps)

@@ -105,7 +105,10 @@ def test_a_namespace_stays_refused_after_the_rest_was_approved(plan):
 
 def test_nothing_deletes_a_refused_namespace_but_other_cluster_scoped_objects_have_no_limit(plan):
     owner, *roles = (manifest("ClusterRole", name, EXPIRED, namespace=None) for name in ("owner", "r1", "r2"))
-    spaces = manifest("Namespace", "due", EXPIRED, namespace=None), manifest("Namespace", "owned", owners=[owner], namespace=None)
+    spaces = (
+        manifest("Namespace", "due", EXPIRED, namespace=None),
+        manifest("Namespace", "owned", owners=[owner], namespace=None),
+    )
     made = plan(owner, *roles, *spaces, *leases(due=1, owned=2), max_deletions_per_namespace=1)
     assert deleted(made) == ["r1", "r2"]
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from sweeper.kube.api import Api
 from sweeper.kube.kubeconfig import Context
+from sweeper.kube.manifest_kinds import catalog_for
 from sweeper.kube.reply import Reply
 from sweeper.model.errors import ClusterError, Stopped, TimedOut, WriteFailed
 from sweeper.model.helm import Uninstalled
@@ -18,7 +19,6 @@ from sweeper.model.objects import Object
 from sweeper.model.permit import Permit
 from sweeper.model.resources import Resource
 from sweeper.model.verdict import Deletion, Edit, Finding, Teardown, Uninstall, Verdict
-from sweeper.kube.manifest_kinds import catalog_for
 from sweeper.system.clock import Clock
 from sweeper.system.deadline import Deadline
 from sweeper.writes.endings import Changed, Deferred, Gone, InDoubt, Stale
@@ -30,7 +30,9 @@ LABEL = Edit("label", "team=shop", labels={"team": "shop"})
 
 
 def status(code, message="no", retry_after=0, **details):
-    return Reply(code, json.dumps({"kind": "Status", "message": message, "details": details}).encode(), False, retry_after)
+    return Reply(
+        code, json.dumps({"kind": "Status", "message": message, "details": details}).encode(), False, retry_after
+    )
 
 
 OK, CONFLICT, FORBIDDEN, NOT_FOUND = status(200), status(409), status(403), status(404, name="a")
@@ -350,7 +352,7 @@ def test_three_uninstalls_that_time_out_stop_the_fourth_unless_hooks_were_slow(h
 def test_the_cap_stops_the_first_delete_too_many():
     bench = Bench(A, B, C, most_deletions=2)
     bench.delete(A), bench.delete(B)
-    with pytest.raises(Deferred, match="no more than 2$"):
+    with pytest.raises(Deferred, match=r"no more than 2$"):
         bench.delete(C)
     assert len(bench.sent) == 2
 
@@ -487,7 +489,11 @@ def test_an_eviction_follows_a_dry_run_of_the_delete_and_has_its_preconditions()
 
 @pytest.mark.parametrize(
     ("replies", "ending", "reason"),
-    [([FORBIDDEN], WriteFailed, "Forbidden"), ([NO_REPLY], WriteFailed, "DeleteFailed"), ([LOST, CONFLICT], Changed, None)],
+    [
+        ([FORBIDDEN], WriteFailed, "Forbidden"),
+        ([NO_REPLY], WriteFailed, "DeleteFailed"),
+        ([LOST, CONFLICT], Changed, None),
+    ],
 )
 def test_a_pod_whose_dry_run_fails_is_neither_evicted_nor_in_doubt(replies, ending, reason):
     bench = Bench(POD, B, most_deletions=1)

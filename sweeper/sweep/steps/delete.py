@@ -45,7 +45,7 @@ class DeleteStep:
         raise kept_changing()
 
     def send(self, deletion: Deletion, basis: Verdict) -> Deleted:
-        """Sends the delete, with no backup and no record. If the result is in doubt, a read of the object settles it."""
+        """Sends the delete, with no backup and no record. If the result is in doubt, a read settles it."""
         try:
             return self._gate.delete(deletion, basis)
         except Changed as changed:

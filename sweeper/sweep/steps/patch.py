@@ -50,7 +50,7 @@ class PatchStep:
             self._outcomes.add_edit(obj, edit, "planned" if self._gate.dry_run else "applied")
 
     def _record_if_made(self, obj: Object, edits: Sequence[Edit]) -> None:
-        """After a lost reply, the repeated patch fails even if the first one worked. A read shows which edits it made."""
+        """After a lost reply, the repeated patch fails even if the first one worked. A read shows if it did."""
         found = self._snapshot.read_now(Query.for_object(obj, full=obj.body is not None))
         if not isinstance(found, Unknown):
             fresh = next((current for current in found if current.uid == obj.uid), None)

@@ -9,7 +9,6 @@ from sweeper.backups.save.saving import Backups
 from sweeper.model.lookup import Answer, Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.report import Item
-from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Removal, Teardown
 from sweeper.plan.snapshot import Snapshot
 from sweeper.writes.endings import Changed
@@ -29,7 +28,7 @@ class RemovalRecorder:
         self._backups = None if dry_run else backups
 
     def read_again(self, obj: Object, user: str | None = None) -> Answer[Object]:
-        """Reads the object now. With backups it reads the whole object, so that the version decided on is the one saved."""
+        """Reads the object now. With backups it reads the body too, so that the version decided on can be saved."""
         full = obj.body is not None or self._backups is not None
         return self._snapshot.read_now(Query.for_object(obj, full=full, user=user))
 
@@ -54,18 +53,14 @@ class RemovalRecorder:
 
     def log(self, item: Item) -> None:
         if not self._dry_run:
-            details = (item, item.uid, item.ttl, item.expires_at and rfc3339(item.expires_at), item.source)
             fields = item.with_state("deleted", item.reason, item.message)
-            log.info("deleted %s (uid %s, ttl %s, expired %s, source %s)", *details, extra={"fields": fields})
+            log.info("deleted %s (uid %s): %s", item, item.uid, item.why_expired, extra={"fields": fields})
 
     def announce(self, removal: Removal) -> None:
         """Posts the Event for an object that was deleted because its own TTL expired."""
-        if not self._events.enabled:
-            return
-        item = removal.item
-        expired = f" at {rfc3339(item.expires_at)}" if item.expires_at else ""
-        message = f"Deleted {item}: its TTL {item.ttl} ({item.source}) expired{expired}"
-        self._events.post(Event(removal.obj, "TTLExpired", message))
+        if self._events.enabled:
+            item = removal.item
+            self._events.post(Event(removal.obj, "TTLExpired", f"Deleted {item}: {item.why_expired}"))
 
     def _whole(self, obj: Object, user: str | None) -> Object:
         if isinstance(found := self.read_again(obj, user), Unknown):
