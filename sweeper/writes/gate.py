@@ -290,7 +290,7 @@ def _hold_if_eviction_is_refused(reply: Reply) -> None:
         raise Finding("held", "DisruptionBudget", f"its eviction was refused: {cause}")
     if reply.status == 403 and not reply.in_doubt:
         needed = (
-            "a PodDisruptionBudget selects it, so it must be evicted, which needs the right to create pods/eviction"
+            "a PodDisruptionBudget selects it, and evicting it needs the right to create pods/eviction"
         )
         raise Finding("held", "DisruptionBudget", f"{needed}: {reply.message}")
 
