@@ -153,7 +153,7 @@ class Gate:
         return _patched(reply, obj)
 
     def record_warning(self, verdict: Verdict, edit: Edit, annotations: dict[str, str | None]) -> None:
-        """Records who has received a warning. That stays true if the object changes, so it names no version."""
+        """Records who has received a warning. That stays true if the object changes, so no version is named."""
         self._require(self.allows(verdict, edit))
         patch = {"metadata": {"uid": verdict.obj.uid, "annotations": annotations}}
         _patched(self._send("PATCH", verdict.obj, self._query(), patch, None), verdict.obj)
@@ -229,7 +229,7 @@ class Gate:
         return _patched(reply, msgspec.structs.replace(obj, finalizers=tuple(finalizers or ())))
 
     def _versioned(self, obj: Object, patch: Json) -> tuple[str, Json]:
-        """Returns the URL's suffix, and the patch with a resourceVersion, so that it fails if the object has changed."""
+        """The URL's suffix, and the patch with a resourceVersion, so that it fails if the object has changed."""
         metadata = patch.get("metadata", {}) | {"resourceVersion": obj.resource_version}
         return ("/status" if "status" in patch else "") + self._query(), patch | {"metadata": metadata}
 
@@ -289,9 +289,7 @@ def _hold_if_eviction_is_refused(reply: Reply) -> None:
         cause = field(reply.body, "details.causes.message") or reply.message
         raise Finding("held", "DisruptionBudget", f"its eviction was refused: {cause}")
     if reply.status == 403 and not reply.in_doubt:
-        needed = (
-            "a PodDisruptionBudget selects it, and evicting it needs the right to create pods/eviction"
-        )
+        needed = "a PodDisruptionBudget selects it, and evicting it needs the right to create pods/eviction"
         raise Finding("held", "DisruptionBudget", f"{needed}: {reply.message}")
 
 
