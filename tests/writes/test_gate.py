@@ -1,6 +1,7 @@
 """The gate alone, with no cluster: it sends through the real client to a server that answers from a script."""
 
 import json
+import logging
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 from typing import NamedTuple
@@ -68,15 +69,17 @@ class Bench:
     def __init__(self, *verdicts, dry_run=False, **permit):
         self.clock, self.replies, self.sent, self.elsewhere = ManualClock(), [], [], []
         self.helm_failure = None
-        self.deadline = Deadline(3600, self.clock)
+        whole_pass = Deadline(3600, self.clock)
+        self.deadline = whole_pass.sooner(600)
         context = Context(name="test", namespace="default", cluster={"server": "https://test.invalid"}, user={})
-        api = Api(context, self, self.deadline, 1, None)
+        api = Api(context, self, whole_pass, 1, None)
         api.request("GET", "/version")  # so that it knows the server's time
         self.sent.clear()
         deletions = frozenset(verdict.obj.key for verdict in verdicts if verdict.removal)
         edits = Permit.showing((verdict, edit) for verdict in verdicts for edit in verdict.edits)
         senders = Senders(self._helm, self._post, self._post)
-        self.gate = Gate(api, Permit(deletions, edits, **permit), self.deadline, senders, dry_run=dry_run)
+        options = {"dry_run": True} if dry_run else {}
+        self.gate = Gate(api, Permit(deletions, edits, **permit), self.deadline, senders, **options)
 
     def delete(self, verdict, *replies):
         self.replies += replies
@@ -193,6 +196,30 @@ def test_a_patch_whose_reply_shows_no_object_still_returns_its_finalizers(metada
     assert bench.gate.patch(verdict.obj, {"metadata": metadata}).finalizers == finalizers
 
 
+def test_an_edit_of_the_finalizers_keeps_those_of_others():
+    edit = Edit("addFinalizer", "ours", add_finalizers=("ours",))
+    bench = Bench(verdict := replace(due(finalizers=("theirs",)), edits=(edit,)))
+    bench.gate.edit(verdict.obj, [edit], verdict)
+    assert bench.sent[0].body["metadata"]["finalizers"] == ["theirs", "ours"]
+
+
+@pytest.mark.parametrize("body", [None, {}])
+def test_a_patched_object_has_its_body_if_it_was_read_with_one(body):
+    (bench := Bench(A)).replies.append(showing(A))
+    assert (bench.gate.patch(replace(A.obj, body=body), {"status": {}}).body is None) == (body is None)
+
+
+def test_only_a_real_edit_of_the_metadata_is_logged(caplog):
+    of_status = Edit("status", "NotExpired", status={"conditions": []})
+    verdict = replace(A, edits=(LABEL, of_status))
+    with caplog.at_level(logging.INFO):
+        Bench(verdict, dry_run=True).gate.edit(A.obj, [LABEL], verdict)
+        Bench(verdict).gate.edit(A.obj, [of_status], verdict)
+        Bench(verdict).gate.edit(A.obj, [LABEL], verdict)
+    logged = [(record.message, record.fields) for record in caplog.records]
+    assert logged == [("changed ConfigMap shop/a: label team=shop", {"uid": "uid-a"})]
+
+
 def test_a_warning_is_recorded_on_any_version_however_old_the_reads_are():
     bench = Bench(A)
     bench.clock.time += 600
@@ -226,6 +253,14 @@ def test_an_event_is_tried_once_and_never_raises():
     bench.deadline.interrupt("stopped")
     bench.gate.post_event("shop", event)
     assert bench.sent == [("POST", "/api/v1/namespaces/shop/events", event, None)]
+
+
+def test_events_are_given_up_in_a_namespace_where_three_timed_out():
+    bench = Bench()
+    bench.replies += [NO_REPLY] * 3
+    for number, namespace in enumerate(["shop"] * 4 + ["web"]):
+        bench.gate.post_event(namespace, {"metadata": {"name": f"event-{number}"}})
+    assert [request.body["metadata"]["name"] for request in bench.sent] == ["event-0", "event-1", "event-2", "event-4"]
 
 
 # The permit
@@ -295,6 +330,17 @@ def test_nothing_is_written_after_a_stop(write):
     assert not bench.sent and not bench.elsewhere
 
 
+@each({"delete": ON_A_VERDICT["delete"], "create": UNBOUND["create"]})
+def test_the_wait_before_a_retry_ends_at_the_gates_own_deadline(write):
+    bench = Bench(A, by_hand=True)
+    bench.clock.time += bench.deadline.remaining - 5
+    bench.replies.append(status(429, retry_after=30))
+    verdict = replace(A, read_at=bench.clock.time)
+    with pytest.raises(Stopped):
+        write(bench.gate, verdict)
+    assert bench.clock.time - verdict.read_at == 5
+
+
 def test_a_teardown_is_disarmed_even_after_a_stop():
     bench = Bench(A)
     bench.deadline.interrupt("stopped by SIGTERM")
@@ -344,6 +390,15 @@ def test_three_uninstalls_that_time_out_stop_the_fourth_unless_hooks_were_slow(h
     for verdict, expected in zip(releases, [TimedOut, TimedOut, TimedOut, fourth], strict=True):
         with pytest.raises(expected):
             bench.gate.uninstall(verdict.removal, verdict)
+
+
+def test_an_uninstall_that_timed_out_is_not_repeated():
+    bench = Bench(verdict := release())
+    bench.helm_failure = TimedOut("HelmUninstallFailed", "slow")
+    with pytest.raises(TimedOut):
+        bench.gate.uninstall(verdict.removal, verdict)
+    with pytest.raises(Deferred, match="writes to a Helm release in shop keep timing out"):
+        bench.gate.uninstall(verdict.removal, verdict)
 
 
 # The cap
@@ -467,7 +522,7 @@ def test_how_a_patch_ends(write, replies, ending, fields):
 def test_a_delete_returns_the_object_that_finalizers_keep_and_no_other():
     bench = Bench(verdict := due(finalizers=("wait",)))
     assert bench.delete(verdict, showing(verdict)).terminating.resource_version == "8"
-    for reply in (showing(verdict, uid="other"), Reply(200, b"<html>")):
+    for reply in (showing(verdict, uid="other"), Reply(200, b"<html>"), Reply(200, b'{"metadata": {"name": "\xff"}}')):
         assert bench.delete(verdict, reply).terminating is None
 
 
@@ -510,7 +565,7 @@ def test_a_pod_that_the_dry_run_finds_gone_was_not_deleted_by_us():
 
 @pytest.mark.parametrize(
     ("reply", "words"),
-    [(OVER_BUDGET, "web needs 2 pods"), (TWO_BUDGETS, "more than one"), (FORBIDDEN, "create pods/eviction")],
+    [(OVER_BUDGET, "refused: web needs 2 pods"), (TWO_BUDGETS, "more than one"), (FORBIDDEN, "create pods/eviction")],
 )
 def test_a_refused_eviction_holds_the_pod_is_not_retried_and_frees_its_place(reply, words):
     bench = Bench(POD, B, most_deletions=1)
