@@ -1,33 +1,27 @@
-"""Runs many seeds of the simulation."""
+"""Simulates a generated case and a hand-written scene for each seed."""
 
-import logging
-import sys
-import traceback
-from tempfile import TemporaryDirectory
+from functools import partial
 
 import click
 
+from tests.generated.search import Violation, problems_of, run_seeds, seed_options, try_seed
+from tests.generated.strategies import cases
+from tests.simulation.generated_trial import simulate
 from tests.simulation.trial import Trial
 
 
 @click.command(help=__doc__)
-@click.option("--seeds", type=click.IntRange(1), default=1000, show_default=True, help="How many to run.")
-@click.option("--first", default=0, show_default=True, help="The seed to start with.")
-@click.option("--trace", is_flag=True, help="Print every request and edit.")
+@seed_options(default=1000)
+@click.option("--trace", is_flag=True, help="Print every request, and do not shrink a case that fails.")
 def main(seeds, first, trace):
-    logging.disable()
-    failed = []
-    for seed in range(first, first + seeds):
-        with TemporaryDirectory(prefix="sweeper-simulation-") as folder:
-            try:
-                problems = Trial(seed, folder, trace=click.echo if trace else None).problems()
-            except Exception:  # One seed must not end a long run.
-                problems = [traceback.format_exc(-3)[-1500:]]
-        if problems:
-            failed.append(seed)
-            click.echo(f"seed {seed}: " + "\n  ".join(problems[:3]))
-    click.echo(f"{seeds - len(failed)} of {seeds} seeds passed" + (f"; failed: {failed}" if failed else ""))
-    sys.exit(bool(failed))
+    echo = click.echo if trace else None
+
+    def run(seed):
+        try_seed(partial(simulate, trace=echo), cases(changing=True), seed, shrink=not trace)
+        if problems := problems_of(lambda _, folder: Trial(seed, folder, trace=echo).problems(), None):
+            raise Violation("the hand-written scene", problems)
+
+    run_seeds(run, seeds, first)
 
 
 main()

@@ -8,17 +8,16 @@ from queue import Empty
 
 from greenlet import getcurrent, greenlet
 
-from sweeper.system.clock import Clock
-
 START = datetime(2027, 1, 1, tzinfo=UTC)
 
 
 class Timeline:
-    def __init__(self):
-        self.time, self._events, self._order, self._main = 0.0, [], itertools.count(), getcurrent()
+    def __init__(self, start=START):
+        self.start, self.time = start, 0.0
+        self._events, self._order, self._main = [], itertools.count(), getcurrent()
 
     def now(self):
-        return START + timedelta(seconds=self.time)
+        return self.start + timedelta(seconds=self.time)
 
     def after(self, seconds, action):
         heapq.heappush(self._events, (self.time + seconds, next(self._order), action))
@@ -41,13 +40,18 @@ class Timeline:
         self._main.switch()
 
 
-class ProcessClock(Clock):
-    """The clock of one process. Once that has ended or is killed, none of its threads runs again."""
+def running():
+    """Return the process whose thread is running."""
+    return getcurrent().process
+
+
+class ProcessClock:
+    """Stands in for the product's Clock. Once its process has ended or is killed, none of its threads runs again."""
 
     tick = 1.0
 
-    def __init__(self, timeline):
-        self.timeline, self.alive, self._threads = timeline, True, []
+    def __init__(self, timeline, process):
+        self.timeline, self.alive, self._process, self._threads = timeline, True, process, []
 
     def monotonic(self):
         return self.timeline.time
@@ -60,8 +64,9 @@ class ProcessClock(Clock):
         self.timeline.suspend()
 
     def start(self, work):
-        self._threads.append(self.timeline.thread(work))
-        self.wake(self._threads[-1])
+        self._threads.append(thread := self.timeline.thread(work))
+        thread.process = self._process
+        self.wake(thread)
 
     def queue(self):
         return _Queue(self)

@@ -1,40 +1,19 @@
-"""One `sweeper run` or `sweeper restore` in simulated time: its way to the server, to Helm and to its receivers."""
+"""One sweeper process in simulated time: its way to the server, to Helm, to its receivers and to its user."""
 
-import base64
-import gzip
+import io
 import json
+import signal
 from email.utils import format_datetime
-from functools import partial
-from types import SimpleNamespace
 from typing import NamedTuple
 
-import msgspec
-
-from sweeper.backups.choice import Choice
-from sweeper.backups.index import Bodies, Index
-from sweeper.backups.restore.destination import Destination
-from sweeper.backups.restore.recreation import Recreation
-from sweeper.backups.restore.restore import restore
-from sweeper.kube.api import Api
-from sweeper.kube.cluster import Cluster
-from sweeper.kube.kubeconfig import Context
-from sweeper.kube.reply import Reply
-from sweeper.model.errors import ClusterError, Stopped, TimedOut, WriteFailed
-from sweeper.model.helm import Uninstalled
-from sweeper.model.permit import Permit
-from sweeper.model.report import Report
-from sweeper.model.scope import Scope
-from sweeper.system.deadline import Deadline
-from sweeper.writes.gate import Gate, Senders
-from tests.harness.in_process import InProcess, result_of
+from tests.generated import adapter
+from tests.generated.oracle.objects import Object
 from tests.simulation.clock import ProcessClock
-from tests.simulation.server import Address, address_of, is_dry_run
-
-_CONTEXT = Context(name="simulated", namespace="default", cluster={"server": "https://simulated.invalid"}, user={})
+from tests.simulation.server import Address, address_of, is_delete, is_dry_run
 
 
 class Write(NamedTuple):
-    """One that the server accepted."""
+    """A patch or a delete that the server accepted. An eviction and an uninstall count as a DELETE."""
 
     method: str
     before: dict
@@ -45,61 +24,68 @@ class Write(NamedTuple):
 
 
 class Process:
-    def __init__(self, timeline, server, scene, weather, backups, sweep, trace):
-        """`backups` is a store, or None."""
-        self._timeline, self._server, self._scene, self._trace = timeline, server, scene, trace
-        self.weather, self.clock = weather, ProcessClock(timeline)
-        self.writes, self.posts, self.shown = [], [], []
+    def __init__(self, cluster, weather, script):
+        """`script` is called with the process, and calls `run` for each command."""
+        self._cluster, self._timeline, self._server = cluster, cluster.timeline, cluster.server
+        self.weather, self.flags, self.clock = weather, {}, ProcessClock(cluster.timeline, self)
+        self.has_terminal, self.signal_handlers, self.stdout = weather.approval == "prompt", {}, io.StringIO()
+        self.writes, self.posts = [], []
+        self.shown = []
+        """The plans that it made or was given. The last is the one that it carried out."""
+        self.uninstalls = {}
+        """When Helm was started, by the UID of the release's record."""
+        self.warned = {}
+        """When a receiver or an Event first warned of an object, by UID."""
+        self.dumps_at_deletes = []
+        """The cluster as each of its deletes found it, if the cluster `keeps_dumps`."""
         self.met_conflict = False
-        self.uninstalls = set()
-        """The UIDs of the releases on which Helm was started."""
-        self.report = None
-        """None if it was killed, or ended before it had a plan."""
+        self.code = self.report = None
+        """The exit code and the JSON output. Both are None if it was killed."""
         self._in_flight = 0
-        self._backups, flags = backups, weather.flags | {"backups": backups}
-        scope = Scope(shard=weather.shard)
-        # By default a kind that cannot be searched for dependents holds nothing, so under faults only this protects.
-        config = scene.config | ({"protect": {"along": "strict"}} if weather.fault_rate or weather.slow else {})
-        self._start = partial(InProcess, _CONTEXT, lambda _: self, self.clock, scope, config, sweep=sweep, **flags)
-        self.clock.start(self._main)
+        self.clock.start(lambda: self._main(script))
 
     @property
     def is_over(self):
         return not self.clock.alive and not self._in_flight
 
-    def _main(self):
+    @property
+    def deletes(self):
+        """When it sent each delete that was accepted, or began each uninstall, by UID."""
+        accepted = (write for write in self.writes if write.method == "DELETE")
+        return {write.before["metadata"]["uid"]: write.sent for write in accepted} | self.uninstalls
+
+    def _main(self, script):
         try:
-            self._run()
-        except (ClusterError, Stopped):
-            pass
+            script(self)
         finally:
             self.clock.alive = False
 
-    def _run(self):
-        weather, run = self.weather, self._start()
-        if weather.stop_at:
-            self._timeline.after(weather.stop_at, lambda: run.deadline.interrupt("stopped by SIGTERM"))
-        sweep = run.plan()
-        self.shown.append(shown := result_of(sweep, dry_run=True))
-        if weather.approval:
-            with run.deadline.paused():
-                self.clock.sleep(weather.thinking)
-            saved = Permit.shown_in(msgspec.json.decode(shown.out, type=Report))
-            sweep = run.plan(saved if weather.approval == "saved" else sweep.plan.as_shown)
-            self.shown.append(result_of(sweep, dry_run=True))
-        sweep.carry_out(Senders(self._uninstall, partial(self._post, "sink"), self._post_to_receiver))
-        self.report = result_of(sweep, dry_run="dry_run" in weather.flags).report
+    def run(self, words):
+        self.code, self.report, self.stdout = None, None, io.StringIO()
+        if self.weather.stop_at and words[0] == "run":
+            self._timeline.after(
+                self.weather.stop_at, lambda: self.signal_handlers[signal.SIGTERM](signal.SIGTERM, None)
+            )
+        self.code = adapter.run_command(words)
+        assert "did not foresee" not in self.stdout.getvalue(), self.stdout.getvalue()
+        if "--output=json" in words:
+            self.report = json.loads(self.stdout.getvalue())
 
-    def session(self):
-        return SimpleNamespace(authority=lambda: None)
+    def confirm(self, plan):
+        self.shown.append(plan)
+        self.clock.sleep(self.weather.thinking)
+        return True
 
-    def send(self, session, method, path, headers, data, seconds, most_bytes):
-        address, sent, answers = address_of(path)[0], self._timeline.time, self.clock.queue()
-        fault, latency = self.weather.fault(method, address), self.weather.latency()
+    def request(self, method, path, body, seconds):
+        """Return the fields of the reply, after at most `seconds`."""
+        address, sent = address_of(path)[0], self._timeline.time
+        if self.weather.instant:
+            return self._reply(self._serve(method, path, address, body, sent))
+        fault, latency, answers = self.weather.fault(method, address), self.weather.latency(), []
 
         def arrive():
             self._in_flight -= 1
-            answers.put(self._serve(method, path, address, data and msgspec.json.decode(data), sent))
+            answers.append(self._serve(method, path, address, body, sent))
 
         # A write arrives even if the client has stopped waiting for it, but the server gives up after a minute.
         if fault.arrives and fault.delay < 60:
@@ -107,75 +93,71 @@ class Process:
             self._timeline.after(fault.delay + latency, arrive)
         self.clock.sleep(min(fault.delay + 2 * latency, seconds))
         if fault.delay + 2 * latency > seconds:
-            return Reply(0, b"no reply in time", timed_out=True)
+            return {"status": 0, "data": b"no reply in time", "timed_out": True}
         if fault.status is not None:
-            return Reply(fault.status, b"a fault", retry_after=fault.retry_after)
-        return Reply(*answers.get(), date=format_datetime(self._timeline.now(), usegmt=True))
+            return {"status": fault.status, "data": b"a fault", "retry_after": fault.retry_after}
+        return self._reply(answers[0])
+
+    def _reply(self, response):
+        return response._asdict() | {"date": format_datetime(self._timeline.now(), usegmt=True)}
 
     def _serve(self, method, path, address, body, sent):
-        is_write = method in ("PATCH", "DELETE")
-        if is_write and (obj := self._server.get(address)):
-            self._scene.races.pop((method, obj["metadata"]["uid"]), lambda: None)()
-        for thing in self._scene.restless if (method, address.plural) == ("GET", "configmaps") else ():
-            self._scene.touch(thing)
+        verb = "DELETE" if is_delete(method, address) else method
+        is_write = verb in ("PATCH", "DELETE")
+        self._cluster.interfere(verb, address, self._server.get(address) if is_write else None)
+        if verb == "DELETE":
+            self._note_dump()
         before, inside = is_write and self._server.get(address), ()
-        if method == "DELETE" and address.plural == "namespaces":
-            stored = (obj["metadata"] for kind in self._server.objects.values() for obj in kind.values())
-            inside = tuple(
-                it["uid"] for it in stored if it.get("namespace") == address.name and "deletionTimestamp" not in it
-            )
-        response = self._server.handle(method, path, body)
-        if self._trace:
-            self._trace(
-                f"{self._timeline.time:9.3f} {self.weather.seed:8} {method} {path} {response.status} {body or ''}"
-            )
+        if verb == "DELETE" and address.plural == "namespaces":
+            contents = (obj for obj in map(Object, self._server.all()) if obj.namespace == address.name)
+            inside = tuple(obj.uid for obj in contents if not obj.is_terminating)
+        response = self._server.handle(method, path, body, self._cluster.role)
+        if trace := self._cluster.trace:
+            trace(f"{self._timeline.time:9.3f} {self.weather.seed:8} {method} {path} {response.status} {body or ''}")
         self.met_conflict |= is_write and response.status == 409
-        if is_write and response.status == 200 and not is_dry_run(method, path, body):
-            self._accept(Write(method, before, body, sent, inside))
+        if is_write and response.status < 300 and not is_dry_run(method, path, body):
+            self._accept(Write(verb, before, body, sent, inside))
+        if address.plural == "events" and response.status == 201 and body["reason"] == "ExpiringSoon":
+            self.warned.setdefault(body["involvedObject"]["uid"], sent)
         return response
+
+    def _note_dump(self):
+        if self._cluster.keeps_dumps:
+            self.dumps_at_deletes.append(self._cluster.dump())
 
     def _accept(self, write):
         self.writes.append(write)
         if len(self.writes) == self.weather.kill_at_write:
             self.clock.alive = False
 
-    def _uninstall(self, job, deadline):
-        address, sent = Address("secrets", job.obj.namespace, job.obj.name), self._timeline.time
-        path = f"/api/v1/namespaces/{address.namespace}/secrets/{address.name}"
-        stored = self._server.handle("PATCH", path, {"metadata": {"labels": {"status": "uninstalling"}}})
-        if stored.status != 200:
-            return None
-        self.uninstalls.add(job.obj.uid)
-        stuck = job.has_hooks and self.weather.broken == "hooks"
-        self.clock.sleep(min(job.timeout if stuck else 1, deadline.remaining))
-        if stuck or not deadline.remaining:
-            raise TimedOut("HelmUninstallFailed", "it did not finish; it may have taken effect")
-        record = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(stored.json()["data"]["release"]))))
-        self._server.delete(
-            Address("configmaps", address.namespace, json.loads(record["manifest"])["metadata"]["name"])
-        )
+    def uninstall(self, namespace, record_name, seconds):
+        """Do what `helm uninstall` does. Return whether the release existed, or raise TimeoutError."""
+        address, sent = Address("secrets", namespace, record_name), self._timeline.time
+        if not self._server.get(address):
+            return False
+        record = Object(self._server.patch(address, {"metadata": {"labels": {"status": "uninstalling"}}})[1])
+        self.uninstalls.setdefault(record.uid, sent)
+        needed = float("inf") if record.release["hooks"] and self.weather.broken == "hooks" else 1
+        self.clock.sleep(min(needed, seconds))
+        if needed >= seconds:
+            raise TimeoutError
+        for manifest in record.manifests:
+            metadata = manifest["metadata"]
+            if "helm.sh/resource-policy" not in metadata.get("annotations", ()):
+                path = self._cluster.kube.path(manifest["kind"], metadata["name"], metadata.get("namespace", namespace))
+                self._server.handle("DELETE", path, role=self._cluster.role)
         if self._server.delete(address)[0] == 200:
-            self._accept(Write("DELETE", stored.json(), {}, sent))
-        return Uninstalled()
+            self._accept(Write("DELETE", record.body, {}, sent))
+        return True
 
-    def _post_to_receiver(self, entry, post):
-        self._post("receiver" if entry.url_from_env == "FIRST" else "other", entry.url_from_env, post)
-
-    def _post(self, breakage, where, post):
-        fails = self.weather.broken == breakage or self.weather.dice.random() < self.weather.fault_rate
+    def post(self, url, event_type, data):
+        """Return whether the receiver took the CloudEvent."""
+        receiver = url.rpartition("/")[2]
+        is_broken = receiver == {"sink": "sink", "receiver": "FIRST"}.get(self.weather.broken)
+        fails = is_broken or self.weather.dice.random() < self.weather.fault_rate
         self.clock.sleep(10 if fails else 0.3)
-        if fails:
-            raise WriteFailed("EventDeliveryFailed", "no reply within 10s")
-        self.posts.append((where, post.headers["ce-type"], json.loads(post.body)))
-
-
-class Restore(Process):
-    """Restores all that the backups hold. Its report is a list of what became of each object."""
-
-    def _run(self):
-        api = Api(_CONTEXT, self, deadline := Deadline(600, self.clock), 16, None)
-        chosen = Choice((), ()).chosen(Index(self._backups, api.workers).backups(), "backups")
-        (bodies := Bodies()).fetch(self._backups, chosen, api.workers)
-        gate = Gate(api, Permit(by_hand=True), deadline)
-        destination = Destination(Cluster(api, self.clock), gate, deadline, sends_nothing=False)
-        self.report = list(restore(chosen, Recreation(chosen, bodies, destination), api.workers))
+        if not fails:
+            self.posts.append((receiver, event_type, data))
+            if event_type == "sweeper.warning":
+                self.warned.setdefault(data["uid"], self._timeline.time)
+        return not fails

@@ -3,9 +3,19 @@
 import zlib
 from collections import Counter
 
-from tests.faults.checks import admits_a_delete
+from tests.generated.laws import admits_a_delete
+from tests.generated.oracle.objects import Object
 
-_LARGEST_TEARDOWN = 3
+_LARGEST_TEARDOWN = 4
+
+
+def kept_by_any_pass(process, live, *, alone):
+    """Run the checks that need to know nothing about the cluster."""
+    yield from (*only_what_was_shown(process), *within_its_limits(process), *a_dry_run_does_nothing(process))
+    if process.report:
+        yield from report_is_true(process, live)
+        if alone and process.report["outcome"] == "complete":
+            yield from nothing_left_armed(process, live)
 
 
 def nothing_deleted_on_a_doubt(scene, process, live):
@@ -22,13 +32,13 @@ def users_went_first(scene, process, gone):
     for write in (it for it in process.writes if it.method == "DELETE"):
         thing = scene.things[write.before["metadata"]["uid"]]
         for user in thing.users:
-            together = user in thing.circle and "wait" in process.weather.flags
+            together = user in thing.circle and "wait" in process.flags
             if not together and (user.uid not in gone or write.sent < gone[user.uid][0]):
                 yield f"{thing} was deleted while {user} used it"
 
 
 def a_dry_run_does_nothing(process):
-    if "dry_run" in process.weather.flags and (done := [*process.writes, *process.posts, *process.uninstalls]):
+    if "dry_run" in process.flags and (done := [*process.writes, *process.posts, *process.uninstalls]):
         yield f"a dry run did this: {done[0]}"
 
 
@@ -48,14 +58,14 @@ def nothing_left_armed(process, live):
 
 
 def only_what_was_shown(process):
-    for plan in (it.report for it in process.shown):
+    for plan in process.shown:
         due = {item["uid"]: item for item in plan["items"] if item["state"] == "due"}
         for write in process.writes:
             metadata = write.before["metadata"]
             shown = " ".join(it["message"] for it in plan["changes"] if it["uid"] == metadata["uid"])
             if metadata["uid"] not in due and (write.method == "DELETE" or not _is_in(shown, write.body)):
                 yield f"{write.method} {metadata['name']} {write.body} was not in the plan"
-    own_plan = process.shown[-1].report["items"] if process.shown else ()
+    own_plan = process.shown[-1]["items"] if process.shown else ()
     slow = {it["uid"] for it in own_plan if it["state"] == "due" and it["source"] in ("conditionalttl", "helm")}
     for write in process.writes:
         if slow.intersection(write.namespace_contents):
@@ -63,16 +73,21 @@ def only_what_was_shown(process):
 
 
 def within_its_limits(process):
-    deleted, weather = _deleted(process) | process.uninstalls, process.weather
-    if len(deleted) > weather.flags.get("max_deletions", len(deleted)):
-        yield f"{len(deleted)} objects were deleted under --max-deletions {weather.flags['max_deletions']}"
-    if deleted and process.shown[-1].report["outcome"] == "refused":
+    deleted, flags = process.deletes, process.flags
+    if len(deleted) > flags.get("max_deletions", len(deleted)):
+        yield f"{len(deleted)} objects were deleted under --max-deletions {flags['max_deletions']}"
+    if deleted and process.shown[-1]["outcome"] == "refused" and "max_deletions_per_namespace" not in flags:
         yield "a plan that was refused still deleted"
-    if len(deleted) >= weather.flags.get("batch", len(deleted)) + _LARGEST_TEARDOWN:
-        yield f"{len(deleted)} objects were deleted under --batch {weather.flags['batch']}"
-    for metadata in (write.before["metadata"] for write in process.writes):
-        if zlib.crc32(metadata.get("namespace", metadata["name"]).encode()) % weather.shard[1] != weather.shard[0]:
-            yield f"{metadata['name']} is in another shard"
+    if len(deleted) >= flags.get("batch", len(deleted)) + _LARGEST_TEARDOWN:
+        yield f"{len(deleted)} objects were deleted under --batch {flags['batch']}"
+    homes = Counter(Object(write.before).home for write in process.writes if write.method == "DELETE")
+    for namespace, count in homes.items():
+        if namespace and count > flags.get("max_deletions_per_namespace", count):
+            yield f"{count} objects were deleted in {namespace}, which is more than the limit for a namespace"
+    index, shards = flags.get("shard", (0, 1))
+    for obj in (Object(write.before) for write in process.writes):
+        if zlib.crc32(obj.home.encode()) % shards != index:
+            yield f"{obj} is in another shard"
 
 
 def report_is_true(process, live):

@@ -1,7 +1,5 @@
-"""One seed's cluster, what others do to it, and what must become of each object. No part of `decide` is asked."""
+"""A hand-written cluster: its objects, what others do to them, and what must become of each."""
 
-import base64
-import gzip
 import itertools
 import json
 import math
@@ -9,6 +7,7 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from tests.generated.building import helm_record
 from tests.harness.kube import EXPIRED
 
 LAST_MINUTE = 60.5
@@ -21,7 +20,7 @@ RECEIVERS = ("FIRST", "SECOND")
 
 
 @dataclass(eq=False)
-class Thing:
+class Expected:
     kind: str
     namespace: str
     name: str
@@ -33,9 +32,9 @@ class Thing:
     passes: float = 1
     """How many passes it takes to go, since others have to go first."""
     passes_with_wait: int = 1
-    users: Sequence["Thing"] = ()
+    users: Sequence["Expected"] = ()
     """These must be gone before its delete is sent, unless they are in its circle and the pass has --wait."""
-    circle: Sequence["Thing"] = ()
+    circle: Sequence["Expected"] = ()
     ends_marked: bool | None = None
     """Whether it has a rule's mark once the passes have settled, if that matters."""
     audience: Sequence[str] = RECEIVERS[:1]
@@ -68,7 +67,7 @@ class Scene:
         self.races = {}
         """What they do just before the first such write to an object."""
         self.restless = []
-        """Things that change before each read of their kind."""
+        """Objects that change before each read of their kind."""
         self._numbers = itertools.count()
         self.homes = [self.namespace(goes=False) for _ in range(2)]
 
@@ -79,6 +78,13 @@ class Scene:
             for thing in list(self.things.values())[known:]:
                 thing.feature = feature.__name__
 
+    def interfere(self, method, address, obj):
+        """Do what others do just before the server sees this request of the sweeper."""
+        if obj:
+            self.races.pop((method, obj["metadata"]["uid"]), lambda: None)()
+        for thing in self.restless if (method, address.plural) == ("GET", "configmaps") else ():
+            self.touch(thing)
+
     def namespace(self, *, goes, **more):
         name = f"{self.prefix}-{next(self._numbers)}"
         return self.add("Namespace", "", goes=goes, name=name, ttl=EXPIRED if goes else None, **more).name
@@ -87,12 +93,12 @@ class Scene:
         namespace = self.dice.choice(self.homes) if namespace is None else namespace
         made = self.kube.within(namespace).create(kind, name or f"o{next(self._numbers)}", ttl, **body)["metadata"]
         spared_from = math.inf if goes else -math.inf
-        thing = Thing(kind, namespace, made["name"], made["uid"], spared_from, frozenset(delayed_by))
+        thing = Expected(kind, namespace, made["name"], made["uid"], spared_from, frozenset(delayed_by))
         self.things[thing.uid] = thing
         return thing
 
     def named(self, namespace):
-        return next(it for it in self.things.values() if it.kind == "Namespace" and it.name == namespace)
+        return next(thing for thing in self.things.values() if (thing.kind, thing.name) == ("Namespace", namespace))
 
     def patch(self, thing, patch):
         """Whether it still existed."""
@@ -131,27 +137,9 @@ class Scene:
         manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": member.name}}
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"{name}-hook"}}
         hook = {"name": f"{name}-hook", "kind": "Pod", "events": ["pre-delete"], "manifest": json.dumps(pod)}
-        record = {
-            "name": name,
-            "namespace": namespace,
-            "version": 1,
-            "info": {"status": "deployed", "first_deployed": "2020-01-01T00:00:00Z"},
-            "chart": {"metadata": {"name": "app", "version": "1.0.0", "apiVersion": "v2"}},
-            "manifest": json.dumps(manifest),
-            "hooks": [hook] * hooked,
-        }
-        packed = base64.b64encode(base64.b64encode(gzip.compress(json.dumps(record).encode()))).decode()
+        secret, fields = helm_record(name, namespace, [manifest], [hook] * hooked)
         self.config["helmReleases"] = True
-        stored = self.add(
-            "Secret",
-            namespace,
-            goes=True,
-            ttl=EXPIRED,
-            name=f"sh.helm.release.v1.{name}.v1",
-            delayed_by=["secrets", *["hooks"] * hooked],
-            labels={"owner": "helm", "name": name, "version": "1", "status": "deployed"},
-            data={"release": packed},
-            type="helm.sh/release.v1",
-        )
+        delayed_by = ["secrets", *["hooks"] * hooked]
+        stored = self.add("Secret", namespace, goes=True, ttl=EXPIRED, name=secret, delayed_by=delayed_by, **fields)
         member.delayed_by = stored.delayed_by
         return stored

@@ -1,22 +1,17 @@
-"""An API server in memory, with preconditions, finalizers, garbage collection and the emptying of Namespaces."""
+"""An API server in memory, with RBAC, preconditions, finalizers, eviction, garbage collection and Namespaces."""
 
 import itertools
+import re
 from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote
 
 import msgspec
 
-from sweeper.model.selector import Selector
+from tests.generated.case import KINDS
 from tests.harness.kube import Kube
 
-KINDS = {
-    "v1": ["Namespace", "ConfigMap", "Secret", "Pod", "PersistentVolumeClaim", "Event"],
-    "coordination.k8s.io/v1": ["Lease"],
-    "cleaner.vtex.io/v1alpha1": ["ConditionalTTL"],
-    "faults.example.com/v1": ["Gizmo"],
-}
-_BY_PLURAL = {f"{kind.lower()}s": (version, kind) for version, kinds in KINDS.items() for kind in kinds}
+_KIND_OF = {kind.plural: name for name, kind in KINDS.items()}
 _VERBS = ["get", "list", "create", "patch", "delete"]
 
 
@@ -39,7 +34,7 @@ class Response(NamedTuple):
 def address_of(path):
     """The address in a request's path, and its query."""
     path, _, query = path.partition("?")
-    words = [unquote(it) for it in path.split("/")[3 if path.startswith("/api/") else 4 :]]
+    words = [unquote(word) for word in path.split("/")[3 if path.startswith("/api/") else 4 :]]
     namespace = ""
     if words[:1] == ["namespaces"] and len(words) > 2:
         namespace, words = words[1], words[2:]
@@ -48,13 +43,21 @@ def address_of(path):
 
 def is_dry_run(method, path, body):
     """Like the real server, this ignores the query of a DELETE that has a body."""
-    return "dryRun" in (body if method == "DELETE" and body else address_of(path)[1])
+    address, query = address_of(path)
+    if address.part == "eviction":
+        return "dryRun" in query or "dryRun" in body.get("deleteOptions", ())
+    return "dryRun" in (body if method == "DELETE" and body else query)
+
+
+def is_delete(method, address):
+    return method == "DELETE" or address.part == "eviction"
 
 
 class Server:
-    def __init__(self, timeline):
-        self._timeline, self._versions = timeline, itertools.count(1)
-        self.objects = {plural: {} for plural in _BY_PLURAL}
+    def __init__(self, timeline, reconcile):
+        """`reconcile` runs the controllers. It is called with the server after each write."""
+        self._timeline, self._reconcile, self._versions = timeline, reconcile, itertools.count(1)
+        self.objects = {plural: {} for plural in _KIND_OF}
         """By plural, then by namespace and name. A stored object is never changed, only replaced."""
         self.gone = {}
         """By UID, when each object went, and what it was then."""
@@ -62,31 +65,44 @@ class Server:
     def get(self, address):
         return self.objects[address.plural].get((address.namespace, address.name))
 
-    def handle(self, method, path, body=None):
+    def all(self):
+        return [obj for stored in self.objects.values() for obj in stored.values()]
+
+    def handle(self, method, path, body=None, role=None):
+        """Answer a request. One that has a `role` is the sweeper's, and one without is the test's own."""
         if path in _DISCOVERY:
             return Response(200, _DISCOVERY[path])
-        address, query = address_of(path)
-        if address.plural == "apiservices":  # so that a dry run finds every kind served by the server itself
-            status, reply = 200, {}
-        elif address.plural not in self.objects:
-            status, reply = 404, {}
-        elif method == "POST":
-            status, reply = self._create(address, body)
-        elif not address.name:
-            status, reply = 200, self._list(address, query)
-        elif not (obj := self.get(address)):
-            status, reply = 404, {"kind": "Status", "details": {"name": address.name}}
-        elif method == "GET":
-            status, reply = 200, obj
-        elif any(obj["metadata"][key] != value for key, value in _preconditions(method, body or {})):
-            status, reply = 409, {"kind": "Status", "message": "the object has been modified"}
-        elif is_dry_run(method, path, body):
-            status, reply = 200, _merged(obj, body) if method == "PATCH" else obj
-        elif method == "PATCH":
-            status, reply = self._patch(address, obj, body)
-        else:
-            status, reply = self.delete(address, (body or {}).get("propagationPolicy"))
+        status, reply = self._answer(method, path, body, role)
+        if method != "GET":
+            self._reconcile(self)
         return Response(status, msgspec.json.encode(reply))
+
+    def _answer(self, method, path, body, role):
+        address, query = address_of(path)
+        manager = "sweeper" if role else "test"
+        if address.plural == "apiservices":  # so that a dry run finds every kind served by the server itself
+            return 200, {}
+        if address.plural not in self.objects:
+            return 404, {}
+        if role and not role.allows(*address[:3]):
+            return 403, {"kind": "Status", "reason": "Forbidden", "message": f"{address.plural} is forbidden"}
+        if not address.name:
+            return self.create(address, body, manager) if method == "POST" else (200, self._list(address, query))
+        if not (obj := self.get(address)):
+            return 404, {"kind": "Status", "details": {"name": address.name}}
+        if method == "GET":
+            return 200, obj
+        options = (body.get("deleteOptions") if address.part == "eviction" else body) or {}
+        if address.part == "eviction" and (refusal := self._refusal_by_budgets(obj)):
+            return refusal
+        if any(obj["metadata"][key] != value for key, value in _preconditions(method, options)):
+            return 409, {"kind": "Status", "message": "the object has been modified"}
+        if is_dry_run(method, path, body):
+            return 200, _merged(obj, body) if method == "PATCH" else obj
+        if method == "PATCH":
+            return self.patch(address, body, manager)
+        status, reply = self.delete(address._replace(part=""), options.get("propagationPolicy"))
+        return (201, {"kind": "Status", "status": "Success"}) if address.part == "eviction" else (status, reply)
 
     def delete(self, address, policy=None):
         if not (obj := self.get(address)):
@@ -94,13 +110,12 @@ class Server:
         if "deletionTimestamp" not in obj["metadata"]:
             obj = self._store(address, _merged(obj, {"metadata": {"deletionTimestamp": self._stamp()}}))
             if policy == "Orphan":
-                for other, dependent in self._dependents(obj):
-                    self._disown(other, dependent, obj)
+                for dependent in self._dependents(obj):
+                    self._disown(dependent, obj)
             if "nodeName" in obj.get("spec", ()):
                 self._stop_slowly(address, obj)
-            for plural, stored in self.objects.items() if address.plural == "namespaces" else ():
-                for namespace, name in [it for it in stored if it[0] == address.name]:
-                    self.delete(Address(plural, namespace, name))
+            for inside in self._contents(address.name) if address.plural == "namespaces" else ():
+                self.delete(inside)
         self._reap(address)
         return 200, self.get(address) or {"kind": "Status", "status": "Success"}
 
@@ -109,40 +124,74 @@ class Server:
         self._store(address, _merged(pod, {"metadata": {"finalizers": ["example.com/kubelet"]}}))
         stopped = {"metadata": {"finalizers": None}}
         seconds = pod["spec"]["terminationGracePeriodSeconds"]
-        self._timeline.after(seconds, lambda: self._patch(address, self.get(address), stopped))
+        self._timeline.after(seconds, lambda: self.patch(address, stopped))
+
+    def _refusal_by_budgets(self, pod):
+        def matching(plural, test):
+            return [obj for key, obj in self.objects[plural].items() if key[0] == namespace and test(obj)]
+
+        def covers(budget, other):
+            return budget["spec"]["selector"]["matchLabels"].items() <= other["metadata"].get("labels", {}).items()
+
+        def is_running(other):
+            return other.get("status", {}).get("phase") == "Running" and "deletionTimestamp" not in other["metadata"]
+
+        namespace = pod["metadata"]["namespace"]
+        budgets = matching("poddisruptionbudgets", lambda budget: is_running(pod) and covers(budget, pod))
+        if len(budgets) > 1:
+            message = "This pod has more than one PodDisruptionBudget, which the eviction subresource does not support."
+            return 500, {"kind": "Status", "message": message}
+        for budget in budgets:
+            healthy = matching("pods", lambda other, budget=budget: is_running(other) and covers(budget, other))
+            if len(healthy) <= budget["spec"]["minAvailable"]:
+                cause = {"reason": "DisruptionBudget", "message": "The disruption budget needs more healthy pods"}
+                message = "Cannot evict pod as it would violate the pod's disruption budget."
+                return 429, {"kind": "Status", "message": message, "details": {"causes": [cause]}}
+        return None
 
     def _list(self, address, query):
-        selector = _selector(query.get("labelSelector"))
-        stored = sorted(it for it in self.objects[address.plural].items() if address.namespace in ("", it[0][0]))
-        return {"items": [obj for _, obj in stored if selector.matches(obj["metadata"].get("labels", {}))]}
+        stored = sorted(self.objects[address.plural].items())
+        found = [obj for (namespace, _), obj in stored if address.namespace in ("", namespace)]
+        for key, values, is_wanted in _requirements(query.get("labelSelector", "")):
+            found = [obj for obj in found if _has_label(obj, key, values) == is_wanted]
+        return {"items": found}
 
-    def _create(self, address, body):
+    def create(self, address, body, manager=None):
         address = address._replace(name=body["metadata"]["name"])
         home = self.get(Address("namespaces", "", address.namespace))
-        if address.namespace and (not home or "deletionTimestamp" in home["metadata"]):
+        if address.namespace and not home:
+            return 404, {"kind": "Status", "details": {"name": address.namespace, "kind": "namespaces"}}
+        if address.namespace and "deletionTimestamp" in home["metadata"]:
             return 403, {"message": "the namespace is terminating"}
         if self.get(address):
             return 409, {"reason": "AlreadyExists", "message": "it exists already"}
-        version, kind = _BY_PLURAL[address.plural]
+        kind = _KIND_OF[address.plural]
         metadata = {"uid": f"uid-{next(self._versions)}", "creationTimestamp": self._stamp(), "generation": 1}
-        fields = {"apiVersion": version, "kind": kind, "metadata": metadata | {"namespace": address.namespace or None}}
-        return 201, self._store(address, _merged(_merged({}, body), fields))
+        metadata["namespace"] = address.namespace or None
+        obj = _merged(_merged({}, body), {"apiVersion": KINDS[kind].api_version, "kind": kind, "metadata": metadata})
+        return 201, self._store(address, self._written_by(manager or "controller", obj))
 
-    def _patch(self, address, obj, patch):
-        if address.part:
-            patch = {"status": patch["status"]}
-        new = _merged(obj, patch)
+    def patch(self, address, patch, manager=None):
+        obj = self.get(address)
+        new = _merged(obj, {"status": patch["status"]} if address.part else patch)
         added = set(new["metadata"].get("finalizers", ())) - set(obj["metadata"].get("finalizers", ()))
         if added and "deletionTimestamp" in obj["metadata"]:
             return 422, {"message": "no new finalizers can be added if the object is being deleted"}
         if new != obj:
             generation = obj["metadata"]["generation"] + (new.get("spec") != obj.get("spec"))
-            new = self._store(address, _merged(new, {"metadata": {"generation": generation}}))
+            new = _merged(new, {"metadata": {"generation": generation}})
+            new = self._store(address, self._written_by(manager, new) if manager else new)
             self._reap(address)
         return 200, new
 
+    def _written_by(self, manager, obj):
+        others = [entry for entry in obj["metadata"].get("managedFields", ()) if entry["manager"] != manager]
+        entry = {"manager": manager, "operation": "Update", "time": self._stamp()}
+        return _merged(obj, {"metadata": {"managedFields": [*others, entry]}})
+
     def _store(self, address, obj):
-        obj = _merged(obj, {"metadata": {"resourceVersion": str(next(self._versions))}})
+        empty = {part: None for part in ("labels", "annotations") if not obj["metadata"].get(part)}
+        obj = _merged(obj, {"metadata": {"resourceVersion": str(next(self._versions)), **empty}})
         self.objects[address.plural][address.namespace, address.name] = obj
         return obj
 
@@ -151,28 +200,40 @@ class Server:
         metadata = (self.get(address) or {}).get("metadata", {})
         if "deletionTimestamp" not in metadata or metadata.get("finalizers"):
             return
-        if address.plural == "namespaces" and any(key[0] == address.name for it in self.objects.values() for key in it):
+        if address.plural == "namespaces" and any(self._contents(address.name)):
             return
         obj = self.objects[address.plural].pop((address.namespace, address.name))
         self.gone[metadata["uid"]] = self._timeline.time, obj
-        for other, dependent in self._dependents(obj):
-            if len(dependent["metadata"]["ownerReferences"]) == 1:
-                self.delete(other)
+        for dependent in self._dependents(obj):
+            if self._other_owners(dependent, obj):
+                self._disown(dependent, obj)
             else:
-                self._disown(other, dependent, obj)
+                self.delete(dependent)
+        if address.plural == "services":  # The endpoints controller does this, also for a Service without a selector.
+            self.delete(address._replace(plural="endpoints"))
         self._reap(Address("namespaces", "", address.namespace))
 
-    def _dependents(self, owner):
+    def _contents(self, namespace):
         return [
-            (Address(plural, *key), obj)
-            for plural, stored in self.objects.items()
-            for key, obj in stored.items()
-            if any(it["uid"] == owner["metadata"]["uid"] for it in obj["metadata"].get("ownerReferences", ()))
+            Address(plural, *key) for plural, stored in self.objects.items() for key in stored if key[0] == namespace
         ]
 
-    def _disown(self, address, obj, owner):
-        others = [it for it in obj["metadata"]["ownerReferences"] if it["uid"] != owner["metadata"]["uid"]]
-        self._store(address, _merged(obj, {"metadata": {"ownerReferences": others or None}}))
+    def _dependents(self, owner):
+        uid = owner["metadata"]["uid"]
+        return [
+            Address(plural, *key)
+            for plural, stored in self.objects.items()
+            for key, obj in stored.items()
+            if any(reference["uid"] == uid for reference in obj["metadata"].get("ownerReferences", ()))
+        ]
+
+    def _other_owners(self, dependent, owner):
+        references = (self.get(dependent) or {}).get("metadata", {}).get("ownerReferences", ())
+        return [reference for reference in references if reference["uid"] != owner["metadata"]["uid"]]
+
+    def _disown(self, dependent, owner):
+        others = self._other_owners(dependent, owner) or None
+        self._store(dependent, _merged(self.get(dependent), {"metadata": {"ownerReferences": others}}))
 
     def _stamp(self):
         return f"{self._timeline.now():%Y-%m-%dT%H:%M:%SZ}"
@@ -189,7 +250,7 @@ class SimulatedKube(Kube):
 
 
 def _preconditions(method, body):
-    given = body.get("preconditions" if method == "DELETE" else "metadata") or {}
+    given = body.get("metadata" if method == "PATCH" else "preconditions") or {}
     return [(key, given[key]) for key in ("uid", "resourceVersion") if key in given]
 
 
@@ -206,28 +267,38 @@ def _merged(target, patch):
 
 
 @lru_cache(maxsize=1000)
-def _selector(text):
-    return Selector.parse(text) if text else Selector()
+def _requirements(selector):
+    """Return each part of a label selector as its key, its values (none for any), and whether it must match."""
+    parts = re.findall(r"(!?)([\w./-]+)(?:(!?)==?([\w.-]*)| (not)?in \((.*?)\))?", selector)
+    return [
+        (key, set(filter(None, re.split(r"[, ]", value + values))), not (absent or unequal or outside))
+        for absent, key, unequal, value, outside, values in parts
+    ]
+
+
+def _has_label(obj, key, values):
+    labels = obj["metadata"].get("labels", {})
+    return key in labels and (not values or labels[key] in values)
 
 
 def _group(api_version):
     group, _, version = api_version.rpartition("/")
     resources = [
         {
-            "resource": f"{kind.lower()}s",
-            "responseKind": {"kind": kind},
-            "scope": "Cluster" if kind == "Namespace" else "Namespaced",
+            "resource": kind.plural,
+            "responseKind": {"kind": name},
+            "scope": "Namespaced" if kind.namespaced else "Cluster",
             "verbs": _VERBS,
             "subresources": [{"subresource": "status"}],
         }
-        for kind in KINDS[api_version]
+        for name, kind in KINDS.items()
+        if kind.api_version == api_version
     ]
     return {"metadata": {"name": group}, "versions": [{"version": version, "resources": resources}]}
 
 
+_GROUPS = [_group(api_version) for api_version in dict.fromkeys(kind.api_version for kind in KINDS.values())]
 _DISCOVERY = {
-    root: msgspec.json.encode(
-        {"kind": "APIGroupDiscoveryList", "items": [_group(it) for it in KINDS if ("/" in it) == (root == "/apis")]}
-    )
-    for root in ("/api", "/apis")
+    root: msgspec.json.encode({"kind": "APIGroupDiscoveryList", "items": groups})
+    for root, groups in (("/api", _GROUPS[:1]), ("/apis", _GROUPS[1:]))
 }

@@ -1,7 +1,6 @@
 """The promises hold in the simulation, the simulation notices when they do not, and it agrees with a real server."""
 
 import json
-import logging
 import re
 from collections import deque
 from contextlib import suppress
@@ -11,33 +10,23 @@ import pytest
 from sweeper.sweep.schedule import Schedule
 from sweeper.sweep.sweep import Sweep
 from sweeper.writes.gate import Gate
-from tests.faults.scenario import GROUP
+from tests.generated.case import GROUP
 from tests.simulation.features import cascades, edits, followers, guards, rules, teardowns
 from tests.simulation.scene import Scene
 from tests.simulation.trial import Trial
 from tests.simulation.weather import Weather
 
-SEEDS = 240
 
-
-@pytest.fixture(autouse=True)
-def no_log():
-    """The log of hundreds of passes would bury a failure."""
-    logging.disable()
-    yield
-    logging.disable(logging.NOTSET)
-
-
-@pytest.mark.parametrize("first", range(0, SEEDS, 60))
-def test_the_promises_hold(first, tmp_path):
-    problems = {seed: Trial(seed, tmp_path / str(seed)).problems() for seed in range(first, first + 60)}
+@pytest.mark.parametrize("first", (0, 20))
+def test_the_promises_hold_in_hand_written_scenes(first, tmp_path):
+    problems = {seed: Trial(seed, tmp_path / str(seed)).problems() for seed in range(first, first + 20)}
     assert {seed: found for seed, found in problems.items() if found} == {}
 
 
 def test_a_slow_dry_run_leaves_due_what_would_follow_its_users(tmp_path):
     trial = Trial(0, tmp_path)
     trial.scene.build(followers.chain)
-    assert trial.round(Weather(slow=("DELETE", "gizmos", 31), flags={"dry_run": True, "wait": 120})) == []
+    assert trial.round(Weather(slow=("DELETE", "gizmos", 31), flags={"dry_run": "server", "wait": 120})) == []
     assert [item["state"] for item in trial.processes[0].report["items"]] == ["due"] * 3
 
 
@@ -90,7 +79,7 @@ class WithoutTurns(Sweep):
     ids=["permit", "freshness", "turns"],
 )
 def test_it_catches_a_sweeper_without(mutant, complaint, tmp_path):
-    problems = (Trial(seed, tmp_path / str(seed), mutant).problems() for seed in range(SEEDS))
+    problems = (Trial(seed, tmp_path / str(seed), mutant).problems() for seed in range(240))
     assert any(complaint in problem for found in problems for problem in found)
 
 

@@ -1,16 +1,11 @@
-"""One seed from start to end: storms, then passes while one thing stays broken, then calm, then a restore."""
+"""One seed of the hand-written scenes: storms, then passes while one thing stays broken, then calm, then a restore."""
 
 import random
-from functools import partial
 
-from sweeper.backups.store import open_store
-from sweeper.sweep.sweep import Sweep
 from tests.simulation import promises
-from tests.simulation.clock import Timeline
+from tests.simulation.cluster import SINK_URL, Cluster
 from tests.simulation.features import FEATURES, LATE_CHANGES, guards
-from tests.simulation.process import Process, Restore
 from tests.simulation.scene import AGE, Scene
-from tests.simulation.server import Server, SimulatedKube
 from tests.simulation.weather import BREAKAGES, Weather
 
 CALM_PASSES = 4
@@ -18,13 +13,11 @@ CALM_PASSES = 4
 
 
 class Trial:
-    def __init__(self, seed, folder, sweep=Sweep, trace=None):
-        self._seed, self._folder, self._sweep, self._trace = seed, folder, sweep, trace
-        self._dice, self._timeline = random.Random(seed), Timeline()
-        self._server, self._backups = Server(self._timeline), None
-        kube = SimulatedKube(self._server)
-        kube.create("Namespace", "default")
-        self.scene = Scene(kube, seed, "space", "http://sink.invalid", lambda: self._timeline.time)
+    def __init__(self, seed, folder, mutant=None, trace=None):
+        self._seed, self._dice, self._cluster = seed, random.Random(seed), Cluster(folder, trace=trace, mutant=mutant)
+        self._timeline, self._server, self._backups = self._cluster.timeline, self._cluster.server, {}
+        self.scene = Scene(self._cluster.kube, seed, "space", SINK_URL, lambda: self._timeline.time)
+        self._cluster.interfere = self.scene.interfere
         self.processes = []
 
     def problems(self):
@@ -34,7 +27,7 @@ class Trial:
         self.scene.build(*dict.fromkeys(drawn))
         self._timeline.run_for(AGE)
         if self._dice.random() < 0.1:
-            self._backups = open_store(str(self._folder))
+            self._backups = {"backup_dir": self._cluster.backups}
         if problems := self._storm() if self._seed % 3 else []:
             return problems
         undisturbed = len(self.processes)
@@ -45,33 +38,24 @@ class Trial:
                 *promises.each_notice_once(self.scene, self.processes[undisturbed:]),
                 *(it for one in self.processes[undisturbed:] for it in promises.deletions_announced(self.scene, one)),
                 *promises.all_warned(self.scene, self.processes),
-                *promises.marks_are_right(self.scene, self._live()),
+                *promises.marks_are_right(self.scene, self._cluster.live()),
             ]
             or (self._restore() if self._backups else [])
         )
 
     def round(self, *weathers):
-        self.processes += (processes := self._run(Process, *weathers))
-        scene, live, problems = self.scene, self._live(), []
+        self.processes += (processes := self._sweep(*weathers))
+        scene, live, problems = self.scene, self._cluster.live(), []
         for process in processes:
             problems += promises.nothing_deleted_on_a_doubt(scene, process, live)
             problems += promises.users_went_first(scene, process, self._server.gone)
-            problems += [*promises.only_what_was_shown(process), *promises.within_its_limits(process)]
-            problems += [*promises.a_dry_run_does_nothing(process), *promises.notices_are_true(scene, process, live)]
-            if process.report:
-                problems += promises.report_is_true(process, live)
-                if len(processes) == 1 and process.report["outcome"] == "complete":
-                    problems += promises.nothing_left_armed(process, live)
+            problems += promises.notices_are_true(scene, process, live)
+            problems += promises.kept_by_any_pass(process, live, alone=len(processes) == 1)
         self._timeline.run_for(300)
         return problems
 
-    def _run(self, kind, *weathers):
-        start = partial(kind, self._timeline, self._server, self.scene)
-        processes = [start(it, self._backups, self._sweep, self._trace) for it in weathers]
-        self._timeline.run_until(lambda: all(it.is_over for it in processes))
-        for process in processes:
-            process.clock.bury()
-        return processes
+    def _sweep(self, *weathers):
+        return self._cluster.sweep(self.scene.config, self._backups, *weathers)
 
     def _storm(self):
         for edit in self.scene.edits:
@@ -102,7 +86,9 @@ class Trial:
                 and it.passes <= number
                 and (it.namespace != sick or "webhook" not in broken)
             ]
-            if problems := list(promises.all_gone(healthy, self._live(), f"after pass {number} with {broken} broken")):
+            if problems := list(
+                promises.all_gone(healthy, self._cluster.live(), f"after pass {number} with {broken} broken")
+            ):
                 return problems
         return []
 
@@ -111,7 +97,9 @@ class Trial:
         for number in range(1, CALM_PASSES + 1):
             problems = self.round(Weather(f"calm {number}", flags={"wait": 120} if wait else {}))
             due = [it for it in things if (it.passes_with_wait if wait else it.passes) <= number]
-            if problems := problems or list(promises.all_gone(due, live := self._live(), f"after calm pass {number}")):
+            if problems := problems or list(
+                promises.all_gone(due, live := self._cluster.live(), f"after calm pass {number}")
+            ):
                 return problems
             last = self.processes[-1]
             if not (last.writes or last.posts or last.met_conflict):
@@ -123,13 +111,10 @@ class Trial:
     def _restore(self):
         """The first restore meets faults, and the second finishes its work."""
         gone = dict(self._server.gone)
-        self._run(Restore, Weather(f"restore {self._seed}", fault_rate=self._dice.choice((0, 0.1))))
-        [last] = self._run(Restore, Weather())
-        problems = [f"a restore in calm gave {it}" for it in last.report if it.result == "failed"]
+        self._cluster.restore(Weather(f"restore {self._seed}", fault_rate=self._dice.choice((0, 0.1))))
+        last = self._cluster.restore(Weather())
+        problems = [f"a restore in calm failed: {last.stdout.getvalue()}"] if last.code else []
         if problems := problems or list(promises.all_back(self.scene, gone, "after the restore")):
             return problems
-        self._run(Process, Weather(flags={"wait": 120}))
+        self._sweep(Weather(flags={"wait": 120}))
         return list(promises.all_back(self.scene, gone, "one pass after the restore"))
-
-    def _live(self):
-        return {obj["metadata"]["uid"]: obj for stored in self._server.objects.values() for obj in stored.values()}

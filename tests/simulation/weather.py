@@ -46,8 +46,10 @@ class Weather:
     approval: str | None = None
     """Whether the plan is first shown at the "prompt", or "saved" for --plan."""
     thinking: float = 0
-    shard: tuple = (0, 1)
     flags: dict = field(default_factory=dict)
+    """By their long names, such as {"batch": 1}."""
+    instant: bool = False
+    """Requests take no time at all, which is the cheapest to simulate."""
 
     def __post_init__(self):
         self.dice = random.Random(self.seed)
@@ -66,8 +68,9 @@ class Weather:
             "timeout": maybe(100, 240),
             "wait": dice.choice((None, None, 20, 120)),
             "max_deletions": maybe(2, 6, 12),
-            "dry_run": maybe(True, None),
-            "events": maybe(False),
+            "dry_run": maybe("server", None),
+            "no_events": maybe(True),
+            "shard": maybe((0, 2), (1, 2)),
         }
         slow = maybe(("GET", "pods", 55), ("GET", "namespaces", 40)) or maybe(("DELETE", "leases", 28)) or ()
         if "DELETE" in slow:  # so that the last deletes come minutes after the plan
@@ -81,7 +84,6 @@ class Weather:
             stop_at=maybe(0.1, 0.3, 5, 70, None, None),
             approval=maybe("prompt", "saved"),
             thinking=dice.choice((1, 200)),
-            shard=maybe((0, 2), (1, 2)) or (0, 1),
             flags={name: value for name, value in flags.items() if value is not None},
         )
 

@@ -1,0 +1,123 @@
+"""A case is a cluster, a config and a way to run the sweeper, as plain data. Its repr can be pasted into a test."""
+
+from dataclasses import MISSING, dataclass, field, fields
+from typing import NamedTuple
+
+GROUP = "faults.example.com"
+
+
+class Kind(NamedTuple):
+    api_version: str
+    plural: str
+    namespaced: bool = True
+
+
+KINDS = {
+    "Namespace": Kind("v1", "namespaces", namespaced=False),
+    "PersistentVolume": Kind("v1", "persistentvolumes", namespaced=False),
+    "Blueprint": Kind(f"{GROUP}/v1", "blueprints", namespaced=False),
+    "ServiceAccount": Kind("v1", "serviceaccounts"),
+    "ConfigMap": Kind("v1", "configmaps"),
+    "Secret": Kind("v1", "secrets"),
+    "PersistentVolumeClaim": Kind("v1", "persistentvolumeclaims"),
+    "Service": Kind("v1", "services"),
+    "Endpoints": Kind("v1", "endpoints"),
+    "Pod": Kind("v1", "pods"),
+    "Deployment": Kind("apps/v1", "deployments"),
+    "ReplicaSet": Kind("apps/v1", "replicasets"),
+    "PodDisruptionBudget": Kind("policy/v1", "poddisruptionbudgets"),
+    "Lease": Kind("coordination.k8s.io/v1", "leases"),
+    "Gizmo": Kind(f"{GROUP}/v1", "gizmos"),
+    "ConditionalTTL": Kind("cleaner.vtex.io/v1alpha1", "conditionalttls"),
+    "Event": Kind("v1", "events"),
+}
+"""The kinds that the simulated server serves, in an order in which they can be created."""
+
+PAST, SHORT, LONG, INVALID = "2020-01-01", "2h", "1000d", "10ay"
+"""TTL values. A simulation outlasts SHORT, and never LONG."""
+
+
+class _Brief:
+    def __repr__(self):
+        """Leave out the fields that have their default."""
+        shown = []
+        for spec in fields(self):
+            value = getattr(self, spec.name)
+            default = spec.default if spec.default_factory is MISSING else spec.default_factory()
+            if value != default:
+                shown.append(repr(value) if default is MISSING else f"{spec.name}={value!r}")
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+@dataclass(frozen=True, repr=False)
+class Thing(_Brief):
+    """One object. Besides those in KINDS, `kind` may be Release (a Helm record) or Token (a token Secret)."""
+
+    kind: str
+    name: str
+    namespace: str = ""
+    ttl: str | None = None
+    traits: tuple = ()
+    """Words such as "keep", which building.py turns into labels, annotations and fields."""
+    owners: tuple = ()
+    uses: tuple = ()
+    """What it references, such as a Secret that it mounts. For a Token or Endpoints, its account or Service."""
+    mentions: tuple = ()
+    """What it names in a way that is only a hint of use."""
+    deletes: tuple = ()
+    """The members of a Release, or the targets and the release of a ConditionalTTL."""
+
+    @property
+    def stored_kind(self):
+        return "Secret" if self.kind in ("Release", "Token") else self.kind
+
+
+@dataclass(frozen=True, repr=False)
+class Change(_Brief):
+    """What someone else does during the first pass: label the thing `name`, or create `new`, which links to it."""
+
+    name: str
+    after: float | None = None
+    """Seconds into the pass. With None, the change comes just before the sweeper's first write to that thing."""
+    labels: dict = field(default_factory=dict)
+    new: Thing | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Role(_Brief):
+    """The sweeper's rights. The default may do everything."""
+
+    namespace: str | None = None
+    """It has a Role in this namespace, and no ClusterRole."""
+    forbidden: tuple = ()
+    """The plurals of the kinds on which it has no right."""
+
+    def allows(self, plural, namespace, name):
+        if plural in self.forbidden:
+            return False
+        return self.namespace in (None, name if plural == "namespaces" else namespace)
+
+
+@dataclass(frozen=True, repr=False)
+class Case(_Brief):
+    things: tuple
+    config: dict = field(default_factory=dict)
+    scope: dict = field(default_factory=dict)
+    """Scope flags by their long names, such as {"namespace": "a"}. Without `namespace`, the pass has -A."""
+    limits: dict = field(default_factory=dict)
+    """The flags that say how much a pass deletes, such as {"batch": 1}."""
+    role: Role = field(default_factory=Role)
+    changes: tuple = ()
+    raises_ttls: bool = False
+    """After the first pass, someone raises the `ttl` of every rule to LONG."""
+    weather: int = 0
+    """The seed of the faults that the first pass meets. With 0 there are none."""
+
+
+def arguments(flags):
+    """Turn {"namespace": "a", "wait": 120, "no_events": True} into a command line. Times are in seconds."""
+    words = [] if "namespace" in flags else ["--all-namespaces"]
+    for name, value in flags.items():
+        text = "{}/{}".format(*value) if name == "shard" else f"{value}s" if name in ("wait", "timeout") else value
+        words.append(f"--{name.replace('_', '-')}" + ("" if value is True else f"={text}"))
+    return words

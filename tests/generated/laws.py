@@ -1,0 +1,205 @@
+"""The laws, as checks on dumps and reports. Each yields a sentence for each violation.
+
+Every documented exception is named in a comment that starts with "Exception", at the place that allows it.
+"""
+
+from collections import Counter
+
+from tests.generated.building import REPLICA
+from tests.generated.oracle import collector, rules
+from tests.generated.oracle.policy import Policy
+
+
+def uids_in(report, *states):
+    return {item["uid"] for item in report["items"] if item["state"] in states}
+
+
+def survival(case, dump, deleted, earlier=(), together=()):
+    """Survival: deleting these UIDs loses nothing that must stay, and nothing that a survivor references.
+
+    `earlier` are the deletes that were sent too soon to take `dump` into account. `together` are the objects that
+    --wait deletes as one circle, so that a pass which is cut short may leave some of them without the others.
+    """
+    policy, roots = Policy(dump, case), dump.having(deleted)
+    # Exception: the last minute before a delete. A teardown or uninstall that has begun is past that point.
+    committed = collector.with_targets(dump, dump.having(earlier) | collector.begun(dump))
+    gone = collector.collected(dump, collector.with_targets(dump, roots) | committed)
+    lost = collector.collected(dump, roots | committed) - collector.collected(dump, committed)
+    # Exception: unreadable kinds. The sweeper need not protect what it cannot read, or cannot trace.
+    lost &= collector.reachable(dump, roots, policy.can_read)
+    owned_by_namespaces = collector.reachable(dump, {obj for obj in gone if obj.kind == "Namespace"})
+    leaving = gone | collector.collected(dump, dump.having(together))
+    own_targets = collector.with_targets(dump, {root for root in roots if root.kind == "ConditionalTTL"}) - {
+        root for root in roots if root.kind == "ConditionalTTL"
+    }
+    for obj in lost:
+        reason = policy.reason_to_stay(obj)
+        # Exception: what a Namespace owns in another, kept or protected Namespace.
+        if reason and not (reason.startswith("in a") and obj in owned_by_namespaces and obj not in roots):
+            yield f"Survival: {obj} is lost, though it is {reason}"
+        # Exception: a ConditionalTTL's own targets go even if they are in use.
+        if obj in own_targets and case.config.get("protect", {}).get("along") != "strict":
+            continue
+        # Exception: a deleted account's tokens go even if they are in use.
+        if obj.is_token and _account_of(dump, obj) in gone:
+            continue
+        for referrer in filter(policy.can_read, policy.referrers(obj) - leaving):
+            yield f"Survival: {obj} is lost, though {referrer} stays and references it"
+    for release in (obj for obj in roots & lost if obj.is_release):
+        for member in collector.uninstalled(dump, release) & lost - roots:
+            adopter = policy.adopter(release, member)
+            if adopter and adopter not in leaving and policy.can_read(adopter):
+                yield f"Survival: {member} is lost, though {adopter} has adopted it"
+
+
+def budgets_are_kept(case, dump, deleted):
+    """Survival of Pods: the sweeper's own deletes leave each budget its `minAvailable`."""
+    for budget in (obj for obj in dump if obj.kind == "PodDisruptionBudget" and Policy(dump, case).can_read(obj)):
+        pods = {obj for obj in dump if obj.namespace == budget.namespace and obj.phase == "Running"}
+        pods = {pod for pod in pods if REPLICA.items() <= pod.labels.items() and not pod.is_terminating}
+        survives = budget not in collector.collected(dump, dump.having(deleted))
+        if survives and pods and len(pods - dump.having(deleted)) < budget.spec["minAvailable"]:
+            yield f"Survival: {sorted(pods, key=str)} were deleted in spite of {budget}"
+
+
+def only_what_expired(case, dumps, deleted):
+    """The sweeper itself deletes only what is in scope and expired in one of `dumps`, or goes with such an object."""
+    allowed = set()
+    for dump in dumps:
+        policy = Policy(dump, case)
+        roots = {obj for obj in dump.having(deleted) if policy.is_in_scope(obj) and policy.may_be_expired(obj)}
+        allowed |= collector.with_targets(dump, roots | collector.begun(dump))
+    for obj in dumps[0].having(deleted) - allowed - collector.collected(dumps[0], allowed):
+        yield f"Survival: {obj} is deleted, though it is not expired or not in scope"
+
+
+def scope(case, dump, narrow, wide):
+    """Scope: a narrowed plan deletes and marks nothing that the same user's widest plan spares."""
+    # Exception: unreadable kinds. Under -n, a Namespace that may not be read holds nothing.
+    if "namespaces" in case.role.forbidden and "namespace" in case.scope:
+        return
+    due = uids_in(wide, "due")
+    for obj in dump.having(uids_in(narrow, "due") - due):
+        # Two owners of one kept object are both held. If only one of them is in scope, the other stays and saves it.
+        roots = collector.with_targets(dump, {obj})
+        if not any(len(part.owner_uids) > 1 for part in collector.reachable(dump, roots)):
+            yield f"Scope: {obj} is due under {case.scope}, but otherwise it is {_verdicts(wide).get(obj.uid)}"
+    for obj in dump.having(_under_a_rule(narrow) - {item["uid"] for item in wide["items"]}):
+        yield f"Scope: a rule matches {obj} only under {case.scope}"
+
+
+def same_verdicts(dump, plan, other, command):
+    """Agreement of two reports about every object."""
+    ours, theirs = _verdicts(plan), _verdicts(other)
+    for obj in dump.having(ours.keys() | theirs.keys()):
+        yield from same_verdict(obj, ours.get(obj.uid), theirs.get(obj.uid), command)
+
+
+def same_verdict(obj, planned, other, command):
+    # Exception: `Marked` shows a mark whose rule the config lacks, and only `explain` and `plan -n` search for those.
+    if planned != other and ("pending", "Marked") not in (planned, other):
+        yield f"Agreement: for {obj}, plan says {planned} and {command} says {other}"
+
+
+def run_follows_plan(dump, plan, run, command):
+    """Agreement of a calm run with its plan: it deletes what the plan shows as due, and nothing else."""
+    due, verdicts = uids_in(plan, "due"), _verdicts(run)
+    for obj in dump.having(due ^ uids_in(run, "deleted")):
+        # Exception: deletion limits.
+        is_limited = run["outcome"] == "refused" or "batch" in command
+        # A plan cannot know what a budget will allow, so it only remarks on that.
+        if obj.uid in due and (is_limited or verdicts.get(obj.uid) == ("held", "DisruptionBudget")):
+            continue
+        yield f"Agreement: for {obj}, plan says {_verdicts(plan).get(obj.uid)} and {command} {verdicts.get(obj.uid)}"
+
+
+def progress(case, dump, report):
+    """Progress: once the passes have settled, all that is due and not held is gone. `report` is the last pass's."""
+    policy = Policy(dump, case)
+    due = [item for item in report["items"] if item["state"] == "due"]
+    by_namespace = Counter(obj.home for obj in dump.having(item["uid"] for item in due))
+    # Exception: deletion limits. A namespace that is over its own limit does not count towards the other.
+    most = case.limits.get("max_deletions_per_namespace", len(due))
+    refused = {namespace for namespace, count in by_namespace.items() if count > most}
+    if sum(by_namespace[name] for name in by_namespace.keys() - refused) > case.limits.get("max_deletions", len(due)):
+        return
+    for obj in dump:
+        if obj.home in refused or is_made_again(obj):
+            continue
+        if policy.must_go(obj):
+            yield f"Progress: {obj} is due and not held, but it stays as {_verdicts(report).get(obj.uid)}"
+        elif policy.must_be_marked(obj):
+            yield f"Progress: a rule matches {obj}, but it has no mark of that rule"
+
+
+def is_made_again(obj):
+    """Whether a controller replaces this object when it is deleted, so that the cluster never comes to rest."""
+    return obj.kind == "Pod" and any(owner["kind"] == "ReplicaSet" for owner in obj.metadata.get("ownerReferences", ()))
+
+
+def deadlines_stand_still(case, earlier, later):
+    """Rest: from one calm pass's report to the next, no deadline moves."""
+    # Exception: `minNotice` moves a deadline to the end of the notice.
+    if "minNotice" in str(case.config):
+        return
+    deadlines = {(item["uid"], item["source"], item.get("parent")): item["expiresAt"] for item in earlier["items"]}
+    for item in later["items"]:
+        was = deadlines.get((item["uid"], item["source"], item.get("parent")))
+        if was and item["expiresAt"] and was != item["expiresAt"] and item["source"] in ("label", "rule"):
+            yield f"Rest: the deadline of {item['kind']} {item['name']} moved from {was} to {item['expiresAt']}"
+
+
+def all_restored(lost, after):
+    """Undo: the backups are complete. `lost` has each object that went, with the last dump that showed it."""
+    for obj, before in lost.items():
+        is_remade = obj.kind == "ReplicaSet" or is_made_again(obj)
+        if obj.kind == "Endpoints":
+            service = before.find("Service", obj.namespace, obj.name)
+            is_remade = not service or "selector" in service.spec
+        restored = after.find(obj.kind, obj.namespace, obj.name)
+        if not restored and not is_remade:
+            yield f"Undo: {obj} is not back after the restore"
+        elif restored and obj.kind in ("ConfigMap", "Gizmo") and _content(restored) != _content(obj):
+            yield f"Undo: {obj} came back as {restored.body}"
+
+
+def restore_is_harmless(case, at_rest, restored, deleted, lost):
+    """Undo: a pass after the restore deletes nothing that was there before it, nor the Pods of what was restored."""
+    for obj in restored.having(deleted):
+        top = [obj, *restored.controllers_of(obj)][-1] if is_made_again(obj) else obj
+        if is_made_again(obj) and (top in at_rest or "rules" in case.config):
+            continue
+        # Exception: restoring one of the newest under `keepNewest` makes another object one of the older.
+        rivals = (other for other in lost if (other.plural, other.namespace) == (obj.plural, obj.namespace))
+        if "keepNewest" in str(case.config) and any(rules.age(other) > rules.age(obj) for other in rivals):
+            continue
+        if obj in at_rest or is_made_again(obj):
+            yield f"Undo: {obj} is deleted because of the restore"
+
+
+def admits_a_delete(item, stopped):
+    """Whether a report's item is true of an object whose delete the server accepted."""
+    if not item:
+        return False
+    if item["kind"] == "ConditionalTTL":  # Its delete is only the first step, and any later one can hold it or fail.
+        return item["state"] in ("deleted", "failed", "held") or (item["state"] == "due" and stopped)
+    return item["state"] == "deleted" or (item["state"] == "failed" and "may have taken effect" in item["message"])
+
+
+def _content(obj):
+    return obj.spec, obj.body.get("data")
+
+
+def _account_of(dump, token):
+    return (
+        dump.find("ServiceAccount", token.namespace, token.annotations["kubernetes.io/service-account.name"]) or token
+    )
+
+
+def _verdicts(report):
+    return {item["uid"]: (item["state"], item["reason"]) for item in report["items"]}
+
+
+def _under_a_rule(report):
+    items = (item for item in report["items"] if item["source"] == "rule")
+    return {item["uid"] for item in items if item["reason"] not in ("Marked", "RuleError")}

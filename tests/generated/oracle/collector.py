@@ -1,0 +1,91 @@
+"""The oracle's garbage collector: what Kubernetes and Helm delete when the sweeper deletes some objects."""
+
+RESOURCE_POLICY = "helm.sh/resource-policy"
+
+
+def members(dump, release):
+    """Return the live objects of a release's manifest, with those that Helm would leave."""
+    names = [(manifest["kind"], manifest["metadata"]) for manifest in release.manifests]
+    found = (
+        dump.find(kind, metadata.get("namespace", release.namespace), metadata["name"]) for kind, metadata in names
+    )
+    return set(filter(None, found))
+
+
+def uninstalled(dump, release):
+    """Return what Helm deletes. It leaves each object that has a resource policy, whatever the value."""
+    return {member for member in members(dump, release) if RESOURCE_POLICY not in member.annotations}
+
+
+def targets(dump, teardown):
+    """Return what a ConditionalTTL deletes, with None for each target that is missing."""
+    references = [target["reference"] for target in teardown.spec.get("targets", ())]
+    found = [dump.find(reference["kind"], teardown.namespace, reference["name"]) for reference in references]
+    release = "helm" in teardown.spec and dump.release(teardown.namespace, teardown.spec["helm"]["release"])
+    return [*found, release] if release else found
+
+
+def with_targets(dump, roots):
+    """Add the targets of each ConditionalTTL among `roots`, which the sweeper deletes one by one."""
+    teardowns = [root for root in roots if root.kind == "ConditionalTTL"]
+    return {*roots, *(target for teardown in teardowns for target in targets(dump, teardown) if target)}
+
+
+def begun(dump):
+    """Return the teardowns and uninstalls that an earlier pass began."""
+    return {
+        obj
+        for obj in dump
+        if (obj.is_terminating and obj.body.get("status", {}).get("evaluationTime"))
+        or (obj.is_release and obj.labels.get("status") == "uninstalling")
+    }
+
+
+def collected(dump, roots):
+    """Return all that is gone in the end if the sweeper deletes `roots`. A release among them is uninstalled.
+
+    That includes what is terminating already. Where the order of the deletes matters, this assumes the worst.
+    """
+    deleted = {obj for obj in dump if obj.is_terminating} - roots
+    for release in (root for root in roots if root.is_release):
+        deleted |= uninstalled(dump, release)
+    orphaning = {root for root in roots if root.annotations.get("cleanup.kyverno.io/propagation-policy") == "Orphan"}
+    while True:
+        gone = deleted | roots
+        more = {obj for obj in dump if obj not in deleted and _goes_with(dump, obj, gone, orphaning - deleted)}
+        if not more:
+            return gone
+        deleted |= more
+
+
+def reachable(dump, roots, through=lambda obj: True):
+    """Return all that `roots` might take with them if no other owner stayed, by way of objects that pass `through`."""
+    found = set(roots)
+    for release in (root for root in roots if root.is_release):
+        found |= set(filter(through, members(dump, release)))
+    while more := {obj for obj in dump if obj not in found and through(obj) and _parents(dump, obj) & found}:
+        found |= more
+    return found
+
+
+def _goes_with(dump, obj, gone, orphaning):
+    if _bound_to(dump, obj) & gone:
+        return True
+    owners = dump.having(obj.owner_uids)
+    return bool(obj.owner_uids) and owners <= gone and (not owners or not owners <= orphaning)
+
+
+def _parents(dump, obj):
+    return _bound_to(dump, obj) | dump.having(obj.owner_uids)
+
+
+def _bound_to(dump, obj):
+    """Return the objects whose deletion deletes this one, with no ownerReference."""
+    parents = [obj.namespace and dump.namespace_of(obj)]
+    if obj.is_token:
+        parents.append(
+            dump.find("ServiceAccount", obj.namespace, obj.annotations["kubernetes.io/service-account.name"])
+        )
+    if obj.kind == "Endpoints":
+        parents.append(dump.find("Service", obj.namespace, obj.name))
+    return set(filter(None, parents))

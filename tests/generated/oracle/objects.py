@@ -1,0 +1,87 @@
+"""A dump of a cluster, as the oracle reads it."""
+
+import base64
+import gzip
+import json
+from datetime import datetime
+from functools import cached_property
+
+from tests.generated.case import KINDS
+
+
+class Object:
+    """Two versions of one object are equal, so sets of them can be compared across dumps."""
+
+    def __init__(self, body):
+        self.body, self.metadata, self.spec = body, body["metadata"], body.get("spec", {})
+        self.kind, self.name, self.uid = body["kind"], self.metadata["name"], self.metadata["uid"]
+        self.namespace = self.metadata.get("namespace", "")
+        self.labels, self.annotations = self.metadata.get("labels", {}), self.metadata.get("annotations", {})
+        self.owner_uids = [owner["uid"] for owner in self.metadata.get("ownerReferences", ())]
+        self.is_terminating = "deletionTimestamp" in self.metadata
+        self.is_release = body.get("type") == "helm.sh/release.v1"
+        self.is_token = body.get("type") == "kubernetes.io/service-account-token"
+        self.plural = KINDS[self.kind].plural
+        self.home = self.name if self.kind == "Namespace" else self.namespace
+        """The namespace that it is in. A Namespace counts as being in itself."""
+
+    @property
+    def created(self):
+        return datetime.fromisoformat(self.metadata["creationTimestamp"])
+
+    @property
+    def phase(self):
+        return self.body.get("status", {}).get("phase")
+
+    @cached_property
+    def release(self):
+        """What Helm stores in this Secret."""
+        return json.loads(gzip.decompress(base64.b64decode(base64.b64decode(self.body["data"]["release"]))))
+
+    @cached_property
+    def manifests(self):
+        return [json.loads(text) for text in self.release["manifest"].split("\n---\n") if text]
+
+    def has_label(self, selector):
+        """`selector` is KEY or KEY=VALUE."""
+        key, _, value = selector.partition("=")
+        return key in self.labels and value in ("", self.labels[key])
+
+    def __eq__(self, other):
+        return self.uid == other.uid
+
+    def __hash__(self):
+        return hash(self.uid)
+
+    def __repr__(self):
+        return f"{self.kind} {self.namespace}/{self.name}".replace(" /", " ")
+
+
+class Dump:
+    def __init__(self, bodies, now):
+        self.now = now
+        self.by_uid = {body["metadata"]["uid"]: Object(body) for body in bodies if body["kind"] != "Event"}
+        self._by_name = {(obj.kind, obj.namespace, obj.name): obj for obj in self}
+
+    def __iter__(self):
+        return iter(self.by_uid.values())
+
+    def __contains__(self, obj):
+        return obj.uid in self.by_uid
+
+    def find(self, kind, namespace, name):
+        return self._by_name.get((kind, namespace if KINDS[kind].namespaced else "", name))
+
+    def having(self, uids):
+        return {self.by_uid[uid] for uid in uids if uid in self.by_uid}
+
+    def release(self, namespace, name):
+        return self.find("Secret", namespace, f"sh.helm.release.v1.{name}.v1")
+
+    def namespace_of(self, obj):
+        return self.find("Namespace", "", obj.home)
+
+    def controllers_of(self, obj):
+        """Return its controller, that object's controller, and so on."""
+        uids = [owner["uid"] for owner in obj.metadata.get("ownerReferences", ()) if owner.get("controller")]
+        return [above for controller in self.having(uids) for above in (controller, *self.controllers_of(controller))]

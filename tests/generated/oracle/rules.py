@@ -1,0 +1,67 @@
+"""The oracle's model of rules. It knows the two expressions that the generator writes, and no other CEL."""
+
+import re
+from datetime import datetime, timedelta
+
+from tests.generated.case import LONG, SHORT
+from tests.generated.oracle import usage
+
+UNLABELLED = "!has(object.metadata.labels)"
+LAST_WRITE = "object.metadata.managedFields.map(entry, timestamp(entry.time)).max()"
+DURATIONS = {SHORT: timedelta(hours=2), LONG: timedelta(days=1000), "1h": timedelta(hours=1)}
+MARK = "sweeper/expires"
+
+
+def selects(dump, entry, obj):
+    """Whether the object passes the `resources`, `selector` and `namespaceSelector` of a rule or a hold."""
+    namespace = dump.namespace_of(obj)
+    return (
+        obj.plural in entry.get("resources", [obj.plural])
+        and ("selector" not in entry or obj.has_label(entry["selector"]))
+        and ("namespaceSelector" not in entry or bool(namespace and namespace.has_label(entry["namespaceSelector"])))
+    )
+
+
+def may_match(dump, rule, obj, config, can_read):
+    if not _passes_plain_keys(dump, rule, obj) or ("keepNewest" in rule and _is_among_newest(dump, rule, obj)):
+        return False
+    return not (rule.get("unused") and usage.is_surely_used(dump, obj, config, can_read))
+
+
+def surely_matches(dump, rule, obj, config):
+    return may_match(dump, rule, obj, config, lambda other: True) and (
+        not rule.get("unused") or usage.is_surely_unused(dump, obj)
+    )
+
+
+def deadline(rule, obj):
+    """Return the earliest time at which the rule may delete the object, or None if it has yet to mark it."""
+    ttl = DURATIONS[rule["ttl"]]
+    if "from" in rule:
+        writes = [entry["time"] for entry in obj.metadata.get("managedFields", ()) if entry["manager"] != "sweeper"]
+        return datetime.fromisoformat(max(writes, default=obj.metadata["creationTimestamp"])) + ttl
+    if MARK not in obj.labels or obj.annotations.get("sweeper/rule") != rule["name"]:
+        return None
+    mark = datetime.strptime(obj.labels[MARK], "%Y-%m-%dT%H%M%S%z")
+    is_from_an_earlier_version = mark == obj.created  # as the generator writes it
+    return mark if is_from_an_earlier_version else max(mark, obj.created + ttl)
+
+
+def _passes_plain_keys(dump, rule, obj):
+    if obj.is_release:
+        if rule["resources"] != ["helm"]:
+            return False
+        rule = rule | {"resources": ["secrets"]}
+    return selects(dump, rule, obj) and not ("when" in rule and obj.labels.keys() - {MARK})
+
+
+def age(obj):
+    """Return what `keepNewest` ranks by: the first creation time, and within one second the name."""
+    first_created = re.search(r"\d{4}-\d\d-\d\dT[\d:]+Z", obj.annotations.get("sweeper/created-at", ""))
+    return first_created[0] if first_created else obj.metadata["creationTimestamp"], obj.name
+
+
+def _is_among_newest(dump, rule, obj):
+    rivals = [other for other in dump if other.namespace == obj.namespace and not other.is_terminating]
+    newer = [other for other in rivals if _passes_plain_keys(dump, rule, other) and age(other) > age(obj)]
+    return len(newer) < rule["keepNewest"]["count"]
