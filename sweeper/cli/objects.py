@@ -12,7 +12,7 @@ from sweeper.cli.flags import Flags
 from sweeper.config.schema import Config
 from sweeper.decide.world import Settings
 from sweeper.explain import explain as explaining
-from sweeper.explain.deleted_by import as_target, carriers, name_of
+from sweeper.explain.deleted_by import as_target, deleters, name_of
 from sweeper.explain.extend import Extender, Extension
 from sweeper.explain.finder import Finder
 from sweeper.explain.new_deadline import with_a_deadline
@@ -53,7 +53,7 @@ def explain(target: str | None, flags: Flags) -> None:
     # An owner seldom has the config, and a question about a release means nothing unless releases are swept.
     assumes_releases = bool(target and release_named(target) and not config.where)
     loaded = Config(helm_releases=True) if assumes_releases else config.load(reader)
-    about = _planner(reader, loaded, deadline, obj.namespace, flags).settle(partial(explaining.explain, obj))
+    about = explaining.explain(obj, _planner(reader, loaded, deadline, obj.namespace, flags))
     if assumes_releases:
         about.advice.append("With no --config, this assumes that the sweeper runs with helmReleases: true.")
     render = {"json": data.as_json, "yaml": data.as_yaml}.get(flags.output)
@@ -94,7 +94,7 @@ def _warn_of_earlier_ends(done: Sequence[tuple[Object, Extension]], planner: Pla
     for obj, extension in done:
         if not obj.uid:
             log.warning("you may not read %s, so the extension may end before its own deadline", obj)
-        for above, role, deadline, heeds_extension in planner.settle(partial(carriers, obj)):
+        for above, role, deadline, heeds_extension in planner.settle(partial(deleters, obj)):
             if deadline < extension.until and not (heeds_extension or above.is_kept or above.key in mentioned):
                 mentioned.add(above.key)
                 advice = command("sweeper", "extend", as_target(above), "DURATION", namespace=above.namespace)

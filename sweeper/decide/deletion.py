@@ -15,7 +15,7 @@ _GITOPS_MARKS = {
 
 
 def propagation_policy(obj: Object) -> str:
-    policy = obj.annotations.get(keys.PROPAGATION, "Background")
+    policy = obj.propagation
     if policy not in ("Foreground", "Background", "Orphan"):
         raise unreadable(obj, keys.PROPAGATION, "write Foreground, Background or Orphan")
     return policy

@@ -1,4 +1,4 @@
-"""Adds to a verdict's items what a reviewer wants to know, and no decision rests on: the owner and the storage."""
+"""Adds the owner and the storage to a verdict's items. A reviewer wants to know them, but no decision rests on them."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from sweeper.decide.cascade.controllers import volumes_of
 from sweeper.decide.cascade.removals import claims_with
 from sweeper.decide.expiry import Expiry
 from sweeper.decide.ownership import owner_of
@@ -21,7 +22,7 @@ R = TypeVar("R", bound=Removal)
 
 
 def with_details(verdict: Verdict, expiry: Expiry | None, world: World) -> Verdict:
-    """It looks for storage only with what is on its way out, so a quiet pass pays just for the Namespaces."""
+    """Storage is looked up only for what is due or warned, so a quiet pass reads nothing but the Namespaces."""
     obj, item = verdict.obj, verdict.item
     if not (item and expiry):
         return verdict
@@ -29,8 +30,11 @@ def with_details(verdict: Verdict, expiry: Expiry | None, world: World) -> Verdi
         removal = _detailed(verdict.removal, world)
         return replace(verdict, item=removal.item, removal=removal)
     if _is_warned(verdict, item):
-        item = _with(item, obj, owner_of(obj, world), claims_with(_what_will_go(obj, item, expiry, world), world))
-        edits = [replace(it, warning=replace(it.warning, item=item)) if it.warning else it for it in verdict.edits]
+        claims = claims_with(_what_will_be_deleted(obj, item, expiry, world), world)
+        item = _with(item, obj, owner_of(obj, world), [_sized(claim) for claim in claims])
+        edits = [
+            replace(edit, warning=replace(edit.warning, item=item)) if edit.warning else edit for edit in verdict.edits
+        ]
         return replace(verdict, item=item, edits=tuple(edits))
     owner = owner_of(obj, world)
     return replace(verdict, item=_with(item, obj, owner, ())) if owner or obj.terminating_since else verdict
@@ -44,21 +48,37 @@ def size_of(claim: Object) -> int | None:
 
 def _detailed(removal: Removal, world: World) -> Removal:
     if isinstance(removal, Teardown):
-        targets = tuple(gather(lambda target: _with_own(target, world), removal.targets))
-        release = removal.release and _with_own(removal.release, world)
-        return replace(_with_own(removal, world), targets=targets, release=release)
-    return _with_own(removal, world)
+        targets = tuple(gather(lambda target: _with_own_details(target, world), removal.targets))
+        release = removal.release and _with_own_details(removal.release, world)
+        return replace(_with_own_details(removal, world), targets=targets, release=release)
+    return _with_own_details(removal, world)
 
 
-def _with_own(removal: R, world: World) -> R:
-    item = _with(removal.item, removal.obj, owner_of(removal.obj, world), claims_with(removal, world))
-    return replace(removal, item=item)
+def _with_own_details(removal: R, world: World) -> R:
+    claims = [_sized(claim, _is_retained(claim, world)) for claim in claims_with(removal, world)]
+    return replace(removal, item=_with(removal.item, removal.obj, owner_of(removal.obj, world), claims))
 
 
-def _with(item: Item, obj: Object, owner: str | None, claims: Iterable[Object]) -> Item:
-    sized = tuple(sorted(VolumeClaim(it.namespace, it.name, size_of(it) or 0) for it in claims))
-    storage = sum(claim.bytes for claim in sized) if sized else None
-    return replace(item, owner=owner, storage_bytes=storage, claims=sized, terminating_since=obj.terminating_since)
+def _sized(claim: Object, retained: bool = False) -> VolumeClaim:
+    return VolumeClaim(claim.namespace, claim.name, size_of(claim) or 0, retained)
+
+
+def _is_retained(claim: Object, world: World) -> bool:
+    """Whether the claim's volume is known to stay. A volume that cannot be read is not known to."""
+    volumes = volumes_of(claim, world).objects
+    return bool(volumes) and all(volume.is_retained for volume in volumes)
+
+
+def _with(item: Item, obj: Object, owner: str | None, claims: Iterable[VolumeClaim]) -> Item:
+    ordered = tuple(sorted(claims))
+    return replace(
+        item,
+        owner=owner,
+        storage_bytes=sum(claim.bytes for claim in ordered) if ordered else None,
+        retained_bytes=sum(claim.bytes for claim in ordered if claim.retained) or None,
+        claims=ordered,
+        terminating_since=obj.terminating_since,
+    )
 
 
 def _is_warned(verdict: Verdict, item: Item) -> bool:
@@ -68,7 +88,7 @@ def _is_warned(verdict: Verdict, item: Item) -> bool:
     return any(edit.warning for edit in verdict.edits) or bool(recorded and recorded == rfc3339(item.expires_at))
 
 
-def _what_will_go(obj: Object, item: Item, expiry: Expiry, world: World) -> Object | Removal:
+def _what_will_be_deleted(obj: Object, item: Item, expiry: Expiry, world: World) -> Object | Removal:
     """A release's record names its members. A teardown's targets are not known before its conditions are met."""
     if item.release and expiry.remove:
         with suppress(Finding):

@@ -82,7 +82,7 @@ def _namespace(world: World, name: str) -> Object | ExpressionError:
         return found[0]
     if not world.settings.offline:
         return ExpressionError(f"the Namespace {name} does not exist")
-    remark = "a Namespace that is not in the files is taken to have only its name"
+    remark = "a Namespace is not in the files, so namespaceSelector and namespaceObject see no labels on it"
     world.unchecked.add(Unchecked(NAMESPACES, NAMESPACE_OBJECT, remark))
     metadata = {"name": name, "labels": {NAME_LABEL: name}}
     return Object(resource, "", name, body={"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})

@@ -1,14 +1,13 @@
-"""The one path from objects to verdicts, for plans, runs and explanations alike."""
+"""The verdict on one object. Only `Planner.verdicts` calls this, since some verdicts depend on one another."""
 
 import math
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from sweeper.decide import guards
+from sweeper.decide import extension, guards
 from sweeper.decide.deletion import deletion, propagation_policy
 from sweeper.decide.details import with_details
 from sweeper.decide.expiry import NO_ITEM, Expiry, postponed, require_well_placed
-from sweeper.decide.guards import cascade, extension
 from sweeper.decide.parts import Pipeline
 from sweeper.decide.terminating import terminating
 from sweeper.decide.world import Missing, World
@@ -17,7 +16,7 @@ from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.report import Item, identity
 from sweeper.model.text import clip
-from sweeper.model.verdict import Finding, Removal, Verdict
+from sweeper.model.verdict import Finding, Verdict
 
 _LONGEST_TTL = 100  # characters; no longer one is valid, and a manifest can repeat a huge one many times
 
@@ -111,14 +110,8 @@ def _verdict(obj: Object, expiry: Expiry, world: World) -> Verdict:
         elif deadline is None or world.now < deadline:
             return Verdict(obj, item)
         else:
-            removal = (expiry.remove or _delete)(obj, item.with_state("due", "TTLExpired", ""), world)
-            removal = cascade.cleared(removal, world)
+            due = item.with_state("due", "TTLExpired", "")
+            removal = guards.cleared(expiry.remove(obj, due, world) if expiry.remove else deletion(obj, due), world)
     except Finding as not_due:
         return Verdict(obj, not_due.on(item), not_due.with_traceback(None))
     return Verdict(obj, removal.item, removal=removal)
-
-
-def _delete(obj: Object, item: Item, world: World) -> Removal:
-    if hold := guards.first_hold(obj, world):
-        raise hold
-    return deletion(obj, item)

@@ -1,4 +1,4 @@
-"""The three kinds of part that a pass is put together from. Each declares all that the rest must know about it."""
+"""Sources of deadlines and editors, and the pipeline that a command makes of them."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from sweeper.decide.expiry import Expiry
 from sweeper.decide.world import World
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
-from sweeper.model.verdict import Edit, Finding, Verdict
+from sweeper.model.verdict import Edit, Verdict
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -25,21 +25,8 @@ class Source:
     """The lists that find its candidates."""
     near_miss: Callable[[Object, World], str | None] = lambda obj, world: None
     """Why an object that seems meant to have a deadline from this source has none."""
-    carriers: Callable[[Object, World], Iterable[Object]] = lambda obj, world: ()
-    """The candidates of this source whose removal names the object."""
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Guard:
-    """Looks at one expired object, and may hold it."""
-
-    name: str
-    """As `explain` lists it, and the reason of the Finding with which it holds."""
-    hold: Callable[[Object, World], Finding | None]
-    advice: Mapping[str, str]
-    """For each reason that it gives, what lets the object go."""
-    lasting: bool
-    """What it holds today it will still hold at the deadline, so a warning would be a false alarm."""
+    deleters: Callable[[Object, World], Iterable[Object]] = lambda obj, world: ()
+    """The candidates of this source that delete the object by name, as a ConditionalTTL does with its targets."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -1,11 +1,16 @@
-"""All that a decision may know: the settings, the time, and the answers to the lookups made so far."""
+"""Everything that a decision may know: the settings, the time, and the answers to the lookups made so far.
+
+A decision does no I/O. When it needs a lookup that has no answer yet, it raises `Missing`. The planner then fetches
+the answer and calls the decision again.
+"""
 
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from sweeper.config.schema import Config
 from sweeper.model.lookup import Answer, Projection, Query, Reading, T, Unknown
@@ -19,10 +24,11 @@ R = TypeVar("R")
 P = ParamSpec("P")
 
 MANY_NAMESPACES = 6
+"""From this many namespaces on, one cluster-wide list usually costs less than a list in each."""
 
 
 class Missing(Exception):
-    """The decision needs these lookups. Whoever fetches them asks for the decision again."""
+    """The decision needs these lookups. Whoever fetches them calls the decision again."""
 
     def __init__(self, queries: Iterable[Query[Any]]) -> None:
         self.queries = frozenset(queries)
@@ -30,18 +36,26 @@ class Missing(Exception):
 
 @dataclass(frozen=True)
 class Settings:
+    """What the user asked for, and which kinds the cluster serves. None of it changes during a pass."""
+
     catalog: Catalog
     config: Config = field(default_factory=Config)
     scope: Scope = field(default_factory=Scope)
     offline: bool = False
+    """The objects come from files."""
     evaluate: bool = True
+    """The conditions of ConditionalTTLs are evaluated."""
     ignore_retry: bool = False
-    lists_are_slow: bool = False
-    """A cluster-wide list has taken so long that lookups had better go by namespace."""
-    leaving: frozenset[str] = frozenset()
-    """The keys of objects that are taken to be on their way out. Neither they nor what goes with them use anything."""
-    going: frozenset[str] = frozenset()
-    """The keys of what other removals of the plan take away. Such an owner keeps no dependent alive."""
+    going: frozenset[str] = frozenset()  # TRANSITIONAL
+
+
+class Assumptions(NamedTuple):
+    """What a decision about one object assumes about the rest of the pass. No `cached` function may read these."""
+
+    removed: Mapping[str, str] = {}
+    """The objects that the pass deletes by name: each one's key, with its propagation policy."""
+    awaited: frozenset[str] = frozenset()
+    """Under --wait, the keys of the objects that will be gone first. What is deleted with them refers to nothing."""
 
 
 class World:
@@ -50,29 +64,38 @@ class World:
         settings: Settings,
         now: datetime,
         readings: Mapping[Query[Any], Reading[Any]],
-        steps_spent: Counter[str] | None = None,
-        today: datetime | None = None,
-        began: float = math.inf,
+        *,
+        steps_spent: Counter[str],
+        unchecked: set[Unchecked],
+        today: datetime,
+        time_read_at: float,
+        lists_are_slow: bool,
     ) -> None:
         """`readings` may grow while the World is in use, but none of them may change."""
         self.settings = settings
         self.catalog, self.config, self.scope = settings.catalog, settings.config, settings.scope
         self.now = now
-        self.today = today or now
+        self.today = today
         """The real time. `now` differs from it only under `plan --at`."""
-        self.steps_spent: Counter[str] = Counter() if steps_spent is None else steps_spent
-        """What each namespace's conditions have cost this pass."""
-        self.unchecked: set[Unchecked] = set()
+        self.assumed = Assumptions()
+        self.lists_are_slow = lists_are_slow
+        """A cluster-wide list has taken so long that lookups should go by namespace."""
+        self.steps_spent = steps_spent
+        """For each namespace, how many CEL steps its conditions have cost this pass."""
+        self.unchecked = unchecked
         """Decisions add the checks that they could not make, for the report."""
-        self.sharing: set[str] = set()
-        """The keys of the objects whose removal leaves a dependent to another owner."""
         self.read_at = math.inf
-        """When the oldest lookup that the present decision has used ended."""
-        self.began = began
-        """When the time was read, on the clock of the readings."""
+        """The age of the decision under way: when the oldest lookup that it has used ended, on the pass's clock."""
+        self._time_read_at = time_read_at
         self._readings = readings
         self._results: dict[Hashable, tuple[Any, float]] = {}
         self._missing: dict[Hashable, frozenset[Query[Any]]] = {}
+
+    def assuming(self, assumed: Assumptions) -> "World":
+        """The same moment, lookups and cached results, under other assumptions."""
+        world = copy(self)
+        world.assumed = assumed
+        return world
 
     def ask(self, query: Query[T]) -> Answer[T]:
         if (reading := self._readings.get(query)) is None:
@@ -81,7 +104,7 @@ class World:
         return reading.answer
 
     def ask_all(self, queries: Iterable[Query[T]]) -> list[Answer[T]]:
-        """Asking together lets the lookups run together."""
+        """Ask for several lookups at once, so that the missing ones are fetched in parallel."""
         if not (queries := list(queries)):
             return []
         if missing := [query for query in queries if query not in self._readings]:
@@ -89,11 +112,11 @@ class World:
         return [self.ask(query) for query in queries]
 
     def note_use_of_time(self) -> None:
-        """A decision that the mere passing of time could overturn grows old like one that rests on a lookup."""
-        self.read_at = min(self.read_at, self.began)
+        """Make the decision expire like one that rests on a lookup, because the passing of time could overturn it."""
+        self.read_at = min(self.read_at, self._time_read_at)
 
     def once(self, key: Hashable, work: Callable[..., R], *arguments: Any) -> R:
-        """Works a thing out once, however many objects or rounds of lookups need it."""
+        """Return the cached result of `work`. Each decision that uses it becomes as old as the lookups behind it."""
         if (known := self._results.get(key)) is None:
             if key in self._missing:
                 raise Missing(self._missing[key])
@@ -112,11 +135,11 @@ class World:
         return result
 
     def retry_missing(self) -> None:
-        """To be called once more lookups have been answered."""
+        """Let `once` try again the work that lacked a lookup. Call this after more lookups have been answered."""
         self._missing.clear()
 
     def readable_namespace(self, name: str, *, full: bool = False) -> Object | None:
-        """None if it is absent or unreadable, so this is not for guards."""
+        """The Namespace, or None if it is absent or unreadable. A guard must tell those apart, and cannot use this."""
         found = self.ask(Query(self.catalog.named(NAMESPACES), name=name, full=full, optional=True))
         return None if isinstance(found, Unknown) or not found else found[0]
 
@@ -128,7 +151,7 @@ class World:
         full: bool = False,
         only: Projection[bool] | None = None,
     ) -> list[Query]:
-        """The lists that find a resource's candidates. `only` is a test for what the server cannot filter."""
+        """The lists that find a resource's candidates. `only` filters by what a label selector cannot express."""
         scope = self.scope
 
         def keep(obj: Object) -> Object | None:
@@ -143,7 +166,7 @@ class World:
 
 
 def cached(function: Callable[Concatenate[World, P], R]) -> Callable[Concatenate[World, P], R]:
-    """Makes a function run once per World for the same arguments. It takes no keywords."""
+    """Make a function run once per World for the same arguments. The function cannot take keyword arguments."""
 
     def recall(world: World, /, *args: P.args, **kwargs: P.kwargs) -> R:
         return world.once((function, args), function, world, *args)
@@ -152,7 +175,7 @@ def cached(function: Callable[Concatenate[World, P], R]) -> Callable[Concatenate
 
 
 def gather(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
-    """The result for each item. If lookups are missing, it raises for those of all the items, not only the first."""
+    """Return `work` of each item. If lookups are missing, raise for those of all the items, so they share one round."""
     results = []
     needs: set[frozenset[Query[Any]]] = set()  # Many items lack the very same lookups.
     for item in items:

@@ -1,4 +1,4 @@
-"""An object's carriers: the Namespace, release, owners and teardowns whose removal would take it along."""
+"""An object's deleters: the Namespace, release, owners and teardowns whose removal would take it along."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,19 +9,18 @@ from msgspec.structs import replace
 
 from sweeper.decide.cascade.owners import decisive_owners
 from sweeper.decide.expiry import postponed
+from sweeper.decide.extension import extended_until
 from sweeper.decide.guards import protected
-from sweeper.decide.guards.extension import extended_until
 from sweeper.decide.helm import releases
 from sweeper.decide.judge import expiry_of
 from sweeper.decide.pipelines import SWEEP
 from sweeper.decide.world import World, gather
 from sweeper.model import keys
-from sweeper.model.helm import RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, is_release_name
+from sweeper.model.helm import uninstalled_with
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, describe
 from sweeper.model.report import Entry, identity
 from sweeper.model.resources import NAMESPACES
-from sweeper.model.selector import is_namespace_name
 from sweeper.model.targets import HELM
 from sweeper.model.times import parse_label_time, relative, rfc3339
 from sweeper.model.verdict import Finding
@@ -37,8 +36,8 @@ class Deleter(NamedTuple):
     """It deletes the object by name, so the object's own `sweeper/keep-until` holds it."""
 
 
-def carriers(obj: Object, world: World) -> list[Deleter]:
-    """The object's carriers that have a deadline, the soonest first."""
+def deleters(obj: Object, world: World) -> list[Deleter]:
+    """The object's deleters that have a deadline, the soonest first."""
     found, seen, line = [], {obj.key}, [obj]
     for below in line:
         for above, role in _above(below, world):
@@ -100,7 +99,7 @@ def _about_namespace(name: str, world: World) -> list[str]:
 
 def _above(obj: Object, world: World) -> Iterator[tuple[Object, Role]]:
     for source in SWEEP.sources:
-        yield from ((it, "teardown") for it in source.carriers(obj, world))
+        yield from ((it, "teardown") for it in source.deleters(obj, world))
     if revision := _release_of(obj, world):
         yield revision, "Helm release"
     yield from ((_whole(owner, world), "owner") for owner in decisive_owners(obj, world))
@@ -110,14 +109,8 @@ def _above(obj: Object, world: World) -> Iterator[tuple[Object, Role]]:
 
 def _release_of(member: Object, world: World) -> Object | None:
     """The newest revision of the release whose uninstall deletes it."""
-    name, namespace = member.annotations.get(RELEASE_NAME, ""), member.annotations.get(RELEASE_NAMESPACE, "")
-    if (
-        not (is_release_name(name) and is_namespace_name(namespace))
-        or member.annotations.get(RESOURCE_POLICY) == "keep"
-    ):
-        return None
-    # A Deployment copies its annotations to its ReplicaSets, which are no members for that.
-    revisions = () if member.controlled else world.ask(releases.revisions_query(world, namespace, name))
+    release = uninstalled_with(member)
+    revisions = world.ask(releases.revisions_query(world, *release)) if release else ()
     return None if isinstance(revisions, Unknown) or not revisions else releases.newest(revisions)
 
 

@@ -1,23 +1,24 @@
 """Everything that bears on one object, including what its verdict did not need to look at."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sweeper.decide import guards
+from sweeper.decide import extension, guards
 from sweeper.decide.cascade.removals import everything_with
 from sweeper.decide.cascade.tree import Cascade
 from sweeper.decide.expiry import Expiry, renewed_at
-from sweeper.decide.guards import cascade, extension
+from sweeper.decide.failed_reads import Read
+from sweeper.decide.guards.guard import Guard
 from sweeper.decide.helm import releases
-from sweeper.decide.helm.record import named, record_of
-from sweeper.decide.judge import expiry_of, judge
-from sweeper.decide.parts import Guard
+from sweeper.decide.helm.record import live, named, record_of
+from sweeper.decide.judge import expiry_of
 from sweeper.decide.pipelines import SWEEP
 from sweeper.decide.world import World
-from sweeper.explain.deleted_by import Deleter, as_target, carriers, deadline_of, name_of
+from sweeper.explain.deleted_by import Deleter, as_target, deadline_of, deleters, name_of
 from sweeper.explain.explanation import Branch, Explanation, GoesWith
 from sweeper.model import keys
 from sweeper.model.lookup import Query, Seen
@@ -26,12 +27,14 @@ from sweeper.model.report import Item, identity
 from sweeper.model.targets import command, extend_command
 from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Check, Deletion, Finding, Removal, Uninstall, Verdict
+from sweeper.plan.planner import Planner
 
 _WAYS_TO_RELEASE = {
     reason: advice
     for advice_of in (*(it.advice for it in SWEEP.sources), *(it.advice for it in guards.ALL))
     for reason, advice in advice_of.items()
 }
+_SHOWN_GUARDS = [guard for guard in guards.ALL if "expired" in guard.applies_to and not guard.needs_whole_cascade]
 _SUGGESTED_DAYS = 7
 _UNREAD = ("KeepUnknown", "ReferencesUnknown")
 """These may say more about the rights of whoever asks than about the object."""
@@ -44,20 +47,29 @@ class _Outlook(NamedTuple):
     hold: Finding | None = None
 
 
-def explain(obj: Object, world: World) -> Explanation:
-    verdict, expiry = judge(obj, SWEEP, world), expiry_of(obj, SWEEP, world)
+def explain(obj: Object, planner: Planner) -> Explanation:
+    """The verdicts come from the planner, as in a pass. Everything else here only describes them."""
+    above = planner.settle(partial(deleters, obj))
+    objects = [obj, *(deleter.obj for deleter in above)]
+    verdicts = {verdict.obj.key: verdict for verdict in planner.verdicts(objects, SWEEP)}
+    return planner.settle(partial(_explanation, obj, above, verdicts))
+
+
+def _explanation(obj: Object, above: Sequence[Deleter], verdicts: Mapping[str, Verdict], world: World) -> Explanation:
+    verdict, expiry = verdicts[obj.key], expiry_of(obj, SWEEP, world)
     item, outlook = verdict.item, _outlook(verdict, expiry, world)
     deadline = [f"from {expiry.origin}", *_dates(obj, world)] if expiry else _why_no_deadline(obj, world)
     # A pass looks for a Namespace's extension only near the deadline, but its owner wants to know today.
     if item and item.state == "pending" and obj.is_namespace:
         item = replace(item, expires_at=deadline_of(obj, world) or item.expires_at)
-    above = carriers(obj, world)
-    teardowns = [judge(it.obj, SWEEP, world) for it in above if it.role == "teardown" and it.heeds_extension]
+    teardowns = [verdicts[it.obj.key] for it in above if it.role == "teardown" and it.heeds_extension]
     for teardown in teardowns:
-        if part := next((it for it in teardown.taken_along if it.obj.key == obj.key), None):
+        if part := next((it for it in teardown.parts if it.obj.key == obj.key), None):
             item, deadline = part.item, [f"from the {teardown.obj.resource.kind} {teardown.obj.name}"]
     deadline += [f"it is a target of {it.obj}, which is {it.item.state}" for it in teardowns if it.item]
-    goes_with = [GoesWith(name_of(it.obj), it.role, it.deadline, *_obstacle(it, world)) for it in above]
+    goes_with = [
+        GoesWith(name_of(it.obj), it.role, it.deadline, *_obstacle(it, verdicts[it.obj.key], world)) for it in above
+    ]
     sooner = [it for it, shown in zip(above, goes_with, strict=True) if shown.comes_before(item)]
     tree = everything_with(outlook.removal or _unguarded(obj, world), world)
     branches = list(_branches(tree))
@@ -67,11 +79,11 @@ def explain(obj: Object, world: World) -> Explanation:
         item=item,
         deadline=deadline,
         goes_with=goes_with,
-        guards=[_guard(guard, obj, item, outlook.hold, world) for guard in guards.ALL],
+        guards=[_guard(guard, obj, item, outlook.hold, world) for guard in _SHOWN_GUARDS],
         conditions=expiry.conditions() if expiry and not obj.terminating_since else [],
         takes_along=[it.object for it in branches],
         tree=branches,
-        unsearched=sorted({resource.name for resource, _ in tree.unread}),
+        unsearched=sorted({resource.name for resource, _ in tree.failures}),
         changes=[f"{edit.change}: {edit.message}" for edit in verdict.edits],
         advice=[*map(_way_to_postpone, sooner), *_advice(obj, item, outlook.hold, world)],
     )
@@ -84,9 +96,7 @@ def _outlook(verdict: Verdict, expiry: Expiry | None, world: World) -> _Outlook:
     try:
         if remove := expiry.preview or expiry.remove:
             removal = remove(obj, item, world)
-        elif hold := guards.first_hold(obj, world):
-            raise hold
-        cascade.cleared(removal or Deletion(obj, item, obj.annotations.get(keys.PROPAGATION, "Background")), world)
+        guards.cleared(removal or Deletion(obj, item, obj.propagation), world)
     except Finding as finding:
         return _Outlook(removal, finding if finding.state in ("held", "invalid") else None)
     return _Outlook(removal)
@@ -98,7 +108,7 @@ def _unguarded(obj: Object, world: World) -> Object | Removal:
         return obj
     try:
         manifest = named(record_of(obj, world, None).members or (), obj.namespace, world)
-        members = tuple(guards.live(manifest, world, essential=False))
+        members = tuple(live(manifest, Read.HOOK_OBJECT, world))
     except Finding:
         return obj
     item = Item(*identity(obj), "helm", None, None, "pending", "NotExpired", "")
@@ -123,18 +133,17 @@ def _why_no_deadline(obj: Object, world: World) -> list[str]:
     return near_misses or [f"it has no label {keys.TTL}, and no rule matches it"]
 
 
-def _obstacle(carrier: Deleter, world: World) -> tuple[str | None, bool]:
-    """What may keep a carrier from going, and whether it is held."""
-    if carrier.role == "Helm release" and not world.config.helm_releases:
+def _obstacle(deleter: Deleter, verdict: Verdict, world: World) -> tuple[str | None, bool]:
+    """What may keep a deleter from going, and whether it is held."""
+    if deleter.role == "Helm release" and not world.config.helm_releases:
         return "only if the sweeper's config has helmReleases: true", False
-    verdict = judge(carrier.obj, SWEEP, world)
     if verdict.finding and verdict.finding.state == "waiting":
         return f"once its conditions are met: {verdict.finding.message}", False
-    lasting = (it for it in (guards.applying_to(verdict.item) if verdict.item else guards.ALL) if it.lasting)
+    role = guards.role_of(verdict.item) if verdict.item else "expired"
     hold = (
         verdict.finding
-        or guards.first_hold(carrier.obj, world, lasting)
-        or _outlook(verdict, expiry_of(carrier.obj, SWEEP, world), world).hold
+        or guards.hold_on(deleter.obj, world, guards.LASTING, role)
+        or _outlook(verdict, expiry_of(deleter.obj, SWEEP, world), world).hold
     )
     if hold and hold.state in ("held", "invalid") and hold.reason not in _UNREAD:
         return f"but as things are, that is {hold.state}: {hold.message}", True
@@ -147,9 +156,13 @@ def _branches(tree: Cascade) -> Iterator[Branch]:
     while waiting:
         part, depth = waiting.pop()
         if depth:
-            yield Branch(name_of(part.obj) if part.how == "release" else str(part.obj), part.how, depth)
+            yield Branch(name_of(part.obj) if part.role == "release" else str(part.obj), part.role, depth)
         # The revisions of a release are Helm's bookkeeping.
-        children = [it for it in part.children if not (it.how == "member" and releases.release_of(it.obj))]
+        children = [
+            child
+            for child in part.children
+            if not (child.role == "member" and releases.release_of(child.obj)) and not child.probably_left
+        ]
         waiting += [(it, depth + 1) for it in sorted(children, key=lambda it: str(it.obj), reverse=True)]
 
 
@@ -159,15 +172,16 @@ def _guard(guard: Guard, obj: Object, item: Item | None, outlook: Finding | None
         return Check(item.reason, "holds", item.message)
     if outlook and outlook.reason == guard.name:
         return Check(outlook.reason, "holds", outlook.message)
-    if item and guard not in guards.applying_to(item):
+    role = guards.role_of(item) if item else "expired"
+    if role not in guard.applies_to:
         return Check(guard.name, "passes", "does not apply to an uninstall or a teardown")
-    hold = guard.hold(obj, world)
+    hold = guards.hold_on(obj, world, [guard], role)
     return Check(hold.reason, "holds", hold.message) if hold else Check(guard.name, "passes")
 
 
-def _way_to_postpone(carrier: Deleter) -> str:
-    extend = command("sweeper", "extend", as_target(carrier.obj), "1d", namespace=carrier.obj.namespace)
-    return f"To postpone its {carrier.role}: {extend}"
+def _way_to_postpone(deleter: Deleter) -> str:
+    extend = command("sweeper", "extend", as_target(deleter.obj), "1d", namespace=deleter.obj.namespace)
+    return f"To postpone its {deleter.role}: {extend}"
 
 
 def _advice(obj: Object, item: Item | None, hold: Finding | None, world: World) -> list[str]:

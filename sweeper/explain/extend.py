@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
-from sweeper.decide.guards.extension import config_map_of
+from sweeper.decide.extension import config_map_of
 from sweeper.explain.new_deadline import extended_deadline
 from sweeper.model import keys
 from sweeper.model.errors import WriteFailed

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from sweeper.decide.expiry import annotated_time
-from sweeper.decide.guards.extension import extended_until
+from sweeper.decide.extension import extended_until
 from sweeper.decide.helm import releases
 from sweeper.decide.judge import expiry_of
 from sweeper.decide.pipelines import SWEEP

@@ -4,7 +4,8 @@ import re
 
 import msgspec
 
-from sweeper.model.selector import Requirement, Selector
+from sweeper.model.objects import Object
+from sweeper.model.selector import Requirement, Selector, is_namespace_name
 
 RECORD_PREFIX = "sh.helm.release.v1."
 """How the name of a Secret that stores a revision begins."""
@@ -28,6 +29,26 @@ class Uninstalled(msgspec.Struct, frozen=True):
 
 def is_release_name(name: str) -> bool:
     return bool(_NAME.fullmatch(name))
+
+
+def release_named_by(obj: Object) -> tuple[str, str] | None:
+    """The namespace and name of the release that Helm's annotations on the object name."""
+    namespace, name = obj.annotations.get(RELEASE_NAMESPACE, ""), obj.annotations.get(RELEASE_NAME, "")
+    return (namespace, name) if name and is_release_name(name) and is_namespace_name(namespace) else None
+
+
+def uninstalled_with(obj: Object) -> tuple[str, str] | None:
+    """The namespace and name of the release whose uninstall deletes the object.
+
+    Helm leaves an object with a resource policy, whatever its value. A ReplicaSet only has a copy of its Deployment's
+    annotations, and is not in the release.
+    """
+    return None if RESOURCE_POLICY in obj.annotations or obj.controlled else release_named_by(obj)
+
+
+def is_record(obj: Object) -> bool:
+    """Whether Helm stores a revision of a release in the object, with either of its storage drivers."""
+    return obj.name.startswith(RECORD_PREFIX) and obj.resource.name in ("secrets", "configmaps")
 
 
 def records_of(release: str) -> Selector:

@@ -17,6 +17,7 @@ OWNER = "sweeper/owner"
 WARNED = "sweeper/warned"
 WARNED_TO = "sweeper/warned-to"
 WARNED_AT = "sweeper/warned-at"
+EXPECT = "sweeper/expect"
 IN_USE = "sweeper/in-use"
 
 JANITOR_TTL = "janitor/ttl"
@@ -32,4 +33,6 @@ EVENT_FINALIZER = "cleaner.vtex.io/cloud-event-finalizer"
 TEARDOWN_FINALIZERS = (TARGET_FINALIZER, RELEASE_FINALIZER, EVENT_FINALIZER)
 
 TOKEN_ACCOUNT = "kubernetes.io/service-account.name"
+TOKEN_ACCOUNT_UID = "kubernetes.io/service-account.uid"
+TOKEN_TYPE = "kubernetes.io/service-account-token"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"

@@ -17,7 +17,7 @@ _TEMPLATES = (
     "spec.jobTemplate.spec.template",
     "spec.volumeClaimTemplates",
 )
-_WRITTEN_BY_PEOPLE = (keys.TTL, keys.PROPAGATION, keys.KEEP, keys.KEEP_UNTIL, keys.RENEWED_AT, keys.OWNER)
+_WRITTEN_BY_PEOPLE = (keys.TTL, keys.PROPAGATION, keys.KEEP, keys.KEEP_UNTIL, keys.RENEWED_AT, keys.OWNER, keys.EXPECT)
 _KNOWN = frozenset(key for name, key in vars(keys).items() if name.isupper() and isinstance(key, str))
 _ALIKE = 0.77  # takes kyverno.io/ttl, but not policies.kyverno.io/title
 _LONGEST_KEY = 64

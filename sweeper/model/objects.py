@@ -89,7 +89,16 @@ class Object(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def controlled(self) -> bool:
-        return any(owner.controller for owner in self.owners)
+        return self.controller is not None
+
+    @property
+    def controller(self) -> Owner | None:
+        return next((owner for owner in self.owners if owner.controller), None)
+
+    @property
+    def propagation(self) -> str:
+        """The propagation policy that its annotation asks for. The value has not been checked."""
+        return self.annotations.get(keys.PROPAGATION, "Background")
 
     @property
     def is_kept(self) -> bool:

@@ -144,7 +144,11 @@ class Catalog:
         absent = Resource(f"{suffix}/v1", alias, alias)
         if self._partial and not absent.built_in and not self._nearly(absent):
             return absent
-        advice = hint or "; kubectl api-resources lists them"
+        advice = hint or (
+            "; without a cluster, write a custom kind with its group, such as certificates.cert-manager.io"
+            if self._partial
+            else "; kubectl api-resources lists them"
+        )
         raise UnknownResource(f"there is no resource {quoted(name)}{advice}", close_match=bool(hint))
 
     def _nearly(self, absent: Resource) -> bool:

@@ -20,6 +20,10 @@ class Scope:
     selector: Selector = EVERYTHING
     shard: tuple[int, int] = (0, 1)
 
+    @property
+    def is_sharded(self) -> bool:
+        return self.shard[1] > 1
+
     def places(self, resource: Resource) -> list[str | None]:
         """Where to list a resource's candidates: in some namespaces, everywhere (None), or nowhere."""
         if not self._takes_resource(resource):
@@ -37,7 +41,7 @@ class Scope:
         )
 
     def excludes(self, obj: Object) -> bool:
-        return obj.resource.name in self.excluded_resources or self._excludes_namespace(obj.home)
+        return obj.resource.name in self.excluded_resources or self.excludes_namespace(obj.home)
 
     def reaches(self, obj: Object) -> bool:
         """Whether a candidate may lead the pass to write to this other object."""
@@ -49,12 +53,12 @@ class Scope:
 
     @cached_property
     def _takes_every_namespace(self) -> bool:
-        return self.shard[1] == 1 and not self.excluded_namespaces
+        return not (self.is_sharded or self.excluded_namespaces)
 
     def _takes(self, namespace: str) -> bool:
-        return self._in_shard(namespace) and not self._excludes_namespace(namespace)
+        return self._in_shard(namespace) and not self.excludes_namespace(namespace)
 
-    def _excludes_namespace(self, namespace: str) -> bool:
+    def excludes_namespace(self, namespace: str) -> bool:
         globs = self.excluded_namespaces
         return bool(globs and namespace) and any(fnmatchcase(namespace, glob) for glob in globs)
 

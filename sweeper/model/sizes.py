@@ -12,11 +12,17 @@ _LARGEST = 2**63 - 1  # Kubernetes caps a quantity there too.
 
 
 def parse_size(quantity: object) -> int | None:
-    """In bytes, or None if it is not a quantity."""
+    """A quantity in whole bytes, or None if it is not a quantity."""
+    exact = parse_quantity(quantity)
+    return None if exact is None else min(math.ceil(exact), _LARGEST)
+
+
+def parse_quantity(quantity: object) -> Decimal | None:
+    """A quantity's exact value, such as 0.1 for `100m`, or None if it is not a quantity."""
     match = _QUANTITY.fullmatch(str(quantity)) if isinstance(quantity, str | int | float) else None
     if not match or match[2] not in _UNITS:
         return None
-    return min(math.ceil(Decimal(match[1]) * _UNITS[match[2]]), _LARGEST)
+    return Decimal(match[1]) * _UNITS[match[2]]
 
 
 def size_in_words(size: int) -> str:

@@ -8,35 +8,51 @@ import msgspec
 
 from sweeper.model.lookup import Query, Seen
 from sweeper.model.objects import Json, Object
-from sweeper.model.report import ChangeKind, Item, State
+from sweeper.model.report import ChangeKind, Item, RuleError, State
 
 
 class Finding(Exception):
-    """Why an object is not due. A decision that reaches one raises it."""
+    """Why an object is not due. A decision raises it to end early, or returns it."""
 
-    def __init__(self, state: State, reason: str, message: str) -> None:
+    def __init__(self, state: State, reason: str, message: str, rule_error: RuleError | None = None) -> None:
         self.state: State = state
         self.reason = reason
         self.message = message
+        self.rule_error = rule_error
+
+    @staticmethod
+    def of_rule_error(error: RuleError) -> "Finding":
+        return Finding("held", "RuleError", str(error), error)
 
     def on(self, item: Item) -> Item:
-        return item.with_state(self.state, self.reason, self.message)
+        """The item with this state, reason and message."""
+        item = item.with_state(self.state, self.reason, self.message)
+        return msgspec.structs.replace(item, rule_error=self.rule_error) if self.rule_error else item
 
     def prefixed(self, words: str) -> "Finding":
-        """The same state and reason, for another object: `words` say how the two are related."""
-        return Finding(self.state, self.reason, f"{words} {self.message}")
+        """The same finding for another object. `words` say how the two objects are related."""
+        return Finding(self.state, self.reason, f"{words} {self.message}", self.rule_error)
 
 
 class InUse(Finding):
-    def __init__(self, state: State, message: str, referrers: frozenset[str], staying: frozenset[str]) -> None:
-        """Both sets hold keys; `staying` has the referrers that are not terminating."""
+    """Other objects refer to this one."""
+
+    def __init__(
+        self, state: State, message: str, referrers: Mapping[str, Object], deleted_by: Mapping[str, frozenset[str]]
+    ) -> None:
         super().__init__(state, "InUse", message)
         self.referrers = referrers
-        self.staying = staying
-        self.users: tuple[Object, ...] = ()
-        """The referrers, as far as they were read."""
-        self.takers: Mapping[str, frozenset[str]] = {}
-        """For each referrer, the keys of the objects whose removal alone would take it away, its own included."""
+        """By key."""
+        self.deleted_by = deleted_by
+        """For each referrer's key, the keys of the objects whose removal alone deletes it. Its own key is one."""
+
+    @property
+    def live_referrers(self) -> frozenset[str]:
+        """The keys of the referrers that are not terminating."""
+        return frozenset(key for key, referrer in self.referrers.items() if not referrer.terminating_since)
+
+    staying = live_referrers  # TRANSITIONAL
+    users = property(lambda self: tuple(self.referrers.values()))  # TRANSITIONAL
 
 
 class Deletion(msgspec.Struct, frozen=True, gc=False):
@@ -45,7 +61,9 @@ class Deletion(msgspec.Struct, frozen=True, gc=False):
     propagation: str = "Background"
     user: str | None = None
     namespaces: tuple[str, ...] = ()
-    """The names of the Namespaces that go, be they named or taken along. The guards fill it in."""
+    """The names of the Namespaces in its cascade."""
+    shares_dependents: bool = False
+    """Its cascade leaves out a dependent only because that has another owner, which is expected to stay."""
     evict: bool = False
     """It is a running Pod that a PodDisruptionBudget selects, so it is deleted through the Eviction API."""
 
@@ -63,6 +81,8 @@ class Uninstall(msgspec.Struct, frozen=True):
     """The live objects that Helm deletes: the revisions, the manifest's objects and those of the delete hooks."""
     left_behind: tuple[Object, ...] = ()
     """What the manifest marks `helm.sh/resource-policy: keep`. These are only names, and may not exist."""
+    probably_left: frozenset[str] = frozenset()
+    """The keys of the members with another resource policy. Helm leaves them too, but a later Helm may not."""
     timeout: float = 120
     """Seconds that it may take: the config's `helmTimeout`."""
     is_rationed: bool = False
@@ -72,7 +92,8 @@ class Uninstall(msgspec.Struct, frozen=True):
     stop_helm_first: bool = False
     """At its own timeout, Helm would undo a hook that still runs, or forget the release. So it is stopped before."""
     namespaces: tuple[str, ...] = ()
-    """As for a Deletion."""
+    shares_dependents: bool = False
+    """This and `namespaces` are as for a Deletion."""
 
 
 class Teardown(msgspec.Struct, frozen=True):
@@ -96,7 +117,8 @@ class Teardown(msgspec.Struct, frozen=True):
     last_try: bool = False
     """Its Namespace has waited long enough: if a step fails, the finalizers come off."""
     namespaces: tuple[str, ...] = ()
-    """As for a Deletion."""
+    shares_dependents: bool = False
+    """This and `namespaces` are as for a Deletion."""
 
 
 Removal = Deletion | Uninstall | Teardown
@@ -141,7 +163,8 @@ class Verdict(msgspec.Struct, frozen=True):
     """The cluster's time that it was decided for."""
 
     @property
-    def taken_along(self) -> tuple[Deletion | Uninstall, ...]:
+    def parts(self) -> tuple[Deletion | Uninstall, ...]:
+        """The targets and the release of its teardown. Each has an item of its own in the report."""
         if not isinstance(self.removal, Teardown):
             return ()
         return (*self.removal.targets, *filter(None, [self.removal.release]))
@@ -149,7 +172,7 @@ class Verdict(msgspec.Struct, frozen=True):
     @property
     def uninstall(self) -> Uninstall | None:
         """The Helm release that its removal uninstalls."""
-        return next((it for it in (self.removal, *self.taken_along[-1:]) if isinstance(it, Uninstall)), None)
+        return next((it for it in (self.removal, *self.parts[-1:]) if isinstance(it, Uninstall)), None)
 
     @property
     def is_begun(self) -> bool:
@@ -159,9 +182,12 @@ class Verdict(msgspec.Struct, frozen=True):
         return bool(self.removal and self.obj.terminating_since)
 
     @property
-    def doomed(self) -> list[str]:
-        """The keys of all that its removal deletes."""
-        return [it.obj.key for it in (self, *self.taken_along)] if self.removal else []
+    def removed_keys(self) -> list[str]:
+        """The keys of the object and its `parts`. These count towards the deletion limits."""
+        return [part.obj.key for part in (self, *self.parts)] if self.removal else []
+
+    doomed = removed_keys  # TRANSITIONAL
+    taken_along = parts  # TRANSITIONAL
 
 
 class Check(msgspec.Struct, frozen=True):

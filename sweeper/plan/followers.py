@@ -1,4 +1,8 @@
-"""The objects that are held only by users that go in the same pass, and so could follow them."""
+"""Followers: expired objects that are held only by referrers that the same pass deletes.
+
+Under --wait, a follower is deleted in that pass too, once its referrers are gone. A Secret follows the Deployment that
+mounts it. Followers that refer to one another form a circle, and are deleted together.
+"""
 
 from collections.abc import Collection, Iterable, Mapping
 
@@ -8,22 +12,25 @@ from sweeper.model.plan import Following, Task
 from sweeper.model.verdict import Deletion, InUse, Verdict
 
 
-def could_follow(verdicts: Iterable[Verdict], going: Collection[str]) -> dict[str, Verdict]:
-    """By key, those held as in use whose every user goes with something in `going`, or with another of them."""
-    held = {it.obj.key: it for it in verdicts if _takers(it) and it.obj.key not in going}
-    while stuck := [
-        key
-        for key, verdict in held.items()
-        if not all(any(it in going or it in held for it in takers) for takers in _takers(verdict))
-    ]:
-        for key in stuck:
+def could_follow(verdicts: Iterable[Verdict], due: Collection[str]) -> dict[str, Verdict]:
+    """By key, the held objects whose referrers are all deleted by the `due` keys, or by other such objects."""
+    held = {verdict.obj.key: verdict for verdict in verdicts if _deleters(verdict) and verdict.obj.key not in due}
+
+    def has_a_referrer_that_stays(verdict: Verdict) -> bool:
+        return any(not any(key in due or key in held for key in deleters) for deleters in _deleters(verdict))
+
+    while staying := [key for key, verdict in held.items() if has_a_referrer_that_stays(verdict)]:
+        for key in staying:
             del held[key]
     return held
 
 
 def as_tasks(followers: Mapping[str, Verdict], verdicts: Mapping[str, Verdict], tasks: Iterable[Task]) -> list[Task]:
-    """The followers' tasks, each after those that it waits for. `followers` has their verdicts as they will be."""
-    removed_by = {key: task.verdict for task in tasks for key in task.verdict.doomed} | dict(followers)
+    """The followers' tasks, each after the tasks that it waits for.
+
+    `verdicts` has each follower as it is now, held. `followers` has it as it will be, due.
+    """
+    removed_by = {key: task.verdict for task in tasks for key in task.verdict.removed_keys} | dict(followers)
     awaited = {key: _awaited(verdicts[key], removed_by, followers) for key in followers}
     reach = {key: _reachable(key, awaited) for key in followers}
     ordered = []
@@ -35,14 +42,15 @@ def as_tasks(followers: Mapping[str, Verdict], verdicts: Mapping[str, Verdict], 
     return ordered
 
 
-def can_wait(verdict: Verdict, namespaces_going: Collection[str]) -> bool:
-    """Whether a verdict that disregards the leaving users is a removal that may wait for them.
+def can_wait(verdict: Verdict, deleted_namespaces: Collection[str]) -> bool:
+    """Whether a verdict that ignores the awaited referrers has a removal that may wait for them.
 
-    A Namespace waits for the teardowns and uninstalls in it, so those must not wait for what goes with the Namespace.
+    A Namespace's delete waits for the teardowns and uninstalls in it. If those waited for a referrer that is deleted
+    with the Namespace, neither could start.
     """
     if isinstance(verdict.removal, Deletion):
         return True
-    return bool(verdict.removal) and verdict.obj.namespace not in namespaces_going
+    return bool(verdict.removal) and verdict.obj.namespace not in deleted_namespaces
 
 
 def with_remark(follower: Verdict, held: Verdict) -> Verdict:
@@ -50,20 +58,20 @@ def with_remark(follower: Verdict, held: Verdict) -> Verdict:
     return replace(follower, item=follower.item.noting(f"it waits for its users to go: {held.item.message}"))
 
 
-def _takers(verdict: Verdict) -> Collection[frozenset[str]]:
-    """For each of its users, the keys of the objects that would take that user away."""
+def _deleters(verdict: Verdict) -> Collection[frozenset[str]]:
+    """For each referrer that holds the object, the keys of the objects whose removal would delete that referrer."""
     finding = verdict.finding
-    return finding.takers.values() if isinstance(finding, InUse) and finding.state == "held" else ()
+    return finding.deleted_by.values() if isinstance(finding, InUse) and finding.state == "held" else ()
 
 
 def _awaited(held: Verdict, removed_by: Mapping[str, Verdict], followers: Collection[str]) -> set[str]:
-    """For each user, one removal that takes it away. One that need not wait itself is the better."""
-    choices = ([key for key in takers if key in removed_by] for takers in _takers(held))
+    """For each referrer, the key of one removal that deletes it. A removal that is not a follower is preferred."""
+    choices = ([key for key in deleters if key in removed_by] for deleters in _deleters(held))
     return {min(keys, key=lambda key: (key in followers, key)) for keys in choices if keys}
 
 
 def _reachable(start: str, awaited: Mapping[str, set[str]]) -> set[str]:
-    """The follower, and the followers that it waits for, however indirectly."""
+    """The follower `start`, and every follower that it waits for, directly or through others."""
     found, waiting = {start}, [start]
     while waiting:
         for other in awaited[waiting.pop()]:

@@ -1,23 +1,23 @@
-"""Runs the pure decisions on a snapshot: it fetches the lookups that they lack, and asks again until they settle."""
+"""Runs the pure decisions on a snapshot. It fetches the lookups that they lack, and asks again until they settle."""
 
+import dataclasses
 from collections import Counter
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from typing import Any, TypeVar
 
-from sweeper.decide.guards.cascade import going_with
+from sweeper.decide.cascade.removals import named_by
 from sweeper.decide.judge import candidates, decide
 from sweeper.decide.parts import Pipeline
-from sweeper.decide.world import Missing, Settings, World
+from sweeper.decide.world import Assumptions, Missing, Settings, World
 from sweeper.model.errors import as_sentence
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
 from sweeper.model.plan import Gaps, Limits, Plan
 from sweeper.model.report import Unchecked
 from sweeper.model.times import after
-from sweeper.model.verdict import Verdict
+from sweeper.model.verdict import Removal, Verdict
 from sweeper.plan.followers import can_wait, could_follow, with_remark
 from sweeper.plan.snapshot import Snapshot
 from sweeper.plan.tasks import make_plan
@@ -30,11 +30,14 @@ class Planner:
     def __init__(
         self, snapshot: Snapshot, settings: Settings, deadline: Deadline, at: datetime | timedelta | None = None
     ) -> None:
+        """`at` is the time to decide for, if that is not the present."""
         self._snapshot, self._settings, self._deadline, self._at = snapshot, settings, deadline, at
         self._steps_spent: Counter[str] = Counter()
         self._unchecked: set[Unchecked] = set()
-        self._sharing: set[str] = set()
-        self._world: World = self._new_world()
+        self._removed: dict[str, str] = dict.fromkeys(settings.going, "Background")  # TRANSITIONAL
+        """`Assumptions.removed`. It only grows, so an object that was due once never counts as an owner that stays."""
+        self._knows_every_removal = False
+        self._world = self._new_world()
 
     @property
     def now(self) -> datetime:
@@ -42,98 +45,125 @@ class Planner:
         return self._world.now
 
     def gaps(self, stopped: str | None = None, unfinished: str | None = None) -> Gaps:
-        unchecked = tuple(sorted(self._unchecked | self._world.unchecked))
-        return Gaps(self._snapshot.skipped({it.resource for it in unchecked}), unchecked, stopped, unfinished)
+        unchecked = tuple(sorted(self._unchecked.copy()))
+        return Gaps(self._snapshot.skipped({entry.resource for entry in unchecked}), unchecked, stopped, unfinished)
 
     def plan(self, pipeline: Pipeline, limits: Limits) -> Plan:
-        """Whatever stops it, there is a plan of what was decided until then."""
+        """Judge every candidate in scope. If something stops that, the plan has what was decided until then."""
         verdicts: list[Verdict] = []
         followers: list[Verdict] = []
         stopped = unfinished = None
         try:
             found = self.settle(partial(candidates, pipeline))
             if found.nothing_listable:
-                why = min(self._snapshot.skipped(), key=lambda it: (it.resource != "configmaps", it), default=None)
-                unfinished = f"nothing in scope could be listed{f': {why.message}' if why else ''}"
+                unfinished = self._why_nothing_was_listed()
+            self._knows_every_removal = not self._settings.scope.is_sharded
             for verdict in self.verdicts(found.objects, pipeline):
                 if verdict.item or verdict.edits:
                     verdicts.append(verdict)
-            verdicts, followers = self._taken_together(verdicts, pipeline, limits)
+            if limits.wait:
+                verdicts, followers = self._with_followers(verdicts, pipeline)
         except Exception as error:
             stopped = as_sentence(error)
         return make_plan(self.now, verdicts, limits, self.gaps(stopped, unfinished), followers)
 
-    def settle(self, decision: Callable[[World], T]) -> T:
+    def verdicts(
+        self, objects: Sequence[Object], pipeline: Pipeline, awaited: frozenset[str] = frozenset()
+    ) -> Iterator[Verdict]:
+        """Judge these objects. Planning, deciding again during a pass, `explain` and `scan` all come through here.
+
+        Two expired owners of one dependent each look safe alone, because the other would keep the dependent alive. But
+        deleting both deletes it. So a removal that shares a dependent is judged a second time, once all removals are
+        known. For `awaited`, see `Assumptions`.
+        """
+        sharing = []
+        for verdict in self._judge_each(objects, pipeline, Assumptions(awaited=awaited)):
+            if verdict.removal:
+                self.assume_removed([verdict.removal])
+            if verdict.removal and verdict.removal.shares_dependents:
+                sharing.append(verdict.obj)
+            else:
+                yield verdict
+        if sharing:
+            self._find_every_removal(pipeline)
+            yield from self._judge_each(sharing, pipeline, Assumptions(self._removed, awaited))
+
+    def assume_removed(self, removals: Iterable[Removal]) -> None:
+        """From now on, what these removals delete does not count as an owner that keeps its dependents alive."""
+        for removal in removals:
+            self._removed.update((key, node.policy) for key, node in named_by(removal).nodes.items())
+
+    def settle(self, question: Callable[[World], T]) -> T:
+        """Answer a pure question about the cluster, and fetch whatever lookups it needs."""
         while True:
             try:
-                return decision(self._world)
+                return question(self._world)
             except Missing as missing:
                 self._fetch(missing.queries)
 
-    def verdicts(
-        self, objects: Sequence[Object], pipeline: Pipeline, leaving: frozenset[str] = frozenset()
-    ) -> Iterator[Verdict]:
-        """Users that are in `leaving`, or go with something in it, are disregarded."""
-        world = self._new_world(self._world, leaving) if leaving else self._world
-        undecided = yield from self._round(objects, pipeline, world)
-        # Objects of one kind and namespace mostly need the same lookups, so one of each goes ahead to ask for them.
-        ahead = {(obj.resource, obj.namespace): obj for obj in undecided}
-        for group in ([*ahead.values()], [obj for obj in undecided if ahead[obj.resource, obj.namespace] is not obj]):
-            while group:
-                group = yield from self._round(group, pipeline, world)
-        self._unchecked |= world.unchecked
-        self._sharing |= world.sharing
-
     def forget(self, changed: Collection[Query[Any]], older_than: float | None) -> None:
-        """Later decisions read these again, if they need them."""
+        """Drop the answers to these lookups, and those that are older than so many seconds. They are read again."""
         for query in changed:
             self._snapshot.forget_about(query)
         if older_than is not None:
             self._snapshot.forget_older_than(older_than)
         if changed or older_than is not None:
-            self._unchecked |= self._world.unchecked
             self._world = self._new_world()
+
+    def _find_every_removal(self, pipeline: Pipeline) -> None:
+        """Learn what else is due, when this planner has judged only some objects: for `explain`, or in one shard."""
+        if self._knows_every_removal:
+            return
+        self._knows_every_removal = True
+        # Other shards run at the same time, so their removals count too.
+        settings = dataclasses.replace(self._settings, scope=dataclasses.replace(self._settings.scope, shard=(0, 1)))
+        everything = Planner(self._snapshot.empty_copy(), settings, self._deadline, self._at)
+        found = everything.settle(partial(candidates, pipeline)).objects
+        verdicts = everything._judge_each(found, pipeline, Assumptions())
+        self.assume_removed(verdict.removal for verdict in verdicts if verdict.removal)
+
+    def _with_followers(self, verdicts: list[Verdict], pipeline: Pipeline) -> tuple[list[Verdict], list[Verdict]]:
+        """For --wait: the final verdicts, and the followers' verdicts as they will be once their referrers are gone."""
+        while True:
+            followers = self._followers(verdicts, pipeline)
+            # A follower may be the other owner that a removal counted on.
+            sharing = [verdict.obj for verdict in verdicts if verdict.removal and verdict.removal.shares_dependents]
+            again = {verdict.obj.key: verdict for verdict in self.verdicts(sharing, pipeline)}
+            verdicts = [again.get(verdict.obj.key, verdict) for verdict in verdicts]
+            if all(verdict.removal for verdict in again.values()):
+                return verdicts, followers
+
+    def _followers(self, verdicts: Sequence[Verdict], pipeline: Pipeline) -> list[Verdict]:
+        due = {key for verdict in verdicts for key in verdict.removed_keys}
+        held = could_follow(verdicts, due)
+        objects = (part.obj for verdict in verdicts for part in (verdict, *verdict.parts))
+        namespaces = {obj.name for obj in objects if obj.is_namespace and (obj.key in due or obj.key in held)}
+        while True:
+            again = self.verdicts([verdict.obj for verdict in held.values()], pipeline, frozenset(due | held.keys()))
+            followers = [verdict for verdict in again if can_wait(verdict, namespaces)]
+            if len(followers) == len(held):
+                return [with_remark(follower, held[follower.obj.key]) for follower in followers]
+            # Another guard holds one of them. That one stays, and so does whatever it refers to.
+            held = could_follow((held[follower.obj.key] for follower in followers), due)
+
+    def _judge_each(self, objects: Sequence[Object], pipeline: Pipeline, assumed: Assumptions) -> Iterator[Verdict]:
+        world = self._world.assuming(assumed)
+        undecided = yield from self._round(objects, pipeline, world)
+        # Objects of one kind and namespace mostly need the same lookups. So one of each is settled first, and the rest
+        # then need one round instead of many.
+        first = {(obj.resource, obj.namespace): obj for obj in undecided}
+        for group in ([*first.values()], [obj for obj in undecided if first[obj.resource, obj.namespace] is not obj]):
+            while group:
+                group = yield from self._round(group, pipeline, world)
 
     def _round(
         self, objects: Sequence[Object], pipeline: Pipeline, world: World
     ) -> Generator[Verdict, None, list[Object]]:
-        """Yields the verdicts that can be had now, fetches what the other objects lack, and returns those."""
+        """Yield the verdicts that are possible now, fetch what the other objects lack, and return those objects."""
         result = decide(self._in_time(objects), pipeline, world)
         yield from result.verdicts
         self._fetch(result.needs)
-        world.retry_missing()
         return result.undecided
-
-    def _taken_together(
-        self, verdicts: list[Verdict], pipeline: Pipeline, limits: Limits
-    ) -> tuple[list[Verdict], list[Verdict]]:
-        """The verdicts, and those of the followers, once no two removals count on each other to save a dependent."""
-        while True:
-            followers = self._followers(verdicts, pipeline) if limits.wait else []
-            removals = [it.removal for it in (*verdicts, *followers) if it.removal]
-            if self._sharing.isdisjoint(it.obj.key for it in removals):
-                return verdicts, followers
-            if (going := self.settle(partial(going_with, removals))) <= self._settings.going:
-                return verdicts, followers
-            self._settings = replace(self._settings, going=going | self._settings.going)
-            self._unchecked |= self._world.unchecked
-            self._world = self._new_world(self._world)
-            sharing = [it.obj for it in verdicts if it.removal and it.obj.key in self._sharing]
-            again = {it.obj.key: it for it in self.verdicts(sharing, pipeline)}
-            verdicts = [again.get(it.obj.key, it) for it in verdicts]
-
-    def _followers(self, verdicts: Sequence[Verdict], pipeline: Pipeline) -> list[Verdict]:
-        """The verdicts on what is held only by users that go too, as they will be once those have gone."""
-        going = {key for verdict in verdicts for key in verdict.doomed}
-        doomed = (obj for it in verdicts for obj in (it.obj, *(part.obj for part in it.taken_along)))
-        hopeful = could_follow(verdicts, going)
-        namespaces = {obj.name for obj in doomed if obj.is_namespace and (obj.key in going or obj.key in hopeful)}
-        while True:
-            again = self.verdicts([it.obj for it in hopeful.values()], pipeline, frozenset(going | hopeful.keys()))
-            # Another guard may hold one of them, and then also what that one uses.
-            if len(due := [it for it in again if can_wait(it, namespaces)]) == len(hopeful):
-                return [with_remark(it, hopeful[it.obj.key]) for it in due]
-            hopeful = could_follow((hopeful[it.obj.key] for it in due), going)
 
     def _fetch(self, queries: Collection[Query[Any]]) -> None:
         self._snapshot.fetch(queries)
@@ -145,10 +175,20 @@ class Planner:
                 self._deadline.check()
             yield obj
 
-    def _new_world(self, as_of: World | None = None, leaving: frozenset[str] = frozenset()) -> World:
-        """For the present, or for the same moment as `as_of`."""
-        today, began = (as_of.today, as_of.began) if as_of else (self._snapshot.now(), self._deadline.clock.monotonic())
-        at = self._at
-        now = after(today, at) if isinstance(at, timedelta) else at or today
-        settings = replace(self._settings, leaving=leaving, lists_are_slow=bool(self._snapshot.slow_lists))
-        return World(settings, now, self._snapshot.readings, self._steps_spent, today, began)
+    def _why_nothing_was_listed(self) -> str:
+        skipped = self._snapshot.skipped()
+        example = min(skipped, key=lambda entry: (entry.resource != "configmaps", entry), default=None)
+        return f"nothing in scope could be listed{f': {example.message}' if example else ''}"
+
+    def _new_world(self) -> World:
+        today, at = self._snapshot.now(), self._at
+        return World(
+            self._settings,
+            after(today, at) if isinstance(at, timedelta) else at or today,
+            self._snapshot.readings,
+            steps_spent=self._steps_spent,
+            unchecked=self._unchecked,
+            today=today,
+            time_read_at=self._deadline.clock.monotonic(),
+            lists_are_slow=bool(self._snapshot.slow_lists),
+        ).assuming(Assumptions(self._removed))

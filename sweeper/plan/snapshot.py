@@ -31,6 +31,10 @@ class Snapshot:
         self._failures: set[tuple[Skipped, bool]] = set()
         """Each with whether its query was optional."""
 
+    def empty_copy(self) -> "Snapshot":
+        """A snapshot of the same cluster that has read nothing yet."""
+        return Snapshot(self._reader, self._clock)
+
     def skipped(self, unchecked: Container[str] = ()) -> tuple[Skipped, ...]:
         """One entry for each kind and cause. A kind in `unchecked` is left out if only optional lookups failed."""
         first: dict[tuple[str, str], Skipped] = {}

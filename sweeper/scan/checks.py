@@ -12,7 +12,6 @@ from sweeper.config.rules import Rule
 from sweeper.config.schema import Config
 from sweeper.config.selection import HELM
 from sweeper.decide.expiry import Expiry, counted_from_renewal
-from sweeper.decide.guards import keep
 from sweeper.decide.helm import releases
 from sweeper.decide.parts import Pipeline, Source
 from sweeper.decide.rules import listing, matching
@@ -27,7 +26,7 @@ from sweeper.model.report import Item, Unchecked, identity
 from sweeper.model.resources import Catalog
 from sweeper.model.sizes import parse_size
 from sweeper.model.times import after
-from sweeper.model.verdict import Deletion, Finding, Removal, Verdict
+from sweeper.model.verdict import Finding, Verdict
 from sweeper.scan.report import ScanItem
 
 # No rule can remove what these two find: one is deleted already, and the other is protected by default.
@@ -41,7 +40,8 @@ def with_checks(config: Config, catalog: Catalog, older_than: Duration) -> Confi
         replace(rule, resources=catalog.sweepable) if rule.name == _STUCK else replace(rule, ttl=older_than)
         for rule in parse_config(_packaged(), "checks.yaml", catalog).rules
     )
-    return replace(config, rules=rules, holds=(), helm_releases=True)
+    protect = replace(config.protect, excepted=(*config.protect.excepted, "persistentvolumes"))
+    return replace(config, rules=rules, holds=(), helm_releases=True, protect=protect)
 
 
 def suggested_config(checks: Collection[str]) -> Json:
@@ -95,7 +95,7 @@ def _expiry(obj: Object, world: World) -> Expiry | None:
                 found = Expiry("rule", rule.name, deadline=world.now, parent=rule.name)
                 if rule.names(HELM):
                     return helm.for_release(found, releases.release_of(obj) or "", obj, world)
-                return replace(found, remove=_unless_kept) if rule.name == _VOLUMES else found
+                return found
         except ExpressionError as error:
             return Expiry("rule", rule.name, finding=Finding("held", "RuleError", str(error)), parent=rule.name)
     return None
@@ -109,12 +109,6 @@ def _finds(rule: Rule, obj: Object, world: World) -> bool:
         return False
     start = start_of(rule, obj, world)
     return not start or after(start, rule.ttl.delta) <= world.now
-
-
-def _unless_kept(obj: Object, item: Item, world: World) -> Removal:
-    if hold := keep.hold(obj, world):
-        raise hold
-    return Deletion(obj, item)
 
 
 SCAN = Pipeline(sources=(Source(expiry=_expiry, searches=listing.searches, marks=(), advice={}),))

@@ -190,7 +190,7 @@ def test_a_project_takes_its_namespace_along(decide):
     project = manifest("project.openshift.io/v1/Project", "shop")
     decided = decide([project, manifest("Namespace", "shop"), manifest("Lease", "inside")])
     tree = decided.settle(partial(everything_with, decided.object(project)))
-    assert [str(part.obj) for part in tree.along] == ["Namespace shop", "Lease shop/inside"]
+    assert [str(part.obj) for part in tree.below_root] == ["Namespace shop", "Lease shop/inside"]
 
 
 def test_the_claims_that_go_are_found_with_their_size(decide):
@@ -270,20 +270,26 @@ def test_a_finding_says_whose_removal_would_free_the_object(decide):
     record = manifest("Secret", "sh.helm.release.v1.app.v1", labels={"owner": "helm", "name": "app"})
     decided = decide([record, *scene])
     keys = [decided.object(it).key for it in [record, *scene[:4]]]
-    assert decided.verdicts["settings"].finding.takers == {keys[-1]: set(keys)}
+    assert decided.verdicts["settings"].finding.deleted_by == {keys[-1]: set(keys)}
 
 
 @pytest.mark.parametrize(("policy", "reason"), [({}, DUE), (ORPHAN, "InUse")])
-def test_what_goes_with_a_leaving_object_uses_nothing(decide, policy, reason):
+def test_what_is_deleted_with_an_awaited_object_uses_nothing(decide, policy, reason):
     scene = used_by_a_pod()
     scene[1]["metadata"] |= policy
-    leaving = frozenset([decide(scene).object(scene[1]).key])
-    assert decide(scene, leaving=leaving).reasons == {"settings": reason}
+    decided = decide(scene)
+    [verdict] = decided.planner.verdicts([decided.object(scene[-1])], SWEEP, frozenset([decided.object(scene[1]).key]))
+    assert verdict.item.reason == reason
 
 
 @pytest.mark.parametrize(
     ("kind", "ttl", "reason"),
-    [("Secret", EXPIRED, "Inherited"), ("Secret", "2021-01-01", DUE), ("Pod", EXPIRED, DUE), ("Job", EXPIRED, DUE)],
+    [
+        ("Secret", EXPIRED, "Inherited"),
+        ("Secret", "2021-01-01", DUE),
+        ("Pod", EXPIRED, "Inherited"),
+        ("Job", "2021-01-01", DUE),
+    ],
 )
 def test_a_ttl_that_the_controller_has_too_is_a_copy(decide, kind, ttl, reason):
     extended = {"annotations": {"sweeper/keep-until": "2999-01-01T00:00:00Z"}}

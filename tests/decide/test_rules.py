@@ -7,16 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sweeper.config.parse import parse_config
-from sweeper.decide.judge import candidates, decide
 from sweeper.decide.pipelines import SWEEP
-from sweeper.decide.world import Missing, Settings, World
 from sweeper.explain.explain import explain
 from sweeper.kube.manifests import Manifests
-from sweeper.model.lookup import Query, Reading, Unknown
+from sweeper.model.lookup import Query, Unknown
+from sweeper.model.plan import Limits
 from sweeper.model.scope import Scope
 from sweeper.model.selector import Selector
 from tests.harness import objects
+from tests.harness.deciding import Answers, planner_for
 from tests.harness.kube import EXPIRED, TTL
 from tests.harness.manifests import BORN, manifest
 
@@ -39,36 +38,26 @@ class Pass:
 
     def __init__(self, path, config, *manifests, broken=(), ahead=timedelta(), scope=None):
         path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests}))
-        self.files, self.broken, self.readings = Manifests([path], None), broken, {}
-        parsed = parse_config(json.dumps(config).encode(), "config", self.files.catalog)
-        settings = Settings(self.files.catalog, parsed, scope or Scope(), offline=True)
-        self.world = World(settings, NOW + ahead, self.readings, today=NOW)
-        found = self.settle(lambda: candidates(SWEEP, self.world)).objects
-        while (result := decide(found, SWEEP, self.world)).needs:
-            self.fetch(result.needs)
-        self.items = {it.obj.name: it.item for it in result.verdicts if it.item}
+        self.files = files = Manifests([path], None)
+
+        def answer(query):
+            return Unknown("Forbidden", "refused") if query.resource.name in broken else files.read_one(query)
+
+        reader = Answers(files.catalog, lambda: NOW, answer)
+        self.planner, snapshot = planner_for(reader, config, ahead, scope=scope or Scope(), offline=True)
+        plan, self.readings = self.planner.plan(SWEEP, Limits()), snapshot.readings
+        assert not plan.gaps.stopped, plan.gaps.stopped
+        verdicts = plan.verdicts.values()
+        self.items = {it.obj.name: it.item for it in verdicts if it.item}
         self.states = {name: item.state for name, item in self.items.items()}
         self.verdicts = {name: (item.state, item.reason) for name, item in self.items.items()}
         self.marks = {
-            it.obj.name: edit.labels["sweeper/expires"] for it in result.verdicts for edit in it.edits if edit.labels
+            it.obj.name: edit.labels["sweeper/expires"] for it in verdicts for edit in it.edits if edit.labels
         }
-
-    def settle(self, decision):
-        while True:
-            try:
-                return decision()
-            except Missing as missing:
-                self.fetch(missing.queries)
-
-    def fetch(self, queries):
-        for query in queries:
-            failed = query.resource.name in self.broken
-            self.readings[query] = Reading(Unknown("Forbidden", "refused") if failed else self.files.read_one(query))
-        self.world.retry_missing()
 
     def explain(self, kind, name):
         [obj] = self.files.read_one(Query(self.files.catalog.named(kind), name=name))
-        return self.settle(lambda: explain(obj, self.world))
+        return explain(obj, self.planner)
 
 
 @pytest.fixture(scope="module")
@@ -332,11 +321,18 @@ def test_a_hold_that_fails_holds(plan, when):
     assert result.verdicts == {"a": ("held", "RuleError")}
 
 
-@pytest.mark.parametrize(("names", "state"), [({"resource": "pvc"}, "held"), ({}, "due")])
-def test_only_a_hold_that_names_resources_holds_what_would_take_them_along(plan, names, state):
+@pytest.mark.parametrize(
+    ("entry", "state"),
+    [
+        ({"resource": "pvc", "selector": "precious"}, "held"),
+        ({"selector": "precious"}, "held"),
+        ({"when": "has(object.metadata.labels.precious)"}, "due"),
+    ],
+)
+def test_a_hold_sees_the_whole_cascade_unless_it_has_only_a_when(plan, entry, state):
     owner = manifest("Widget", "owner", "far", {TTL: EXPIRED})
     result = plan(
-        one_hold(selector="precious", **names),
+        one_hold(**entry),
         manifest("Namespace", "shop", labels={TTL: EXPIRED}),
         manifest("PersistentVolumeClaim", "inside", labels={"precious": ""}),
         owner,

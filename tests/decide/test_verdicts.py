@@ -1,6 +1,5 @@
 """Decisions as pure functions."""
 
-from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -8,17 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from sweeper.config.parse import parse_config
-from sweeper.decide.judge import decide
-from sweeper.decide.ownership import namespaces_query
 from sweeper.decide.pipelines import SWEEP
-from sweeper.decide.world import Settings, World
 from sweeper.kube.manifest_kinds import catalog_for
-from sweeper.model.lookup import Reading, Unknown
+from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
 from sweeper.model.plan import Gaps, Limits, Stage
 from sweeper.model.scope import Scope
 from sweeper.plan.tasks import make_plan
+from tests.harness.deciding import Answers, planner_for
 from tests.harness.kube import TTL
 
 CATALOG = catalog_for([])
@@ -43,10 +39,8 @@ def made(resource="secrets", name="a", labels=None, annotations=None):
 
 
 def verdicts(objects, config="", now=CREATED + timedelta(days=100), answer=lambda query: ()):
-    settings, answers = Settings(CATALOG, parse_config(config.encode(), "config", CATALOG)), {}
-    while (result := decide(objects, SWEEP, World(settings, now, answers))).needs:
-        answers |= {query: Reading(answer(query)) for query in result.needs}
-    return result.verdicts
+    planner, _ = planner_for(Answers(CATALOG, lambda: now, answer), config)
+    return list(planner.verdicts(objects, SWEEP))
 
 
 def test_an_object_is_due_at_its_deadline():
@@ -64,7 +58,10 @@ def test_an_object_is_due_at_its_deadline():
 def test_any_failed_lookup_holds_if_protection_is_strict(resource, reason, data):
     obj, asked = made(resource, labels={TTL: "1h"}), []
     assert verdicts([obj], answer=lambda query: asked.append(query) or ())[0].item.state == "due"
-    failing = data.draw(st.sampled_from(sorted(it.resource.name for it in asked)))
+    # These can use only ConfigMaps. If one of them cannot be read, the search lists the ConfigMaps instead.
+    shortcuts = ("ingressclasses", "validatingadmissionpolicybindings", "mutatingadmissionpolicybindings")
+    needed = {it.resource.name for it in asked if resource != "secrets" or it.resource.plural not in shortcuts}
+    failing = data.draw(st.sampled_from(sorted(needed)))
     strict = "protect: {along: strict}"
     [verdict] = verdicts([obj], strict, answer=lambda it: Unknown(reason, "no") if it.resource.name == failing else ())
     assert verdict.item.state == "held" and verdict.removal is None
@@ -122,10 +119,9 @@ def test_a_namespace_on_rations_still_evaluates_cheap_conditions():
     objects = [conditional("cheap", "1 > 2"), conditional("costly", f"!({costly})")]
 
     def reasons(steps_spent):
-        readings = {}
-        world = World(Settings(CATALOG), CREATED + timedelta(days=1), readings, Counter(shop=steps_spent))
-        readings[namespaces_query(world)] = Reading(())
-        return [verdict.item.reason for verdict in decide(objects, SWEEP, world).verdicts]
+        planner, _ = planner_for(Answers(CATALOG, lambda: CREATED + timedelta(days=1), lambda query: ()))
+        planner.settle(lambda world: world.steps_spent.update(shop=steps_spent))
+        return [verdict.item.reason for verdict in sorted(planner.verdicts(objects, SWEEP), key=lambda it: it.obj.name)]
 
     assert reasons(0) == ["WaitingForConditions"] * 2
     assert reasons(100_000_000) == ["WaitingForConditions", "NotEvaluated"]
@@ -153,6 +149,6 @@ def test_each_object_is_in_one_shard_and_a_namespace_is_with_its_contents(name, 
 def test_a_batch_is_the_longest_overdue_with_namespaces_last(specs, room):
     due = verdicts([made(kind, f"o{n}", {TTL: f"{hours}h"}) for n, (kind, hours) in enumerate(specs)])
     plan = make_plan(CREATED, due, Limits(batch=room), Gaps())
-    chosen = [task for task in plan.removals if task.verdict.obj.key in plan.doomed]
+    chosen = [task for task in plan.removals if task.verdict.obj.key in plan.to_delete]
     assert [int(it.verdict.item.ttl[:-1]) for it in chosen] == sorted(hours for _, hours in specs)[:room]
     assert all((it.stage > Stage.DELETE) == it.verdict.obj.is_namespace for it in chosen)

@@ -1,13 +1,19 @@
-"""Makes decisions in this process about manifests, as `plan -f` does."""
+"""Makes decisions in this process, with the real planner."""
 
 import json
+import math
+from functools import cached_property
 
 from sweeper.config.parse import parse_config
-from sweeper.decide.judge import candidates, judge
 from sweeper.decide.pipelines import SWEEP
-from sweeper.decide.world import Missing, Settings, World
+from sweeper.decide.world import Settings
 from sweeper.kube.manifests import Manifests
 from sweeper.model.lookup import Query, Reading, Unknown
+from sweeper.model.plan import Limits
+from sweeper.plan.planner import Planner
+from sweeper.plan.snapshot import Snapshot
+from sweeper.system.clock import Clock
+from sweeper.system.deadline import Deadline
 from tests.harness.kube import TTL
 
 _API_VERSIONS = {
@@ -39,35 +45,61 @@ def own(owner, dependent):
     references.append({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": not references} | names)
 
 
+class Answers:
+    """A reader whose answers come from a function of the lookup. Each reading is stamped with the clock's time."""
+
+    def __init__(self, catalog, now, answer, clock=None):
+        self.catalog, self.now, self.read_one, self.clock = catalog, now, answer, clock or Clock()
+
+    def read(self, queries):
+        return [Reading(self.read_one(query), *[self.clock.monotonic()] * 2) for query in queries]
+
+
+def planner_for(reader, config=None, at=None, *, lists_are_slow=False, **settings):
+    """Returns the planner and its snapshot. `config` is a dict or YAML text."""
+    text = config if isinstance(config, str) else json.dumps(config or {})
+    snapshot = Snapshot(reader, reader.clock)
+    if lists_are_slow:
+        snapshot.slow_lists.add(Query(reader.catalog.named("pods")))
+    settings = Settings(reader.catalog, parse_config(text.encode(), "config", reader.catalog), **settings)
+    return Planner(snapshot, settings, Deadline(math.inf, reader.clock), at), snapshot
+
+
 class Decisions:
-    def __init__(self, folder, manifests, config=None, unreadable=None, **settings):
+    """The decisions about some manifests, as if they were a cluster."""
+
+    def __init__(self, folder, manifests, config=None, unreadable=None, *, clock=None, **settings):
         """`unreadable` gives the reason for which lookups of a resource fail, or is a function of the lookup."""
         (path := folder / "objects.json").write_text(json.dumps({"kind": "List", "items": list(manifests)}))
-        self._reader, self.readings = Manifests([path], None), {}
-        self._failure = unreadable if callable(unreadable) else lambda it: (unreadable or {}).get(it.resource.name)
-        parsed = parse_config(json.dumps(config or {}).encode(), "config", self._reader.catalog)
-        self.world = World(Settings(self._reader.catalog, parsed, **settings), self._reader.now(), self.readings)
+        self._files = files = Manifests([path], None)
+        failure = unreadable if callable(unreadable) else lambda query: (unreadable or {}).get(query.resource.name)
 
-    def settle(self, decision):
-        while True:
-            try:
-                return decision(self.world)
-            except Missing as missing:
-                for query in missing.queries:
-                    reason = self._failure(query)
-                    self.readings[query] = Reading(Unknown(reason, "no") if reason else self._reader.read_one(query))
-                self.world.retry_missing()
+        def answer(query):
+            return Unknown(reason, "no") if (reason := failure(query)) else files.read_one(query)
 
-    def object(self, body):
-        resource = self.world.catalog.of_kind(body["apiVersion"], body["kind"])
-        [found] = self._reader.read_one(Query(resource, body["metadata"].get("namespace"), body["metadata"]["name"]))
-        return found
+        self.planner, snapshot = planner_for(Answers(files.catalog, files.now, answer, clock), config, **settings)
+        self.readings, self.settle = snapshot.readings, self.planner.settle
 
     @property
+    def world(self):
+        return self.settle(lambda world: world)
+
+    def object(self, body):
+        resource = self._files.catalog.of_kind(body["apiVersion"], body["kind"])
+        [found] = self._files.read_one(Query(resource, body["metadata"].get("namespace"), body["metadata"]["name"]))
+        return found
+
+    def plan(self, **limits):
+        plan = self.planner.plan(SWEEP, Limits(**limits))
+        assert not plan.gaps.stopped, plan.gaps.stopped
+        crashes = [it.item.message for it in plan.verdicts.values() if it.item and it.item.reason == "InternalError"]
+        assert not crashes, crashes
+        return plan
+
+    @cached_property
     def verdicts(self):
         """By name, for each object that has a deadline."""
-        found = self.settle(lambda world: [judge(it, SWEEP, world) for it in candidates(SWEEP, world).objects])
-        return {verdict.obj.name: verdict for verdict in found if verdict.item}
+        return {verdict.obj.name: verdict for verdict in self.plan().verdicts.values() if verdict.item}
 
     @property
     def reasons(self):

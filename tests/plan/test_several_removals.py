@@ -1,20 +1,9 @@
 """What only shows when a plan's removals are looked at together."""
 
-import json
-import math
 from datetime import timedelta
 
 import pytest
 
-from sweeper.config.parse import parse_config
-from sweeper.decide.pipelines import SWEEP
-from sweeper.decide.world import Settings
-from sweeper.kube.manifests import Manifests
-from sweeper.model.plan import Limits
-from sweeper.plan.planner import Planner
-from sweeper.plan.snapshot import Snapshot
-from sweeper.system.clock import Clock
-from sweeper.system.deadline import Deadline
 from tests.harness import objects
 from tests.harness.deciding import Decisions, manifest
 from tests.harness.kube import EXPIRED
@@ -26,12 +15,7 @@ DUE = "TTLExpired"
 @pytest.fixture
 def plan(tmp_path):
     def make(*manifests, config=None, **limits):
-        (path := tmp_path / "objects.json").write_text(json.dumps({"kind": "List", "items": manifests}))
-        reader, clock = Manifests([path], None), Clock()
-        settings = Settings(reader.catalog, parse_config(json.dumps(config or {}).encode(), "config", reader.catalog))
-        made = Planner(Snapshot(reader, clock), settings, Deadline(math.inf, clock)).plan(SWEEP, Limits(**limits))
-        assert not made.gaps.stopped
-        return made
+        return Decisions(tmp_path, manifests, config).plan(**limits)
 
     return make
 
@@ -98,11 +82,6 @@ def test_a_user_whose_owner_orphans_it_stays(plan):
 CLUSTER_SCOPED = {"conditionalTTL": {"allow": ["clusterScoped"]}}
 
 
-def teardown(name, namespace, *targets):
-    spec = {"ttl": "0s", "targets": targets}
-    return manifest("cleaner.vtex.io/v1alpha1/ConditionalTTL", name, namespace=namespace, spec=spec)
-
-
 def waits(plan):
     """For each removal in its order, the names of those that must have begun before it."""
     return [(task.verdict.obj.name, [it.obj.name for it in task.after]) for task in plan.removals]
@@ -110,12 +89,15 @@ def waits(plan):
 
 def test_the_owner_of_a_namespace_waits_for_the_teardowns_in_it(plan):
     top = manifest("ClusterRole", "top", EXPIRED)
-    made = plan(top, manifest("Namespace", "shop", owners=[top]), teardown("preview", "shop"))
+    made = plan(top, manifest("Namespace", "shop", owners=[top]), teardown(name="preview", namespace="shop"))
     assert waits(made) == [("preview", []), ("top", ["preview"])]
 
 
 def test_a_namespace_waits_for_a_teardown_in_it_that_deletes_another_namespace(plan):
     namespaces = manifest("Namespace", "shop", EXPIRED), manifest("Namespace", "other")
-    outer, inner = teardown("outer", "shop", objects.target("other", "Namespace")), teardown("inner", "other")
+    outer, inner = (
+        teardown(objects.target("other", "Namespace"), name="outer", namespace="shop"),
+        teardown(name="inner", namespace="other"),
+    )
     made = plan(*namespaces, outer, inner, config=CLUSTER_SCOPED)
     assert waits(made) == [("inner", []), ("outer", ["inner"]), ("shop", ["outer"])]

@@ -1,41 +1,40 @@
-"""Finds what an object owns.
+"""Finds the objects that an owner owns.
 
-Kubernetes has no index of ownerReferences. So the objects that matter to the caller are listed, then the owned objects
-of the kinds that own those, and so on upward. That finds every path down to them without a list of every kind.
+Kubernetes has no index of ownerReferences, and listing every kind is expensive. So the caller says in a `Search` which
+objects matter to it, such as those with the keep label. This module lists those, then the kinds that own them, and so
+on upward. That finds every path from an owner down to an object that matters.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable
 from functools import partial
 from operator import call
 from typing import NamedTuple
 
-from sweeper.decide.cascade.owners import is_collectable, is_named_by, resource_of
+from sweeper.decide.cascade.owners import has_uid_of, is_collectable, resource_of
+from sweeper.decide.failed_reads import Failure, Found, read_all
 from sweeper.decide.world import MANY_NAMESPACES, World, cached, gather
-from sweeper.model import keys
-from sweeper.model.lookup import Projection, Query, Unknown
+from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Object
 from sweeper.model.resources import CRDS, Resource
-from sweeper.model.selector import Requirement, Selector
+from sweeper.model.selector import Selector
 
-Unread = frozenset[tuple[Resource, Unknown]]
-"""Kinds that could not be listed, each with the cause."""
-
-_KEPT = Selector([Requirement(keys.KEEP), Requirement(keys.KEEP, "NotIn", ("false",))])
 _OWNED: Projection[Object] = Projection("owned", lambda obj: obj if obj.owners else None)
 
 
 class Search(NamedTuple):
-    """Which objects matter to the caller. Others are found only where they lead to these."""
+    """Which objects of a cascade the caller needs. Other objects are found only where they own one of these."""
 
     dependents: frozenset[Resource] = frozenset()
-    """Dependents of these kinds."""
-    contents: frozenset[Resource] = frozenset()
-    """What a Namespace holds of these kinds."""
-    kept: bool = False
-    """Dependents of any kind that have the keep label."""
+    """The dependents of these kinds. With ServiceAccounts or Services, also their tokens or Endpoints."""
+    labelled_dependents: tuple[Selector, ...] = ()
+    """The dependents of any kind that one of these selectors matches."""
     namespaces: tuple[str, ...] = ()
-    """Dependents of any kind in these namespaces."""
+    """The dependents of any kind in these namespaces."""
+    contents: frozenset[Resource] = frozenset()
+    """A Namespace's contents of these kinds."""
+    labelled_contents: tuple[Selector, ...] = ()
+    """A Namespace's contents of any kind that one of these selectors matches."""
     volumes: bool = False
     """The volumes that are deleted with their claims."""
 
@@ -43,105 +42,98 @@ class Search(NamedTuple):
 class Dependents(NamedTuple):
     by_owner: dict[tuple[str, str], list[Object]]
     """By the owner's resource and name."""
-    unread: Unread
+    failures: frozenset[Failure]
 
-    def of(self, obj: Object) -> Sequence[Object]:
+    def of(self, obj: Object) -> list[Object]:
         return [
-            it
-            for it in self.by_owner.get((obj.resource.name, obj.name), ())
-            if any(owner.name == obj.name and is_named_by(owner, obj) for owner in it.owners)
+            dependent
+            for dependent in self.by_owner.get((obj.resource.name, obj.name), ())
+            if any(owner.name == obj.name and has_uid_of(owner, obj) for owner in dependent.owners)
         ]
-
-
-class _Listed(NamedTuple):
-    objects: list[Object]
-    unread: Unread
-
-
-def kept_query(resource: Resource, namespace: str | None, *, optional: bool = False) -> Query:
-    # Few objects have the label, so one cluster-wide list beats two namespaced ones.
-    return Query(resource, namespace, selector=_KEPT, widen_at=2, optional=optional)
 
 
 @cached
 def every_kind(world: World) -> frozenset[Resource]:
-    """All but Events, which are many, and lapse by themselves."""
-    return frozenset(it for it in world.catalog.sweepable if it.name != "events")
+    """Every kind but Events, which are many and lapse by themselves."""
+    return frozenset(kind for kind in world.catalog.sweepable if kind.name != "events")
+
+
+def contents(obj: Object, world: World) -> list[tuple[Resource, str | None]]:
+    """The kinds whose objects are deleted with a Namespace or a CRD, each with the namespace to list it in."""
+    if obj.is_namespace:
+        return [(resource, obj.name) for resource in world.catalog.sweepable if resource.namespaced]
+    if obj.resource.name == CRDS and (defined := world.catalog.get(obj.name)):
+        return [(defined, None)]
+    return []
+
+
+def labelled_query(resource: Resource, namespace: str | None, selector: Selector, *, optional: bool = True) -> Query:
+    # Few objects have such a label, so one cluster-wide list already beats two namespaced ones.
+    return Query(resource, namespace, selector=selector, widen_at=2, optional=optional)
 
 
 @cached
 def dependents_in(world: World, namespace: str | None, search: Search) -> Dependents:
-    """The owned objects that the search asks for, in the owner's namespace: None for a cluster-scoped owner."""
-    queries = {_owned(it, namespace) for it in _within(namespace, search.dependents)}
+    """Index the owned objects that the search asks for. `namespace` is the owner's, or None if that has none."""
+    listed = {_owned(kind, namespace) for kind in _ownable(namespace, search.dependents)}
     for place in search.namespaces:
-        queries |= {_owned(it, place) for it in _within(place, every_kind(world) - search.dependents)}
-    lookups = [partial(_list, world, queries)]
-    if search.kept:
-        lookups.append(partial(_kept_in, world, namespace, search.dependents))
+        listed |= {_owned(kind, place) for kind in _ownable(place, every_kind(world) - search.dependents)}
+    lookups = [partial(read_all, world, listed)]
+    lookups += [partial(_labelled, world, namespace, label, search.dependents) for label in search.labelled_dependents]
 
     by_owner: dict[tuple[str, str], dict[str, Object]] = defaultdict(dict)
-    unread: set[tuple[Resource, Unknown]] = set()
+    failures: set[Failure] = set()
     while lookups:
-        owning = set()
-        for listed in gather(call, lookups):
-            unread |= listed.unread
-            for obj in listed.objects:
+        owner_kinds = set()
+        for found in gather(call, lookups):
+            failures |= found.failures
+            for obj in found.objects:
                 for owner in obj.owners if is_collectable(obj, world) else ():
                     if resource := resource_of(world, owner.api_version, owner.kind):
                         by_owner[resource.name, owner.name][obj.key] = obj
-                        owning.add(resource)
-        further = {_owned(it, namespace) for it in _within(namespace, owning)} - queries
-        queries |= further
-        lookups = [partial(_list, world, further)] if further else []
+                        owner_kinds.add(resource)
+        # Those owners may be dependents too, so the next round lists their kinds.
+        further = {_owned(kind, namespace) for kind in _ownable(namespace, owner_kinds)} - listed
+        listed |= further
+        lookups = [partial(read_all, world, further)] if further else []
     ordered = {owner: [found[key] for key in sorted(found)] for owner, found in by_owner.items()}
-    return Dependents(ordered, frozenset(unread))
+    return Dependents(ordered, frozenset(failures))
 
 
-def _within(namespace: str | None, kinds: Iterable[Resource]) -> list[Resource]:
-    return [it for it in kinds if it.namespaced or namespace is None]
-
-
-def _list(world: World, queries: Collection[Query]) -> _Listed:
-    answers = list(zip(queries, world.ask_all(queries), strict=True))
-    return _Listed(
-        [obj for _, answer in answers if not isinstance(answer, Unknown) for obj in answer],
-        frozenset((query.resource, answer) for query, answer in answers if isinstance(answer, Unknown)),
-    )
-
-
-def _kept_in(world: World, namespace: str | None, other_than: frozenset[Resource]) -> _Listed:
-    """The objects with the keep label in a namespace.
-
-    All namespaces but the first share one search, since a lookup for each kind in each of them would add up.
-    """
-    if namespace is None or world.settings.lists_are_slow or namespace == world.once(_kept_in, lambda: namespace):
-        kinds = _within(namespace, every_kind(world) - other_than)
-        return _list(world, [kept_query(it, namespace, optional=True) for it in kinds])
-    by_namespace, unread = _kept_everywhere(world, other_than)
-    # Whoever may not list a kind everywhere may still list it here.
-    refused = {it for it in unread if it[1].reason == "Forbidden"}
-    here = _list(world, [kept_query(resource, namespace, optional=True) for resource, _ in refused])
-    return _Listed([*by_namespace.get(namespace, ()), *here.objects], unread - refused | here.unread)
-
-
-@cached
-def _kept_everywhere(world: World, other_than: frozenset[Resource]) -> tuple[dict[str, list[Object]], Unread]:
-    kinds = (it for it in every_kind(world) - other_than if it.namespaced)
-    listed = _list(world, [kept_query(it, None, optional=True) for it in kinds])
-    by_namespace = defaultdict(list)
-    for obj in listed.objects:
-        by_namespace[obj.namespace].append(obj)
-    return by_namespace, listed.unread
+def _ownable(namespace: str | None, kinds: Iterable[Resource]) -> list[Resource]:
+    """The kinds that an owner in this namespace can own. Only a cluster-scoped owner can own cluster-scoped objects."""
+    return [kind for kind in kinds if kind.namespaced or namespace is None]
 
 
 def _owned(resource: Resource, namespace: str | None) -> Query:
     return Query(resource, namespace, projection=_OWNED, widen_at=MANY_NAMESPACES, optional=True)
 
 
-def contents(obj: Object, world: World) -> list[tuple[Resource, str | None]]:
-    """The resources inside, each with the namespace to look in."""
-    if obj.is_namespace:
-        return [(resource, obj.name) for resource in world.catalog.sweepable if resource.namespaced]
-    if obj.resource.name == CRDS and (defined := world.catalog.get(obj.name)):
-        return [(defined, None)]
-    return []
+def _labelled(
+    world: World, namespace: str | None, selector: Selector, other_than: frozenset[Resource]
+) -> Found[Object]:
+    """The objects in a namespace that the selector matches, in every kind but those that are listed whole anyway.
+
+    That takes a list of each kind. The first namespace to ask gets lists of its own, because it is often the only one.
+    All later namespaces share cluster-wide lists, so that the requests do not grow with the namespaces.
+    """
+    if namespace is None or world.lists_are_slow or namespace == world.once(_labelled, lambda: namespace):
+        kinds = _ownable(namespace, every_kind(world) - other_than)
+        return read_all(world, [labelled_query(kind, namespace, selector) for kind in kinds])
+    by_namespace, failures = _labelled_everywhere(world, selector, other_than)
+    # A role that may not list a kind cluster-wide may still list it in this namespace.
+    refused = {failure for failure in failures if failure.cause.reason == "Forbidden"}
+    here = read_all(world, [labelled_query(resource, namespace, selector) for resource, _ in refused])
+    return Found([*by_namespace.get(namespace, ()), *here.objects], failures - refused | here.failures)
+
+
+@cached
+def _labelled_everywhere(
+    world: World, selector: Selector, other_than: frozenset[Resource]
+) -> tuple[dict[str, list[Object]], frozenset[Failure]]:
+    kinds = (kind for kind in every_kind(world) - other_than if kind.namespaced)
+    found = read_all(world, [labelled_query(kind, None, selector) for kind in kinds])
+    by_namespace = defaultdict(list)
+    for obj in found.objects:
+        by_namespace[obj.namespace].append(obj)
+    return by_namespace, found.failures

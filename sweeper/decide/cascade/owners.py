@@ -1,14 +1,14 @@
 """Follows ownerReferences upward, from an object to its owners."""
 
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from sweeper.decide.world import MANY_NAMESPACES, World, cached
 from sweeper.model import keys
-from sweeper.model.helm import RECORDS, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY
+from sweeper.model.helm import RECORDS, RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY, uninstalled_with
 from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Object, Owner
 from sweeper.model.resources import NAMESPACES, PROJECTS, SECRETS, Resource
-from sweeper.model.selector import is_namespace_name
 
 REVISION = "deployment.kubernetes.io/revision"
 ORPHAN_FINALIZER = "orphan"
@@ -22,7 +22,7 @@ _NONE: dict[str, str] = {}
 
 
 def outline(obj: Object) -> Object:
-    """An object cut down to what says when and with what it goes, so that a long list costs little memory."""
+    """The object with only its identity, owners, TTL and release, so that a long list of them costs little memory."""
     return Object(
         obj.resource,
         obj.namespace,
@@ -32,31 +32,39 @@ def outline(obj: Object) -> Object:
         labels={key: obj.labels[key] for key in _OUTLINE_LABELS & obj.labels.keys()} or _NONE,
         annotations={key: obj.annotations[key] for key in _OUTLINE_ANNOTATIONS & obj.annotations.keys()} or _NONE,
         finalizers=obj.finalizers,
-        owners=_shared(obj.owners),
+        owners=_interned(obj.owners),
         file=obj.file,
     )
 
 
 @lru_cache(maxsize=256)
-def _shared(owners: tuple[Owner, ...]) -> tuple[Owner, ...]:
+def _interned(owners: tuple[Owner, ...]) -> tuple[Owner, ...]:
     """One shared copy of equal tuples, which saves memory: replicas have the same owners."""
     return owners
 
 
 @cached
+def by_name(world: World, resource: Resource, namespace: str | None) -> dict[str, Object] | Unknown:
+    """The outlines of a kind's objects in one namespace."""
+    projection = Projection("outline", outline)
+    answer = world.ask(Query(resource, namespace, projection=projection, widen_at=MANY_NAMESPACES, optional=True))
+    return answer if isinstance(answer, Unknown) else {obj.name: obj for obj in answer}
+
+
+@cached
 def resource_of(world: World, api_version: str, kind: str) -> Resource | None:
-    """The resource that an ownerReference means, if the cluster serves it."""
+    """The resource that an ownerReference means, if the cluster serves it. An OpenShift Project is a Namespace."""
     resource = world.catalog.of_group_kind(api_version, kind)
     return world.catalog.get(NAMESPACES) if resource and resource.name == PROJECTS else resource
 
 
-def is_named_by(owner: Owner, obj: Object) -> bool:
-    """Tells an owner from a later object of the same kind and name. A manifest may have no UID."""
+def has_uid_of(owner: Owner, obj: Object) -> bool:
+    """Whether the ownerReference means `obj`, and not an earlier object of that name. A manifest may have no UID."""
     return owner.uid == obj.uid or not (owner.uid and obj.uid)
 
 
 def live_owner(owner: Owner, namespace: str, world: World) -> Object | Unknown | None:
-    """The outline of the owner that an object in this namespace names. None if it is gone or terminating."""
+    """The outline of the owner that an object in this namespace names. None if that owner is gone or terminating."""
     resource = resource_of(world, owner.api_version, owner.kind)
     if not resource:
         return None
@@ -64,61 +72,84 @@ def live_owner(owner: Owner, namespace: str, world: World) -> Object | Unknown |
     if isinstance(listed, Unknown):
         return listed
     found = listed.get(owner.name)
-    return found if found and is_named_by(owner, found) and not found.terminating_since else None
-
-
-@cached
-def by_name(world: World, resource: Resource, namespace: str | None) -> dict[str, Object] | Unknown:
-    """The outlines of a kind's objects."""
-    query = Query(
-        resource, namespace, projection=Projection("outline", outline), widen_at=MANY_NAMESPACES, optional=True
-    )
-    answer = world.ask(query)
-    return answer if isinstance(answer, Unknown) else {it.name: it for it in answer}
+    return found if found and has_uid_of(owner, found) and not found.terminating_since else None
 
 
 def is_collectable(obj: Object, world: World) -> bool:
-    """Whether the garbage collector can delete it. It spares a cluster-scoped object with a namespaced owner."""
+    """Whether the garbage collector can delete the object. It spares a cluster-scoped one with a namespaced owner."""
     kinds = (resource_of(world, owner.api_version, owner.kind) for owner in obj.owners)
     return obj.resource.namespaced or not any(kind and kind.namespaced for kind in kinds)
 
 
 def decisive_owners(obj: Object, world: World) -> tuple[Object, ...]:
-    """The owners, however far up, whose deletion alone would certainly take the object along."""
-    return _decisive(world, obj.namespace, obj.owners) if obj.owners and is_collectable(obj, world) else ()
+    """The owners, however far up, whose deletion alone would certainly delete the object.
+
+    For a Pod these are its ReplicaSet and its Deployment. An object with two unrelated owners has none.
+    """
+    return _decisive_owners(world, obj.namespace, obj.owners) if obj.owners and is_collectable(obj, world) else ()
 
 
 @cached
-def _decisive(world: World, namespace: str, owners: tuple[Owner, ...]) -> tuple[Object, ...]:
+def _decisive_owners(world: World, namespace: str, owners: tuple[Owner, ...]) -> tuple[Object, ...]:
     nearest = _possible_owners(owners, namespace, world)
-    family: dict[str, Object] = {}
-    parents: dict[str, list[Object]] = {}
-    waiting = list(nearest)
-    while waiting:
-        if (it := waiting.pop()).key not in family:
-            family[it.key] = it
-            passes_on = ORPHAN_FINALIZER not in it.finalizers and is_collectable(it, world)
-            parents[it.key] = _possible_owners(it.owners, it.namespace, world) if passes_on else []
-            waiting += parents[it.key]
+    ancestors, owners_of = _ancestors(nearest, world)
+    # For each ancestor, the keys of the objects whose deletion alone reaches that ancestor's dependents.
+    reached_by = {key: set() if obj.propagation == "Orphan" else {key} for key, obj in ancestors.items()}
 
-    # For each owner, whose deletion reaches its dependents. Owners can form a cycle, so repeat until nothing grows.
-    reach = {key: set() if it.annotations.get(keys.PROPAGATION) == "Orphan" else {key} for key, it in family.items()}
-
-    def through_all(of: list[Object]) -> set[str]:
-        return set.intersection(*(reach[it.key] for it in of)) if of else set()
+    def reaching_all(objects: list[Object]) -> set[str]:
+        return set.intersection(*(reached_by[obj.key] for obj in objects)) if objects else set()
 
     growing = True
-    while growing:
+    while growing:  # Owners can form a cycle, so one round is not enough.
         growing = False
-        for key in reversed(family):
-            if more := through_all(parents[key]) - reach[key] - {key}:
-                reach[key] |= more
+        for key in reversed(ancestors):
+            if ORPHAN_FINALIZER in ancestors[key].finalizers:  # The garbage collector leaves its dependents.
+                continue
+            if more := reaching_all(owners_of[key]) - reached_by[key] - {key}:
+                reached_by[key] |= more
                 growing = True
-    return tuple(family[key] for key in sorted(through_all(nearest)))
+    return tuple(ancestors[key] for key in sorted(reaching_all(nearest)))
+
+
+def is_deleted_with(obj: Object, policy_of: Callable[[str], str | None], world: World) -> bool:
+    """Whether deleting several objects deletes this one, because it is among them or loses all its owners.
+
+    `policy_of` takes a key, and gives the propagation policy if that object is among the deleted ones.
+    """
+    if policy_of(obj.key):
+        return True
+    ancestors, owners_of = _ancestors([obj], world)
+    cascading = {key for key in ancestors if policy_of(key) not in (None, "Orphan")}
+    deleted = {key for key in ancestors if policy_of(key)}
+    while collected := {
+        key
+        for key, owners in owners_of.items()
+        if key not in deleted
+        and all(owner.key in deleted for owner in owners)
+        and any(owner.key in cascading for owner in owners)
+    }:
+        deleted |= collected
+        cascading |= {key for key in collected if ORPHAN_FINALIZER not in ancestors[key].finalizers}
+    return obj.key in deleted
+
+
+def _ancestors(start: Iterable[Object], world: World) -> tuple[dict[str, Object], dict[str, list[Object]]]:
+    """These objects and all their owners, however far up, and the direct owners of each. Both are by key."""
+    ancestors: dict[str, Object] = {}
+    owners_of: dict[str, list[Object]] = {}
+    waiting = list(start)
+    while waiting:
+        if (obj := waiting.pop()).key not in ancestors:
+            ancestors[obj.key] = obj
+            owners_of[obj.key] = (
+                _possible_owners(obj.owners, obj.namespace, world) if is_collectable(obj, world) else []
+            )
+            waiting += owners_of[obj.key]
+    return ancestors, owners_of
 
 
 def _possible_owners(owners: tuple[Owner, ...], namespace: str, world: World) -> list[Object]:
-    """The owners that are, or may be, alive. One that cannot be read is given by its name alone."""
+    """The owners that are, or may be, alive. An owner that cannot be read is given by its name alone."""
     possible = []
     for owner in owners:
         found = live_owner(owner, namespace, world)
@@ -129,14 +160,13 @@ def _possible_owners(owners: tuple[Owner, ...], namespace: str, world: World) ->
     return possible
 
 
-def takers(obj: Object, world: World) -> frozenset[str]:
-    """The keys of all whose removal alone takes the object away: itself, its owners, its Namespace, its release."""
+def deleted_by(obj: Object, world: World) -> frozenset[str]:
+    """The keys of the objects whose removal alone deletes this one: itself, its owners, release and Namespace."""
     line = [obj, *decisive_owners(obj, world)]
-    found = [it.key for it in line]
-    for it in line:
-        if (release := it.annotations.get(RELEASE_NAME)) and it.annotations.get(RESOURCE_POLICY) != "keep":
-            found += _revisions(world, it.annotations.get(RELEASE_NAMESPACE, "")).get(release, ())
-    # Only a cluster-wide pass has Namespaces among its candidates.
+    found = [member.key for member in line]
+    for namespace, release in filter(None, map(uninstalled_with, line)):
+        found += _records(world, namespace).get(release, ())
+    # Only a cluster-wide pass can delete a Namespace.
     if obj.namespace and world.scope.namespaces is None:
         namespaces = by_name(world, world.catalog.named(NAMESPACES), None)
         if not isinstance(namespaces, Unknown) and obj.namespace in namespaces:
@@ -145,10 +175,8 @@ def takers(obj: Object, world: World) -> frozenset[str]:
 
 
 @cached
-def _revisions(world: World, namespace: str) -> dict[str, list[str]]:
-    """For each Helm release there, the keys of its storage Secrets, one of which stands for it in a plan."""
-    if not is_namespace_name(namespace):
-        return {}
+def _records(world: World, namespace: str) -> dict[str, list[str]]:
+    """For each Helm release in the namespace, the keys of its records. One of them stands for the release in a plan."""
     secrets = world.catalog.named(SECRETS)
     answer = world.ask(Query(secrets, namespace, selector=RECORDS, widen_at=MANY_NAMESPACES, optional=True))
     found: dict[str, list[str]] = {}

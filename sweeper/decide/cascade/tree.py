@@ -1,38 +1,61 @@
-"""All that goes with a delete, as a tree. It follows Kubernetes' garbage collector and its other controllers."""
+"""One removal's cascade as a tree. It follows the rules of Kubernetes' garbage collector and its other controllers."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
-from msgspec.structs import replace
-
-from sweeper.decide.cascade.dependents import Search, Unread, contents, dependents_in
-from sweeper.decide.cascade.owners import ORPHAN_FINALIZER, decisive_owners, is_named_by, live_owner, resource_of
-from sweeper.decide.world import MANY_NAMESPACES, World, cached, gather
-from sweeper.model import objects
-from sweeper.model.lookup import Answer, Projection, Query, Unknown
+from sweeper.decide.cascade.controllers import endpoints_of, tokens_of, volumes_of
+from sweeper.decide.cascade.dependents import Search, contents, dependents_in, every_kind, labelled_query
+from sweeper.decide.cascade.owners import (
+    ORPHAN_FINALIZER,
+    decisive_owners,
+    has_uid_of,
+    is_deleted_with,
+    live_owner,
+    resource_of,
+)
+from sweeper.decide.failed_reads import Failure, Found, read_all
+from sweeper.decide.world import MANY_NAMESPACES, World, gather
+from sweeper.model.lookup import Query, T, Unknown
 from sweeper.model.objects import Object
-from sweeper.model.resources import CLAIMS, NAMESPACES, PROJECTS, VOLUMES, Resource
+from sweeper.model.resources import ACCOUNTS, CLAIMS, NAMESPACES, PROJECTS, SERVICES
 
-How = Literal["itself", "target", "release", "member", "dependent", "content", "volume"]
+Role = Literal[
+    "expired", "resumed", "release", "target", "member", "dependent", "content", "token", "endpoints", "volume"
+]
+"""Why an object is in a cascade. The sweeper or Helm deletes the first five by name, and Kubernetes deletes the rest.
+
+- expired: the object whose deadline has passed, at the root
+- resumed: at the root, a ConditionalTTL whose teardown an earlier pass began
+- release: the newest record of a Helm release, which stands for the release; at the root, or below a ConditionalTTL
+- target: what a ConditionalTTL deletes
+- member: what an uninstall deletes
+- dependent: an object whose ownerReferences name its parent
+- content: an object in a Namespace, or an object of a CRD
+- token, endpoints, volume: what a controller deletes with a ServiceAccount, a Service or a claim
+"""
 
 
 @dataclass(eq=False, slots=True)
 class CascadeNode:
-    """One object that goes. It has its metadata, and perhaps no body."""
+    """One object in a cascade. It has its metadata, but perhaps not its body."""
 
     obj: Object
-    how: How
-    """How it belongs to its parent. A `release` is a teardown's, and its `obj` the newest revision's Secret."""
+    role: Role
     parent: "CascadeNode | None" = field(default=None, repr=False)
     policy: str = "Background"
+    """The propagation policy with which it is deleted."""
     is_certain: bool = True
-    """False if an owner outside the tree may yet keep it, or something above it, alive."""
+    """False if it may survive after all, for example because it has another owner that cannot be read."""
+    probably_left: bool = False
+    """It, or an object above it, has a Helm resource policy other than `keep`. Today's Helm leaves such an object."""
     children: list["CascadeNode"] = field(default_factory=list, repr=False)
+
+    how = property(lambda self: self.role)  # TRANSITIONAL
 
     @property
     def chain(self) -> list["CascadeNode"]:
-        """What lies between the tree's root and this part, from the top."""
+        """The nodes between the root and this one, from the top."""
         between, above = [], self.parent
         while above and above.parent:
             between.append(above)
@@ -41,137 +64,134 @@ class CascadeNode:
 
 
 class Cascade:
-    def __init__(self, obj: Object, policy: str = "Background") -> None:
-        self.root = CascadeNode(obj, "itself", policy=policy)
-        self.parts = {obj.key: self.root}
-        """By key, each after its parent."""
+    def __init__(self, obj: Object, role: Role = "expired", policy: str = "Background") -> None:
+        self.root = CascadeNode(obj, role, policy=policy)
+        self.nodes = {obj.key: self.root}
+        """By key. Each node comes after its parent."""
         self.namespaces: dict[str, CascadeNode] = {}
-        """The Namespaces that go, by name. Their contents go too, whether or not the search listed them."""
-        self.unread: Unread = frozenset()
-        """Kinds that could not be searched, so more may go."""
+        """The Namespaces among the nodes, by name. All their contents are deleted, also those that are not nodes."""
+        self.left_behind: tuple[Object, ...] = ()
+        """What the chart marks `helm.sh/resource-policy: keep`, and so expects to survive the uninstall."""
+        self.failures: frozenset[Failure] = frozenset()
+        """The kinds that could not be searched. The real cascade may have more objects of these kinds."""
+        self.shares_dependents = False
+        """A dependent is left out only because it has another owner, which is expected to stay."""
+
+    parts = property(lambda self: self.nodes)  # TRANSITIONAL
+    along = property(lambda self: self.below_root)  # TRANSITIONAL
+    unread = property(lambda self: self.failures)  # TRANSITIONAL
 
     @property
-    def along(self) -> list[CascadeNode]:
-        """Every part but the root."""
-        return list(self.parts.values())[1:]
+    def below_root(self) -> list[CascadeNode]:
+        return list(self.nodes.values())[1:]
 
-    def add(
-        self, obj: Object, how: How, parent: CascadeNode, policy: str = "Background", is_certain: bool = True
-    ) -> CascadeNode:
-        if obj.key not in self.parts:
-            self.parts[obj.key] = CascadeNode(obj, how, parent, policy, is_certain and parent.is_certain)
-            parent.children.append(self.parts[obj.key])
-        return self.parts[obj.key]
+    def add(self, node: CascadeNode) -> CascadeNode:
+        """Add a node below its parent. If its object is in the cascade already, return that node instead."""
+        if (known := self.nodes.setdefault(node.obj.key, node)) is node and node.parent:
+            node.probably_left |= node.parent.probably_left
+            node.is_certain &= node.parent.is_certain and not node.probably_left
+            node.parent.children.append(node)
+        return known
 
-    def takes(self, obj: Object, world: World) -> bool:
-        """Whether an object certainly goes, be it one that the search looked for or not."""
-        if any(it and it.is_certain for it in (self.parts.get(obj.key), self.namespaces.get(obj.namespace))):
+    def certainly_deletes(self, obj: Object, world: World) -> bool:
+        """Whether the object is deleted for sure. This works for any object, also one that the search left out."""
+        if any(node and node.is_certain for node in (self.nodes.get(obj.key), self.namespaces.get(obj.namespace))):
             return True
-        above = (self.parts.get(owner.key) for owner in decisive_owners(obj, world))
-        return any(it and it.is_certain and it.policy != "Orphan" for it in above)
+        owners = (self.nodes.get(owner.key) for owner in decisive_owners(obj, world))
+        return any(node and node.is_certain and node.policy != "Orphan" for node in owners)
 
     def grow(self, search_below: Callable[[Object], Search], world: World) -> "Cascade":
-        """Adds what Kubernetes deletes after the parts so far. `search_below` says what to look for under each."""
-        level = list(self.parts.values())
+        """Add what Kubernetes deletes next, a level at a time. `search_below` says what to look for below an object."""
+        level = list(self.nodes.values())
         while level:
-            self.namespaces |= {part.obj.name: part for part in level if part.obj.is_namespace}
-            below = gather(lambda part: list(self._below(part, search_below(part.obj), world)), level)
-            level = [
-                self.add(obj, how, parent, policy, is_certain)
-                for parent, found in zip(level, below, strict=True)
-                for obj, how, policy, is_certain in found
-                if obj.key not in self.parts
-            ]
+            self.namespaces |= {node.obj.name: node for node in level if node.obj.is_namespace}
+            children = gather(lambda node: list(self._children(node, search_below(node.obj), world)), level)
+            level = [child for found in children for child in found if self.add(child) is child]
         return self
 
-    def _below(self, part: CascadeNode, search: Search, world: World) -> Iterator[tuple[Object, How, str, bool]]:
-        obj = part.obj
-        queries = _contents(obj, search, world)
-        for query, answer in zip(queries, world.ask_all(queries), strict=True):
-            # A Namespace's contents are deleted with a policy, a CRD's objects as their finalizers say.
-            for it in self._read(query.resource, answer):
-                yield it, "content", "Background" if obj.is_namespace else _policy(it, "Background"), True
-        if search.volumes and obj.resource.name == CLAIMS and (volumes := world.catalog.get(VOLUMES)):
-            for it in self._read(volumes, _volumes_of(obj, volumes, world)):
-                yield it, "volume", "Background", True
-        orphans = part.policy == "Orphan"
-        if orphans and part.how in ("itself", "target"):
-            return
-        found = dependents_in(world, obj.namespace if obj.resource.namespaced else None, search)
-        if found.unread and found.unread is not self.unread:
-            self.unread = self.unread | found.unread if self.unread else found.unread
-        for it in found.of(obj):
-            # An owner that orphans deletes nothing, but it may be the last that kept the dependent from going.
-            if orphans and len(it.owners) == 1:
+    def _children(self, node: CascadeNode, search: Search, world: World) -> Iterator[CascadeNode]:
+        obj, kind = node.obj, node.obj.resource.name
+        if queries := _contents_queries(obj, search, world):
+            for content in self._noting_failures(read_all(world, queries)):
+                # The namespace controller deletes in the background. A CRD's objects are deleted as they ask.
+                policy = "Background" if obj.is_namespace else _policy_of(content, "Background")
+                yield CascadeNode(content, "content", node, policy)
+        if kind == CLAIMS and search.volumes:
+            bound = self._noting_failures(volumes_of(obj, world))
+            yield from (CascadeNode(each.volume, "volume", node) for each in bound if not each.is_retained)
+        if obj.resource in search.dependents and obj.namespace not in self.namespaces:
+            if kind == ACCOUNTS:
+                yield from (CascadeNode(token, "token", node) for token in self._noting_failures(tokens_of(obj, world)))
+            elif kind == SERVICES:
+                found = self._noting_failures(endpoints_of(obj, world))
+                yield from (CascadeNode(endpoints, "endpoints", node) for endpoints in found)
+        if not (node.policy == "Orphan" and node.role in ("expired", "target")):
+            yield from self._dependents(node, search, world)
+
+    def _dependents(self, node: CascadeNode, search: Search, world: World) -> Iterator[CascadeNode]:
+        """The node's dependents, but for those that survive because another of their owners stays."""
+        obj, orphans = node.obj, node.policy == "Orphan"
+        index = dependents_in(world, obj.namespace if obj.resource.namespaced else None, search)
+        for dependent in self._noting_failures(Found(index.of(obj), index.failures)):
+            # An owner with the orphan finalizer spares a dependent of its own. But if the dependent has other owners,
+            # the garbage collector may delete it once those are gone too.
+            if orphans and len(dependent.owners) == 1:
                 continue
-            others = self._other_owners(it, obj, world)
-            # One that cannot be read may be gone already, so it cannot be relied on.
-            if any(isinstance(other, Object) and other.key not in world.settings.going for other in others):
-                world.sharing.add(self.root.obj.key)
+            others = self._owners_outside(dependent, obj, world)
+            if any(self._stays(other, world) for other in others):
+                self.shares_dependents = True
             else:
-                yield it, "dependent", _policy(it, part.policy), not (others or orphans)
+                policy = _policy_of(dependent, node.policy)
+                yield CascadeNode(dependent, "dependent", node, policy, is_certain=not (others or orphans))
 
-    def _read(self, resource: Resource, answer: Answer) -> list[Object]:
-        if isinstance(answer, Unknown):
-            self.unread |= {(resource, answer)}
-            return []
-        return list(answer)
-
-    def _other_owners(self, dependent: Object, going: Object, world: World) -> list[Object | Unknown]:
-        """Its owners outside the tree that are, or may be, alive."""
+    def _owners_outside(self, dependent: Object, parent: Object, world: World) -> list[Object | Unknown]:
+        """The dependent's owners that are not in this cascade, and that are or may be alive."""
         others = []
         for owner in dependent.owners:
             kind = resource_of(world, owner.api_version, owner.kind)
-            if kind and (kind.name, owner.name) == (going.resource.name, going.name) and is_named_by(owner, going):
+            if (kind, owner.name) == (parent.resource, parent.name) and has_uid_of(owner, parent):
                 continue
             other = live_owner(owner, dependent.namespace, world)
-            is_inside = isinstance(other, Object) and (other.key in self.parts or other.namespace in self.namespaces)
+            is_inside = isinstance(other, Object) and (other.key in self.nodes or other.namespace in self.namespaces)
             if other and not is_inside:
                 others.append(other)
         return others
 
+    def _stays(self, owner: Object | Unknown, world: World) -> bool:
+        """Whether an owner outside the cascade keeps its dependents alive.
 
-def _policy(dependent: Object, above: str) -> str:
-    """The policy with which the garbage collector deletes a dependent."""
-    if above == "Foreground" or "foregroundDeletion" in dependent.finalizers:
+        An owner that cannot be read does not, because it may be gone already. Nor does one that the same pass deletes.
+        """
+        if isinstance(owner, Unknown):
+            return False
+        removed = world.assumed.removed
+        return not (removed and is_deleted_with(owner, lambda key: removed.get(key) or self._policy_for(key), world))
+
+    def _policy_for(self, key: str) -> str | None:
+        return self.nodes[key].policy if key in self.nodes else None
+
+    def _noting_failures(self, found: Found[T]) -> list[T]:
+        if found.failures and found.failures is not self.failures:
+            # Thousands of cascades can have the same failures, and then share one set.
+            self.failures = self.failures | found.failures if self.failures else found.failures
+        return found.objects
+
+
+def _policy_of(dependent: Object, owners_policy: str) -> str:
+    """The propagation policy with which the garbage collector deletes a dependent."""
+    if owners_policy == "Foreground" or "foregroundDeletion" in dependent.finalizers:
         return "Foreground"
     return "Orphan" if ORPHAN_FINALIZER in dependent.finalizers else "Background"
 
 
-def _contents(obj: Object, search: Search, world: World) -> list[Query]:
+def _contents_queries(obj: Object, search: Search, world: World) -> list[Query]:
     if obj.resource.name == PROJECTS:
         return [Query(world.catalog.named(NAMESPACES), name=obj.name, optional=True)]
-    return [
-        Query(resource, namespace, widen_at=MANY_NAMESPACES, optional=True)
-        for resource, namespace in contents(obj, world)
-        if resource in search.contents or not obj.is_namespace  # Any object of a CRD may own something.
-    ]
-
-
-def _volumes_of(claim: Object, volumes: Resource, world: World) -> Answer:
-    by_claim = _deleted_volumes(world, volumes)
-    if isinstance(by_claim, Unknown):
-        return by_claim
-    bound = by_claim.get((claim.namespace, claim.name), ())
-    return [volume for uid, volume in bound if uid == claim.uid or not (uid and claim.uid)]
-
-
-@cached
-def _deleted_volumes(world: World, volumes: Resource) -> dict[tuple[str, str], list[tuple[str, Object]]] | Unknown:
-    """By their claim's namespace and name, the volumes that go with a claim, each after the claim's UID."""
-    answer = world.ask(Query(volumes, full=True, projection=Projection("claim", _with_claim), optional=True))
-    if isinstance(answer, Unknown):
-        return answer
-    found: dict[tuple[str, str], list[tuple[str, Object]]] = {}
-    for namespace, name, uid, volume in answer:
-        found.setdefault((namespace, name), []).append((uid, volume))
-    return found
-
-
-def _with_claim(volume: Object) -> tuple[str, str, str, Object] | None:
-    if objects.field(volume.body, "spec.persistentVolumeReclaimPolicy") not in ("Delete", "Recycle"):
-        return None
-    namespace, name, uid = (
-        str(objects.field(volume.body, f"spec.claimRef.{key}") or "") for key in ("namespace", "name", "uid")
-    )
-    return namespace, name, uid, replace(volume, body=None, results=None)
+    queries = []
+    for resource, namespace in contents(obj, world):
+        # All objects of a CRD are listed, because any of them may own something that matters.
+        if resource in search.contents or not obj.is_namespace:
+            queries.append(Query(resource, namespace, widen_at=MANY_NAMESPACES, optional=True))
+        elif resource in every_kind(world):
+            queries += [labelled_query(resource, namespace, selector) for selector in search.labelled_contents]
+    return queries

@@ -11,13 +11,12 @@ from sweeper.decide.conditional import spec, status
 from sweeper.decide.conditional.evaluation import UNMET, Resolved, is_still_met
 from sweeper.decide.conditional.record import record
 from sweeper.decide.deletion import deletion, propagation_policy
-from sweeper.decide.guards import cascade
+from sweeper.decide.failed_reads import Read, ask_or_hold
 from sweeper.decide.helm import releases
 from sweeper.decide.terminating import terminating
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.conditional_ttl import RecordedTarget, Spec, Status
-from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object, field, is_list, is_path_segment, redacted
 from sweeper.model.report import Item, identity
 from sweeper.model.resources import Resource
@@ -33,7 +32,7 @@ class Disarmed(Finding):
 
 
 def begin(obj: Object, item: Item, checked: spec.Checked, resolved: Sequence[Resolved], world: World) -> Teardown:
-    if hold := guards.first_hold(obj, world):
+    if hold := guards.hold_on(obj, world):  # A held ConditionalTTL needs no lookup of its release.
         raise hold
     item = item.with_state("due", "Terminating", MET)
     targets = _deletions((found for it in resolved if it.target.delete for found in it.objects), obj, item, world)
@@ -78,7 +77,7 @@ def resume(obj: Object, item: Item, world: World) -> Teardown:
 
 
 def _remaining(obj: Object, item: Item, current: Status, evaluated_at: datetime, world: World) -> Teardown:
-    if hold := guards.first_hold(obj, world, guards.PROTECTING) or guards.kept_until(obj, world):
+    if hold := guards.hold_on(obj, world, role="resumed"):
         raise hold
     wanted = spec.parse(obj)
     targets: tuple[Deletion, ...] = ()
@@ -101,7 +100,7 @@ def _remaining(obj: Object, item: Item, current: Status, evaluated_at: datetime,
     ]
     commitment = {"targets": recorded or None, "evaluationTime": rfc3339(evaluated_at)}
     sink = spec.sink(wanted, world) if keys.EVENT_FINALIZER in obj.finalizers else None
-    return cascade.cleared(Teardown(obj, item, commitment, targets, release, sink), world)
+    return guards.cleared(Teardown(obj, item, commitment, targets, release, sink), world)
 
 
 def _committed_release(wanted: Spec, current: Status) -> str | None:
@@ -127,9 +126,8 @@ def _survivors(target: RecordedTarget, obj: Object, wanted: Spec, evaluated_at: 
     name = None if is_list(state) else str(field(state, "metadata.name") or "")
     if name is not None and not is_path_segment(name):
         raise spec.bad_target(target.name, "its record names no object")
-    live = world.ask(spec.target_query(obj, resource, name, world))
-    if isinstance(live, Unknown):
-        raise Finding("held", "KeepUnknown", f"its recorded targets cannot be checked: {live.message}")
+    query = spec.target_query(obj, resource, name, world)
+    live = ask_or_hold(world, Read.REMOVAL_RECORD, query, "its recorded targets cannot be checked")
     uids = {str(field(entry, "metadata.uid")) for entry in entries}
     cut_off = _cut_off(target, resource, wanted, world) if state.get("truncatedItemCount") else None
     return [
@@ -159,7 +157,6 @@ def _cut_off(recorded: RecordedTarget, resource: Resource, wanted: Spec, world: 
 def _deletions(found: Iterable[Object], obj: Object, item: Item, world: World) -> tuple[Deletion, ...]:
     distinct = {it.key: it for it in found if it.key != obj.key and not it.terminating_since}
     targets = sorted(distinct.values(), key=lambda it: it.is_namespace)
-    guards.require_unprotected(targets, world)
     for target in targets:
         try:
             propagation_policy(target)
@@ -170,12 +167,10 @@ def _deletions(found: Iterable[Object], obj: Object, item: Item, world: World) -
 
 
 def _revisions(release: str, obj: Object, world: World) -> Sequence[Object]:
-    found = world.ask(releases.revisions_query(world, obj.namespace, release, world.config.tenants.user(obj.namespace)))
-    if isinstance(found, Unknown):
-        raise Finding(
-            "held", "KeepUnknown", f"what the Helm release {release} would take along is unknown: {found.message}"
-        )
-    return found
+    query = releases.revisions_query(world, obj.namespace, release, world.config.tenants.user(obj.namespace))
+    return ask_or_hold(
+        world, Read.REMOVAL_RECORD, query, f"what the Helm release {release} would take along is unknown"
+    )
 
 
 def _uninstall(release: str, revisions: Sequence[Object], obj: Object, item: Item, world: World) -> Uninstall:

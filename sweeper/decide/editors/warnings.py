@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from sweeper.decide.guards import applying_to, first_hold
+from sweeper.decide.guards import LASTING, hold_on, role_of
 from sweeper.decide.ownership import owner_of
 from sweeper.decide.parts import Editor
 from sweeper.decide.world import World
@@ -19,7 +19,7 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     deadline = rfc3339(item.expires_at)
     if item.expires_at - world.now > notice.delta or obj.annotations.get(keys.WARNED) == deadline:
         return
-    if first_hold(obj, world, [guard for guard in applying_to(item) if guard.lasting]):
+    if hold_on(obj, world, LASTING, role_of(item)):
         return
     recorded, *receivers = obj.annotations.get(keys.WARNED_TO, "").split(" ")
     told = frozenset(receivers if recorded == deadline else ())

@@ -1,78 +1,101 @@
-"""Guards: each looks at one expired object and may hold it."""
+"""Guards: the reasons not to delete an expired object.
+
+`cleared` applies them to a removal in three steps:
+
+1. The guards look at the objects that the removal names: the expired object, its targets and its release's members.
+2. The cascade is searched for objects that a guard could object to. `search` says which those are.
+3. The guards look at what the search found.
+
+Each guard declares which objects it applies to. The first objection holds the whole removal.
+"""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import TypeVar, cast
 
 from msgspec.structs import replace
 
-from sweeper.decide.expiry import annotated_time, require_well_placed
-from sweeper.decide.failed_reads import excuse
-from sweeper.decide.guards import extension, helm_record, holds, in_use, inherited, keep, keep_unknown, protected
-from sweeper.decide.parts import Guard
+from sweeper.decide.cascade.removals import named_by
+from sweeper.decide.cascade.tree import Cascade, CascadeNode, Role
+from sweeper.decide.guards import cascade_in_use, excluded, helm, holds, in_use, inherited, keep, protected, unreadable
+from sweeper.decide.guards.disruption import with_eviction
+from sweeper.decide.guards.guard import Guard
+from sweeper.decide.guards.search import search_below
 from sweeper.decide.world import World, gather
-from sweeper.model import keys
-from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.report import Item
-from sweeper.model.times import rfc3339
-from sweeper.model.verdict import Finding
+from sweeper.model.verdict import Deletion, Finding, Removal, Teardown
 
-PROTECTING: tuple[Guard, ...] = (keep.GUARD, protected.GUARD, keep_unknown.GUARD)
-"""These also judge each target of a teardown and each member of a release. `along` judges dependents."""
-ALL: tuple[Guard, ...] = (*PROTECTING, inherited.GUARD, helm_record.GUARD, holds.GUARD, in_use.GUARD)
+R = TypeVar("R", bound=Removal)
+
+ALL: tuple[Guard, ...] = (
+    keep.LABEL,
+    protected.GUARD,
+    unreadable.NAMED_OBJECTS,
+    unreadable.FOUND_OBJECTS,
+    keep.KEEP_UNTIL,
+    excluded.GUARD,
+    keep.MISPLACED,
+    inherited.GUARD,
+    helm.RECORD,
+    helm.LEFT_BEHIND,
+    helm.ADOPTED,
+    holds.GUARD,
+    in_use.GUARD,
+    holds.UNREADABLE,
+    unreadable.CASCADE,
+    cascade_in_use.GUARD,
+)
+"""In the order in which they are asked."""
+
+LASTING = tuple(guard for guard in ALL if guard.lasting)
+_WITHOUT_SEARCH = tuple(guard for guard in ALL if not guard.needs_whole_cascade)
 
 
-def applying_to(item: Item) -> tuple[Guard, ...]:
-    """The guards for an item. A release or a teardown's target has only the protecting ones and `holds`."""
-    return (*PROTECTING, holds.GUARD) if item.release or item.source == "target" else ALL
+def cleared(removal: R, world: World) -> R:
+    """Raise the Finding that holds the removal. If there is none, return it with what the guards have learnt."""
+    cascade = named_by(removal)
+    named = len(cascade.nodes)
+    if hold := hold_on_named(cascade, world):
+        raise hold
+    cascade.grow(partial(search_below, cascade, world), world)
+    nodes = list(cascade.nodes.values())
+    if hold := _first_hold(ALL, cascade, nodes[named:], nodes, world):
+        raise hold
+    if cascade.namespaces or cascade.shares_dependents:
+        removal = replace(removal, namespaces=tuple(cascade.namespaces), shares_dependents=cascade.shares_dependents)
+    if isinstance(removal, Teardown):
+        targets = gather(lambda target: with_eviction(target, world), removal.targets)
+        return cast(R, cascade_in_use.noting_used_targets(replace(removal, targets=tuple(targets)), cascade, world))
+    return cast(R, with_eviction(removal, world)) if isinstance(removal, Deletion) else removal
 
 
-def first_hold(obj: Object, world: World, guards: Iterable[Guard] = ALL) -> Finding | None:
+def hold_on_named(cascade: Cascade, world: World, guards: Iterable[Guard] = _WITHOUT_SEARCH) -> Finding | None:
+    """The first step alone: the hold on the objects that a removal names."""
+    return _first_hold(guards, cascade, list(cascade.nodes.values()), [], world)
+
+
+def hold_on(
+    obj: Object, world: World, guards: Iterable[Guard] = _WITHOUT_SEARCH, role: Role = "expired"
+) -> Finding | None:
+    """The hold on one object, without a look at anything that would be deleted with it."""
+    return hold_on_named(Cascade(obj, role), world, guards)
+
+
+def role_of(item: Item) -> Role:
+    """The role in which the guards see the object of a report's item."""
+    return "release" if item.release else "target" if item.source == "target" else "expired"
+
+
+def _first_hold(
+    guards: Iterable[Guard], cascade: Cascade, new: Sequence[CascadeNode], whole: Sequence[CascadeNode], world: World
+) -> Finding | None:
+    """Ask each guard about the `new` nodes, or about the `whole` cascade if the guard needs that."""
+    has_begun = cascade.root.role == "resumed"
     for guard in guards:
-        if finding := guard.hold(obj, world):
-            return finding
+        nodes = whole if guard.needs_whole_cascade else new
+        if nodes and (guard.stops_begun_teardown or not has_begun):
+            nodes = [node for node in nodes if node.role in guard.applies_to]
+            if nodes and (finding := guard.hold(nodes, cascade, world)):
+                return finding
     return None
-
-
-def require_unprotected(taken_along: Iterable[Object], world: World) -> None:
-    """Raises the Finding that holds a teardown or an uninstall for the sake of what it would delete."""
-
-    def require(obj: Object) -> None:
-        try:
-            if hold := first_hold(obj, world, PROTECTING) or kept_until(obj, world) or _excluded(obj, world):
-                raise hold
-            require_well_placed(obj)
-        except Finding as finding:
-            raise finding.prefixed(f"it would take {obj} along:") from None
-
-    gather(require, taken_along)
-
-
-def live(named: Sequence[Object], world: World, *, essential: bool = True) -> list[Object]:
-    """The objects that exist under these names. Unless they are `essential`, a refusal to read one is unchecked."""
-    queries = [replace(Query.for_object(obj), optional=not essential) for obj in named]
-    found: list[Object] = []
-    for obj, answer in zip(named, world.ask_all(queries), strict=True):
-        if not isinstance(answer, Unknown):
-            found += answer
-            continue
-        unread = [(obj.resource, answer)]
-        if not essential and answer.reason == "Forbidden":
-            unread = excuse(world, "dependents", unread)
-        if unread and not world.config.protect.ignores(obj.resource):
-            raise keep_unknown.finding(unread)
-        found.append(obj)
-    return found
-
-
-def kept_until(obj: Object, world: World) -> Finding | None:
-    if (until := annotated_time(obj, keys.KEEP_UNTIL)) and world.now < until:
-        return Finding("held", "Keep", f"its {keys.KEEP_UNTIL} is {rfc3339(until)}")
-    if (until := extension.extended_until(obj, world)) and world.now < until:
-        return Finding("held", "Keep", f"the {keys.KEEP_UNTIL} of its ConfigMap {extension.NAME} is {rfc3339(until)}")
-    return None
-
-
-def _excluded(obj: Object, world: World) -> Finding | None:
-    # Excluding Secrets is about what users made, not about Helm's bookkeeping.
-    excluded = world.scope.excludes(obj) and not helm_record.hold(obj, world)
-    return Finding("held", "Excluded", "this pass excludes it") if excluded else None

@@ -1,10 +1,10 @@
-"""Holds what another object still refers to, and what it might refer to when that cannot be read."""
+"""The guard for an expired object that another object refers to, or might refer to."""
 
 from collections.abc import Iterable, Sequence
 
-from sweeper.decide.cascade.owners import decisive_owners, takers
-from sweeper.decide.failed_reads import excuse
-from sweeper.decide.parts import Guard
+from sweeper.decide.cascade.owners import decisive_owners, deleted_by
+from sweeper.decide.failed_reads import Failure, blocking_failures
+from sweeper.decide.guards.guard import Guard, each_object
 from sweeper.decide.usage.references import Doubt, usage_from_outside, usage_of
 from sweeper.decide.usage.referrers import Referrer
 from sweeper.decide.world import World
@@ -19,20 +19,25 @@ NAME = "InUse"
 def hold(obj: Object, world: World) -> Finding | None:
     referrers, doubts = usage_of(obj, world)
     if world.config.protect.along != "none":
-        referrers = [it for it in referrers if all(owner.key != obj.key for owner in decisive_owners(it.obj, world))]
-    if referrers := not_leaving(referrers, world):
+        referrers = [referrer for referrer in referrers if not _is_owned_by(obj, referrer.obj, world)]
+    if referrers := not_awaited(referrers, world):
         return finding("held", f"used by {names(referrers)}", referrers, world)
     if obj.is_namespace:
         inside = usage_from_outside(obj.name, world)
-        if referrers := not_leaving((it for _, users in inside.used for it in users), world):
+        if referrers := not_awaited((referrer for _, found in inside.used for referrer in found), world):
             return finding("held", f"something in it is used by {names(referrers)}", referrers, world)
         doubts = [*doubts, *inside.doubts]
     return doubt_among(doubts, "held", "it", world)
 
 
-def not_leaving(referrers: Iterable[Referrer], world: World) -> list[Referrer]:
-    leaving = world.settings.leaving
-    return [it for it in referrers if not leaving or leaving.isdisjoint(takers(it.obj, world))]
+def _is_owned_by(owner: Object, referrer: Object, world: World) -> bool:
+    return any(above.key == owner.key for above in decisive_owners(referrer, world))
+
+
+def not_awaited(referrers: Iterable[Referrer], world: World) -> list[Referrer]:
+    """The referrers that count. Under --wait, those that will be gone first do not."""
+    awaited = world.assumed.awaited
+    return [referrer for referrer in referrers if not awaited or awaited.isdisjoint(deleted_by(referrer.obj, world))]
 
 
 def names(referrers: Iterable[Referrer]) -> str:
@@ -40,31 +45,24 @@ def names(referrers: Iterable[Referrer]) -> str:
 
 
 def finding(state: State, message: str, referrers: Iterable[Referrer], world: World) -> InUse:
-    users = {it.obj.key: it.obj for it in referrers}
-    staying = frozenset(key for key, user in users.items() if not user.terminating_since)
-    found = InUse(state, message, frozenset(users), staying)
-    found.users = tuple(users.values())
-    found.takers = {key: takers(user, world) for key, user in users.items()}
-    return found
+    by_key = {referrer.obj.key: referrer.obj for referrer in referrers}
+    return InUse(state, message, by_key, {key: deleted_by(obj, world) for key, obj in by_key.items()})
 
 
 def doubt_among(doubts: Sequence[Doubt], state: State, subject: str, world: World) -> Finding | None:
-    """The Finding for the first doubt that holds. Those that do not are reported as unchecked."""
-    if not doubts:
-        return None
-    strict = excuse(world, "references", ((it.resource, it.cause) for it in doubts if it.excusable))
-    for doubt in doubts:
-        if not doubt.excusable or (doubt.resource, doubt.cause) in strict:
-            return Finding(state, "ReferencesUnknown", f"{subject} may be in use: {doubt}")
-    return None
+    """The Finding for the first doubt that holds the object. The other doubts are reported as unchecked."""
+    blocking = [
+        doubt for doubt in doubts if blocking_failures(world, doubt.read, [Failure(doubt.resource, doubt.cause)])
+    ]
+    return Finding(state, "ReferencesUnknown", f"{subject} may be in use: {blocking[0]}") if blocking else None
 
 
 GUARD = Guard(
     name=NAME,
-    hold=hold,
+    hold=each_object(hold),
+    applies_to=frozenset(["expired"]),
     advice={
         NAME: "It goes in the first pass after nothing refers to it.",
         "ReferencesUnknown": "It goes once every possible referrer can be read and none refers to it.",
     },
-    lasting=False,
 )

@@ -1,49 +1,61 @@
-"""Holds objects that have a TTL only because Kubernetes or an operator copied it from the object that manages them."""
+"""The guard for an object that has a TTL only because it was copied from the object that manages it."""
 
 from sweeper.decide.cascade.owners import REVISION, live_owner, resource_of
-from sweeper.decide.failed_reads import excuse
-from sweeper.decide.guards import keep_unknown
-from sweeper.decide.parts import Guard
+from sweeper.decide.failed_reads import Failure, Read, hold_for, read_all
+from sweeper.decide.guards.guard import Guard, each_object
 from sweeper.decide.world import MANY_NAMESPACES, World, cached
 from sweeper.model import keys
 from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Object, Owner, field
-from sweeper.model.resources import Resource
+from sweeper.model.resources import ENDPOINTS, PODS, Resource
 from sweeper.model.verdict import Finding
 
 NAME = "Inherited"
 _COPIES_WHEN_CONTROLLED = ("endpointslices.discovery.k8s.io", "replicasets.apps", "controllerrevisions.apps")
-# Their TTL comes from a template, where it was put for them.
-_NEVER_COPIES = ("pods", "jobs.batch")
+_MADE_FROM_A_TEMPLATE = (PODS, "jobs.batch")
 
 
 def hold(obj: Object, world: World) -> Finding | None:
-    controller = next((owner for owner in obj.owners if owner.controller), None)
-    # Endpoints have no ownerReference to tell them by.
-    if obj.resource.name == "endpoints" or (controller and obj.resource.name in _COPIES_WHEN_CONTROLLED):
+    kind, controller = obj.resource.name, obj.controller
+    # Endpoints have no ownerReference that would tell a copy from an original.
+    if kind == ENDPOINTS or (controller and kind in _COPIES_WHEN_CONTROLLED):
         if controller and _is_old_replica_set_under_a_rule(obj, controller, world):
             return None
         return Finding("held", NAME, "Kubernetes copied the TTL from the object that manages it, and it goes with that")
-    if not controller or obj.resource.name in _NEVER_COPIES or obj.resource.has_own_ttl:
+    if not controller or obj.resource.has_own_ttl or world.config.protect.along == "none":
         return None
-    return None if world.config.protect.along == "none" else _copied_from(controller, obj, world)
-
-
-def _copied_from(controller: Owner, obj: Object, world: World) -> Finding | None:
-    if not (ttl := _ttl_marks(obj, world)):
+    ttl = _ttl_marks(obj, world)
+    # A rule never marks a template, so its mark on a Pod or Job is that object's own.
+    if not ttl or (kind in _MADE_FROM_A_TEMPLATE and keys.EXPIRES in ttl):
         return None
-    manager = live_owner(controller, obj.namespace, world)
-    if isinstance(manager, Unknown) and (kind := resource_of(world, controller.api_version, controller.kind)):
-        if manager.reason == "Forbidden" and not excuse(world, "owners", [(kind, manager)]):
-            return None
-        return None if world.config.protect.ignores(kind) else keep_unknown.finding([(kind, manager)])
-    if isinstance(manager, Object) and ttl.items() <= (manager.annotations | manager.labels).items():
+    # Charts often put one set of labels on a workload and on its template. A TTL on the template alone is for the Pods.
+    manager = _manager(obj, world, topmost=kind in _MADE_FROM_A_TEMPLATE)
+    if isinstance(manager, Failure):
+        return hold_for(world, Read.CONTROLLER, [manager])
+    if manager and ttl.items() <= (manager.annotations | manager.labels).items():
         return Finding("held", NAME, f"it has the same TTL as {manager}, which manages it, and it goes with that")
     return None
 
 
+def _manager(obj: Object, world: World, *, topmost: bool) -> Object | Failure | None:
+    """The object's live controller or, with `topmost`, the last one in the chain of controllers."""
+    manager, seen = None, {obj.key}
+    while controller := (manager or obj).controller:
+        found = live_owner(controller, obj.namespace, world)
+        if isinstance(found, Unknown):
+            resource = resource_of(world, controller.api_version, controller.kind)
+            return Failure(resource, found) if resource else None
+        if not found or found.key in seen:
+            break
+        manager = found
+        seen.add(found.key)
+        if not topmost:
+            break
+    return manager
+
+
 def _ttl_marks(obj: Object, world: World) -> dict[str, str]:
-    """The label or annotations that its deadline comes from. The sources rank in this order."""
+    """The label or annotations that give the object its deadline, tried in the order of the sources."""
     if keys.TTL in obj.labels:
         return {keys.TTL: obj.labels[keys.TTL]}
     peers = [key for peer in world.config.compat for key in keys.COMPAT_TTLS[peer] if key in obj.annotations]
@@ -53,7 +65,7 @@ def _ttl_marks(obj: Object, world: World) -> dict[str, str]:
 
 
 def _is_old_replica_set_under_a_rule(obj: Object, controller: Owner, world: World) -> bool:
-    """Whether it is an idle, superseded ReplicaSet under a rule. It may go: its Deployment will not remake it."""
+    """Whether a rule may delete this ReplicaSet: it is idle and superseded, so its Deployment will not remake it."""
     if (obj.resource.name, controller.kind) != ("replicasets.apps", "Deployment"):
         return False
     if _ttl_marks(obj, world).keys() - {keys.EXPIRES}:
@@ -68,13 +80,13 @@ def _is_old_replica_set_under_a_rule(obj: Object, controller: Owner, world: Worl
 
 @cached
 def _idle(world: World, replica_sets: Resource, namespace: str) -> set[tuple[str, str]]:
-    """The UID and version of each ReplicaSet there that has no replicas."""
-    projection = Projection(
-        "idle",
-        lambda it: Object(it.resource, it.namespace, it.name, it.uid, it.resource_version) if _is_idle(it) else None,
-    )
-    answer = world.ask(Query(replica_sets, namespace, full=True, projection=projection, widen_at=MANY_NAMESPACES))
-    return set() if isinstance(answer, Unknown) else {(it.uid, it.resource_version) for it in answer}
+    """The UID and resourceVersion of each ReplicaSet in the namespace that has no replicas."""
+
+    def if_idle(obj: Object) -> Object | None:
+        return Object(obj.resource, obj.namespace, obj.name, obj.uid, obj.resource_version) if _is_idle(obj) else None
+
+    query = Query(replica_sets, namespace, full=True, projection=Projection("idle", if_idle), widen_at=MANY_NAMESPACES)
+    return {(obj.uid, obj.resource_version) for obj in read_all(world, [query]).objects}
 
 
 def _is_idle(replica_set: Object) -> bool:
@@ -87,4 +99,10 @@ def _revision(obj: Object) -> int:
     return int(digits) if digits.isdecimal() and len(digits) < 20 else 0
 
 
-GUARD = Guard(name=NAME, hold=hold, advice={NAME: "It goes with the object that it was copied from."}, lasting=True)
+GUARD = Guard(
+    name=NAME,
+    hold=each_object(hold),
+    applies_to=frozenset(["expired"]),
+    lasting=True,
+    advice={NAME: "It goes with the object that it was copied from."},
+)

@@ -1,11 +1,12 @@
-"""Holds what a cluster cannot do without, and what the config's `protect` adds."""
+"""The guard for what a cluster cannot do without, and for what the config's `protect` adds."""
 
 from fnmatch import fnmatchcase
 
 from sweeper.decide.cascade.dependents import contents
-from sweeper.decide.parts import Guard
+from sweeper.decide.failed_reads import read_all
+from sweeper.decide.guards.guard import ANY_ROLE, Guard, each_object
 from sweeper.decide.world import MANY_NAMESPACES, World, cached
-from sweeper.model.lookup import Query, Unknown
+from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
 from sweeper.model.resources import CRDS, Resource
 from sweeper.model.text import some
@@ -20,14 +21,12 @@ def hold(obj: Object, world: World) -> Finding | None:
     why = protects_namespace(world, obj.home) or protects_resource(world, obj.resource)
     if not why and obj.is_namespace and obj.name == "default" and world.config.protect.defaults:
         why = "the Namespace default is protected by default"
-    if not why and (queries := inside(obj, world)):
-        answers = [answer for answer in world.ask_all(queries) if not isinstance(answer, Unknown)]
-        if found := sorted(str(it) for answer in answers for it in answer):
-            why = f"it contains {some(found)}, of a kind in protect.resources"
+    if not why and (queries := contents_queries(obj, world)) and (found := read_all(world, queries).objects):
+        why = f"it contains {some(sorted(map(str, found)))}, of a kind in protect.resources"
     return Finding("held", NAME, why) if why else None
 
 
-def inside(obj: Object, world: World) -> list[Query]:
+def contents_queries(obj: Object, world: World) -> list[Query]:
     return [
         Query(resource, namespace, widen_at=MANY_NAMESPACES)
         for resource, namespace in contents(obj, world)
@@ -37,6 +36,7 @@ def inside(obj: Object, world: World) -> list[Query]:
 
 @cached
 def protects_namespace(world: World, name: str) -> str | None:
+    """Why the namespace and everything in it is protected, or None if it is not."""
     protect = world.config.protect
     if protect.defaults and name in _NAMESPACES:
         return f"the namespace {name} is protected by default"
@@ -47,14 +47,18 @@ def protects_namespace(world: World, name: str) -> str | None:
 
 @cached
 def protects_resource(world: World, resource: Resource) -> str | None:
+    """Why every object of the kind is protected, or None if they are not."""
     protect = world.config.protect
     if protect.defaults and resource.name in _RESOURCES and resource.plural not in protect.excepted:
         return f"{resource.plural} are protected by default"
-    if any(listed.name == resource.name for listed in protect.resources):
-        return f"{resource.name} are in protect.resources"
-    return None
+    return f"{resource.name} are in protect.resources" if resource in protect.resources else None
 
 
 GUARD = Guard(
-    name=NAME, hold=hold, advice={NAME: "It goes only if `protect` in the config no longer covers it."}, lasting=True
+    name=NAME,
+    hold=each_object(hold),
+    # Every volume is protected by default, but deleting its claim is how a volume is meant to be deleted.
+    applies_to=ANY_ROLE - {"volume"},
+    lasting=True,
+    advice={NAME: "It goes only if `protect` in the config no longer covers it."},
 )

@@ -7,11 +7,12 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
+from sweeper.decide.failed_reads import Read, hold_for, read_all
 from sweeper.decide.helm.record import DELETE_EVENTS, Hook, named
 from sweeper.decide.world import World
 from sweeper.model.durations import brief
 from sweeper.model.helm import hook_wait
-from sweeper.model.lookup import Projection, Query, Unknown
+from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Object, field, walk
 from sweeper.model.times import parse_rfc3339
 from sweeper.model.verdict import Finding
@@ -55,7 +56,7 @@ def is_harmed_by_a_timeout(hooks: Sequence[Hook]) -> bool:
 
 
 def live_runs(hooks: Sequence[Hook], home: str, user: str | None, world: World) -> dict[Hook, list[Run]]:
-    """Each hook's Jobs and Pods, read as Helm's `user`. A refusal is ignored, since Helm will report it too."""
+    """Each hook's Jobs and Pods, read as Helm's `user`."""
     projection = Projection("hook run", _run)
     queries = [
         (hook, Query(obj.resource, obj.namespace, obj.name, full=True, user=user, projection=projection, optional=True))
@@ -63,11 +64,11 @@ def live_runs(hooks: Sequence[Hook], home: str, user: str | None, world: World) 
         for obj in named((it for it in hook.members if it.kind in _AWAITED_KINDS), home, world)
     ]
     runs: dict[Hook, list[Run]] = {hook: [] for hook in hooks}
-    for (hook, _), answer in zip(queries, world.ask_all(query for _, query in queries), strict=True):
-        if not isinstance(answer, Unknown):
-            runs[hook] += answer
-        elif answer.reason != "Forbidden":
-            raise Finding("held", "HelmBusy", f"a delete hook of the Helm release may be running: {answer.message}")
+    failures = read_all(world, [query for _, query in queries]).failures
+    if hold := hold_for(world, Read.HOOK_RUN, failures, "a delete hook of the Helm release may be running"):
+        raise hold
+    for hook, query in queries:
+        runs[hook] += read_all(world, [query]).objects
     return runs
 
 

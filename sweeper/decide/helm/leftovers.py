@@ -16,7 +16,9 @@ def left_behind(record: Record, going: Sequence[Object], world: World, *, skips_
     untidied = [
         it for hook in record.hooks if skips_hooks and "hook-succeeded" in hook.delete_policies for it in hook.members
     ]
-    objects, claims = (named(it, record.namespace, world) for it in ([*record.kept, *untidied], record.claims))
+    objects, claims = (
+        named(it, record.namespace, world) for it in ([*record.kept, *record.probably_left, *untidied], record.claims)
+    )
     queries = [replace(Query.for_object(it), optional=True) for it in objects]
     queries += [Query(it.resource, it.namespace, optional=True) for it in claims]
     answers = world.ask_all(queries)

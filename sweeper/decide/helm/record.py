@@ -2,12 +2,14 @@
 
 import base64
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Annotated, NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
+from sweeper.decide.failed_reads import Read, ask_or_hold, hold_for, read_all
 from sweeper.decide.world import World
 from sweeper.model import documents
 from sweeper.model.helm import RESOURCE_POLICY
@@ -15,7 +17,6 @@ from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Json, Object, field, is_list, is_path_segment, walk
 from sweeper.model.selector import is_namespace_name
 from sweeper.model.times import parse_rfc3339
-from sweeper.model.verdict import Finding
 
 DELETE_EVENTS = ("pre-delete", "post-delete")
 _MAX_RECORD = 64 * 1024**2  # unpacked; a Secret holds 1 MiB, and real releases pack about tenfold
@@ -70,6 +71,8 @@ class Record(NamedTuple):
     """The delete hooks, in the order in which Helm runs them. It deletes their objects and makes them anew."""
     kept: tuple[Member, ...] = ()
     """What the manifest tells Helm to leave."""
+    probably_left: tuple[Member, ...] = ()
+    """The members whose resource policy has a value other than `keep`."""
     claims: tuple[Member, ...] = ()
     """The claims that outlast its StatefulSets, each named without the Pod's number at its end."""
 
@@ -79,9 +82,7 @@ def record_of(secret: Object, world: World, user: str | None) -> Record:
     query = Query(
         secret.resource, secret.namespace, secret.name, full=True, user=user, projection=projection, optional=True
     )
-    found = world.ask(query)
-    if isinstance(found, Unknown):
-        raise Finding("held", "KeepUnknown", f"what the Helm release would take along is unknown: {found.message}")
+    found = ask_or_hold(world, Read.REMOVAL_RECORD, query, "what the Helm release would take along is unknown")
     return found[0] if found else Record(secret.namespace, None, None)
 
 
@@ -94,6 +95,15 @@ def named(members: Iterable[Member], home: str, world: World) -> tuple[Object, .
             if is_path_segment(member.name) and (not namespace or is_namespace_name(namespace)):
                 objects.append(Object(resource, namespace, member.name))
     return tuple(objects)
+
+
+def live(members: Sequence[Object], read: Read, world: World) -> list[Object]:
+    """The objects that exist under these names. One that cannot be read holds the release, or is taken to exist."""
+    queries = [replace(Query.for_object(member), optional=read is Read.HOOK_OBJECT) for member in members]
+    if hold := hold_for(world, read, read_all(world, queries).failures):
+        raise hold
+    answers = zip(members, world.ask_all(queries), strict=True)
+    return [obj for member, answer in answers for obj in ([member] if isinstance(answer, Unknown) else answer)]
 
 
 def read_record(secret: Object) -> Record:
@@ -111,6 +121,7 @@ def read_record(secret: Object) -> Record:
                 _hook(it, stored.info) for event in DELETE_EVENTS for it in hooks if event in (it.events or ())
             ),
             kept=tuple(map(_member, _objects(filter(_is_kept, manifests)))),
+            probably_left=tuple(map(_member, _objects(filter(_has_other_policy, manifests)))),
             claims=tuple(claim for it in going for claim in _retained_claims(it)),
         )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, zlib.error, msgspec.DecodeError):
@@ -131,6 +142,11 @@ def _hook(stored: _Hook, info: _Info) -> Hook:
 def _time(text: str | None) -> datetime | None:
     """For a time that has not come, Helm writes nothing, an empty text or the year 1."""
     return parse_rfc3339(text) if text and not text.startswith("0001-") else None
+
+
+def _has_other_policy(manifest: Json) -> bool:
+    """Helm leaves such an object too. That looks like an accident, which a later Helm may fix."""
+    return RESOURCE_POLICY in (field(manifest, "metadata.annotations") or {}) and not _is_kept(manifest)
 
 
 def _is_kept(manifest: Json) -> bool:

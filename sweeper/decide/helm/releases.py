@@ -4,10 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
 
+from msgspec.structs import replace
+
 from sweeper.decide import guards
+from sweeper.decide.cascade.removals import named_by
+from sweeper.decide.failed_reads import Read
 from sweeper.decide.helm import hooks, releases
 from sweeper.decide.helm.leftovers import left_behind
-from sweeper.decide.helm.record import Record, named, record_of
+from sweeper.decide.helm.record import Record, live, named, record_of
 from sweeper.decide.world import MANY_NAMESPACES, World, cached
 from sweeper.model.helm import RECORD_PREFIX, RECORDS, records_of
 from sweeper.model.lookup import Query, Seen, Unknown
@@ -65,26 +69,35 @@ def uninstall(release: str, revisions: Sequence[Object], item: Item, world: Worl
     if record.members is None:
         problem = f"the record of the Helm release {release} cannot be read, so what it would take along is unknown"
         raise Finding("held", "KeepUnknown", f"{problem}: uninstall it by hand")
-    manifest = guards.live(named(record.members, home, world), world)
-    hook_objects = named((it for hook in record.hooks for it in hook.members), home, world)
-    members = (*revisions, *manifest, *guards.live(hook_objects, world, essential=False))
-    guards.require_unprotected(members, world)
-    # What a hook did before the release was last renewed or extended is out of date.
-    since = max(written, item.expires_at) if item.expires_at and item.expires_at <= world.now else written
-    if skips_hooks := _hooks_are_done(release, record, since, user, world):
-        item = item.noting("its delete hooks have succeeded, and are not run again")
-    if staying := left_behind(record, members, world, skips_hooks=skips_hooks):
-        item = item.noting(f"it leaves behind {some(staying, _NAMES_SHOWN)}")
-    return Uninstall(
+    manifest = live(named(record.members, home, world), Read.RELEASE_MEMBER, world)
+    hook_objects = named((member for hook in record.hooks for member in hook.members), home, world)
+    members = (*revisions, *manifest, *live(hook_objects, Read.HOOK_OBJECT, world))
+    left = {(obj.resource, obj.namespace, obj.name) for obj in named(record.probably_left, home, world)}
+    planned = Uninstall(
         secret,
         item,
         release,
         Seen.of(revisions_query(world, home, release, user), revisions),
         user,
-        has_hooks=not skips_hooks and any(map(hooks.is_awaited, record.hooks)),
         members=members,
         left_behind=named(record.kept, home, world),
+        probably_left=frozenset(obj.key for obj in manifest if (obj.resource, obj.namespace, obj.name) in left),
         timeout=world.config.helm_timeout.delta.total_seconds(),
+    )
+    # A release that stays anyway must not be reported as failed because of its hooks.
+    if hold := guards.hold_on_named(named_by(planned), world, guards.LASTING):
+        raise hold
+    # What a hook did before the release was last renewed or extended is out of date.
+    since = max(written, item.expires_at) if item.expires_at and item.expires_at <= world.now else written
+    if skips_hooks := _hooks_are_done(release, record, since, user, world):
+        item = item.noting("its delete hooks have succeeded, and are not run again")
+    deleted = [obj for obj in members if obj.key not in planned.probably_left]
+    if staying := left_behind(record, deleted, world, skips_hooks=skips_hooks):
+        item = item.noting(f"it leaves behind {some(staying, _NAMES_SHOWN)}")
+    return replace(
+        planned,
+        item=item,
+        has_hooks=not skips_hooks and any(map(hooks.is_awaited, record.hooks)),
         skips_hooks=skips_hooks,
         stop_helm_first=not skips_hooks and hooks.is_harmed_by_a_timeout(record.hooks),
     )

@@ -51,7 +51,7 @@ def _preview(checked: spec.Checked, obj: Object, item: Item, world: World) -> Re
     return teardown.begin(obj, item, checked, evaluation.resolve(checked, world), world)
 
 
-def carriers(obj: Object, world: World) -> list[Object]:
+def deleters(obj: Object, world: World) -> list[Object]:
     """The ConditionalTTLs of its namespace that name it as a target to delete, or as the release to uninstall."""
     answers = world.ask_all(searches(world)) if obj.namespace else []
     listed = [it for answer in answers if not isinstance(answer, Unknown) for it in answer]
@@ -78,6 +78,6 @@ SOURCE = Source(
     expiry=expiry,
     searches=searches,
     marks=keys.TEARDOWN_FINALIZERS,
-    advice={"Excluded": "It goes in a pass that excludes nothing of what it would delete."},
-    carriers=carriers,
+    advice={},
+    deleters=deleters,
 )

@@ -18,6 +18,7 @@ from sweeper.decide.sources import helm
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.objects import Object
+from sweeper.model.report import RuleError
 from sweeper.model.text import quoted
 from sweeper.model.times import after, parse_label_time, rfc3339
 from sweeper.model.verdict import Finding
@@ -35,7 +36,7 @@ def expiry(obj: Object, world: World) -> Expiry | None:
                 continue
             timed = _with_deadline(rule, obj, world)
         except ExpressionError as error:
-            failure = Finding("held", "RuleError", f"the rule {quoted(rule.name)} fails on it: {error}")
+            failure = Finding.of_rule_error(RuleError("rule", rule.name, str(error)))
             return replace(_expiry(rule, obj, world), finding=failure, release=release)
         return helm.for_release(timed, release, obj, world) if release else timed
     return None

@@ -5,9 +5,8 @@ from typing import Any
 
 from sweeper.model import keys
 from sweeper.model.objects import Object, field, walk
-from sweeper.model.resources import ACCOUNTS, CLAIMS, CONFIG_MAPS, SECRETS
+from sweeper.model.resources import ACCOUNTS, CLAIMS, CONFIG_MAPS, SECRETS, SERVICES
 
-SERVICES = "services"
 STORAGE_CLASSES, PRIORITY_CLASSES = "storageclasses.storage.k8s.io", "priorityclasses.scheduling.k8s.io"
 RUNTIME_CLASSES, INGRESS_CLASSES = "runtimeclasses.node.k8s.io", "ingressclasses.networking.k8s.io"
 _CLASSES = (STORAGE_CLASSES, PRIORITY_CLASSES, RUNTIME_CLASSES, INGRESS_CLASSES)

@@ -80,7 +80,7 @@ def _search(world: World, namespace: str | None, namespaced: bool) -> tuple[dict
 @cached
 def _named_from_elsewhere(world: World) -> dict[tuple[str, str], str]:
     """Only a cluster-wide pass looks, since it has these lists anyway. `_search` reports those that fail."""
-    if world.scope.namespaces is not None or world.settings.lists_are_slow:
+    if world.scope.namespaces is not None or world.lists_are_slow:
         return {}
     kinds = (kind for kind in _searched(world) if kind.namespaced)
     answers = world.ask_all(

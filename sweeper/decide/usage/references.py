@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sweeper.decide.failed_reads import Read
 from sweeper.decide.usage import built_in
 from sweeper.decide.usage.referrers import Referrer, address
 from sweeper.decide.usage.routes import Route, referrers_query, routes_to, targets
@@ -25,8 +26,12 @@ class Doubt(NamedTuple):
     resource: Resource
     cause: Unknown
     advice: str = ""
-    excusable: bool = False
-    """The list was refused, and is not one that every role must allow."""
+    read: Read = Read.ESSENTIAL_REFERRERS
+
+    @property
+    def excusable(self) -> bool:
+        """The list was refused, and is not one that every role must allow."""
+        return self.cause.reason == "Forbidden" and self.read is not Read.ESSENTIAL_REFERRERS
 
     def __str__(self) -> str:
         return "; ".join(filter(None, (self.cause.message, self.advice)))
@@ -134,10 +139,11 @@ def _read(
     for (route, query), answer in zip(lists, world.ask_all(query for _, query in lists), strict=True):
         if not isinstance(answer, Unknown):
             read.append((route, query))
-        elif route.declared or route.referrer.name != _INERT or not world.config.protect.lists(route.referrer):
-            forbidden = answer.reason == "Forbidden"
-            advice = _way_out(route, query.optional) if forbidden else ""
-            doubts.append(Doubt(route.referrer, answer, advice, forbidden and query.optional))
+        else:
+            row = Read.OTHER_REFERRERS if query.optional else Read.ESSENTIAL_REFERRERS
+            row = Read.POD_TEMPLATES if route.referrer.name == _INERT and not route.declared else row
+            advice = _way_out(route, query.optional) if answer.reason == "Forbidden" else ""
+            doubts.append(Doubt(route.referrer, answer, advice, row))
     return read, doubts
 
 

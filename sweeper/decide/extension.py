@@ -3,10 +3,10 @@
 from datetime import datetime
 
 from sweeper.decide.expiry import annotated_time, require_well_placed
-from sweeper.decide.failed_reads import excuse
+from sweeper.decide.failed_reads import Read, ask_or_hold
 from sweeper.decide.world import World
 from sweeper.model import keys
-from sweeper.model.lookup import Query, Unknown
+from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
 from sweeper.model.resources import Catalog
 from sweeper.model.verdict import Finding
@@ -33,12 +33,8 @@ def extended_until(obj: Object, world: World) -> datetime | None:
     if not obj.is_namespace or obj.terminating_since:
         return None
     wanted = config_map_of(obj, world.catalog)
-    found = world.ask(Query(wanted.resource, wanted.namespace, wanted.name, optional=True))
-    if isinstance(found, Unknown):
-        excusable = found.reason == "Forbidden" or world.config.protect.ignores(wanted.resource)
-        if not excusable or excuse(world, "extension", [(wanted.resource, found)]):
-            raise Finding("held", "KeepUnknown", f"{wanted} may extend it: {found.message}")
-        return None
+    query = Query(wanted.resource, wanted.namespace, wanted.name, optional=True)
+    found = ask_or_hold(world, Read.EXTENSION, query, f"{wanted} may extend it")
     try:
         for config_map in found:
             require_well_placed(config_map)

@@ -1,0 +1,113 @@
+"""What Kubernetes' controllers delete with an object, although no ownerReference links the two."""
+
+from collections import defaultdict
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from sweeper.decide.failed_reads import Failure, Found, read_all
+from sweeper.decide.world import MANY_NAMESPACES, World, cached
+from sweeper.model import keys
+from sweeper.model.lookup import Projection, Query, Unknown
+from sweeper.model.objects import Object, field
+from sweeper.model.resources import ENDPOINTS, SECRETS, VOLUMES
+
+NOTHING: Found[Object] = Found([], frozenset())
+
+
+def tokens_of(account: Object, world: World) -> Found[Object]:
+    """The token Secrets that the token controller deletes with a ServiceAccount."""
+    by_account, failures = _tokens_in(world, account.namespace)
+    annotated = [secret for secret in by_account.get(account.name, ()) if _is_for(secret, account)]
+    # A list of metadata does not show a Secret's type. One whose type cannot be read is taken to be a token.
+    types = world.ask_all(
+        replace(Query.for_object(secret, full=True), projection=_TYPE, optional=True) for secret in annotated
+    )
+    tokens = [
+        secret
+        for secret, answer in zip(annotated, types, strict=True)
+        if isinstance(answer, Unknown) or any(found.body == {"type": keys.TOKEN_TYPE} for found in answer)
+    ]
+    return Found(tokens, failures)
+
+
+_TYPE: Projection[Object] = Projection("type", lambda obj: replace(obj, body={"type": field(obj.body, "type")}))
+
+
+def _is_for(token: Object, account: Object) -> bool:
+    uid = token.annotations.get(keys.TOKEN_ACCOUNT_UID)
+    return uid == account.uid or not (uid and account.uid)
+
+
+@cached
+def _tokens_in(world: World, namespace: str) -> tuple[dict[str, list[Object]], frozenset[Failure]]:
+    """The Secrets that name an account, by that account's name."""
+    projection = Projection("tokens", lambda obj: obj if keys.TOKEN_ACCOUNT in obj.annotations else None)
+    secrets = world.catalog.named(SECRETS)
+    found = read_all(world, [Query(secrets, namespace, projection=projection, widen_at=MANY_NAMESPACES, optional=True)])
+    by_account = defaultdict(list)
+    for secret in found.objects:
+        by_account[secret.annotations[keys.TOKEN_ACCOUNT]].append(secret)
+    return by_account, found.failures
+
+
+def endpoints_of(service: Object, world: World) -> Found[Object]:
+    """The Endpoints that someone made for a Service without a selector. The endpoints controller deletes them with it.
+
+    The Endpoints of a Service with a selector are Kubernetes' own copy, and do not count.
+    """
+    if not (endpoints := world.catalog.get(ENDPOINTS)):
+        return NOTHING
+    projection = Projection(
+        "selects", lambda obj: _Named(obj.namespace, obj.name) if field(obj.body, "spec.selector") else None
+    )
+    selecting = Query(
+        service.resource, service.namespace, full=True, projection=projection, widen_at=MANY_NAMESPACES, optional=True
+    )
+    if (service.namespace, service.name) in world.once(selecting, lambda: set(read_all(world, [selecting]).objects)):
+        return NOTHING
+    return read_all(world, [Query(endpoints, service.namespace, service.name, optional=True)])
+
+
+class _Named(NamedTuple):
+    namespace: str
+    name: str
+
+
+class BoundVolume(NamedTuple):
+    """A PersistentVolume, with what its spec says about its claim."""
+
+    volume: Object
+    claim: tuple[str, str]
+    """The claim's namespace and name."""
+    claim_uid: str
+    is_retained: bool
+    """Its reclaim policy keeps its data when the claim is deleted."""
+
+
+def volumes_of(claim: Object, world: World) -> Found[BoundVolume]:
+    """The volumes that are bound to a PersistentVolumeClaim."""
+    by_claim, failures = _volumes(world)
+    bound = by_claim.get((claim.namespace, claim.name), ())
+    return Found(
+        [each for each in bound if each.claim_uid == claim.uid or not (each.claim_uid and claim.uid)], failures
+    )
+
+
+@cached
+def _volumes(world: World) -> tuple[dict[tuple[str, str], list[BoundVolume]], frozenset[Failure]]:
+    if not (volumes := world.catalog.get(VOLUMES)):
+        return {}, frozenset()
+    found = read_all(world, [Query(volumes, full=True, projection=Projection("claim", _with_claim), optional=True)])
+    by_claim = defaultdict(list)
+    for bound in found.objects:
+        by_claim[bound.claim].append(bound)
+    return by_claim, found.failures
+
+
+def _with_claim(volume: Object) -> BoundVolume:
+    namespace, name, uid = (
+        str(field(volume.body, f"spec.claimRef.{key}") or "") for key in ("namespace", "name", "uid")
+    )
+    is_retained = field(volume.body, "spec.persistentVolumeReclaimPolicy") not in ("Delete", "Recycle")
+    return BoundVolume(replace(volume, body=None, results=None), (namespace, name), uid, is_retained)

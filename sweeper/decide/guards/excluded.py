@@ -1,0 +1,25 @@
+"""The guard that keeps a removal from deleting what --exclude-namespace or --exclude-resource names."""
+
+from sweeper.decide.cascade.tree import CascadeNode
+from sweeper.decide.guards.guard import ANY_ROLE, NAMED, Guard, each_node
+from sweeper.decide.world import World
+from sweeper.model.helm import is_record
+from sweeper.model.verdict import Finding
+
+NAME = "Excluded"
+
+
+def _hold(node: CascadeNode, world: World) -> Finding | None:
+    # A kind is excluded only from deletion by name. Otherwise excluding Pods would hold every Deployment, and
+    # excluding Secrets would hold every release because of Helm's own records.
+    by_kind = node.role in NAMED and not is_record(node.obj)
+    excluded = world.scope.excludes(node.obj) if by_kind else world.scope.excludes_namespace(node.obj.home)
+    return Finding("held", NAME, "this pass excludes it") if excluded else None
+
+
+GUARD = Guard(
+    name=NAME,
+    hold=each_node(_hold),
+    applies_to=ANY_ROLE - {"expired", "resumed"},  # An excluded object is never a candidate itself.
+    advice={NAME: "It goes in a pass that excludes nothing of what it would delete."},
+)

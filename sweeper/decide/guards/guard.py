@@ -1,0 +1,65 @@
+"""What a guard is."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from sweeper.decide.cascade.tree import Cascade, CascadeNode, Role
+from sweeper.decide.world import World, gather
+from sweeper.model.objects import Object
+from sweeper.model.text import counted
+from sweeper.model.verdict import Finding
+
+ANY_ROLE: frozenset[Role] = frozenset(get_args(Role))
+NAMED: frozenset[Role] = frozenset(["expired", "resumed", "release", "target", "member"])
+"""What the sweeper or Helm deletes by name."""
+FOUND = ANY_ROLE - NAMED
+"""What Kubernetes deletes afterwards, and only a search finds."""
+
+Hold = Callable[[Sequence[CascadeNode], Cascade, World], Finding | None]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Guard:
+    """A reason not to delete something. If a guard objects to one object of a cascade, the whole removal is held."""
+
+    name: str
+    """The reason that a held item gets. Several guards can have the same one."""
+    hold: Hold
+    """Takes the nodes that the guard applies to, and returns the Finding that holds the removal, or None."""
+    applies_to: frozenset[Role]
+    needs_whole_cascade: bool = False
+    """It is called once, after the search. Other guards see the named objects first, which may save the search."""
+    stops_begun_teardown: bool = True
+    """If false, a teardown that has begun goes on, since stopping it would leave a half-deleted application."""
+    lasting: bool = False
+    """What it holds today it will still hold at the deadline, so a warning would be a false alarm."""
+    advice: Mapping[str, str]
+    """For `explain`: for each reason that it gives, what would let the object be deleted."""
+
+
+def each_object(hold: Callable[[Object, World], Finding | None]) -> Hold:
+    """Make a guard's `hold` from a function that looks at one object."""
+    return each_node(lambda node, world: hold(node.obj, world))
+
+
+def each_node(hold: Callable[[CascadeNode, World], Finding | None]) -> Hold:
+    def first(nodes: Sequence[CascadeNode], cascade: Cascade, world: World) -> Finding | None:
+        findings = [hold(nodes[0], world)] if len(nodes) == 1 else gather(lambda node: hold(node, world), nodes)
+        for node, finding in zip(nodes, findings, strict=True):
+            if finding:
+                return finding.prefixed(f"{taking(node)}:") if node.parent else finding
+        return None
+
+    return first
+
+
+def taking(node: CascadeNode) -> str:
+    """The start of a message about an object below the root, with the owners that lead to it."""
+    chain = [_name(above) for above in node.chain]
+    steps = chain if len(chain) <= 4 else [*chain[:2], counted(len(chain) - 3, "other"), chain[-1]]
+    return f"it would take {node.obj} along" + (f" (through {', then '.join(steps)})" if steps else "")
+
+
+def _name(node: CascadeNode) -> str:
+    return f"the Helm release {node.obj.labels.get('name')}" if node.role == "release" else str(node.obj)
