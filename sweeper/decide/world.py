@@ -46,6 +46,8 @@ class Settings:
     evaluate: bool = True
     """The conditions of ConditionalTTLs are evaluated."""
     ignore_retry: bool = False
+    config_map: tuple[str, str] | None = None
+    """The namespace and name of the ConfigMap from which the config was read."""
     going: frozenset[str] = frozenset()  # TRANSITIONAL
 
 

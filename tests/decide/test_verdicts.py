@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from sweeper.decide.pipelines import SWEEP
+from sweeper.decide.usage.built_in import REFERRERS
 from sweeper.kube.manifest_kinds import catalog_for
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
@@ -58,9 +59,10 @@ def test_an_object_is_due_at_its_deadline():
 def test_any_failed_lookup_holds_if_protection_is_strict(resource, reason, data):
     obj, asked = made(resource, labels={TTL: "1h"}), []
     assert verdicts([obj], answer=lambda query: asked.append(query) or ())[0].item.state == "due"
-    # These can use only ConfigMaps. If one of them cannot be read, the search lists the ConfigMaps instead.
-    shortcuts = ("ingressclasses", "validatingadmissionpolicybindings", "mutatingadmissionpolicybindings")
-    needed = {it.resource.name for it in asked if resource != "secrets" or it.resource.plural not in shortcuts}
+    # The referrers of the other kind are read only to save a list. If one of them fails, that list is made instead.
+    other = {"secrets": "configmaps", "configmaps": "secrets"}.get(resource)
+    shortcuts = set(REFERRERS[other]) - set(REFERRERS[resource]) if other else set()
+    needed = {it.resource.name for it in asked} - shortcuts
     failing = data.draw(st.sampled_from(sorted(needed)))
     strict = "protect: {along: strict}"
     [verdict] = verdicts([obj], strict, answer=lambda it: Unknown(reason, "no") if it.resource.name == failing else ())
