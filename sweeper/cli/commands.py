@@ -125,6 +125,29 @@ def run(**options: Any) -> None:
 
 @sweeper.command(
     epilog=_examples(
+        "sweeper check --config sweeper.yaml",
+        "sweeper check --config sweeper.yaml -f tests/ --at +30d",
+        "helm template sweeper chart -f values.yaml | sweeper check --config -",
+    )
+)
+@click.option("--config", type=flags.FILE, help="A file, or - (stdin). [default: $SWEEPER_CONFIG]")
+@flags.offline
+@click.option("-n", "--namespace", type=flags.NAMESPACE, multiple=True, help="For manifests that name no namespace.")
+@flags.output("json", "github", "junit")
+@flags.verbose
+def check(**options: Any) -> None:
+    """Check a config, and test it on manifests. Needs no cluster.
+
+    With -f, each object's annotation sweeper/expect says what a plan should decide about it: a state such as due, a
+    state and a reason such as held/InUse, or none. Exits 2 if the config is wrong, and 4 if a test fails.
+    """
+    from sweeper.cli import check
+
+    sys.exit(check.check(_begin(options)))
+
+
+@sweeper.command(
+    epilog=_examples(
         "sweeper explain secret/db -n pr-7",
         "sweeper explain helm/app -n pr-7",
         "helm template . | sweeper explain -f - cttl/preview",

@@ -208,6 +208,7 @@ def _group(*options: Decorator) -> Decorator:
 
 DURATION = Parsed("duration", _duration)
 PATH = _File("path", lambda text: Path(text).expanduser())
+FILE = _File("file")
 LOCATION = _File("path", _location)
 NAMESPACE = Parsed("name", _namespace)
 _GLOBS = Parsed("glob", _matching(r"[-a-z0-9*?\[\]!]+(,[-a-z0-9*?\[\]!]+)*", "that can match no namespace"))
@@ -247,9 +248,7 @@ scope = _group(
     click.option("-l", "--selector", type=Parsed("selector", _selector), multiple=True, help="As for kubectl."),
     click.option("--shard", type=Parsed("i/n", _shard), help="Split the namespaces N ways, and take part I, from 0."),
 )
-config = click.option(
-    "--config", type=_File("file"), help="A file, or configmap:NAMESPACE/NAME. [default: $SWEEPER_CONFIG]"
-)
+config = click.option("--config", type=FILE, help="A file, or configmap:NAMESPACE/NAME. [default: $SWEEPER_CONFIG]")
 reporting = _group(
     output("json", "yaml", "markdown", "github", "junit", "name"),
     click.option(

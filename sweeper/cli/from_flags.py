@@ -16,12 +16,14 @@ from sweeper.kube.kubeconfig import Context, find_context
 from sweeper.model.errors import ClusterError, UsageError
 from sweeper.model.lookup import Query, Reader, Unknown
 from sweeper.model.objects import field, is_path_segment
+from sweeper.model.permit import Permit
+from sweeper.model.plan import Limits
 from sweeper.model.resources import Catalog, Resource
 from sweeper.model.scope import Scope
 from sweeper.model.selector import EVERYTHING, Selector, is_namespace_name
 from sweeper.model.text import quoted, some
 from sweeper.system.deadline import Deadline
-from sweeper.system.files import read_bytes
+from sweeper.system.files import STDIN, name_of, read_bytes
 from sweeper.system.portability import stop_signals
 
 log = logging.getLogger(__name__)
@@ -54,20 +56,29 @@ def config_named_by(flags: Flags) -> str:
 class ConfigSource:
     """The config's file or ConfigMap. A file is checked at once, so that a mistake shows without a cluster."""
 
-    def __init__(self, flags: Flags) -> None:
+    def __init__(self, flags: Flags, *, offline: bool = False) -> None:
         self.where = config_named_by(flags)
         self._given_by = "--config" if flags.config else _VARIABLE
-        self.in_cluster = self.where.startswith(_IN_CLUSTER)
-        if self.in_cluster and flags.filename:
-            raise UsageError(f"with -f no cluster is read, so {self._given_by} must be a file")
-        self._data = self._from_file() if self.where and not self.in_cluster else b""
-        self.unresolved = parse.parse_config(self._data, self.where, None) if self._data else Config()
+        self.config_map = self._config_map_named() if self.where.startswith(_IN_CLUSTER) else None
+        """The namespace and name of the ConfigMap, if the config is in the cluster."""
+        if self.config_map and (offline or flags.filename):
+            cause = "check reads no cluster" if offline else "with -f no cluster is read"
+            raise UsageError(f"{cause}, so {self._given_by} must be a file")
+        self.name = self.where
+        """What messages call the config."""
+        self._data = self._from_file(flags) if self.where and not self.config_map else b""
+        self.unresolved = parse.parse_config(self._data, self.name, None) if self._data else Config()
+        """A file's config, before its resource names have been looked up."""
 
     def load(self, reader: Reader) -> Config:
-        data = self._from_config_map(reader) if self.in_cluster else self._data
-        if self.where and not data.strip():
-            log.warning("the config %s is empty, so only the defaults apply", self.where)
-        return parse.parse_config(data, self.where, reader.catalog) if data else Config()
+        if self.config_map:
+            self._data = self._from_config_map(reader, *self.config_map)
+        return self.parse(reader.catalog)
+
+    def parse(self, catalog: Catalog) -> Config:
+        if self.where and not self._data.strip():
+            log.warning("the config %s is empty, so only the defaults apply", self.name)
+        return parse.parse_config(self._data, self.name, catalog) if self._data else Config()
 
     def unused_chart_config(self, reader: Reader, namespaces: tuple[str, ...] | None) -> str | None:
         """A warning, if no config is given although the chart has put one in the cluster."""
@@ -79,9 +90,7 @@ class ConfigSource:
             nearby = [Query(config_maps, namespace, selector=selector, full=True) for namespace in namespaces or ()]
             answers = [reading.answer for reading in reader.read(nearby)]
         found = [obj for answer in answers if not isinstance(answer, Unknown) for obj in answer]
-        names = sorted(
-            f"{obj.namespace}/{obj.name}" for obj in found if "config.yaml" in (field(obj.body, "data") or {})
-        )
+        names = sorted(f"{obj.namespace}/{obj.name}" for obj in found if parse.KEY in (field(obj.body, "data") or {}))
         if not names:
             return None
         return (
@@ -89,16 +98,29 @@ class ConfigSource:
             f"delete what that protects. To use it, pass --config {_IN_CLUSTER}{names[0]} or set {_VARIABLE}."
         )
 
-    def _from_file(self) -> bytes:
+    def _from_file(self, flags: Flags) -> bytes:
+        path = Path(self.where).expanduser()
+        if path == STDIN and STDIN in flags.filename:
+            raise UsageError("the config and the manifests cannot both come from stdin: put one of them in a file")
         try:
-            return read_bytes(Path(self.where).expanduser(), parse.MAX_BYTES)
+            data = read_bytes(path, parse.MAX_BYTES)
         except UsageError as error:
             raise UsageError(f"{_VARIABLE}: {error}" if self._given_by == _VARIABLE else str(error)) from None
+        if path == STDIN:
+            self.name = name_of(path)
+            if not data.strip():
+                raise UsageError("the config on stdin is empty: did the command before the pipe fail?")
+        if rendered := parse.config_in_manifests(data, self.name):
+            self.name, data = rendered
+        return data
 
-    def _from_config_map(self, reader: Reader) -> bytes:
+    def _config_map_named(self) -> tuple[str, str]:
         namespace, _, name = self.where.removeprefix(_IN_CLUSTER).partition("/")
         if not (is_namespace_name(namespace) and is_path_segment(name)):
             raise UsageError(f"{self._given_by} {quoted(self.where)}: write configmap:NAMESPACE/NAME")
+        return namespace, name
+
+    def _from_config_map(self, reader: Reader, namespace: str, name: str) -> bytes:
         found = reader.read_one(Query(reader.catalog.named("configmaps"), namespace, name, full=True))
         if isinstance(found, Unknown):
             raise (ClusterError if found.reason == "Failed" else UsageError)(
@@ -107,9 +129,9 @@ class ConfigSource:
         if not found:
             raise UsageError(f"{self._given_by} {self.where}: there is no such ConfigMap")
         files: dict[str, str] = field(found[0].body, "data") or {}
-        if "config.yaml" not in files and len(files) != 1:
-            raise UsageError(f"{self._given_by} {self.where}: it needs the key config.yaml, or a single key")
-        return files.get("config.yaml", next(iter(files.values()))).encode()
+        if parse.KEY not in files and len(files) != 1:
+            raise UsageError(f"{self._given_by} {self.where}: it needs the key {parse.KEY}, or a single key")
+        return files.get(parse.KEY, next(iter(files.values()))).encode()
 
 
 def namespaces_of(flags: Flags, default: tuple[str, ...] | None) -> tuple[str, ...] | None:
@@ -133,6 +155,16 @@ def scope_of(flags: Flags, catalog: Catalog, namespaces: tuple[str, ...] | None)
         frozenset(resource_named(name, catalog, "--exclude-resource").name for name in _split(flags.exclude_resource)),
         reduce(and_, flags.selector, EVERYTHING),
         flags.shard or (0, 1),
+    )
+
+
+def limits_of(flags: Flags, approval: Permit | None = None) -> Limits:
+    return Limits(
+        flags.max_deletions,
+        flags.batch,
+        approval,
+        flags.wait,
+        max_deletions_per_namespace=flags.max_deletions_per_namespace,
     )
 
 

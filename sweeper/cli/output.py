@@ -1,6 +1,7 @@
 """Prints reports, delivers their metrics, and turns them into exit codes."""
 
 import codecs
+import dataclasses
 import errno
 import logging
 import os
@@ -10,16 +11,22 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from threading import Event, Thread
+from typing import TYPE_CHECKING
 
 import click
 from msgspec.structs import replace
 
 from sweeper.cli import logs
 from sweeper.cli.flags import Flags
-from sweeper.model.report import Report
+from sweeper.model.objects import Object
+from sweeper.model.report import Filters, Item, Report
+from sweeper.model.selector import EVERYTHING
 from sweeper.model.text import without_ci_commands
 from sweeper.report import data, words
-from sweeper.report.comparison import compared
+from sweeper.report.terminal import WIDEST_SENTENCE
+
+if TYPE_CHECKING:
+    from sweeper.decide.world import Settings
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +34,8 @@ _WIDEST_TABLE = 240
 _PROGRESS_AFTER = 0.7  # seconds before a progress bar is worth showing
 
 
-def width(most: int = 140) -> int:
-    """The width to wrap sentences at. Wider ones are hard to read, even if the terminal has the room."""
+def width(most: int = WIDEST_SENTENCE) -> int:
+    """The terminal's width, up to `most`. The default suits sentences."""
     return max(60, min(shutil.get_terminal_size().columns, most))
 
 
@@ -37,10 +44,15 @@ def table_width() -> int:
 
 
 def echo(text: str, *, err: bool = False) -> None:
-    """Prints text in which no CI runner finds a command. Only the log and `-o github` are printed elsewhere."""
+    """Prints text in which no CI runner finds a command."""
     colour = False if os.environ.get("NO_COLOR") or os.environ.get("TERM") == "dumb" else None
     if text:
         click.echo(without_ci_commands(text), err=err, color=colour)
+
+
+def echo_commands(commands: str) -> None:
+    """Prints the commands of `-o github`, which the runner is meant to obey."""
+    click.echo(commands)
 
 
 def print_data(value: object, flags: Flags) -> None:
@@ -68,16 +80,23 @@ def finish(
     requests: Mapping[tuple[str, int], int] | None = None,
     retries: int = 0,
     *,
+    settings: "Settings | None" = None,
     table: bool = True,
 ) -> int:
-    """Prints the report, delivers metrics and returns the exit code. Without `table`, only other formats print."""
+    """Prints the report, delivers its metrics and returns the exit code.
+
+    `settings` is None if the pass never reached the cluster. `table=False` prints nothing if the format is the table.
+    """
     _detach_from_a_closed_terminal()
+    report = _with_shard(report, flags)
+    if settings:
+        report = replace(report, filters=_filters(settings))
     printed_table = table and flags.output == "table"
     if report.message and (not printed_table or not sys.stdout.isatty()):
         log.error(report.message)
     try:
         if table or flags.output != "table":
-            _print(compared(report, flags.compare) if flags.compare else report, flags)
+            _print(_compared(report, flags.compare, settings) if flags.compare else report, flags)
     finally:
         if flags.metrics_file or flags.pushgateway:
             _deliver_metrics(report, flags, seconds, requests or {}, retries)
@@ -95,7 +114,7 @@ def _detach_from_a_closed_terminal() -> None:
 
 
 def _print(report: Report, flags: Flags) -> None:
-    report, failing = _with_shard(report, flags), words.PROBLEMS | (flags.fail_on or frozenset())
+    failing = words.PROBLEMS | (flags.fail_on or frozenset())
     match flags.output:
         case "table":
             echo(as_table(report, flags))
@@ -106,7 +125,7 @@ def _print(report: Report, flags: Flags) -> None:
         case "github":
             from sweeper.report.github import annotations
 
-            click.echo(annotations(report, failing, path_in_checkout()))
+            echo_commands(annotations(report, failing, path_in_checkout()))
         case "junit":
             from sweeper.report.junit import junit
 
@@ -131,6 +150,35 @@ def path_in_checkout() -> Callable[[str], str]:
 
 def _with_shard(report: Report, flags: Flags) -> Report:
     return replace(report, shard="{}/{}".format(*flags.shard)) if flags.shard else report
+
+
+def _filters(settings: "Settings") -> Filters | None:
+    scope = settings.scope
+    filters = Filters(
+        (scope.namespaces or ()) if settings.offline else (),
+        scope.excluded_namespaces,
+        tuple(sorted(scope.resources or ())),
+        tuple(sorted(scope.excluded_resources)),
+        scope.selector.text,
+    )
+    return None if filters == Filters() else filters
+
+
+def _compared(report: Report, earlier: Report, settings: "Settings | None") -> Report:
+    from sweeper.report.comparison import compared
+
+    if not settings:
+        return compared(report, earlier)
+    catalog, scope = (
+        settings.catalog,
+        dataclasses.replace(settings.scope, selector=EVERYTHING),
+    )  # An item has no labels.
+
+    def in_scope(item: Item) -> bool:
+        resource = catalog.of_group_kind(item.api_version, item.kind)
+        return scope.covers(Object(resource, item.namespace or "", item.name)) if resource else scope.resources is None
+
+    return compared(report, earlier, in_scope)
 
 
 def _exit_code(report: Report, flags: Flags) -> int:

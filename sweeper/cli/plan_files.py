@@ -1,4 +1,4 @@
-"""`plan -f`: a plan for manifests, with no cluster."""
+"""Plans for manifests in files, with no cluster: `plan -f`, and the tests of `check`."""
 
 import time
 
@@ -6,10 +6,13 @@ from msgspec.structs import replace
 
 from sweeper.cli import from_flags, output
 from sweeper.cli.flags import Flags
+from sweeper.config.expression import NAMESPACE_OBJECT
+from sweeper.config.schema import Config
 from sweeper.decide import pipelines
 from sweeper.decide.world import Settings
 from sweeper.kube.manifests import Manifests
-from sweeper.model.plan import Limits
+from sweeper.model.report import Report
+from sweeper.model.resources import NAMESPACES
 from sweeper.plan.planner import Planner
 from sweeper.plan.remarks import pointer_to_scan
 from sweeper.plan.snapshot import Snapshot
@@ -17,19 +20,24 @@ from sweeper.writes.report_builder import ReportBuilder
 
 
 def plan_files(flags: Flags) -> int:
-    started, config = time.monotonic(), from_flags.ConfigSource(flags)
+    started, source = time.monotonic(), from_flags.ConfigSource(flags)
+    files = read_files(flags)
+    report, settings = report_on(files, source.load(files), flags)
+    report = replace(report, notices=[*report.notices, *pointer_to_scan(report)])
+    return output.finish(report, flags, time.monotonic() - started, settings=settings)
+
+
+def read_files(flags: Flags) -> Manifests:
     namespaces = from_flags.namespaces_of(flags, None)
-    files = Manifests(flags.filename, namespaces[0] if namespaces else None)
-    settings = Settings(
-        files.catalog,
-        config.load(files),
-        from_flags.scope_of(flags, files.catalog, namespaces),
-        offline=True,
-        evaluate=flags.evaluate,
-    )
+    return Manifests(flags.filename, namespaces[0] if namespaces else None)
+
+
+def report_on(files: Manifests, config: Config, flags: Flags) -> tuple[Report, Settings]:
+    scope = from_flags.scope_of(flags, files.catalog, from_flags.namespaces_of(flags, None))
+    settings = Settings(files.catalog, config, scope, offline=True, evaluate=flags.evaluate)
     deadline = from_flags.start_clock(flags)
     planner = Planner(Snapshot(files, deadline.clock), settings, deadline, flags.at)
-    plan = planner.plan(pipelines.SWEEP, Limits(flags.max_deletions, flags.batch, wait=flags.wait))
-    report = replace(ReportBuilder(plan).report(dry_run=True, cluster=None), warnings=files.warnings)
-    report = replace(report, notices=[*report.notices, *pointer_to_scan(report)])
-    return output.finish(report, flags, time.monotonic() - started)
+    plan = planner.plan(pipelines.SWEEP, from_flags.limits_of(flags))
+    if any((gap.resource, gap.check) == (NAMESPACES, NAMESPACE_OBJECT) for gap in plan.gaps.unchecked):
+        files.warn_of_missing_namespaces()
+    return replace(ReportBuilder(plan).report(dry_run=True, cluster=None), warnings=files.warnings), settings

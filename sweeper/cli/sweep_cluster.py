@@ -21,7 +21,7 @@ from sweeper.kube.api import Api
 from sweeper.kube.cluster import Cluster
 from sweeper.model.errors import ClusterError, Stopped, UsageError
 from sweeper.model.permit import Permit
-from sweeper.model.plan import Gaps, Limits, Plan
+from sweeper.model.plan import Gaps, Plan
 from sweeper.model.report import Report, SweptCluster
 from sweeper.notify.formats import notifier_for
 from sweeper.notify.routing import failing_routes
@@ -33,9 +33,23 @@ from sweeper.writes.report_builder import ReportBuilder
 log = logging.getLogger(__name__)
 
 
+def _approval_of(saved: Report, here: SweptCluster) -> Permit:
+    """What `--plan` allows. One cluster can have several addresses, so a plan from elsewhere is not refused.
+
+    If it really is another cluster's, no UID matches and nothing is deleted.
+    """
+    approval, there = Permit.shown_in(saved), saved.cluster
+    if there and (there.context, there.server) == (here.context, here.server):
+        return approval
+    made_for = str(there or "manifests in files")
+    if not there or there.server != here.server:
+        log.warning("the plan was made for %s, but this is %s", made_for, here)
+    return replace(approval, origin=f"the plan, which was made for {made_for},")
+
+
 class ClusterCommand:
     def __init__(self, flags: Flags, pipeline: Pipeline) -> None:
-        """Checks all that can be checked without the cluster."""
+        """Checks the flags, the config and the kubeconfig, before the cluster is contacted."""
         self._flags, self._pipeline, self._started = flags, pipeline, time.monotonic()
         self._asks = not (flags.yes or flags.dry_run)
         if self._asks and not prompt.on_a_terminal():
@@ -48,15 +62,15 @@ class ClusterCommand:
             raise UsageError("--backup-keep removes old backups, so it needs --backup-dir")
         self._backups = open_store(flags.backup_dir) if flags.backup_dir else None
         saved = read_report(flags.plan) if flags.plan else None
-        self._approval = Permit.shown_in(saved) if saved else None
         self._context = context = from_flags.context_of(flags)
         default = saved.cluster.namespaces if saved and saved.cluster else (context.namespace,)
         self._swept = SweptCluster(context.name, context.server, from_flags.namespaces_of(flags, default))
-        if saved and saved.cluster and saved.cluster.server != context.server:
-            log.warning("the plan was made for %s, but this is %s", saved.cluster, self._swept)
+        self._approval = _approval_of(saved, self._swept) if saved else None
         self._api: Api | None = None
+        self._settings: Settings | None = None
 
     def carry_out(self) -> int:
+        """Plans, asks if it must, writes, and prints the report. Returns the exit code."""
         flags = self._flags
         try:
             connection = Connection(flags, self._context)
@@ -66,21 +80,24 @@ class ClusterCommand:
                 self._add_notices(sweep)
             if self._asks and not sweep.clock_problem:
                 shown, report = sweep.plan.as_shown, sweep.report(dry_run=True, cluster=self._swept)
-                if sweep.plan.refusal or sweep.plan.gaps.stopped or not (shown.deletions or shown.edits):
+                refused_everything = sweep.plan.refusal and not sweep.plan.to_delete
+                if refused_everything or sweep.plan.gaps.stopped or not (shown.deletions or shown.edits):
                     return self._finish(report)
                 with connection.deadline.paused():
                     agreed = prompt.confirm(report, len(shown.deletions), flags)
                 if not agreed:
                     log.info("Nothing was changed.")
                     return self._finish(report, table=not sys.stdout.isatty())
-                sweep = self._plan(connection, shown)
+                # The cluster may have changed while the person read the plan, so plan again, limited to what they saw.
+                notices, sweep = sweep.notices, self._plan(connection, shown)
+                sweep.notices += notices
         except (ClusterError, Stopped) as error:
             nothing = Plan(datetime.now(UTC).replace(microsecond=0), {}, Gaps(stopped=str(error)))
             return self._finish(
                 ReportBuilder(nothing).report(dry_run=bool(flags.dry_run), cluster=self._swept), table=False
             )
         if flags.dry_run != "client":
-            with output.progress("Sweeping", lambda: len(sweep.outcomes.removed), len(sweep.plan.doomed), flags):
+            with output.progress("Sweeping", lambda: len(sweep.outcomes.removed), len(sweep.plan.to_delete), flags):
                 sweep.carry_out(connection.senders)
         elif sweep.clock_problem:
             log.warning(sweep.clock_problem)
@@ -91,29 +108,34 @@ class ClusterCommand:
 
     def _plan(self, connection: Connection, approval: Permit | None) -> Sweep:
         flags, api = self._flags, connection.api
-        limits = Limits(flags.max_deletions, flags.batch, approval, flags.wait)
+        limits = from_flags.limits_of(flags, approval)
         options = Options(
             flags.concurrency, bool(flags.dry_run), not flags.no_events, self._backups, flags.backup_keep, flags.at
         )
         with output.progress("Reading", lambda: api.requests.total(), None, flags):
-            return Sweep(api, connection.deadline, self._pipeline, self._settings, limits, options)
+            return Sweep(api, connection.deadline, self._pipeline, self._settings_for, limits, options)
 
     def _add_notices(self, sweep: Sweep) -> None:
         if self._pipeline is not pipelines.SWEEP or sweep.plan.gaps.stopped:
             return
-        with suppress(Stopped):  # The plan is worth more than these.
-            if self._asks or self._flags.dry_run:  # They cost a request, which an unattended pass is spared.
+        with suppress(Stopped):  # If time runs out here, the plan is still printed, without these notices.
+            if self._asks or self._flags.dry_run:  # These cost a request, and no one reads them in a CronJob.
                 sweep.notices += sweep.ask(about_namespaces) + sweep.ask(foreign_policies)
             sweep.notices += sweep.ask(partial(failing_routes, sweep.plan.verdicts.values()))
-            would_delete = sweep.plan.doomed or sweep.plan.refusal
+            would_delete = sweep.plan.to_delete or sweep.plan.refusal
             if would_delete and (warning := self._config.unused_chart_config(sweep.cluster, self._swept.namespaces)):
                 log.warning(warning)
                 sweep.notices.append(warning)
 
-    def _settings(self, cluster: Cluster) -> Settings:
+    def _settings_for(self, cluster: Cluster) -> Settings:
         scope = from_flags.scope_of(self._flags, cluster.catalog, self._swept.namespaces)
-        return Settings(cluster.catalog, self._config.load(cluster), scope, ignore_retry=self._flags.ignore_retry)
+        config = self._config.load(cluster)
+        self._settings = Settings(
+            cluster.catalog, config, scope, ignore_retry=self._flags.ignore_retry, config_map=self._config.config_map
+        )
+        return self._settings
 
     def _finish(self, report: Report, table: bool = True) -> int:
         requests, retries = (dict(self._api.requests), self._api.retries) if self._api else ({}, 0)
-        return output.finish(report, self._flags, time.monotonic() - self._started, requests, retries, table=table)
+        seconds = time.monotonic() - self._started
+        return output.finish(report, self._flags, seconds, requests, retries, settings=self._settings, table=table)

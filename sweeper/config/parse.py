@@ -13,13 +13,16 @@ from sweeper.config.section import AnyResource, Section, Unserved, WrongKey
 from sweeper.model import documents
 from sweeper.model.durations import Duration
 from sweeper.model.errors import UsageError
+from sweeper.model.objects import field
 from sweeper.model.resources import Catalog, Resource, UnknownResource
 from sweeper.model.selector import Selector
 from sweeper.model.text import quoted, suggestion
 
 S = TypeVar("S", bound=Section)
 
-MAX_BYTES = 1024**2  # what a ConfigMap can hold
+MAX_BYTES = 1024**2  # the most that fits in a ConfigMap
+KEY = "config.yaml"
+"""The key of the config in a ConfigMap."""
 
 _EXPECTED: dict[type, str] = {
     Resource: "a resource as kubectl names it, such as deployments.apps",
@@ -50,6 +53,35 @@ def parse_config(data: bytes, where: str, catalog: Catalog | None) -> Config:
     if catalog and (problem := next(_problems_with_kinds(config, "", ()), None)):
         raise UsageError(f"{where}: {problem}")
     return msgspec.structs.replace(config, references=_served(config.references), backfill=_served(config.backfill))
+
+
+def config_in_manifests(data: bytes, where: str) -> tuple[str, bytes] | None:
+    """If a file has manifests instead of a config, as `helm template` prints, the config in their ConfigMap.
+
+    Returns what to call that config in errors, and its text.
+    """
+    try:
+        text = documents.decode(data)
+        values = [document.value for document in documents.parse(text)] if "apiVersion" in text else []
+    except documents.DocumentError:
+        return None  # parse_config reports it.
+    if not (
+        values
+        and all(isinstance(value, dict) and {"apiVersion", "kind", "metadata"} <= value.keys() for value in values)
+    ):
+        return None
+    configs = [
+        (f"{KEY} in the ConfigMap {field(value, 'metadata.name')} of {where}", files[KEY].encode())
+        for value in values
+        if value["kind"] == "ConfigMap"
+        and isinstance(files := value.get("data"), dict)
+        and isinstance(files.get(KEY), str)
+    ]
+    if len(configs) != 1:
+        raise UsageError(
+            f"{where} has manifests, so exactly one must be a ConfigMap with the key {KEY}; {len(configs)} are"
+        )
+    return configs[0]
 
 
 def json_schema() -> dict[str, Any]:
@@ -159,6 +191,6 @@ def _words_at(path: list[str]) -> list[str]:
 
     info: Any = type_info(Config)
     for key in path:
-        info = next((field.type for field in getattr(info, "fields", ()) if field.encode_name == key), None)
+        info = next((child.type for child in getattr(info, "fields", ()) if child.encode_name == key), None)
         info = getattr(info, "item_type", info)
-    return [*(field.encode_name for field in getattr(info, "fields", ())), *getattr(info, "values", ())]
+    return [*(child.encode_name for child in getattr(info, "fields", ())), *getattr(info, "values", ())]

@@ -1,69 +1,99 @@
-"""`sweeper explain`, for a terminal."""
+"""`sweeper explain` for a terminal: the answer and what to do about it first, and then the reasons."""
 
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 
 from sweeper.explain.explanation import Branch, Explanation, GoesWith
-from sweeper.model.text import counted, printable, some
+from sweeper.model.report import Item
+from sweeper.model.text import clip, counted, printable, some
 from sweeper.model.times import relative, rfc3339
 from sweeper.model.verdict import Check
 from sweeper.report import words
 from sweeper.report.terminal import bold, coloured, wrapped
 
 _MOST_BRANCHES = 40  # lines of the tree, without -v
+_SEE_ALL = " (-v shows all)"
 
 
 def explanation(about: Explanation, width: int, verbose: bool = False) -> str:
     item, deadline = about.item, about.deadline
-    if item:
-        deadline = [f"TTL {item.ttl}, {deadline[0]}", *deadline[1:]] if item.ttl else deadline
-        if item.expires_at:
-            deadline = [f"{rfc3339(item.expires_at)} ({relative(item.expires_at, about.time)})", *deadline]
+    if item and item.ttl:
+        deadline = [f"TTL {item.ttl}, {deadline[0]}", *deadline[1:]]
+    conditions = about.conditions if verbose else [_shortened(check, width) for check in about.conditions]
     sections = {
-        "Deadline": [line for text in deadline for line in wrapped(text, width, 2)],
-        "Goes with": [line for it in about.goes_with for line in _goes_with(it, about.time, width)],
-        "Conditions": list(_checks(about.conditions, width)),
-        "Guards": list(_checks(about.guards, width)),
-        "Takes along": list(_taken_along(about, width, verbose)),
-        "Changes in the next run": [line for text in about.changes for line in wrapped(text, width, 2)],
         # Commands are not wrapped, so that they can be pasted.
         "What happens next": [f"  {printable(text)}" for text in about.advice],
+        "Deadline": [line for text in deadline for line in wrapped(text, width, 2)],
+        "Deleted with": [line for deleter in about.goes_with for line in _deleted_with(deleter, about.time, width)],
+        "Conditions": list(_checks(conditions, width)),
+        "Guards": list(_checks(about.guards if verbose else _folded(about.guards), width)),
+        "Deleting it also deletes": list(_cascade(about, width, verbose)),
+        "Changes in the next run": [line for text in about.changes for line in wrapped(text, width, 2)],
     }
     body = ("\n".join([bold(title), *lines]) for title, lines in sections.items() if lines)
-    return "\n\n".join(["\n".join(_head(about, width)), *body])
+    return "\n\n".join(["\n".join(_answer(about, width)), *body])
 
 
-def _head(about: Explanation, width: int) -> Iterator[str]:
+def _answer(about: Explanation, width: int) -> Iterator[str]:
+    """The object's state and its deadline, and whether something else deletes it sooner."""
     item, name = about.item, bold(printable(about.object))
-    first = next((it for it in about.goes_with if it.comes_before(item)), None)
-    goes = first and f"{'may go' if first.remark else 'goes'} with {first.object}, which {_expiry(first, about.time)}"
+    sooner = next((deleter for deleter in about.goes_with if deleter.comes_before(item)), None)
+    clause = ""
+    if sooner:
+        verb = "may go" if sooner.remark else "goes"
+        clause = f"{verb} with {sooner.object}, which {_expiry(sooner.expires_at, about.time)}"
     if item:
         yield f"{name} is {coloured(item.state)}"
-        yield from wrapped(words.explanation(item), width, 2)
-    elif first and first.role != "teardown":  # A teardown's deadline is only when its conditions begin to count.
-        yield f"{name} {printable(goes or '')}"
+        yield from wrapped(_deadline_of(item, about.time), width, 2)
+        yield from wrapped(item.message and words.explanation(item), width, 2)
+    elif sooner and sooner.role != "teardown":  # A teardown's deadline is only when its conditions begin to count.
+        fits = len(f"{about.object} {clause}") <= width
+        yield from [f"{name} {printable(clause)}"] if fits else [name, *wrapped(clause, width, 2)]
         return
     else:
         yield f"{name} has no deadline of its own"
-    yield from wrapped(f"but it {goes}" if goes else "", width, 2)
+    yield from wrapped(clause and f"but it {clause}", width, 2)
 
 
-def _expiry(carrier: GoesWith, now: datetime) -> str:
-    return f"{'expires' if now < carrier.expires_at else 'expired'} {relative(carrier.expires_at, now)}"
+def _deadline_of(item: Item, now: datetime) -> str:
+    if not item.expires_at:
+        return ""
+    return f"{item.deadline_origin} {_expiry(item.expires_at, now)}, at {rfc3339(item.expires_at)}"
 
 
-def _goes_with(carrier: GoesWith, now: datetime, width: int) -> Iterator[str]:
-    when = f"{rfc3339(carrier.expires_at)} ({relative(carrier.expires_at, now)})"
-    yield f"  {printable(carrier.object)}"
-    yield from wrapped(f"its {carrier.role} expires at {when}, and takes it along", width, 4)
-    yield from wrapped(carrier.remark or "", width, 4)
+def _expiry(deadline: datetime, now: datetime) -> str:
+    return f"{'expires' if now < deadline else 'expired'} {relative(deadline, now)}"
 
 
-def _taken_along(about: Explanation, width: int, verbose: bool) -> Iterator[str]:
+def _deleted_with(deleter: GoesWith, now: datetime, width: int) -> Iterator[str]:
+    when = f"{rfc3339(deleter.expires_at)} ({relative(deleter.expires_at, now)})"
+    yield f"  {printable(deleter.object)}"
+    yield from wrapped(f"its {deleter.role} expires at {when}", width, 4)
+    yield from wrapped(deleter.remark or "", width, 4)
+
+
+def _folded(guards: list[Check]) -> list[Check]:
+    """The guards that do not pass, and then one entry for all that do."""
+    passing = ", ".join(guard.name for guard in guards if guard.result == "passes")
+    return [guard for guard in guards if guard.result != "passes"] + ([Check(passing, "passes")] if passing else [])
+
+
+def _shortened(condition: Check, width: int) -> Check:
+    """The condition with its expression cut to one line, and its message, which may quote a part of that, to two."""
+
+    def cut(text: str, limit: int) -> str:
+        text = " ".join(text.split())
+        return text if len(text) <= limit else clip(text, limit - len(_SEE_ALL)) + _SEE_ALL
+
+    room = width - len("  false  ")
+    return Check(cut(condition.name, room), condition.result, cut(condition.message, 2 * room - 20))
+
+
+def _cascade(about: Explanation, width: int, verbose: bool) -> Iterator[str]:
     shown = about.tree if verbose else about.tree[:_MOST_BRANCHES]
     yield from (f"  {line}" for line in _tree(about.tree)[: len(shown)])
-    if rest := Counter(it.object.partition(" ")[0] for it in about.tree[len(shown) :]):
+    if rest := Counter(branch.object.partition(" ")[0] for branch in about.tree[len(shown) :]):
         kinds = some([f"{count} {kind}" for kind, count in rest.most_common()], 5)
         yield from wrapped(f"…and {rest.total()} more, which -v shows: {kinds}", width, 2)
     if about.unsearched:
@@ -73,7 +103,7 @@ def _taken_along(about: Explanation, width: int, verbose: bool) -> Iterator[str]
 
 
 def _tree(branches: list[Branch]) -> list[str]:
-    """Drawn from the bottom up, where it is known which depths have more to come."""
+    """Draws the tree from the bottom up, because each line depends on which depths have more lines below it."""
     lines, continuing = [], set[int]()
     for branch in reversed(branches):
         rails = "".join("│  " if depth in continuing else "   " for depth in range(1, min(branch.depth, 20)))

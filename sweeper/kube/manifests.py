@@ -18,7 +18,8 @@ from sweeper.model.lookup import Answer, Query, Reading, T
 from sweeper.model.manifest_checks import as_text, misspelt_keys
 from sweeper.model.objects import Json, Metadata, Object, field, is_list
 from sweeper.model.report import FileWarning
-from sweeper.model.resources import Resource
+from sweeper.model.resources import NAMESPACES, Resource
+from sweeper.model.text import some
 from sweeper.system.files import files_in, name_of, read_documents
 
 log = logging.getLogger(__name__)
@@ -34,6 +35,8 @@ class Manifests:
         """`namespace` is for the objects that name none, as with `kubectl apply -n`."""
         self._now = datetime.now(UTC).replace(microsecond=0)
         self.warnings: list[FileWarning] = []
+        self.replaced: list[Object] = []
+        """The objects that were dropped, because a later one has the same kind, namespace and name."""
         self._warnings_left_out = 0
         found = [manifest for path in paths for manifest in _manifests(path, self._warn)]
         if not found:
@@ -50,6 +53,27 @@ class Manifests:
                 self._warn(where, problem)
         if self._warnings_left_out:
             log.warning("… and %s more about these files", self._warnings_left_out)
+
+    def objects(self) -> Iterator[Object]:
+        return (obj for places in self._objects.values() for named in places.values() for obj in named.values())
+
+    def warn_of_missing_namespaces(self) -> None:
+        """For when the config asked for the labels of a Namespace that the files do not define."""
+        defined = self._objects[NAMESPACES][""]
+        first_objects: dict[str, Object] = {}
+        for obj in self.objects():
+            if obj.resource.namespaced and obj.namespace not in defined:
+                first_objects.setdefault(obj.namespace, obj)
+        names = some(sorted(filter(None, first_objects)))
+        causes = [f"the files have no Namespace {names}"] if names else []
+        causes += ["some objects name no namespace, which -n would give them"] if "" in first_objects else []
+        if causes:
+            message = (
+                f"{', and '.join(causes)}. The config's namespaceSelector or namespaceObject sees no labels there, "
+                "so a selector such as env!=prod matches, and an object can be due here that a cluster would keep. "
+                "Add the Namespaces, with their labels, to the files"
+            )
+            self._warn(str(next(iter(first_objects.values())).file), message, always=True)
 
     def now(self) -> datetime:
         return self._now
@@ -70,8 +94,8 @@ class Manifests:
                 ):
                     yield kept
 
-    def _warn(self, where: str, message: str) -> None:
-        if len(self.warnings) < _MOST_WARNINGS:
+    def _warn(self, where: str, message: str, *, always: bool = False) -> None:
+        if always or len(self.warnings) < _MOST_WARNINGS:
             self.warnings.append(FileWarning(where, message))
             log.warning("%s: %s", where, message)
         else:
@@ -80,8 +104,10 @@ class Manifests:
     def _add(self, obj: Object) -> None:
         named = self._objects[obj.resource.name][obj.namespace]
         name = obj.name if (obj.body or {})["metadata"].get("name") else obj.key
-        if (earlier := named.get(name)) and not (obj.uid and obj.uid == earlier.uid):
-            self._warn(str(obj.file), f"{obj} replaces the one at {earlier.file}")
+        if earlier := named.get(name):
+            self.replaced.append(earlier)
+            if not (obj.uid and obj.uid == earlier.uid):  # Two dumps of one cluster may well overlap.
+                self._warn(str(obj.file), f"{obj} replaces the one at {earlier.file}")
         named[name] = obj
 
     def _object(self, resource: Resource, body: Json, where: str, namespace: str | None) -> Object:

@@ -233,6 +233,17 @@ class SweptCluster(msgspec.Struct, frozen=True):
         return f"context {self.context} ({self.server})"
 
 
+class Filters(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
+    """The flags that narrowed a pass, apart from --shard."""
+
+    namespaces: tuple[str, ...] = ()
+    """Only with -f. For a cluster, SweptCluster has them."""
+    excluded_namespaces: tuple[str, ...] = ()
+    resources: tuple[str, ...] = ()
+    excluded_resources: tuple[str, ...] = ()
+    selector: str = ""
+
+
 class Report(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     api_version: Literal["sweeper/v1"]
     kind: Literal["SweepReport"]
@@ -249,8 +260,8 @@ class Report(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     unchecked: list[Unchecked] | None = None
     """None only in a plan that 0.1.0 saved."""
     shard: str | None = None
-    filters: dict[str, list[str]] = {}
-    """The flags that narrowed the pass, with their values, such as {"--resource": ["secrets"]}."""
+    filters: Filters | None = None
+    """None if no flag narrowed the pass, and in a report that 0.1.0 or 0.2.0 saved."""
     notices: list[str] = []
     """Sentences about the plan as a whole."""
     warnings: list[FileWarning] = []

@@ -1,1 +1,1 @@
-"""Renderers. They only read a report."""
+"""Turns a report into each output format. Nothing here decides anything or does any I/O."""

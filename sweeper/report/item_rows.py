@@ -1,43 +1,42 @@
-"""The table's items: grouped by namespace, a line each, with as many columns as there is room for."""
+"""The rows of the table: one for each item, grouped by namespace, with as many columns as fit."""
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from sweeper.model.objects import describe
-from sweeper.model.report import Item, Report
+from sweeper.model.report import Item, Report, State
 from sweeper.model.text import clip, printable
 from sweeper.report import totals, words
 from sweeper.report.terminal import bold, coloured, dim, labelled, wrapped
 
-QUIET_ROWS = 10
-"""How many rows of what needs no attention are shown without -v."""
-_SHORT = 40  # rows; up to here, a row may take further lines for all that there is to say
-_FEW = 5  # namespaces of one row that may each have a heading
+_MOST_PENDING_ROWS = 10  # without -v
+_SHORT_TABLE = 40  # In a table with up to this many rows, a long reason gets lines of its own below its row.
+_MOST_LONE_ROWS = 5  # If more namespaces than this have only one row each, they share a heading.
 _GAP = "  "
-_WIDEST = {"TTL": 18, "OWNER": 30}
-_FIRST_TO_GO = ("FILE", "OWNER", "TTL", "EXPIRES", "WAS")
-_GOING = ("due", "deleted")
+_WIDEST = {"WAS": 36, "TTL": 18, "OWNER": 30}
+_DROP_ORDER = ("FILE", "OWNER", "TTL", "EXPIRES", "WAS")
 _ORDER = (*words.ORDER, "gone")
-_NAMESPACED_NAME = re.compile(r"\b([A-Z]\w*|release) ([-a-z0-9]+)/")
+# A namespace's name in a message: "Deployment shop/web", or "the namespace shop".
+_NAMESPACE_MENTION = re.compile(r"\b([A-Z]\w*|release) ([-a-z0-9]+)/|\b(the [Nn]amespace) ([-a-z0-9]+)")
 
 
 class _Row(NamedTuple):
     item: Item
     state: str
-    """The item's, or "gone"."""
+    """The item's state, or "gone" if only the earlier report of a comparison has the item."""
 
 
 class _Group(NamedTuple):
     title: str
     rows: list[_Row]
     namespace: str | None = None
-    """What its rows need not repeat."""
+    """The namespace of all its rows, which they then leave out of their names."""
 
     @property
     def owner(self) -> str | None:
-        """The one that all its rows share."""
+        """The owner of all its rows, if they have the same one."""
         owners = {row.item.owner for row in self.rows}
         return owners.pop() if len(owners) == 1 else None
 
@@ -48,11 +47,13 @@ class _Line(NamedTuple):
     why: str
 
 
-def item_rows(report: Report, width: int, verbose: bool) -> list[str]:
-    pending = words.in_state(report, ["pending"])
-    hidden = 0 if verbose or report.gone is not None else max(0, len(pending) - QUIET_ROWS)
-    items = words.in_state(report, words.ORDER[:-1]) + pending[: len(pending) - hidden]
-    rows = [_Row(item, item.state) for item in items] + [_Row(item, "gone") for item in report.gone or ()]
+def item_rows(report: Report, states: Sequence[State], width: int, verbose: bool) -> list[str]:
+    """The lines for the items in these states, with a header and footnotes."""
+    items = words.in_state(report, states)
+    pending = sum(item.state == "pending" for item in items)
+    hidden = 0 if verbose or report.gone is not None else max(0, pending - _MOST_PENDING_ROWS)
+    rows = [_Row(item, item.state) for item in items[: len(items) - hidden]]
+    rows += [_Row(item, "gone") for item in report.gone or ()]
     if not rows:
         return []
     groups = [(group, list(_lines(group, report))) for group in _groups(rows)]
@@ -74,9 +75,11 @@ def _groups(rows: list[_Row]) -> list[_Group]:
             places[row.item.namespace].append(row)
     namespaces = [row for row in rows if row.item.is_namespace]
     titles: dict[str | None, str] = {None: "no namespace"}
-    titles |= {it.item.name: f"{it.item.name}: {it.state} as a whole" for it in namespaces if it.state in _GOING}
+    for item, state in namespaces:
+        if state in ("due", "deleted"):
+            titles[item.name] = f"{item.name}: {state} as a whole"
     groups = [_Group(titles.get(name, str(name)), listed, name) for name, listed in places.items()]
-    if len(lone := [group for group in groups if len(group.rows) == 1]) > _FEW:
+    if len(lone := [group for group in groups if len(group.rows) == 1]) > _MOST_LONE_ROWS:
         groups = [group for group in groups if len(group.rows) > 1]
         groups.append(_Group("several namespaces", [group.rows[0] for group in lone]))
     groups.sort(key=lambda group: (_ORDER.index(group.rows[0].state), group.title))
@@ -96,7 +99,7 @@ def _lines(group: _Group, report: Report) -> Iterator[_Line]:
         kind, name = ("Helm release", item.release) if item.release else (item.kind, item.name)
         cells = {
             "OBJECT": describe(kind, None if group.namespace else item.namespace, name),
-            "WAS": item.state if gone else words.was(item),
+            "WAS": item.state if gone else words.was(item, report),
             "TTL": item.ttl or "-",
             "EXPIRES": "-" if gone else words.expiry(item, report),
             "STORAGE": totals.storage(item),
@@ -109,19 +112,25 @@ def _lines(group: _Group, report: Report) -> Iterator[_Line]:
 
 
 def _why(item: Item) -> str:
-    """Names in the item's own namespace lose it, so that one reason reads the same in every namespace."""
-    text = words.explanation(item) or (f"by the rule {item.parent}" if item.source == "rule" else "")
-    return printable(_NAMESPACED_NAME.sub(lambda it: f"{it[1]} " if it[2] == item.namespace else it[0], text))
+    """The item's reason without the name of its own namespace, so that many namespaces can share one footnote."""
+    own = item.name if item.is_namespace else item.namespace
+
+    def shortened(mention: re.Match[str]) -> str:
+        if mention[1]:
+            return f"{mention[1]} " if mention[2] == item.namespace else mention[0]
+        return mention[3] if mention[4] == own else mention[0]
+
+    return printable(_NAMESPACE_MENTION.sub(shortened, words.explanation(item)))
 
 
 class _Layout:
     """Fits lines to the width. A reason that does not fit its row goes below it, or in a footnote if it repeats."""
 
     def __init__(self, lines: list[_Line], width: int, verbose: bool) -> None:
-        self._width, self._verbose, self._short = width, verbose, len(lines) <= _SHORT
+        self._width, self._verbose, self._short = width, verbose, len(lines) <= _SHORT_TABLE
         self._repeated = {why for why, count in Counter(line.why for line in lines).items() if why and count > 1}
-        self._marks: dict[str, str] = {}
-        self._abridged = False
+        self._footnote_marks: dict[str, str] = {}
+        self._shortened_a_reason = False
         self._margin = max(len("STATE"), *(len(line.row.state) for line in lines)) + len(_GAP)
         self._has_why = any(line.why for line in lines)
         self._columns = self._fit(lines)
@@ -132,11 +141,13 @@ class _Layout:
         columns = {column: max(len(column), found[-1]) for column, found in lengths.items() if found[-1]}
 
         def spare() -> int:
-            return self._width - self._margin - sum(it + len(_GAP) for it in columns.values()) - 5 * self._has_why
+            used = self._margin + sum(width + len(_GAP) for width in columns.values())
+            return self._width - used - (len("[10] ") if self._has_why else 0)
 
-        # A few long names do not take the room of a column: they push the rest of their own row along.
+        # The OBJECT column starts as wide as nine names in ten need. A longer name shifts the rest of its own row.
         longest, usual = columns["OBJECT"], max(len("OBJECT"), lengths["OBJECT"][(len(lines) - 1) * 9 // 10])
         columns["OBJECT"] = usual
+        # FILE stays only if every reason fits beside it. OWNER and TTL stay if they fit at all.
         for column, room in (("FILE", max(len(line.why) for line in lines)), ("OWNER", 0), ("TTL", 0)):
             if spare() < room:
                 columns.pop(column, None)
@@ -151,20 +162,17 @@ class _Layout:
         item, room = line.row.item, self._width - self._margin
         cells = {column: text for column, text in line.cells.items() if column in self._columns}
         if len(cells["OBJECT"]) > self._columns["OBJECT"]:
-            cells["OBJECT"] = re.sub("^PersistentVolumeClaim ", "PVC ", cells["OBJECT"])
+            cells["OBJECT"] = words.with_short_kind(cells["OBJECT"])
         last, below = self._place_why(line, room - len(self._aligned(cells)))
         text = (self._aligned(cells) + last).rstrip()
-        for column in ("", *_FIRST_TO_GO):
+        for column in ("", *_DROP_ORDER):  # A row that is too long first loses its padding, and then cells.
             if len(text) > room:
                 cells.pop(column, None)
                 text = _GAP.join(filter(None, (*cells.values(), last)))
         yield coloured(line.row.state, self._margin) + text
         notes = [below]
-        if (
-            item.file
-            and "FILE" not in cells
-            and (item.state in words.PROBLEMS or (self._short and (below or self._verbose)))
-        ):
+        names_its_file = item.state in words.PROBLEMS or (self._short and (below or self._verbose))
+        if item.file and names_its_file and "FILE" not in cells:
             notes = [f"{below} (in {item.file})" if below else f"in {item.file}"]
         if self._verbose and item.backup:
             notes.append(f"saved as {item.backup}")
@@ -172,13 +180,13 @@ class _Layout:
             yield from wrapped(note, self._width, self._margin + len(_GAP))
 
     def _place_why(self, line: _Line, room: int) -> tuple[str, str]:
-        """What ends the row, and what goes below it."""
-        if line.why in self._repeated:
-            return self._marks.setdefault(line.why, f"[{len(self._marks) + 1}]"), ""
+        """Returns the text that ends the row, and the text that goes below it."""
         if len(line.why) <= room or not line.why:
             return line.why, ""
+        if line.why in self._repeated:
+            return self._footnote_marks.setdefault(line.why, f"[{len(self._footnote_marks) + 1}]"), ""
         if line.row.state in ("held", "waiting") and not (self._short or self._verbose):
-            self._abridged = True
+            self._shortened_a_reason = True
             return line.row.item.reason, ""
         return "", line.why
 
@@ -190,9 +198,11 @@ class _Layout:
         return text
 
     def footnotes(self) -> list[str]:
-        """To be asked for once every line has been rendered."""
-        indent = len(f"[{len(self._marks)}] ")
-        notes = [line for why, mark in self._marks.items() for line in labelled(mark, why, self._width, indent)]
-        if self._abridged:
+        """The footnotes of the lines that have been rendered so far."""
+        indent = len(f"[{len(self._footnote_marks)}] ")
+        notes = [
+            line for why, mark in self._footnote_marks.items() for line in labelled(mark, why, self._width, indent)
+        ]
+        if self._shortened_a_reason:
             notes.append("Some reasons are shortened to a word; -v gives them in full.")
         return ["", *notes] if notes else []

@@ -9,20 +9,24 @@ from sweeper.model.report import Report
 from sweeper.model.text import printable
 from sweeper.report import totals, words
 
-_PASSED = "system-out"  # the element that holds the text of a case that passed
+PASSED = "system-out"  # the element that holds the text of a case that passed
 
 
-class _Case(NamedTuple):
+class Case(NamedTuple):
     group: str
     name: str
     result: str
+    """PASSED, "failure", "error" or "skipped"."""
     text: str
     file: str | None = None
 
 
 def junit(report: Report, failing: frozenset[str]) -> str:
     """`failing` are the states that count as failures."""
-    cases = list(_cases(report, failing))
+    return as_xml(list(_cases(report, failing)))
+
+
+def as_xml(cases: list[Case]) -> str:
     results = Counter(case.result for case in cases)
     counts = {"tests": len(cases), "failures": results["failure"], "errors": results["error"]}
     attributes = {"name": "sweeper"} | {key: str(number) for key, number in counts.items()}
@@ -36,27 +40,32 @@ def junit(report: Report, failing: frozenset[str]) -> str:
         text = printable(f"{case.file}: {case.text}" if case.file else case.text)
         if case.file:
             element.set("file", printable(case.file.rpartition(":")[0]))
-        ElementTree.SubElement(element, case.result, {} if case.result == _PASSED else {"message": text}).text = text
+        ElementTree.SubElement(element, case.result, {} if case.result == PASSED else {"message": text}).text = text
     ElementTree.indent(root)
     # In ASCII, it is right whatever the encoding of stdout.
     return ElementTree.tostring(root, "unicode").encode("ascii", "xmlcharrefreplace").decode()
 
 
-def _cases(whole: Report, failing: frozenset[str]) -> Iterator[_Case]:
+def _cases(whole: Report, failing: frozenset[str]) -> Iterator[Case]:
     overview = [whole.message, *totals.sentences(whole), words.summary(whole), words.differences(whole)]
     overview += words.notices(whole)
-    result = _PASSED if whole.outcome == "complete" else "error"
-    yield _Case("sweeper", "the pass", result, " ".join(filter(None, overview)))
-    yield from (_Case("sweeper", "a rule", "failure", text) for text in words.rule_failures(whole))
+    result = PASSED if whole.outcome == "complete" else "error"
+    yield Case("sweeper", "the pass", result, " ".join(filter(None, overview)))
+    yield from (Case("sweeper", "a rule", "failure", text) for text in words.rule_failures(whole))
     for skipped in whole.skipped:
-        yield _Case("not read", skipped.resource, "failure" if "skipped" in failing else "skipped", skipped.message)
-    yield from (_Case("unchecked", it.resource, "skipped", f"{it.check}: {it.message}") for it in whole.unchecked or ())
-    yield from (_Case("warnings", it.message, "skipped", it.message, it.file) for it in whole.warnings)
+        yield Case("not read", skipped.resource, "failure" if "skipped" in failing else "skipped", skipped.message)
+    yield from (
+        Case("unchecked", entry.resource, "skipped", f"{entry.check}: {entry.message}")
+        for entry in whole.unchecked or ()
+    )
+    yield from (
+        Case("warnings", warning.message, "skipped", warning.message, warning.file) for warning in whole.warnings
+    )
     report = whole.narrowed()
     for item in report.items:
-        result = "failure" if item.state in failing else _PASSED
-        yield _Case(item.namespace or "no namespace", str(item), result, words.sentence(item, report), item.file)
+        result = "failure" if item.state in failing else PASSED
+        yield Case(item.namespace or "no namespace", str(item), result, words.sentence(item, report), item.file)
     for change in report.changes:
-        result, text = "failure" if change.state in failing else _PASSED, f"{change.state}: {change.message}"
-        yield _Case(change.namespace or "no namespace", f"{change}: {change.change}", result, text, change.file)
-    yield from (_Case("gone", str(item), _PASSED, f"it was {item.state}") for item in report.gone or ())
+        result, text = "failure" if change.state in failing else PASSED, f"{change.state}: {change.message}"
+        yield Case(change.namespace or "no namespace", f"{change}: {change.change}", result, text, change.file)
+    yield from (Case("gone", str(item), PASSED, f"it was {item.state}") for item in report.gone or ())

@@ -10,7 +10,7 @@ from sweeper.report import totals, words
 LIMIT = 60_000  # bytes; GitHub takes a comment of 65,536 characters
 _UNFOLDED_ROWS = 15
 _MOST_NOTICES = 8
-_SECTION_RESERVE = 3000  # so that one long list does not crowd out those after it
+_SECTION_RESERVE = 3000  # bytes kept for each section, so that one long list does not crowd out the later ones
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#!@$]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
@@ -36,14 +36,14 @@ def markdown(report: Report) -> str:
 def _headline(report: Report) -> str:
     count = report.summary
     problems = count["invalid"] + count["failed"] + len(_bad_changes(report)) + len(words.rule_failures(report))
-    gone = (
+    deletions = (
         f"{counted(count['due'], 'object')} would be deleted"
         if report.dry_run
         else f"{counted(count['deleted'], 'object')} deleted"
     )
     if report.outcome != "complete":
         return f"❌ sweeper: the pass is {report.outcome}"
-    return f"⚠️ sweeper: {counted(problems, 'problem')}, {gone}" if problems else f"✅ sweeper: {gone}"
+    return f"⚠️ sweeper: {counted(problems, 'problem')}, {deletions}" if problems else f"✅ sweeper: {deletions}"
 
 
 def _bad_changes(report: Report) -> list[Change]:
@@ -51,28 +51,34 @@ def _bad_changes(report: Report) -> list[Change]:
 
 
 def _sections(whole: Report) -> list[_Section]:
-    """A row's first cell is a word of our own, and so needs no escaping."""
+    """Every section, in order. A row's first cell is a word of our own, and is the only one that is not escaped."""
     report = whole.narrowed()
 
     def items(title: str, *states: State, folded: bool = False) -> _Section:
         return _items(title, words.in_state(report, states), report, folded)
 
     def changes(title: str, listed: list[Change], folded: bool = False) -> _Section:
-        rows: list[tuple[str, ...]] = [(it.state, str(it), it.change, it.message) for it in listed]
+        rows: list[tuple[str, ...]] = [(change.state, str(change), change.change, change.message) for change in listed]
         return _Section(title, ("State", "Object", "Change", "Detail"), rows, folded)
 
     return [
         _Section("Rules that fail", ("Reason", "Why"), [("RuleError", text) for text in words.rule_failures(whole)]),
         items("Problems", "failed", "invalid"),
         changes("Changes with problems", _bad_changes(report)),
-        _Section("Warnings", ("Level", "File", "Why"), [("warning", it.file, it.message) for it in report.warnings]),
         _Section(
-            "Not read", ("Reason", "Resource", "Why"), [(it.reason, it.resource, it.message) for it in report.skipped]
+            "Warnings",
+            ("Level", "File", "Why"),
+            [("warning", warning.file, warning.message) for warning in report.warnings],
         ),
         _Section(
-            "Unchecked, so holding nothing",
+            "Not read",
+            ("Reason", "Resource", "Why"),
+            [(entry.reason, entry.resource, entry.message) for entry in report.skipped],
+        ),
+        _Section(
+            "Unchecked: deletions go ahead without these checks",
             ("State", "Resource", "Check", "Why"),
-            [("unchecked", it.resource, it.check, it.message) for it in report.unchecked or ()],
+            [("unchecked", entry.resource, entry.check, entry.message) for entry in report.unchecked or ()],
         ),
         items("Due", "due"),
         items("Deleted", "deleted"),
@@ -80,23 +86,25 @@ def _sections(whole: Report) -> list[_Section]:
         items("Waiting", "waiting", "terminating", folded=True),
         items("Not expired yet", "pending", folded=report.gone is None),
         _items("Gone since the earlier report", report.gone or [], report, folded=False),
-        changes("Other changes", [it for it in report.changes if it.state in ("planned", "applied")], folded=True),
+        changes(
+            "Other changes", [change for change in report.changes if change.state not in words.PROBLEMS], folded=True
+        ),
     ]
 
 
 def _items(title: str, items: list[Item], report: Report, folded: bool) -> _Section:
-    """What cannot be undone comes first, so that it is never what gets cut. An empty column is left out."""
+    """A section of items, without its empty columns. What cannot be undone comes first, so that it is never cut."""
     items = sorted(items, key=lambda item: item.state == "pending" or not totals.is_final(item))
     columns: dict[str, list[str]] = {
-        "State": [it.state for it in items],
-        "Was": [words.was(it) for it in items],
-        "Object": [str(it) for it in items],
-        "TTL": [it.ttl or "" for it in items],
-        "Expires": [words.expiry(it, report) for it in items],
-        "Storage": [totals.storage(it) for it in items],
-        "Owner": [it.owner or "" for it in items],
-        "Why": [words.explanation(it) for it in items],
-        "File": [it.file or "" for it in items],
+        "State": [item.state for item in items],
+        "Was": [words.was(item, report) for item in items],
+        "Object": [str(item) for item in items],
+        "TTL": [item.ttl or "" for item in items],
+        "Expires": [words.expiry(item, report) for item in items],
+        "Storage": [totals.storage(item) for item in items],
+        "Owner": [item.owner or "" for item in items],
+        "Why": [words.explanation(item) for item in items],
+        "File": [item.file or "" for item in items],
     }
     used = {name: cells for name, cells in columns.items() if any(cells)}
     return _Section(title, tuple(used), list(zip(*used.values(), strict=True)), folded)
@@ -118,6 +126,6 @@ def _render(section: _Section, room: int) -> str:
 
 
 def _text(text: str) -> str:
-    """Entities keep Markdown and HTML from seeing markup. Inside <code>, GitHub and GitLab make no mentions."""
+    """Escapes markup as HTML entities. Inside <code>, GitHub and GitLab do not turn @name into a mention."""
     escaped = _SPECIAL.sub(lambda match: f"&#{ord(match[0])};", clip(printable(text), 400))
     return f"<code>{escaped}</code>" if escaped else ""

@@ -1,7 +1,8 @@
-"""The report as Prometheus gauges. They describe one pass, and no label holds an object's name."""
+"""The report as Prometheus gauges. They describe one pass, and no label has an object's name."""
 
 from collections import Counter
 from collections.abc import Mapping
+from datetime import datetime
 from typing import Any, NamedTuple, get_args
 
 from prometheus_client import CollectorRegistry, Gauge
@@ -13,6 +14,8 @@ LAST_COMPLETE = "sweeper_last_complete_pass_timestamp_seconds"
 
 
 class Effort(NamedTuple):
+    """What a pass cost. `requests` counts by HTTP method and status."""
+
     ended: float
     seconds: float
     requests: Mapping[tuple[str, int], int]
@@ -28,22 +31,27 @@ def registry(report: Report, effort: Effort, last_complete: float | None, labels
         for key, value in values.items() if isinstance(values, Mapping) else [((), values)]:
             (metric.labels(*key, *labels.values()) if key or labels else metric).set(value)
 
+    def age_of_oldest(times: list[datetime | None]) -> float:
+        return max([0.0, *((report.time - time).total_seconds() for time in times if time)])
+
     # A family with no sample would leave the previous pass's samples standing in a Pushgateway.
     items = Counter((item.state, item.reason, item.kind) for item in report.items)
     items.update({(state, "", ""): 0 for state in STATES if not report.summary[state]})
     changes = Counter((change.state, change.change) for change in report.changes)
-    requests = {(method, str(code)): it for (method, code), it in effort.requests.items()}
-    overdue = [report.time - it.expires_at for it in report.items if it.state in ("due", "failed") and it.expires_at]
-    terminating = [
-        report.time - it.terminating_since for it in report.items if it.terminating_since and it.state != "deleted"
-    ]
+    requests = {(method, str(code)): count for (method, code), count in effort.requests.items()}
+    overdue = [item.expires_at for item in report.items if item.state in ("due", "failed")]
+    terminating = [item.terminating_since for item in report.items if item.state != "deleted"]
     outcomes = {(outcome,): outcome == report.outcome for outcome in get_args(Outcome)}
 
     gauge("sweeper_items", "Objects with a deadline, by what became of them.", items, "state", "reason", "kind")
     gauge("sweeper_changes", "Writes other than deletions.", changes or {("applied", ""): 0}, "state", "change")
-    gauge("sweeper_skipped_resources", "Kinds that could not be read.", len({it.resource for it in report.skipped}))
-    unchecked = {it.resource for it in report.unchecked or ()}
-    gauge("sweeper_unchecked_resources", "Kinds that a guard could not read, and did without.", len(unchecked))
+    gauge(
+        "sweeper_skipped_resources", "Kinds that could not be read.", len({entry.resource for entry in report.skipped})
+    )
+    unchecked = {entry.resource for entry in report.unchecked or ()}
+    gauge(
+        "sweeper_unchecked_resources", "Kinds that a guard could not read, so that it skipped a check.", len(unchecked)
+    )
     deleted = [item for item in report.items if item.state == "deleted"]
     lost, retained = (
         sum(claim.bytes for claim in totals.claims_of(deleted, retained=stays)) for stays in (False, True)
@@ -61,12 +69,12 @@ def registry(report: Report, effort: Effort, last_complete: float | None, labels
     gauge(
         "sweeper_oldest_overdue_seconds",
         "How long ago the oldest object still due or failed expired.",
-        max([0.0, *(it.total_seconds() for it in overdue)]),
+        age_of_oldest(overdue),
     )
     gauge(
         "sweeper_oldest_terminating_seconds",
         "How long ago the oldest deletion that is still not finished began.",
-        max([0.0, *(it.total_seconds() for it in terminating)]),
+        age_of_oldest(terminating),
     )
     gauge("sweeper_pass_duration_seconds", "How long the pass took.", effort.seconds)
     gauge("sweeper_pass_outcome", "1 for the outcome of the pass.", outcomes, "outcome")

@@ -6,12 +6,14 @@ import click
 
 from sweeper.model.text import printable
 
+WIDEST_SENTENCE = 140
+"""Longer lines of prose are hard to read, even if the terminal has the room."""
 _COLOURS = {
     "red": ("due", "deleted", "failed", "error", "refused", "incomplete", "RuleError"),
     "magenta": ("invalid", "not a boolean"),
-    "yellow": ("held", "holds", "waiting", "false", "differs"),
+    "yellow": ("held", "holds", "waiting", "unknown", "false", "differs"),
     "cyan": ("terminating", "planned"),
-    "green": ("pending", "passes", "true", "applied", "restored"),
+    "green": ("pending", "passes", "passed", "true", "applied", "restored"),
 }
 _CODES = {word: click.style("{}", fg=colour) for colour, words in _COLOURS.items() for word in words}
 
@@ -35,7 +37,7 @@ def labelled(label: str, text: str, width: int, indent: int) -> list[str]:
 
 
 def wrapped(text: str, width: int, indent: int = 0) -> list[str]:
-    """Names stay whole, so that they can be copied and searched for."""
+    """Wraps text into printable lines. A name is never broken, so that it can be copied and searched for."""
     text, margin = printable(text), " " * indent
     if len(text) + indent <= width:
         return [margin + text] if text else []

@@ -1,5 +1,6 @@
 """The sentences and the order that every human-readable format shares."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -7,14 +8,13 @@ from datetime import timedelta
 
 from msgspec import UNSET
 
-from sweeper.model.report import Change, Item, Report, Skipped, State, Unchecked
-from sweeper.model.text import counted, some
+from sweeper.model.report import Item, Report, Skipped, State, Unchecked
+from sweeper.model.text import counted, quoted, some
 from sweeper.model.times import relative, rfc3339
 from sweeper.report.totals import storage
 
 ORDER: tuple[State, ...] = ("due", "deleted", "failed", "invalid", "held", "waiting", "terminating", "pending")
 PROBLEMS = frozenset({"invalid", "failed"})
-_RULE_ERROR = re.compile(r'the ((?:rule|hold) ".*?") fails on it: (.*)', re.DOTALL)
 _HORIZONS = {"next hour": timedelta(hours=1), "next day": timedelta(days=1), "next week": timedelta(weeks=1)}
 
 
@@ -31,6 +31,7 @@ def title(report: Report) -> list[str]:
 
 
 def summary(report: Report) -> str:
+    """The count of each state, as in "2 due, 3 held, 1 change planned"."""
     parts = [f"{report.summary[state]} {state}" for state in ORDER if report.summary[state]]
     for state in ("planned", "applied", "invalid", "failed"):
         if number := sum(change.state == state for change in report.changes):
@@ -41,7 +42,7 @@ def summary(report: Report) -> str:
 
 
 def notices(report: Report) -> list[str]:
-    """The sentences about the plan as a whole."""
+    """The sentences about the plan as a whole, and about the backup location."""
     return list(filter(None, (*report.notices, _backups(report))))
 
 
@@ -56,7 +57,7 @@ def _backups(report: Report) -> str:
 
 
 def differences(report: Report) -> str:
-    """For a comparison, what its rows are."""
+    """For a comparison, a sentence that counts what is new, changed and gone."""
     if report.gone is None:
         return ""
     differing = report.narrowed()
@@ -68,18 +69,27 @@ def differences(report: Report) -> str:
     return f"Against the earlier report: {', '.join(parts) or 'no difference'}."
 
 
-def was(entry: Item | Change) -> str:
-    """For a comparison, the entry's earlier state."""
-    return "" if entry.was is UNSET else entry.was or "new"
+def was(item: Item, report: Report) -> str:
+    """For a comparison: "new", or the item's earlier state with what else differs, as in "due, TTL 1d"."""
+    if not (item.was and (earlier := item.earlier)):
+        return "" if item.was is UNSET else item.was or "new"
+    if earlier.ttl != item.ttl:
+        return f"{item.was}, TTL {earlier.ttl or 'none'}"
+    if item.was != item.state:
+        return item.was
+    if earlier.reason != item.reason:
+        return f"{item.was}, {earlier.reason}"
+    return f"{item.was}, deadline {relative(earlier.expires_at, report.time) if earlier.expires_at else 'none'}"
 
 
 def rule_failures(report: Report) -> list[str]:
-    """A sentence for each rule or hold that fails. Its objects are merely held, so it would be easy to miss."""
+    """A sentence for each rule or hold that fails. Its objects are only held, so the failure is easy to miss."""
     failures: dict[str, list[tuple[Item, str]]] = defaultdict(list)
     for item in report.items:
-        if item.reason == "RuleError":
-            match = _RULE_ERROR.search(item.message)
-            failures[f"The {match[1]}" if match else "A rule"].append((item, match[2] if match else item.message))
+        if failure := item.rule_error:
+            failures[f"The {failure.entry} {quoted(failure.name)}"].append((item, failure.error))
+        elif item.reason == "RuleError":
+            failures["A rule"].append((item, item.message))
     return [
         f"{rule} fails, and holds {counted(len(failed), 'object')}. On {failed[0][0]}: {failed[0][1]}"
         for rule, failed in sorted(failures.items())
@@ -87,27 +97,38 @@ def rule_failures(report: Report) -> list[str]:
 
 
 def kinds_in(entries: Sequence[Skipped | Unchecked]) -> list[str]:
-    """Each once: what broke before what is merely forbidden, and the core kinds first."""
-    ordered = sorted(entries, key=lambda it: (isinstance(it, Skipped) and it.reason == "Forbidden", "." in it.resource))
-    return list(dict.fromkeys(it.resource for it in ordered))
+    """The entries' kinds, each once. Failures come before missing rights, and core kinds before the others."""
+
+    def rank(entry: Skipped | Unchecked) -> tuple[bool, bool]:
+        return isinstance(entry, Skipped) and entry.reason == "Forbidden", "." in entry.resource
+
+    return list(dict.fromkeys(entry.resource for entry in sorted(entries, key=rank)))
 
 
 def skipped(report: Report, shown: int = 3) -> str:
-    kinds, reasons = kinds_in(report.skipped), ", ".join(sorted({it.reason for it in report.skipped}))
+    kinds, reasons = kinds_in(report.skipped), ", ".join(sorted({entry.reason for entry in report.skipped}))
     return f"Skipped {counted(len(kinds), 'kind')} ({reasons}): {some(kinds, shown)}" if kinds else ""
 
 
 def unchecked(report: Report, shown: int = 3) -> str:
     kinds = kinds_in(report.unchecked or ())
-    return f"Unchecked, so holding nothing: {some(kinds, shown)}" if kinds else ""
+    return f"Unchecked: the guards could not read {some(kinds, shown)}" if kinds else ""
 
 
 def in_state(report: Report, states: Iterable[State]) -> list[Item]:
-    """Pending items soonest first; the others as the report has them."""
-    items = [item for state in states for item in report.items if item.state == state]
-    return sorted(
-        items, key=lambda it: (it.state == "pending") and (it.expires_at.timestamp() if it.expires_at else 1e99)
-    )
+    """The items in these states, state by state. Pending items come last, with the soonest deadline first."""
+
+    def rank(item: Item) -> float:
+        if item.state != "pending":
+            return 0
+        return item.expires_at.timestamp() if item.expires_at else math.inf
+
+    return sorted((item for state in states for item in report.items if item.state == state), key=rank)
+
+
+def with_short_kind(name: str) -> str:
+    """An object's name for a narrow table. Of the common kinds, only one is long."""
+    return re.sub("^PersistentVolumeClaim ", "PVC ", name)
 
 
 def expiry(item: Item, report: Report) -> str:
@@ -117,29 +138,28 @@ def expiry(item: Item, report: Report) -> str:
 
 
 def explanation(item: Item) -> str:
-    """The reason is worth showing where it names a guard or a step."""
-    coded = item.state in ("held", "failed") or (item.state == "terminating" and item.reason != "Terminating")
-    return f"{item.reason}: {item.message}" if coded else item.message
+    """The item's message, after its reason if that names a guard or a step. With no message, the item's rule."""
+    if item.state in ("held", "failed") or (item.state == "terminating" and item.reason != "Terminating"):
+        return f"{item.reason}: {item.message}"
+    return item.message or (f"by the rule {item.parent}" if item.source == "rule" else "")
 
 
 def sentence(item: Item, report: Report) -> str:
     """All about an item, for a format that has no columns."""
     facts = [
-        f"was {item.was}" if isinstance(item.was, str) else was(item),
         item.ttl and f"TTL {item.ttl}",
         f"deadline {expiry(item, report)}" if item.expires_at else "",
         f"storage {storage(item)}" if item.claims else "",
         item.owner and f"owner {item.owner}",
     ]
-    known = ", ".join(filter(None, facts))
-    return (
-        f"{item} is {item.state}"
-        + (f" ({known})" if known else "")
-        + (f": {explanation(item)}" if item.message else "")
-    )
+    earlier = f"was {was(item, report)}" if item.was else was(item, report)
+    known = "; ".join(filter(None, (", ".join(filter(None, facts)), earlier)))
+    why = explanation(item)
+    return f"{item} is {item.state}" + (f" ({known})" if known else "") + (f": {why}" if why else "")
 
 
 def timeline(report: Report) -> dict[str, int]:
+    """How many pending items expire in the next hour, day and week, and later."""
     counts = dict.fromkeys((*_HORIZONS, "later"), 0)
     for item in report.items:
         if item.state == "pending" and item.expires_at:

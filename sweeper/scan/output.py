@@ -11,7 +11,8 @@ from sweeper.model.objects import Json
 from sweeper.model.sizes import size_in_words
 from sweeper.model.text import counted, printable, some
 from sweeper.model.times import rfc3339
-from sweeper.report.terminal import bold, wrapped
+from sweeper.report import words
+from sweeper.report.terminal import WIDEST_SENTENCE, bold, dim, wrapped
 from sweeper.scan.report import ScanItem, ScanReport
 
 _ROWS = 10  # of each list, without -v
@@ -25,14 +26,14 @@ _CONFIG_HEADING = """\
 
 
 def table(report: ScanReport, width: int, verbose: bool) -> str:
-    items, rows = report.items, None if verbose else _ROWS
+    items, rows, prose = report.items, None if verbose else _ROWS, min(width, WIDEST_SENTENCE)
     sections = [
-        [bold(line) for text in _title(report) for line in wrapped(text, width)],
-        list(_totals("CHECK", items, lambda it: it.check, None)),
+        [bold(line) for text in _title(report) for line in wrapped(text, prose)],
+        list(_totals("CHECK", items, lambda item: item.check, None)),
         list(_totals("OWNER OR NAMESPACE", items, _whose, rows)),
-        list(_largest(report, verbose, width)),
-        list(_unchecked(report, width, verbose)),
-        [line for text in _summary(report) for line in wrapped(text, width)],
+        list(_findings(report, verbose, width)),
+        list(_unchecked(report, prose, verbose)),
+        [line for text in _summary(report) for line in wrapped(text, prose)],
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
 
@@ -68,7 +69,7 @@ def _whose(item: ScanItem) -> str:
 def _totals(
     heading: str, items: Sequence[ScanItem], group_of: Callable[[ScanItem], str], rows: int | None
 ) -> Iterator[str]:
-    """The most storage first, then the most objects."""
+    """A row for each group of items, with the most storage first and then the most objects."""
     sizes: dict[str, list[int]] = defaultdict(list)
     for item in items:
         sizes[group_of(item)].append(item.storage_bytes)
@@ -80,18 +81,44 @@ def _totals(
     yield from _more(len(groups) - len(shown))
 
 
-def _largest(report: ScanReport, verbose: bool, width: int) -> Iterator[str]:
+def _findings(report: ScanReport, verbose: bool, width: int) -> Iterator[str]:
+    """The objects, with the most storage first. If the CHECK column does not fit, each check gets a heading instead."""
     shown = report.items if verbose else report.items[:_ROWS]
     if not shown:
         return
-    check_width = max(len(item.check) for item in shown)
-    yield bold(_ROW.format("AGE", "STORAGE", f"{'CHECK':{check_width}}  OBJECT"))
+    check_width = max(len(item.check) for item in shown) + 2
+    name_width = max(len(str(item)) for item in shown)
+    spare = width - _INDENT - check_width - name_width
+    has_column, has_why = spare >= 0, spare >= 2 + max(len(item.message) for item in shown)
+    groups: dict[str, list[ScanItem]] = defaultdict(list)
     for item in shown:
-        age = brief(report.time - item.created_at) if item.created_at else "-"
-        yield _ROW.format(age, _storage(item.storage_bytes), f"{item.check:{check_width}}  {printable(str(item))}")
-        if verbose:
-            yield from wrapped(item.message, width, _INDENT + 2)
+        groups["" if has_column else item.check].append(item)
+
+    def cells(check: str, name: str, why: str) -> str:
+        text = f"{name:{name_width}}  {why}" if has_why else name
+        return printable(f"{check:{check_width}}{text}" if has_column else text)
+
+    yield bold(_ROW.format("AGE", "STORAGE", cells("CHECK", "OBJECT", "WHY")))
+    for heading, items in groups.items():
+        if heading:
+            yield f"{dim('──')} {bold(printable(heading))}"
+        for item in items:
+            age = brief(report.time - item.created_at) if item.created_at else "-"
+            name, *rest = _name_in_lines(item, width)
+            yield _ROW.format(age, _storage(item.storage_bytes), cells(item.check, name, item.message))
+            yield from rest
+            if verbose and not has_why:
+                yield from wrapped(item.message, width, _INDENT + 2)
     yield from _more(len(report.items) - len(shown))
+
+
+def _name_in_lines(item: ScanItem, width: int) -> list[str]:
+    """The object's name for its row. If that is too long, the row gets the kind, and the name stands whole below it."""
+    for name in (str(item), words.with_short_kind(str(item))):
+        if _INDENT + len(name) <= width:
+            return [name]
+    kind, _, name = str(item).rpartition(" ")
+    return [kind, printable(name).rjust(min(width, _INDENT + 2 + len(name)))]
 
 
 def _more(hidden: int) -> list[str]:
@@ -106,13 +133,13 @@ def _unchecked(report: ScanReport, width: int, verbose: bool) -> Iterator[str]:
     if not report.unchecked:
         return
     yield bold("NOT CHECKED")
-    lists = [] if verbose else list(dict.fromkeys(it.resource for it in report.unchecked if it.check == "list"))
+    lists = [] if verbose else list(dict.fromkeys(gap.resource for gap in report.unchecked if gap.check == "list"))
     if lists:
         kinds = some(sorted(lists, key=lambda name: "." in name))
         yield from wrapped(f"{counted(len(lists), 'kind')} could not be listed: {kinds}; see -v", width, 2)
-    for it in report.unchecked:
-        if verbose or it.check != "list":
-            first, *rest = wrapped(f"{it.check} on {it.resource}: {it.message}", width, 4)
+    for gap in report.unchecked:
+        if verbose or gap.check != "list":
+            first, *rest = wrapped(f"{gap.check} on {gap.resource}: {gap.message}", width, 4)
             yield from (first[2:], *rest)
 
 
@@ -121,7 +148,7 @@ def _summary(report: ScanReport) -> list[str]:
     if not report.items:
         among = ", among what could be checked" if report.unchecked else ""
         return [f"Found nothing older than {report.older_than} that looks abandoned{among}.", *lines]
-    size = sum(it.storage_bytes for it in report.items)
+    size = sum(item.storage_bytes for item in report.items)
     found = f"{counted(len(report.items), 'object')} {'looks' if len(report.items) == 1 else 'look'} abandoned"
     found += f", with {size_in_words(size)} of storage." if size else "."
     return [f"{found} Nothing was changed.", "For rules that would sweep them, add -o config.", *lines]

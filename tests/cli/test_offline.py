@@ -6,9 +6,12 @@ import sys
 
 import click
 import pytest
+import yaml
 
 from sweeper.cli.arguments import as_kubectl_reads
 from sweeper.cli.commands import sweeper
+from tests.harness.kube import TTL
+from tests.harness.manifests import manifest
 
 MANIFESTS = """\
 # Source: a chart
@@ -89,6 +92,32 @@ def test_backfill_cannot_copy_a_secrets_data_into_a_label(offline):
 )
 def test_kubectls_habits_are_understood(typed, read):
     assert as_kubectl_reads(typed.split(), sweeper) == read.split()
+
+
+def test_a_namespace_selector_warns_of_each_namespace_that_the_files_lack(offline):
+    config = {"rules": [{"name": "not-prod", "resource": "cm", "namespaceSelector": "env!=prod", "ttl": "1d"}]}
+    objects = [manifest("ConfigMap", "a", "shop"), manifest("ConfigMap", "b", "web"), manifest("Namespace", "web")]
+    lacking = offline.plan("-f", "-", "--at", "+2d", stdin=yaml.safe_dump_all(objects), config=config)
+    [warning] = lacking.report["warnings"]
+    assert warning["file"] == "<stdin>:1" and warning["message"] in lacking.err
+    assert "the files have no Namespace shop." in warning["message"] and "namespaceSelector" in warning["message"]
+
+    objects.append(manifest("Namespace", "shop", labels={"env": "prod"}))
+    whole = offline.plan("-f", "-", "--at", "+2d", stdin=yaml.safe_dump_all(objects), config=config)
+    assert whole.err == "" and whole.states == {"b": "due"}
+
+
+ONE = yaml.safe_dump(manifest("ConfigMap", "café-🚀", labels={TTL: "1h"}))
+
+
+@pytest.mark.parametrize("command", ["plan"])
+def test_a_json_report_in_a_json_log_is_one_line(offline, command):
+    [line] = offline(command, "-f", "-", "-o", "json", "--log-format", "json", stdin=ONE).out.splitlines()
+    assert "time" in json.loads(line)
+
+
+def test_explain_warns_that_compare_has_no_effect(offline):
+    assert "--compare has no effect" in offline("explain", "-f", "-", "--compare", "main.json", stdin=ONE).err
 
 
 def test_a_namespace_flag_narrows_and_fills_in(offline):

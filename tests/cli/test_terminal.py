@@ -4,6 +4,7 @@ import json
 import math
 import os
 import pty
+import re
 import select
 import signal
 import time
@@ -57,6 +58,7 @@ def test_the_prompt_deletes_only_what_it_showed_and_is_still_due(kube, sweeper, 
     for name in ("shown", "kept", "used"):
         kube.create("ConfigMap", name, EXPIRED)
     kube.create("ConfigMap", "labelled")
+    kube.label("Namespace", kube.namespace, {TTL: "9d"})  # which gives the plan a notice
     terminal = Terminal(sweeper, "run", "--timeout", "5s")
     asked = terminal.read("[y/N]")
     assert "context local" in asked and proxy.url in asked and "Delete 3 objects?" in asked and "\x1b[" in asked
@@ -66,6 +68,7 @@ def test_the_prompt_deletes_only_what_it_showed_and_is_still_due(kube, sweeper, 
     time.sleep(5)  # A prompt stops the timeout's clock.
     assert terminal.finish("y\n") == 0
     assert kube.names("ConfigMap") == ["kept", "labelled", "used"]
+    assert all(f"Namespace {kube.namespace}" in report for report in terminal.text.split("[y/N]"))
 
 
 @pytest.mark.parametrize(("answer", "code"), [("\n", 0), ("\x04", 0), (signal.SIGINT, 1), (signal.SIGHUP, 1)])
@@ -126,6 +129,10 @@ def test_a_saved_plan_bounds_a_later_run(kube, sweeper, everywhere, tmp_path):
     assert [name for name, state in result.states.items() if state == "deleted"] == ["planned", kube.namespace]
     assert result.states["grown"] == result.states["new"] == "due" and result.changes == []
     assert kube.names("Secret") == ["one", "two"] and kube.names("ConfigMap") == ["kept", "new", "replaced"]
+    elsewhere = result.report | {"cluster": {"context": "prod", "server": "https://prod.test", "namespaces": None}}
+    (tmp_path / "plan.json").write_text(json.dumps(elsewhere | {"items": []}))
+    left = sweeper.run("--plan", "plan.json", *everywhere[1:]).item("new")
+    assert left["state"] == "due" and "was made for context prod (https://prod.test)" in left["message"]
     (tmp_path / "plan.json").write_text('{"kind": "Pod"}')
     assert "plan.json is not a report" in sweeper.run("--plan", "plan.json", code=2).err
 
@@ -139,7 +146,8 @@ def test_explain_gives_the_deadline_each_guard_and_each_condition(kube, sweeper,
 
     text = sweeper("explain", "cm/used").out
     assert "is held" in text and "2020-01-01T00:00:00Z" in text and TTL in text
-    assert "holds   Keep" in text and f"used by Deployment {kube.namespace}/web" in text and "passes  Protected" in text
+    assert "holds   Keep" in text and f"used by Deployment {kube.namespace}/web" in text and text.count("passes") == 1
+    assert re.search("passes  .*Protected", text)
     assert "under annotations" in sweeper("explain", "secret/misplaced").out
     assert "has no deadline" in sweeper("explain", "deployments.apps/web").out
     conditions = json.loads(sweeper("explain", "cttl/idle", "-o", "json").out)["conditions"]

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 import yaml
 
-from tests.harness import binaries
+from tests.harness import binaries, docs
 from tests.harness.cli import ROOT
 from tests.harness.kube import TTL
 
@@ -46,10 +46,11 @@ class Repository:
     def github(self, job, code=0, **variables):
         """The job's output and its summary."""
         (summary := self.temp / "summary.md").write_text("")
-        steps = [step["run"] for step in GITHUB["jobs"][job]["steps"] if "sweeper plan" in step.get("run", "")]
+        steps = [step["run"] for step in GITHUB["jobs"][job]["steps"] if "sweeper " in step.get("run", "")]
         return self.run("\n".join(steps), code, **variables), summary.read_text()
 
     def gitlab(self, *jobs, code=0, **variables):
+        (self.root / "sweeper.md").write_text("")
         self.run("\n".join(line for job in jobs for line in GITLAB[job]["script"]), code, **variables)
         return (self.root / "sweeper.md").read_text()
 
@@ -82,6 +83,32 @@ def test_both_show_the_whole_plan_of_a_new_chart(repository):
     repository.commit(first="1d")
     assert "ConfigMap first" in repository.github("manifests")[1]
     assert "ConfigMap first" in repository.gitlab("base", "manifests", CI_MERGE_REQUEST_DIFF_BASE_SHA=base)
+
+
+def test_both_test_the_policy(repository):
+    shutil.copytree(ROOT / "docs/examples/policy", repository.root / "policy")
+    assert "8 passed, 0 failed" in repository.github("policy")[0]
+    repository.gitlab("policy")
+    config = repository.root / "policy/sweeper.yaml"
+    config.write_text(config.read_text().replace("ttl: 7d", "ttl: 14d"))
+    assert "::error file=policy/tests/deployments.yaml,line=2," in repository.github("policy", code=4)[0]
+    repository.gitlab("policy", code=4)
+    assert ElementTree.parse(repository.root / "policy.xml").getroot().get("failures") == "2"
+
+
+def test_the_page_on_policies_catches_a_broken_rule_in_the_charts_values(repository):
+    shutil.rmtree(repository.root / "chart")
+    for folder in ("chart", "docs"):
+        (repository.root / folder).symlink_to(ROOT / folder)
+
+    def follow(when, code):
+        rule = {"name": "idle", "resource": "deployments", "when": when, "ttl": "7d"}
+        values = {"image": {"repository": "sweeper"}, "config": {"rules": [rule]}}
+        (repository.root / "values.yaml").write_text(yaml.safe_dump(values))
+        return repository.run("exec 2>&1\n" + "".join(docs.blocks("policies.md", "sh")), code)
+
+    assert follow("object.spec.replicas == 0", 0).count("is valid.") == 3
+    assert "config.yaml in the ConfigMap sweeper of <stdin>: rules[0].when: " in follow("object.spec.replicas ==", 2)
 
 
 def test_both_plan_for_a_cluster_with_the_read_only_role(plane, kube, repository, tmp_path):

@@ -15,6 +15,7 @@ from sweeper.model.report import Change
 from sweeper.report.comparison import compared
 from sweeper.report.github import annotations
 from sweeper.report.junit import junit
+from sweeper.report.markdown import markdown
 from tests.harness.kube import EXPIRED, TTL
 from tests.report.test_inert_text import ORDERS
 from tests.report.test_table import NOW, item, report_of, text_of
@@ -82,6 +83,35 @@ def test_the_table_of_a_comparison():
         [("due", "b", "held"), ("due", "c", "new"), ("gone", "d", "due")]
     )
     assert "1 new, 1 changed, 1 gone." in text and "Due: 3 Secrets." in text
+
+
+@pytest.mark.parametrize("render", [text_of, markdown, lambda report: annotations(report, FAILING)])
+def test_a_comparison_shows_both_ttls(render):
+    text = render(compared(report_of(item("a", ttl="2h")), report_of(item("a", ttl="3d"))))
+    assert "due, TTL 3d" in text and "2h" in text
+
+
+def test_a_comparison_says_what_differs_if_the_state_and_the_ttl_do_not():
+    old = item("a", state="held", reason="Keep")
+    assert "held, Keep" in text_of(compared(report_of(replace(old, reason="InUse")), report_of(old)))
+    assert "held, deadline 1h ago" in text_of(compared(report_of(replace(old, expires_at=NOW)), report_of(old)))
+
+
+@pytest.mark.parametrize("narrower", ["-r secrets", "--exclude-resource configmaps", "--shard 1/2", "-n web"])
+def test_what_another_scope_leaves_out_is_not_gone(offline, tmp_path, narrower):
+    stdin = manifests(a="1d").replace("name: a", "name: a\n  namespace: shop")
+    (tmp_path / "main.json").write_text(offline.plan("-f", "-", stdin=stdin).out)
+    report = offline.plan("-f", "-", "--compare", "main.json", *narrower.split(), stdin=stdin).report
+    assert report["gone"] == report["items"] == []
+    assert f"The scopes differ: this report has {narrower}, and the earlier one no filter." in report["notices"][0]
+
+
+def test_two_spellings_of_one_scope_do_not_differ(offline, tmp_path):
+    (tmp_path / "main.json").write_text(offline.plan("-f", "-", "-r", "cm,secret", stdin=manifests(a="1d", b="1d")).out)
+    report = offline.plan(
+        "-f", "-", "-r", "secrets", "-r", "configmaps", "--compare", "main.json", stdin=manifests(a="1d")
+    ).report
+    assert "notices" not in report and [it["name"] for it in report["gone"]] == ["b"]
 
 
 def test_a_comparison_with_an_incomplete_report_says_so():

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from sweeper.cli.prompt import question
 from sweeper.model.report import Item, Report, Unchecked, VolumeClaim
 from sweeper.model.sizes import parse_size, size_in_words
+from sweeper.report import metrics
 from sweeper.report.markdown import markdown
 from sweeper.report.table import table
 from sweeper.writes.report_builder import summary
@@ -69,12 +70,59 @@ def test_a_heading_says_that_its_pending_items_go_with_their_namespace():
     assert "── shop: due as a whole" in text
 
 
+def held(namespace, reason, message, name="database-credentials"):
+    return item(name, namespace=namespace, state="held", reason=reason, message=message)
+
+
+USED = [held(namespace, "InUse", f"used by Deployment {namespace}/web") for namespace in "abc"]
+
+
 def test_a_repeated_reason_is_said_once_for_all_namespaces():
-    held = [
-        item("db", namespace=it, state="held", reason="InUse", message=f"used by Deployment {it}/web") for it in "abc"
-    ]
-    text = text_of(report_of(*held))
+    text = text_of(report_of(*USED), 70)
     assert text.count("used by") == 1 and "[1] InUse: used by Deployment web" in text and text.count("[1]") == 4
+
+
+def test_a_wide_table_has_its_reasons_in_the_rows_and_no_footnotes():
+    text = text_of(report_of(*USED), 160)
+    assert text.count("InUse: used by Deployment web") == 3 and "[1]" not in text
+
+
+def forty_teams():
+    for number in range(40):
+        protected = f"the namespace t{number}-prod is in protect.namespaces"
+        yield from (held(f"t{number}-prod", "Protected", protected, f"{'x' * 30}-{name}") for name in "abc")
+        yield held(f"t{number}-dev", "InUse", f"used by Deployment t{number}-dev/web")
+        yield item("soon", namespace=f"t{number}-dev", state="pending", reason="NotExpired")
+
+
+def test_reasons_that_differ_only_by_their_namespace_share_a_footnote():
+    text = text_of(report_of(item("old"), *forty_teams()))
+    assert text.count("protect.namespaces") == 1 and "Protected: the namespace is in protect.namespaces" in text
+
+
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_a_pass_that_changes_nothing_counts_its_items_in_twenty_lines(dry_run):
+    report = report_of(*forty_teams(), dry_run=dry_run)
+    text = text_of(report)
+    assert len(text.splitlines()) <= 20 and max(map(len, text.splitlines())) <= 80
+    assert "Protected: 120 Secrets in 40 namespaces" in text and "such as Secret t0-dev/database-credentials" in text
+    assert text_of(report, verbose=True).count("database-credentials") == 40
+
+
+def test_a_run_lists_what_it_deleted_and_what_failed_among_many_that_it_left():
+    acted = item("went", state="deleted"), item("stuck", state="failed", reason="Forbidden", message="no right")
+    text = text_of(report_of(*acted, *forty_teams(), dry_run=False))
+    assert re.search("^deleted +Secret went", text, re.MULTILINE) and "Forbidden: no right" in text
+    assert len(text.splitlines()) <= 26
+
+
+def test_a_run_that_leaves_only_a_few_items_lists_them():
+    assert text_of(report_of(*USED, dry_run=False)).count("database-credentials") == 3
+
+
+def test_a_plan_lists_every_invalid_item():
+    typos = [item(f"typo-{number}", state="invalid", reason="InvalidTTL") for number in range(60)]
+    assert text_of(report_of(*typos)).count("typo-") == 60
 
 
 def test_verbose_gives_the_reasons_that_a_long_table_shortens():
@@ -111,6 +159,26 @@ def test_the_totals_put_first_what_cannot_be_undone_and_count_a_claim_once(rende
 def test_the_question_names_what_cannot_be_undone():
     asked = "Delete 7 objects (including 1 Namespace, 1 Helm release, 1Ti of storage in 1 claim)?"
     assert question(report_of(*MIXED), 7) == asked
+
+
+ARCHIVE = VolumeClaim("shop", "archive", 2**41, retained=True)
+RETAINED = item("archive", "PersistentVolumeClaim", claims=(ARCHIVE,), storage_bytes=2**41, retained_bytes=2**41)
+
+
+@pytest.mark.parametrize("render", [text_of, markdown])
+def test_storage_on_a_retained_volume_is_not_called_lost(render):
+    text = " ".join(render(report_of(RETAINED)).split())
+    assert "cannot be undone" not in text and "2Ti retained" in text
+    assert "Not lost: 2Ti of storage in 1 claim. Its volume is retained, and stays." in text
+
+
+def test_the_question_and_the_metric_count_only_the_storage_that_is_lost():
+    both = item("pr-7", "Namespace", None, claims=(DATA, ARCHIVE), storage_bytes=3 * 2**40, retained_bytes=2**41)
+    assert question(report_of(both), 1) == "Delete 1 object (including 1 Namespace, 1Ti of storage in 1 claim)?"
+    assert "3Ti (2Ti retained)" in text_of(report_of(both))
+    gauges = metrics.registry(report_of(replace(both, state="deleted")), metrics.Effort(0, 0, {}, 0), None, {})
+    assert gauges.get_sample_value("sweeper_deleted_storage_bytes") == 2**40
+    assert gauges.get_sample_value("sweeper_retained_storage_bytes") == 2**41
 
 
 def test_the_question_says_when_only_a_batch_goes():

@@ -1,4 +1,5 @@
-# The variable SWEEPER_GIT_URL says where to install from. The chart is in ./chart.
+# The variable SWEEPER_GIT_URL says where to install from. Your application's chart is in ./chart.
+# The sweeper's config is policy/sweeper.yaml, and its tests are in policy/tests.
 name: sweeper
 on: pull_request
 permissions: {contents: read}
@@ -7,6 +8,14 @@ defaults:
 env:
   SWEEPER_GIT_URL: ${{ vars.SWEEPER_GIT_URL }}
 jobs:
+  policy:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+        with: {persist-credentials: false}
+      - run: pipx install "git+$SWEEPER_GIT_URL"
+      - name: Check the config, and test what it deletes
+        run: sweeper check --config policy/sweeper.yaml -f policy/tests --at +10d -o github
   manifests:
     runs-on: ubuntu-latest
     steps:

@@ -1,5 +1,5 @@
 # SWEEPER_IMAGE is an image built from the Dockerfile. KUBECONFIG_DATA is a variable of type File.
-# The chart is in ./chart.
+# Your application's chart is in ./chart. The sweeper's config is policy/sweeper.yaml, and its tests are in policy/tests.
 workflow:
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"
@@ -10,6 +10,17 @@ workflow:
     when: always
     expose_as: sweeper
     paths: [sweeper.md]
+
+policy:
+  image: {name: $SWEEPER_IMAGE, entrypoint: [""]}
+  needs: []
+  script:
+    - set -- --config policy/sweeper.yaml -f policy/tests --at +10d
+    - sweeper check "$@" -o junit > policy.xml || true # The next line sets the result.
+    - sweeper check "$@"
+  artifacts:
+    when: always
+    reports: {junit: policy.xml}
 
 # The sweeper's image has no git, so this job hands over the chart as the merge request found it.
 base:

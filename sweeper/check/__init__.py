@@ -1,0 +1,1 @@
+"""`sweeper check`: compares a plan for manifests with the results that the manifests say they expect."""

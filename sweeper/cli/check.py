@@ -1,0 +1,40 @@
+"""`sweeper check`: validates a config with no cluster, and tests it on manifests."""
+
+import logging
+
+from sweeper.check import output as render
+from sweeper.check.expectations import CheckReport, tested
+from sweeper.cli import from_flags, output, plan_files
+from sweeper.cli.flags import Flags
+from sweeper.kube.manifest_kinds import catalog_for
+from sweeper.model.errors import Stopped, UsageError
+
+log = logging.getLogger(__name__)
+
+
+def check(flags: Flags) -> int:
+    source = from_flags.ConfigSource(flags, offline=True)
+    if not (source.where or flags.filename):
+        raise UsageError("name the config to check, as in: sweeper check --config sweeper.yaml")
+    report = CheckReport("sweeper/v1", "CheckReport", source.name or None)
+    if flags.filename:
+        files = plan_files.read_files(flags)
+        config = source.load(files)
+        plan, _ = plan_files.report_on(files, config, flags)
+        if plan.outcome != "complete":  # An object that was never judged would pass as `none`.
+            raise Stopped(f"the manifests were not tested: {plan.message}")
+        report = tested(report, plan, files.objects(), files.replaced, [rule.name for rule in config.rules])
+    else:
+        source.parse(catalog_for([]))
+        if flags.at or flags.evaluate or flags.namespace:
+            log.warning("--at, --evaluate and -n have no effect without manifests to test: name them with -f")
+    match flags.output:
+        case "table":
+            output.echo(render.table(report, output.width(), flags.verbose))
+        case "github":
+            output.echo_commands(render.annotations(report, output.path_in_checkout()))
+        case "junit":
+            output.echo(render.junit_xml(report))
+        case _:
+            output.print_data(report, flags)
+    return 4 if report.failures else 0
