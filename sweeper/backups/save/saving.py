@@ -8,9 +8,10 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
+from sweeper.backups.encryption import Encryptor
 from sweeper.backups.file_format import NOT_DELETED, BackupFile, Unreadable, encoded, name_for
 from sweeper.backups.records import ClusterIdentity, Heading
-from sweeper.backups.save import upkeep
+from sweeper.backups.save import pruning
 from sweeper.backups.save.contents import Contents, Trees, unsaved
 from sweeper.backups.saved import type_of
 from sweeper.backups.store import Store, StoreError
@@ -22,9 +23,11 @@ from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Json, Object, field
 from sweeper.model.report import BackupLocation, Report, Unchecked
 from sweeper.model.resources import NAMESPACES
-from sweeper.model.verdict import Deletion, Removal
+from sweeper.model.verdict import Deletion, Removal, Teardown
 from sweeper.system.deadline import Deadline
 from sweeper.system.parallel import within
+from sweeper.writes.endings import Changed
+from sweeper.writes.outcomes import Outcomes
 
 _PAGE_BYTES = 4 * 1024**2
 
@@ -44,7 +47,9 @@ class Backups:
         settings: Settings,
         deadline: Deadline,
         planned: Sequence[Removal],
+        encryptor: Encryptor | None = None,
     ) -> None:
+        self._encryptor = encryptor
         self._store, self._cluster = store, cluster.with_pages_of(_PAGE_BYTES)
         self._api, self._settings, self._deadline = api, settings, deadline
         self._trees = Trees(self._cluster, settings, deadline, planned)
@@ -52,8 +57,9 @@ class Backups:
         self._unchecked: set[Unchecked] = set()
         self._saved: dict[str, Removal] = {}
 
-    def save(self, removal: Removal, whole: Object) -> str:
-        """Returns the file's path, once it has been read back. `whole` is the removal's object, with its body."""
+    def save(self, removal: Removal, whole: Object | None = None) -> str:
+        """Returns the file's path, once it has been read back."""
+        whole = whole or (removal.obj if removal.obj.body else self._read_unchanged(removal, full=True))
         tree, protect = self._trees.of(removal), self._settings.config.protect
         contents = Contents(removal, whole, tree, self._cluster, self._api.workers, protect)
         names: dict[str, list[str]] = {}
@@ -63,7 +69,8 @@ class Backups:
                 resource = obj.resource
                 if (kind := type_of(resource.api_version, resource.kind)) not in names:
                     names[kind] = [resource.plural, *sorted(resource.aliases - {resource.plural})]
-                yield obj.body or {}
+                yield self._encryptor.encrypted(obj.body or {}) if self._encryptor else obj.body or {}
+            self._read_unchanged(removal, full=False)
 
         now, name = self._cluster.now(), name_for(whole)
         heading = Heading("sweeper/v1", "SweepBackup", now, self._identity, removal.item, self._user, self._pass_id)
@@ -81,12 +88,23 @@ class Backups:
         self._unchecked |= contents.unchecked
         return self._store.path_of(name)
 
-    def conclude(self, report: Report, keep: timedelta | None) -> Report:
+    def _read_unchanged(self, removal: Removal, *, full: bool) -> Object:
+        obj, user = removal.obj, None if isinstance(removal, Teardown) else removal.user
+        found = self._cluster.read_one(Query.for_object(obj, full=full, user=user))
+        if isinstance(found, Unknown):
+            raise unsaved(found.message)
+        if not found or found[0].uid != obj.uid:
+            raise Changed
+        if found[0].resource_version != obj.resource_version:
+            raise Changed(found[0] if full else None)
+        return found[0]
+
+    def conclude(self, report: Report, keep: timedelta | None, outcomes: Outcomes | None = None) -> Report:
         """A dry run tries the location. A real run that is complete removes the backups older than `keep`."""
         location = None
         with suppress(Stopped, ClusterError):
             if report.dry_run:
-                location = within(self._deadline, lambda: upkeep.try_location(self._store))
+                location = within(self._deadline, lambda: pruning.try_location(self._store))
             else:
                 within(self._deadline, lambda: self._note_what_stayed(report))
                 if keep and report.outcome == "complete":
@@ -101,7 +119,7 @@ class Backups:
         def is_ours(heading: Heading, deleted: Object) -> bool:
             return heading.cluster.matches(here) and scope.covers(deleted) and heading.pass_id != self._pass_id
 
-        return upkeep.remove_old(self._store, cluster.now() - keep, is_ours, cluster.catalog, self._api.workers)
+        return pruning.remove_old(self._store, cluster.now() - keep, is_ours, cluster.catalog, self._api.workers)
 
     def _note_what_stayed(self, report: Report) -> None:
         """Keeps what was certainly not deleted out of the history. Its backup stays, as another pass may rely on it."""
