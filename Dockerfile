@@ -23,12 +23,12 @@ RUN case "$(dpkg --print-architecture) $HELM_URL" in amd64*) ;; *linux-64/*) \
     esac \
  && chown root:root helm && chmod 755 helm && ./helm version
 
-# pip stays in an environment of its own, so the one that is shipped holds no installer.
 WORKDIR /source
-# It pins every package by hash, where setup.cfg has only ranges, and leaves out those that are never imported.
+# requirements.txt pins every package by hash, and leaves out the packages that the sweeper never imports.
 COPY requirements.txt .
-# Nor are the Kubernetes client's asyncio half and its typed APIs, which are most of its size.
-# The root is read-only in a Pod, so bytecode that is not made here would be compiled anew in every pass.
+# pip gets an environment of its own, so that the shipped environment has no installer.
+# The Kubernetes client's asyncio half and typed APIs are most of its size. They are never imported, so they are removed.
+# A Pod's root is read-only, so bytecode that is not made here would be compiled anew in every pass.
 RUN python3 -m venv /opt/pip && python3 -m venv --without-pip /opt/sweeper \
  && /opt/pip/bin/pip --python /opt/sweeper install --no-cache-dir --no-compile --no-deps --only-binary :all: \
       --require-hashes -r requirements.txt \
@@ -40,7 +40,7 @@ COPY sweeper sweeper
 RUN /opt/pip/bin/pip --python /opt/sweeper install --no-compile --no-deps --no-index --no-build-isolation . \
  && /opt/pip/bin/pip --python /opt/sweeper uninstall --yes setuptools \
  && python3 -m compileall -q --invalidation-mode unchecked-hash /opt/sweeper/lib/*/site-packages/sweeper \
- && /opt/sweeper/bin/python -c 'import apprise, kubernetes.config, obstore' \
+ && /opt/sweeper/bin/python -c 'import apprise, kubernetes.config, obstore, pyrage' \
  && /opt/sweeper/bin/sweeper --version
 
 FROM python

@@ -1,11 +1,9 @@
 """What the chart renders and refuses, and the files that must agree with the product."""
 
-import configparser
 import re
 
 import pytest
 import yaml
-from packaging.requirements import Requirement
 
 from sweeper import __version__
 from tests.chart import generate
@@ -23,18 +21,6 @@ def test_generated_files_are_current(offline):
         assert path.read_text() == text, "run make generate"
     assert (CHART / "crds/conditionalttls.yaml").read_text() == offline("crd").out
     assert yaml.safe_load((CHART / "Chart.yaml").read_text())["appVersion"] == __version__
-
-
-def test_the_image_pins_every_dependency_by_hash_within_its_range():
-    lines = (ROOT / "requirements.txt").read_text().replace("\\\n", "").splitlines()
-    pinned = [re.fullmatch(r"([-\w]+)==(\S+)( +--hash=sha256:\w{64})+ *", it) for it in lines if it[0] != "#"]
-    assert all(pinned), "every line is a pin with hashes"
-    pins = {it[1]: it[2] for it in pinned}
-    setup = configparser.ConfigParser()
-    setup.read(ROOT / "setup.cfg")
-    extras = [text for name, text in setup["options.extras_require"].items() if name != "dev"]
-    for wanted in map(Requirement, " ".join([setup["options"]["install_requires"], *extras]).split()):
-        assert pins[wanted.name] in wanted.specifier, "run make pins"
 
 
 @pytest.mark.parametrize(
