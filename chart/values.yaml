@@ -21,20 +21,24 @@ excludeNamespaces: []  # globs
 excludeResources: []
 selector: ""
 
-# The sweeper's config file: protect, rules, references, backfill, helmReleases, warnBefore, notify and so on.
+# The sweeper's config: protect, rules, references, backfill, helmReleases, warnBefore, notify and so on.
+# Write it here as a map, or pass a config file with --set-file config=sweeper.yaml.
 config: {}
-# An existing Secret with one key for each config.notify[].urlFromEnv, holding that webhook's URL.
+# An existing Secret with the webhook URLs: one key for each variable that config.notify names in urlFromEnv or byOwner.
 notifySecret: ""
 
 # --- The pass
 
 maxDeletions: 500  # With more due, delete nothing. A number or none, for each shard.
+maxDeletionsPerNamespace: none  # With more due in one namespace, delete nothing there, and sweep the others.
 batch: 0  # Stop after this many deletions in each shard. 0: no limit.
-wait: false  # Delete what is held only by objects of the same pass too. true, or how long to wait for them: 90s.
+# Wait for deleted objects to vanish, then delete what only they were using. true, or the longest wait, such as 90s.
+wait: false
 events: true  # Leave Kubernetes Events.
 backupClaim: ""  # An existing PersistentVolumeClaim. Each object is saved there before it is deleted.
 backupUrl: ""  # Or s3://BUCKET/FOLDER, with credentials from env, envFrom or serviceAccount.annotations.
 backupKeep: ""  # Remove backups older than this, such as 30d. Empty: keep them all.
+backupRecipients: []  # age public keys. Without one, backups have the data of Secrets in the clear.
 failOn: [failed]  # The states that fail the Job.
 output: table  # The report: table, json, yaml, markdown or name.
 logFormat: text  # or json
@@ -60,13 +64,13 @@ serviceAccount:
   annotations: {}
 rbac:
   create: true
-  # With `resources` and a ClusterRole: list Secrets too, to see whether a delete would take one along that is in use.
-  # That shows their data.
+  # With `resources`: let guards list Secrets too, to see whether a delete would also remove one that must stay.
+  # Listing Secrets shows their data. If the role can list them for another reason, Helm's notes say so.
   listSecrets: true
   # Added to the role when dryRun is false, for example for the hooks of Helm releases.
   extraRules: []
 
-# Refuse a TTL from whoever may not delete the object. Needs Kubernetes 1.30.
+# Refuse a TTL, or one of the sweeper's own marks, from whoever may not delete the object. Needs Kubernetes 1.30.
 admissionPolicy:
   enabled: false
   validationActions: [Deny]

@@ -10,8 +10,18 @@
 {{- if and $values.backupKeep (not (or $values.backupClaim $values.backupUrl)) -}}
 {{- fail "backupKeep removes old backups, but none are made: set backupClaim or backupUrl" -}}
 {{- end -}}
+{{- range $values.backupRecipients -}}
+{{- /* The schema does not check this, since its message would quote the key. */ -}}
+{{- if regexMatch "(?i)AGE-SECRET-KEY|PRIVATE KEY" . -}}
+{{- fail "backupRecipients has a private key. Give it the public key, which `age-keygen -y FILE` prints" -}}
+{{- else if not (regexMatch `^(age1[a-z0-9]+|ssh-(ed25519|rsa) .+)$` (trim .)) -}}
+{{- fail "each entry of backupRecipients is one public key, which starts with age1, ssh-ed25519 or ssh-rsa" -}}
+{{- else if not (or $values.backupClaim $values.backupUrl) -}}
+{{- fail "backupRecipients encrypts backups, but none are made: set backupClaim or backupUrl" -}}
+{{- end -}}
+{{- end -}}
 
-{{- /* An older API server would drop the first two fields silently. */ -}}
+{{- /* An older API server would silently drop the fields that timeZone and shards set. */ -}}
 {{- if $values.timeZone -}}
 {{- include "sweeper.needsKubernetes" (list . "1.25" "timeZone" "write the schedule in the control plane's time zone") -}}
 {{- end -}}
@@ -23,7 +33,7 @@
 {{- end -}}
 {{- end }}
 
-{{/* (list $ VERSION VALUE ADVICE) */}}
+{{/* (list $ VERSION VALUE ADVICE): refuses the named value if the cluster is older than VERSION. */}}
 {{- define "sweeper.needsKubernetes" -}}
 {{- $actual := (first .).Capabilities.KubeVersion.Version -}}
 {{- if semverCompare (printf "<%s.0-0" (index . 1)) $actual -}}

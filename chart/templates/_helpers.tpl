@@ -1,4 +1,4 @@
-{{/* 48 characters leave room for a Job's suffix and a shard's index in a Pod's host name. */}}
+{{/* The name of the CronJob. A limit of 48 characters leaves room for a Job's suffix and a shard's index in a Pod's host name. */}}
 {{- define "sweeper.name" -}}
 {{- $name := .Values.fullnameOverride | default (contains "sweeper" .Release.Name | ternary .Release.Name (print .Release.Name "-sweeper")) -}}
 {{- if gt (len $name) 48 -}}
@@ -7,7 +7,7 @@
 {{- $name -}}
 {{- end }}
 
-{{/* For what lives outside the release's namespace, where another release may have the same name. */}}
+{{/* The name of objects outside the release's namespace, where another release may have the same name. */}}
 {{- define "sweeper.uniqueName" -}}
 {{ include "sweeper.name" . }}.{{ .Release.Namespace }}
 {{- end }}
@@ -31,7 +31,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service | quote }}
 {{ .Values.metrics.job | default (include "sweeper.uniqueName" .) }}
 {{- end }}
 
-{{/* (list $ NAME): PLURAL.GROUP for a name as kubectl takes it, or nothing if only the cluster could tell. */}}
+{{/* (list $ NAME): prints PLURAL.GROUP for a name such as `deploy`. Prints nothing if only the cluster could resolve it. */}}
 {{- define "sweeper.knownResource" -}}
 {{- $parts := index . 1 | lower | splitn "." 2 -}}
 {{- $group := regexReplaceAll `^v[0-9]+((alpha|beta)[0-9]+)?(\.|$)` ($parts._1 | default "") "" -}}
@@ -45,6 +45,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service | quote }}
 {{- $found -}}
 {{- end }}
 
+{{/* (list $ NAME): the same, but refuses a name that it cannot resolve. */}}
 {{- define "sweeper.resource" -}}
 {{- $advice := printf "the chart cannot grant rights on %q: write it as PLURAL.GROUP, such as certificates.cert-manager.io" (index . 1) -}}
 {{- include "sweeper.knownResource" . | required $advice -}}
@@ -61,6 +62,9 @@ app.kubernetes.io/managed-by: {{ .Release.Service | quote }}
 {{- with .Values.selector }}{{ $args = append $args (print "--selector=" .) }}{{ end -}}
 {{- $limit := .Values.maxDeletions -}}
 {{- $args = append $args (print "--max-deletions=" (kindIs "string" $limit | ternary $limit (int64 $limit))) -}}
+{{- if and (hasKey .Values "maxDeletionsPerNamespace") (ne "none" (toString .Values.maxDeletionsPerNamespace)) -}}
+{{- $args = append $args (print "--max-deletions-per-namespace=" (int64 .Values.maxDeletionsPerNamespace)) -}}
+{{- end -}}
 {{- with .Values.batch }}{{ $args = append $args (print "--batch=" (int64 .)) }}{{ end -}}
 {{- $args = append $args (printf "--timeout=%ds" (int64 .Values.timeoutSeconds)) -}}
 {{- $args = append $args (print "--fail-on=" (join "," .Values.failOn | default "none")) -}}
@@ -70,10 +74,11 @@ app.kubernetes.io/managed-by: {{ .Release.Service | quote }}
 {{- if .Values.backupClaim }}{{ $args = append $args "--backup-dir=/backups" }}{{ end -}}
 {{- with .Values.backupUrl }}{{ $args = append $args (print "--backup-dir=" .) }}{{ end -}}
 {{- with .Values.backupKeep }}{{ $args = append $args (print "--backup-keep=" .) }}{{ end -}}
+{{- range .Values.backupRecipients }}{{ $args = append $args (print "--backup-recipient=" (trim .)) }}{{ end -}}
 {{- with .Values.metrics.pushgateway -}}
 {{- $args = concat $args (list (print "--pushgateway=" .) (print "--metrics-job=" (include "sweeper.metricsJob" $))) -}}
 {{- end -}}
-{{- /* The kubelet expands $(NAME) and reads $$ as $. Only the shard and extraArgs are meant for that. */ -}}
+{{- /* The kubelet expands $(NAME) and reads $$ as $. Only the shard and extraArgs should be expanded. */ -}}
 {{- range $args }}
 - {{ replace "$" "$$" . | toJson }}
 {{- end }}
@@ -85,22 +90,28 @@ app.kubernetes.io/managed-by: {{ .Release.Service | quote }}
 {{- end }}
 {{- end }}
 
-{{/* The container's environment, as a YAML list. */}}
+{{/* The container's environment, as a YAML list: HOME, the webhook URLs that the config names, and the value `env`. */}}
 {{- define "sweeper.env" -}}
+{{- /* Each variable, and whether the Pod may start without it. One team's missing URL must not stop every pass. */ -}}
+{{- $webhooks := dict -}}
+{{- $receivers := (include "sweeper.config" . | fromJson).notify -}}
+{{- range $receivers }}{{ range .byOwner }}{{ $_ := set $webhooks (toString .) true }}{{ end }}{{ end -}}
+{{- range $receivers }}{{ with .urlFromEnv }}{{ $_ := set $webhooks . false }}{{ end }}{{ end -}}
+
 {{- $env := dict "HOME" (dict "name" "HOME" "value" "/tmp") -}}
 {{- $given := dict -}}
 {{- range .Values.env }}{{ $_ := set $given .name . }}{{ end -}}
-{{- range .Values.config.notify -}}
-{{- $name := .urlFromEnv -}}
+{{- range $name, $optional := $webhooks -}}
 {{- if not (regexMatch "^[A-Za-z_][A-Za-z0-9_]*$" $name) -}}
-{{- fail "config.notify[].urlFromEnv takes the name of an environment variable, not the URL itself" -}}
+{{- fail "in config.notify, urlFromEnv and byOwner take the name of an environment variable, not the URL itself" -}}
 {{- else if hasKey $given $name -}}
 {{- if (get $given $name).value -}}
 {{- fail (printf "env would show the webhook URL %s to whoever may read the CronJob: use notifySecret" $name) -}}
 {{- end -}}
 {{- else if $.Values.notifySecret -}}
-{{- $source := dict "secretKeyRef" (dict "name" $.Values.notifySecret "key" $name) -}}
-{{- $_ := set $env $name (dict "name" $name "valueFrom" $source) -}}
+{{- $source := dict "name" $.Values.notifySecret "key" $name -}}
+{{- if $optional }}{{ $_ := set $source "optional" true }}{{ end -}}
+{{- $_ := set $env $name (dict "name" $name "valueFrom" (dict "secretKeyRef" $source)) -}}
 {{- else if not $.Values.envFrom -}}
 {{- fail (printf "config.notify needs %s: set notifySecret to a Secret that has the URL under that key" $name) -}}
 {{- end -}}

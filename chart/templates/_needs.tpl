@@ -1,120 +1,150 @@
-{{/* What the config needs rights on. Each template prints PLURAL.GROUP names as JSON. SWEPT is such a list, or ["*"]. */}}
+{{/*
+Which resources the values and the config need rights on. Each template prints a JSON list of PLURAL.GROUP names, unless
+it says otherwise. All but the first take a dict, which has:
+  root    the chart's $
+  config  the sweeper's config
+  swept   the result of "sweeper.swept"
+*/}}
 
-{{/* (list $ SWEPT ENTRY): the resources that a rule or hold names. */}}
+{{/* The resources that the sweeper may delete, or ["*"] for all. */}}
+{{- define "sweeper.swept" -}}
+{{- $swept := list -}}
+{{- range .Values.resources }}{{ $swept = append $swept (include "sweeper.resource" (list $ .)) }}{{ end -}}
+{{- $swept | default (list "*") | toJson -}}
+{{- end }}
+
+{{/* Prints "true" if the pass sweeps `resource`, which `excludeResources` can prevent, and nothing otherwise. */}}
+{{- define "sweeper.sweeps" -}}
+{{- $sweeps := or (has "*" .swept) (has .resource .swept) -}}
+{{- range .root.Values.excludeResources -}}
+{{- if eq $.resource (include "sweeper.knownResource" (list $.root .)) }}{{ $sweeps = false }}{{ end -}}
+{{- end -}}
+{{- if $sweeps }}true{{ end -}}
+{{- end }}
+
+{{/* The resources that `entry`, such as a rule or a hold, names. "*" stands for all that are swept. */}}
 {{- define "sweeper.named" -}}
 {{- $names := list -}}
-{{- range append ((last .).resources | default list) (last .).resource | compact -}}
-{{- if eq . "*" }}{{ $names = concat $names (index $ 1) }}
-{{- else }}{{ $names = append $names (include "sweeper.resource" (list (first $) (eq . "helm" | ternary "secrets" .))) }}{{ end -}}
+{{- range append (.entry.resources | default list) .entry.resource | compact -}}
+{{- if eq . "*" }}{{ $names = concat $names $.swept }}
+{{- else }}{{ $names = append $names (include "sweeper.resource" (list $.root (eq . "helm" | ternary "secrets" .))) }}{{ end -}}
 {{- end -}}
 {{- toJson $names -}}
 {{- end }}
 
-{{/* (list $ SWEPT KEY ENTRY): the same for an entry that acts on them. Outside `resources` it would do nothing. */}}
+{{/*
+The swept resources that `entry`, under the config's `key`, writes to or deletes. An entry that names a resource
+outside the value `resources` would silently do nothing, so it is refused unless it is optional.
+*/}}
 {{- define "sweeper.actedOn" -}}
-{{- $swept := index . 1 -}}
 {{- $names := list -}}
 {{- range include "sweeper.named" . | fromJsonArray -}}
-{{- if or (has "*" $swept) (has . $swept) }}{{ $names = append $names . }}
-{{- else if not (last $).optional }}{{ fail (printf "config.%s acts on %s: add that to resources" (index $ 2) .) }}{{ end -}}
+{{- if or (has "*" $.swept) (has . $.swept) }}{{ $names = append $names . }}
+{{- else if not $.entry.optional }}{{ fail (printf "config.%s acts on %s: add that to resources" $.key .) }}{{ end -}}
 {{- end -}}
 {{- toJson $names -}}
 {{- end }}
 
-{{/* (list $ SWEPT): what gets finalizers, marks, labels and warnings. */}}
+{{/* The resources that get finalizers, a rule's marks, backfilled labels or the record of a warning. */}}
 {{- define "sweeper.patched" -}}
-{{- $root := first . }}{{ $swept := last . }}{{ $config := $root.Values.config -}}
 {{- $patched := list -}}
-{{- range $config.references -}}
+{{- range .config.references -}}
 {{- if .finalizer -}}
 {{- $target := dict "resource" .target "optional" .optional -}}
-{{- $patched = concat $patched (include "sweeper.actedOn" (list $root $swept "references" $target) | fromJsonArray) -}}
+{{- $patched = concat $patched (include "sweeper.actedOn" (merge (dict "key" "references" "entry" $target) $) | fromJsonArray) -}}
 {{- end -}}
 {{- end -}}
-{{- range $config.rules -}}
-{{- $patched = concat $patched (include "sweeper.actedOn" (list $root $swept "rules" .) | fromJsonArray) -}}
+{{- /* This also covers a rule's own warnBefore and minNotice, which are recorded on what the rule matches. */ -}}
+{{- range .config.rules -}}
+{{- $patched = concat $patched (include "sweeper.actedOn" (merge (dict "key" "rules" "entry" .) $) | fromJsonArray) -}}
 {{- end -}}
-{{- range $config.backfill -}}
-{{- $names := include "sweeper.actedOn" (list $root $swept "backfill" .) | fromJsonArray -}}
+{{- range .config.backfill -}}
+{{- $names := include "sweeper.actedOn" (merge (dict "key" "backfill" "entry" .) $) | fromJsonArray -}}
 {{- if .labels }}{{ $patched = concat $patched $names }}{{ end -}}
-{{- /* An expression picks the kinds that it appends to. */ -}}
-{{- if .referenced }}{{ $patched = concat $patched $swept }}{{ end -}}
+{{- /* `referenced` is an expression, so the kinds that get its labels are not known here. */ -}}
+{{- if .referenced }}{{ $patched = concat $patched $.swept }}{{ end -}}
 {{- end -}}
-{{- if $config.warnBefore }}{{ $patched = concat $patched $swept }}{{ end -}}
-{{- if $config.helmReleases }}{{ $_ := include "sweeper.actedOn" (list $root $swept "helmReleases" (dict "resource" "helm")) }}{{ end -}}
+{{- if or .config.warnBefore .config.minNotice }}{{ $patched = concat $patched .swept }}{{ end -}}
+{{- if .config.helmReleases }}{{ $_ := include "sweeper.actedOn" (merge (dict "key" "helmReleases" "entry" (dict "resource" "helm")) $) }}{{ end -}}
 {{- toJson $patched -}}
 {{- end }}
 
-{{/* (list $ SWEPT): what guards and rules read beyond the swept kinds, by verb. */}}
+{{/* What guards and rules read besides the swept resources, as a JSON map from `get` and `list` to such a list. */}}
 {{- define "sweeper.reads" -}}
-{{- $root := first . }}{{ $swept := last . }}{{ $values := $root.Values }}{{ $config := $values.config -}}
+{{- $values := .root.Values }}{{ $config := .config }}{{ $protect := $config.protect | default dict -}}
 {{- $clusterWide := empty $values.namespaces -}}
-{{- $mayListAll := not (has "*" (dig "protect" "ignoreUnreadable" list $config)) -}}
+{{- $needsAllKinds := not (has "*" $protect.ignoreUnreadable) -}}
 {{- $listed := $clusterWide | ternary (list "namespaces") list -}}
 {{- $fetched := list "namespaces" -}}
 {{- if and $values.events (not $values.dryRun) }}{{ $listed = append $listed "events" }}{{ end -}}
 
-{{- /* A Namespace goes only once it is known that nothing in it must be kept. */ -}}
-{{- $takesNamespaces := and $clusterWide (has "namespaces" $swept) -}}
-{{- if and $takesNamespaces $mayListAll }}{{ $listed = append $listed "*" }}{{ end -}}
+{{- /* A Namespace is deleted only after a search of every kind in it for objects that must be kept. */ -}}
+{{- $sweepsNamespaces := and $clusterWide (has "namespaces" .swept) -}}
+{{- if and $sweepsNamespaces $needsAllKinds }}{{ $listed = append $listed "*" }}{{ end -}}
 
-{{- /* A Role gets only the reads that the guards cannot do without: a namespace admin could not grant the others. */ -}}
-{{- if and $clusterWide (ne "none" (dig "protect" "along" "" $config)) -}}
-{{- $listed = concat $listed (include "sweeper.along" $root | fromJsonArray) -}}
+{{- /* A Role gets only rights that Kubernetes' `admin` role has, so that a namespace's admin can install the chart. */ -}}
+{{- $guardReads := list -}}
+{{- if and $clusterWide (ne "none" (toString $protect.along)) -}}
+{{- $guardReads = include "sweeper.cascade" . | fromJsonArray -}}
 {{- end -}}
+{{- $byResource := .root.Files.Get "guard-reads.yaml" | fromYaml -}}
+{{- range .swept -}}
+{{- $guardReads = concat $guardReads (dig . "list" list $byResource) -}}
+{{- $fetched = concat $fetched (dig . "get" list $byResource) -}}
+{{- end -}}
+{{- /* Listing Secrets shows their data. An upgrade from 0.1.0 with --reuse-values lacks the value, and so the right. */ -}}
+{{- if not $values.rbac.listSecrets }}{{ $guardReads = without $guardReads "secrets" }}{{ end -}}
+{{- $listed = concat $listed $guardReads -}}
+
+{{- $referrers := .root.Files.Get "referrers.yaml" | fromYaml -}}
 {{- if dig "builtinReferences" true $config -}}
-{{- $which := $clusterWide | ternary "all" "essential" -}}
-{{- $listed = concat $listed (include "sweeper.referrers" (list $root $swept $which) | fromJsonArray) -}}
+{{- range .swept }}{{ $listed = concat $listed (dig ($clusterWide | ternary "all" "essential") . list $referrers) }}{{ end -}}
 {{- end -}}
 {{- range $config.references -}}
-{{- $target := include "sweeper.resource" (list $root .target) -}}
-{{- if or $takesNamespaces (has $target $swept) -}}
-{{- $listed = append $listed (include "sweeper.resource" (list $root .from)) -}}
+{{- $target := include "sweeper.resource" (list $.root .target) -}}
+{{- if or $sweepsNamespaces (has $target $.swept) -}}
+{{- $listed = append $listed (include "sweeper.resource" (list $.root .from)) -}}
 {{- $fetched = append $fetched $target -}}
 {{- end -}}
 {{- end -}}
 
 {{- range $config.rules -}}
 {{- if .unused -}}
-{{- $names := include "sweeper.named" (list $root $swept .) | fromJsonArray -}}
-{{- $listed = concat $listed (include "sweeper.referrers" (list $root $names "all") | fromJsonArray) -}}
-{{- $listed = concat $listed (list "serviceaccounts" "rolebindings.rbac.authorization.k8s.io") -}}
-{{- if $clusterWide }}{{ $listed = append $listed "clusterrolebindings.rbac.authorization.k8s.io" }}{{ end -}}
-{{- /* The name is looked for in every custom resource, and RBAC has no word for just those. */ -}}
-{{- if $mayListAll }}{{ $listed = append $listed "*" }}{{ end -}}
+{{- range include "sweeper.named" (merge (dict "entry" .) $) | fromJsonArray -}}
+{{- $listed = concat $listed (dig "all" . list $referrers) -}}
+{{- end -}}
+{{- /* Hints of use: an account's bindings, and the roles that let a workload read ConfigMaps or Secrets. */ -}}
+{{- $listed = concat $listed (list "serviceaccounts" "roles.rbac.authorization.k8s.io" "rolebindings.rbac.authorization.k8s.io") -}}
+{{- if $clusterWide -}}
+{{- $listed = concat $listed (list "clusterroles.rbac.authorization.k8s.io" "clusterrolebindings.rbac.authorization.k8s.io") -}}
+{{- end -}}
+{{- /* `unused` looks for the name in every custom resource, and RBAC has no word for only the custom ones. */ -}}
+{{- if $needsAllKinds }}{{ $listed = append $listed "*" }}{{ end -}}
 {{- end -}}
 {{- range .related -}}
-{{- $listed = concat $listed (include "sweeper.named" (list $root (list "*") .) | fromJsonArray) -}}
+{{- $listed = concat $listed (include "sweeper.named" (dict "root" $.root "swept" (list "*") "entry" .) | fromJsonArray) -}}
 {{- end -}}
 {{- end -}}
 {{- range $config.holds -}}
-{{- $names := include "sweeper.named" (list $root $swept .) | fromJsonArray -}}
+{{- $names := include "sweeper.named" (merge (dict "entry" .) $) | fromJsonArray -}}
 {{- $listed = concat $listed $names }}{{ $fetched = concat $fetched $names -}}
 {{- end -}}
 {{- dict "list" $listed "get" $fetched | toJson -}}
 {{- end }}
 
-{{/* What the checks on all that a delete takes along list. Any object can own these, so it is the same for every kind. */}}
-{{- define "sweeper.along" -}}
-{{- $config := .Values.config -}}
+{{/*
+The resources that guards search for in a cascade, which is all that Kubernetes deletes together with an object, and the
+resources that can refer to those. Any object can own any other, so the list is the same whatever is swept.
+*/}}
+{{- define "sweeper.cascade" -}}
 {{- $names := list "persistentvolumeclaims" "persistentvolumes" "nodes" "customresourcedefinitions.apiextensions.k8s.io" -}}
-{{- if dig "builtinReferences" true $config -}}
-{{- range $target, $referrers := (.Files.Get "referrers.yaml" | fromYaml).all -}}
+{{- if dig "builtinReferences" true .config -}}
+{{- range $target, $referrers := (.root.Files.Get "referrers.yaml" | fromYaml).all -}}
 {{- $names = concat $names (list $target) $referrers -}}
 {{- end -}}
 {{- end -}}
-{{- $written := dig "protect" "resources" list $config -}}
-{{- range $config.references }}{{ $written = concat $written (list .target .from) }}{{ end -}}
-{{- range $written }}{{ $names = append $names (include "sweeper.knownResource" (list $ .)) }}{{ end -}}
-{{- /* A list shows their data. --reuse-values leaves the value out, so an upgrade does not grant that unasked. */ -}}
-{{- if not .Values.rbac.listSecrets }}{{ $names = without $names "secrets" }}{{ end -}}
+{{- $configured := dig "protect" "resources" nil .config | default list -}}
+{{- range .config.references }}{{ $configured = concat $configured (list .target .from) }}{{ end -}}
+{{- range $configured }}{{ $names = append $names (include "sweeper.knownResource" (list $.root .)) }}{{ end -}}
 {{- compact $names | toJson -}}
-{{- end }}
-
-{{/* (list $ TARGETS WHICH): the kinds that can refer to those. WHICH is "all" or "essential". */}}
-{{- define "sweeper.referrers" -}}
-{{- $referrers := get ((first .).Files.Get "referrers.yaml" | fromYaml) (last .) -}}
-{{- $names := list -}}
-{{- range index . 1 }}{{ $names = concat $names (get $referrers . | default list) }}{{ end -}}
-{{- toJson $names -}}
 {{- end }}

@@ -1,13 +1,13 @@
 {{- if .Values.admissionPolicy.enabled }}
 {{- $name := include "sweeper.uniqueName" . }}
-{{- $keys := dict "labels" (list "cleanup.kyverno.io/ttl") "annotations" list }}
-{{- if .Values.config.rules }}
-{{- $_ := set $keys "labels" (append $keys.labels "sweeper/expires") }}
-{{- end }}
+{{- $config := include "sweeper.config" . | fromJson }}
+{{- $ttlLabels := list "cleanup.kyverno.io/ttl" }}
+{{- if $config.rules }}{{ $ttlLabels = append $ttlLabels "sweeper/expires" }}{{ end }}
 {{- $peers := dict "kube-janitor" (list "janitor/ttl" "janitor/expires") "k8s-ttl-controller" (list "k8s-ttl-controller.twin.sh/ttl") }}
-{{- range .Values.config.compat }}
-{{- $_ := set $keys "annotations" (concat $keys.annotations (get $peers .)) }}
-{{- end }}
+{{- $ttlAnnotations := list }}
+{{- range $config.compat }}{{ $ttlAnnotations = concat $ttlAnnotations (get $peers .) }}{{ end }}
+{{- $notice := list "sweeper/warned" "sweeper/warned-to" "sweeper/warned-at" }}
+{{- $annotations := concat $ttlAnnotations $notice (list "sweeper/marked-at" "sweeper/created-at") }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -30,22 +30,77 @@ spec:
         resources: ["*/*"]
         operations: [CREATE, UPDATE]
         scope: {{ empty .Values.namespaces | ternary "*" "Namespaced" | quote }}
+  {{- /* Nearly every write in the cluster ends here, before any variable is computed. */}}
   matchConditions:
-    - name: sets-a-ttl
+    - name: changes-a-guarded-key
       expression: >-
-        {{- range $part, $names := $keys }}
-        {{- if $names }}
-        {{ toJson $names }}.exists(key, object.?metadata.?{{ $part }}[?key].hasValue() &&
-        (oldObject == null || object.?metadata.?{{ $part }}[?key] != oldObject.?metadata.?{{ $part }}[?key]))
-        {{- if eq $part "annotations" }} ||{{ end }}
-        {{- end }}
-        {{- end }}
-  validations:
-    - expression: >-
+        {{ toJson $ttlLabels }}.exists(key,
+          object.?metadata.?labels[?key] != (oldObject == null ? optional.none() : oldObject.?metadata.?labels[?key])) ||
+        {{ toJson $annotations }}.exists(key,
+          object.?metadata.?annotations[?key] != (oldObject == null ? optional.none() : oldObject.?metadata.?annotations[?key]))
+  variables:
+    - name: mayDelete
+      expression: >-
         authorizer.group(request.resource.group).resource(request.resource.resource)
         .namespace(request.?namespace.orValue("")).name(request.?name.orValue("")).check("delete").allowed()
+    - name: annotations
+      expression: object.?metadata.?annotations.orValue({})
+    - name: oldAnnotations
+      expression: 'oldObject == null ? {} : oldObject.?metadata.?annotations.orValue({})'
+    {{- /* The guarded keys that this request adds or changes. Removing one is always allowed. */}}
+    - name: setLabels
+      expression: >-
+        {{ toJson $ttlLabels }}.filter(key, object.?metadata.?labels[?key].hasValue() &&
+          (oldObject == null || object.metadata.labels[?key] != oldObject.?metadata.?labels[?key]))
+    - name: setAnnotations
+      expression: >-
+        {{ toJson $annotations }}.filter(key,
+          key in variables.annotations && variables.annotations[?key] != variables.oldAnnotations[?key])
+    {{- /*
+    Each "-at" annotation ends with the kind and name of its object, and the sweeper ignores it on any other object. So a
+    controller may copy it to an object that has an owner. On an object with no owner such a value is refused: it could
+    name one of that object's dependents, and a controller would then copy the forgery there.
+    */}}
+    - name: ownSuffix
+      expression: '" " + request.kind.kind + "/" + object.?metadata.?name.orValue("")'
+    - name: hasOwner
+      expression: size(object.?metadata.?ownerReferences.orValue([])) > 0
+    - name: copied
+      expression: >-
+        ["sweeper/warned-at", "sweeper/marked-at", "sweeper/created-at"].filter(key,
+          variables.hasOwner && key in variables.annotations && !variables.annotations[key].endsWith(variables.ownSuffix))
+    {{- /* The record of an earlier version has no warned-at. On a new object with an owner, it is a copy too. */}}
+    - name: noticeIsCopied
+      expression: >-
+        "sweeper/warned-at" in variables.copied ||
+        (variables.hasOwner && oldObject == null && !("sweeper/warned-at" in variables.annotations))
+    {{- /* Removing only the warned-at of a copied record would make the rest of it count for this object. */}}
+    - name: adoptsCopiedNotice
+      expression: >-
+        "sweeper/warned" in variables.annotations && !("sweeper/warned-at" in variables.annotations) &&
+        "sweeper/warned-at" in variables.oldAnnotations
+  validations:
+    - expression: >-
+        (size(variables.setLabels) == 0
+        {{- with $ttlAnnotations }} && !variables.setAnnotations.exists(key, key in {{ toJson . }}){{ end }}) || variables.mayDelete
       reason: Forbidden
       message: a TTL gets this object deleted, so only someone who may delete it may set or change one
+    - expression: >-
+        variables.noticeIsCopied ||
+        !(variables.adoptsCopiedNotice || variables.setAnnotations.exists(key, key in {{ toJson $notice }})) ||
+        variables.mayDelete
+      reason: Forbidden
+      message: the sweeper/warned annotations say that this object's owner was warned of its deletion, so only someone who may delete it may set or change them
+    - expression: >-
+        !("sweeper/marked-at" in variables.setAnnotations) || "sweeper/marked-at" in variables.copied || variables.mayDelete
+      reason: Forbidden
+      message: an object's deadline counts from sweeper/marked-at, so only someone who may delete it may set or change that
+    {{- /* `sweeper restore` creates objects with this annotation, and needs no right to delete. */}}
+    - expression: >-
+        oldObject == null || !("sweeper/created-at" in variables.setAnnotations) ||
+        "sweeper/created-at" in variables.copied || variables.mayDelete
+      reason: Forbidden
+      message: keepNewest ranks an object by sweeper/created-at, so only someone who may delete it may set or change that
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -3,7 +3,7 @@
 {{- $_ := required "prometheusRule needs metrics.pushgateway, or there are no metrics to alert on" .Values.metrics.pushgateway }}
 {{- $job := include "sweeper.metricsJob" . }}
 {{- $shards := int .Values.shards }}
-{{- /* A Pushgateway keeps the groups of shards that no longer run, so only today's count. */}}
+{{- /* A Pushgateway keeps the groups of shards that no longer run, so only the present shards are counted. */}}
 {{- $ours := printf "job=%q, shard=~%q" $job (gt $shards 1 | ternary (until $shards | join "|") "") }}
 {{- $labels := merge (dict "job" $job "namespace" .Release.Namespace) $rule.alertLabels }}
 apiVersion: monitoring.coreos.com/v1
@@ -33,8 +33,8 @@ spec:
             max by (shard) (sweeper_pass_outcome{ {{- $ours }}, outcome="refused"}) == 1
           labels: {{- toYaml $labels | nindent 12 }}
           annotations:
-            summary: The sweeper refused a pass, because more is due than maxDeletions allows.
-            description: Nothing is deleted until someone reviews the plan, then raises maxDeletions or sets batch.
+            summary: The sweeper refused to delete, because more is due than a limit allows.
+            description: Past maxDeletions nothing is deleted, and past maxDeletionsPerNamespace nothing in that namespace. The last log says which. Review the plan before you raise the limit.
         - alert: SweeperDeletionsFailing
           expr: |-
             sum by (shard) (sweeper_items{ {{- $ours }}, state="failed"}) > 0

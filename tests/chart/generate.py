@@ -1,4 +1,4 @@
-"""The chart's files that have their source in the product. `make generate` writes them, as does running this module."""
+"""The chart's files that are made from the source. `make generate` writes them, as does running this module."""
 
 import json
 
@@ -9,39 +9,56 @@ from sweeper.config.parse import json_schema
 from sweeper.decide.usage import built_in
 from tests.harness.cli import ROOT
 
+CHART = ROOT / "chart"
+
 
 def files():
-    path = ROOT / "chart/values.schema.json"
-    schema = json.loads(path.read_text())
-    config = json_schema()
-    schema["properties"]["config"] = _inlined(config, config["$defs"])
+    whole = json_schema()
+    config = _inlined(whole, whole["$defs"])
+    values = json.loads((CHART / "values.schema.json").read_text())
+    values["properties"]["config"] = config | {"type": ["object", "string"]}
     return {
-        path: json.dumps(schema, indent=2) + "\n",
-        ROOT / "chart/crds/conditionalttls.yaml": (ROOT / "sweeper/cli/crd.yaml").read_text(),
-        ROOT / "chart/referrers.yaml": _referrers(),
+        CHART / "values.schema.json": json.dumps(values, indent=2) + "\n",
+        CHART / "config-shape.yaml": _generated("The config's keys and types, to check a file's text.", _shape(config)),
+        CHART / "referrers.yaml": _generated("For each resource, the kinds that can refer to it.", _referrers()),
+        CHART / "crds/conditionalttls.yaml": (ROOT / "sweeper/cli/crd.yaml").read_text(),
     }
+
+
+def _generated(description, data):
+    return f"# Made by `make generate`. {description}\n{yaml.safe_dump(data)}"
 
 
 def _referrers():
     def merged(*tables):
         targets = {target for table in tables for target in table}
-        return {target: sorted({it for table in tables for it in table.get(target, ())}) for target in targets}
+        return {target: sorted({kind for table in tables for kind in table.get(target, ())}) for target in targets}
 
-    tables = {"essential": merged(built_in.ESSENTIAL), "all": merged(built_in.REFERRERS, add_ons.referrers())}
-    return "# Made by `make generate`. For each resource, the kinds that can refer to it.\n" + yaml.safe_dump(tables)
+    return {"essential": merged(built_in.ESSENTIAL), "all": merged(built_in.REFERRERS, add_ons.referrers())}
 
 
 def _inlined(schema, definitions):
-    """Without references or a draft of its own, so that every Helm 3 and 4 reads it alike."""
+    """The schema with each `$ref` replaced by its definition, so that Helm 3 and Helm 4 read it alike."""
     if isinstance(schema, list):
-        return [_inlined(it, definitions) for it in schema]
+        return [_inlined(item, definitions) for item in schema]
     if not isinstance(schema, dict):
         return schema
     if "$ref" in schema:
         return _inlined(definitions[schema["$ref"].rpartition("/")[2]], definitions)
-    return {key: _inlined(it, definitions) for key, it in schema.items()}
+    return {key: _inlined(value, definitions) for key, value in schema.items()}
+
+
+def _shape(schema):
+    """The part of a JSON Schema that the template "sweeper.checkShape" understands. That template skips null values."""
+    if "anyOf" in schema:
+        [schema] = [choice for choice in schema["anyOf"] if choice != {"type": "null"}]
+    shape = {key: schema[key] for key in ("type", "enum", "required") if schema.get(key)}
+    shape |= {key: _shape(schema[key]) for key in ("items", "additionalProperties") if schema.get(key)}
+    if "properties" in schema:
+        shape["properties"] = {key: _shape(value) for key, value in schema["properties"].items()}
+    return shape
 
 
 if __name__ == "__main__":
-    for target, text in files().items():
-        target.write_text(text)
+    for path, text in files().items():
+        path.write_text(text)

@@ -26,9 +26,9 @@ def template(folder, values, *flags, major=4, release="sweeper", chart=CHART):
     return subprocess.run(command, input=json.dumps(values), env=env, capture_output=True, text=True, timeout=120)
 
 
-def render(folder, values, **options):
+def render(folder, values, *flags, **options):
     """The chart's objects, by kind."""
-    done = template(folder, values, **options)
+    done = template(folder, values, *flags, **options)
     assert done.returncode == 0, done.stderr
     return {obj["kind"]: obj for obj in yaml.safe_load_all(done.stdout) if obj}
 
@@ -71,14 +71,23 @@ class Release:
         self.user = f"system:serviceaccount:{self.namespace}:sweeper"
         self._values = {"selector": f"test={kube.namespace}", "output": "json"}
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        # The roles can stay, but an admission policy would apply to later tests.
+        for kind in ("ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy"):
+            self.kube.request("DELETE", self.kube.path(kind, f"sweeper.{self.namespace}"))
+
     def helm(self, *args, major=4, **options):
         return self.plane.tool(helm_program(major), *args, f"--namespace={self.namespace}", **options)
 
     def install(self, *, major=4, chart=CHART, **values):
         command = "upgrade", "--install", "sweeper", chart, "--skip-crds", "--values=-"
-        self.helm(*command, major=major, stdin=json.dumps(self._values | values))
+        notes = self.helm(*command, major=major, stdin=json.dumps(self._values | values)).stdout
         for namespace in values.get("namespaces", [self.namespace]):
-            eventually(lambda it=namespace: self.may("get", "namespaces", it))
+            eventually(lambda namespace=namespace: self.may("get", "namespaces", namespace))
+        return notes
 
     def may(self, verb, resource, namespace="", name=""):
         plural, _, group = resource.partition(".")
@@ -102,7 +111,9 @@ class Release:
         env = {}
         for source in container.get("envFrom", ()):
             env |= self._secret(source["secretRef"]["name"])
-        env |= {it["name"]: on_this_host(self._value(it)) for it in container["env"]}
+        for variable in container["env"]:
+            if (value := self._value(variable)) is not None:
+                env[variable["name"]] = on_this_host(value)
         if self.cron_job["spec"]["jobTemplate"]["spec"].get("completionMode") == "Indexed":
             env["JOB_COMPLETION_INDEX"] = str(index)
         args = [
@@ -132,7 +143,8 @@ class Release:
         if "value" in variable:
             return variable["value"]
         source = variable["valueFrom"]["secretKeyRef"]
-        return self._secret(source["name"])[source["key"]]
+        secret = self._secret(source["name"])
+        return secret.get(source["key"]) if source.get("optional") else secret[source["key"]]
 
     def _secret(self, name):
         return {key: base64.b64decode(it).decode() for key, it in self.kube.get("Secret", name)["data"].items()}

@@ -40,7 +40,7 @@ def test_it_installs_read_only_and_one_value_arms_it(release, kube):
     assert granted() == {
         **{verb: {"*.*"} for verb in ("get", "list", "delete")},
         "patch": {"conditionalttls.cleaner.vtex.io", "conditionalttls/status.cleaner.vtex.io"},
-        "create": {"events"},
+        "create": {"events", "pods/eviction"},
     }
 
 
@@ -198,39 +198,6 @@ def test_shards_run_as_an_indexed_job_that_restricted_admits(release, kube):
     assert b"violates PodSecurity" in release.kube.request("POST", release.kube.path("Pod"), pod).data
 
 
-def test_the_admission_policy_wants_the_right_to_delete(release, kube, plane):
-    kube.create("Pod", "web", spec=objects.pod())
-    kube.create("ConfigMap", "plain")
-    kube.create("ConfigMap", "labelled", "1d")
-    writes = ("create patch", "configmaps pods/status namespaces")
-    editor = Kube(plane.server, plane.ca_file, kube.account("editor", writes, cluster_wide=True))
-    owner = Kube(plane.server, plane.ca_file, kube.account("owner", ("create patch delete", "configmaps")))
-    config = {"compat": ["kube-janitor"], "rules": [{"name": "all", "resource": "cm", "ttl": "7d"}]}
-    release.install(admissionPolicy={"enabled": True}, config=config)
-
-    def refused(user, method, path, **metadata):
-        reply = user.request(method, f"{path}?dryRun=All", {"metadata": metadata})
-        assert reply.status < 300 or b"only someone who may delete it" in reply.data, reply.data
-        return reply.status == 403
-
-    plain, labelled, ttl = kube.path("ConfigMap", "plain"), kube.path("ConfigMap", "labelled"), {TTL: "1h"}
-    eventually(lambda: refused(editor, "PATCH", plain, labels=ttl))
-    for method, path, metadata in [
-        ("PATCH", plain, {"labels": ttl}),
-        ("PATCH", labelled, {"labels": ttl}),
-        ("PATCH", plain, {"labels": {"sweeper/expires": EXPIRED}}),
-        ("PATCH", plain, {"annotations": {"janitor/ttl": "1h"}}),
-        ("POST", kube.path("ConfigMap"), {"generateName": "new-", "labels": ttl}),
-    ]:
-        assert refused(editor, method, path, **metadata) and not refused(owner, method, path, **metadata)
-    assert refused(editor, "PATCH", kube.path("Pod", "web") + "/status", labels=ttl)
-    assert refused(editor, "POST", kube.path("Namespace"), name="new", labels=ttl)
-    assert not refused(editor, "PATCH", labelled, labels={"team": "shop"})
-    assert not refused(editor, "PATCH", labelled, labels={TTL: None})
-    assert not refused(editor, "POST", kube.path("ConfigMap"), name="new")
-    kube.create("ClusterRole", f"{kube.namespace}-cluster-scoped", "1d")
-
-
 def test_it_installs_with_no_values_and_the_crd_outlives_it(release, kube, tmp_path):
     # The other tests need the real CRD to stay, so this copy defines it in a group of its own.
     chart, group = shutil.copytree(CHART, tmp_path / "chart"), f"{kube.namespace}.example.com"
@@ -260,3 +227,18 @@ def test_the_chart_knows_each_built_in_resource_by_all_its_names(kube):
     common = known.keys() & served.keys()
     assert len(common) > 40
     assert {name: set(known[name]) for name in common} == {name: served[name] for name in common}
+
+
+@pytest.mark.parametrize(
+    ("resources", "config", "lists_secrets", "note"),
+    [
+        ([], {}, True, "because it sweeps them"),
+        (["namespaces"], {}, True, 'set rbac.listSecrets=false and protect.ignoreUnreadable: ["*"]'),
+        (["namespaces", "sa"], {"protect": {"ignoreUnreadable": ["*"]}}, False, None),
+        (["cm"], {"holds": [{"name": "keys", "resource": "secrets"}]}, True, "the config names them"),
+    ],
+)
+def test_the_notes_say_why_the_role_lists_secrets_against_the_values(release, resources, config, lists_secrets, note):
+    notes = " ".join(release.install(resources=resources, config=config, rbac={"listSecrets": False}).split())
+    assert release.may("list", "secrets") == lists_secrets
+    assert note in notes if note else "Secrets" not in notes

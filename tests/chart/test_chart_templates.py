@@ -48,6 +48,9 @@ def test_generated_files_are_current(offline):
         ({"backupKeep": 30, "backupClaim": "claim"}, "backupKeep"),
         ({"backupKeep": "0s", "backupClaim": "claim"}, "backupKeep"),
         ({"wait": "yes"}, "wait"),
+        ({"maxDeletionsPerNamespace": -1}, "maxDeletionsPerNamespace"),
+        ({"backupRecipients": ["age1abc"]}, "set backupClaim or backupUrl"),
+        ({"backupRecipients": ["key.txt"], "backupClaim": "claim"}, "one public key"),
     ],
 )
 def test_bad_values_are_refused(tmp_path, values, complaint):
@@ -76,11 +79,21 @@ def test_a_value_that_the_cluster_is_too_old_for_is_refused(tmp_path, values, mi
         ({"wait": True}, {"--wait"}),
         ({"wait": "1m30s"}, {"--wait=1m30s"}),
         ({"backupUrl": "s3://bucket/a", "backupKeep": "30d"}, {"--backup-dir=s3://bucket/a", "--backup-keep=30d"}),
+        (
+            {"backupClaim": "claim", "backupRecipients": ["age1abc\n", "ssh-ed25519 AAAA ops"]},
+            {"--backup-dir=/backups", "--backup-recipient=age1abc", "--backup-recipient=ssh-ed25519 AAAA ops"},
+        ),
+        ({"maxDeletionsPerNamespace": 0}, {"--max-deletions-per-namespace=0"}),
     ],
 )
-def test_waiting_and_backups_become_flags(tmp_path, values, flags):
+def test_optional_values_become_flags(tmp_path, values, flags):
     [container] = pod_of(render(tmp_path, values)["CronJob"])["spec"]["containers"]
-    assert {it for it in container["args"] if it.startswith(("--wait", "--backup"))} == flags
+    assert {arg for arg in container["args"] if arg.startswith(("--wait", "--backup", "--max-deletions-"))} == flags
+
+
+def test_a_private_key_is_refused_and_not_shown(tmp_path):
+    done = template(tmp_path, {"backupClaim": "claim", "backupRecipients": ["AGE-SECRET-KEY-1HUSH"]})
+    assert "has a private key" in done.stderr and "HUSH" not in done.stdout + done.stderr
 
 
 @pytest.mark.parametrize(
@@ -99,7 +112,7 @@ def test_waiting_and_backups_become_flags(tmp_path, values, flags):
     ],
 )
 def test_patch_is_granted_only_where_the_config_needs_it(tmp_path, config, patched):
-    values = {"dryRun": False, "events": False, "excludeResources": ["cttl"], "config": config}
+    values = {"dryRun": False, "events": False, "excludeResources": ["cttl", "po"], "config": config}
     granted = grants(render(tmp_path, values)["ClusterRole"]["rules"])
     assert granted.pop("patch", set()) == patched
     assert granted == {verb: {"*.*"} for verb in ("get", "list", "delete")}
@@ -110,7 +123,12 @@ def test_a_dry_run_has_no_write_whatever_the_features(tmp_path):
     values = {"config": {"warnBefore": "4h", "rules": [RULE]}, "rbac": {"extraRules": [hooks]}}
     assert grants(render(tmp_path, values)["ClusterRole"]["rules"]).keys() == {"get", "list"}
     armed = grants(render(tmp_path, values | {"dryRun": False})["ClusterRole"]["rules"])
-    assert armed["create"] == {"events", "jobs.batch"}
+    assert armed["create"] == {"events", "jobs.batch", "pods/eviction"}
+
+
+def additions(before, after):
+    added = {verb: names - before.get(verb, set()) for verb, names in after.items()}
+    return {verb: names for verb, names in added.items() if names}
 
 
 def listed(folder, resources, rbac=None, **config):
@@ -144,12 +162,21 @@ def test_an_unused_rule_may_search_every_kind_unless_that_is_excused(tmp_path):
     assert {"pods", "rolebindings.rbac.authorization.k8s.io"} < kinds and "*.*" not in kinds
 
 
-@pytest.mark.parametrize("resources", [[], ["secrets", "cm", "pvc", "svc", "cttl", "ns"]])
-def test_a_role_has_no_right_that_the_released_one_lacked(tmp_path, resources):
+@pytest.mark.parametrize(
+    ("resources", "gained"),
+    [
+        ([], {"create": {"pods/eviction"}}),
+        (["secrets", "cm", "pvc", "cttl", "ns"], {}),
+        (["secrets", "svc", "job"], {"get": {"endpoints", "cronjobs.batch"}, "list": {"endpoints"}}),
+    ],
+)
+def test_a_role_gains_only_what_newer_guards_need(tmp_path, resources, gained):
     config = {"helmReleases": True, "warnBefore": "4h", "references": [REFERENCE]}
     values = {"dryRun": False, "namespaces": ["shop"], "resources": resources, "config": config}
-    now, released = (render(tmp_path, values, chart=it)["Role"]["rules"] for it in (CHART, RELEASED_CHART))
-    assert grants(now) == grants(released)
+    now, released = (
+        grants(render(tmp_path, values, chart=chart)["Role"]["rules"]) for chart in (CHART, RELEASED_CHART)
+    )
+    assert additions(released, now) == gained and not additions(now, released)
 
 
 @pytest.mark.parametrize(
@@ -168,9 +195,7 @@ def test_a_resource_list_gets_what_rules_and_holds_need(tmp_path, config, gained
         values = {"dryRun": False, "resources": ["deploy"], "config": config}
         return grants(render(tmp_path, values)["ClusterRole"]["rules"])
 
-    before = granted({})
-    after = {verb: names - before.get(verb, set()) for verb, names in granted(config).items()}
-    assert {verb: names for verb, names in after.items() if names} == gained
+    assert additions(granted({}), granted(config)) == gained
 
 
 def test_helm_3_and_4_render_the_same_and_text_stays_text(tmp_path):
