@@ -80,6 +80,10 @@ properties:
       - name
       type: object
     type: array
+  inferReferences:
+    type: boolean
+  minNotice:
+    type: string
   notify:
     items:
       properties:
@@ -106,6 +110,10 @@ properties:
       - urlFromEnv
       type: object
     type: array
+  ownerFrom:
+    items:
+      type: string
+    type: array
   protect:
     properties:
       along:
@@ -115,6 +123,13 @@ properties:
         - strict
       defaults:
         type: boolean
+      except:
+        items:
+          enum:
+          - customresourcedefinitions
+          - nodes
+          - persistentvolumes
+        type: array
       ignoreUnreadable:
         items:
           type: string

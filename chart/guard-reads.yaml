@@ -1,14 +1,18 @@
-# What guards read before an object of these resources is deleted. Kubernetes' `admin` role has each of these rights.
+# For a swept resource, the other resources that guards list before one of its objects is deleted.
+# Kubernetes' `admin` role may list all of them, so they can go into a Role too.
 
 # Kubernetes deletes an account's token Secrets, and a Service's Endpoints, though they have no ownerReference.
-serviceaccounts:
-  list: [secrets]
-services:
-  list: [endpoints]
-  get: [endpoints]
+serviceaccounts: [secrets]
+services: [endpoints]
+
 # A Pod or Job that has the same TTL as its topmost controller stays. A Pod under a disruption budget is evicted.
+jobs.batch: [cronjobs.batch]
 pods:
-  list: [poddisruptionbudgets.policy]
-  get: [replicasets.apps, deployments.apps, statefulsets.apps, daemonsets.apps, replicationcontrollers, jobs.batch, cronjobs.batch]
-jobs.batch:
-  get: [cronjobs.batch]
+  - cronjobs.batch
+  - daemonsets.apps
+  - deployments.apps
+  - jobs.batch
+  - replicasets.apps
+  - replicationcontrollers
+  - statefulsets.apps
+  - poddisruptionbudgets.policy

@@ -88,10 +88,7 @@ outside the value `resources` would silently do nothing, so it is refused unless
 {{- $guardReads = include "sweeper.cascade" . | fromJsonArray -}}
 {{- end -}}
 {{- $byResource := .root.Files.Get "guard-reads.yaml" | fromYaml -}}
-{{- range .swept -}}
-{{- $guardReads = concat $guardReads (dig . "list" list $byResource) -}}
-{{- $fetched = concat $fetched (dig . "get" list $byResource) -}}
-{{- end -}}
+{{- range .swept }}{{ $guardReads = concat $guardReads (dig . list $byResource) }}{{ end -}}
 {{- /* Listing Secrets shows their data. An upgrade from 0.1.0 with --reuse-values lacks the value, and so the right. */ -}}
 {{- if not $values.rbac.listSecrets }}{{ $guardReads = without $guardReads "secrets" }}{{ end -}}
 {{- $listed = concat $listed $guardReads -}}
@@ -138,6 +135,7 @@ resources that can refer to those. Any object can own any other, so the list is 
 */}}
 {{- define "sweeper.cascade" -}}
 {{- $names := list "persistentvolumeclaims" "persistentvolumes" "nodes" "customresourcedefinitions.apiextensions.k8s.io" -}}
+{{- $names = concat $names (list "serviceaccounts" "secrets" "services" "endpoints") -}}
 {{- if dig "builtinReferences" true .config -}}
 {{- range $target, $referrers := (.root.Files.Get "referrers.yaml" | fromYaml).all -}}
 {{- $names = concat $names (list $target) $referrers -}}

@@ -13,7 +13,9 @@ from tests.harness import binaries
 from tests.harness.cli import ROOT, Sweeper
 from tests.harness.kube import eventually
 
-CHART, RELEASED_CHART = ROOT / "chart", ROOT / "tests/release/chart"
+CHART = ROOT / "chart"
+RELEASED_CHARTS = {"0.1.0": ROOT / "tests/release/chart", "0.2.0": ROOT / "tests/release/0.2.0/chart"}
+RELEASED_CHART = RELEASED_CHARTS["0.1.0"]
 
 
 def helm_program(major):

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from sweeper import __version__
-from tests.chart.support import CHART, RELEASED_CHART, grants, pod_of
+from tests.chart.support import CHART, RELEASED_CHARTS, grants, pod_of
 from tests.harness import docs, objects
 from tests.harness.kube import EXPIRED, TTL, Kube, eventually
 from tests.harness.s3 import s3_server
@@ -102,18 +102,20 @@ def test_with_roles_in_listed_namespaces(release, kube, plane, resources):
     assert not release.may("impersonate", "serviceaccounts", kube.namespace, "default")
 
 
-@pytest.mark.parametrize("major", [3, 4])
-def test_an_upgrade_that_reuses_the_released_values_keeps_sweeping(release, kube, sink, major):
+@pytest.mark.parametrize(("version", "major"), [("0.1.0", 3), ("0.1.0", 4), ("0.2.0", 3), ("0.2.0", 4)])
+def test_an_upgrade_that_reuses_the_released_values_keeps_sweeping(release, kube, sink, version, major):
     kube.define("PrometheusRule", "monitoring.coreos.com")
     kube.create("Secret", "old", EXPIRED)
     alerts = {"metrics": {"pushgateway": sink.url}, "prometheusRule": {"enabled": True}}
-    release.install(major=major, chart=RELEASED_CHART, dryRun=False, resources=["secrets"], backupClaim="b", **alerts)
+    values = {"dryRun": False, "resources": ["secrets"], "backupClaim": "b"} | alerts
+    release.install(major=major, chart=RELEASED_CHARTS[version], **values)
     before = pod_of(release.cron_job)["spec"]
 
     release.helm("upgrade", "sweeper", CHART, "--reuse-values", major=major)
     before["containers"][0]["image"] = f"localhost/sweeper:{__version__}"
     assert pod_of(release.cron_job)["spec"] == before
-    release.helm("upgrade", "sweeper", CHART, "--reuse-values", "--set=backupKeep=30d,wait=true", major=major)
+    newer = "--set=backupKeep=30d,wait=true,maxDeletionsPerNamespace=10"
+    release.helm("upgrade", "sweeper", CHART, "--reuse-values", newer, major=major)
     assert release.run().states == {"old": "deleted"}
 
 
@@ -128,7 +130,7 @@ def test_the_values_for_openshift_name_no_user_even_after_an_upgrade(release, ma
 
 
 def test_an_upgrade_grants_no_list_of_secrets_unasked(release):
-    release.install(chart=RELEASED_CHART, resources=["jobs"])
+    release.install(chart=RELEASED_CHARTS["0.1.0"], resources=["jobs"])
     assert "rbac.listSecrets=true" in release.helm("upgrade", "sweeper", CHART, "--reuse-values").stdout
     eventually(lambda: release.may("list", "configmaps"))
     assert not release.may("list", "secrets")

@@ -7,8 +7,10 @@ import yaml
 
 from sweeper import __version__
 from tests.chart import generate
-from tests.chart.support import CHART, RELEASED_CHART, grants, pod_of, render, template
+from tests.chart.support import CHART, RELEASED_CHARTS, grants, pod_of, render, template
 from tests.harness.cli import ROOT
+
+pytestmark = pytest.mark.cluster  # Helm is fetched.
 
 SLACK = {"notify": [{"format": "slack", "urlFromEnv": "SLACK_URL"}]}
 RULE = {"name": "idle", "resource": "deploy", "ttl": "7d"}
@@ -104,6 +106,7 @@ def test_a_private_key_is_refused_and_not_shown(tmp_path):
         ({"backfill": [{"resource": "Service", "labels": {"team": "'shop'"}}]}, {"services"}),
         ({"backfill": [{"resource": "svc", "referenced": "[]", "append": {"team": "'shop'"}}]}, {"*.*"}),
         ({"warnBefore": "4h"}, {"*.*"}),
+        ({"minNotice": "4h"}, {"*.*"}),
         ({"rules": [{"name": "a", "resources": ["cm", "job"], "ttl": "7d"}]}, {"configmaps", "jobs.batch"}),
         ({"rules": [RULE | {"resource": "*", "selector": "a=b"}]}, {"*.*"}),
         ({"rules": [RULE | {"resource": "helm"}], "helmReleases": True}, {"secrets"}),
@@ -167,14 +170,14 @@ def test_an_unused_rule_may_search_every_kind_unless_that_is_excused(tmp_path):
     [
         ([], {"create": {"pods/eviction"}}),
         (["secrets", "cm", "pvc", "cttl", "ns"], {}),
-        (["secrets", "svc", "job"], {"get": {"endpoints", "cronjobs.batch"}, "list": {"endpoints"}}),
+        (["secrets", "svc", "job"], {"list": {"endpoints"}}),
     ],
 )
 def test_a_role_gains_only_what_newer_guards_need(tmp_path, resources, gained):
     config = {"helmReleases": True, "warnBefore": "4h", "references": [REFERENCE]}
     values = {"dryRun": False, "namespaces": ["shop"], "resources": resources, "config": config}
     now, released = (
-        grants(render(tmp_path, values, chart=chart)["Role"]["rules"]) for chart in (CHART, RELEASED_CHART)
+        grants(render(tmp_path, values, chart=chart)["Role"]["rules"]) for chart in (CHART, RELEASED_CHARTS["0.1.0"])
     )
     assert additions(released, now) == gained and not additions(now, released)
 

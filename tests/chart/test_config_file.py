@@ -5,6 +5,8 @@ import yaml
 
 from tests.chart.support import CHART, render, template
 
+pytestmark = pytest.mark.cluster  # Helm is fetched.
+
 FILE = """\
 # The platform team's policy.
 ---

@@ -20,8 +20,8 @@ def due(sweeper):
 
     def plan(recipe, *flags, at="+30d"):
         items = sweeper.plan("--at", at, *flags, config=RECIPES[recipe]).report["items"]
-        assert not [it for it in items if it["reason"] == "RuleError"]
-        return {it.get("release") or it["name"] for it in items if it["state"] == "due"}
+        assert not [item for item in items if item["reason"] == "RuleError"]
+        return {item.get("release") or item["name"] for item in items if item["state"] == "due"}
 
     return plan
 
@@ -35,20 +35,33 @@ def test_every_recipe_is_run_here():
     assert [title for title in RECIPES if f'due("{title}"' not in source] == []
 
 
-def test_the_last_runs(kube, due):
+def finish_runs(kube, pipeline, numbers):
     kube.define("PipelineRun", "tekton.dev", subresources={"status": {}})
-    for pipeline, runs in {"build": 7, "deploy": 2}.items():
-        for number in range(runs):
-            kube.create("PipelineRun", f"{pipeline}-{number}", labels={"tekton.dev/pipeline": pipeline})
-            kube.patch("PipelineRun", f"{pipeline}-{number}", {"status": {"completionTime": in_days(0)}})
+    for number in numbers:
+        kube.create("PipelineRun", f"{pipeline}-{number}", labels={"tekton.dev/pipeline": pipeline})
+        kube.patch("PipelineRun", f"{pipeline}-{number}", {"status": {"completionTime": in_days(0)}})
+
+
+def test_the_last_runs(kube, due):
+    finish_runs(kube, "build", range(7))
+    finish_runs(kube, "deploy", range(2))
     kube.create("PipelineRun", "build-running", labels={"tekton.dev/pipeline": "build"})
     assert due("The last five runs") == {"build-0", "build-1"}
+
+
+def test_a_ttl_or_a_history_limit(kube, sweeper, due):
+    finish_runs(kube, "build", range(3))
+    # A pass sees these runs while they are the newest. The limit must still apply to them afterwards.
+    sweeper.run("-r", "pipelineruns", config=RECIPES["A TTL or a history limit"])
+    finish_runs(kube, "build", range(3, 5))
+    assert due("A TTL or a history limit", at="+1m") == {"build-0", "build-1"}
+    assert due("A TTL or a history limit", at="+8d") == {f"build-{number}" for number in range(5)}
 
 
 def test_finished_jobs(kube, due):
     for name in ("failed", "running"):
         kube.create("Job", name, spec=objects.job() | {"managedBy": "example.com/no-one"})
-    ended = [{"type": it, "status": "True", "lastTransitionTime": in_days(10)} for it in ("FailureTarget", "Failed")]
+    ended = [{"type": end, "status": "True", "lastTransitionTime": in_days(10)} for end in ("FailureTarget", "Failed")]
     kube.patch("Job", "failed", {"status": {"startTime": in_days(0), "conditions": ended}})
     assert due("Jobs a day after they end", at="+10d") == set()
     assert due("Jobs a day after they end", at="+12d") == {"failed"}
@@ -76,6 +89,22 @@ def test_unused_claims(kube, due):
     templates = [{"metadata": {"name": "data"}, "spec": objects.CLAIM}]
     kube.create("StatefulSet", "db", spec=objects.workload(replicas=0, volumeClaimTemplates=templates))
     assert due("Unused claims") == {"forgotten"}
+
+
+def test_released_volumes(kube, due, everywhere):
+    spec = {"capacity": {"storage": "1Gi"}, "accessModes": ["ReadWriteOnce"], "hostPath": {"path": "/data"}}
+    for phase in ("Released", "Bound", "Available"):
+        kube.create("PersistentVolume", name := f"{kube.namespace}-{phase.lower()}", spec=spec)
+        kube.patch("PersistentVolume", name, {"status": {"phase": phase}})
+    assert due("Released volumes", *everywhere, at="+31d") == {f"{kube.namespace}-released"}
+
+
+def test_namespaces_excluded_by_pattern(kube, due, everywhere):
+    for suffix in ("prod", "dr", "dr-test"):
+        kube.create("Namespace", namespace := f"{kube.namespace}-{suffix}")
+        kube.within(namespace).create("Deployment", f"parked-{suffix}", spec=objects.workload(replicas=0))
+        kube.within(namespace).create("ConfigMap", f"labelled-{suffix}", EXPIRED)
+    assert due("Namespaces excluded by pattern", *everywhere) == {"parked-dr-test", "labelled-dr", "labelled-dr-test"}
 
 
 def test_empty_namespaces(kube, due, everywhere):
@@ -124,8 +153,8 @@ def test_a_freeze(kube, due):
 
 
 def test_a_deleting_policy(kube, due):
-    [policy] = [yaml.safe_load(it) for it in docs.blocks("recipes.md", "yaml") if "kind: DeletingPolicy" in it]
-    assert all(it["expression"] in RECIPES["A Kyverno DeletingPolicy"] for it in policy["spec"]["conditions"])
+    [policy] = [yaml.safe_load(text) for text in docs.blocks("recipes.md", "yaml") if "kind: DeletingPolicy" in text]
+    assert all(entry["expression"] in RECIPES["A Kyverno DeletingPolicy"] for entry in policy["spec"]["conditions"])
     kube.label("Namespace", kube.namespace, {"env": "dev"})
     kube.create("Pod", "shell", labels={"purpose": "debug"}, spec=objects.pod())
     kube.create("Pod", "app", spec=objects.pod())
@@ -143,3 +172,17 @@ def test_a_cleanup_policy(kube, due):
     ]:
         kube.create(kind, name, labels={"purpose": purpose}, spec=objects.workload(replicas=replicas))
     assert due("A Kyverno CleanupPolicy") == {"parked", "parked-db"}
+
+
+def test_the_migration_pages_translations_of_a_script_and_of_a_cleaner(kube, sweeper, everywhere):
+    def due_in(days, rule):
+        [config] = [text for text in docs.configs("migration.md") if f"name: {rule}\n" in text]
+        states = sweeper.plan(*everywhere, "--at", f"+{days}d", config=config).states
+        return {name for name, state in states.items() if state == "due"}
+
+    kube.create("Namespace", preview := f"{kube.namespace}-preview", labels={"env": "preview"})
+    assert (due_in(2, "old-previews"), due_in(4, "old-previews")) == (set(), {preview})
+
+    for name, replicas, tier in [("parked", 0, "demo"), ("running", 1, "demo"), ("standby", 0, "shop")]:
+        kube.create("Deployment", name, labels={"tier": tier}, spec=objects.workload(replicas=replicas))
+    assert due_in(2, "idle-demos") == {"parked"}

@@ -7,7 +7,7 @@ import stat
 import pytest
 import yaml
 
-from tests.chart.support import CHART, RELEASED_CHART
+from tests.chart.support import CHART, RELEASED_CHARTS
 from tests.e2e import machine
 from tests.e2e.node import BUSYBOX
 from tests.e2e.support import PATIENCE, manual
@@ -130,7 +130,7 @@ def test_a_backup_is_fetched_from_its_claim_and_restored(release, kube, tmp_path
 
 def test_an_upgrade_from_the_released_chart_keeps_sweeping(release, kube):
     kube.create("Secret", "before", EXPIRED)
-    release.install(chart=RELEASED_CHART, dryRun=False, resources=["secrets"])
+    release.install(chart=RELEASED_CHARTS["0.1.0"], dryRun=False, resources=["secrets"])
     assert release.run().states == {"before": "deleted"}
 
     kube.create("Secret", "after", EXPIRED)

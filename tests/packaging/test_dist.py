@@ -16,6 +16,8 @@ from tests.harness.cli import ROOT, Result
 from tests.harness.kube import EXPIRED
 from tests.packaging import dist
 
+pytestmark = pytest.mark.cluster  # Helm is fetched.
+
 WHEEL = f"sweeper-{__version__}-py3-none-any.whl"
 SDIST, CHART = f"sweeper-{__version__}.tar.gz", f"sweeper-{__version__}.tgz"
 

@@ -8,6 +8,7 @@ import sys
 from importlib.metadata import packages_distributions
 
 import grimp
+import pytest
 import yaml
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -45,6 +46,7 @@ def test_the_image_pins_every_requirement_by_hash_within_its_range():
         assert pins[wanted.name] in wanted.specifier, "run make pins"
 
 
+@pytest.mark.cluster
 def test_the_workflows_pass_actionlint():
     actionlint = shutil.which("actionlint") or binaries.fetch("actionlint=1.7.12") / "actionlint"
     done = subprocess.run([actionlint, *WORKFLOWS.iterdir()], cwd=ROOT, capture_output=True, text=True)
