@@ -57,28 +57,18 @@ spec:
         {{ toJson $annotations }}.filter(key,
           key in variables.annotations && variables.annotations[?key] != variables.oldAnnotations[?key])
     {{- /*
-    Each "-at" annotation ends with the kind and name of its object, and the sweeper ignores it on any other object. So a
-    controller may copy it to an object that has an owner. On an object with no owner such a value is refused: it could
-    name one of that object's dependents, and a controller would then copy the forgery there.
+    Many controllers copy an owner's annotations to its dependents, and some may not delete those. Each "-at" annotation
+    ends with the kind and name of its object, and the sweeper ignores it on any other object. So on an object that has
+    an owner, a record that does not name the object is taken for a copy. On any other object it is refused: it could name
+    one of that object's dependents, and a controller would then copy the forgery there.
     */}}
     - name: ownSuffix
       expression: '" " + request.kind.kind + "/" + object.?metadata.?name.orValue("")'
-    - name: hasOwner
-      expression: size(object.?metadata.?ownerReferences.orValue([])) > 0
     - name: copied
       expression: >-
         ["sweeper/warned-at", "sweeper/marked-at", "sweeper/created-at"].filter(key,
-          variables.hasOwner && key in variables.annotations && !variables.annotations[key].endsWith(variables.ownSuffix))
-    {{- /* The record of an earlier version has no warned-at. On a new object with an owner, it is a copy too. */}}
-    - name: noticeIsCopied
-      expression: >-
-        "sweeper/warned-at" in variables.copied ||
-        (variables.hasOwner && oldObject == null && !("sweeper/warned-at" in variables.annotations))
-    {{- /* Removing only the warned-at of a copied record would make the rest of it count for this object. */}}
-    - name: adoptsCopiedNotice
-      expression: >-
-        "sweeper/warned" in variables.annotations && !("sweeper/warned-at" in variables.annotations) &&
-        "sweeper/warned-at" in variables.oldAnnotations
+          size(object.?metadata.?ownerReferences.orValue([])) > 0 &&
+          !variables.annotations[?key].orValue("").endsWith(variables.ownSuffix))
   validations:
     - expression: >-
         (size(variables.setLabels) == 0
@@ -86,9 +76,8 @@ spec:
       reason: Forbidden
       message: a TTL gets this object deleted, so only someone who may delete it may set or change one
     - expression: >-
-        variables.noticeIsCopied ||
-        !(variables.adoptsCopiedNotice || variables.setAnnotations.exists(key, key in {{ toJson $notice }})) ||
-        variables.mayDelete
+        !variables.setAnnotations.exists(key, key in {{ toJson $notice }}) ||
+        "sweeper/warned-at" in variables.copied || variables.mayDelete
       reason: Forbidden
       message: the sweeper/warned annotations say that this object's owner was warned of its deletion, so only someone who may delete it may set or change them
     - expression: >-

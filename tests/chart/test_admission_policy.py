@@ -95,16 +95,14 @@ def test_an_editor_may_leave_records_alone_remove_them_postpone_and_restore(poli
 def test_a_controller_that_may_not_delete_can_copy_its_owners_records(policed, editor):
     owner, copied = objects.owned_by(policed.get("ConfigMap", "plain")), records("ConfigMap/plain")
     policed.create("ConfigMap", "dependent", metadata=owner)
-    assert not refused(editor, "PATCH", policed.path("ConfigMap", "dependent"), annotations=copied)
-    for annotations in (copied, {WARNED: copied[WARNED]}):  # as this version writes them, and as 0.2.0 did
-        assert not refused(
-            editor, "POST", policed.path("ConfigMap"), generateName="a-", annotations=annotations, **owner
-        )
+    for annotations in (copied, {WARNED: copied[WARNED]}):  # with minNotice, and without
+        assert not refused(editor, "PATCH", policed.path("ConfigMap", "dependent"), annotations=annotations)
+        assert not refused(editor, "POST", policed.path("ConfigMap"), name="new", annotations=annotations, **owner)
 
 
-def test_a_copy_cannot_be_turned_into_a_forgery(policed, editor):
+def test_a_forgery_cannot_pass_for_a_copy(policed, editor):
     owner = objects.owned_by(policed.get("ConfigMap", "plain"))
     policed.create("ConfigMap", "copy", annotations=records("ConfigMap/plain"), metadata=owner)
-    assert refused(editor, "PATCH", policed.path("ConfigMap", "copy"), annotations={WARNED_AT: None})
+    assert refused(editor, "PATCH", policed.path("ConfigMap", "copy"), annotations={WARNED_AT: stamp("ConfigMap/copy")})
     assert refused(editor, "PATCH", policed.path("ConfigMap", "plain"), annotations=records("ConfigMap/copy"))
     assert refused(editor, "POST", policed.path("ConfigMap"), name="new", annotations=records("ConfigMap/new"), **owner)
