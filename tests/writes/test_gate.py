@@ -69,10 +69,10 @@ class Bench:
     def __init__(self, *verdicts, dry_run=False, **permit):
         self.clock, self.replies, self.sent, self.elsewhere = ManualClock(), [], [], []
         self.helm_failure = None
-        whole_pass = Deadline(3600, self.clock)
-        self.deadline = whole_pass.sooner(600)
+        self.whole_pass = Deadline(3600, self.clock)
+        self.deadline = self.whole_pass.sooner(600)
         context = Context(name="test", namespace="default", cluster={"server": "https://test.invalid"}, user={})
-        api = Api(context, self, whole_pass, 1, None)
+        api = Api(context, self, self.whole_pass, 1, None)
         api.request("GET", "/version")  # so that it knows the server's time
         self.sent.clear()
         deletions = frozenset(verdict.obj.key for verdict in verdicts if verdict.removal)
@@ -215,6 +215,7 @@ def test_only_a_real_edit_of_the_metadata_is_logged(caplog):
     with caplog.at_level(logging.INFO):
         Bench(verdict, dry_run=True).gate.edit(A.obj, [LABEL], verdict)
         Bench(verdict).gate.edit(A.obj, [of_status], verdict)
+        assert not caplog.records
         Bench(verdict).gate.edit(A.obj, [LABEL], verdict)
     logged = [(record.message, record.fields) for record in caplog.records]
     assert logged == [("changed ConfigMap shop/a: label team=shop", {"uid": "uid-a"})]
@@ -343,7 +344,7 @@ def test_the_wait_before_a_retry_ends_at_the_gates_own_deadline(write):
 
 def test_a_teardown_is_disarmed_even_after_a_stop():
     bench = Bench(A)
-    bench.deadline.interrupt("stopped by SIGTERM")
+    bench.whole_pass.interrupt("stopped by SIGTERM")
     bench.replies.append(showing(A))
     assert bench.gate.disarm(A.obj, {"status": {}}).resource_version == "8"
 
