@@ -38,7 +38,10 @@ class Stage(IntEnum):
 
     @property
     def is_slow(self) -> bool:
-        return Stage.TEAR_DOWN <= self <= Stage.RESUME
+        return self in _SLOW_STAGES
+
+
+_SLOW_STAGES = frozenset({Stage.TEAR_DOWN, Stage.RUN_HOOKS, Stage.RESUME})
 
 
 class Following(msgspec.Struct, frozen=True):
@@ -66,7 +69,7 @@ class Task(msgspec.Struct, frozen=True, gc=False):
     @property
     def counted_keys(self) -> set[str]:
         """The keys of the objects that this task counts towards --batch and the deletion limits."""
-        return {*self.verdict.doomed, *(self.following.circle if self.following else ())}
+        return {*self.verdict.removed_keys, *(self.following.circle if self.following else ())}
 
     @classmethod
     def removing(cls, verdict: Verdict, after: tuple[Verdict, ...] = (), following: Following | None = None) -> "Task":
@@ -116,10 +119,6 @@ class Plan(msgspec.Struct, frozen=True):
     refusal: str | None = None
     """All of `refusals` in one message, for the report."""
     wait: timedelta | None = None
-
-    @property
-    def doomed(self) -> frozenset[str]:
-        return self.to_delete
 
     @property
     def as_shown(self) -> Permit:

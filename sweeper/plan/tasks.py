@@ -81,7 +81,7 @@ def _in_order(
     """The removals by priority, except that a Namespace comes after the teardowns and uninstalls in it."""
     due = [verdict for verdict in verdicts if verdict.removal]
     # An object that a teardown deletes needs no task of its own, unless it has a teardown too.
-    targets = {part.obj.key for verdict in due for part in verdict.taken_along}
+    targets = {part.obj.key for verdict in due for part in verdict.parts}
     due = [verdict for verdict in due if verdict.obj.key not in targets or isinstance(verdict.removal, Teardown)]
     due.sort(key=_priority)
     slow_removals_in = defaultdict(list)
@@ -202,14 +202,14 @@ def _most_deletions(removals: Sequence[Task], limits: Limits) -> int | None:
 
 
 def _keys_deleted_by(removals: Iterable[Task]) -> frozenset[str]:
-    return frozenset(key for task in removals for key in task.verdict.doomed)
+    return frozenset(key for task in removals for key in task.verdict.removed_keys)
 
 
 def _keys_by_namespace(removals: Iterable[Task]) -> dict[str, set[str]]:
     """What the removals delete in each namespace. Of the cluster-scoped objects, only the Namespace itself counts."""
     keys = defaultdict(set)
     for task in removals:
-        for obj in (task.verdict.obj, *(part.obj for part in task.verdict.taken_along)):
+        for obj in (task.verdict.obj, *(part.obj for part in task.verdict.parts)):
             if obj.home:
                 keys[obj.home].add(obj.key)
     return keys

@@ -1,6 +1,6 @@
 """Decides when a removal may leave the states QUEUED and BLOCKED."""
 
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 
 from sweeper.model.plan import Plan
 from sweeper.sweep.states import Board, State, Ticket
@@ -18,7 +18,7 @@ class Backlog:
         self._tickets = {task.verdict.obj.key: board.add(task, State.QUEUED) for task in plan.removals}
         self._reserved_by: dict[Ticket, set[str]] = {}
         """The keys that each unfinished removal has reserved room for."""
-        self._room_used: Counter[str] = Counter()
+        self._room_used: dict[str, int] = defaultdict(int)
         """The keys of what is deleted or reserved. Two teardowns can reserve the same target."""
         self._blockers: dict[Ticket, set[Ticket]] = {}
         self._blocks: dict[Ticket, list[Ticket]] = defaultdict(list)
@@ -47,6 +47,8 @@ class Backlog:
                 self._unblocked.append(blocked)
 
     def _reserve_room(self, ticket: Ticket) -> bool:
+        if self._batch is None and self._most is None:
+            return True
         keys = ticket.task.counted_keys
         used, needed = len(self._room_used), sum(key not in self._room_used for key in keys)
         # A teardown is never split, so it may exceed --batch. Nothing may exceed the cap.
@@ -55,7 +57,8 @@ class Backlog:
         if self._most is not None and used + needed > self._most:
             return False
         self._reserved_by[ticket] = keys
-        self._room_used.update(keys)
+        for key in keys:
+            self._room_used[key] += 1
         return True
 
     def _block(self, ticket: Ticket) -> None:

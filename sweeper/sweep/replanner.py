@@ -38,7 +38,7 @@ class Reread(NamedTuple):
     def of_referrers(cls, task: Task) -> "Reread":
         """For a task under --wait, to see whether the referrers of its object are gone."""
         finding = task.following and task.following.held.finding
-        referrers = finding.users if isinstance(finding, InUse) else ()
+        referrers = finding.referrers.values() if isinstance(finding, InUse) else ()
         return cls(task, task.verdict.obj, [Query.for_object(referrer) for referrer in referrers])
 
 
@@ -103,7 +103,7 @@ class Replanner:
         for circle in dict.fromkeys(task.following.circle for task in tasks if task.following):
             if len(circle) > 1 and circle <= verdicts.keys():
                 members = [verdicts[key].obj for key in sorted(circle)]
-                again = list(self._planner.verdicts(members, self._pipeline, circle))
+                again = list(self._planner.verdicts(members, self._pipeline, awaited=circle))
                 if all(verdict.removal for verdict in again):
                     freed |= {verdict.obj.key: verdict for verdict in again}
         return freed
@@ -163,8 +163,8 @@ class Replanner:
 
         The read is needed because another pass may have committed the teardown with fewer targets.
         """
-        listed = set(new.doomed if new else ())
-        unlisted = [part for part in old.taken_along if part.obj.key not in listed]
+        listed = set(new.removed_keys if new else ())
+        unlisted = [part for part in old.parts if part.obj.key not in listed]
         parts = [part for part in unlisted if part.obj.key not in self._outcomes.removed]
         answers = self._snapshot.read_all_now([Query.for_object(part.obj, user=part.user) for part in parts])
         for part, found in zip(parts, answers, strict=True):

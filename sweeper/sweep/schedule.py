@@ -1,7 +1,7 @@
 """Chooses which READY task starts next: the earliest stage first, and within a stage the namespaces take turns."""
 
 import heapq
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable
 from itertools import count
 from typing import NamedTuple
@@ -13,13 +13,8 @@ from sweeper.system.clock import Clock
 _MOST_HELMS = 4  # Each Helm process takes about 25 MiB.
 _SLOW = 3.0  # A task that runs for this many seconds is slow, and the later stages stop waiting for it.
 
-
-class _Place(NamedTuple):
-    """A namespace's place in line. The smallest has the next turn."""
-
-    load: int
-    last_turn: int
-    namespace: str
+_Place = tuple[int, int, str]
+"""A namespace's place in line: its load, its last turn and its name. The smallest has the next turn."""
 
 
 class Turns:
@@ -27,7 +22,7 @@ class Turns:
 
     def __init__(self) -> None:
         self._tickets: dict[str, deque[Ticket]] = defaultdict(deque)
-        self._load: Counter[str] = Counter()
+        self._load: dict[str, int] = defaultdict(int)
         """For each namespace, how many of its tasks are running or were slow."""
         self._slow: set[str] = set()
         self._last_turn: dict[str, int] = {}
@@ -72,14 +67,16 @@ class Turns:
             self._line_up(ticket.namespace)
 
     def _next(self) -> str:
-        while self._line[0] != self._place(self._line[0].namespace):
+        while True:
+            _, _, namespace = place = self._line[0]
+            if place == self._place(namespace):
+                return namespace
             heapq.heappop(self._line)
-        return self._line[0].namespace
 
     def _place(self, namespace: str) -> _Place | None:
         if namespace not in self._tickets:
             return None
-        return _Place(self._load[namespace], self._last_turn[namespace], namespace)
+        return self._load[namespace], self._last_turn[namespace], namespace
 
     def _line_up(self, namespace: str) -> None:
         if place := self._place(namespace):

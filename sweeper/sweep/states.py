@@ -58,6 +58,7 @@ class Ticket:
     task: Task
     """The latest version of the task. Replanning replaces it."""
     state: State
+    namespace: str
     reread: Reread | None = None
     """While it is OUTDATED or REPLANNING, what the new decision starts from."""
     conflicts: int = 0
@@ -66,10 +67,6 @@ class Ticket:
     """How much the whole pass had got done when this task's reads last grew too old."""
     wait_until: float | None = None
     """When its --wait runs out, once it has begun to wait."""
-
-    @property
-    def namespace(self) -> str:
-        return self.task.verdict.obj.home
 
 
 class Board:
@@ -84,7 +81,7 @@ class Board:
         return self._tickets[state]
 
     def add(self, task: Task, state: State) -> Ticket:
-        ticket = Ticket(task, state)
+        ticket = Ticket(task, state, task.verdict.obj.home)
         self._tickets[state][ticket] = None
         return ticket
 

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
-from sweeper.backups.store import Store
 from sweeper.decide.parts import Pipeline
 from sweeper.decide.world import Settings, World
 from sweeper.kube.api import Api
@@ -30,7 +29,9 @@ from sweeper.writes.outcomes import Outcomes
 from sweeper.writes.report_builder import ReportBuilder
 
 if TYPE_CHECKING:
+    from sweeper.backups.encryption import Encryptor
     from sweeper.backups.save.saving import Backups
+    from sweeper.backups.store import Store
     from sweeper.sweep.schedule import Schedule
 
 T = TypeVar("T")
@@ -47,9 +48,10 @@ class Options:
     dry_run: bool = False
     """The server checks each write, and makes none."""
     events: bool = True
-    backups: Store | None = None
+    backups: "Store | None" = None
     backup_keep: timedelta | None = None
     at: datetime | timedelta | None = None
+    backup_encryptor: "Encryptor | None" = None
 
 
 class Sweep:
@@ -85,7 +87,7 @@ class Sweep:
 
     def conclude(self, report: Report) -> Report:
         """Once the pass is over, checks or prunes the backup location, and adds the result to the report."""
-        return self._backups.conclude(report, self._options.backup_keep) if self._backups else report
+        return self._backups.conclude(report, self._options.backup_keep, self.outcomes) if self._backups else report
 
     def carry_out(self, senders: Senders) -> None:
         """Makes the plan's writes, then sends the notices. It never raises: what stopped it goes into the report."""
@@ -108,11 +110,12 @@ class Sweep:
 
         return Schedule(self._options.concurrency, self._deadline.clock)
 
-    def _backups_to(self, store: Store) -> "Backups":
+    def _backups_to(self, store: "Store") -> "Backups":
         from sweeper.backups.save.saving import Backups
 
         planned = [task.verdict.removal for task in self.plan.removals if task.verdict.removal]
-        return Backups(store, self.cluster, self._api, self._settings, self._deadline, planned)
+        encryptor = self._options.backup_encryptor
+        return Backups(store, self.cluster, self._api, self._settings, self._deadline, planned, encryptor)
 
     def _remove_and_edit(self, senders: Senders) -> None:
         # Most passes have nothing to write, and start faster without these imports.

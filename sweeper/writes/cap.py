@@ -1,6 +1,6 @@
 """The gate's own count of deletions. The plan stays within the same limits, so this is a second line of defence."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from threading import Lock
 
 from sweeper.model.objects import Object
@@ -13,19 +13,19 @@ class DeletionCap:
     def __init__(self, most: int | None, most_per_namespace: int | None) -> None:
         self._most, self._most_per_namespace = most, most_per_namespace
         self._lock = Lock()
-        self._deletes: Counter[str] = Counter()
+        self._deletes: dict[str, int] = defaultdict(int)
         """By the object's key. Two teardowns that share a target each send a delete for it."""
         self._in_namespace: dict[str, set[str]] = defaultdict(set)
 
     def count(self, obj: Object) -> None:
         """Raises `Deferred` if the object would be one too many."""
-        key = obj.key
+        key, namespace = obj.key, obj.home
         with self._lock:
-            neighbours = self._in_namespace[obj.home]
+            neighbours = self._in_namespace[namespace]
             if key not in self._deletes:
                 _require_room(len(self._deletes), self._most, "")
-                if obj.home:
-                    _require_room(len(neighbours), self._most_per_namespace, f" in {obj.home}")
+                if namespace:
+                    _require_room(len(neighbours), self._most_per_namespace, f" in {namespace}")
             self._deletes[key] += 1
             neighbours.add(key)
 

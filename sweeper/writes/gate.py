@@ -89,7 +89,7 @@ class Gate:
 
     def admit(self, verdict: Verdict) -> None:
         """Checks a whole removal in advance, so that no backup or teardown starts for one that the gate would stop."""
-        self._require(self.allows_removing(verdict.doomed))
+        self._require(self.allows_removing(verdict.removed_keys))
         self._check(verdict, verdict.obj.key, _group(verdict.obj))
 
     def delete(self, deletion: Deletion, basis: Verdict) -> Deleted:

@@ -33,10 +33,10 @@ class Outcomes:
         """Whether the object counts towards --batch and --max-deletions."""
         return key in self.removed or key in self.half_removed
 
-    def may_be_deleted(self) -> set[str]:
-        """The keys of all that is, or may be, deleted in whole or in part."""
-        unanswered = {write.key for write in self.unanswered.copy().values() if isinstance(write, Item)}
-        return unanswered | self.removed | self.half_removed
+    def may_be_deleted(self, key: str) -> bool:
+        """Whether the object is, or may be, deleted in whole or in part."""
+        unanswered = self.unanswered.copy().values()
+        return self.counts(key) or any(isinstance(write, Item) and write.key == key for write in unanswered)
 
     def add(self, entry: Entry) -> None:
         self.entries.append(entry)

@@ -81,7 +81,7 @@ class ReportBuilder:
         items = {key: verdict.item for key, verdict in self.verdicts.items() if verdict.item}
         # A teardown's target is shown as a target, even if it has a deadline too, unless it has a teardown of its own.
         for verdict in self.verdicts.values():
-            for part in verdict.taken_along:
+            for part in verdict.parts:
                 own = self.verdicts.get(part.obj.key)
                 if not (own and isinstance(own.removal, Teardown)):
                     items[part.obj.key] = part.item
@@ -98,7 +98,7 @@ class ReportBuilder:
             return items, []
         going = {item.key for item in items if item.state in ("due", "deleted")}
         followers = () if self._plan.wait else could_follow(self.verdicts.values(), going)
-        next_to_go = {*followers, *(key for key, finding in in_use.items() if finding.staying <= going)}
+        next_to_go = {*followers, *(key for key, finding in in_use.items() if finding.live_referrers <= going)}
         items = [item.noting(_FOLLOWS) if item.reason == "InUse" and item.key in next_to_go else item for item in items]
         hint = f"{counted(len(followers), 'held object')} could follow in the same pass with --wait."
         return items, [hint] if followers else []

@@ -12,7 +12,7 @@ from sweeper import cel
 from sweeper.model.plan import Gaps, Limits
 from sweeper.plan.tasks import make_plan
 from sweeper.sweep.schedule import Turns
-from sweeper.sweep.states import State, Ticket
+from sweeper.sweep.states import Board, State
 from sweeper.sweep.sweep import Sweep
 from tests.decide.test_verdicts import CREATED, made, verdicts
 from tests.harness.kube import EXPIRED, TTL
@@ -26,7 +26,7 @@ def test_namespaces_take_turns_and_keep_their_order(namespaces):
     due = [replace(made("leases", f"o{n:02}", {TTL: "1h"}), namespace=it) for n, it in enumerate(namespaces)]
     turns, served = Turns(), Counter()
     for task in make_plan(CREATED, verdicts(due), Limits(), Gaps()).removals:
-        turns.add(Ticket(task, State.READY))
+        turns.add(Board().add(task, State.READY))
     while turns:
         obj = (ticket := turns.take()).task.verdict.obj
         turns.finish(ticket, was_slow=False)

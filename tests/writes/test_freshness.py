@@ -105,3 +105,14 @@ def test_what_cannot_be_read_within_a_minute_is_left_due_with_the_cause(kube, ru
     result = run("configmaps", concurrency=1)
     assert result.states == {"old": "due"} and "more than 60s old" in result.item("old")["message"]
     assert result.report["outcome"] == "incomplete" and not proxy.writes
+
+
+def test_two_owners_are_held_when_what_they_share_gets_a_keep_label_during_the_pass(kube, run, proxy, clock):
+    """Each owner alone could be deleted, since the other would keep the dependent alive."""
+    kube.define("Widget")
+    kube.create("ConfigMap", "first", EXPIRED)
+    owners = [objects.owned_by(kube.create("ConfigMap", name, EXPIRED))["ownerReferences"][0] for name in ("x", "y")]
+    kube.create("Widget", "shared", metadata={"ownerReferences": [owner | {"controller": False} for owner in owners]})
+    proxy.on("DELETE", "/first", a_minute_in_which(clock, lambda: kube.label("Widget", "shared", KEEP)))
+    result = run("configmaps", concurrency=1)
+    assert result.states == {"first": "deleted", "x": "held", "y": "held"} and kube.names("ConfigMap") == ["x", "y"]

@@ -1,19 +1,20 @@
 """What every kind of removal does before and after its write: the backup, and the record of the result."""
 
 import logging
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
-from sweeper.backups.save.contents import unsaved
-from sweeper.backups.save.saving import Backups
 from sweeper.model.lookup import Answer, Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.report import Item
-from sweeper.model.verdict import Removal, Teardown
+from sweeper.model.verdict import Removal
 from sweeper.plan.snapshot import Snapshot
-from sweeper.writes.endings import Changed
 from sweeper.writes.events import Event, Events
 from sweeper.writes.outcomes import Outcomes
+
+if TYPE_CHECKING:
+    from sweeper.backups.save.saving import Backups
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ GONE_ALREADY = "it was gone already"
 
 class RemovalRecorder:
     def __init__(
-        self, snapshot: Snapshot, outcomes: Outcomes, events: Events, backups: Backups | None, *, dry_run: bool
+        self, snapshot: Snapshot, outcomes: Outcomes, events: Events, backups: "Backups | None", *, dry_run: bool
     ) -> None:
         self._snapshot, self._outcomes, self._events, self._dry_run = snapshot, outcomes, events, dry_run
         self._backups = None if dry_run else backups
@@ -34,14 +35,12 @@ class RemovalRecorder:
 
     def back_up(self, removal: Removal) -> Item:
         """Saves the version that was decided on, or raises `Changed`. Returns the item with the backup's path."""
-        obj = removal.obj
         if not self._backups:
             return removal.item
-        if (obj.key, obj.resource_version) not in self._outcomes.backups:
-            if obj.body is None:
-                obj = self._whole(obj, None if isinstance(removal, Teardown) else removal.user)
-            self._outcomes.backups[obj.key, obj.resource_version] = self._backups.save(removal, obj)
-        return replace(removal.item, backup=self._outcomes.backups[obj.key, obj.resource_version])
+        version = removal.obj.key, removal.obj.resource_version
+        if version not in self._outcomes.backups:
+            self._outcomes.backups[version] = self._backups.save(removal)
+        return replace(removal.item, backup=self._outcomes.backups[version])
 
     def record(self, item: Item, *, by_us: bool) -> None:
         """Records that the object is deleted, or in a dry run would be."""
@@ -53,7 +52,7 @@ class RemovalRecorder:
 
     def log(self, item: Item) -> None:
         if not self._dry_run:
-            fields = item.with_state("deleted", item.reason, item.message)
+            fields = replace(item, state="deleted")
             log.info("deleted %s (uid %s): %s", item, item.uid, item.why_expired, extra={"fields": fields})
 
     def announce(self, removal: Removal) -> None:
@@ -61,15 +60,6 @@ class RemovalRecorder:
         if self._events.enabled:
             item = removal.item
             self._events.post(Event(removal.obj, "TTLExpired", f"Deleted {item}: {item.why_expired}"))
-
-    def _whole(self, obj: Object, user: str | None) -> Object:
-        if isinstance(found := self.read_again(obj, user), Unknown):
-            raise unsaved(found.message)
-        if not found or found[0].uid != obj.uid:
-            raise Changed
-        if found[0].resource_version != obj.resource_version:
-            raise Changed(found[0])
-        return found[0]
 
 
 def shows_deleted(found: Answer[Object], obj: Object) -> bool:
