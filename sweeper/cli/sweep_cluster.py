@@ -9,21 +9,19 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from sweeper.backups.store import open_store
 from sweeper.cli import from_flags, logs, output, prompt
 from sweeper.cli.connection import Connection
 from sweeper.cli.flags import Flags
+from sweeper.config.schema import Config
 from sweeper.decide import pipelines
 from sweeper.decide.parts import Pipeline
 from sweeper.decide.world import Settings
-from sweeper.explain.deleted_by import about_namespaces
 from sweeper.kube.api import Api
 from sweeper.kube.cluster import Cluster
 from sweeper.model.errors import ClusterError, Stopped, UsageError
 from sweeper.model.permit import Permit
 from sweeper.model.plan import Gaps, Plan
 from sweeper.model.report import Report, SweptCluster
-from sweeper.notify.formats import notifier_for
 from sweeper.notify.routing import failing_routes
 from sweeper.plan.remarks import foreign_policies, pointer_to_scan
 from sweeper.sweep.sweep import Options, Sweep
@@ -31,6 +29,42 @@ from sweeper.system.files import read_report
 from sweeper.writes.report_builder import ReportBuilder
 
 log = logging.getLogger(__name__)
+
+
+def _check_receivers(config: Config) -> None:
+    """Raises UsageError if an entry of `notify` could never be sent to, as when its variable is unset."""
+    if config.notify:
+        from sweeper.notify.formats import notifier_for
+
+        for entry in config.notify:
+            if entry.url_from_env:  # An unset variable in `byOwner` fails only that owner's notices.
+                notifier_for(entry.format, entry.url_from_env).check()
+
+
+def _options_of(flags: Flags) -> Options:
+    """Raises UsageError if a flag about backups is wrong."""
+    store = encryptor = None
+    if flags.backup_dir:
+        from sweeper.backups.store import open_store
+
+        store = open_store(flags.backup_dir)
+    elif flags.backup_keep:
+        raise UsageError("--backup-keep removes old backups, so it needs --backup-dir")
+    elif flags.backup_recipient:
+        raise UsageError("--backup-recipient encrypts the Secrets in backups, so it needs --backup-dir")
+    if flags.backup_recipient:
+        from sweeper.backups.encryption import Encryptor
+
+        encryptor = Encryptor(flags.backup_recipient)
+    return Options(
+        concurrency=flags.concurrency,
+        dry_run=bool(flags.dry_run),
+        events=not flags.no_events,
+        backups=store,
+        backup_keep=flags.backup_keep,
+        backup_encryptor=encryptor,
+        at=flags.at,
+    )
 
 
 def _approval_of(saved: Report, here: SweptCluster) -> Permit:
@@ -56,11 +90,8 @@ class ClusterCommand:
             raise UsageError("there is no terminal to ask on: pass --yes to go ahead, or --dry-run to only look")
         self._config = from_flags.ConfigSource(flags)
         if pipeline is pipelines.SWEEP and not flags.dry_run:
-            for entry in self._config.unresolved.notify:
-                notifier_for(entry.format, entry.url_from_env).check()
-        if flags.backup_keep and not flags.backup_dir:
-            raise UsageError("--backup-keep removes old backups, so it needs --backup-dir")
-        self._backups = open_store(flags.backup_dir) if flags.backup_dir else None
+            _check_receivers(self._config.unresolved)
+        self._options = _options_of(flags)
         saved = read_report(flags.plan) if flags.plan else None
         self._context = context = from_flags.context_of(flags)
         default = saved.cluster.namespaces if saved and saved.cluster else (context.namespace,)
@@ -109,17 +140,16 @@ class ClusterCommand:
     def _plan(self, connection: Connection, approval: Permit | None) -> Sweep:
         flags, api = self._flags, connection.api
         limits = from_flags.limits_of(flags, approval)
-        options = Options(
-            flags.concurrency, bool(flags.dry_run), not flags.no_events, self._backups, flags.backup_keep, flags.at
-        )
         with output.progress("Reading", lambda: api.requests.total(), None, flags):
-            return Sweep(api, connection.deadline, self._pipeline, self._settings_for, limits, options)
+            return Sweep(api, connection.deadline, self._pipeline, self._settings_for, limits, self._options)
 
     def _add_notices(self, sweep: Sweep) -> None:
         if self._pipeline is not pipelines.SWEEP or sweep.plan.gaps.stopped:
             return
         with suppress(Stopped):  # If time runs out here, the plan is still printed, without these notices.
             if self._asks or self._flags.dry_run:  # These cost a request, and no one reads them in a CronJob.
+                from sweeper.explain.deleted_by import about_namespaces
+
                 sweep.notices += sweep.ask(about_namespaces) + sweep.ask(foreign_policies)
             sweep.notices += sweep.ask(partial(failing_routes, sweep.plan.verdicts.values()))
             would_delete = sweep.plan.to_delete or sweep.plan.refusal

@@ -1,5 +1,6 @@
 """Answers lookups from a live cluster, a page at a time."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
@@ -75,7 +76,7 @@ class Cluster:
         """Answers all queries, several at once."""
         by_list = defaultdict(list)
         for query in queries:
-            if query.name and not query.projection and not (query.full and query.resource.name == SECRETS):
+            if _is_get(query) and not query.projection and not (query.full and query.resource.name == SECRETS):
                 by_list[replace(query, name=None)].append(query)
         batches = [batch for batch in by_list.values() if len(batch) >= _MANY_NAMES]
         readings = dict(chain.from_iterable(self.api.workers.each(self._find_in_one_list, batches)))
@@ -88,8 +89,9 @@ class Cluster:
         if outage := self._outage(query.resource):
             return outage
         try:
-            path = path_of(query.resource, query.namespace, query.name)
-            return self._list(query, path, enough) if query.name is None else self._get(query, path)
+            if _is_get(query):
+                return self._get(query, path_of(query.resource, query.namespace, query.name))
+            return self._list(query, path_of(query.resource, query.namespace), enough)
         except (msgspec.DecodeError, ValueError, RecursionError) as error:
             return Unknown("Failed", f"cannot read {query.resource.name}: {error}")
 
@@ -146,6 +148,8 @@ class Cluster:
         accept = "application/json" if query.full else _METADATA.format("List")
         limit = longest = min(_FULL_PAGE if query.full else _METADATA_PAGE, enough or _METADATA_PAGE)
         selector = {"labelSelector": query.selector.text} if query.selector.text else {}
+        if query.name is not None:
+            selector["fieldSelector"] = "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", query.name)
         position: dict[str, str] = {}
         restarts = 0
         while True:
@@ -173,7 +177,7 @@ class Cluster:
         name = query.resource.name
         if reply.status == 403:
             where = f"in namespace {query.namespace}" if query.namespace else "cluster-wide"
-            if query.name and not query.namespace:
+            if _is_get(query) and not query.namespace:
                 where = f"named {query.name}"
             if "cannot impersonate" in reply.message:
                 return Unknown("Forbidden", reply.message)
@@ -195,13 +199,21 @@ def decode(resource: Resource, data: Any, *, full: bool, head: bool = False) -> 
     return Object.of(resource, _decode_head(data).metadata, body, raw)
 
 
+def _is_get(query: Query[Any]) -> bool:
+    """Whether the query names one object. A name without a namespace is a list: it finds one in each namespace."""
+    return query.name is not None and (query.namespace is not None or not query.resource.namespaced)
+
+
+def _selects(query: Query[Any], obj: Object) -> bool:
+    return query.name in (None, obj.name) and (not query.selector.text or query.selector.matches(obj.labels))
+
+
 def _reduced(query: Query[Any], encoded: Iterable[Any]) -> list[Any]:
     """Decodes the objects and applies the query's projection, so that only one is in memory whole at a time."""
-    kept = []
+    kept, is_list = [], not _is_get(query)
     for data in encoded:
         obj = decode(query.resource, data, full=query.full, head=query.head)
-        # An aggregated API may ignore the selector.
-        if query.name is None and query.selector.text and not query.selector.matches(obj.labels):
+        if is_list and not _selects(query, obj):  # An aggregated API may ignore the selectors.
             continue
         if (value := query.projection.reduce(obj) if query.projection else obj) is not None:
             kept.append(value)

@@ -16,7 +16,6 @@ from urllib.parse import quote, urlsplit
 import msgspec
 
 from sweeper.kube.kubeconfig import Context
-from sweeper.kube.plugin import PluginFailed, run_plugin
 from sweeper.kube.transport import Route, pem, proxy_of, route_to
 from sweeper.model.errors import ClusterError, UsageError
 from sweeper.model.objects import Json
@@ -58,8 +57,6 @@ def log_in(context: Context, connections: int) -> Session:
         authorization = _authorization(context, credentials.user)
         route = route_to(context.cluster, credentials.user, connections)
         authority = pem(context.cluster, "certificate-authority")
-    except PluginFailed as error:
-        raise ClusterError(f"the login plugin of context {name} failed: {error}") from None
     except UnusableProxy as error:
         raise UsageError(f"cannot use the context {name}: {error}") from None
     except ClusterError:
@@ -125,7 +122,12 @@ def _credentials(context: Context) -> Credentials:
 
 
 def _from_plugin(context: Context, settings: Json) -> Credentials:
-    status = run_plugin(settings, context.cluster)
+    from sweeper.kube.plugin import PluginFailed, run_plugin
+
+    try:
+        status = run_plugin(settings, context.cluster)
+    except PluginFailed as error:
+        raise ClusterError(f"the login plugin of context {quoted(context.name)} failed: {error}") from None
     pems = {"client-certificate-data": status.client_certificate_data, "client-key-data": status.client_key_data}
     user = {key: base64.b64encode(text.encode()).decode() for key, text in pems.items() if text}
     if status.token:

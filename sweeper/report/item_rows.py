@@ -18,8 +18,11 @@ _GAP = "  "
 _WIDEST = {"WAS": 36, "TTL": 18, "OWNER": 30}
 _DROP_ORDER = ("FILE", "OWNER", "TTL", "EXPIRES", "WAS")
 _ORDER = (*words.ORDER, "gone")
-# A namespace's name in a message: "Deployment shop/web", or "the namespace shop".
-_NAMESPACE_MENTION = re.compile(r"\b([A-Z]\w*|release) ([-a-z0-9]+)/|\b(the [Nn]amespace) ([-a-z0-9]+)")
+# A namespace's name in a message: "Deployment shop/web", "the namespace shop" or "in shop".
+_NAMESPACE_MENTION = re.compile(
+    r"\b(?P<kind>[A-Z]\w*|release) (?P<prefix>[-a-z0-9]+)/"
+    r"|\b(?:(?P<noun>the [Nn]amespace)|in(?: namespace)?(?! the )) (?P<name>[-a-z0-9]+)(?![-\w/]|\.\w)"
+)
 
 
 class _Row(NamedTuple):
@@ -116,9 +119,9 @@ def _why(item: Item) -> str:
     own = item.name if item.is_namespace else item.namespace
 
     def shortened(mention: re.Match[str]) -> str:
-        if mention[1]:
-            return f"{mention[1]} " if mention[2] == item.namespace else mention[0]
-        return mention[3] if mention[4] == own else mention[0]
+        if mention["kind"]:
+            return f"{mention['kind']} " if mention["prefix"] == item.namespace else mention[0]
+        return (mention["noun"] or "in its namespace") if mention["name"] == own else mention[0]
 
     return printable(_NAMESPACE_MENTION.sub(shortened, words.explanation(item)))
 

@@ -77,7 +77,8 @@ def _changes(report: Report, width: int, verbose: bool) -> Iterator[str]:
         if routine_lines >= _MOST_LINES_OF_CHANGES and not verbose:
             yield f"{'':9}… and {len(changes) - shown} more; -v lists them"
             return
-        lines = labelled(change.state, f"{change}: {change.change} {change.message}", width, 9)
+        text = f"{change}: {change.change} {change.message}"
+        lines = labelled(change.state, text if 9 + len(text) <= width else words.with_short_kind(text), width, 9)
         routine_lines += 0 if change.state in words.PROBLEMS else len(lines)
         yield from lines
 

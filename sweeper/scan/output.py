@@ -20,7 +20,8 @@ _ROW, _INDENT = "{:>7}{:>9}  {}", 18  # two narrow columns, then names, which ca
 _CONFIG_HEADING = """\
 # Rules for what `sweeper scan` found. Review them, narrow them with `namespaceSelector`,
 # and if you have a config, add them to it, so that its `protect` and `references` apply.
-# Each marks an object first, and deletes it only if it still matches after `ttl`. To look ahead:
+# A rule with `reportOnly: true` never marks or deletes: `sweeper scan --config THIS-FILE` lists its matches.
+# Any other rule marks an object first, and deletes it only if it still matches after `ttl`. To look ahead:
 #   sweeper plan -A --config THIS-FILE --at +30d
 """
 

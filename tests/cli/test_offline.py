@@ -45,8 +45,8 @@ def test_each_finding_names_its_file_and_line(offline, tmp_path, encoding):
     (tmp_path / "deploy/values.yaml").write_text("replicas: 1")
     result = offline.plan("-f", "deploy", "--at", "+8d", code=4, env={"KUBECONFIG": "deploy"})
     assert {
-        it["name"]: (it["state"], it["reason"], it["file"].removeprefix("deploy/app/all.yml:"))
-        for it in result.report["items"]
+        item["name"]: (item["state"], item["reason"], item["file"].removeprefix("deploy/app/all.yml:"))
+        for item in result.report["items"]
     } == {
         "dated": ("held", "InUse", "4"),
         "week": ("due", "TTLExpired", "10"),
@@ -122,7 +122,7 @@ def test_explain_warns_that_compare_has_no_effect(offline):
 
 def test_a_namespace_flag_narrows_and_fills_in(offline):
     result = offline.plan("-f", "-", "-n", "previews", "-r", "cm,secrets", stdin=MANIFESTS)
-    assert [(it["namespace"], it["name"]) for it in result.report["items"]] == [("previews", "dated")]
+    assert [(item["namespace"], item["name"]) for item in result.report["items"]] == [("previews", "dated")]
 
 
 @pytest.mark.parametrize(
@@ -170,7 +170,7 @@ def test_a_bad_kubeconfig_is_one_sentence(offline, tmp_path, content, message):
 
 
 def options(command):
-    return [it for it in sweeper.commands[command].params if isinstance(it, click.Option)]
+    return [param for param in sweeper.commands[command].params if isinstance(param, click.Option)]
 
 
 @pytest.mark.parametrize("command", ["plan", "run"])

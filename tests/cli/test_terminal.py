@@ -151,7 +151,7 @@ def test_explain_gives_the_deadline_each_guard_and_each_condition(kube, sweeper,
     assert "under annotations" in sweeper("explain", "secret/misplaced").out
     assert "has no deadline" in sweeper("explain", "deployments.apps/web").out
     conditions = json.loads(sweeper("explain", "cttl/idle", "-o", "json").out)["conditions"]
-    assert [it["result"] for it in conditions] == ["true", "false", "error"]
+    assert [condition["result"] for condition in conditions] == ["true", "false", "error"]
     assert (
         conditions[1]["message"] == "the failing part: web.spec.replicas == 0"
         and "no such key: sepc" in conditions[2]["message"]
@@ -160,7 +160,7 @@ def test_explain_gives_the_deadline_each_guard_and_each_condition(kube, sweeper,
     assert proxy.writes == []
 
 
-def test_explain_and_extend_say_what_takes_an_object_along(kube, sweeper):
+def test_explain_and_extend_say_what_an_object_is_deleted_with(kube, sweeper):
     kube.create("ConfigMap", "app")
     conditional(kube, "preview", target("app"))
     kube.label("Namespace", kube.namespace, {TTL: "1h"})

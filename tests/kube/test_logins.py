@@ -391,7 +391,9 @@ def test_helm_impersonates_what_the_sweeper_does(plane, login, proxy):
 def test_helm_as_a_tenant_has_none_of_the_kubeconfigs_groups(plane, login, proxy):
     login.user({"token": plane.token} | IMPERSONATING)
     headers = helm_list(login, proxy, kubeconfig_for(login.context("bob"), "tenant"))
-    assert [it for it in headers.items() if it[0].startswith("Impersonate")] == [("Impersonate-User", "tenant")]
+    assert [header for header in headers.items() if header[0].startswith("Impersonate")] == [
+        ("Impersonate-User", "tenant")
+    ]
 
 
 @pytest.mark.parametrize(("expiry", "runs"), [(None, 1), ("2999-01-01T00:00:00Z", 1), ("2020-01-01T00:00:00Z", 2)])

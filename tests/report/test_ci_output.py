@@ -35,10 +35,10 @@ def test_a_comparison_lists_what_differs_and_sums_up_the_whole_plan(offline, tmp
     (tmp_path / "main.json").write_text(offline.plan("-f", "-", stdin=before, code=4).out)
     after = manifests(same="1d", typo="10ay", sooner=EXPIRED, longer="2d", added="1d")
     result = offline.plan("-f", "-", "--compare", "main.json", stdin=after, code=4)
-    assert {it["name"]: it["was"] for it in result.report["items"]} == (
+    assert {entry["name"]: entry["was"] for entry in result.report["items"]} == (
         {"sooner": "pending", "longer": "pending", "added": None}
     )
-    assert [it["name"] for it in result.report["gone"]] == ["dropped"]
+    assert [entry["name"] for entry in result.report["gone"]] == ["dropped"]
     assert result.report["summary"] == offline.plan("-f", "-", stdin=after, code=4).report["summary"]
 
     (tmp_path / "part.json").write_text(result.out)
@@ -54,7 +54,9 @@ def test_what_is_no_report_is_refused_before_the_pass(offline, tmp_path, content
 
 def differing(old, new):
     """The names that differ between two reports that are a day apart."""
-    return [it.name for it in compared(report_of(new, time=NOW + timedelta(days=1)), report_of(old)).narrowed().items]
+    return [
+        entry.name for entry in compared(report_of(new, time=NOW + timedelta(days=1)), report_of(old)).narrowed().items
+    ]
 
 
 def test_a_deadline_differs_only_if_more_than_the_clock_moved_it():
@@ -69,10 +71,10 @@ def test_an_upgraded_release_is_the_same_item():
 
 def test_a_comparison_keeps_only_the_changes_that_differ():
     def changes(*messages):
-        return report_of(changes=[Change("v1", "Pod", "a", "b", None, "label", "planned", it) for it in messages])
+        return report_of(changes=[Change("v1", "Pod", "a", "b", None, "label", "planned", text) for text in messages])
 
     result = compared(changes("a=1", "b=2", "sweeper/expires=2"), changes("a=1", "b=1", "sweeper/expires=1"))
-    assert [(it.message, it.was) for it in result.narrowed().changes] == [("b=2", None)]
+    assert [(change.message, change.was) for change in result.narrowed().changes] == [("b=2", None)]
 
 
 def test_the_table_of_a_comparison():
@@ -111,7 +113,7 @@ def test_two_spellings_of_one_scope_do_not_differ(offline, tmp_path):
     report = offline.plan(
         "-f", "-", "-r", "secrets", "-r", "configmaps", "--compare", "main.json", stdin=manifests(a="1d")
     ).report
-    assert "notices" not in report and [it["name"] for it in report["gone"]] == ["b"]
+    assert "notices" not in report and [entry["name"] for entry in report["gone"]] == ["b"]
 
 
 def test_a_comparison_with_an_incomplete_report_says_so():
@@ -133,9 +135,9 @@ def test_an_object_cannot_add_an_annotation_or_a_test_case(text):
     _, line = annotations(report, FAILING).split("\n")
     assert re.fullmatch(r"::error file=[^,:]*,line=1,title=[^,:]*::.*", line) and line.isprintable()
     assert "%0A" not in line and "##[" not in line
-    assert [[part.tag for part in it] for it in ElementTree.fromstring(junit(report, FAILING)).iter("testcase")] == (
-        [["system-out"], ["failure"]]
-    )
+    assert [
+        [part.tag for part in case] for case in ElementTree.fromstring(junit(report, FAILING)).iter("testcase")
+    ] == ([["system-out"], ["failure"]])
 
 
 def test_junit_fails_what_fail_on_names(offline):
@@ -144,7 +146,7 @@ def test_junit_fails_what_fail_on_names(offline):
         offline("plan", "-f", "-", "-o", "junit", "--fail-on", "due", stdin=stdin, code=4).out
     )
     assert (root.get("tests"), root.get("failures")) == ("4", "2")
-    assert [it.get("name") for it in root.iterfind(".//testcase[failure]")] == ["ConfigMap old", "ConfigMap typo"]
+    assert [case.get("name") for case in root.iterfind(".//testcase[failure]")] == ["ConfigMap old", "ConfigMap typo"]
 
 
 @pytest.mark.parametrize("form", ["github", "junit"])
@@ -156,7 +158,7 @@ def test_a_refusal_is_an_error(offline, form):
 @pytest.mark.parametrize("form", ["table", "markdown", "github", "junit", "json", "yaml", "name"])
 def test_a_rule_that_fails_is_named_in_every_format(offline, form):
     config = {"rules": [{"name": "idle", "resource": "cm", "when": "object.sepc.idle", "ttl": "1d"}]}
-    stdin = yaml.safe_dump_all({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": it}} for it in "ab")
+    stdin = yaml.safe_dump_all({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}} for name in "ab")
     result = offline("plan", "-f", "-", "-o", form, stdin=stdin, config=config)
     assert 'idle" fails, and holds 2 objects' in (result.err if form == "name" else result.out).replace("\\", "")
     assert "✅" not in result.out
@@ -190,7 +192,8 @@ e: 1
 @pytest.mark.parametrize("text", [RENDERED, RENDERED.removeprefix("---\n")])
 def test_a_document_knows_its_helm_template(text, newline):
     places = [
-        it.template and (it.template.path, it.line + it.template.offset) for it in parse(text.replace("\n", newline))
+        document.template and (document.template.path, document.line + document.template.offset)
+        for document in parse(text.replace("\n", newline))
     ]
     assert places == [
         ("shop/templates/a.yaml", 1),

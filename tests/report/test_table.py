@@ -50,7 +50,7 @@ def test_a_large_plan_takes_a_line_an_item_and_breaks_no_name(width, namespaces)
     items = list(realistic(368, namespaces))
     lines = text_of(report_of(*items), width).splitlines()
     assert len(lines) <= len(items) + namespaces + 12 and max(map(len, lines)) <= width
-    assert {it.name for it in items} <= {word for line in lines for word in line.split()}
+    assert {entry.name for entry in items} <= {word for line in lines for word in line.split()}
 
 
 def test_namespaces_of_one_item_share_a_heading():
@@ -100,6 +100,19 @@ def test_reasons_that_differ_only_by_their_namespace_share_a_footnote():
     assert text.count("protect.namespaces") == 1 and "Protected: the namespace is in protect.namespaces" in text
 
 
+@pytest.mark.parametrize(
+    ("message", "shown"),
+    [
+        ("more is due in shop than allowed", "more is due in its namespace than allowed"),
+        ("no right to list pods in namespace shop", "no right to list pods in its namespace"),
+        ("used by Pod web/a in the namespace web", "used by Pod web/a in the namespace web"),
+        ("named in shop.example.com, in shop-2 and by shop", "named in shop.example.com, in shop-2 and by shop"),
+    ],
+)
+def test_a_reason_loses_only_the_name_of_its_own_namespace(message, shown):
+    assert shown in text_of(report_of(held("shop", "Hold", message)), 200)
+
+
 @pytest.mark.parametrize("dry_run", [False, True])
 def test_a_pass_that_changes_nothing_counts_its_items_in_twenty_lines(dry_run):
     report = report_of(*forty_teams(), dry_run=dry_run)
@@ -132,7 +145,7 @@ def test_verbose_gives_the_reasons_that_a_long_table_shortens():
 
 
 def test_owners_show_where_there_is_room_and_storage_always():
-    items = [item("x" * 45 + it, owner=f"team-{it}-platform", storage_bytes=3 * 2**29) for it in "ab"]
+    items = [item("x" * 45 + letter, owner=f"team-{letter}-platform", storage_bytes=3 * 2**29) for letter in "ab"]
     narrow, wide = (text_of(report_of(*items), width) for width in (80, 200))
     assert "team-a" not in narrow and "team-a" in wide and narrow.count("1.5Gi") == wide.count("1.5Gi") == 2
 
@@ -210,7 +223,7 @@ def test_sizes(quantity, size, words):
 
 
 @pytest.mark.parametrize(
-    "quantity", ["", "1GB", "-1Gi", "Gi", "1 Gi", "9" * 5000, None, True, ["1Gi"]], ids=lambda it: str(it)[:9]
+    "quantity", ["", "1GB", "-1Gi", "Gi", "1 Gi", "9" * 5000, None, True, ["1Gi"]], ids=lambda value: str(value)[:9]
 )
 def test_what_is_no_size(quantity):
     assert parse_size(quantity) is None

@@ -4,9 +4,7 @@ import json
 import re
 
 from sweeper.model.documents.document import MAX_BYTES, Document, DocumentError
-from sweeper.model.documents.helm_sources import with_templates
 from sweeper.model.documents.json_stream import JsonStream
-from sweeper.model.documents.yaml_stream import YamlStream
 
 __all__ = ["MAX_BYTES", "UNRENDERED", "Document", "DocumentError", "decode", "parse"]
 
@@ -38,8 +36,7 @@ def parse(text: str, *, unique_keys: bool = False) -> list[Document]:
                 return list(JsonStream(text).documents())
             except json.JSONDecodeError:
                 pass  # YAML's flow style starts the same way; if it is not that either, YAML names the line.
-        found = [document for document in YamlStream(unique_keys).documents(text) if document.value is not None]
-        return with_templates(found, text)
+        return _yaml_documents(text, unique_keys)
     except DocumentError as error:
         # A parser often stumbles only on the line after the mistake.
         nearby = list(enumerate(text.split("\n", error.line)[: error.line], 1))[-2:]
@@ -48,3 +45,12 @@ def parse(text: str, *, unique_keys: bool = False) -> list[Document]:
                 if re.search(pattern, line):
                     raise DocumentError(number, cause) from None
         raise
+
+
+def _yaml_documents(text: str, unique_keys: bool) -> list[Document]:
+    # A pass in a Pod that has no config reads no YAML, and is spared the library.
+    from sweeper.model.documents.helm_sources import with_templates
+    from sweeper.model.documents.yaml_stream import YamlStream
+
+    found = [document for document in YamlStream(unique_keys).documents(text) if document.value is not None]
+    return with_templates(found, text)
