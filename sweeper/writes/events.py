@@ -39,14 +39,17 @@ class Events:
     def __init__(self, gate: Gate, snapshot: Snapshot, *, enabled: bool) -> None:
         self._gate, self._snapshot, self.enabled = gate, snapshot, enabled
 
-    def post(self, event: Event) -> None:
-        if self.enabled:
-            self._gate.post_event(event.namespace, _body(event, self._snapshot.now()))
+    def post(self, event: Event) -> bool:
+        """Returns whether the cluster now has the Event."""
+        return self.enabled and self._gate.post_event(event.namespace, _body(event, self._snapshot.now()))
 
-    def post_new(self, events: Sequence[Event], workers: Workers) -> None:
-        """Posts the Events that the cluster does not have yet. Use it for what every pass would otherwise repeat."""
+    def post_new(self, events: Sequence[Event], workers: Workers) -> set[str]:
+        """Posts the Events that the cluster does not have yet. Use it for what every pass would otherwise repeat.
+
+        Returns the names of those that the cluster now has.
+        """
         if not (self.enabled and events and (resource := self._snapshot.catalog.get("events"))):
-            return
+            return set()
         ours = Selector([Requirement(_REASON_LABEL, "In", tuple(sorted({event.reason for event in events})))])
         lists = [
             Query(resource, namespace, selector=ours, widen_at=MANY_NAMESPACES, optional=True)
@@ -55,7 +58,9 @@ class Events:
         self._snapshot.fetch(lists)
         answers = [self._snapshot.readings[query].answer for query in lists]
         posted = {event.name for answer in answers if not isinstance(answer, Unknown) for event in answer}
-        workers.each(self.post, [event for event in events if event.name not in posted])
+        new = [event for event in events if event.name not in posted]
+        posted.update(event.name for event, exists in zip(new, workers.each(self.post, new), strict=True) if exists)
+        return posted.intersection(event.name for event in events)
 
 
 def _body(event: Event, now: datetime) -> dict[str, object]:

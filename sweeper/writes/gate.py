@@ -165,12 +165,17 @@ class Gate:
         path = path_of(resource, namespace) + self._query()
         return self._api.request("POST", path, body, deadline=self._deadline, check=self._check)
 
-    def post_event(self, namespace: str, event: Json) -> None:
-        """Best effort: a terminating Namespace takes no Events, and not everyone may create them."""
+    def post_event(self, namespace: str, event: Json) -> bool:
+        """Returns whether the Event now exists, and never raises.
+
+        Failures are ordinary: a terminating Namespace takes no Events, and not everyone may create them.
+        """
         name, path = event["metadata"]["name"], f"/api/v1/namespaces/{namespace}/events"
         if not self.dry_run:
             with suppress(Exception):
-                self._request("POST", path, event, None, name, (namespace, "Event"), attempts=1)
+                reply = self._request("POST", path, event, None, name, (namespace, "Event"), attempts=1)
+                return reply.ok or reply.status == 409
+        return False
 
     def send_to_sink(self, obj: Object, url: str, post: "Post") -> None:
         self._require(self.allows_removing([obj.key]))

@@ -250,10 +250,16 @@ def test_helm_and_the_webhooks_get_what_the_gate_was_given():
 def test_an_event_is_tried_once_and_never_raises():
     bench, event = Bench(), {"metadata": {"name": "event"}}
     bench.replies.append(LOST)
-    bench.gate.post_event("shop", event)
+    assert not bench.gate.post_event("shop", event)
     bench.deadline.interrupt("stopped")
-    bench.gate.post_event("shop", event)
+    assert not bench.gate.post_event("shop", event)
     assert bench.sent == [("POST", "/api/v1/namespaces/shop/events", event, None)]
+
+
+@pytest.mark.parametrize(("reply", "exists"), [(status(201), True), (CONFLICT, True), (FORBIDDEN, False)])
+def test_an_event_exists_if_it_was_created_now_or_before(reply, exists):
+    (bench := Bench()).replies.append(reply)
+    assert bench.gate.post_event("shop", {"metadata": {"name": "event"}}) is exists
 
 
 def test_events_are_given_up_in_a_namespace_where_three_timed_out():
@@ -608,7 +614,7 @@ def test_other_dry_writes_say_so_in_their_query(write):
 def test_a_dry_run_starts_no_helm_and_sends_no_event_or_notice():
     bench = Bench(verdict := release(), dry_run=True)
     assert bench.gate.uninstall(verdict.removal, verdict)
-    bench.gate.post_event("shop", {"metadata": {"name": "event"}})
+    assert not bench.gate.post_event("shop", {"metadata": {"name": "event"}})
     bench.gate.send_to_sink(verdict.obj, "sink", "news")
     bench.gate.send_to_webhook("receiver", "news")
     assert not bench.sent and not bench.elsewhere
