@@ -82,7 +82,7 @@ outside the value `resources` would silently do nothing, so it is refused unless
 {{- $sweepsNamespaces := and $clusterWide (has "namespaces" .swept) -}}
 {{- if and $sweepsNamespaces $needsAllKinds }}{{ $listed = append $listed "*" }}{{ end -}}
 
-{{- /* A Role gets only rights that Kubernetes' `admin` role has, so that a namespace's admin can install the chart. */ -}}
+{{- /* A Role does not get the cascade's kinds. Many are cluster-scoped, or more than a namespace's admin could grant. */ -}}
 {{- $guardReads := list -}}
 {{- if and $clusterWide (ne "none" (toString $protect.along)) -}}
 {{- $guardReads = include "sweeper.cascade" . | fromJsonArray -}}
@@ -92,6 +92,8 @@ outside the value `resources` would silently do nothing, so it is refused unless
 {{- /* Listing Secrets shows their data. An upgrade from 0.1.0 with --reuse-values lacks the value, and so the right. */ -}}
 {{- if not $values.rbac.listSecrets }}{{ $guardReads = without $guardReads "secrets" }}{{ end -}}
 {{- $listed = concat $listed $guardReads -}}
+{{- /* An account's tokens and a Service's Endpoints are also read one by one. */ -}}
+{{- range list "secrets" "endpoints" }}{{ if has . $guardReads }}{{ $fetched = append $fetched . }}{{ end }}{{ end -}}
 
 {{- $referrers := .root.Files.Get "referrers.yaml" | fromYaml -}}
 {{- if dig "builtinReferences" true $config -}}

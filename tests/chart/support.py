@@ -43,9 +43,9 @@ def grants(rules):
     """Each verb, with the resources that it is granted on, as RESOURCE:NAME if on just one object."""
     granted = {}
     for rule in rules:
-        names = {".".join(filter(None, (it, group))) for it in rule["resources"] for group in rule["apiGroups"]}
+        names = {".".join(filter(None, (plural, group))) for plural in rule["resources"] for group in rule["apiGroups"]}
         if "resourceNames" in rule:
-            names = {f"{it}:{name}" for it in names for name in rule["resourceNames"]}
+            names = {f"{resource}:{name}" for resource in names for name in rule["resourceNames"]}
         for verb in rule["verbs"]:
             granted.setdefault(verb, set()).update(names)
     return granted
@@ -58,7 +58,9 @@ class Metrics:
     def __call__(self, name, **labels):
         """The sum of the samples that have these labels. None if there are none."""
         found = [
-            it.value for it in self.samples if it.name == f"sweeper_{name}" and labels.items() <= it.labels.items()
+            sample.value
+            for sample in self.samples
+            if sample.name == f"sweeper_{name}" and labels.items() <= sample.labels.items()
         ]
         return sum(found) if found else None
 
@@ -84,17 +86,17 @@ class Release:
     def helm(self, *args, major=4, **options):
         return self.plane.tool(helm_program(major), *args, f"--namespace={self.namespace}", **options)
 
-    def install(self, *, major=4, chart=CHART, **values):
-        command = "upgrade", "--install", "sweeper", chart, "--skip-crds", "--values=-"
+    def install(self, *flags, major=4, chart=CHART, **values):
+        command = "upgrade", "--install", "sweeper", chart, "--skip-crds", "--values=-", *flags
         notes = self.helm(*command, major=major, stdin=json.dumps(self._values | values)).stdout
         for namespace in values.get("namespaces", [self.namespace]):
             eventually(lambda namespace=namespace: self.may("get", "namespaces", namespace))
         return notes
 
-    def may(self, verb, resource, namespace="", name=""):
+    def may(self, verb, resource, namespace="", name="", user=None):
         plural, _, group = resource.partition(".")
         asked = {"verb": verb, "resource": plural, "group": group, "namespace": namespace, "name": name}
-        review = {"spec": {"user": self.user, "resourceAttributes": asked}}
+        review = {"spec": {"user": user or self.user, "resourceAttributes": asked}}
         return self.kube.call("POST", self.kube.path("SubjectAccessReview"), review)["status"]["allowed"]
 
     @property
@@ -105,10 +107,10 @@ class Release:
         """The container's command with the Pod's token, environment and volumes. Returns how to finish it."""
         pod = pod_of(self.cron_job)["spec"]
         [container] = pod["containers"]
-        mounts = {it["mountPath"]: self._volume(pod, it["name"]) for it in container["volumeMounts"]}
+        mounts = {mount["mountPath"]: self._volume(pod, mount["name"]) for mount in container["volumeMounts"]}
 
         def on_this_host(text):
-            return re.sub(rf"(^|=)({'|'.join(mounts)})(?=/|$)", lambda it: f"{it[1]}{mounts[it[2]]}", text)
+            return re.sub(rf"(^|=)({'|'.join(mounts)})(?=/|$)", lambda match: f"{match[1]}{mounts[match[2]]}", text)
 
         env = {}
         for source in container.get("envFrom", ()):
@@ -119,7 +121,9 @@ class Release:
         if self.cron_job["spec"]["jobTemplate"]["spec"].get("completionMode") == "Indexed":
             env["JOB_COMPLETION_INDEX"] = str(index)
         args = [
-            on_this_host(re.sub(r"\$\$|\$\((\w+)\)", lambda it: env.get(it[1], it[0]) if it[1] else "$", arg))
+            on_this_host(
+                re.sub(r"\$\$|\$\((\w+)\)", lambda match: env.get(match[1], match[0]) if match[1] else "$", arg)
+            )
             for arg in container["args"]
         ]
         user = {"token": self.kube.token(pod["serviceAccountName"])}
@@ -132,7 +136,7 @@ class Release:
         return self.start()(code)
 
     def _volume(self, pod, name):
-        [volume] = [it for it in pod["volumes"] if it["name"] == name]
+        [volume] = [volume for volume in pod["volumes"] if volume["name"] == name]
         folder = self.folder / name
         folder.mkdir(exist_ok=True)
         if "configMap" in volume:
@@ -149,4 +153,4 @@ class Release:
         return secret.get(source["key"]) if source.get("optional") else secret[source["key"]]
 
     def _secret(self, name):
-        return {key: base64.b64decode(it).decode() for key, it in self.kube.get("Secret", name)["data"].items()}
+        return {key: base64.b64decode(value).decode() for key, value in self.kube.get("Secret", name)["data"].items()}

@@ -68,7 +68,7 @@ def test_with_a_resource_list(release, kube, plane, sink, tmp_path):
     assert sorted(result.changes) == [("soon", "annotate", "applied"), ("web", "label", "applied")]
     assert result.item("old")["backup"].startswith(str(tmp_path / "backups"))
     assert kube.events("ResourceReferenced") and kube.alive("ServiceAccount", "unlisted")
-    assert [it.path for it in sink.requests] == ["/s3cret"]
+    assert [request.path for request in sink.requests] == ["/s3cret"]
     assert "s3cret" not in json.dumps([release.cron_job, release.kube.list("ConfigMap")]) + result.out + result.err
     for verb, resource in [
         ("delete", "serviceaccounts"),
@@ -94,7 +94,7 @@ def test_with_roles_in_listed_namespaces(release, kube, plane, resources):
 
     result = release.run()
     assert result.report["summary"]["deleted"] == 4 and not result.skipped
-    assert [it.alive("ConfigMap", "old") for it in (kube, second, outside)] == [False, False, True]
+    assert [place.alive("ConfigMap", "old") for place in (kube, second, outside)] == [False, False, True]
     assert not kube.get("ClusterRole", f"sweeper.{release.namespace}")
     pod = Kube(plane.server, plane.ca_file, release.kube.token("sweeper"))
     assert pod.request("DELETE", outside.path("ConfigMap", "old")).status == 403
@@ -121,7 +121,7 @@ def test_an_upgrade_that_reuses_the_released_values_keeps_sweeping(release, kube
 
 @pytest.mark.parametrize("major", [3, 4])
 def test_the_values_for_openshift_name_no_user_even_after_an_upgrade(release, major):
-    [values] = [it for it in docs.blocks("cronjob.md", "yaml") if "openshift" in it]
+    [values] = [block for block in docs.blocks("cronjob.md", "yaml") if "openshift" in block]
     release.install(major=major, **yaml.safe_load(values))
     release.helm("upgrade", "sweeper", CHART, "--reuse-values", major=major)
     pod = pod_of(release.cron_job)["spec"]
@@ -136,7 +136,7 @@ def test_an_upgrade_grants_no_list_of_secrets_unasked(release):
     assert not release.may("list", "secrets")
 
 
-def test_a_narrow_cluster_role_sees_what_a_delete_would_take_along(release, kube):
+def test_a_narrow_cluster_role_sees_the_dependents_of_an_expired_object(release, kube):
     kube.define("Warehouse")
     database = kube.create("Warehouse", "db", EXPIRED)
     kube.create("ConfigMap", "settings", metadata=objects.owned_by(database))
@@ -150,7 +150,7 @@ def test_a_narrow_cluster_role_sees_what_a_delete_would_take_along(release, kube
 def test_a_narrow_cluster_role_reads_a_namespaces_extension(release, kube):
     # Enough of them that a pass might prefer one list of all ConfigMaps, which this role may not make.
     extended, *plain = (
-        kube.create("Namespace", f"{kube.namespace}-{it}", EXPIRED)["metadata"]["name"] for it in range(20)
+        kube.create("Namespace", f"{kube.namespace}-{number}", EXPIRED)["metadata"]["name"] for number in range(20)
     )
     until = {"sweeper/keep-until": "2999-01-01T00:00:00Z"}
     kube.within(extended).create("ConfigMap", "sweeper-extension", annotations=until)
@@ -178,7 +178,7 @@ def test_backups_go_to_a_bucket_with_credentials_from_a_secret(release, kube):
         backups = {"backupUrl": f"{s3.url}/sweeper", "backupKeep": "30d", "envFrom": [{"secretRef": {"name": "s3"}}]}
         release.install(dryRun=False, resources=["cm"], **backups)
         item = release.run().item("old")
-        assert item["state"] == "deleted" and [f"{s3.url}/{it}" for it in s3.names()] == [item["backup"]]
+        assert item["state"] == "deleted" and [f"{s3.url}/{name}" for name in s3.names()] == [item["backup"]]
 
 
 def test_shards_run_as_an_indexed_job_that_restricted_admits(release, kube):
@@ -191,7 +191,9 @@ def test_shards_run_as_an_indexed_job_that_restricted_admits(release, kube):
     assert (job["completions"], job["parallelism"], job["backoffLimitPerIndex"]) == (2, 2, 0)
     assert job.get("backoffLimit", 2) >= 2, "one failed shard would stop the other"
     results = [finish() for finish in [release.start(index) for index in range(2)]]
-    assert sorted(it for result in results for it in result.states.items()) == [(it, "deleted") for it in spaces]
+    assert sorted(item for result in results for item in result.states.items()) == [
+        (name, "deleted") for name in spaces
+    ]
 
     pod = {"metadata": {"name": "pass"}, "spec": pod_of(release.cron_job)["spec"]}
     assert pod["spec"]["containers"][0]["securityContext"]["readOnlyRootFilesystem"]
@@ -222,10 +224,11 @@ def test_the_chart_knows_each_built_in_resource_by_all_its_names(kube):
     known = yaml.safe_load((CHART / "resource-names.yaml").read_text())
     accept = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
     served = {}
-    for group in (it for root in ("/api", "/apis") for it in kube.request("GET", root, accept=accept).json()["items"]):
-        for it in (it for version in group["versions"] for it in version.get("resources", ())):
-            name = ".".join(filter(None, (it["resource"], group["metadata"].get("name"))))
-            served[name] = {it["responseKind"]["kind"].lower(), *it.get("shortNames", ())} - {it["resource"]}
+    groups = [group for root in ("/api", "/apis") for group in kube.request("GET", root, accept=accept).json()["items"]]
+    for group in groups:
+        for entry in (entry for version in group["versions"] for entry in version.get("resources", ())):
+            name = ".".join(filter(None, (entry["resource"], group["metadata"].get("name"))))
+            served[name] = {entry["responseKind"]["kind"].lower(), *entry.get("shortNames", ())} - {entry["resource"]}
     common = known.keys() & served.keys()
     assert len(common) > 40
     assert {name: set(known[name]) for name in common} == {name: served[name] for name in common}

@@ -151,7 +151,7 @@ def test_a_resource_list_gets_the_reads_of_the_guards_that_apply(tmp_path):
     assert listed(tmp_path, ["ns"], protect=excused) == {"namespaces", "configmaps:sweeper-extension"}
 
 
-def test_a_cluster_role_may_list_what_a_delete_can_take_along(tmp_path):
+def test_a_cluster_role_may_list_the_kinds_that_guards_search_for_in_a_cascade(tmp_path):
     config = {"references": [REFERENCE], "protect": {"resources": ["vaults.example.com", "shortname"]}}
     kinds = listed(tmp_path, ["job"], **config)
     assert {"secrets", "persistentvolumes", "shoots.example.com", "vaults.example.com"} < kinds and "*.*" not in kinds
@@ -170,7 +170,7 @@ def test_an_unused_rule_may_search_every_kind_unless_that_is_excused(tmp_path):
     [
         ([], {"create": {"pods/eviction"}}),
         (["secrets", "cm", "pvc", "cttl", "ns"], {}),
-        (["secrets", "svc", "job"], {"list": {"endpoints"}}),
+        (["secrets", "svc", "job"], {"get": {"endpoints"}, "list": {"endpoints"}}),
     ],
 )
 def test_a_role_gains_only_what_newer_guards_need(tmp_path, resources, gained):

@@ -15,7 +15,7 @@ from tests.harness.cli import ROOT
 
 def main(pytest_args):
     if missing := list(machine.lacks()):
-        sys.exit("make e2e cannot run here. It needs:\n" + "\n".join(f"  - {it}" for it in missing))
+        sys.exit("make e2e cannot run here. It needs:\n" + "\n".join(f"  - {need}" for need in missing))
     # So that the clean-up runs for these as it does for Ctrl-C.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)

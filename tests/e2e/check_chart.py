@@ -43,7 +43,7 @@ def test_the_image_is_small():
 
 def test_the_image_has_every_library_that_the_sweeper_imports(kube, plane):
     nodes = [node for path in (ROOT / "sweeper").rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
-    modules = {it.name for node in nodes if isinstance(node, ast.Import) for it in node.names}
+    modules = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     modules |= {node.module for node in nodes if isinstance(node, ast.ImportFrom)} - {"_typeshed"}
     script = f"import {', '.join(sorted(modules))}; print('imported')"
     run = "kubectl", "run", "imports", "-n", kube.namespace, "--image=localhost/sweeper:e2e", "--restart=Never"
@@ -74,7 +74,7 @@ def test_shards_share_the_namespaces(release, kube):
     release.install(dryRun=False, shards=2, resources=["namespaces"])
     release.miss_a_pass()
     first, second = (result.states for result in release.results())
-    assert first and second and sorted([*first.items(), *second.items()]) == [(it, "deleted") for it in spaces]
+    assert first and second and sorted([*first.items(), *second.items()]) == [(name, "deleted") for name in spaces]
 
 
 def test_a_teardown_runs_its_delete_hook_with_the_documented_rights(release, kube, plane, tmp_path):
@@ -122,8 +122,8 @@ def test_a_backup_is_fetched_from_its_claim_and_restored(release, kube, tmp_path
     assert release.run().states == {"db": "deleted"} and not kube.get("Secret", "db")
 
     release.shell(manual("runbook.md", "sh", "--copy-to"))
-    files = [it for it in (tmp_path / "backups").rglob("*") if it.is_file()]
-    assert files and {stat.S_IMODE(it.stat().st_mode) for it in files} == {0o600}
+    files = [path for path in (tmp_path / "backups").rglob("*") if path.is_file()]
+    assert files and {stat.S_IMODE(file.stat().st_mode) for file in files} == {0o600}
     release.shell(manual("runbook.md", "sh", "sweeper restore").replace("pr-7", kube.namespace))
     assert kube.get("Secret", "db")["data"] == saved["data"]
 

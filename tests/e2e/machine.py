@@ -25,7 +25,7 @@ def lacks():
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         yield "Linux on amd64"
         return
-    if absent := [it for it in PROGRAMS if not shutil.which(it)]:
+    if absent := [program for program in PROGRAMS if not shutil.which(program)]:
         yield f"Debian 12, or a system like it: PATH has no {', '.join(absent)}"
     elif os.geteuid() or subprocess.run(["unshare", "--mount", "--net", "true"], capture_output=True).returncode:
         yield "root, with the right to make namespaces: try sudo, or a privileged container"
@@ -33,7 +33,7 @@ def lacks():
         yield "cgroup v1: use a virtual machine that was booted with systemd.unified_cgroup_hierarchy=0"
     if "overlay" not in Path("/proc/filesystems").read_text().split():
         yield "the overlay file system: modprobe overlay"
-    if absent := [str(it) for it in map(kubernetes_program, ("kubelet", "kube-scheduler")) if not it.exists()]:
+    if absent := [str(path) for path in map(kubernetes_program, ("kubelet", "kube-scheduler")) if not path.exists()]:
         yield f"{' and '.join(absent)}; all is fetched if PATH and KUBEBUILDER_ASSETS have no kube-apiserver"
 
 
@@ -51,7 +51,7 @@ def unpack_tools():
         for part in ("lists", "archives"):
             Path(folder, part, "partial").mkdir(parents=True)
         settings = f"Dir::State::Lists={folder}/lists", f"Dir::Cache={folder}", "APT::Sandbox::User=root"
-        apt = ["apt-get", "-qq", *(f"-o={it}" for it in (*settings, "Debug::NoLocking=true"))]
+        apt = ["apt-get", "-qq", *(f"-o={option}" for option in (*settings, "Debug::NoLocking=true"))]
         # An unrelated source may be down; the download shows whether it matters.
         subprocess.run([*apt, "update"], capture_output=True)
         download = "install", "--download-only", "--reinstall", "--no-install-recommends", "--yes"
@@ -86,7 +86,7 @@ def own_cgroups():
         yield made
     finally:
         for cgroup in made:
-            eventually(lambda it=cgroup: _removed(it))
+            eventually(lambda cgroup=cgroup: _removed(cgroup))
 
 
 def _current_cgroups():

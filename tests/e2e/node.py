@@ -101,7 +101,7 @@ def node(folder):
         for archive in IMAGES.glob("*.tar"):
             subprocess.run(["ctr", "--namespace=k8s.io", "images", "import", archive], check=True)
         # A Node is tainted until it is ready.
-        wait_until(lambda: any(not it["spec"].get("taints") for it in plane.admin.list("Node")))
+        wait_until(lambda: any(not node["spec"].get("taints") for node in plane.admin.list("Node")))
         wait_until(lambda: plane.admin.get("ServiceAccount", "default"))
         yield plane
 

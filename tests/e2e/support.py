@@ -12,7 +12,7 @@ PATIENCE = 240
 
 
 def manual(page, language, containing):
-    [block] = [it for it in docs.blocks(page, language) if containing in it]
+    [block] = [block for block in docs.blocks(page, language) if containing in block]
     return block
 
 
@@ -41,7 +41,9 @@ class RunningRelease(Release):
         """Waits for the one Job to end. Returns Complete or Failed."""
 
         def ending():
-            conditions = (it["type"] for job in self.kube.list("Job") for it in job["status"].get("conditions", ()))
+            conditions = (
+                entry["type"] for job in self.kube.list("Job") for entry in job["status"].get("conditions", ())
+            )
             return {"Complete", "Failed"}.intersection(conditions)
 
         return eventually(ending, PATIENCE).pop()
