@@ -15,6 +15,7 @@ from sweeper.config.selection import ALL_KINDS, HELM, Hold
 from sweeper.config.tenants import Tenants
 from sweeper.model import keys
 from sweeper.model.durations import Duration
+from sweeper.model.selector import is_label_key
 from sweeper.model.text import quoted
 
 _ALWAYS_TRACKED = ("configmaps", "secrets", "persistentvolumeclaims", "serviceaccounts")
@@ -44,6 +45,9 @@ class Config(Section, frozen=True):
         for key, entries in (("rules", self.rules), ("holds", self.holds)):
             if repeated := [name for name, count in Counter(it.name for it in entries).items() if count > 1]:
                 raise ValueError(f"two `{key}` are named {quoted(repeated[0])}: give each a name of its own")
+        for number, key in enumerate(self.owner_from):
+            if not is_label_key(key):
+                raise mistake(f"ownerFrom[{number}]", f"{quoted(key)} is not the key of a label or annotation")
         if not self.helm_timeout.delta:
             raise mistake("helmTimeout", "it must be longer than zero")
 

@@ -37,6 +37,7 @@ class _Head(msgspec.Struct, gc=False):
 
 class _PageMetadata(msgspec.Struct):
     token: str | None = msgspec.field(name="continue", default=None)
+    remaining: int | None = msgspec.field(name="remainingItemCount", default=None)
 
 
 class _Page(msgspec.Struct, Generic[T]):
@@ -146,12 +147,12 @@ class Cluster:
     def _pages(self, query: Query[Any], path: str, enough: int | None) -> Iterator[list[msgspec.Raw] | Unknown | None]:
         """Yields each page. None means that the list expired and starts again; an Unknown is a failure and ends it."""
         accept = "application/json" if query.full else _METADATA.format("List")
-        limit = longest = min(_FULL_PAGE if query.full else _METADATA_PAGE, enough or _METADATA_PAGE)
+        limit = longest = min(_FULL_PAGE if query.full else _METADATA_PAGE, enough or query.at_most or _METADATA_PAGE)
         selector = {"labelSelector": query.selector.text} if query.selector.text else {}
         if query.name is not None:
             selector["fieldSelector"] = "metadata.name=" + re.sub(r"[\\,=]", r"\\\g<0>", query.name)
         position: dict[str, str] = {}
-        restarts = 0
+        restarts = listed = 0
         while True:
             url, most = f"{path}?{urlencode({'limit': limit} | selector | position)}", self._page_bytes
             reply = self.api.request("GET", url, accept=accept, user=query.user, most_bytes=most if limit > 1 else inf)
@@ -165,6 +166,10 @@ class Cluster:
                 return
             else:
                 page = _decode_page(reply.data)
+                listed += len(page.items or ())
+                if query.at_most and page.metadata.token and listed + (page.metadata.remaining or 1) > query.at_most:
+                    yield Unknown("TooLong", f"there are more than {query.at_most} {query.resource.name}")
+                    return
                 yield page.items or []
                 if not page.metadata.token:
                     return

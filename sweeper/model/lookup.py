@@ -1,4 +1,4 @@
-"""The small read interface that a live cluster and a folder of manifests both answer."""
+"""Lookups: the small read interface that a live cluster and a folder of manifests both answer."""
 
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -27,29 +27,34 @@ class Projection(Generic[T]):
     """Keeps a small part of each object as it is read, so that a long list never sits in memory whole."""
 
     purpose: Hashable
+    """Two projections with the same purpose are equal, so queries with them share one answer."""
     reduce: Callable[[Object], T | None] = field(compare=False)
-    """Returns what to keep, or None to keep nothing. For a query with `widen_at`, it must have a `namespace`."""
+    """Returns what to keep, or None to keep nothing. For a query with `widen_at`, that needs a `namespace` field."""
 
 
 class Query(msgspec.Struct, Generic[T], frozen=True, cache_hash=True):
-    """One lookup. It finds Objects, or what its projection makes of them."""
+    """One lookup: a GET if it has a name, and otherwise a list. It finds Objects, or what its projection keeps."""
 
     resource: Resource
     namespace: str | None = None
-    """None means all of them."""
+    """None means all namespaces."""
     name: str | None = None
     selector: Selector = EVERYTHING
     full: bool = False
-    """Whole objects, not only their metadata."""
+    """Read whole objects, not only their metadata."""
     user: str | None = None
-    """Whom to impersonate."""
+    """The user to impersonate."""
     projection: Projection[T] | None = None
     widen_at: int | None = None
-    """When this many namespaces ask the same, one cluster-wide list is cheaper."""
+    """When this many namespaces have the same query, one cluster-wide list may answer them all. 1 always widens."""
     optional: bool = False
-    """A refusal concerns one object at most, so the report does not count the kind as skipped."""
+    """If it is refused, the report does not list the kind as skipped. The caller reports what that means."""
     head: bool = False
-    """Without `full`: also keep the metadata as it was sent, for expressions to read."""
+    """Without `full`: also keep the metadata as the server sent it, for expressions to read."""
+    sample_first: bool = False
+    """The kind is probably empty or tiny. If a short unfiltered list shows all of it, later lookups are free."""
+    at_most: int | None = None
+    """Give up, with the reason `TooLong`, if the list has more objects than about this many."""
     api_version: str = ""
     """Filled in from `resource`. Each version of a kind has its own fields, so each needs its own lookup."""
 
@@ -62,18 +67,18 @@ class Query(msgspec.Struct, Generic[T], frozen=True, cache_hash=True):
 
 
 class Unknown(msgspec.Struct, frozen=True):
-    """A lookup that failed. It is deliberately not iterable: unknown must never pass for empty."""
+    """A lookup that failed. It cannot be iterated, so the type checker stops code from taking it for an empty list."""
 
-    reason: Literal["Forbidden", "StaleDiscovery", "Failed"]
+    reason: Literal["Forbidden", "StaleDiscovery", "Failed", "TooLong"]
     message: str
 
 
 Answer: TypeAlias = Sequence[T] | Unknown
-"""What a query found. An absent object is an empty sequence."""
+"""What a query found. For an object that does not exist, that is an empty sequence."""
 
 
 class Reading(msgspec.Struct, Generic[T], frozen=True):
-    """An answer, and when it was asked for and given, in seconds on the pass's clock. Files never grow old."""
+    """An answer, and when its request began and ended, in seconds on the pass's clock. Files never grow old."""
 
     answer: Answer[T]
     began: float = math.inf
@@ -81,7 +86,7 @@ class Reading(msgspec.Struct, Generic[T], frozen=True):
 
 
 class Seen(msgspec.Struct, frozen=True):
-    """The versions that a lookup found, to compare just before a write that cannot carry a precondition."""
+    """The UIDs and resourceVersions that a lookup found. Helm takes no precondition, so these are compared instead."""
 
     query: Query
     versions: frozenset[tuple[str, str]]

@@ -1,6 +1,7 @@
 """The kinds of object that a cluster serves, and their names."""
 
 from collections.abc import Iterable
+from functools import cached_property
 
 from sweeper.model.text import quoted, suggestion
 
@@ -99,6 +100,10 @@ class Catalog:
             for resource in dict.fromkeys(self._preferred.values())
             if {"list", "delete"} <= resource.verbs and not resource.is_mirror
         )
+
+    @cached_property
+    def sweepable_set(self) -> frozenset[Resource]:
+        return frozenset(self.sweepable)
 
     def get(self, name: str) -> Resource | None:
         return self._preferred.get(name)

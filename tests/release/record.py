@@ -203,7 +203,7 @@ def backups(plane, kube, sweeper, sink, folder):
 
 def chart(scratch, folder):
     """An upgrade with --reuse-values takes only the values from the old chart, so its templates are not kept."""
-    shutil.copy(CHART / "values.yaml", folder)
+    shutil.copytree(CHART, folder / "chart", ignore=shutil.ignore_patterns("values.schema.json", "crds"))
     rendered = render(scratch, CHART_VALUES)
     kept = {kind: rendered[kind] for kind in ("CronJob", "ClusterRole")}
     names = {kind: obj["metadata"]["name"] for kind, obj in rendered.items()}

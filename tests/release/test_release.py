@@ -11,7 +11,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.chart.support import CHART, RELEASED_CHART, grants, pod_of, render
+from tests.chart.support import CHART, RELEASED_CHARTS, grants, pod_of, render
 from tests.harness.kube import EXPIRED
 from tests.release import offered
 from tests.release.record import KINDS, NAMESPACE, SINK, prepare
@@ -95,7 +95,7 @@ def test_all_that_was_offered_still_is(recorded):
 
 @releases_with("offered.json")
 def test_the_released_chart_values_still_render(recorded, tmp_path):
-    values = (RELEASED_CHART if recorded.name == "0.1.0" else recorded) / "values.yaml"
+    values = RELEASED_CHARTS[recorded.name] / "values.yaml"
     assert "CronJob" in render(tmp_path, yaml.safe_load(values.read_text()))
 
 
@@ -103,13 +103,15 @@ def test_the_released_chart_values_still_render(recorded, tmp_path):
 def test_a_chart_upgrade_that_reuses_the_values_keeps_the_objects_flags_and_rights(recorded, tmp_path):
     # With --reuse-values, Helm renders the new templates with the old chart's defaults.
     chart = shutil.copytree(CHART, tmp_path / "chart")
-    shutil.copy(recorded / "values.yaml", chart)
+    shutil.copy(RELEASED_CHARTS[recorded.name] / "values.yaml", chart)
     released = load(recorded / "rendered.json")
     before, now = released["objects"], render(tmp_path, released["values"], chart=chart)
     assert released["names"].items() <= {kind: obj["metadata"]["name"] for kind, obj in now.items()}.items()
     [old], [new] = (pod_of(it["CronJob"])["spec"]["containers"] for it in (before, now))
     assert set(old["args"]) <= set(new["args"])
-    assert grants(now["ClusterRole"]["rules"]) == grants(before["ClusterRole"]["rules"])
+    # The guards may list more kinds than before, but no right is lost and no write is added.
+    granted, had = (grants(rendered["ClusterRole"]["rules"]) for rendered in (now, before))
+    assert had.pop("list") <= granted.pop("list") and granted == had
 
 
 @releases_with("plan.json")

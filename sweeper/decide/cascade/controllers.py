@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sweeper.decide.cascade.dependents import NOTHING
 from sweeper.decide.failed_reads import Failure, Found, read_all
 from sweeper.decide.world import MANY_NAMESPACES, World, cached
 from sweeper.model import keys
 from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Object, field
 from sweeper.model.resources import ENDPOINTS, SECRETS, VOLUMES
-
-NOTHING: Found[Object] = Found([], frozenset())
 
 
 def tokens_of(account: Object, world: World) -> Found[Object]:

@@ -17,8 +17,9 @@ from sweeper.decide.world import MANY_NAMESPACES, World, cached, gather
 from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Object
 from sweeper.model.resources import CRDS, Resource
-from sweeper.model.selector import Selector
+from sweeper.model.selector import EVERYTHING, Selector
 
+NOTHING: Found[Object] = Found([], frozenset())
 _OWNED: Projection[Object] = Projection("owned", lambda obj: obj if obj.owners else None)
 
 
@@ -58,18 +59,11 @@ def every_kind(world: World) -> frozenset[Resource]:
     return frozenset(kind for kind in world.catalog.sweepable if kind.name != "events")
 
 
-def contents(obj: Object, world: World) -> list[tuple[Resource, str | None]]:
-    """The kinds whose objects are deleted with a Namespace or a CRD, each with the namespace to list it in."""
-    if obj.is_namespace:
-        return [(resource, obj.name) for resource in world.catalog.sweepable if resource.namespaced]
-    if obj.resource.name == CRDS and (defined := world.catalog.get(obj.name)):
-        return [(defined, None)]
-    return []
-
-
 def labelled_query(resource: Resource, namespace: str | None, selector: Selector, *, optional: bool = True) -> Query:
     # Few objects have such a label, so one cluster-wide list already beats two namespaced ones.
-    return Query(resource, namespace, selector=selector, widen_at=2, optional=optional)
+    return Query(
+        resource, namespace, selector=selector, widen_at=2, optional=optional, sample_first=not resource.built_in
+    )
 
 
 @cached
@@ -79,7 +73,10 @@ def dependents_in(world: World, namespace: str | None, search: Search) -> Depend
     for place in search.namespaces:
         listed |= {_owned(kind, place) for kind in _ownable(place, every_kind(world) - search.dependents)}
     lookups = [partial(read_all, world, listed)]
-    lookups += [partial(_labelled, world, namespace, label, search.dependents) for label in search.labelled_dependents]
+    lookups += [
+        partial(labelled, world, namespace, selector, _other_kinds(world, search.dependents))
+        for selector in search.labelled_dependents
+    ]
 
     by_owner: dict[tuple[str, str], dict[str, Object]] = defaultdict(dict)
     failures: set[Failure] = set()
@@ -109,31 +106,55 @@ def _owned(resource: Resource, namespace: str | None) -> Query:
     return Query(resource, namespace, projection=_OWNED, widen_at=MANY_NAMESPACES, optional=True)
 
 
-def _labelled(
-    world: World, namespace: str | None, selector: Selector, other_than: frozenset[Resource]
+@cached
+def _other_kinds(world: World, listed_whole: frozenset[Resource]) -> frozenset[Resource]:
+    return every_kind(world) - listed_whole
+
+
+def labelled(
+    world: World, namespace: str | None, selector: Selector, kinds: frozenset[Resource], *, optional: bool = True
 ) -> Found[Object]:
-    """The objects in a namespace that the selector matches, in every kind but those that are listed whole anyway.
+    """The objects of these kinds that the selector matches in a namespace, or in the whole cluster.
 
     That takes a list of each kind. The first namespace to ask gets lists of its own, because it is often the only one.
-    All later namespaces share cluster-wide lists, so that the requests do not grow with the namespaces.
+    All later namespaces share cluster-wide lists, so that neither requests nor memory grow with the namespaces.
     """
-    if namespace is None or world.lists_are_slow or namespace == world.once(_labelled, lambda: namespace):
-        kinds = _ownable(namespace, every_kind(world) - other_than)
-        return read_all(world, [labelled_query(kind, namespace, selector) for kind in kinds])
-    by_namespace, failures = _labelled_everywhere(world, selector, other_than)
+
+    def read(kinds: Iterable[Resource]) -> Found[Object]:
+        return read_all(world, [labelled_query(kind, namespace, selector, optional=optional) for kind in kinds])
+
+    if namespace is None or world.lists_are_slow or namespace == world.once(labelled, lambda: namespace):
+        return read(_ownable(namespace, kinds))
+    by_namespace, failures = _labelled_everywhere(world, selector, kinds)
+    if not failures:
+        return Found(by_namespace.get(namespace, []), failures)
     # A role that may not list a kind cluster-wide may still list it in this namespace.
-    refused = {failure for failure in failures if failure.cause.reason == "Forbidden"}
-    here = read_all(world, [labelled_query(resource, namespace, selector) for resource, _ in refused])
-    return Found([*by_namespace.get(namespace, ()), *here.objects], failures - refused | here.failures)
+    here = read(failure.resource for failure in failures)
+    return Found([*by_namespace.get(namespace, ()), *here.objects], here.failures)
 
 
 @cached
 def _labelled_everywhere(
-    world: World, selector: Selector, other_than: frozenset[Resource]
+    world: World, selector: Selector, kinds: frozenset[Resource]
 ) -> tuple[dict[str, list[Object]], frozenset[Failure]]:
-    kinds = (kind for kind in every_kind(world) - other_than if kind.namespaced)
-    found = read_all(world, [labelled_query(kind, None, selector) for kind in kinds])
+    found = read_all(world, [labelled_query(kind, None, selector) for kind in kinds if kind.namespaced])
     by_namespace = defaultdict(list)
     for obj in found.objects:
         by_namespace[obj.namespace].append(obj)
     return by_namespace, found.failures
+
+
+def contents(
+    obj: Object, world: World, kinds: frozenset[Resource], selector: Selector = EVERYTHING, *, optional: bool = True
+) -> Found[Object]:
+    """The objects of these kinds that are deleted with a Namespace or a CRD, as far as the selector matches them."""
+    if obj.is_namespace and selector.text:
+        return labelled(world, obj.name, selector, kinds, optional=optional)
+    if obj.is_namespace:
+        lists = [
+            Query(kind, obj.name, widen_at=MANY_NAMESPACES, optional=optional) for kind in kinds if kind.namespaced
+        ]
+        return read_all(world, lists)
+    if obj.resource.name == CRDS and (defined := world.catalog.get(obj.name)) and defined in kinds:
+        return read_all(world, [Query(defined, selector=selector, optional=optional)])
+    return NOTHING

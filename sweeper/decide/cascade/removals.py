@@ -35,7 +35,7 @@ def _add_members(cascade: Cascade, release: CascadeNode, uninstall: Uninstall) -
 def everything_with(what: Object | Removal, world: World) -> Cascade:
     """The whole cascade. This lists every kind, which is too expensive for the guards."""
     search = Search(dependents=every_kind(world), contents=every_kind(world), volumes=True)
-    return named_by(what).grow(lambda obj: search, world)
+    return named_by(what).grow(lambda node: search, world)
 
 
 def claims_with(what: Object | Removal, world: World) -> list[Object]:
@@ -44,7 +44,7 @@ def claims_with(what: Object | Removal, world: World) -> list[Object]:
     # A Namespace or a CRD can be a dependent, and can lead to claims.
     dependents = containers(world) | {claims} if world.config.protect.along != "none" else frozenset()
     search = Search(dependents=dependents, contents=frozenset([claims]))
-    nodes = named_by(what).grow(lambda obj: search, world).nodes
+    nodes = named_by(what).grow(lambda node: search, world).nodes
     deleted = {key: node.obj for key, node in nodes.items() if node.obj.resource == claims and not node.probably_left}
     namespaces = sorted({claim.namespace for claim in deleted.values()})
     queries = [Query(claims, name, full=True, widen_at=MANY_NAMESPACES, optional=True) for name in namespaces]

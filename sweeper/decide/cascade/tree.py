@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from sweeper.decide.cascade.controllers import endpoints_of, tokens_of, volumes_of
-from sweeper.decide.cascade.dependents import Search, contents, dependents_in, every_kind, labelled_query
+from sweeper.decide.cascade.dependents import Search, contents, dependents_in, every_kind
 from sweeper.decide.cascade.owners import (
     ORPHAN_FINALIZER,
     decisive_owners,
@@ -15,10 +15,11 @@ from sweeper.decide.cascade.owners import (
     resource_of,
 )
 from sweeper.decide.failed_reads import Failure, Found, read_all
-from sweeper.decide.world import MANY_NAMESPACES, World, gather
+from sweeper.decide.world import World, gather
 from sweeper.model.lookup import Query, T, Unknown
 from sweeper.model.objects import Object
-from sweeper.model.resources import ACCOUNTS, CLAIMS, NAMESPACES, PROJECTS, SERVICES
+from sweeper.model.resources import ACCOUNTS, CLAIMS, CRDS, NAMESPACES, PROJECTS, SERVICES
+from sweeper.model.selector import EVERYTHING
 
 Role = Literal[
     "expired", "resumed", "release", "target", "member", "dependent", "content", "token", "endpoints", "volume"
@@ -100,19 +101,19 @@ class Cascade:
         owners = (self.nodes.get(owner.key) for owner in decisive_owners(obj, world))
         return any(node and node.is_certain and node.policy != "Orphan" for node in owners)
 
-    def grow(self, search_below: Callable[[Object], Search], world: World) -> "Cascade":
-        """Add what Kubernetes deletes next, a level at a time. `search_below` says what to look for below an object."""
+    def grow(self, search_below: Callable[[CascadeNode], Search], world: World) -> "Cascade":
+        """Add what Kubernetes deletes next, a level at a time. `search_below` says what to look for below a node."""
         level = list(self.nodes.values())
         while level:
             self.namespaces |= {node.obj.name: node for node in level if node.obj.is_namespace}
-            children = gather(lambda node: list(self._children(node, search_below(node.obj), world)), level)
+            children = gather(lambda node: list(self._children(node, search_below(node), world)), level)
             level = [child for found in children for child in found if self.add(child) is child]
         return self
 
     def _children(self, node: CascadeNode, search: Search, world: World) -> Iterator[CascadeNode]:
         obj, kind = node.obj, node.obj.resource.name
-        if queries := _contents_queries(obj, search, world):
-            for content in self._noting_failures(read_all(world, queries)):
+        for found in _contents_of(obj, search, world) if kind in (NAMESPACES, CRDS, PROJECTS) else ():
+            for content in self._noting_failures(found):
                 # The namespace controller deletes in the background. A CRD's objects are deleted as they ask.
                 policy = "Background" if obj.is_namespace else _policy_of(content, "Background")
                 yield CascadeNode(content, "content", node, policy)
@@ -123,8 +124,8 @@ class Cascade:
             if kind == ACCOUNTS:
                 yield from (CascadeNode(token, "token", node) for token in self._noting_failures(tokens_of(obj, world)))
             elif kind == SERVICES:
-                found = self._noting_failures(endpoints_of(obj, world))
-                yield from (CascadeNode(endpoints, "endpoints", node) for endpoints in found)
+                endpoints = self._noting_failures(endpoints_of(obj, world))
+                yield from (CascadeNode(each, "endpoints", node) for each in endpoints)
         if not (node.policy == "Orphan" and node.role in ("expired", "target")):
             yield from self._dependents(node, search, world)
 
@@ -184,14 +185,10 @@ def _policy_of(dependent: Object, owners_policy: str) -> str:
     return "Orphan" if ORPHAN_FINALIZER in dependent.finalizers else "Background"
 
 
-def _contents_queries(obj: Object, search: Search, world: World) -> list[Query]:
-    if obj.resource.name == PROJECTS:
-        return [Query(world.catalog.named(NAMESPACES), name=obj.name, optional=True)]
-    queries = []
-    for resource, namespace in contents(obj, world):
-        # All objects of a CRD are listed, because any of them may own something that matters.
-        if resource in search.contents or not obj.is_namespace:
-            queries.append(Query(resource, namespace, widen_at=MANY_NAMESPACES, optional=True))
-        elif resource in every_kind(world):
-            queries += [labelled_query(resource, namespace, selector) for selector in search.labelled_contents]
-    return queries
+def _contents_of(obj: Object, search: Search, world: World) -> list[Found[Object]]:
+    if obj.resource.name == PROJECTS:  # An OpenShift Project is another name for its Namespace.
+        return [read_all(world, [Query(world.catalog.named(NAMESPACES), name=obj.name, optional=True)])]
+    if obj.resource.name == CRDS:  # All its objects are listed, because any of them may own something that matters.
+        return [contents(obj, world, every_kind(world))]
+    lookups = [(search.contents, EVERYTHING), *((every_kind(world), label) for label in search.labelled_contents)]
+    return gather(lambda lookup: contents(obj, world, *lookup), lookups)

@@ -3,7 +3,7 @@
 from sweeper.decide import extension
 from sweeper.decide.cascade.dependents import contents, labelled_query
 from sweeper.decide.expiry import annotated_time, require_well_placed
-from sweeper.decide.failed_reads import read_all
+from sweeper.decide.failed_reads import Found
 from sweeper.decide.guards.guard import ANY_ROLE, NAMED, Guard, each_object
 from sweeper.decide.world import World, cached
 from sweeper.model import keys
@@ -25,13 +25,13 @@ def hold(obj: Object, world: World) -> Finding | None:
         return Finding("held", NAME, f"it is labelled {keys.KEEP}")
     if obj.namespace and namespace_is_kept(world, obj.namespace) is True:
         return Finding("held", NAME, f"its Namespace is labelled {keys.KEEP}")
-    if (queries := contents_queries(obj, world)) and (kept := read_all(world, queries).objects):
+    if kept := kept_contents(obj, world).objects:
         return Finding("held", NAME, f"it contains {some(sorted(map(str, kept)))}, labelled {keys.KEEP}")
     return None
 
 
-def contents_queries(obj: Object, world: World) -> list[Query]:
-    return [labelled_query(resource, namespace, KEPT, optional=False) for resource, namespace in contents(obj, world)]
+def kept_contents(obj: Object, world: World) -> Found[Object]:
+    return contents(obj, world, world.catalog.sweepable_set, KEPT, optional=False)
 
 
 @cached

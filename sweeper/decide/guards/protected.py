@@ -3,10 +3,9 @@
 from fnmatch import fnmatchcase
 
 from sweeper.decide.cascade.dependents import contents
-from sweeper.decide.failed_reads import read_all
+from sweeper.decide.failed_reads import Found
 from sweeper.decide.guards.guard import ANY_ROLE, Guard, each_object
-from sweeper.decide.world import MANY_NAMESPACES, World, cached
-from sweeper.model.lookup import Query
+from sweeper.decide.world import World, cached
 from sweeper.model.objects import Object
 from sweeper.model.resources import CRDS, Resource
 from sweeper.model.text import some
@@ -21,17 +20,18 @@ def hold(obj: Object, world: World) -> Finding | None:
     why = protects_namespace(world, obj.home) or protects_resource(world, obj.resource)
     if not why and obj.is_namespace and obj.name == "default" and world.config.protect.defaults:
         why = "the Namespace default is protected by default"
-    if not why and (queries := contents_queries(obj, world)) and (found := read_all(world, queries).objects):
+    if not why and (found := protected_contents(obj, world).objects):
         why = f"it contains {some(sorted(map(str, found)))}, of a kind in protect.resources"
     return Finding("held", NAME, why) if why else None
 
 
-def contents_queries(obj: Object, world: World) -> list[Query]:
-    return [
-        Query(resource, namespace, widen_at=MANY_NAMESPACES)
-        for resource, namespace in contents(obj, world)
-        if protects_resource(world, resource)
-    ]
+def protected_contents(obj: Object, world: World) -> Found[Object]:
+    return contents(obj, world, protected_kinds(world), optional=False)
+
+
+@cached
+def protected_kinds(world: World) -> frozenset[Resource]:
+    return frozenset(kind for kind in world.catalog.sweepable if protects_resource(world, kind))
 
 
 @cached

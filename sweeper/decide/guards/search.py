@@ -9,7 +9,7 @@ from itertools import compress
 from sweeper.decide.cascade.dependents import Search, every_kind, labelled_query
 from sweeper.decide.cascade.owners import by_name
 from sweeper.decide.cascade.removals import containers
-from sweeper.decide.cascade.tree import Cascade
+from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.expressions import all_namespaces
 from sweeper.decide.guards import protected
 from sweeper.decide.guards.keep import KEPT
@@ -24,8 +24,9 @@ from sweeper.model.resources import ACCOUNTS, CLAIMS, CONFIG_MAPS, NAMESPACES, S
 _NUMEROUS = (CONFIG_MAPS, SECRETS)
 
 
-def search_below(cascade: Cascade, world: World, obj: Object) -> Search:
+def search_below(cascade: Cascade, world: World, node: CascadeNode) -> Search:
     """What to look for below one object of the cascade."""
+    obj = node.obj
     left_behind = frozenset(kept.resource for kept in cascade.left_behind)
     if world.config.protect.along == "none":
         held = _held(world)
@@ -47,7 +48,7 @@ def search_below(cascade: Cascade, world: World, obj: Object) -> Search:
 def _search(world: World, usable: frozenset[Resource], left_behind: frozenset[Resource]) -> Search:
     # These lead to objects that no ownerReference shows: volumes, tokens and Endpoints.
     claims, accounts, services = (_served(world, name) for name in (CLAIMS, ACCOUNTS, SERVICES))
-    protected_kinds = {kind for kind in world.catalog.sweepable if protected.protects_resource(world, kind)}
+    protected_kinds = protected.protected_kinds(world)
     held = _held(world)
     return Search(
         dependents=usable.union(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
-from sweeper.decide.failed_reads import Failure, Read, blocking_failures, hold_for, read_all
+from sweeper.decide.failed_reads import Failure, Read, blocking_failures, hold_for
 from sweeper.decide.guards import keep, protected
 from sweeper.decide.guards.guard import ANY_ROLE, FOUND, NAMED, Guard, each_object
 from sweeper.decide.world import World
@@ -20,9 +20,7 @@ def _failed_lookups(obj: Object, world: World) -> tuple[Read, frozenset[Failure]
     if obj.namespace and isinstance(kept := keep.namespace_is_kept(world, obj.namespace), Unknown):
         read = Read.OWN_NAMESPACE if obj.namespace in (world.scope.namespaces or ()) else Read.NAMESPACE
         return read, frozenset([Failure(world.catalog.named(NAMESPACES), kept)])
-    if queries := keep.contents_queries(obj, world):
-        return Read.CONTENTS, read_all(world, queries + protected.contents_queries(obj, world)).failures
-    return Read.CONTENTS, frozenset()
+    return Read.CONTENTS, keep.kept_contents(obj, world).failures | protected.protected_contents(obj, world).failures
 
 
 def _on_named(obj: Object, world: World) -> Finding | None:
