@@ -1,1 +1,1 @@
-"""Random clusters swept through a faulty network. `python -m tests.faults --seeds 200` runs many by hand."""
+"""Generated clusters swept on a real control plane, through a faulty network: `python -m tests.faults --seeds 50`."""

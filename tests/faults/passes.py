@@ -1,4 +1,4 @@
-"""One run or restore behind a proxy of its own, which brings its weather and the scenario's races."""
+"""One real `sweeper` process, behind a proxy of its own that brings its weather and records its writes."""
 
 import itertools
 import json
@@ -7,72 +7,80 @@ import os
 import re
 import signal
 import threading
+import time
 from contextlib import contextmanager, suppress
 from functools import partial
 
-from tests.faults import checks
 from tests.faults.weather import is_sweeper
+from tests.generated.case import Role, arguments, strictness
+from tests.generated.oracle.objects import Object
+from tests.generated.promises import PassRecord, Write
 from tests.harness.cli import Sweeper
 from tests.harness.kube import eventually
 from tests.harness.servers import Proxy
 
-_RESOURCES = (
-    "namespaces,configmaps,secrets,serviceaccounts,endpoints,pods,deployments,replicasets,jobs,roles,clusterroles,"
-    "conditionalttls,gizmos,lockers,renters,blueprints"
-)
 _RACING = threading.Lock()
 
 
-class Pass:
-    def __init__(self, scenario, weather, tamper=None):
-        """`tamper` takes each request, and the function that sends it on."""
-        self.scenario, self.weather, self._tamper = scenario, weather, tamper
-        self._backups = scenario.folder / "backups"
-        self.writes, self.problems = [], []
-        self.deleted = set()
-        """The UIDs for which the server accepted a delete."""
-        self.plan = None
-        """The report that it was given as --plan."""
+class Pass(PassRecord):
+    def __init__(self, trial, weather, user):
+        """`user` is whom the process impersonates, or None."""
+        super().__init__()
+        self._trial, self._cluster, self.weather, self._user = trial, trial.cluster, weather, user
+        self.problems = []
         self.result = None
         """None if it was killed."""
         self._write_numbers, self._in_flight = itertools.count(1), set()
 
     @contextmanager
-    def running(self, name):
-        s = self.scenario
-        (folder := s.folder / name).mkdir()
-        with Proxy(s.plane) as proxy:
-            kubeconfig = s.plane.write_kubeconfig(folder / "kubeconfig", server=proxy.url)
-            receivers = {"WEBHOOK": s.sink_url, "SHOP_WEBHOOK": f"{s.sink_url}/shop"}
-            sweeper = Sweeper(s.plane.environment(kubeconfig) | receivers, folder)
-            command = *self._command(sweeper), *("--as", checks.IMPERSONATED) * self.weather.impersonating
+    def running(self, folder):
+        folder.mkdir()
+        plane = self._cluster.plane
+        with Proxy(plane) as proxy:
+            kubeconfig = plane.write_kubeconfig(folder / "kubeconfig", server=proxy.url)
+            sweeper = Sweeper(plane.environment(kubeconfig) | {"FIRST": f"{self._trial.sink.url}/FIRST"}, folder)
+            command = self._command(sweeper, ["--as", self._user] if self._user else [])
             proxy.on(".*", "", self._respond, math.inf)
-            # A process group of its own lets a kill take Helm along, as the end of a container does.
+            # A process group of its own lets a kill end Helm too, as the end of a container does.
             self._process = sweeper.start(*command, process_group=0)
             try:
                 yield self
             finally:
                 result = sweeper.finish(self._process, code=None)
                 eventually(lambda: not self._in_flight)
-        self.result = None if result.code == -signal.SIGKILL else result
+        if result.code != -signal.SIGKILL:
+            self.result = result
+            self._conclude(result)
 
-    def _command(self, sweeper):
-        s, weather = self.scenario, self.weather
-        # By default a kind that cannot be searched for dependents holds nothing, so under faults only this protects.
-        strict = {"protect": s.config["protect"] | {"along": "strict"}} if weather.fault_rate else {}
-        (sweeper.folder / "config.json").write_text(json.dumps(s.config | strict))
-        flags = "-A", "-l", f"test={s.id}", "-r", _RESOURCES, "--shard", "{}/{}".format(*weather.shard)
-        flags = *flags, "--config", "config.json"
-        if weather.saved_plan:
-            (sweeper.folder / "plan.json").write_text((plan := sweeper.plan(*flags)).out)
-            self.plan, flags = plan.report, (*flags, "--plan", "plan.json")
-        return "run", "--yes", "-o", "json", *flags, "--backup-dir", self._backups, *weather.flags
+    def _command(self, sweeper, identity):
+        case, self.flags = self._trial.case, self.weather.flags | self._cluster.flags(self._trial.case)
+        (sweeper.folder / "config.json").write_text(
+            json.dumps(case.config | strictness(case.config, self.weather.fault_rate))
+        )
+        words = [*identity, "--config=config.json", *arguments(self.flags)]
+        if self.weather.saved_plan:
+            plan = sweeper.plan(*(word for word in words if word != "--no-events"), code=None)
+            (sweeper.folder / "plan.json").write_text(plan.out)
+            self.shown.append(plan.report)
+            words.append("--plan=plan.json")
+        backups = ["--backup-dir", self._trial.backups] if self._trial.saves_backups else []
+        return "run", "--yes", "--output=json", *words, *backups
+
+    def _conclude(self, result):
+        if result.code == 2 or not result.out:
+            self.problems.append(f"a pass ended with exit code {result.code} and no report: {result.err[-500:]}")
+            return
+        self.report = result.report
+        if result.code in (1, 4) and not self.weather.fault_rate and self._trial.case.role == Role():
+            failed = [entry for entry in self.report["items"] + self.report["changes"] if entry["state"] == "failed"]
+            self.problems.append(f"a calm pass ended with exit code {result.code}: {result.err[-500:]} {failed}")
 
     def _respond(self, request, forward):
-        if self._tamper:
-            forward = partial(self._tamper, request, forward)
-        subject = re.sub(rf"{self.scenario.id}|&continue=.*|sweeper\.\w+", "", f"{request.method} {request.path}")
-        self.problems += checks.made_as_the_right_user(request, self.weather)
+        if self._trial.tamper:
+            forward = partial(self._trial.tamper, request, forward)
+        if request.headers.get("Impersonate-User") != self._user:  # Helm's requests too
+            self.problems.append(f"{request.method} {request.path} was not made as {self._user}")
+        subject = re.sub(rf"{self._cluster.id}|&continue=.*|sweeper\.\w+", "", f"{request.method} {request.path}")
         self._in_flight.add(threading.get_ident())
         try:
             watched = forward if request.method == "GET" else lambda: self._write(request, forward)
@@ -81,34 +89,50 @@ class Pass:
             self._in_flight.remove(threading.get_ident())
 
     def _write(self, request, forward):
-        path = request.path.split("?")[0]
-        self.writes.append(f"{request.method} {path}")
-        with _RACING:  # A second pass's write must not overtake the race that the first one set off.
-            if action := self.scenario.races.pop((request.method, path), None):
-                action()
-        response = forward()
-        if response.status < 300 and is_sweeper(request) and request.method != "POST":
-            self._watch(request, path)
+        path = request.path.partition("?")[0]
+        method = "DELETE" if path.endswith("/eviction") else request.method
+        if method == "POST":
+            response = forward()
+        else:
+            with _RACING:  # No other write may come between the read of an object and the write to it.
+                response = self._write_to(re.sub("/(status|eviction)$", "", path), method, request, forward)
         if self.weather.stop and next(self._write_numbers) == self.weather.stop_at_write:
             with suppress(ProcessLookupError):
                 (os.killpg if self.weather.stop == signal.SIGKILL else os.kill)(self._process.pid, self.weather.stop)
         return response
 
-    def _watch(self, request, path):
-        """Checks what can be seen only at the moment of an accepted write."""
-        for it in (it for it in self.scenario.expected if self.scenario.path(it) == path.removesuffix("/status")):
-            self.problems += checks.within_bounds(it, request, self.plan, self.weather.shard)
-            if request.method == "DELETE":
-                self.deleted.add(it.uid)
-                self.problems += checks.saved(it, request.json, self._backups)
-            if it.outlives and not checks.exists(self.scenario, it):
-                self.problems += checks.went_in_order(self.scenario, it)
+    def _write_to(self, path, method, request, forward):
+        def read():
+            reply = self._cluster.kube.request("GET", path)
+            return Object(reply.json()) if reply.status == 200 else None
+
+        if obj := read():
+            self._trial.before_write(obj.uid)
+        if not (obj := read()):
+            return forward()
+        if method == "DELETE" and "rules" in self._trial.case.config:
+            self.dumps.append(self._cluster.dump())
+        response, now = forward(), time.monotonic()
+        self.met_conflict |= response.status == 409
+        if not is_sweeper(request):
+            if obj.is_release:
+                self.uninstalls.setdefault(obj.uid, now)
+        elif response.status < 300 and b"dryRun" not in request.body + request.path.encode():
+            self.writes.append(Write(method, obj, request.json, now))
+            if method == "DELETE" and self._trial.saves_backups and not self._is_saved(obj):
+                self.problems.append(f"{obj} went without a backup of its last version")
+        return response
+
+    def _is_saved(self, obj):
+        """A ConditionalTTL is saved before the sweeper arms it, so at an earlier version."""
+        saved = [json.loads(file.read_text())["items"][0] for file in self._trial.backups.glob(f"*/*{obj.uid}*.json")]
+        versions = [body["metadata"]["resourceVersion"] for body in saved]
+        return bool(versions) if obj.kind == "ConditionalTTL" else obj.metadata["resourceVersion"] in versions
 
 
 class Restore(Pass):
-    def _command(self, sweeper):
-        owner = self.scenario.restorable[0]
-        return "restore", self._backups, f"configmap/{owner.name}", "-n", owner.namespace
+    def _command(self, sweeper, identity):
+        return "restore", self._trial.backups
 
-    def _watch(self, request, path):
-        """A restore has no plan to keep to."""
+    def _conclude(self, result):
+        """A restore has no report."""

@@ -1,15 +1,33 @@
-"""One seed of the fault harness, and the proof that it notices an unsafe delete."""
+"""Generated cases on a real control plane, the proof that the harness notices an unsafe delete, and the proof that
+the simulated server and controllers behave as the real ones do."""
 
 import json
+import re
 from dataclasses import replace
 
 import pytest
 
-from tests.faults.trial import Trial
+from tests.faults.cluster import plane_for_cases
+from tests.faults.trial import run_case
+from tests.generated.case import LONG, PAST, Case, Change, Role, Thing
+from tests.generated.search import case_of
+from tests.generated.strategies import cases
+from tests.harness.objects import KEEP
+from tests.simulation.cluster import Cluster
+from tests.simulation.generated_trial import SimulatedTrial
+
+pytestmark = pytest.mark.cluster
 
 
-def test_nothing_is_lost_and_all_gets_done(plane, tmp_path):
-    assert Trial(plane, 0, tmp_path).problems() == []
+@pytest.fixture(scope="module")
+def own_plane():
+    with plane_for_cases() as started:
+        yield started
+
+
+def test_the_laws_hold_for_a_generated_case(own_plane, tmp_path):
+    trial, problems = run_case(own_plane, lambda prefix: case_of(cases(prefix, changing=True), 0), tmp_path)
+    assert problems == [], trial.case
 
 
 def without_preconditions(request, forward):
@@ -23,9 +41,61 @@ def without_keep_labels(request, forward):
     return replace(response, body=response.body.replace(b"sweeper/keep", b"sweeper/kelp"))
 
 
-@pytest.mark.parametrize(
-    ("tamper", "victim"), [(without_preconditions, "/reprieved-"), (without_keep_labels, "/kept-")]
-)
-def test_the_harness_catches_a_pass(plane, tmp_path, tamper, victim):
-    problems = Trial(plane, 0, tmp_path, tamper).problems(storms=0)
-    assert [it for it in problems if victim in it and "was deleted" in it], problems
+@pytest.mark.parametrize(("tamper", "victim"), [(without_preconditions, "reprieved"), (without_keep_labels, "kept")])
+def test_the_harness_catches_a_pass(own_plane, tmp_path, tamper, victim):
+    def case(prefix):
+        things = (
+            Thing("Secret", "reprieved", f"{prefix}a", PAST),
+            Thing("Secret", "kept", f"{prefix}a", PAST, ("keep",)),
+        )
+        return Case(things, changes=(Change("reprieved", labels=KEEP),))
+
+    _, problems = run_case(own_plane, case, tmp_path, tamper)
+    assert any(f"/{victim} is deleted, though its own labels spare it" in problem for problem in problems), problems
+
+
+def what_the_controllers_do(prefix):
+    """Under a Role: a mark that is copied, a token and Endpoints that go with their owners, and an eviction."""
+    home = f"{prefix}a"
+    things = (
+        Thing("Deployment", "marked", home),
+        Thing("Service", "copied", home, LONG, ("selects",)),
+        Thing("Service", "bare", home, PAST),
+        Thing("Endpoints", "endpoints", home, uses=("bare",)),
+        Thing("ServiceAccount", "account", home, PAST),
+        Thing("Token", "token", home, uses=("account",)),
+        Thing("PodDisruptionBudget", "budget", home),
+        Thing("Pod", "first", home, "2019-01-01"),
+        Thing("Pod", "second", home, PAST),
+    )
+    config = {"rules": [{"name": "all", "resources": ["deployments"], "ttl": LONG}]}
+    return Case(things, config, {"namespace": home}, {"concurrency": 1}, Role(home))
+
+
+def test_the_simulated_controllers_and_rbac_agree_with_the_real_ones(own_plane, tmp_path):
+    def outcome(trial):
+        """Return the first pass's verdicts and what it could not check, and the keys on each object at the end."""
+
+        def stem(name):  # The real controllers add a hash to each name.
+            return re.sub("-.*", "", name)
+
+        report, dump = trial.records[0].report, trial.at_rest
+        verdicts = {(item["kind"], item["name"], item["state"], item["reason"]) for item in report["items"]}
+        unchecked = {entry["resource"] for entry in report.get("unchecked", ())} & simulated_resources
+        keys = {
+            (
+                obj.kind,
+                stem(obj.name),
+                *sorted(key for key in obj.labels | obj.annotations if re.match("sweeper|cleanup", key)),
+            )
+            for obj in dump
+            if obj.namespace
+        }
+        return verdicts, unchecked, keys
+
+    simulated = SimulatedTrial(what_the_controllers_do(""), Cluster(tmp_path / "simulated", Role("a")))
+    assert simulated.problems() == []
+    simulated_resources = {"persistentvolumes", "blueprints.faults.example.com", "namespaces"}
+    real, problems = run_case(own_plane, what_the_controllers_do, tmp_path)
+    assert problems == []
+    assert outcome(real) == outcome(simulated)

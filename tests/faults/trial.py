@@ -1,105 +1,114 @@
-"""One seed from start to end: build a cluster, sweep it in storms and then in calm, check it, and undo a delete."""
+"""Runs a generated case on a real control plane, with real Helm, through a faulty network."""
 
-import random
 import time
-from contextlib import ExitStack
+from collections import defaultdict
+from contextlib import ExitStack, suppress
 
-from tests.faults import checks
-from tests.faults.features import FEATURES
+from tests.faults.cluster import Cluster
 from tests.faults.passes import Pass, Restore
-from tests.faults.scenario import CUSTOM_KINDS, GROUP, Fate, Scenario
 from tests.faults.weather import Weather
+from tests.generated.building import Builder
+from tests.generated.case import Role
+from tests.generated.oracle import collector
+from tests.generated.trial import Trial
+from tests.harness.kube import eventually
 from tests.harness.servers import Sink
 
-# The longest chain is a referrer, what it used, and that object's finalizer. A fourth pass must find nothing to do.
-_CALM_PASSES = 4
-_COLLECTED_WITHIN = 40  # seconds
+_COLLECTED_WITHIN = 45  # seconds; the garbage collector looks for new custom kinds every 30
 
 
-class Trial:
-    def __init__(self, plane, seed, folder, tamper=None):
-        self._plane, self._seed, self._folder, self._tamper = plane, seed, folder, tamper
-        self.passes, self._accepted = [], []
+def run_case(plane, case_with_prefix, folder, tamper=None):
+    """Return the finished trial and its violations. `tamper` takes each request, and the function that sends it on."""
+    cluster = Cluster(plane)
+    with Sink() as sink:
+        try:
+            trial = _RealTrial(case_with_prefix(cluster.prefix), cluster, sink, folder, tamper)
+            return trial, trial.problems()
+        finally:
+            cluster.clear_away()
 
-    def problems(self, storms=2):
-        """All that is wrong after the first round of passes in which anything is."""
-        for kind, scope in CUSTOM_KINDS.items():
-            self._plane.admin.define(kind, GROUP, scope)
-        binding = {
-            "metadata": {"name": checks.IMPERSONATED},
-            "roleRef": {"kind": "ClusterRole", "name": "cluster-admin"},
-        }
-        subjects = [{"kind": "User", "name": checks.IMPERSONATED}]
-        self._plane.admin.request(
-            "POST", self._plane.admin.path("ClusterRoleBinding"), binding | {"subjects": subjects}
-        )
-        with Sink() as self._sink:
-            self._sink.response = self._receive
-            self._scenario = scenario = Scenario(self._plane, self._seed, self._folder, self._sink.url)
-            try:
-                for feature in FEATURES:
-                    feature(scenario)
-                time.sleep(1 - time.time() % 1)  # The server counts whole seconds, and the shortest TTLs must be over.
-                return self._storms(storms) or self._calm() or self._restore()
-            finally:
-                scenario.clear_away()
 
-    def _storms(self, count):
-        for storm in range(count):
-            at_once = random.Random(f"{self._seed} {storm}").choice((1, 1, 2))
-            if problems := self._round(*(Weather.stormy(f"{self._seed} {storm} {it}") for it in range(at_once))):
-                return problems
-        return []
+class _RealTrial(Trial):
+    outlasts_a_notice = False
 
-    def _calm(self):
-        for _ in range(_CALM_PASSES):
-            posts = len(self._sink.requests)
-            if problems := self._round(Weather()):
-                return problems
-            if not self.passes[-1].writes and len(self._sink.requests) == posts:
-                return [
-                    *self._left_undone(),
-                    *checks.announced_once(self._scenario, self._sink.requests, self._accepted),
-                ]
-        return [f"calm pass {_CALM_PASSES} still writes: {self.passes[-1].writes}"]
+    def __init__(self, case, cluster, sink, folder, tamper):
+        super().__init__(case, Builder(case, cluster.kube, f"{sink.url}/sink").build())
+        self.cluster, self.sink, self.tamper, self.backups = cluster, sink, tamper, folder / "backups"
+        self._folder, self._processes, self._changes, self._event_ids = folder, [], [], defaultdict(set)
+        impersonates = case.role != Role() or case.weather % 3 == 1
+        self._user = cluster.user_with(case.role) if impersonates else None
+        sink.response = self._receive
+        eventually(lambda: _controllers_are_done(cluster.dump()))
+        time.sleep(1 - time.time() % 1)  # The server counts whole seconds, and the shortest TTLs must be over.
 
-    def _left_undone(self):
-        """The garbage collector takes its own time."""
-        give_up = time.monotonic() + _COLLECTED_WITHIN
-        while (problems := [*checks.all_done(self._scenario, self._scenario.live())]) and time.monotonic() < give_up:
-            time.sleep(0.5)
-        return problems
+    def dump(self):
+        return self.cluster.dump()
 
-    def _restore(self):
-        """The first restore meets faults, the second finishes its work, and a pass then leaves it all alone."""
-        scenario = self._scenario
-        for number, weather in enumerate((Weather(f"{self._seed} restore", fault_rate=0.15), Weather())):
-            with Restore(scenario, weather).running(f"restore-{number}") as restore:
-                pass
-        if restore.result.code:
-            return [f"a restore in calm failed: {restore.result.out}"]
-        if problems := [*checks.all_back(scenario)]:
-            return problems
-        for it in scenario.restorable:
-            it.uid, it.fate = scenario.body(it)["metadata"]["uid"], Fate.STAYS
-        return self._round(Weather())
+    def time(self):
+        return time.monotonic()
 
-    def _round(self, *weathers):
-        passes = [Pass(self._scenario, weather, self._tamper) for weather in weathers]
+    def schedule(self, change):
+        """A real pass takes only seconds, so the change comes just before its first write."""
+        self._changes.append(change)
+
+    def before_write(self, uid):
+        while self._changes:
+            self.apply(self._changes.pop())
+        super().before_write(uid)
+
+    def sweep(self, *, stormy):
+        seed, weathers = self.case.weather, [Weather()]
+        if stormy and seed:
+            weathers = [Weather.stormy(f"{seed} {number}") for number in range(2 if seed % 3 == 2 else 1)]
+        passes = self._run(*(Pass(self, weather, self._user) for weather in weathers))
+        self._changes.clear()
+        problems = [problem for one in passes for problem in one.problems]
+        # Delivery is at least once, so a repeat is fine if it has the same id.
+        problems += [f"{news} was announced under several ids" for news, ids in self._event_ids.items() if len(ids) > 1]
+        return passes, problems
+
+    def let_time_pass(self):
+        """Empty the terminating Namespaces. The namespace controller would too, but only five seconds later."""
+        dump = self.dump()
+        for obj in dump:
+            if obj.namespace and dump.namespace_of(obj).is_terminating:
+                self.cluster.kube.request("DELETE", self.cluster.path(obj))
+
+    def await_collection(self):
+        def is_done():
+            dump = self.dump()
+            return not collector.collected(dump, set()) or any("stuck" in thing.traits for thing in self.case.things)
+
+        with suppress(AssertionError):
+            eventually(is_done, _COLLECTED_WITHIN)
+
+    def restore(self):
+        if self.case.weather:
+            self._run(Restore(self, Weather(f"{self.case.weather} restore", fault_rate=0.15), None))
+        [last] = self._run(Restore(self, Weather(), None))
+        return last.result.code and last.result.out + last.result.err
+
+    def _run(self, *passes):
         with ExitStack() as stack:
             for one in passes:
-                self.passes.append(one)
-                stack.enter_context(one.running(f"pass-{len(self.passes)}"))
-        live = self._scenario.live()
-        problems = [*checks.nothing_lost(self._scenario, live), *checks.notices_are_true(self._sink.requests, live)]
-        for one in passes:
-            problems += [*one.problems, *checks.batch_respected(one), *checks.report_is_true(one, live)]
-        self._scenario.empty_terminating_namespaces(live)
-        return problems
+                self._processes.append(one)
+                stack.enter_context(one.running(self._folder / f"process-{len(self._processes)}"))
+        return list(passes)
 
     def _receive(self, post):
-        weather = self.passes[-1].weather
-        response = weather.respond_as_sink(weather.dice(post.json["name"].replace(self._scenario.id, "")))
+        """Two passes at once share the sink, so the later one's record gets the posts of both."""
+        latest, event_type = self._processes[-1], post.headers["ce-type"]
+        if event_type == "conditionalTTL.deleted":
+            self._event_ids[post.json["name"]].add(post.headers["ce-id"])
+        response = latest.weather.respond_as_sink(latest.weather.dice(post.json["name"].replace(self.cluster.id, "")))
         if response and response.status == 200:
-            self._accepted.append(post)
+            latest.posts.append((post.path.strip("/"), event_type, post.json))
         return response
+
+
+def _controllers_are_done(dump):
+    """Whether each Deployment has its Pod, and each token Secret its token."""
+    tops = {dump.controllers_of(obj)[1] for obj in dump if obj.kind == "Pod" and len(dump.controllers_of(obj)) > 1}
+    return all(obj in tops for obj in dump if obj.kind == "Deployment") and all(
+        "data" in obj.body for obj in dump if obj.is_token
+    )

@@ -7,12 +7,12 @@ import signal
 import threading
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tests.harness.servers import Response, lose_reply, refuse, reset, stall
 
-_OUTAGES = ("namespaces", "configmaps", "secrets", "pods", "deployments", "jobs", "gizmos", "renters", "roles")
-_FLAGS = ((), ("--wait=3s",), ("--wait=3s",), ("--no-events",), ("--concurrency", 3))
+_OUTAGES = ("namespaces", "configmaps", "secrets", "pods", "deployments", "gizmos", "blueprints")
+_FLAGS = ({}, {"wait": 3}, {"wait": 3}, {"no_events": True}, {"concurrency": 3}, {"batch": 2})
 _EXPIRED_TOKEN = json.dumps({"kind": "Status", "reason": "Expired", "code": 410, "metadata": {"continue": "x"}})
 
 
@@ -40,11 +40,9 @@ class Weather:
     """A resource that cannot be used at all."""
     stop: signal.Signals | None = None
     stop_at_write: int = 0
-    flags: tuple = ()
+    flags: dict = field(default_factory=dict)
     saved_plan: bool = False
     """A plan is made in calm first, and the pass gets it as --plan."""
-    shard: tuple = (0, 1)
-    impersonating: bool = False
 
     def __post_init__(self):
         self._repeats, self._lock = Counter(), threading.Lock()
@@ -57,11 +55,9 @@ class Weather:
             fault_rate=dice.choice((0.03, 0.08, 0.15)),
             outage=dice.choice((None, dice.choice(_OUTAGES))),
             stop=dice.choice((None, None, signal.SIGKILL, signal.SIGKILL, signal.SIGTERM)),
-            stop_at_write=dice.randint(1, dice.choice((10, 80))),
-            flags=dice.choice((*_FLAGS, ("--batch", dice.randint(1, 20)))),
+            stop_at_write=dice.randint(1, dice.choice((3, 12))),
+            flags=dice.choice(_FLAGS),
             saved_plan=dice.random() < 0.3,
-            shard=dice.choice(((0, 1), (0, 1), (0, 2), (1, 2))),
-            impersonating=dice.random() < 0.3,
         )
 
     def dice(self, subject):
@@ -74,7 +70,8 @@ class Weather:
         if self.outage and is_sweeper(request) and re.search(rf"/{self.outage}(/[^/]+)?$", request.path.split("?")[0]):
             # So long a Retry-After spares the seed the seconds of backoff that lead to the same failure.
             return dice.choice((refuse(403, b"forbidden"), refuse(503, Retry_After=120)))(request, forward)
-        if not self.fault_rate:
+        # Helm's PUT on a release's record is how the harness sees that an uninstall has begun.
+        if not self.fault_rate or request.method == "PUT":
             return forward()
         if "continue=" not in request.path:
             request.path = re.sub(r"\blimit=\d+", f"limit={dice.randint(1, 4)}", request.path)

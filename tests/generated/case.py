@@ -33,6 +33,9 @@ KINDS = {
 }
 """The kinds that the simulated server serves, in an order in which they can be created."""
 
+PARENT_KINDS = {"Token": "ServiceAccount", "Endpoints": "Service"}
+"""The things that a controller deletes with another, though they have no ownerReference."""
+
 PAST, SHORT, LONG, INVALID = "2020-01-01", "2h", "1000d", "10ay"
 """TTL values. A simulation outlasts SHORT, and never LONG."""
 
@@ -121,3 +124,8 @@ def arguments(flags):
         text = "{}/{}".format(*value) if name == "shard" else f"{value}s" if name in ("wait", "timeout") else value
         words.append(f"--{name.replace('_', '-')}" + ("" if value is True else f"={text}"))
     return words
+
+
+def strictness(config, has_faults):
+    """Return what a pass under faults adds to its config. By default, a kind that cannot be searched holds nothing."""
+    return {"protect": config.get("protect", {}) | {"along": "strict"}} if has_faults else {}

@@ -3,22 +3,25 @@
 Every documented exception is named in a comment that starts with "Exception", at the place that allows it.
 """
 
+import math
 from collections import Counter
 
 from tests.generated.building import REPLICA
+from tests.generated.case import LONG
 from tests.generated.oracle import collector, rules
 from tests.generated.oracle.policy import Policy
+from tests.harness.kube import TTL
 
 
 def uids_in(report, *states):
     return {item["uid"] for item in report["items"] if item["state"] in states}
 
 
-def survival(case, dump, deleted, earlier=(), together=()):
+def survival(case, dump, deleted, earlier=(), *, cut_short=False):
     """Survival: deleting these UIDs loses nothing that must stay, and nothing that a survivor references.
 
-    `earlier` are the deletes that were sent too soon to take `dump` into account. `together` are the objects that
-    --wait deletes as one circle, so that a pass which is cut short may leave some of them without the others.
+    `earlier` are the deletes that were sent too soon to take `dump` into account. `cut_short` says that a pass
+    with --wait did not finish: it deletes objects that reference each other together, and may have left some of them.
     """
     policy, roots = Policy(dump, case), dump.having(deleted)
     # Exception: the last minute before a delete. A teardown or uninstall that has begun is past that point.
@@ -28,7 +31,8 @@ def survival(case, dump, deleted, earlier=(), together=()):
     # Exception: unreadable kinds. The sweeper need not protect what it cannot read, or cannot trace.
     lost &= collector.reachable(dump, roots, policy.can_read)
     owned_by_namespaces = collector.reachable(dump, {obj for obj in gone if obj.kind == "Namespace"})
-    leaving = gone | collector.collected(dump, dump.having(together))
+    expired = {obj for obj in dump if cut_short and policy.may_be_expired(obj)}
+    leaving = gone | collector.collected(dump, collector.with_targets(dump, expired))
     own_targets = collector.with_targets(dump, {root for root in roots if root.kind == "ConditionalTTL"}) - {
         root for root in roots if root.kind == "ConditionalTTL"
     }
@@ -50,6 +54,42 @@ def survival(case, dump, deleted, earlier=(), together=()):
             adopter = policy.adopter(release, member)
             if adopter and adopter not in leaving and policy.can_read(adopter):
                 yield f"Survival: {member} is lost, though {adopter} has adopted it"
+
+
+def did_all_it_planned(report):
+    return bool(report) and report["outcome"] == "complete" and not uids_in(report, "due", "failed")
+
+
+def own_changes_win(dump, record):
+    """Survival: a change to the object itself always wins the race with its delete, even in the last minute."""
+    targets = collector.with_targets(dump, {obj for obj in dump if obj.kind == "ConditionalTTL"})
+    for obj in (write.obj for write in record.writes if write.method == "DELETE" and not write.obj.is_release):
+        if "sweeper/keep" in obj.labels or (obj.labels.get(TTL) == LONG and obj not in targets):
+            yield f"Survival: {obj} is deleted, though its own labels spare it"
+
+
+def notice_has_run(case, dump, removals, records):
+    """Survival: under `minNotice`, nothing is deleted until a warning of it is that old."""
+    if "minNotice" not in case.config:
+        return
+    roots = dump.having(removals)
+    teardowns = {obj for obj in roots if obj.kind == "ConditionalTTL"} - collector.begun(dump)
+    # A teardown's warning covers its targets, and a teardown or uninstall that has begun needs none.
+    covered = collector.with_targets(dump, teardowns | collector.begun(dump)) - teardowns
+    for obj in roots - covered:
+        warned = min((record.warned.get(obj.uid, math.inf) for record in records), default=math.inf)
+        # The sweeper writes down the server's time in whole seconds.
+        if removals[obj.uid] + 1 < warned + rules.DURATIONS[case.config["minNotice"]].total_seconds():
+            yield f"Survival: {obj} is deleted before its notice has run"
+
+
+def collected_as_foreseen(dumps, removals, after):
+    """Check the oracle itself: the cluster has lost nothing that the oracle's garbage collector would keep."""
+    foreseen = set()
+    for dump in dumps:
+        foreseen |= collector.collected(dump, dump.having(removals) | collector.begun(dump))
+    for obj in set(dumps[0]) - foreseen - set(after):
+        yield f"{obj} is gone, which the oracle did not foresee"
 
 
 def budgets_are_kept(case, dump, deleted):
@@ -132,6 +172,15 @@ def progress(case, dump, report):
             yield f"Progress: a rule matches {obj}, but it has no mark of that rule"
 
 
+def teardowns_are_announced(dump, records):
+    """Progress: the sink has heard of each teardown that the sweeper began and that is over."""
+    posts = [post for record in records for post in record.posts]
+    announced = {data["name"] for _, event_type, data in posts if event_type == "conditionalTTL.deleted"}
+    for write in (write for record in records for write in record.writes if write.method == "DELETE"):
+        if write.obj.kind == "ConditionalTTL" and write.obj not in dump and write.obj.name not in announced:
+            yield f"Progress: {write.obj} is gone, but its sink never heard of it"
+
+
 def is_made_again(obj):
     """Whether a controller replaces this object when it is deleted, so that the cluster never comes to rest."""
     return obj.kind == "Pod" and any(owner["kind"] == "ReplicaSet" for owner in obj.metadata.get("ownerReferences", ()))
@@ -140,7 +189,7 @@ def is_made_again(obj):
 def deadlines_stand_still(case, earlier, later):
     """Rest: from one calm pass's report to the next, no deadline moves."""
     # Exception: `minNotice` moves a deadline to the end of the notice.
-    if "minNotice" in str(case.config):
+    if not earlier or "minNotice" in str(case.config):
         return
     deadlines = {(item["uid"], item["source"], item.get("parent")): item["expiresAt"] for item in earlier["items"]}
     for item in later["items"]:
@@ -163,9 +212,9 @@ def all_restored(lost, after):
             yield f"Undo: {obj} came back as {restored.body}"
 
 
-def restore_is_harmless(case, at_rest, restored, deleted, lost):
+def restore_is_harmless(case, at_rest, restored, record, lost):
     """Undo: a pass after the restore deletes nothing that was there before it, nor the Pods of what was restored."""
-    for obj in restored.having(deleted):
+    for obj in restored.having(record.removals):
         top = [obj, *restored.controllers_of(obj)][-1] if is_made_again(obj) else obj
         if is_made_again(obj) and (top in at_rest or "rules" in case.config):
             continue
@@ -175,15 +224,6 @@ def restore_is_harmless(case, at_rest, restored, deleted, lost):
             continue
         if obj in at_rest or is_made_again(obj):
             yield f"Undo: {obj} is deleted because of the restore"
-
-
-def admits_a_delete(item, stopped):
-    """Whether a report's item is true of an object whose delete the server accepted."""
-    if not item:
-        return False
-    if item["kind"] == "ConditionalTTL":  # Its delete is only the first step, and any later one can hold it or fail.
-        return item["state"] in ("deleted", "failed", "held") or (item["state"] == "due" and stopped)
-    return item["state"] == "deleted" or (item["state"] == "failed" and "may have taken effect" in item["message"])
 
 
 def _content(obj):

@@ -15,24 +15,20 @@ _MOST_EXPLAINED = 3
 
 
 def survival(case, folder):
-    """The oracle's garbage collector carries the plan out."""
-    cluster = _built(case, folder)
-    dump, due = cluster.dump(), laws.uids_in(_plan(cluster, case), "due")
-    return [*laws.survival(case, dump, due), *laws.only_what_expired(case, [dump], due)]
+    return _Planned(case, folder).problems
 
 
 def scope(case, folder):
-    widest = replace(case, scope={"namespace": case.role.namespace} if case.role.namespace else {}, limits={})
-    cluster = _built(case, folder)
-    return list(laws.scope(case, cluster.dump(), _plan(cluster, replace(case, limits={})), _plan(cluster, widest)))
+    narrow = _Planned(replace(case, limits={}), folder)
+    wide = _plan(narrow.cluster, _widest(case))
+    return [*narrow.problems, *laws.scope(case, narrow.dump, narrow.plan, wide)]
 
 
 def plan_and_explain(case, folder):
     """`explain` has no scope flags and no limits, so the plan gets none either."""
-    case = replace(case, scope={"namespace": case.role.namespace} if case.role.namespace else {}, limits={})
-    cluster = _built(case, folder)
-    dump, problems = cluster.dump(), []
-    items = [item for item in _plan(cluster, case)["items"] if item["state"] in ("held", "due")]
+    planned = _Planned(_widest(case), folder)
+    cluster, dump, problems = planned.cluster, planned.dump, planned.problems
+    items = [item for item in planned.plan["items"] if item["state"] in ("held", "due")]
     for item in sorted(items, key=lambda item: item["state"] == "due")[:_MOST_EXPLAINED]:
         obj = dump.by_uid[item["uid"]]
         target = f"helm/{item['release']}" if item.get("release") else f"{obj.plural}/{obj.name}"
@@ -45,7 +41,8 @@ def plan_and_explain(case, folder):
 def plan_and_files(case, folder):
     """A dump has no RBAC. Exception: conditions that -f does not evaluate, which --evaluate lifts."""
     case = replace(case, role=Role())
-    cluster = _built(case, folder)
+    planned = _Planned(case, folder)
+    cluster = planned.cluster
     files = "--filename", cluster.write("dump", {"apiVersion": "v1", "kind": "List", "items": cluster.server.all()})
     # A kind of which the files have no object is unknown to -f, so the entries that name it must be optional.
     config = {
@@ -53,31 +50,44 @@ def plan_and_files(case, folder):
         for key, value in case.config.items()
     }
     from_files = _plan(cluster, replace(case, config=config), *files, "--evaluate")
-    return list(laws.same_verdicts(cluster.dump(), _plan(cluster, case), from_files, "plan -f"))
+    return [*planned.problems, *laws.same_verdicts(planned.dump, planned.plan, from_files, "plan -f")]
 
 
 def plan_and_run(case, folder):
     """A run deletes what the plan shows as due, with or without backups."""
-    problems, plan = [], None
-    for saves in (False, True):
-        cluster = _built(case, folder)
-        dump, plan = cluster.dump(), plan or _plan(cluster, case)
-        if not laws.uids_in(plan, "due", "held"):
-            break
+    planned = _Planned(case, folder)
+    problems = planned.problems
+    for saves in (False, True) if laws.uids_in(planned.plan, "due") else ():
+        cluster = _built(case, folder) if saves else planned.cluster
         flags = case.scope | case.limits | ({"backup_dir": cluster.backups} if saves else {})
         [run] = cluster.sweep(case.config, flags, Weather(instant=True))
-        problems += laws.run_follows_plan(dump, plan, run.report, " ".join(["run", *flags]))
+        problems += laws.run_follows_plan(planned.dump, planned.plan, run.report, " ".join(["run", *flags]))
     return problems
 
 
+_CASES = cases()
 CHECKS = {
-    survival: cases(),
+    survival: _CASES,
     scope: cases(narrowed=True),
-    plan_and_explain: cases(),
-    plan_and_files: cases(),
-    plan_and_run: cases(),
+    plan_and_explain: _CASES,
+    plan_and_files: _CASES,
+    plan_and_run: _CASES,
 }
 """Each check, with the cases that it takes."""
+
+
+class _Planned:
+    """A case's cluster and its plan. Every plan is checked for Survival, with the oracle's garbage collector."""
+
+    def __init__(self, case, folder):
+        self.cluster = _built(case, folder)
+        self.dump, self.plan = self.cluster.dump(), _plan(self.cluster, case)
+        due = laws.uids_in(self.plan, "due")
+        self.problems = [*laws.survival(case, self.dump, due), *laws.only_what_expired(case, [self.dump], due)]
+
+
+def _widest(case):
+    return replace(case, scope={"namespace": case.role.namespace} if case.role.namespace else {}, limits={})
 
 
 def _built(case, folder):

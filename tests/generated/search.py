@@ -1,7 +1,4 @@
-"""Runs a check on the case of a seed, and shrinks the case if it fails.
-
-Each seed is a hypothesis run of its own. One long run would spend most of its cases on small variations of a few.
-"""
+"""Checks the case of a seed, and shrinks the case if it fails."""
 
 import sys
 import traceback
@@ -10,10 +7,26 @@ from tempfile import TemporaryDirectory
 import click
 import hypothesis
 
+from tests.generated.shrinking import shrunk
+
 
 class Violation(AssertionError):
     def __init__(self, case, problems):
         super().__init__("\n".join([*problems[:5], repr(case)]))
+
+
+def case_of(strategy, seed):
+    """Draw one case. Each seed is a hypothesis run of its own: one long run would mostly vary a few cases slightly."""
+    cases = []
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(max_examples=2, database=None, deadline=None, suppress_health_check=hypothesis.HealthCheck)
+    @hypothesis.given(strategy)
+    def draw(case):
+        cases.append(case)
+
+    draw()
+    return cases[-1]  # The first case of every run is the simplest one that there is.
 
 
 def problems_of(check, case):
@@ -22,35 +35,20 @@ def problems_of(check, case):
         return check(case, folder)
 
 
-def try_seed(check, strategy, seed, *, shrink=True):
-    """Raise a Violation if the seed's case fails the check. With `shrink`, it names the smallest case that does."""
-    phases = [hypothesis.Phase.generate, *[hypothesis.Phase.shrink] * shrink]
-    tried = []
+def require(check, case):
+    """Raise a Violation if the case fails the check. It names the smallest case that breaks the same law."""
 
-    @hypothesis.seed(seed)
-    @hypothesis.settings(
-        max_examples=2,
-        phases=phases,
-        database=None,
-        deadline=None,
-        verbosity=hypothesis.Verbosity.quiet,
-        report_multiple_bugs=False,
-        suppress_health_check=list(hypothesis.HealthCheck),
-    )
-    @hypothesis.given(strategy)
-    def run(case):
-        tried.append(case)
-        # The first case of every run is the simplest one that there is.
-        if len(tried) > 1 and (problems := problems_of(check, case)):
-            raise Violation(case, problems)
+    def still_fails(smaller):
+        return any(_gist(problem) == _gist(problems[0]) for problem in problems_of(check, smaller))
 
-    run()
+    if problems := problems_of(check, case):
+        case = shrunk(case, still_fails)
+        raise Violation(case, problems_of(check, case))
 
 
-def case_of(strategy, seed):
-    cases = []
-    try_seed(lambda case, folder: cases.append(case), strategy, seed)
-    return cases[0]
+def _gist(problem):
+    """Return the plain words at the start of a sentence, without the names of objects."""
+    return [word for word in problem.partition("[")[0].split() if word.isalpha() and word.islower() and len(word) > 1]
 
 
 def seed_options(default):

@@ -1,8 +1,7 @@
 """The generator of cases.
 
 Faults hide where two features meet, and a cluster with a little of everything seldom brings two together. So each case
-first draws a few features, and then makes a small cluster that is dense in just those. In every list of choices, the
-first is the plainest, since hypothesis shrinks towards it. A choice that is listed twice is twice as likely.
+first draws a few features, and then makes a small cluster that is dense in just those.
 """
 
 from dataclasses import replace
@@ -11,84 +10,12 @@ from typing import NamedTuple
 from hypothesis import strategies as st
 
 from tests.generated.building import LABELS
-from tests.generated.case import INVALID, KINDS, LONG, PAST, SHORT, Case, Change, Role, Thing
-from tests.generated.oracle.rules import LAST_WRITE, UNLABELLED
+from tests.generated.case import INVALID, KINDS, LONG, PARENT_KINDS, PAST, SHORT, Case, Change, Role, Thing
+from tests.generated.features import GUARDS, LIMITS, ONLY_FOR, POLICIES, RULES_THAT_LOOK_AROUND, SHAPES
 from tests.harness.kube import TTL
 
-
-class Feature(NamedTuple):
-    kinds: tuple = ()
-    traits: tuple = ()
-    configs: tuple = ({},)
-    """The case's config gets one of these."""
-    rules: tuple = ()
-    """The keys that a rule may have, besides its name, its kind and its `ttl`."""
-
-
-_PEERS = {"target": "gizmos", "from": "gizmos", "paths": ["spec.parts.peer.name"]}
-_RECEIVER = {"format": "cloudevents", "urlFromEnv": "FIRST", "events": ["warning", "deleted"]}
-_NEWEST = {"keepNewest": {"count": 1}}
-FEATURES = {
-    "owners": Feature(traits=("keep", "controlled", "controlled", "orphans")),
-    "namespaces": Feature(("Namespace", "Namespace", "Blueprint")),
-    "pods": Feature(("Pod", "Pod", "PersistentVolumeClaim"), ("finished",)),
-    "deployments": Feature(("Deployment", "Deployment"), ("template-ttl", "extended", "in-init")),
-    "custom kinds": Feature(("Gizmo", "Gizmo", "Blueprint")),
-    "declared references": Feature(
-        ("Gizmo", "Gizmo"), configs=({"references": [_PEERS]}, {"references": [_PEERS | {"finalizer": True}]})
-    ),
-    "releases": Feature(("Release", "Release"), ("policy-keep", "policy-other"), ({"helmReleases": True},)),
-    "teardowns": Feature(("ConditionalTTL", "ConditionalTTL"), ("unmet",)),
-    "tokens": Feature(("ServiceAccount", "Token")),
-    "endpoints": Feature(("Service", "Endpoints"), ("selects",)),
-    "budgets": Feature(("Pod", "Pod", "PodDisruptionBudget")),
-    "holds": Feature(
-        traits=("legal-hold", "legal-hold"),
-        configs=(
-            {"holds": [{"name": "legal", "selector": "legal-hold"}]},
-            {"holds": [{"name": "legal", "selector": "legal-hold", "resources": ["configmaps", "secrets"]}]},
-        ),
-    ),
-    "freezes": Feature(
-        ("Namespace", "Blueprint"), ("frozen",), ({"holds": [{"name": "freeze", "namespaceSelector": "frozen"}]},)
-    ),
-    "protection": Feature(
-        configs=(
-            {"protect": {"namespaces": ["*b"]}},
-            {"protect": {"resources": ["configmaps"]}},
-            {"protect": {"along": "strict"}},
-        )
-    ),
-    "volumes": Feature(("PersistentVolume",), configs=({}, {"protect": {"except": ["persistentvolumes"]}})),
-    "finalizers": Feature(traits=("stuck",)),
-    "annotations": Feature(traits=("extended", "janitor"), configs=({"compat": ["kube-janitor"]}, {})),
-    "backfill": Feature(configs=({"backfill": [{"resource": "configmaps", "labels": {"team": "object.data.team"}}]},)),
-    "warnings": Feature(configs=({"warnBefore": "4h"}, {"warnBefore": "4h", "notify": [_RECEIVER]})),
-    "notice": Feature(configs=({"minNotice": "1h"}, {"minNotice": "1h", "notify": [_RECEIVER]})),
-    "rules": Feature(traits=("marked",), rules=({}, {"when": UNLABELLED}, {"reportOnly": True}, {"minNotice": "1h"})),
-    "rules by label": Feature(
-        ("Namespace",), ("marked", "preview"), rules=({"selector": "env=preview"}, {"namespaceSelector": "env=preview"})
-    ),
-    "rules on copies": Feature(("Deployment",), ("marked",), rules=({},)),
-    "rules by age": Feature(
-        ("ConfigMap",) * 2, configs=({}, {"warnBefore": "4h"}), rules=(_NEWEST, {"from": LAST_WRITE})
-    ),
-    "unused by workloads": Feature(("Deployment",) * 2, ("marked", "in-init", "dashboard"), rules=({"unused": True},)),
-    "unused by custom kinds": Feature(("Gizmo", "Blueprint", "Namespace"), ("marked",), rules=({"unused": True},)),
-}
 _MOUNTED = ("ConfigMap", "Secret", "Token", "PersistentVolumeClaim", "ServiceAccount")
 _CAN_BE_UNUSED = ("configmaps", "secrets", "persistentvolumeclaims", "namespaces")
-_TRAITS_OF = {
-    "finished": ("Pod",),
-    "template-ttl": ("Deployment",),
-    "in-init": ("Deployment",),
-    "unmet": ("ConditionalTTL",),
-    "selects": ("Service",),
-    "frozen": ("Namespace",),
-    "dashboard": ("ConfigMap",),
-    "stuck": ("ConfigMap", "Secret", "Gizmo", "Pod"),
-}
-"""The traits that only some kinds can have."""
 
 
 class _Sketch(NamedTuple):
@@ -97,7 +24,10 @@ class _Sketch(NamedTuple):
     kind: str
     namespace: str
     ttl: str | None
-    traits: list
+    traits: tuple
+    safeguard: str | None
+    is_typical: bool
+    """A typical thing has a TTL only if no other deletes it, and a safeguard only if one does."""
     owners: tuple
     links: tuple
     mention: int | None
@@ -106,32 +36,34 @@ class _Sketch(NamedTuple):
 @st.composite
 def cases(draw, prefix="", *, changing=False, narrowed=False):
     """`prefix` starts every name. A `changing` case has faults and changes, and a `narrowed` one has a scope flag."""
-    names = draw(st.lists(st.sampled_from(list(FEATURES)), min_size=1, max_size=3))
-    features = [FEATURES[name] for name in dict.fromkeys(names)]
+
+    def pick(choices):
+        return draw(st.sampled_from(list(choices)))
+
+    def some(table, counts):
+        return [table[name] for name in dict.fromkeys(pick(table) for _ in range(pick(counts)))]
+
+    features = [*some(SHAPES, [1, 1, 2, 2, 3]), *some(GUARDS, [1, 1, 2])]
+    features += some(RULES_THAT_LOOK_AROUND, [0, 1, 1]) if narrowed else some(POLICIES, [0, 0, 1, 1, 2])
     kinds = ["ConfigMap", "Secret", *(kind for feature in features for kind in feature.kinds)]
     config = {}
     for feature in features:
-        config = _combined(config, draw(st.sampled_from(feature.configs)))
-    traits = ["keep", *(trait for feature in features for trait in feature.traits)]
+        config = _combined(config, pick(feature.configs))
     if keys := [keys for feature in features for keys in feature.rules]:
-        rules = draw(st.lists(_rules(kinds, keys), min_size=1, max_size=2))
+        rules = [draw(_rules(kinds, keys)) for _ in range(pick([1, 2]))]
         config["rules"] = [{"name": f"rule-{number}", **rule} for number, rule in enumerate(rules)]
     role = draw(_roles(prefix, kinds))
     scope = draw(_scopes(prefix, kinds, narrowed)) | ({"namespace": role.namespace} if role.namespace else {})
-    traits += ["selected"] * 3 * ("selector" in scope)
-    ttls = [None, PAST, None, PAST, PAST, SHORT, None, LONG, PAST, INVALID] + [None] * 8 * ("rules" in config)
-    things = _linked(draw(st.lists(_sketches(kinds, traits, ttls), min_size=2, max_size=10)), prefix)
-    case = Case(things, config, scope, draw(_LIMITS), role)
+    traits = [trait for feature in features for trait in feature.traits] + ["selected"] * 6 * ("selector" in scope)
+    safeguards = [trait for feature in features for trait in feature.safeguards]
+    ttls = [None, None, PAST, PAST, PAST, PAST, PAST, PAST, SHORT, LONG, INVALID] + [None] * 12 * ("rules" in config)
+    things = _linked(draw(st.lists(_sketches(kinds, ttls, traits, safeguards), min_size=4, max_size=12)), prefix)
+    case = Case(things, config, scope, pick(LIMITS), role)
     if not (changing and things):
         return case
-    changes = draw(st.lists(_changes(things), max_size=2, unique_by=lambda change: change.name))
-    raises_ttls = "rules" in config and draw(st.sampled_from([False, False, True]))
-    return replace(case, changes=tuple(changes), raises_ttls=raises_ttls, weather=draw(st.integers(0, 99)))
-
-
-_LIMITS = st.sampled_from(
-    [{}] * 6 + [{"wait": 120}, {"wait": 120}, {"batch": 1}, {"max_deletions": 2}, {"max_deletions_per_namespace": 1}]
-)
+    changes = draw(st.lists(_changes(things), max_size=3, unique_by=lambda change: change.name))
+    raises_ttls = "rules" in config and pick([False, False, True])
+    return replace(case, changes=tuple(changes), raises_ttls=raises_ttls, weather=pick(range(100)))
 
 
 def _combined(config, more):
@@ -145,6 +77,7 @@ def _combined(config, more):
 
 
 def _plurals(kinds):
+    kinds = [PARENT_KINDS.get(kind, kind) for kind in kinds]
     plurals = ["helm" if kind == "Release" else KINDS[Thing(kind, "").stored_kind].plural for kind in kinds]
     return list(dict.fromkeys(plurals))
 
@@ -174,40 +107,61 @@ def _roles(prefix, kinds):
 
 
 def _scopes(prefix, kinds, narrowed):
-    flags = [{"namespace": f"{prefix}{name}"} for name in "aab"] + [{"exclude_namespace": f"{prefix}b"}] * 2
+    flags = [{"namespace": f"{prefix}{name}"} for name in "aabb"] + [{"exclude_namespace": f"{prefix}b"}] * 2
     flags += [{"selector": "selected"}, {"shard": (0, 2)}, {"shard": (1, 2)}, {"exclude_resource": "secrets"}]
     flags += [{"resource": plural} for plural in _plurals(kinds)[:3] if plural != "helm"]
     return st.sampled_from(flags if narrowed else [{}] * 10 + flags)
 
 
-def _sketches(kinds, traits, ttls):
-    owners = [(), (), (), (0,), (0,), (1,), (0, 1), (0, 1), (0, 2)]
+def _sketches(kinds, ttls, traits, safeguards):
+    owners = [(), (), (), (), (0,), (0,), (1,), (0, 1), (0, 1), (0, 2)]
     links = [(), (0,), (0,), (0,), (1,), (0, 1), (0, 2), (0, 1, 2)]
-    choices = map(st.sampled_from, (kinds, "aaab", ttls))
-    some_traits = st.tuples(*[st.sampled_from([None] * (len(traits) + 3) + traits)] * 2)
-    return st.builds(_Sketch, *choices, some_traits, *map(st.sampled_from, (owners, links, [None, 0, 1])))
+    trait = st.sampled_from([None] * (len(traits) + 5) + traits)
+    safeguard = st.sampled_from([None] * max(1, len(safeguards)) + safeguards)
+    rest = [True, True, True, False], owners, links, [None, 0, 1]
+    return st.builds(
+        _Sketch,
+        *map(st.sampled_from, (kinds, "aab", ttls)),
+        st.tuples(trait, trait),
+        safeguard,
+        *map(st.sampled_from, rest),
+    )
 
 
 def _linked(sketches, prefix):
-    """Name the sketches, and resolve their links. What would not be a valid object is left out."""
-    drafts = {}
+    """Turn the sketches into things: name them, resolve their links, and give them their TTLs and traits."""
+    named = {}
     for number, sketch in enumerate(sketches):
-        namespace = prefix + sketch.namespace
-        name = f"{prefix}{sketch.kind.lower()}-{number}"
-        if sketch.kind == "Namespace":  # The namespace with less in it is the more likely to be free to go.
-            name = prefix + {"a": "b", "b": "a"}[sketch.namespace]
-        thing = Thing(sketch.kind, name, ttl=sketch.ttl)
-        traits = {trait for trait in sketch.traits if trait and sketch.kind in _TRAITS_OF.get(trait, [sketch.kind])}
-        thing = replace(thing, namespace=namespace * KINDS[thing.stored_kind].namespaced, traits=tuple(sorted(traits)))
-        if parent := {"Token": "ServiceAccount", "Endpoints": "Service"}.get(thing.kind):
-            taken = {other.uses for other, _ in drafts.values() if other.kind == "Endpoints"}
-            parents = [other for other, _ in drafts.values() if other.kind == parent and "selects" not in other.traits]
-            if not parents or (parents[-1].name,) in taken:
-                continue
-            thing = replace(thing, namespace=parents[-1].namespace, uses=(parents[-1].name,))
-        drafts.setdefault(name, (thing, sketch))
-    things = [thing for thing, _ in drafts.values()]
-    return tuple(_with_links(things, number, sketch) for number, (_, sketch) in enumerate(drafts.values()))
+        thing = _named(sketch, number, prefix, [thing for thing, _ in named.values()])
+        named.setdefault(thing.name, (thing, sketch))
+    things, sketches = zip(*named.values(), strict=True)
+    things = [_with_links(things, number, sketch) for number, sketch in enumerate(sketches)]
+    return tuple(_with_traits(things, thing, sketch) for thing, sketch in zip(things, sketches, strict=True))
+
+
+def _named(sketch, number, prefix, earlier):
+    kind, namespace = sketch.kind, prefix + sketch.namespace
+    if kind == "Namespace":  # The namespace with less in it is the more likely to be free to go.
+        return Thing(kind, prefix + {"a": "b", "b": "a"}[sketch.namespace])
+    if parent_kind := PARENT_KINDS.get(kind):
+        taken = {name for other in earlier if other.kind == kind for name in other.uses}
+        if free := [other for other in earlier if other.kind == parent_kind and other.name not in taken]:
+            return Thing(kind, f"{prefix}{kind.lower()}-{number}", free[0].namespace, uses=(free[0].name,))
+        kind = parent_kind
+    thing = Thing(kind, f"{prefix}{kind.lower()}-{number}")
+    return replace(thing, namespace=namespace) if KINDS[thing.stored_kind].namespaced else thing
+
+
+def _with_traits(things, thing, sketch):
+    is_deleted_by_another = bool(thing.owners or thing.kind in PARENT_KINDS) or any(
+        thing.name in other.deletes for other in things
+    )
+    traits = {*sketch.traits, sketch.safeguard if is_deleted_by_another or not sketch.is_typical else None}
+    traits = {trait for trait in traits if trait and thing.kind in ONLY_FOR.get(trait, [thing.kind])}
+    if any(other.kind == "Endpoints" and thing.name in other.uses for other in things):
+        traits -= {"selects"}  # Kubernetes makes the Endpoints of a Service that has a selector.
+    ttl = None if is_deleted_by_another and sketch.is_typical else sketch.ttl
+    return replace(thing, ttl=ttl, traits=tuple(sorted(traits)))
 
 
 def _with_links(things, number, sketch):
@@ -225,7 +179,8 @@ def _with_links(things, number, sketch):
     if thing.kind == "Release":
         return replace(thing, deletes=pick((other for other in others if other.kind != "Release"), sketch.links))
     owners = (other for other in earlier if other.namespace in ("", thing.namespace) and other.kind != "Release")
-    thing = replace(thing, owners=pick(owners, sketch.owners))
+    is_top = thing.kind in PARENT_KINDS.values() and sketch.is_typical
+    thing = replace(thing, owners=() if is_top else pick(owners, sketch.owners))
     if thing.kind in ("Deployment", "Gizmo", "Blueprint") and sketch.mention is not None:
         thing = replace(thing, mentions=pick(of_kinds(others, "ConfigMap", "Secret"), [sketch.mention]))
     match thing.kind:

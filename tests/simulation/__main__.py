@@ -4,7 +4,7 @@ from functools import partial
 
 import click
 
-from tests.generated.search import Violation, problems_of, run_seeds, seed_options, try_seed
+from tests.generated.search import Violation, case_of, problems_of, require, run_seeds, seed_options
 from tests.generated.strategies import cases
 from tests.simulation.generated_trial import simulate
 from tests.simulation.trial import Trial
@@ -17,7 +17,11 @@ def main(seeds, first, trace):
     echo = click.echo if trace else None
 
     def run(seed):
-        try_seed(partial(simulate, trace=echo), cases(changing=True), seed, shrink=not trace)
+        case = case_of(cases(changing=True), seed)
+        if not trace:
+            require(simulate, case)
+        elif problems := problems_of(partial(simulate, trace=echo), case):
+            raise Violation(case, problems)
         if problems := problems_of(lambda _, folder: Trial(seed, folder, trace=echo).problems(), None):
             raise Violation("the hand-written scene", problems)
 

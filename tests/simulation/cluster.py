@@ -1,12 +1,11 @@
 """A simulated cluster, and the commands that a test can run against it."""
 
 import json
-import os
 from pathlib import Path
 from unittest.mock import patch
 
 from tests.generated import adapter
-from tests.generated.case import Role, arguments
+from tests.generated.case import Role, arguments, strictness
 from tests.generated.oracle.objects import Dump
 from tests.simulation import controllers
 from tests.simulation.clock import START, Timeline, running
@@ -35,6 +34,7 @@ class Cluster:
         self.interfere = lambda method, address, obj: None
         """Called just before the server sees each request of the sweeper."""
         self.keeps_dumps = False
+        """Whether each pass records the cluster as its deletes found it."""
         self.backups = self.folder / "backups"
         self.folder.mkdir(exist_ok=True)
         self._environment = _RECEIVERS | {"KUBECONFIG": str(self.write("kubeconfig", _KUBECONFIG))}
@@ -61,9 +61,7 @@ class Cluster:
         def script(process):
             weather, name = process.weather, id(process)
             process.flags = weather.flags | flags
-            # By default a kind that cannot be searched holds nothing, so under faults only `strict` protects.
-            strict = {"protect": config.get("protect", {}) | {"along": "strict"}}
-            path = self.write(f"config-{name}", config | strict if weather.fault_rate or weather.slow else config)
+            path = self.write(f"config-{name}", config | strictness(config, weather.fault_rate or weather.slow))
             common = "--config", path, "--output=json"
             approval = [] if weather.approval == "prompt" else ["--yes"]
             if weather.approval == "saved":
@@ -79,7 +77,7 @@ class Cluster:
         return self._run((weather, lambda process: process.run(("restore", self.backups))))[0]
 
     def _run(self, *scripts):
-        with adapter.connected(running, self._mutant), patch.dict(os.environ, self._environment):
+        with adapter.connected(running, self._mutant), patch("os.environ", self._environment):
             processes = [Process(self, weather, script) for weather, script in scripts]
             try:
                 self.timeline.run_until(lambda: all(process.is_over for process in processes))

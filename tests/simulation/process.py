@@ -4,55 +4,29 @@ import io
 import json
 import signal
 from email.utils import format_datetime
-from typing import NamedTuple
 
 from tests.generated import adapter
 from tests.generated.oracle.objects import Object
+from tests.generated.promises import PassRecord, Write
 from tests.simulation.clock import ProcessClock
 from tests.simulation.server import Address, address_of, is_delete, is_dry_run
 
 
-class Write(NamedTuple):
-    """A patch or a delete that the server accepted. An eviction and an uninstall count as a DELETE."""
-
-    method: str
-    before: dict
-    body: dict
-    sent: float
-    namespace_contents: tuple = ()
-    """For the delete of a Namespace: the UIDs of the live objects in it."""
-
-
-class Process:
+class Process(PassRecord):
     def __init__(self, cluster, weather, script):
         """`script` is called with the process, and calls `run` for each command."""
+        super().__init__()
         self._cluster, self._timeline, self._server = cluster, cluster.timeline, cluster.server
-        self.weather, self.flags, self.clock = weather, {}, ProcessClock(cluster.timeline, self)
+        self.weather, self.clock = weather, ProcessClock(cluster.timeline, self)
         self.has_terminal, self.signal_handlers, self.stdout = weather.approval == "prompt", {}, io.StringIO()
-        self.writes, self.posts = [], []
-        self.shown = []
-        """The plans that it made or was given. The last is the one that it carried out."""
-        self.uninstalls = {}
-        """When Helm was started, by the UID of the release's record."""
-        self.warned = {}
-        """When a receiver or an Event first warned of an object, by UID."""
-        self.dumps_at_deletes = []
-        """The cluster as each of its deletes found it, if the cluster `keeps_dumps`."""
-        self.met_conflict = False
-        self.code = self.report = None
-        """The exit code and the JSON output. Both are None if it was killed."""
+        self.code = None
+        """The exit code, or None if it was killed."""
         self._in_flight = 0
         self.clock.start(lambda: self._main(script))
 
     @property
     def is_over(self):
         return not self.clock.alive and not self._in_flight
-
-    @property
-    def deletes(self):
-        """When it sent each delete that was accepted, or began each uninstall, by UID."""
-        accepted = (write for write in self.writes if write.method == "DELETE")
-        return {write.before["metadata"]["uid"]: write.sent for write in accepted} | self.uninstalls
 
     def _main(self, script):
         try:
@@ -105,8 +79,8 @@ class Process:
         verb = "DELETE" if is_delete(method, address) else method
         is_write = verb in ("PATCH", "DELETE")
         self._cluster.interfere(verb, address, self._server.get(address) if is_write else None)
-        if verb == "DELETE":
-            self._note_dump()
+        if verb == "DELETE" and self._cluster.keeps_dumps:
+            self.dumps.append(self._cluster.dump())
         before, inside = is_write and self._server.get(address), ()
         if verb == "DELETE" and address.plural == "namespaces":
             contents = (obj for obj in map(Object, self._server.all()) if obj.namespace == address.name)
@@ -116,14 +90,10 @@ class Process:
             trace(f"{self._timeline.time:9.3f} {self.weather.seed:8} {method} {path} {response.status} {body or ''}")
         self.met_conflict |= is_write and response.status == 409
         if is_write and response.status < 300 and not is_dry_run(method, path, body):
-            self._accept(Write(verb, before, body, sent, inside))
+            self._accept(Write(verb, Object(before), body, sent, inside))
         if address.plural == "events" and response.status == 201 and body["reason"] == "ExpiringSoon":
             self.warned.setdefault(body["involvedObject"]["uid"], sent)
         return response
-
-    def _note_dump(self):
-        if self._cluster.keeps_dumps:
-            self.dumps_at_deletes.append(self._cluster.dump())
 
     def _accept(self, write):
         self.writes.append(write)
@@ -147,7 +117,7 @@ class Process:
                 path = self._cluster.kube.path(manifest["kind"], metadata["name"], metadata.get("namespace", namespace))
                 self._server.handle("DELETE", path, role=self._cluster.role)
         if self._server.delete(address)[0] == 200:
-            self._accept(Write("DELETE", record.body, {}, sent))
+            self._accept(Write("DELETE", record, {}, sent))
         return True
 
     def post(self, url, event_type, data):

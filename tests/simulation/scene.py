@@ -8,10 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tests.generated.building import helm_record
+from tests.generated.trial import LAST_MINUTE
 from tests.harness.kube import EXPIRED
 
-LAST_MINUTE = 60.5
-"""How late a change to another object may be seen: the promised minute, and a reply's way back."""
 MAY_GO = 1e9
 """As `spared_from`: it may be deleted, but need not be."""
 AGE = 3600
@@ -32,7 +31,7 @@ class Expected:
     passes: float = 1
     """How many passes it takes to go, since others have to go first."""
     passes_with_wait: int = 1
-    users: Sequence["Expected"] = ()
+    referrers: Sequence["Expected"] = ()
     """These must be gone before its delete is sent, unless they are in its circle and the pass has --wait."""
     circle: Sequence["Expected"] = ()
     ends_marked: bool | None = None
@@ -44,8 +43,8 @@ class Expected:
     removed_by_others: bool = False
     feature: str = ""
 
-    def follows(self, user):
-        self.users, self.passes = [user], user.passes + 1
+    def follows(self, referrer):
+        self.referrers, self.passes = [referrer], referrer.passes + 1
 
     @property
     def goes(self):

@@ -1,8 +1,10 @@
 """One seed of the hand-written scenes: storms, then passes while one thing stays broken, then calm, then a restore."""
 
 import random
+from itertools import chain
 
-from tests.simulation import promises
+from tests.generated import promises
+from tests.simulation import expectations
 from tests.simulation.cluster import SINK_URL, Cluster
 from tests.simulation.features import FEATURES, LATE_CHANGES, guards
 from tests.simulation.scene import AGE, Scene
@@ -35,10 +37,10 @@ class Trial:
             (self._while_broken() if self._seed % 3 != 1 else [])
             or self._calm(wait=self._dice.random() < 0.4)
             or [
-                *promises.each_notice_once(self.scene, self.processes[undisturbed:]),
-                *(it for one in self.processes[undisturbed:] for it in promises.deletions_announced(self.scene, one)),
-                *promises.all_warned(self.scene, self.processes),
-                *promises.marks_are_right(self.scene, self._cluster.live()),
+                *expectations.each_notice_once(self.scene, self.processes[undisturbed:]),
+                *chain(*(expectations.deletions_announced(self.scene, one) for one in self.processes[undisturbed:])),
+                *expectations.all_warned(self.scene, self.processes),
+                *expectations.marks_are_right(self.scene, self._cluster.live()),
             ]
             or (self._restore() if self._backups else [])
         )
@@ -47,10 +49,12 @@ class Trial:
         self.processes += (processes := self._sweep(*weathers))
         scene, live, problems = self.scene, self._cluster.live(), []
         for process in processes:
-            problems += promises.nothing_deleted_on_a_doubt(scene, process, live)
-            problems += promises.users_went_first(scene, process, self._server.gone)
-            problems += promises.notices_are_true(scene, process, live)
-            problems += promises.kept_by_any_pass(process, live, alone=len(processes) == 1)
+            problems += expectations.nothing_deleted_on_a_doubt(scene, process, live)
+            problems += expectations.referrers_went_first(scene, process, self._server.gone)
+            problems += expectations.notices_reach_only_their_audience(scene, process)
+            problems += promises.violations(
+                process, self._cluster.dump(), alone=len(processes) == 1, largest_teardown=3
+            )
         self._timeline.run_for(300)
         return problems
 
@@ -80,14 +84,14 @@ class Trial:
             if problems := self.round(Weather(f"broken {number}", broken=broken, broken_namespace=sick, flags=flags)):
                 return problems
             healthy = [
-                it
-                for it in scene.things.values()
-                if cause not in it.delayed_by
-                and it.passes <= number
-                and (it.namespace != sick or "webhook" not in broken)
+                thing
+                for thing in scene.things.values()
+                if cause not in thing.delayed_by
+                and thing.passes <= number
+                and (thing.namespace != sick or "webhook" not in broken)
             ]
             if problems := list(
-                promises.all_gone(healthy, self._cluster.live(), f"after pass {number} with {broken} broken")
+                expectations.all_gone(healthy, self._cluster.live(), f"after pass {number} with {broken} broken")
             ):
                 return problems
         return []
@@ -96,16 +100,16 @@ class Trial:
         things = self.scene.things.values()
         for number in range(1, CALM_PASSES + 1):
             problems = self.round(Weather(f"calm {number}", flags={"wait": 120} if wait else {}))
-            due = [it for it in things if (it.passes_with_wait if wait else it.passes) <= number]
+            due = [thing for thing in things if (thing.passes_with_wait if wait else thing.passes) <= number]
             if problems := problems or list(
-                promises.all_gone(due, live := self._cluster.live(), f"after calm pass {number}")
+                expectations.all_gone(due, live := self._cluster.live(), f"after calm pass {number}")
             ):
                 return problems
             last = self.processes[-1]
             if not (last.writes or last.posts or last.met_conflict):
-                if not wait and any(it.circle and it.goes and it.uid in live for it in things):
+                if not wait and any(thing.circle and thing.goes and thing.uid in live for thing in things):
                     return self._calm(wait=True)
-                return list(promises.all_gone(things, live, "once the passes have settled"))
+                return list(expectations.all_gone(things, live, "once the passes have settled"))
         return [f"calm pass {CALM_PASSES} still writes: {self.processes[-1].writes}"]
 
     def _restore(self):
@@ -114,7 +118,7 @@ class Trial:
         self._cluster.restore(Weather(f"restore {self._seed}", fault_rate=self._dice.choice((0, 0.1))))
         last = self._cluster.restore(Weather())
         problems = [f"a restore in calm failed: {last.stdout.getvalue()}"] if last.code else []
-        if problems := problems or list(promises.all_back(self.scene, gone, "after the restore")):
+        if problems := problems or list(expectations.all_back(self.scene, gone, "after the restore")):
             return problems
         self._sweep(Weather(flags={"wait": 120}))
-        return list(promises.all_back(self.scene, gone, "one pass after the restore"))
+        return list(expectations.all_back(self.scene, gone, "one pass after the restore"))

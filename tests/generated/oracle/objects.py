@@ -72,6 +72,9 @@ class Dump:
     def find(self, kind, namespace, name):
         return self._by_name.get((kind, namespace if KINDS[kind].namespaced else "", name))
 
+    def is_alive(self, uid):
+        return uid in self.by_uid and not self.by_uid[uid].is_terminating
+
     def having(self, uids):
         return {self.by_uid[uid] for uid in uids if uid in self.by_uid}
 

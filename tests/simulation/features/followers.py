@@ -20,8 +20,8 @@ def _circle(s, *, goes):
     for _ in range(s.dice.choice((1, 2))):
         members.append(_gizmo(s, home, members[-1], goes=goes))
     s.patch(members[0], {"spec": {"uses": members[-1].name}})
-    for used, user in zip(members, [*members[1:], members[0]], strict=True):
-        used.users, used.circle, used.passes = [user], members, math.inf
+    for used, referrer in zip(members, [*members[1:], members[0]], strict=True):
+        used.referrers, used.circle, used.passes = [referrer], members, math.inf
     return members
 
 
@@ -63,7 +63,7 @@ def chain(s):
 def circle(s):
     members = _circle(s, goes=True)
     if s.dice.random() < 0.5:
-        members[0].users.append(_gizmo(s, members[0].namespace, members[0]))
+        members[0].referrers.append(_gizmo(s, members[0].namespace, members[0]))
 
 
 def circle_that_stays(s):

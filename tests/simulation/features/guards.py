@@ -3,11 +3,12 @@
 from datetime import timedelta
 from functools import partial
 
+from tests.generated.trial import LAST_MINUTE
 from tests.harness import objects
 from tests.harness.kube import EXPIRED, TTL
 from tests.harness.objects import KEEP
 from tests.simulation.clock import START
-from tests.simulation.scene import AGE, LAST_MINUTE
+from tests.simulation.scene import AGE
 
 
 def labels(s):
