@@ -9,18 +9,13 @@ from sweeper.decide.judge import candidates
 from sweeper.decide.pipelines import SWEEP
 from sweeper.model.scope import Scope
 from tests.harness import objects
-from tests.harness.deciding import Decisions, manifest, own
+from tests.harness.deciding import manifest, own
 from tests.harness.kube import EXPIRED
 from tests.harness.objects import KEEP, mounting, workload
 
 DUE = "TTLExpired"
 ORPHAN = {"annotations": {"cleanup.kyverno.io/propagation-policy": "Orphan"}}
 STRICT, NONE = {"protect": {"along": "strict"}}, {"protect": {"along": "none"}}
-
-
-@pytest.fixture
-def decide(tmp_path):
-    return partial(Decisions, tmp_path)
 
 
 def owning_what_is_kept():

@@ -1,20 +1,13 @@
 """The search for dependents leaves lookups out only where they could change nothing."""
 
-from functools import partial
-
 import pytest
 
-from tests.harness.deciding import Decisions, manifest
+from tests.harness.deciding import manifest
 from tests.harness.kube import EXPIRED
 from tests.harness.objects import KEEP, mounting
 
 DUE = "TTLExpired"
 PLACES = ("a", "b", "c")
-
-
-@pytest.fixture
-def decide(tmp_path):
-    return partial(Decisions, tmp_path)
 
 
 def owning(namespace, kind, **details):

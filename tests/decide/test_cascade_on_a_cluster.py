@@ -2,9 +2,6 @@
 
 import math
 
-import pytest
-
-from tests.harness import objects
 from tests.harness.kube import EXPIRED, TTL, eventually
 from tests.harness.objects import CLAIM, KEEP, mounting, owned_by, pod, workload
 from tests.harness.servers import refuse
@@ -28,16 +25,6 @@ GATEWAYS = {
 def config_map(name, namespace=None, labels=None, annotations=None):
     metadata = {"name": name, "namespace": namespace, "labels": labels, "annotations": annotations}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {key: it for key, it in metadata.items() if it}}
-
-
-@pytest.fixture
-def install_expired(plane, kube, tmp_path):
-    def install(release, *manifests):
-        labels = f"{TTL}={EXPIRED},test={kube.namespace}"
-        objects.install_release(plane, tmp_path, kube.namespace, release, "--labels", labels, manifests=manifests)
-        return f"sh.helm.release.v1.{release}.v1"
-
-    return install
 
 
 def test_an_operators_objects_are_held_for_what_they_own_or_were_copied_from(kube, sweeper):

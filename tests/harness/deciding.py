@@ -1,7 +1,9 @@
 """Makes decisions in this process, with the real planner."""
 
+import gzip
 import json
 import math
+from base64 import b64encode
 from functools import cached_property
 
 from sweeper.config.parse import parse_config
@@ -14,7 +16,7 @@ from sweeper.plan.planner import Planner
 from sweeper.plan.snapshot import Snapshot
 from sweeper.system.clock import Clock
 from sweeper.system.deadline import Deadline
-from tests.harness.kube import TTL
+from tests.harness.kube import EXPIRED, TTL
 
 _API_VERSIONS = {
     "apps/v1": "Deployment ReplicaSet StatefulSet",
@@ -43,6 +45,17 @@ def own(owner, dependent):
     references = dependent["metadata"]["ownerReferences"]
     names = {key: owner["metadata"][key] for key in ("name", "uid")}
     references.append({"apiVersion": owner["apiVersion"], "kind": owner["kind"], "controller": not references} | names)
+
+
+def release(name, *members, ttl=EXPIRED, namespace="shop", status="deployed"):
+    """A Helm release: the Secret that stores it, and then its objects."""
+    stored = {"info": {"first_deployed": "2019-01-01T00:00:00Z"}, "manifest": "\n---\n".join(map(json.dumps, members))}
+    data = {"release": b64encode(b64encode(gzip.compress(json.dumps(stored).encode()))).decode()}
+    labels = {"owner": "helm", "name": name, "status": status, "version": "1"}
+    return [
+        manifest("Secret", f"sh.helm.release.v1.{name}.v1", ttl, namespace=namespace, labels=labels, data=data),
+        *members,
+    ]
 
 
 class Answers:

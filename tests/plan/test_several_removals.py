@@ -4,8 +4,11 @@ from datetime import timedelta
 
 import pytest
 
+from sweeper.decide.pipelines import SWEEP
+from sweeper.model.scope import Scope
 from tests.harness import objects
 from tests.harness.deciding import Decisions, manifest
+from tests.harness.in_process import SkippingClock
 from tests.harness.kube import EXPIRED
 from tests.harness.objects import KEEP, mounting, workload
 
@@ -101,3 +104,39 @@ def test_a_namespace_waits_for_a_teardown_in_it_that_deletes_another_namespace(p
     )
     made = plan(*namespaces, outer, inner, config=CLUSTER_SCOPED)
     assert waits(made) == [("inner", []), ("outer", ["inner"]), ("shop", ["outer"])]
+
+
+def sharing_a_kept_dependent(second_kind="Widget"):
+    owners = [manifest("Widget", "a", EXPIRED), manifest(second_kind, "b", EXPIRED)]
+    return [*owners, manifest("Database", "shared", owners=owners, labels=KEEP)]
+
+
+def test_judging_one_owner_alone_gives_what_the_plan_gives(tmp_path):
+    decided = Decisions(tmp_path, scene := sharing_a_kept_dependent())
+    [verdict] = decided.planner.verdicts([decided.object(scene[0])], SWEEP)
+    assert verdict.item.reason == "Keep"
+
+
+def test_an_owner_that_another_shard_deletes_saves_nothing(tmp_path):
+    scene = sharing_a_kept_dependent("ClusterRole")
+    by_shard = [Decisions(tmp_path, scene, scope=Scope(shard=(number, 7))).reasons for number in range(7)]
+    assert [found for found in by_shard if found] == [{"b": "Keep"}, {"a": "Keep"}]
+
+
+def test_owners_are_judged_together_again_when_their_dependent_is_kept_during_the_pass(tmp_path):
+    *owners, shared = sharing_a_kept_dependent()
+    decided = Decisions(tmp_path, [*owners, manifest("Database", "shared", owners=owners)])
+    assert decided.reasons == {"a": DUE, "b": DUE}
+    decided.object(shared).labels.update(KEEP)
+    for owner in owners:
+        decided.planner.forget([], older_than=-1)
+        assert [verdict.item.reason for verdict in decided.planner.verdicts([decided.object(owner)], SWEEP)] == ["Keep"]
+
+
+def test_a_verdict_is_as_old_as_the_cached_lookups_that_it_rests_on(tmp_path):
+    scene = [manifest("Lease", name, EXPIRED) for name in "ab"]
+    decided = Decisions(tmp_path, scene, clock=(clock := SkippingClock()))
+    [first] = decided.planner.verdicts([decided.object(scene[0])], SWEEP)
+    clock.skip(100)
+    [second] = decided.planner.verdicts([decided.object(scene[1])], SWEEP)
+    assert second.read_at == first.read_at < clock.monotonic() - 100

@@ -109,9 +109,10 @@ def test_a_chart_upgrade_that_reuses_the_values_keeps_the_objects_flags_and_righ
     assert released["names"].items() <= {kind: obj["metadata"]["name"] for kind, obj in now.items()}.items()
     [old], [new] = (pod_of(it["CronJob"])["spec"]["containers"] for it in (before, now))
     assert set(old["args"]) <= set(new["args"])
-    # The guards may list more kinds than before, but no right is lost and no write is added.
+    # The guards may read more kinds than before, but no right is lost and no write is added.
     granted, had = (grants(rendered["ClusterRole"]["rules"]) for rendered in (now, before))
-    assert had.pop("list") <= granted.pop("list") and granted == had
+    assert all(had.pop(read) <= granted.pop(read) for read in ("get", "list"))
+    assert granted == had
 
 
 @releases_with("plan.json")

@@ -19,7 +19,7 @@ from sweeper.decide.usage.routes import targets
 from sweeper.decide.world import World, cached, gather
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
-from sweeper.model.resources import ACCOUNTS, CLAIMS, CONFIG_MAPS, NAMESPACES, SECRETS, SERVICES, VOLUMES, Resource
+from sweeper.model.resources import ACCOUNTS, CLAIMS, CONFIG_MAPS, NAMESPACES, SECRETS, SERVICES, Resource
 
 _NUMEROUS = (CONFIG_MAPS, SECRETS)
 
@@ -31,10 +31,9 @@ def search_below(cascade: Cascade, world: World, node: CascadeNode) -> Search:
     if world.config.protect.along == "none":
         held = _held(world)
         return Search(contents=held.contents | left_behind, labelled_contents=held.labelled_contents)
-    if (
-        obj.resource.name == VOLUMES
-    ):  # A volume is cluster-scoped, so a whole search below it would list every namespace.
-        return Search(labelled_dependents=(KEPT,))
+    # A volume is cluster-scoped. A whole search below it would list every Secret in the cluster for each expired claim.
+    if node.role == "volume":
+        return _search(world, frozenset(), left_behind)
     usable = _usable_in(world, obj.namespace) if obj.resource.name in _NUMEROUS else targets(world)
     search = _search(world, usable, left_behind)
     if namespaces := _guarded_namespaces(obj, world):

@@ -1,0 +1,99 @@
+"""The snapshot answers with as few requests as it can, and never with an answer that it should have forgotten."""
+
+import pytest
+
+from sweeper.kube.manifest_kinds import catalog_for
+from sweeper.model.lookup import Projection, Query, Unknown
+from sweeper.model.objects import Object
+from sweeper.model.selector import Selector
+from sweeper.plan.snapshot import Snapshot
+from tests.harness.deciding import Answers
+from tests.harness.in_process import SkippingClock
+
+CATALOG = catalog_for([])
+PODS, GOLD = CATALOG.named("pods"), Selector.parse("gold")
+NOTHING_KEPT = Projection("nothing", lambda obj: None)
+
+
+class Cluster:
+    """So many Pods in each namespace. The first of each has the label gold."""
+
+    def __init__(self, **counts):
+        self.pods = [
+            Object(PODS, namespace, f"pod-{number}", labels={} if number else {"gold": ""})
+            for namespace, count in counts.items()
+            for number in range(count)
+        ]
+        self.requests, self.clock = [], SkippingClock()
+        self.snapshot = Snapshot(Answers(CATALOG, None, self._answer, self.clock), self.clock)
+
+    def _answer(self, query):
+        self.requests.append(query)
+        found = [
+            pod for pod in self.pods if query.namespace in (None, pod.namespace) and query.selector.matches(pod.labels)
+        ]
+        if query.at_most and len(found) > query.at_most:
+            return Unknown("TooLong", "too long")
+        return list(filter(None, map(query.projection.reduce, found))) if query.projection else found
+
+    def sizes(self, *queries):
+        self.snapshot.fetch(queries)
+        return [len(self.snapshot.readings[query].answer) for query in queries]
+
+
+@pytest.mark.parametrize(
+    "first", [Query(PODS, full=True, projection=NOTHING_KEPT), Query(PODS, selector=GOLD, sample_first=True)]
+)
+def test_a_kind_that_is_empty_is_listed_once(first):
+    cluster = Cluster()
+    cluster.sizes(first)
+    assert cluster.sizes(Query(PODS, "a", selector=GOLD), Query(PODS, full=True)) == [0, 0]
+    assert len(cluster.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "first", [Query(PODS, projection=NOTHING_KEPT), Query(PODS, selector=Selector.parse("x")), Query(PODS, "b")]
+)
+def test_an_empty_answer_does_not_make_its_kind_empty(first):
+    cluster = Cluster(a=2)
+    assert [*cluster.sizes(first), *cluster.sizes(Query(PODS, "a"))] == [0, 2]
+
+
+def test_a_sample_answers_for_metadata_but_not_for_whole_objects_or_another_user():
+    cluster = Cluster(a=3, b=2)
+    assert cluster.sizes(Query(PODS, selector=GOLD, sample_first=True)) == [2]
+    assert cluster.sizes(Query(PODS, "a"), Query(PODS, "b", selector=GOLD)) == [3, 1] and len(cluster.requests) == 1
+    assert cluster.sizes(Query(PODS, "a", full=True), Query(PODS, "b", user="tenant")) == [3, 2]
+    assert len(cluster.requests) == 3
+
+
+def test_a_large_kind_is_sampled_only_once():
+    cluster = Cluster(a=100)
+    for selector in ("gold", "!gold"):
+        cluster.sizes(Query(PODS, selector=Selector.parse(selector), sample_first=True))
+    assert [query.selector.text for query in cluster.requests] == ["", "gold", "!gold"]
+
+
+@pytest.mark.parametrize("forget", [lambda it: it.forget_older_than(30), lambda it: it.forget_about(Query(PODS, "a"))])
+def test_a_kind_that_was_empty_is_read_again_once_forgotten(forget):
+    cluster = Cluster()
+    cluster.sizes(Query(PODS))
+    cluster.pods.append(Object(PODS, "a", "new"))
+    cluster.clock.skip(31)
+    forget(cluster.snapshot)
+    assert cluster.sizes(Query(PODS, "a")) == [1]
+
+
+def test_an_answer_from_a_sample_is_as_old_as_the_sample():
+    cluster = Cluster()
+    cluster.sizes(first := Query(PODS))
+    cluster.clock.skip(31)
+    cluster.sizes(later := Query(PODS, "a"))
+    assert cluster.snapshot.readings[later].ended == cluster.snapshot.readings[first].ended
+
+
+@pytest.mark.parametrize(("elsewhere", "requests"), [(10, 1), (1000, 7)])
+def test_whole_objects_are_listed_cluster_wide_only_while_that_is_cheaper(elsewhere, requests):
+    cluster = Cluster(**dict.fromkeys("abcdef", 2), z=elsewhere)
+    assert cluster.sizes(*(Query(PODS, name, full=True, widen_at=6) for name in "abcdef")) == [2] * 6
+    assert len(cluster.requests) == requests and not cluster.snapshot.skipped()
