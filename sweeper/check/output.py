@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sweeper.check.expectations import CheckReport
+from sweeper.check.expectations import NO_ITEM, CheckReport, Result
 from sweeper.model import keys
 from sweeper.model.text import counted, printable, some
 from sweeper.model.times import rfc3339
@@ -17,7 +17,7 @@ def table(report: CheckReport, width: int, verbose: bool) -> str:
     lines = []
     for result in report.results if verbose else report.failures:
         lines.append(coloured("passed" if result.passed else "failed", _MARGIN) + printable(f"{result.file}: {result}"))
-        lines += wrapped(result.message or f"it is {result.actual}", width, _MARGIN + 2)
+        lines += wrapped(_outcome(result), width, _MARGIN + 2)
     *remarks, verdict = _summary(report)
     summary = [line for remark in remarks for line in wrapped(remark, width)] + list(map(bold, wrapped(verdict, width)))
     return "\n".join([*lines, "", *summary] if lines else summary)
@@ -39,12 +39,18 @@ def annotations(report: CheckReport, locate: Callable[[str], str]) -> str:
 def junit_xml(report: CheckReport) -> str:
     cases = [junit.Case("sweeper", "the config", junit.PASSED, " ".join(_summary(report)))]
     for result in report.results:
-        outcome, text = (junit.PASSED, f"it is {result.actual}") if result.passed else ("failure", result.message)
-        cases.append(junit.Case(result.namespace or "no namespace", str(result), outcome, text, result.file))
+        element = junit.PASSED if result.passed else "failure"
+        cases.append(
+            junit.Case(result.namespace or "no namespace", str(result), element, _outcome(result), result.file)
+        )
     cases += [
         junit.Case("warnings", warning.message, "skipped", warning.message, warning.file) for warning in report.warnings
     ]
     return junit.as_xml(cases)
+
+
+def _outcome(result: Result) -> str:
+    return result.message or ("it has no deadline" if result.actual == NO_ITEM else f"it is {result.actual}")
 
 
 def _summary(report: CheckReport) -> list[str]:

@@ -248,7 +248,7 @@ def restore(path: str, targets: tuple[str, ...], **options: Any) -> None:
 @flags.reporting
 @flags.connection
 def remove_finalizers(**options: Any) -> None:
-    """Remove the sweeper/in-use finalizers, before uninstalling."""
+    """Remove every sweeper/in-use finalizer. Do this before uninstalling."""
     _sweep_cluster(_begin(options), "REMOVE_FINALIZERS")
 
 

@@ -283,7 +283,7 @@ limits = _group(
         is_flag=False,
         flag_value="2m",
         metavar="[=DURATION]",
-        help="Wait for deleted objects to go, then delete what only they were using. [default: 2m]",
+        help="Wait for deleted objects to go, then delete what only they were using. [without a value: 2m]",
     ),
     click.option("--ignore-retry", is_flag=True, help="Evaluate every expired ConditionalTTL now."),
 )

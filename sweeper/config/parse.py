@@ -46,6 +46,9 @@ def parse_config(data: bytes, where: str, catalog: Catalog | None) -> Config:
     if len(found) > 1:
         raise UsageError(f"{where}:{found[1].line}: a config is one YAML document, but a second starts here")
     tree = _without_empty_sections(found[0].value) if found else {}
+    if isinstance(tree, dict) and "config" in tree:
+        advice = "to check the config in them, run helm template … | sweeper check --config -"
+        raise UsageError(f"{where}: config: unknown key; these look like the chart's values, not a config: {advice}")
     try:
         config = msgspec.convert(tree, Config, dec_hook=lambda kind, value: _convert(kind, value, catalog))
     except msgspec.ValidationError as error:

@@ -38,7 +38,7 @@ def _annotations(whole: Report, failing: frozenset[str]) -> Iterator[Annotation]
     yield from (Annotation("warning", "sweeper", warning.message, warning.file) for warning in whole.warnings)
     report = whole.narrowed()
     for item in sorted(words.in_state(report, words.ORDER), key=lambda item: not totals.is_final(item)):
-        if item.state != "pending" or item.state in failing or words.was(item, report):
+        if item.state != "pending" or item.state in failing or words.was(item):
             level = "error" if item.state in failing else "warning" if item.state == "due" else "notice"
             yield Annotation(level, f"{item} is {item.state}", words.sentence(item, report), item.file)
     for change in report.changes:

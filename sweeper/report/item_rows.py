@@ -15,7 +15,7 @@ _MOST_PENDING_ROWS = 10  # without -v
 _SHORT_TABLE = 40  # In a table with up to this many rows, a long reason gets lines of its own below its row.
 _MOST_LONE_ROWS = 5  # If more namespaces than this have only one row each, they share a heading.
 _GAP = "  "
-_WIDEST = {"WAS": 36, "TTL": 18, "OWNER": 30}
+_WIDEST = {"TTL": 18, "OWNER": 30}
 _DROP_ORDER = ("FILE", "OWNER", "TTL", "EXPIRES", "WAS")
 _ORDER = (*words.ORDER, "gone")
 # A namespace's name in a message: "Deployment shop/web", "the namespace shop" or "in shop".
@@ -102,7 +102,7 @@ def _lines(group: _Group, report: Report) -> Iterator[_Line]:
         kind, name = ("Helm release", item.release) if item.release else (item.kind, item.name)
         cells = {
             "OBJECT": describe(kind, None if group.namespace else item.namespace, name),
-            "WAS": item.state if gone else words.was(item, report),
+            "WAS": item.state if gone else words.was(item),
             "TTL": item.ttl or "-",
             "EXPIRES": "-" if gone else words.expiry(item, report),
             "STORAGE": totals.storage(item),
@@ -111,10 +111,10 @@ def _lines(group: _Group, report: Report) -> Iterator[_Line]:
         }
         cells = {column: printable(text) for column, text in cells.items()}
         cells |= {column: clip(cells[column], most) for column, most in _WIDEST.items()}
-        yield _Line(row, cells, "" if gone else _why(item))
+        yield _Line(row, cells, "" if gone else _why(item, report))
 
 
-def _why(item: Item) -> str:
+def _why(item: Item, report: Report) -> str:
     """The item's reason without the name of its own namespace, so that many namespaces can share one footnote."""
     own = item.name if item.is_namespace else item.namespace
 
@@ -123,7 +123,7 @@ def _why(item: Item) -> str:
             return f"{mention['kind']} " if mention["prefix"] == item.namespace else mention[0]
         return (mention["noun"] or "in its namespace") if mention["name"] == own else mention[0]
 
-    return printable(_NAMESPACE_MENTION.sub(shortened, words.explanation(item)))
+    return printable(_NAMESPACE_MENTION.sub(shortened, words.why(item, report)))
 
 
 class _Layout:

@@ -97,13 +97,13 @@ def _items(title: str, items: list[Item], report: Report, folded: bool) -> _Sect
     items = sorted(items, key=lambda item: item.state == "pending" or not totals.is_final(item))
     columns: dict[str, list[str]] = {
         "State": [item.state for item in items],
-        "Was": [words.was(item, report) for item in items],
+        "Was": [words.was(item) for item in items],
         "Object": [str(item) for item in items],
         "TTL": [item.ttl or "" for item in items],
         "Expires": [words.expiry(item, report) for item in items],
         "Storage": [totals.storage(item) for item in items],
         "Owner": [item.owner or "" for item in items],
-        "Why": [words.explanation(item) for item in items],
+        "Why": [words.why(item, report) for item in items],
         "File": [item.file or "" for item in items],
     }
     used = {name: cells for name, cells in columns.items() if any(cells)}

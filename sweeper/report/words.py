@@ -69,17 +69,26 @@ def differences(report: Report) -> str:
     return f"Against the earlier report: {', '.join(parts) or 'no difference'}."
 
 
-def was(item: Item, report: Report) -> str:
-    """For a comparison: "new", or the item's earlier state with what else differs, as in "due, TTL 1d"."""
-    if not (item.was and (earlier := item.earlier)):
-        return "" if item.was is UNSET else item.was or "new"
+def was(item: Item) -> str:
+    """For a comparison, the item's earlier state, or "new"."""
+    return "" if item.was is UNSET else item.was or "new"
+
+
+def why(item: Item, report: Report) -> str:
+    """The item's explanation. In a comparison, what differs about the item comes first."""
+    return "; ".join(filter(None, (_difference(item, report), explanation(item))))
+
+
+def _difference(item: Item, report: Report) -> str:
+    if not (earlier := item.earlier):
+        return ""
     if earlier.ttl != item.ttl:
-        return f"{item.was}, TTL {earlier.ttl or 'none'}"
+        return f"the TTL was {earlier.ttl or 'unset'}, and is {item.ttl or 'unset'}"
     if item.was != item.state:
-        return item.was
+        return ""
     if earlier.reason != item.reason:
-        return f"{item.was}, {earlier.reason}"
-    return f"{item.was}, deadline {relative(earlier.expires_at, report.time) if earlier.expires_at else 'none'}"
+        return f"the reason was {earlier.reason}"
+    return f"the deadline was {relative(earlier.expires_at, report.time) if earlier.expires_at else 'unset'}"
 
 
 def rule_failures(report: Report) -> list[str]:
@@ -147,15 +156,14 @@ def explanation(item: Item) -> str:
 def sentence(item: Item, report: Report) -> str:
     """All about an item, for a format that has no columns."""
     facts = [
+        f"was {item.was}" if item.was else was(item),
         item.ttl and f"TTL {item.ttl}",
         f"deadline {expiry(item, report)}" if item.expires_at else "",
         f"storage {storage(item)}" if item.claims else "",
         item.owner and f"owner {item.owner}",
     ]
-    earlier = f"was {was(item, report)}" if item.was else was(item, report)
-    known = "; ".join(filter(None, (", ".join(filter(None, facts)), earlier)))
-    why = explanation(item)
-    return f"{item} is {item.state}" + (f" ({known})" if known else "") + (f": {why}" if why else "")
+    known, reason = ", ".join(filter(None, facts)), why(item, report)
+    return f"{item} is {item.state}" + (f" ({known})" if known else "") + (f": {reason}" if reason else "")
 
 
 def timeline(report: Report) -> dict[str, int]:

@@ -23,6 +23,7 @@ def parsed(text, encoding="utf-8"):
         ("protcet: {}", 'c.yaml: protcet: unknown key; did you mean "protect"?'),
         ("protcet:", 'did you mean "protect"?'),
         ("protect: {namespace: [a]}", 'protect.namespace: unknown key; did you mean "namespaces"?'),
+        ("image: {repository: a}\nconfig: {rules: []}", "these look like the chart's values"),
         ("namespaces: [a]", "namespaces: unknown key"),
         ("protect: {namespaces: prod}", "protect.namespaces: Expected `array`"),
         ("protect: {namespaces: ['a, b']}", "protect.namespaces[0]"),
@@ -91,6 +92,13 @@ def test_a_mistake_is_named_with_its_path(text, message):
     with pytest.raises(UsageError) as caught:
         parsed(text)
     assert message in str(caught.value) and "example.com/secret" not in str(caught.value)
+
+
+@pytest.mark.parametrize(("name", "suggested"), [("gizmos", True), ("secrest", False)])
+def test_optional_is_suggested_only_for_a_name_that_is_no_typo(name, suggested):
+    with pytest.raises(UsageError) as caught:
+        parsed(RULE_ON % f"resource: {name}")
+    assert ("optional: true" in str(caught.value)) == suggested
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

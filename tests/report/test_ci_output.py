@@ -90,13 +90,13 @@ def test_the_table_of_a_comparison():
 @pytest.mark.parametrize("render", [text_of, markdown, lambda report: annotations(report, FAILING)])
 def test_a_comparison_shows_both_ttls(render):
     text = render(compared(report_of(item("a", ttl="2h")), report_of(item("a", ttl="3d"))))
-    assert "due, TTL 3d" in text and "2h" in text
+    assert "the TTL was 3d, and is 2h" in text
 
 
 def test_a_comparison_says_what_differs_if_the_state_and_the_ttl_do_not():
     old = item("a", state="held", reason="Keep")
-    assert "held, Keep" in text_of(compared(report_of(replace(old, reason="InUse")), report_of(old)))
-    assert "held, deadline 1h ago" in text_of(compared(report_of(replace(old, expires_at=NOW)), report_of(old)))
+    assert "the reason was Keep" in text_of(compared(report_of(replace(old, reason="InUse")), report_of(old)))
+    assert "the deadline was 1h ago" in text_of(compared(report_of(replace(old, expires_at=NOW)), report_of(old)))
 
 
 @pytest.mark.parametrize("narrower", ["-r secrets", "--exclude-resource configmaps", "--shard 1/2", "-n web"])
@@ -105,7 +105,7 @@ def test_what_another_scope_leaves_out_is_not_gone(offline, tmp_path, narrower):
     (tmp_path / "main.json").write_text(offline.plan("-f", "-", stdin=stdin).out)
     report = offline.plan("-f", "-", "--compare", "main.json", *narrower.split(), stdin=stdin).report
     assert report["gone"] == report["items"] == []
-    assert f"The scopes differ: this report has {narrower}, and the earlier one no filter." in report["notices"][0]
+    assert f"The scopes differ: this report has {narrower}, and the earlier one has no filter." in report["notices"][0]
 
 
 def test_two_spellings_of_one_scope_do_not_differ(offline, tmp_path):
