@@ -1,48 +1,59 @@
-"""Picks, from any number of backups, the one version of each object that was asked for."""
+"""Applies TYPE/NAME, `-n` and `--since` to backups, and picks the one version of each object to restore."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
-from sweeper.backups.saved import Backup, Place, Saved
+from sweeper.backups.saved import CRD, NAMESPACE, Address, Backup, SavedObject, type_of
 from sweeper.model.errors import UsageError
 from sweeper.model.helm import RELEASE_NAME, RELEASE_NAMESPACE
 from sweeper.model.objects import is_path_segment
-from sweeper.model.targets import release_named
+from sweeper.model.report import Entry, identity
+from sweeper.model.resources import Catalog
+from sweeper.model.targets import HELM, release_named
 from sweeper.model.text import quoted
 
-_HELM = "helm"
-_CONTAINERS = ("Namespace", "CustomResourceDefinition.apiextensions.k8s.io")
+_RELEASE = HELM.rstrip("/")
 
 
 class Target(NamedTuple):
     """A TYPE/NAME from the command line."""
 
     type: str
+    """As it was typed, such as `deploy`."""
     name: str
-    served: str | None = None
-    """The type that the cluster takes `type` for."""
+    resolved_type: str | None = None
+    """What the cluster says that `type` means, such as `Deployment.apps`."""
 
     @classmethod
     def parse(cls, text: str) -> "Target":
         if release := release_named(text):
-            return cls(_HELM, release)
+            return cls(_RELEASE, release)
         kind, _, name = text.partition("/")
         if not kind or not is_path_segment(name):
             raise UsageError(f"{quoted(text)} is not TYPE/NAME, such as deployment/web; give the namespace with -n")
         return cls(kind, name)
 
+    def resolved(self, catalog: Catalog) -> "Target":
+        """A type that the cluster does not know stays unresolved, since its CRD may be in the backup."""
+        try:
+            resource = catalog.named(self.type)
+        except ValueError:
+            return self
+        return self._replace(resolved_type=type_of(resource.api_version, resource.kind))
+
     @property
     def is_release(self) -> bool:
-        return self.type == _HELM
+        return self.type == _RELEASE
 
-    def matches(self, saved: Saved) -> bool:
+    def matches(self, saved: SavedObject) -> bool:
         if self.is_release:
             return saved.record_of == self.name
         if saved.obj.name != self.name:
             return False
-        if self.served:
-            return saved.type == self.served
+        if self.resolved_type:
+            return saved.type == self.resolved_type
         resource, (alias, _, suffix) = saved.obj.resource, self.type.lower().partition(".")
         groups = ("", resource.group, f"{resource.version}.{resource.group}".rstrip("."))
         return alias in resource.aliases and suffix.rstrip(".") in groups
@@ -51,103 +62,158 @@ class Target(NamedTuple):
         return f"{self.type}/{self.name}"
 
 
-class Choice(NamedTuple):
-    targets: Sequence[Target]
-    namespaces: Collection[str]
+def target_for(saved: SavedObject, release: str | None = None) -> str:
+    """Return the TYPE/NAME that names a saved object, or the release that it is a record of."""
+    return HELM + release if release else Entry(*identity(saved.obj)).type_and_name
 
-    def covers(self, saved: Saved) -> bool:
+
+class Chosen(NamedTuple):
+    """The objects that a restore is to create."""
+
+    objects: list[SavedObject]
+    prerequisites: set[Address]
+    """Those of `objects` that no one asked for: a Namespace or CRD without which the others cannot exist."""
+
+
+class _Pick(NamedTuple):
+    """The objects that are taken from one backup."""
+
+    backup: Backup
+    objects: list[SavedObject]
+
+
+class Choice(NamedTuple):
+    """What the user asked `history` or `restore` for. An empty choice asks for every deletion."""
+
+    targets: Sequence[Target] = ()
+    namespaces: Collection[str] = ()
+    since: datetime | None = None
+
+    def counts(self, backup: Backup) -> bool:
+        """Whether the backup is of a deletion that really happened, and recently enough."""
+        return backup.was_deleted and (not self.since or backup.heading.time >= self.since)
+
+    def covers(self, saved: SavedObject) -> bool:
+        """Whether the object is in one of the chosen namespaces."""
         return not self.namespaces or saved.obj.home in self.namespaces
 
-    def found(self, target: Target, backup: Backup) -> list[Saved]:
-        return [it for it in backup.objects if target.matches(it) and self.covers(it)]
+    def matching(self, target: Target, backup: Backup) -> list[SavedObject]:
+        return [saved for saved in backup.objects if target.matches(saved) and self.covers(saved)]
 
-    def narrowed(self, backup: Backup) -> Backup | None:
-        """The backup with only what may be chosen, so that memory grows with the choice and not with the folder."""
-        if not self.targets:
-            wanted = {it.place for it in backup.objects if self.covers(it)}
-        else:
-            wanted = {it.place for target in self.targets for it in self._with_dependents(target, backup)}
-            homes = {target.name for target in self.targets if target.served == "Namespace"}
-            wanted |= {it.place for it in backup.objects if it.obj.home in homes}
-        rest = [it for it in backup.objects[1:] if it.place in wanted]
-        return backup._replace(objects=[backup.deleted, *rest]) if wanted else None
-
-    def chosen(self, backups: Iterable[Backup], location: str) -> list[Saved]:
-        tries = sorted(backups, key=lambda it: it.age)
-        oldest_first = without_second_tries(tries)
-        if self.targets:
-            picks = []
-            for target in self.targets:
-                backup, found = self._named(target, oldest_first, location)
-                picks += [(backup, found), *((it, it.objects) for it in _gone_just_before(backup, found[0], tries))]
-        else:
-            picks = [(it, [saved for saved in it.objects if self.covers(saved)]) for it in _current(oldest_first)]
-        picks.sort(key=lambda pick: pick[0].age)
-        containers = [it.deleted._replace(only_if_absent=True) for it, _ in picks if it.deleted.type in _CONTAINERS]
-        return list({it.place: it for it in (*containers, *(it for _, objects in picks for it in objects))}.values())
-
-    def _named(self, target: Target, backups: Sequence[Backup], location: str) -> tuple[Backup, list[Saved]]:
-        holding = [(backup, found) for backup in backups if (found := self.found(target, backup))]
-        if not holding:
-            where = f" from the namespace {', '.join(self.namespaces)}" if self.namespaces else ""
-            raise UsageError(f"{location} holds no {target}{where}; `sweeper history` lists what it holds")
-        if len(homes := {it.obj.home for _, found in holding for it in found}) > 1:
-            raise UsageError(f"{location} holds {target} from {len(homes)} namespaces: choose one with -n")
-        if len(types := {it.type for _, found in holding for it in found}) > 1:
-            raise UsageError(f"{target} could be {' or '.join(sorted(types))}: add the group")
-        newest, _ = holding[-1]
-        return newest, self._with_dependents(target, newest)
-
-    def _with_dependents(self, target: Target, backup: Backup) -> list[Saved]:
-        if not (found := self.found(target, backup)) or backup.deleted in found:
-            return backup.objects if found else []
+    def with_cascade(self, target: Target, backup: Backup) -> list[SavedObject]:
+        """Return the objects of a backup that the target names, and those that were deleted because of them."""
+        if not (found := self.matching(target, backup)):
+            return []
+        if backup.root in found:
+            return backup.objects
         if target.is_release:
-            homes = {it.obj.namespace for it in found}
-            found += [it for it in backup.objects if _is_member(it, target.name, homes)]
+            namespaces = {record.obj.namespace for record in found}
+            found += [saved for saved in backup.objects if _is_member(saved, target.name, namespaces)]
         elif found[0].obj.is_namespace:
-            found += [it for it in backup.objects if it.obj.namespace == target.name]
-        owned = defaultdict(list)
-        for it in backup.objects:
-            for owner in it.obj.owners:
-                owned[owner.uid].append(it)
-        for it in found:  # It grows as it is walked.
-            found += owned.pop(it.obj.uid, ())
+            found += [saved for saved in backup.objects if saved.obj.namespace == target.name]
+        dependents = defaultdict(list)
+        for saved in backup.objects:
+            for owner in saved.obj.owners:
+                dependents[owner.uid].append(saved)
+        for saved in found:  # The list grows while it is walked, so this finds the dependents of dependents too.
+            found += dependents.pop(saved.obj.uid, ())
         return found
 
+    def narrowed(self, backup: Backup) -> Backup | None:
+        """Drop the objects that `chosen` cannot need, so that memory grows with the choice and not with the store.
 
-def without_second_tries(backups: Sequence[Backup]) -> list[Backup]:
-    """Leaves out the backups of a repeated uninstall, which hold only what the first try left."""
-    whole = {it.deleted.obj.uid for it in backups if not it.deleted.is_uninstalling}
-    return [it for it in backups if not (it.deleted.is_uninstalling and it.deleted.obj.uid in whole)]
+        The root stays, since it says what the backup is of. None if no object of the backup can be needed.
+        """
+        if self.targets:
+            wanted = [saved for target in self.targets for saved in self.with_cascade(target, backup)]
+            namespaces = {target.name for target in self.targets if target.resolved_type == NAMESPACE}
+            wanted += [saved for saved in backup.objects if saved.obj.home in namespaces]
+        else:
+            wanted = [saved for saved in backup.objects if self.covers(saved)]
+        addresses = {saved.address for saved in wanted}
+        others = [saved for saved in backup.objects[1:] if saved.address in addresses]
+        return backup._replace(objects=[backup.root, *others]) if wanted else None
+
+    def chosen(self, backups: Iterable[Backup], location: str) -> Chosen:
+        """Pick the objects to restore. Of an object that is in several backups, the newest version is taken."""
+        oldest_first = sorted(backups, key=lambda backup: backup.order)
+        picks = []
+        for target in self.targets:
+            backup, found = self._newest_with(target, oldest_first, location)
+            picks.append(_Pick(backup, self.with_cascade(target, backup)))
+            if found[0].obj.is_namespace:
+                others = _deleted_in_it_by_the_same_pass(found[0].obj.name, backup, oldest_first)
+                picks += [_Pick(other, other.objects) for other in others]
+        if not self.targets:
+            picks = [_Pick(backup, list(filter(self.covers, backup.objects))) for backup in newest(oldest_first)]
+        picks.sort(key=lambda pick: pick.backup.order)
+
+        asked_for: dict[Address, SavedObject] = {}
+        for saved in (saved for pick in picks for saved in pick.objects):
+            # A terminating copy is never restored, so it must not replace the version that its own deletion saved.
+            if not (saved.was_terminating and saved.address in asked_for):
+                asked_for[saved.address] = saved
+        roots = {pick.backup.root.address: pick.backup.root for pick in picks}
+        needed = {address: root for address, root in roots.items() if root.type in (NAMESPACE, CRD)}
+        return Chosen(list((needed | asked_for).values()), needed.keys() - asked_for.keys())
+
+    def _newest_with(self, target: Target, oldest_first: Sequence[Backup], location: str) -> _Pick:
+        """Find the newest backup that has the target. Raises UsageError unless the target means exactly one thing."""
+        picks = [_Pick(backup, self.matching(target, backup)) for backup in without_repeated_uninstalls(oldest_first)]
+        if not (picks := [pick for pick in picks if pick.objects]):
+            where = f" from the namespace {', '.join(self.namespaces)}" if self.namespaces else ""
+            when = " in the time of --since" if self.since else ""
+            raise UsageError(f"{location} has no {target}{where} that was deleted{when}; see `sweeper history`")
+        found = [saved for pick in picks for saved in pick.objects]
+        if len(namespaces := {saved.obj.home for saved in found}) > 1:
+            raise UsageError(f"{location} has {target} from {len(namespaces)} namespaces: choose one with -n")
+        if len(types := {saved.type for saved in found}) > 1:
+            raise UsageError(f"{target} could be {' or '.join(sorted(types))}: add the group")
+        restorable = [pick for pick in picks if not pick.objects[0].was_terminating]
+        return (restorable or picks)[-1]
 
 
-def _gone_just_before(backup: Backup, named: Saved, tries: Sequence[Backup]) -> list[Backup]:
-    """The backups of what a pass deleted in a Namespace before that itself. An earlier pass may have begun with one."""
-    if not (named.obj.is_namespace and backup.heading.pass_id):
-        return []
-    inside = [it for it in tries if it.deleted.obj.namespace == named.obj.name]
-    gone = {it.deleted.obj.uid for it in inside if it.heading.pass_id == backup.heading.pass_id}
-    return _current(without_second_tries([it for it in inside if it.deleted.obj.uid in gone]))
+def without_repeated_uninstalls(backups: Sequence[Backup]) -> list[Backup]:
+    """Keep only the first backup of an uninstall that took several passes. The later ones have only what was left."""
+    begun = {backup.root.obj.uid for backup in backups if not backup.root.is_uninstalling}
+    return [backup for backup in backups if not (backup.root.is_uninstalling and backup.root.obj.uid in begun)]
 
 
-def _current(oldest_first: Sequence[Backup]) -> list[Backup]:
-    """Leaves out a backup whose object was saved again later, or was in an earlier Namespace of the same name."""
-    later: set[Place] = set()
-    born = {it.deleted.obj.name: it.deleted.obj.created for it in oldest_first if it.deleted.obj.is_namespace}
+def newest(oldest_first: Sequence[Backup]) -> list[Backup]:
+    """Leave out the backups that later ones have made obsolete.
+
+    A backup is obsolete if its root is in a later backup too, or if its Namespace has since been deleted, created
+    again and deleted again: a restore brings back only the last life of a Namespace.
+    """
+    backups = without_repeated_uninstalls(oldest_first)
+    created = {backup.root.obj.name: backup.root.obj.created for backup in backups if backup.root.obj.is_namespace}
+    saved_later: set[Address] = set()
     current = []
-    for backup in reversed(oldest_first):
-        since = born.get(backup.deleted.obj.namespace)
-        if _subject(backup.deleted) not in later and not (since and backup.heading.time < since):
+    for backup in reversed(backups):
+        namespace_created = created.get(backup.root.obj.namespace)
+        is_from_an_earlier_life = namespace_created and backup.heading.time < namespace_created
+        if not is_from_an_earlier_life and _subject(backup.root) not in saved_later:
             current.append(backup)
-            later.update(map(_subject, backup.objects))
+            saved_later.update(_subject(saved) for saved in backup.objects if not saved.was_terminating)
     return current
 
 
-def _subject(saved: Saved) -> Place:
-    return (_HELM, saved.obj.namespace, saved.record_of) if saved.record_of else saved.place
+def _deleted_in_it_by_the_same_pass(namespace: str, its_backup: Backup, oldest_first: Sequence[Backup]) -> list[Backup]:
+    """Find the backups of what a pass deleted in a Namespace, such as a Helm release, before the Namespace itself."""
+    if not (pass_id := its_backup.heading.pass_id):
+        return []
+    inside = [backup for backup in oldest_first if backup.root.obj.namespace == namespace]
+    # Matched by UID, since the backup of an uninstall that this pass finished may be from the pass that began it.
+    uids = {backup.root.obj.uid for backup in inside if backup.heading.pass_id == pass_id}
+    return newest([backup for backup in inside if backup.root.obj.uid in uids])
 
 
-def _is_member(saved: Saved, release: str, homes: Collection[str]) -> bool:
+def _subject(saved: SavedObject) -> Address:
+    """The object's address, except that all records of one Helm release share one."""
+    return Address(_RELEASE, saved.obj.namespace, saved.record_of) if saved.record_of else saved.address
+
+
+def _is_member(saved: SavedObject, release: str, namespaces: Collection[str]) -> bool:
     """Whether Helm's annotations name the release. ReplicaSets inherit them, and so count as members too."""
-    notes = saved.obj.annotations
-    return notes.get(RELEASE_NAME) == release and notes.get(RELEASE_NAMESPACE) in homes
+    annotations = saved.obj.annotations
+    return annotations.get(RELEASE_NAME) == release and annotations.get(RELEASE_NAMESPACE) in namespaces

@@ -1,4 +1,7 @@
-"""The format of a backup: one JSON object whose `items` are written and read one at a time."""
+"""The format of a backup file: one JSON object, with the fields of a `Heading` and the saved objects as `items`.
+
+A Namespace's backup can be larger than memory, so the items are written and read one at a time.
+"""
 
 import codecs
 import json
@@ -11,12 +14,16 @@ from urllib.parse import quote
 
 import msgspec
 
-from sweeper.backups.records import Heading
+from sweeper.backups.saved import Heading
 from sweeper.backups.store import SUFFIX, Store, StoreError
 from sweeper.model.objects import Json, Metadata, Object
 
 NOT_DELETED = ".not-deleted"
-"""The ending of a note beside a backup. If it holds the backup's `passId`, the delete did not happen."""
+"""Added to a backup's name, this names the note that a pass leaves if it saved the object but did not delete it.
+
+The note contains the pass's ID. A later pass that saves the same version replaces the backup with one that has its own
+ID, and so the old note no longer counts.
+"""
 
 _LARGEST_OBJECT = 64 * 1024**2  # with indentation; the API server takes 3 MiB
 _BLANK = re.compile(r"\s*")
@@ -24,11 +31,11 @@ _decode = json.JSONDecoder().raw_decode
 
 
 class Unreadable(Exception):
-    """The text is the cause alone."""
+    """A file cannot be read as a backup. The text gives the cause, and does not name the file."""
 
 
 class NotABackup(Unreadable):
-    pass
+    """The file is something else, such as a saved plan, and not a damaged backup."""
 
 
 class _Identified(msgspec.Struct, rename="camel"):
@@ -37,15 +44,19 @@ class _Identified(msgspec.Struct, rename="camel"):
     metadata: Metadata
 
 
+def folder_for(obj: Object) -> str:
+    return quote(obj.home or "_cluster", safe="")
+
+
 def name_for(obj: Object) -> str:
-    """A file's name may have 255 bytes, with room for a note's ending. The UID and version keep it unique."""
+    """Name the backup of this version of an object. The parts are cut so that its note's name fits in 255 bytes."""
     kind, name = obj.resource.kind.lower()[:50], quote(obj.name[:60], safe="")[:80]
     ending = quote(f"{obj.uid}.{obj.resource_version}", safe="")[-80:]
-    return f"{quote(obj.home or '_cluster', safe='')}/{kind}.{name}.{ending}{SUFFIX}"
+    return f"{folder_for(obj)}/{kind}.{name}.{ending}{SUFFIX}"
 
 
 def encoded(heading: Heading, bodies: Iterable[Json], ending: Callable[[], Json]) -> Iterator[bytes]:
-    """`ending` gives the fields that are known only once all objects have been read."""
+    """Produce a backup file in pieces. `ending` gives the heading's fields that are known only after the last body."""
     yield _indented(heading, 0).removesuffix(b"\n}") + b',\n  "items": ['
     for number, body in enumerate(bodies):
         yield (b",\n    " if number else b"\n    ") + _indented(body, 4)
@@ -65,7 +76,7 @@ class BackupFile:
         self._fields: Json = {}
 
     def objects(self) -> Iterator[tuple[Metadata, Json]]:
-        """The deleted object, then what it took along. The file is known to be whole only once this has ended."""
+        """Read the saved objects in order. A damaged file raises Unreadable, perhaps only after the last object."""
         try:
             text = _Text(self._store.read(self._name))
             if not text.takes("{"):
@@ -93,7 +104,7 @@ class BackupFile:
             raise Unreadable("it is cut short or damaged") from None
 
     def heading(self) -> Heading:
-        """Whole once `objects` has ended."""
+        """Return the heading. Some fields follow the objects in the file, so read `objects` to its end first."""
         try:
             return msgspec.convert(self._fields, Heading)
         except msgspec.ValidationError as error:
@@ -107,7 +118,7 @@ class BackupFile:
             return False
 
     def check(self) -> None:
-        """Reads all of it."""
+        """Read the whole file, and raise Unreadable if it is damaged."""
         for _ in self.objects():
             pass
         self.heading()
@@ -129,7 +140,7 @@ def _identified(body: Any) -> tuple[Metadata, Json]:
 
 
 class _Text:
-    """A window on a long JSON text, for the standard decoder to take one value after another from."""
+    """Reads a long JSON text one value at a time, and keeps only a window of the text in memory."""
 
     def __init__(self, pieces: Iterator[bytes]) -> None:
         first = next(pieces, b"")
@@ -137,7 +148,7 @@ class _Text:
         self._window, self._at = "", 0
 
     def next_character(self) -> str:
-        """Skips white space. Empty at the end."""
+        """Skip white space and return the next character without consuming it, or "" at the end of the text."""
         while True:
             blank = _BLANK.match(self._window, self._at)
             self._at = blank.end() if blank else self._at
@@ -154,7 +165,7 @@ class _Text:
             raise ValueError
 
     def members(self, closing: str) -> Iterator[None]:
-        """Pauses before each member of an object or list that has been opened."""
+        """Step through an object or list that has been opened. The caller reads one member at each step."""
         if not self.takes(closing):
             yield
             while self.takes(","):
@@ -173,7 +184,7 @@ class _Text:
                 return value
 
     def _widen(self) -> bool:
-        """Doubles what is left, so that a large value is decoded only a few times. False at the end of the text."""
+        """Read more text, or return False at its end. The window doubles, so a large value takes only a few tries."""
         parts = [self._window[self._at :]]
         wanted = len(parts[0])
         for piece in self._pieces:

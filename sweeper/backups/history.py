@@ -1,79 +1,213 @@
-"""What the backups say was deleted, when, why and by whom."""
+"""`sweeper history`: what the backups say was deleted, when, why and by whom, and the totals of `--by`."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from datetime import UTC, datetime
+from typing import Literal, NamedTuple
 
-from sweeper.backups.choice import Choice, without_second_tries
+import msgspec
+
+from sweeper.backups.choice import Choice, target_for, without_repeated_uninstalls
 from sweeper.backups.index import Index
-from sweeper.backups.records import Deleted, History
-from sweeper.backups.saved import Backup, Saved
-from sweeper.backups.store import Store
+from sweeper.backups.restore.decide.order import maker_of
+from sweeper.backups.saved import Backup, Footprint, SavedObject
 from sweeper.model import keys
-from sweeper.model.report import Entry, Item, identity
+from sweeper.model.report import Entry, VolumeClaim, identity
 from sweeper.model.targets import command_to_restore
-from sweeper.model.times import rfc3339
+
+_CLAIM = "PersistentVolumeClaim"
 
 
-def history(store: Store, index: Index, choice: Choice, since: datetime | None) -> History:
-    lines: dict[str, list[Deleted]] = {}
+class HistoryItem(Entry, frozen=True, omit_defaults=False):
+    """One deletion. These fields are a public contract."""
+
+    release: str | None
+    time: datetime
+    by: str | None
+    source: str | None
+    ttl: str | None
+    expires_at: datetime | None
+    reason: str | None
+    message: str
+    """Why it was deleted, as a sentence."""
+    went_with: str | None
+    """If it has no backup of its own: the Namespace, owner or release in whose backup it is."""
+    took_along: int
+    """How many other objects are in its backup."""
+    server: str
+    backup: str
+    restore: str
+    owner: str | None
+    storage_bytes: int | None
+    retained_bytes: int | None
+
+    def __str__(self) -> str:
+        return self.described(self.release)
+
+
+class Total(msgspec.Struct, frozen=True, rename="camel"):
+    """The sums for one owner, rule, kind, namespace or month. These fields are a public contract."""
+
+    key: str | None
+    deletions: int
+    storage_bytes: int
+    """Without the storage on retained volumes, which was not freed."""
+    cpu_cores: float
+    memory_bytes: int
+
+
+class History(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
+    api_version: Literal["sweeper/v1"]
+    kind: Literal["SweepHistory"]
+    items: list[HistoryItem]
+    skipped: list[str]
+    """A sentence for each file that could not be read."""
+    totals: list[Total] | None = None
+
+
+class _Deletion(NamedTuple):
+    """An item, with the facts that only the totals need."""
+
+    item: HistoryItem
+    rule: str | None
+    freed: Sequence[tuple[Hashable, Footprint]]
+    """Each claim and workload that was deleted with it, after a key that is the same in every backup of that object."""
+
+
+_KEYS: dict[str, Callable[[_Deletion], str | None]] = {
+    "owner": lambda deletion: deletion.item.owner,
+    "rule": lambda deletion: deletion.rule,
+    "kind": lambda deletion: "Helm release" if deletion.item.release else deletion.item.kind,
+    "namespace": lambda deletion: deletion.item.name if deletion.item.is_namespace else deletion.item.namespace,
+    "month": lambda deletion: f"{deletion.item.time:%Y-%m}",
+}
+
+
+def read_history(index: Index, choice: Choice, by: str | None = None) -> History:
+    """List the deletions that match the choice, newest first. `by` is a key of `_KEYS`, and adds the totals."""
+    by_file: dict[str, list[_Deletion]] = {}
     backups = []
-    for backup in index.backups():
-        if (not since or backup.heading.time >= since) and (found := list(_lines(backup, choice, store))):
-            lines[backup.deleted.file] = found
-            backups.append(backup._replace(objects=backup.objects[:1]))
-    done = [it for it in backups if not index.stayed(it)]
-    # An object may be saved more than once: after a conflict, or with a teardown and then by itself.
-    newest: dict[tuple[str, str], Deleted] = {}
-    for backup in sorted(without_second_tries(done), key=lambda it: it.age, reverse=True):
-        for line in lines[backup.deleted.file]:
-            newest.setdefault((line.server, line.key), line)
-    return History("sweeper/v1", "SweepHistory", list(newest.values()), sorted(index.damaged + index.foreign))
+    for backup in filter(choice.counts, index.backups()):
+        path = index.store.path_of(backup.root.file)
+        if found := [_deletion(backup, *subject, path) for subject in _subjects(backup, choice)]:
+            by_file[backup.root.file] = found
+            backups.append(backup._replace(objects=[backup.root]))  # Only the root is kept, to save memory.
+    # An object may be saved more than once: again after a conflict, or with a teardown and then by itself.
+    newest: dict[tuple[str, str], _Deletion] = {}
+    for backup in sorted(without_repeated_uninstalls(backups), key=lambda backup: backup.order, reverse=True):
+        for deletion in by_file[backup.root.file]:
+            newest.setdefault((deletion.item.server, deletion.item.key), deletion)
+    deletions = list(newest.values())
+    totals = _totals(deletions, by) if by else None
+    return History("sweeper/v1", "SweepHistory", [deletion.item for deletion in deletions], index.skipped, totals)
 
 
-def _lines(backup: Backup, choice: Choice, store: Store) -> Iterator[Deleted]:
-    path = store.path_of(backup.deleted.file)
-    if not choice.targets and choice.covers(backup.deleted):
-        yield _line(backup, backup.deleted, path, backup.release)
-    elif not choice.targets:  # Such as the objects of a CRD.
-        yield from (_line(backup, it, path, None) for it in backup.objects if choice.covers(it))
+def _subjects(backup: Backup, choice: Choice) -> Iterator[tuple[SavedObject, Sequence[SavedObject]]]:
+    """Give each object of a backup that gets an item, together with all that was deleted because of it."""
+    if not choice.targets and choice.covers(backup.root):
+        yield backup.root, backup.objects
+    elif not choice.targets:  # The root is outside -n, but a CRD's objects, for example, may be inside.
+        yield from ((saved, [saved]) for saved in backup.objects if choice.covers(saved))
     for target in choice.targets:
-        found = choice.found(target, backup)
-        if backup.deleted in found:
-            yield _line(backup, backup.deleted, path, backup.release)
-        elif target.is_release:
-            yield from (_line(backup, it, path, target.name) for it in {it.obj.home: it for it in found}.values())
-        else:
-            yield from (_line(backup, it, path, None) for it in found)
+        found = choice.matching(target, backup)
+        if backup.root in found:
+            yield backup.root, backup.objects
+            continue
+        for saved in {saved.obj.home: saved for saved in found}.values():  # A release has a record for each revision.
+            yield saved, choice._replace(namespaces=[saved.obj.home]).with_cascade(target, backup)
 
 
-def _line(backup: Backup, saved: Saved, path: str, release: str | None) -> Deleted:
-    heading, item, obj = backup.heading, backup.heading.item, saved.obj
-    inside = saved is not backup.deleted
-    went_with = str(item or backup.deleted.obj) if inside else None
-    name = f"helm/{release}" if release else Entry(*identity(obj)).type_and_name
-    choice = [name, *(["-n", obj.namespace] if obj.namespace else [])] if inside else []
-    ttl = item.ttl if item else backup.deleted.obj.labels.get(keys.TTL)
-    why = _why(item) if item else f"the TTL label was {ttl}" if ttl else "this backup does not say why"
-    return Deleted(
-        *identity(obj),
+def _deletion(backup: Backup, saved: SavedObject, cascade: Sequence[SavedObject], path: str) -> _Deletion:
+    """Version 0.1.0 did not save the plan's item, so for its backups the facts come from the root's labels."""
+    heading, planned, root = backup.heading, backup.heading.item, backup.root.obj
+    if planned:
+        ttl, owner, rule = planned.ttl, planned.owner, planned.parent if planned.source == "rule" else None
+        why = "; ".join(filter(None, (planned.why_expired, planned.message)))
+    else:
+        ttl, rule = root.labels.get(keys.TTL), root.labels.get(keys.RULE)
+        owner = root.labels.get(keys.OWNER) or root.annotations.get(keys.OWNER)
+        why = f"the TTL label was {ttl}" if ttl else "this backup does not say why"
+
+    if saved is backup.root:
+        release, went_with, arguments = backup.release, None, []
+    else:
+        release, went_with = saved.record_of, str(planned or root)
+        arguments = [target_for(saved, release), *(["-n", saved.obj.namespace] if saved.obj.namespace else [])]
+
+    claims = _claims(backup, saved, cascade)
+    item = HistoryItem(
+        *identity(saved.obj),
         release=release,
         time=heading.time.astimezone(UTC),
         by=heading.by,
-        source=item.source if item else None,
+        source=planned.source if planned else None,
         ttl=ttl,
-        expires_at=item.expires_at if item else None,
-        reason=item.reason if item else None,
-        message=f"went with {went_with}: {why}" if inside else why,
+        expires_at=planned.expires_at if planned else None,
+        reason=planned.reason if planned else None,
+        message=f"deleted with {went_with}: {why}" if went_with else why,
         went_with=went_with,
-        took_along=0 if inside else len(backup.objects) - 1,
+        took_along=0 if went_with else len(backup.objects) - 1,
         server=heading.cluster.server,
         backup=path,
-        restore=command_to_restore(path, *choice),
+        restore=command_to_restore(path, *arguments),
+        owner=owner,
+        storage_bytes=sum(claim.bytes for claim in claims.values()) if claims else None,
+        retained_bytes=sum(claim.bytes for claim in claims.values() if claim.retained) or None,
     )
+    storage = [(key, Footprint(storage_bytes=claim.bytes)) for key, claim in claims.items() if not claim.retained]
+    return _Deletion(item, rule, (*storage, *_workloads(cascade)))
 
 
-def _why(item: Item) -> str:
-    origin = f"the rule {item.parent}" if item.source == "rule" else item.source
-    ttl = f"the TTL {item.ttl}" if item.ttl else "the deadline"
-    expired = f"{ttl} ({origin}) expired at {rfc3339(item.expires_at)}" if item.expires_at else f"by {origin}"
-    return "; ".join(filter(None, (expired, item.message)))
+def _claims(backup: Backup, saved: SavedObject, cascade: Sequence[SavedObject]) -> dict[Hashable, VolumeClaim]:
+    """Return the claims that were deleted with an object, by UID.
+
+    The plan's item is the better source: it says which volumes are retained, and it has the Pods' ephemeral claims,
+    which are not saved. Those have no UID here, so their name and the pass stand in for one.
+    """
+    heading = backup.heading
+    saved_claims = {(claim.obj.namespace, claim.obj.name): claim for claim in cascade if claim.type == _CLAIM}
+    if not heading.item:
+        return {
+            claim.obj.uid: VolumeClaim(*name, (claim.footprint or Footprint()).storage_bytes)
+            for name, claim in saved_claims.items()
+        }
+    claims: dict[Hashable, VolumeClaim] = {}
+    for claim in heading.item.claims:
+        if found := saved_claims.get((claim.namespace, claim.name)):
+            claims[found.obj.uid] = claim
+        elif saved is backup.root:
+            claims[heading.pass_id, claim.namespace, claim.name] = claim
+    return claims
+
+
+def _workloads(cascade: Sequence[SavedObject]) -> Iterator[tuple[Hashable, Footprint]]:
+    """A Deployment stands for its ReplicaSets and Pods, so those count only if their workload was not deleted too."""
+    uids = {saved.obj.uid for saved in cascade}
+    for saved in cascade:
+        maker = maker_of(saved.obj)
+        if saved.footprint and saved.type != _CLAIM and not (maker and maker.uid in uids):
+            yield saved.obj.uid, saved.footprint
+
+
+def _totals(deletions: Sequence[_Deletion], by: str) -> list[Total]:
+    """An object that is in several backups counts once, for the deletion with the smallest backup: usually its own."""
+    counted: set[Hashable] = set()
+    counts: dict[str | None, int] = defaultdict(int)
+    freed: dict[str | None, list[Footprint]] = defaultdict(list)
+    for deletion in sorted(deletions, key=lambda deletion: deletion.item.took_along):
+        counts[key := _KEYS[by](deletion)] += 1
+        for object_key, footprint in deletion.freed:
+            if object_key not in counted:
+                counted.add(object_key)
+                freed[key].append(footprint)
+    totals = [
+        Total(
+            key,
+            count,
+            storage_bytes=sum(footprint.storage_bytes for footprint in freed[key]),
+            cpu_cores=sum(footprint.millicores for footprint in freed[key]) / 1000,
+            memory_bytes=sum(footprint.memory_bytes for footprint in freed[key]),
+        )
+        for key, count in counts.items()
+    ]
+    return sorted(totals, key=lambda total: (0 if by == "month" else -total.deletions, total.key or ""))

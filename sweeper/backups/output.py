@@ -1,52 +1,113 @@
-"""The history and the results of a restore, for a person at a terminal."""
+"""Prints the history and the outcomes of a restore for a person at a terminal."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from sweeper.backups.records import History, Restored
-from sweeper.model.text import counted, printable
+from sweeper.backups.history import History, HistoryItem, Total
+from sweeper.backups.restore.decide.outcomes import Outcome
+from sweeper.model.sizes import size_in_words
+from sweeper.model.text import clip, counted, printable
 from sweeper.model.times import rfc3339
 from sweeper.report.terminal import bold, coloured, wrapped
 
-_REPEATED = 20  # objects whose remarks the summary repeats
+_MOST_REPEATED = 20  # objects whose remarks the summary repeats
 _INDENT = 12
+_NO_DELETION = "No backup shows such a deletion."
 
 
-def restored_lines(it: Restored, width: int) -> Iterator[str]:
-    yield coloured(it.result, 10) + printable(str(it.obj))
-    yield from wrapped(it.message, width, _INDENT)
-    for text, command in it.remarks:
-        yield from wrapped(text + ":" * bool(command), width, _INDENT)
+def outcome_lines(outcome: Outcome, width: int, label: str = "") -> Iterator[str]:
+    yield coloured(label or outcome.result, 10) + printable(str(outcome.obj))
+    yield from wrapped(outcome.message, width, _INDENT)
+    for text, command in outcome.remarks:
+        yield from wrapped(f"{text}:" if command else text, width, _INDENT)
         if command:  # On one line, so that it can be pasted.
             yield " " * (_INDENT + 2) + printable(command)
 
 
-def restore_summary(results: Sequence[Restored], gaps: Sequence[str], dry_run: bool, width: int) -> Iterator[str]:
-    """`gaps` say what is missing that has no line of its own."""
-    remarked = sorted((it for it in results if it.remarks), key=lambda it: it.result != "failed")
-    if gaps or (remarked and len(results) > 1):
+def preview_lines(dry_run: Sequence[Outcome], width: int) -> Iterator[str]:
+    """Show what a restore would create and what would fail, before it asks. The other objects are only counted."""
+    labels = {"restored": "create", "failed": "fails"}
+    for outcome in dry_run:
+        if outcome.result in labels:
+            yield from outcome_lines(outcome._replace(message=""), width, labels[outcome.result])
+    if others := sum(outcome.result not in labels for outcome in dry_run):
+        yield f"Not shown: {counted(others, 'object')} that already exist or are skipped."
+
+
+def restore_summary(outcomes: Sequence[Outcome], gaps: Sequence[str], dry_run: bool, width: int) -> Iterator[str]:
+    """`gaps` are sentences about the restore as a whole."""
+    remarked = [outcome for outcome in outcomes if outcome.remarks]
+    remarked.sort(key=lambda outcome: outcome.result != "failed")
+    if gaps or (remarked and len(outcomes) > 1):
         yield "\n" + bold("To check or finish:")
-        for it in remarked[:_REPEATED]:
-            yield from restored_lines(it._replace(message=""), width)
-        if len(remarked) > _REPEATED:
-            yield f"… and {len(remarked) - _REPEATED} more, above"
+        for outcome in remarked[:_MOST_REPEATED]:
+            yield from outcome_lines(outcome._replace(message=""), width)
+        if len(remarked) > _MOST_REPEATED:
+            yield f"… and {len(remarked) - _MOST_REPEATED} more, above"
         for gap in gaps:
             yield from wrapped(gap, width)
-    totals = ", ".join(f"{count} {result}" for result, count in Counter(it.result for it in results).items())
+    counts = Counter(outcome.result for outcome in outcomes)
+    totals = ", ".join(f"{count} {result}" for result, count in counts.items())
     attention = f" {counted(len(remarked), 'object')} to check or finish." if remarked else ""
     yield f"\n{totals or 'Nothing restored'}{' (dry run: nothing was created)' if dry_run else ''}.{attention}"
 
 
 def history_lines(history: History, width: int) -> Iterator[str]:
-    several_clusters = len({it.server for it in history.items}) > 1
-    for it in history.items:
-        yield f"{rfc3339(it.time)}  {bold(printable(str(it)))}"
+    several_clusters = len({item.server for item in history.items}) > 1
+    for item in history.items:
+        yield f"{rfc3339(item.time)}  {bold(printable(str(item)))}"
         facts = (
-            it.message,
-            it.took_along and f"{counted(it.took_along, 'object')} saved with it",
-            it.by and f"by {it.by}",
-            several_clusters and f"on {it.server}",
+            item.message,
+            f"{counted(item.took_along, 'object')} saved with it" if item.took_along else "",
+            _storage(item),
+            f"owned by {item.owner}" if item.owner else "",
+            f"deleted by {item.by}" if item.by else "",
+            f"on {item.server}" if several_clusters else "",
         )
-        yield from wrapped("; ".join(fact for fact in facts if isinstance(fact, str) and fact), width, 2)
-        yield f"  {printable(it.restore)}\n"
-    yield f"{counted(len(history.items), 'deletion')}." if history.items else "No backup shows such a deletion."
+        yield from wrapped("; ".join(filter(None, facts)), width, 2)
+        yield f"  {printable(item.restore)}\n"
+    yield f"{counted(len(history.items), 'deletion')}." if history.items else _NO_DELETION
+
+
+def _storage(item: HistoryItem) -> str:
+    if not item.storage_bytes:
+        return ""
+    storage = f"{size_in_words(item.storage_bytes)} of storage"
+    if item.retained_bytes == item.storage_bytes:
+        return f"{storage}, on retained volumes"
+    return (
+        f"{storage}, {size_in_words(item.retained_bytes)} of it on retained volumes" if item.retained_bytes else storage
+    )
+
+
+def totals_lines(history: History, by: str, width: int) -> Iterator[str]:
+    if not (totals := history.totals):
+        yield _NO_DELETION
+        return
+    everything = Total(
+        "total",
+        sum(total.deletions for total in totals),
+        sum(total.storage_bytes for total in totals),
+        sum(total.cpu_cores for total in totals),
+        sum(total.memory_bytes for total in totals),
+    )
+    rows = [(by.upper(), "DELETIONS", "STORAGE", "CPU", "MEMORY"), *map(_cells, (*totals, everything))]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for number, (key, *figures) in enumerate(rows):
+        line = "  ".join([key.ljust(widths[0]), *map(str.rjust, figures, widths[1:])])
+        yield bold(line) if number in (0, len(rows) - 1) else line
+    note = "CPU (in cores) and memory are what the deleted workloads requested."
+    if any(item.retained_bytes for item in history.items):
+        note += " Storage on retained volumes is not counted, since those volumes stay."
+    yield ""
+    yield from wrapped(note, width)
+
+
+def _cells(total: Total) -> tuple[str, str, str, str, str]:
+    return (
+        clip(printable(total.key or "(none)"), 63),
+        str(total.deletions),
+        size_in_words(total.storage_bytes) if total.storage_bytes else "0",
+        f"{total.cpu_cores:.3f}".rstrip("0").rstrip("."),
+        size_in_words(total.memory_bytes) if total.memory_bytes else "0",
+    )

@@ -1,67 +1,125 @@
-"""An index of one backup: what it holds, without the objects' bodies."""
+"""What the sweeper knows about a backup file: its heading, and the metadata of the objects in it."""
 
-from typing import NamedTuple
+from datetime import datetime
+from typing import Annotated, Literal, NamedTuple
 
-from sweeper.backups.records import Heading
+import msgspec
+
 from sweeper.model.helm import RECORDS
-from sweeper.model.objects import Json, Object, field
+from sweeper.model.objects import Object
+from sweeper.model.report import Item, Unchecked
 
-Place = tuple[str, str, str]
-"""The type, namespace and name, which a saved object shares with the one that is restored from it."""
+NAMESPACE, CRD = "Namespace", "CustomResourceDefinition.apiextensions.k8s.io"
+
+
+class ClusterIdentity(msgspec.Struct, frozen=True):
+    """Tells one cluster from another. The fields are in order of how reliable they are."""
+
+    uid: str | None
+    """The UID of the kube-system Namespace, which someone with only a Role cannot read."""
+    authority: str | None
+    """A hash of the certificate authority."""
+    server: str
+
+    def matches(self, other: "ClusterIdentity") -> bool:
+        """Compare the first field that both sides have."""
+        pairs = zip(msgspec.structs.astuple(self), msgspec.structs.astuple(other), strict=True)
+        return next((ours == theirs for ours, theirs in pairs if ours and theirs), False)
+
+
+class Heading(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
+    """Every field of a backup file except its objects. Version 0.1.0 wrote only the fields without a default."""
+
+    api_version: Literal["sweeper/v1"]
+    kind: Literal["SweepBackup"]
+    time: Annotated[datetime, msgspec.Meta(tz=True)]
+    cluster: ClusterIdentity
+    item: Item | None = None
+    """The deleted object's line in the plan, which says why it was deleted."""
+    by: str | None = None
+    pass_id: str | None = None
+    unchecked: tuple[Unchecked, ...] = ()
+    """The kinds that could not be read, so that the backup may lack objects of these kinds."""
+    names: dict[str, tuple[str, ...]] = {}
+    """For each type in the file, its plural and short names. `history` has no cluster to ask what `deploy` means."""
 
 
 def type_of(api_version: str, kind: str) -> str:
-    """Such as `Deployment.apps` or `Secret`."""
+    """Return a kind with its group and without its version, such as `Deployment.apps` or `Secret`."""
     return f"{kind}.{api_version.rpartition('/')[0]}".rstrip(".")
 
 
-class Saved(NamedTuple):
-    obj: Object
-    file: str
-    selects_pods: bool = False
-    """It is a Service whose endpoints Kubernetes keeps."""
-    only_if_absent: bool = False
-    """Nobody asked for it, but what was asked for cannot exist without it."""
+class Address(NamedTuple):
+    """Where an object is in a cluster. A restored object has a new UID, but the same address as the saved one."""
+
+    type: str
+    namespace: str
+    name: str
 
     @classmethod
-    def of(cls, obj: Object, file: str, body: Json) -> "Saved":
-        return cls(obj, file, obj.resource.name == "services" and bool(field(body, "spec.selector")))
+    def of(cls, obj: Object) -> "Address":
+        return cls(type_of(obj.resource.api_version, obj.resource.kind), obj.namespace, obj.name)
+
+
+class Footprint(NamedTuple):
+    """What a claim or a workload took from the cluster."""
+
+    storage_bytes: int = 0
+    millicores: int = 0
+    memory_bytes: int = 0
+
+
+class SavedObject(NamedTuple):
+    """One object in a backup. Its body stays in the file until a restore needs it."""
+
+    obj: Object
+    file: str
+    """The name of its backup in the store."""
+    has_selector: bool = False
+    """It is a Service with a selector, so Kubernetes maintains its Endpoints."""
+    was_terminating: bool = False
+    """It was already being deleted when it was saved with another object, such as its Namespace."""
+    footprint: Footprint | None = None
+
+    @property
+    def address(self) -> Address:
+        return Address.of(self.obj)
 
     @property
     def type(self) -> str:
         return type_of(self.obj.resource.api_version, self.obj.resource.kind)
 
     @property
-    def place(self) -> Place:
-        return self.type, self.obj.namespace, self.obj.name
-
-    @property
     def record_of(self) -> str | None:
-        """The Helm release that it stores a revision of."""
+        """If it is one of the Secrets in which Helm records a release's revisions: the name of that release."""
         labels = self.obj.labels
         return labels.get("name") if self.type == "Secret" and RECORDS.matches(labels) else None
 
     @property
     def is_uninstalling(self) -> bool:
+        """Whether it is the record of a release that Helm had begun to uninstall."""
         return bool(self.record_of) and self.obj.labels.get("status") == "uninstalling"
 
 
 class Backup(NamedTuple):
     heading: Heading
-    objects: list[Saved]
-    """The deleted object, then what it took along."""
+    objects: list[SavedObject]
+    """The object that the pass set out to delete, then its cascade."""
+    was_deleted: bool = True
+    """False if the pass noted that it did not delete the object after all."""
 
     @property
-    def deleted(self) -> Saved:
+    def root(self) -> SavedObject:
+        """The object that the pass set out to delete. For a Helm release, that is its newest record."""
         return self.objects[0]
 
     @property
     def release(self) -> str | None:
-        """The Helm release whose uninstall this is the backup of."""
+        """If the backup was made for an uninstall: the name of the Helm release."""
         return self.heading.item.release if self.heading.item else None
 
     @property
-    def age(self) -> tuple[float, int, str]:
-        """Sorts the oldest first. Within one second, the resourceVersion tells which is newer."""
-        version = self.deleted.obj.resource_version
+    def order(self) -> tuple[float, int, str]:
+        """A key that sorts the oldest backup first. Within one second, the resourceVersion tells which is newer."""
+        version = self.root.obj.resource_version
         return self.heading.time.timestamp(), len(version), version

@@ -10,37 +10,41 @@ from pathlib import Path
 from typing import Protocol
 
 from sweeper.model.errors import lacking_extra
+from sweeper.system.portability import sync_folder
 
 SUFFIX = ".json"
 PIECE = 256 * 1024
 
 
 class StoreError(Exception):
-    """The store did not do as asked. The text is the cause alone."""
+    """A read or write of the store failed. The text gives the cause, and does not name the file."""
 
 
 class Store(Protocol):
-    """Files are named by their path within the store. If the location is itself a file, that one's name is empty."""
+    """A file's name is its path within the store. If the location is itself a file, that file has an empty name."""
 
     location: str
 
     def path_of(self, name: str) -> str:
-        """The file as a user would name it."""
+        """Return the file's path or URL, as a user would type it."""
 
     def exists(self) -> bool:
-        """A folder is made with its first backup."""
+        """False for a folder that has not been created yet. The first backup creates it."""
 
     def names(self) -> Iterator[str]: ...
 
     def read(self, name: str) -> Iterator[bytes]: ...
 
     def write(self, name: str, pieces: Iterable[bytes]) -> None:
-        """Returns once the file would survive a power cut. A failure, also of `pieces`, leaves no partial file."""
+        """Create or replace a file, and return once it would survive a power cut.
+
+        The file appears only after the last piece. If `pieces` raises, or the write fails, the store is unchanged.
+        """
 
     def remove(self, name: str) -> None: ...
 
     def try_writing(self) -> None:
-        """Fails as `write` would, and leaves nothing behind."""
+        """Raise StoreError if `write` would, and leave nothing behind. A dry run calls this."""
 
 
 def open_store(location: str) -> Store:
@@ -92,7 +96,7 @@ class Folder:
                 elif entry.is_dir(follow_symlinks=False) and not entry.name.startswith((".", "lost+found")):
                     if os.access(entry, os.R_OK | os.X_OK):
                         yield from self._names_in(f"{folder}{entry.name}/")
-                    else:  # Reading this fails, which names the folder as skipped.
+                    else:  # Reading this made-up name fails, so the user is told that the folder was skipped.
                         yield f"{folder}{entry.name}/*{SUFFIX}"
 
     def read(self, name: str) -> Iterator[bytes]:
@@ -116,11 +120,7 @@ class Folder:
                 os.unlink(partial)
                 raise
             for directory in (path.parent, self._root, self._root.parent):
-                descriptor = os.open(directory, os.O_RDONLY)
-                try:
-                    os.fsync(descriptor)
-                finally:
-                    os.close(descriptor)
+                sync_folder(directory)
 
     def remove(self, name: str) -> None:
         with _as_store_error():
@@ -128,7 +128,7 @@ class Folder:
 
     def try_writing(self) -> None:
         with _as_store_error():
-            nearest = next(it for it in (self._root, *self._root.absolute().parents) if os.path.lexists(it))
+            nearest = next(filter(os.path.lexists, (self._root, *self._root.absolute().parents)))
             with tempfile.TemporaryFile(dir=nearest) as file:
                 file.write(b"\n")
                 file.flush()
@@ -136,7 +136,7 @@ class Folder:
 
 
 class _Pipe(Folder):
-    """One backup on stdin or from a process. It is kept, because a restore reads each backup twice."""
+    """One backup on stdin or from a process. It is kept in memory, because a restore reads a backup more than once."""
 
     def names(self) -> Iterator[str]:
         yield ""

@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 from sweeper.backups.choice import Choice, Target
 from sweeper.backups.file_format import BackupFile, Unreadable, encoded
 from sweeper.backups.index import resource_of
-from sweeper.backups.records import ClusterIdentity, Heading
-from sweeper.backups.restore.bodies import restorable
-from sweeper.backups.restore.difference import differences
-from sweeper.backups.saved import Backup, Saved
+from sweeper.backups.restore.decide.bodies import restorable
+from sweeper.backups.restore.decide.difference import differences
+from sweeper.backups.saved import Backup, ClusterIdentity, Heading, SavedObject
 from sweeper.model.objects import Object
+from tests.harness.kube import TTL
 
 HEADING = Heading("sweeper/v1", "SweepBackup", datetime(2027, 1, 1, tzinfo=UTC), ClusterIdentity("uid", None, "url"))
 VALUES = st.recursive(
@@ -90,22 +90,22 @@ def test_a_servers_default_is_no_difference_but_a_clients_addition_is(live, expe
 @pytest.mark.parametrize(("asked", "expected"), [({"f:nodeName": {}}, "n1"), ({"f:containers": {}}, None)])
 def test_a_pod_keeps_only_a_node_that_was_asked_for(asked, expected):
     pod = body("Pod", managed("kubectl", {"f:spec": asked}), spec={"nodeName": "n1", "priority": 5})
-    assert restorable(pod, has_status=True)["spec"] == ({"nodeName": expected} if expected else {})
+    assert restorable(pod, has_status=True)[0]["spec"] == ({"nodeName": expected} if expected else {})
 
 
 def test_a_volume_stays_reserved_for_its_claims_name_but_not_for_its_uid():
     volume = body("PersistentVolume", spec={"claimRef": {"name": "data", "uid": "old", "resourceVersion": "1"}})
-    assert restorable(volume, has_status=True)["spec"] == {"claimRef": {"name": "data"}}
+    assert restorable(volume, has_status=True)[0]["spec"] == {"claimRef": {"name": "data"}}
 
 
 def backup_of(kind, name, second, pass_id, labels=None):
     obj = Object(resource_of("v1", kind), "" if kind == "Namespace" else "pr", name, name, labels=labels or {})
     heading = msgspec.structs.replace(HEADING, time=HEADING.time + timedelta(seconds=second), pass_id=pass_id)
-    return Backup(heading, [Saved(obj, f"{name} at {second}")])
+    return Backup(heading, [SavedObject(obj, f"{name} at {second}")])
 
 
 def files_for_the_namespace(*backups):
-    return {it.file for it in Choice([Target("ns", "pr", "Namespace")], ()).chosen(backups, "saved")}
+    return {it.file for it in Choice([Target("ns", "pr", "Namespace")], ()).chosen(backups, "saved").objects}
 
 
 def test_a_namespace_comes_with_the_first_backup_of_an_uninstall_that_took_two_passes():
@@ -118,3 +118,49 @@ def test_a_namespace_comes_with_the_first_backup_of_an_uninstall_that_took_two_p
 def test_backups_that_name_no_pass_are_not_taken_for_one():
     earlier = backup_of("Secret", "old", 0, None)
     assert files_for_the_namespace(earlier, backup_of("Namespace", "pr", 1, None)) == {"pr at 1"}
+
+
+def test_a_terminating_copy_in_a_namespace_does_not_replace_the_objects_own_backup():
+    own, namespace = backup_of("Secret", "stuck", 0, "a"), backup_of("Namespace", "pr", 1, "a")
+    namespace.objects.append(own.root._replace(file="pr at 1", was_terminating=True))
+    for targets in ([], [Target("secret", "stuck")], [Target("ns", "pr", "Namespace")]):
+        assert own.root in Choice(targets).chosen([own, namespace], "saved").objects
+
+
+def template(**metadata):
+    return {"metadata": metadata, "spec": {}}
+
+
+def test_the_ttls_of_an_object_and_of_its_job_and_pod_templates_are_dropped_and_named():
+    job = template(labels={TTL: "2d"}) | {"spec": {"template": template(annotations={"janitor/ttl": "3d"})}}
+    cron_job = body("CronJob", {"labels": {TTL: "1d"}}, "batch/v1", spec={"jobTemplate": job})
+    new, ttls = restorable(cron_job, has_status=True)
+    assert "ttl" not in json.dumps(new)
+    assert ttls.phrases == [
+        "its TTL 1d",
+        "the TTL 2d of its Job template",
+        "the TTL janitor/ttl=3d of its Pod template",
+    ]
+
+
+@pytest.mark.parametrize(("labels", "left"), [({"app": "a", TTL: "1d"}, {"app": "a"}), ({TTL: "1d"}, {TTL: "1d"})])
+def test_a_selector_with_the_ttl_label_still_matches_its_template_and_is_never_emptied(labels, left):
+    spec = {"selector": {"matchLabels": labels}, "template": template(labels=labels)}
+    deployment, ttls = restorable(body("Deployment", api_version="apps/v1", spec=spec), has_status=True)
+    service, _ = restorable(body("Service", spec={"selector": labels}), has_status=True)
+    assert deployment["spec"] == {"selector": {"matchLabels": left}, "template": template(labels=left)}
+    assert service["spec"]["selector"] == left and TTL in ttls.warning
+
+
+def test_a_teardowns_selector_is_never_widened():
+    spec = {"targets": [{"reference": {"labelSelector": {"matchLabels": {"app": "a", TTL: "1d"}}}}]}
+    assert restorable(body("ConditionalTTL", spec=spec), has_status=True)[0]["spec"] == spec
+
+
+def test_only_the_expression_that_the_server_added_to_a_selector_is_dropped():
+    own, added = ({"key": "track", "operator": "NotIn", "values": [value]} for value in ("test", "canary"))
+    term = {"mismatchLabelKeys": ["track"], "labelSelector": {"matchExpressions": [own, added]}}
+    affinity = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    new, _ = restorable(body("Pod", {"labels": {"track": "stable"}}, spec={"affinity": affinity}), has_status=True)
+    [restored] = new["spec"]["affinity"]["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
+    assert restored["labelSelector"]["matchExpressions"] == [own]

@@ -4,15 +4,34 @@ import json
 import resource
 import shlex
 import shutil
+from functools import partial
 from pathlib import Path
 
-import pytest
-
+from tests.cli.test_terminal import Terminal
 from tests.decide.test_conditional_ttl import conditional
 from tests.harness import objects
 from tests.harness.kube import EXPIRED, TTL, eventually
-from tests.harness.s3 import s3_server
 from tests.harness.servers import before, refuse
+
+SNAPSHOT_CRD = {
+    "metadata": {
+        "name": "volumesnapshots.snapshot.storage.k8s.io",
+        "annotations": {"api-approved.kubernetes.io": "unapproved, for tests"},
+    },
+    "spec": {
+        "group": "snapshot.storage.k8s.io",
+        "scope": "Namespaced",
+        "names": {"kind": "VolumeSnapshot", "plural": "volumesnapshots"},
+        "versions": [
+            {
+                "name": "v1",
+                "served": True,
+                "storage": True,
+                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}},
+            }
+        ],
+    },
+}
 
 
 def test_a_namespace_comes_back_with_its_contents_and_stays(kube, sweeper, everywhere, tmp_path):
@@ -128,7 +147,7 @@ def test_history_finds_an_object_inside_a_backup_and_its_command_restores_it(kub
     assert kube.names("Secret") == ["db"]
 
 
-def test_a_namespaces_command_also_restores_what_its_pass_deleted_in_it_first(
+def test_a_namespaces_file_restores_what_its_pass_deleted_in_it_and_names_the_rest(
     plane, kube, sweeper, everywhere, tmp_path
 ):
     kube.create("ConfigMap", "earlier", EXPIRED)
@@ -138,8 +157,9 @@ def test_a_namespaces_command_also_restores_what_its_pass_deleted_in_it_first(
     swept = sweeper.run(*everywhere, "--backup-dir", "saved", config={"helmReleases": True})
     eventually(lambda: not kube.get("Namespace", kube.namespace))
 
-    sweeper("restore", swept.item(kube.namespace)["backup"])
+    restored = sweeper("restore", swept.item(kube.namespace)["backup"])
     assert kube.names("ConfigMap") == ["app-app"] and kube.names("Secret") == ["sh.helm.release.v1.app.v1"]
+    assert commands(restored) == [f"sweeper restore saved/{kube.namespace} configmap/earlier -n {kube.namespace}"]
 
 
 def test_a_restore_does_not_run_a_delete_hook_again(kube, sweeper):
@@ -247,46 +267,134 @@ def test_only_this_clusters_old_backups_in_scope_are_removed(kube, sweeper, tmp_
     assert everything - set((tmp_path / "saved").rglob("*")) == {young.with_name("old.json")}
 
 
-@pytest.fixture(scope="module")
-def s3():
-    with s3_server() as server:
-        yield server
+def test_the_slower_of_two_passes_does_not_replace_a_whole_backup(kube, sweeper, proxy, everywhere, tmp_path):
+    for number in range(6):
+        kube.create("ConfigMap", f"part-{number}")
+    kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
+
+    def the_faster_pass():
+        sweeper.run(*everywhere, "--backup-dir", "saved")
+        eventually(lambda: not kube.names("ConfigMap"))
+
+    proxy.on("GET", f"{kube.namespace}/configmaps\\?limit=500$", before(the_faster_pass))
+    sweeper.run(*everywhere, "--backup-dir", "saved")
+    [file] = [path for path in (tmp_path / "saved").rglob("*") if path.is_file()]
+    assert len(json.loads(file.read_text())["items"]) == 7 and len(history(sweeper)) == 1
 
 
-def test_a_bucket_does_all_that_a_folder_does(kube, sweeper, s3):
-    url, env = f"{s3.url}/{kube.namespace}", s3.environment
-    owner = kube.create("Role", "rôle", EXPIRED)
-    for number in range(7):  # more than one part of an upload
-        kube.create("ConfigMap", f"blob-{number}", metadata=objects.owned_by(owner), data={"blob": "x" * 900_000})
-    assert sweeper.run("--dry-run", "--backup-dir", url, env=env).report["backups"]["writable"]
-    backup = sweeper.run("--backup-dir", url, env=env).item("rôle")["backup"]
-    assert [f"{s3.url}/{it}" for it in s3.names(kube.namespace)] == [backup]
-    kube.call("DELETE", kube.path("ConfigMap"))  # sooner than the garbage collector
+def test_a_failed_delete_does_not_hide_the_backup_of_what_another_pass_deleted(kube, sweeper, proxy):
+    kube.create("ConfigMap", "contested", EXPIRED)
 
-    assert [it["backup"] for it in history(sweeper, location=url, env=env)] == [backup]
-    assert "8 restored." in sweeper("restore", backup, env=env).out
-    eventually(lambda: sweeper.run("--backup-dir", url, "--backup-keep", "1s", env=env).report["backups"]["removed"])
-    assert s3.names(kube.namespace) == []
+    def the_other_pass_wins(request, forward):
+        kube.delete("ConfigMap", "contested")
+        return refuse(403)(request, forward)
+
+    proxy.on("DELETE", "", the_other_pass_wins)
+    sweeper.run("--backup-dir", "saved", code=4)
+    assert [item["name"] for item in history(sweeper)] == ["contested"]
 
 
-@pytest.mark.parametrize(
-    ("wrong", "cause"),
-    [({"AWS_SECRET_ACCESS_KEY": "wrong"}, "SignatureDoesNotMatch"), ({"AWS_ENDPOINT_URL": None}, "no answer from")],
-)
-def test_nothing_is_deleted_that_the_bucket_does_not_have(kube, sweeper, s3, sink, wrong, cause):
-    sink.response = None  # It drops each connection.
-    env = s3.environment | {name: value or sink.url for name, value in wrong.items()}
-    kube.create("ConfigMap", "old", EXPIRED)
-    result = sweeper.run("--backup-dir", s3.url, env=env, code=4)
-    assert result.verdict("old") == ("failed", "BackupFailed") and cause in result.item("old")["message"]
-    assert kube.alive("ConfigMap", "old")
+def test_a_backup_whose_delete_was_refused_is_restored_only_by_its_file(kube, sweeper, proxy, everywhere, tmp_path):
+    kube.create("Secret", "leaked")
+    kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
+    proxy.on("DELETE", "", refuse(403))
+    sweeper.run(*everywhere, "--backup-dir", "saved", code=4)
+    kube.delete("Secret", "leaked")
+
+    assert "Nothing restored." in sweeper("restore", "saved").out
+    assert "has no secret/leaked that was deleted" in sweeper("restore", "saved", "secret/leaked", code=2).err
+    assert kube.names("Secret") == []
+    sweeper("restore", *saved_files(tmp_path))
+    assert kube.names("Secret") == ["leaked"]
 
 
-def test_a_location_that_cannot_work_is_refused_with_the_way_forward(offline, s3, tmp_path):
-    for location in ("gs://bucket", "s3:/bucket"):
-        assert "s3://BUCKET" in offline("history", location, code=2).err
-    env = s3.environment | {"AWS_ACCESS_KEY_ID": "key\n"}
-    assert "AWS_ACCESS_KEY_ID must be one word" in offline("history", s3.url, env=env, code=2).err
-    (tmp_path / "obstore.py").write_text("raise ImportError")
-    env = s3.environment | {"PYTHONPATH": str(tmp_path)}
-    assert "pip install '.[s3]'" in offline("history", s3.url, env=env, code=2).err
+def test_since_leaves_out_older_deletions(kube, sweeper, tmp_path):
+    for name in ("long-ago", "today"):
+        kube.create("ConfigMap", name, EXPIRED)
+    sweeper.run("--backup-dir", "saved")
+    old, _ = saved_files(tmp_path)
+    old.write_text(json.dumps(json.loads(old.read_text()) | {"time": "2020-01-01T00:00:00Z"}))
+    sweeper("restore", "saved", "--since", "1h")
+    assert kube.names("ConfigMap") == ["today"]
+
+
+def test_on_a_terminal_a_restore_without_names_shows_what_it_would_create_and_asks(kube, sweeper):
+    for name in ("named", "agreed"):
+        kube.create("ConfigMap", name, EXPIRED)
+    sweeper.run("--backup-dir", "saved")
+    assert Terminal(sweeper, "restore", "saved", "cm/named").finish() == 0
+
+    declined = Terminal(sweeper, "restore", "saved")
+    shown = declined.read("[y/N]")
+    assert f"ConfigMap {kube.namespace}/agreed" in shown and "/named" not in shown and "Create 1 object" in shown
+    assert declined.finish("n\n") == 0 and kube.names("ConfigMap") == ["named"]
+
+    assert Terminal(sweeper, "restore", "saved").finish("y\n") == 0
+    assert kube.names("ConfigMap") == ["agreed", "named"]
+    kube.delete("ConfigMap", "agreed")
+    assert Terminal(sweeper, "restore", "saved", "--yes").finish() == 0 and kube.alive("ConfigMap", "agreed")
+
+
+def test_restoring_the_oldest_does_not_make_keep_newest_delete_the_newest(kube, sweeper):
+    created = [kube.create("ConfigMap", f"dump-{number}")["metadata"]["creationTimestamp"] for number in range(4)]
+    rule = {"name": "dumps", "resource": "configmaps", "keepNewest": {"count": 2}, "ttl": "0s"}
+    sweep = partial(sweeper.run, "--backup-dir", "saved", config={"rules": [rule]})
+    eventually(lambda: sweep() and kube.names("ConfigMap") == ["dump-2", "dump-3"])
+    for _ in range(2):  # The second time, the saved objects have the annotation already.
+        sweeper("restore", "saved")
+        assert kube.get("ConfigMap", "dump-0")["metadata"]["annotations"]["sweeper/created-at"].startswith(created[0])
+        eventually(lambda: sweep() and len(kube.names("ConfigMap")) == 2)
+        assert kube.names("ConfigMap") == ["dump-2", "dump-3"]
+
+
+def commands(result):
+    return list(dict.fromkeys(line.strip() for line in result.out.splitlines() if line.strip().startswith("sweeper ")))
+
+
+def test_a_restore_names_what_its_object_refers_to_and_the_command_restores_that(kube, sweeper):
+    sources = [
+        {"secretRef": {"name": "db"}},
+        {"configMapRef": {"name": "never-saved"}},
+        {"secretRef": {"name": "live"}},
+    ]
+    pod = {"serviceAccountName": "robot", "containers": [{"name": "main", "image": "pause", "envFrom": sources}]}
+    kube.create("Deployment", "web", EXPIRED, spec=objects.workload(pod))
+    kube.create("Secret", "live")
+    file = sweeper.run("--backup-dir", "saved").item("web")["backup"]
+    kube.create("Secret", "db", EXPIRED)
+    kube.create("ServiceAccount", "robot", EXPIRED)
+    sweeper.run("--backup-dir", "saved")
+
+    by_file, space = sweeper("restore", file, "--dry-run"), kube.namespace
+    assert commands(by_file) == [f"sweeper restore saved/{space} secret/db serviceaccount/robot -n {space}"]
+    result = sweeper("restore", "saved", "deploy/web")
+    text = " ".join(result.out.split())
+    assert f"Secret {space}/db, ServiceAccount {space}/robot, which are not in the cluster" in text
+    assert f"ConfigMap {space}/never-saved, which is not in the cluster" in text and "/live" not in text
+    [command] = commands(result)
+    assert sweeper(*shlex.split(command)[1:]).out.endswith("2 restored.\n")
+
+
+def test_what_was_terminating_or_is_a_snapshot_of_a_claim_is_skipped(kube, sweeper, proxy, everywhere):
+    kube.install(SNAPSHOT_CRD)
+    kube.create("VolumeSnapshot", "imported", spec={"source": {"volumeSnapshotContentName": "content-1"}})
+    taken = {"source": {"persistentVolumeClaimName": "data"}}
+    kube.create("VolumeSnapshot", "nightly", spec=taken, status={"boundVolumeSnapshotContentName": "content-2"})
+    kube.create("ConfigMap", "leaving", metadata={"finalizers": ["example.com/slow"]})
+    kube.delete("ConfigMap", "leaving")
+    proxy.on("DELETE", "", before(lambda: kube.patch("ConfigMap", "leaving", {"metadata": {"finalizers": None}})))
+    sweep_namespace(kube, sweeper, everywhere)
+
+    text = " ".join(sweeper("restore", "saved").out.split())
+    assert "2 restored, 2 skipped" in text and "already terminating" in text
+    assert "new snapshot of the claim data" in text and "VolumeSnapshotContent content-2" in text
+    assert kube.names("VolumeSnapshot") == ["imported"] and kube.names("ConfigMap") == []
+
+
+def test_a_pod_comes_back_although_the_label_of_its_match_label_keys_has_changed(kube, sweeper):
+    term = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"a": "b"}}, "matchLabelKeys": ["track"]}
+    apart = {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    kube.create("Pod", "web", EXPIRED, labels={"track": "canary"}, spec=objects.pod(affinity=apart))
+    kube.label("Pod", "web", {"track": "stable"})
+    sweeper.run("--backup-dir", "saved")
+    assert sweeper("restore", "saved").out.endswith("1 restored.\n")

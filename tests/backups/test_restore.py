@@ -85,6 +85,7 @@ def fill(kube):
     scaled = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
     made = [
         ("ServiceAccount", "robot", {}),
+        ("Secret", "registry", {}),
         ("Secret", "password", {"metadata": objects.owned_by(web), "stringData": {"a": "hunter2"}}),
         ("Secret", "token", {"type": TOKEN, "annotations": {"kubernetes.io/service-account.name": "robot"}}),
         ("ConfigMap", "owned", {"metadata": objects.owned_by(part), "data": {"a": "1"}, "immutable": True}),
@@ -140,6 +141,7 @@ def lasting(obj):
     obj.pop("status", None)
     for key in ("resourceVersion", "creationTimestamp", "generation", "managedFields"):
         obj["metadata"].pop(key, None)
+    obj["metadata"].setdefault("annotations", {}).pop("sweeper/created-at", None)
     if obj["kind"] == "Service" and obj["spec"]["clusterIP"] != "None":
         del obj["spec"]["clusterIP"], obj["spec"]["clusterIPs"]
     if obj.get("type") == TOKEN:
@@ -321,3 +323,28 @@ def test_what_the_server_refuses_is_tried_again_after_the_rest(kube, sweeper, pr
     sweeper.run("--backup-dir", "saved")
     proxy.on("POST", "configmaps", refuse(400))
     assert sweeper("restore", "saved").out.endswith("2 restored.\n")
+
+
+def test_the_pods_of_a_restored_workload_do_not_get_its_templates_ttl(kube, sweeper):
+    for name, in_selector in (("plain", {}), ("kustomized", {TTL: EXPIRED})):
+        spec = workload(name)
+        spec["template"]["metadata"]["labels"][TTL] = EXPIRED
+        spec["selector"]["matchLabels"] |= in_selector
+        kube.create("Deployment", name, EXPIRED, spec=spec)
+    sweeper.run("--backup-dir", "saved", "-r", "deployments")
+    eventually(lambda: not kube.names("Pod"))
+
+    text = words(sweeper("restore", "saved"))
+    assert text.count(f"dropped its TTL {EXPIRED} and the TTL {EXPIRED} of its Pod template") == 2
+    eventually(lambda: len(kube.names("Pod")) == 2)
+    assert sweeper.plan().states == {}
+
+
+def test_storage_on_a_retained_volume_is_not_called_lost_or_freed(kube, sweeper):
+    bound_claim(kube)
+    kube.label("PersistentVolumeClaim", "data", {TTL: EXPIRED})
+    summary = words(sweeper("run", "--yes", "--backup-dir", "saved"))
+    assert "cannot be undone" not in summary and re.search("stay|retained", summary), summary
+    history = sweeper("history", "saved", "--by", "kind", "-o", "json").report
+    assert [(item["storageBytes"], item["retainedBytes"]) for item in history["items"]] == [(2**30, 2**30)]
+    assert [total["storageBytes"] for total in history["totals"]] == [0]

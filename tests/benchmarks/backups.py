@@ -1,16 +1,17 @@
 """`python -m tests.benchmarks.backups`: the memory that saving a large Namespace, and a large folder, take."""
 
 import json
-import uuid
+import re
 from pathlib import Path
 
 from tests.benchmarks import measuring
+from tests.harness import objects
 from tests.harness.cli import SWEEPER
 from tests.harness.control_plane import control_plane
 from tests.harness.kube import EXPIRED, eventually
 from tests.harness.s3 import s3_server
 
-LIMIT_MIB = 150
+LIMIT_MIB, HISTORY_LIMIT_MIB = 150, 100
 
 
 def measure(title, command, env):
@@ -27,14 +28,19 @@ def large_namespace(plane, name, count, size):
 
 
 def many_backups(plane, folder, env, count):
-    """Copies of a real backup, each of another object."""
-    plane.admin.create("ConfigMap", "part-0", EXPIRED, data={"a": "x" * 2000})
+    """Copies of a real backup of a Deployment and its claim, each with other objects, for 40 owners."""
+    container = {"name": "main", "image": "pause", "resources": {"requests": {"cpu": "100m", "memory": "1Gi"}}}
+    spec = objects.workload({"containers": [container]})
+    owner = plane.admin.create("Deployment", "part-0", EXPIRED, spec=spec)
+    plane.admin.create("PersistentVolumeClaim", "part-0-data", metadata=objects.owned_by(owner), spec=objects.CLAIM)
     measuring.measure((SWEEPER, "run", "--yes", "--backup-dir", folder), env=env)
     [file] = folder.rglob("*.json")
-    backup = json.loads(file.read_text())
+    text = file.read_text()
     for number in range(1, count):
-        backup["items"][0]["metadata"] |= {"name": f"part-{number}", "uid": str(uuid.UUID(int=number))}
-        file.with_name(f"configmap.part-{number}.json").write_text(json.dumps(backup, indent=2))
+        copy = re.sub(r'(?<="uid": ")[0-9a-f]{8}(?=-)', f"{number:08x}", text).replace("part-0", f"part-{number}")
+        backup = json.loads(copy) | {"cluster": json.loads(text)["cluster"]}
+        backup["item"]["owner"] = f"team-{number % 40}"
+        file.with_name(f"deployment.part-{number}.json").write_text(json.dumps(backup, indent=2))
 
 
 def main():
@@ -42,8 +48,12 @@ def main():
         env, folder, peaks = plane.environment() | s3.environment, Path(plane.folder), []
         save = "run", "--yes", "-A", "-r", "namespaces", "--backup-dir"
         many_backups(plane, folder / "many", env, 10_000)
-        peaks.append(measure("Restore one object of 10,000 backups", ("restore", folder / "many", "cm/part-7"), env))
-        peaks.append(measure("The history of 10,000 backups", ("history", folder / "many"), env))
+        many = folder / "many"
+        peaks.append(measure("Restore one object of 10,000 backups", ("restore", many, "deploy/part-7"), env))
+        history = [
+            measure("The history of 10,000 backups", ("history", many), env),
+            measure("The same with --by owner, as JSON", ("history", many, "--by", "owner", "-o", "json"), env),
+        ]
         for name, count, size, place in (("few", 200, 10**6, folder / "few"), ("lots", 4000, 50_000, s3.url)):
             large_namespace(plane, name, count, size)
             kind = "a folder" if isinstance(place, Path) else "S3"
@@ -51,6 +61,7 @@ def main():
             eventually(lambda name=name: not plane.admin.get("Namespace", name), 600)
             measure("Restore it whole, for which no limit is set", ("restore", place, f"ns/{name}"), env)
     assert max(peaks) < LIMIT_MIB, f"the limit is {LIMIT_MIB} MiB"
+    assert max(history) < HISTORY_LIMIT_MIB, f"the history's limit is {HISTORY_LIMIT_MIB} MiB"
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ _PACKAGES = {
     "kubectl": "kubernetes-client=1.34.3",
     "helm": "kubernetes-helm=4.2.0",
     "weed": "seaweedfs=4.18",
+    "age": "age=1.3.1",
+    "age-keygen": "age=1.3.1",
 }
 HELM_PACKAGES = {3: "kubernetes-helm=3.19.0", 4: _PACKAGES["helm"]}
 

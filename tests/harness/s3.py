@@ -7,11 +7,13 @@ import tempfile
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import urllib3
 from obstore.exceptions import BaseError
 from obstore.store import S3Store
 
 from tests.harness import binaries
 from tests.harness.kube import eventually
+from tests.harness.servers import Response, Sink
 
 _KEY, _SECRET, _BUCKET = "test-key", "test-secret", "backups"
 _PARTS = ("master", "volume", "filer", "s3")
@@ -22,7 +24,7 @@ class S3:
 
     def __init__(self, port):
         endpoint = f"http://127.0.0.1:{port}"
-        self.url = f"s3://{_BUCKET}"
+        self.url, self._port = f"s3://{_BUCKET}", port
         self.environment = {
             "AWS_ENDPOINT_URL": endpoint,
             "AWS_ACCESS_KEY_ID": _KEY,
@@ -40,7 +42,27 @@ class S3:
         )
 
     def names(self, prefix=None):
-        return sorted(it["path"] for it in self.client.list(prefix).collect())
+        return sorted(file["path"] for file in self.client.list(prefix).collect())
+
+    @contextmanager
+    def behind(self, rule):
+        """Give the environment for this server behind a proxy that plays another store.
+
+        `rule` takes a request and `forward`, which gets the real server's response, and returns the response to send.
+        """
+
+        def forward(request):  # The Host header stays the proxy's, since the signature covers it.
+            reply = upstream.urlopen(request.method, request.path, request.body, request.headers, redirect=False)
+            framing = ("content-length", "transfer-encoding")
+            headers = {name: value for name, value in reply.headers.items() if name.lower() not in framing}
+            return Response(reply.status, reply.data, headers)
+
+        with (
+            Sink() as proxy,
+            urllib3.HTTPConnectionPool("127.0.0.1", self._port, maxsize=16, retries=False) as upstream,
+        ):
+            proxy.response = lambda request: rule(request, lambda: forward(request))
+            yield self.environment | {"AWS_ENDPOINT_URL": proxy.url}
 
 
 @contextmanager
@@ -48,7 +70,9 @@ def s3_server():
     with tempfile.TemporaryDirectory(prefix="sweeper-s3-") as folder:
         names = [f"{part}.port{kind}" for part in _PARTS for kind in ("", ".grpc")]
         with ExitStack() as held:
-            ports = {it: held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for it in names}
+            ports = {
+                name: held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for name in names
+            }
         user = {"name": "test", "credentials": [{"accessKey": _KEY, "secretKey": _SECRET}], "actions": ["Admin"]}
         Path(folder, "users.json").write_text(json.dumps({"identities": [user]}))
         flags = ports | {

@@ -1,4 +1,4 @@
-"""The cluster that a restore goes into: what it holds, which kinds it serves, and the writes to it."""
+"""The cluster that a restore writes to. It hides the difference between a real restore and a dry run."""
 
 import re
 from collections.abc import Callable
@@ -6,14 +6,14 @@ from datetime import datetime
 
 import msgspec
 
-from sweeper.backups.saved import Place, Saved
+from sweeper.backups.saved import CRD, NAMESPACE, Address, SavedObject
 from sweeper.kube.cluster import Cluster
 from sweeper.kube.reply import Reply
 from sweeper.model import helm
 from sweeper.model.errors import WriteFailed
 from sweeper.model.lookup import Answer, Query, Unknown
 from sweeper.model.objects import Json, Object
-from sweeper.model.resources import Catalog, Resource
+from sweeper.model.resources import SECRETS, Catalog, Resource
 from sweeper.model.targets import command
 from sweeper.system.deadline import Deadline
 from sweeper.writes.endings import Changed, Deferred
@@ -24,29 +24,29 @@ _CRD_POLLS, _POLL_SECONDS = 150, 0.2
 
 
 class Destination:
-    def __init__(self, cluster: Cluster, gate: Gate, deadline: Deadline, *, sends_nothing: bool) -> None:
-        """With `sends_nothing`, not even the server checks the writes of a dry run."""
-        self._cluster, self._gate, self._sends_nothing = cluster, gate, sends_nothing
-        self._deadline = deadline
-        self.dry_run = gate.dry_run
+    def __init__(self, cluster: Cluster, gate: Gate, deadline: Deadline, *, sends_nothing: bool = False) -> None:
+        """`sends_nothing` makes this a client dry run, in which not even the server checks the writes."""
+        self._cluster, self._gate, self._deadline, self._sends_nothing = cluster, gate, deadline, sends_nothing
+        self.dry_run = gate.dry_run or sends_nothing
         self.catalog = cluster.catalog
-        self.created: set[Place] = set()
-        """What this restore has made, or in a dry run would have."""
+        self.created: set[Address] = set()
+        """What this restore has created, or in a dry run would have created."""
         self._new_kinds: list[Resource] = []
+        """The kinds of the CRDs among `created`."""
 
     def now(self) -> datetime:
         return self._cluster.now()
 
     def has_new_namespace(self, name: str) -> bool:
-        return ("Namespace", "", name) in self.created
+        return Address(NAMESPACE, "", name) in self.created
 
-    def note_created(self, saved: Saved, body: Json) -> None:
-        self.created.add(saved.place)
-        if saved.type == "CustomResourceDefinition.apiextensions.k8s.io":
-            self._new_kinds += _defined_by(body["spec"])
+    def note_created(self, saved: SavedObject, body: Json) -> None:
+        self.created.add(saved.address)
+        if saved.type == CRD:
+            self._new_kinds += _kinds_defined_by(body["spec"])
 
     def resource(self, api_version: str, kind: str) -> Resource | None:
-        """None if it is not served. A CRD that was restored just now is waited for."""
+        """Look up a kind, and wait for it if its CRD was restored just now. None if the cluster does not serve it."""
         new = Catalog(self._new_kinds).of_kind(api_version, kind)
         if new and self.dry_run:
             return new
@@ -57,7 +57,8 @@ class Destination:
             self.catalog = self._cluster.discover_again()
         if (served := self.catalog.of_kind(api_version, kind)) and not served.stale:
             return served
-        self._new_kinds = [it for it in self._new_kinds if it is not new]  # Its other objects need not wait too.
+        # The kind never appeared, so its other objects need not wait for it too.
+        self._new_kinds = [other for other in self._new_kinds if other is not new]
         return None
 
     def read(self, resource: Resource, namespace: str, name: str, *, full: bool = True) -> Answer:
@@ -65,20 +66,25 @@ class Destination:
 
     def records_of(self, release: str, namespace: str) -> Answer:
         labels = helm.records_of(release)
-        return self._cluster.read_one(Query(self.catalog.named("secrets"), namespace, selector=labels, full=True))
+        return self._cluster.read_one(Query(self.catalog.named(SECRETS), namespace, selector=labels, full=True))
 
     def create(self, resource: Resource, namespace: str, body: Json) -> Reply | None:
-        """None if a dry run cannot have it checked, since it has not really made what this needs."""
+        """Return the server's reply. In a dry run, None means that the object would be created.
+
+        A dry run has not really created the object's Namespace, CRD, account or class. So it does not ask the server
+        about such an object, or does not count the refusal.
+        """
         if self._sends_nothing or (self.dry_run and (self.has_new_namespace(namespace) or resource in self._new_kinds)):
             return None
         reply = self._gate.create(resource, namespace, body)
-        if not self.dry_run:
-            return reply
-        missing = re.search(r'"([^"]+)" not found|with name (\S+) was found', reply.message)
-        return None if reply.ok or (missing and any(it[2] in missing.groups() for it in self.created.copy())) else reply
+        return None if self.dry_run and (reply.ok or self._lacks_only_what_was_not_really_created(reply)) else reply
 
-    def patch(self, obj: Object, patch: Json, still: Callable[[Object], bool] = lambda obj: True) -> str:
-        """What went wrong, if anything. Controllers write to a new object at once, so conflicts are to be expected."""
+    def _lacks_only_what_was_not_really_created(self, refusal: Reply) -> bool:
+        missing = re.search(r'"([^"]+)" not found|with name (\S+) was found', refusal.message)
+        return bool(missing and any(address.name in missing.groups() for address in self.created.copy()))
+
+    def patch(self, obj: Object, patch: Json, still_applies: Callable[[Object], bool] = lambda obj: True) -> str:
+        """Return what went wrong, or "". Controllers write to a new object at once, so conflicts are tried again."""
         if self._sends_nothing:
             return ""
         for _ in range(_PATCH_TRIES):
@@ -89,7 +95,7 @@ class Destination:
                 return str(error)
             except Changed:
                 found = self.read(obj.resource, obj.namespace, obj.name)
-                if isinstance(found, Unknown) or not found or found[0].uid != obj.uid or not still(found[0]):
+                if isinstance(found, Unknown) or not found or found[0].uid != obj.uid or not still_applies(found[0]):
                     break
                 obj = found[0]
         return f"{obj} changed in the meantime"
@@ -100,7 +106,7 @@ def command_to_patch(obj: Object, patch: Json) -> str:
     return command("kubectl", "patch", name, "--type=merge", "-p", text, namespace=obj.namespace)
 
 
-def _defined_by(spec: Json) -> list[Resource]:
+def _kinds_defined_by(spec: Json) -> list[Resource]:
     group, names, namespaced = spec["group"], spec["names"], spec["scope"] != "Cluster"
     return [
         Resource(f"{group}/{version['name']}", names["plural"], names["kind"], namespaced=namespaced)

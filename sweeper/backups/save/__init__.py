@@ -1,1 +1,4 @@
-"""Saves an object and its cascade before the object is deleted, and removes old backups."""
+"""The part of a pass that saves an object and its cascade before the object is deleted.
+
+`saving` writes one backup, `contents` reads the objects that go into it, and `pruning` removes old backups.
+"""

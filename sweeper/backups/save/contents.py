@@ -1,157 +1,160 @@
-"""Reads all that a removal takes along, for its backup, without holding more than a few pages of it."""
+"""Reads the objects that go into one backup: the deleted object and its cascade, a few pages at a time."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from itertools import chain
 
 from sweeper.backups.index import in_batches
-from sweeper.backups.restore.bodies import is_token
-from sweeper.backups.restore.order import maker_of
+from sweeper.backups.restore.decide.order import maker_of
 from sweeper.config.protect import Protect
 from sweeper.decide.cascade.dependents import Search, every_kind
 from sweeper.decide.cascade.removals import named_by
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
+from sweeper.decide.failed_reads import Failure, Read, as_unchecked, outcome_of
 from sweeper.decide.world import Settings, World, gather
 from sweeper.kube.cluster import Cluster
 from sweeper.model import keys
 from sweeper.model.errors import WriteFailed
-from sweeper.model.lookup import Answer, Query, Unknown
-from sweeper.model.objects import Object, field
+from sweeper.model.lookup import Query, Unknown
+from sweeper.model.objects import Object
 from sweeper.model.report import Unchecked
-from sweeper.model.resources import SECRETS, Resource
+from sweeper.model.resources import CRDS, Resource
 from sweeper.model.verdict import Finding, Removal, Teardown
 from sweeper.plan.planner import Planner
 from sweeper.plan.snapshot import Snapshot
 from sweeper.system.deadline import Deadline
-from sweeper.system.parallel import Workers
 
-_SHARED_FOR = 30.0  # seconds for which one search for dependents serves the backups of a pass
+_SEARCH_SHARED_FOR = 30.0  # seconds
+_DEPENDENT_ROLES = ("dependent", "token", "endpoints")  # what `protect.along: none` does not look at
 
 
 def unsaved(why: str) -> WriteFailed:
     return WriteFailed("BackupFailed", f"not deleted, since it could not be saved: {why}")
 
 
-class Trees:
-    """Finds what goes with each removal. That takes a list of every kind, so all the removals of a pass share them."""
+class Cascades:
+    """Finds the cascade of each removal of a pass.
+
+    That takes a list of every kind. So the first backup searches for all planned removals at once, and the other
+    backups use the same lists until those are too old.
+    """
 
     def __init__(self, cluster: Cluster, settings: Settings, deadline: Deadline, planned: Sequence[Removal]) -> None:
-        # What has two owners that both go is saved with each, since either may turn out to be its last.
-        going = frozenset(key for it in planned for key in named_by(it).parts)
-        self._planner = Planner(Snapshot(cluster, deadline.clock), replace(settings, going=going), deadline)
-        self._deadline, self._to_come = deadline, {it.obj.key: it for it in planned}
+        self._planner = Planner(Snapshot(cluster, deadline.clock), settings, deadline)
+        # An object whose two owners are both due is saved with each, since either may turn out to be its last.
+        self._planner.assume_removed(planned)
+        self._deadline, self._not_saved_yet = deadline, {removal.obj.key: removal for removal in planned}
         self._searched_at: float | None = None
-        self._turn = deadline.clock.queue()
-        self._turn.put(None)
+        # A queue with one token is a lock whose wait ends at the deadline. The planner takes one thread at a time.
+        self._lock = deadline.clock.queue()
+        self._lock.put(None)
 
     def of(self, removal: Removal) -> Cascade:
         clock = self._deadline.clock
-        self._deadline.take(self._turn)
+        self._deadline.take(self._lock)
         try:
-            if self._searched_at is None or clock.monotonic() - self._searched_at > _SHARED_FOR:
+            if self._searched_at is None or clock.monotonic() - self._searched_at > _SEARCH_SHARED_FOR:
                 self._planner.forget((), older_than=-1)
-                self._planner.settle(lambda world: gather(partial(_tree, world=world), self._to_come.values()))
+                self._planner.settle(lambda world: gather(partial(_cascade, world=world), self._not_saved_yet.values()))
                 self._searched_at = clock.monotonic()
-            self._to_come.pop(removal.obj.key, None)
-            return self._planner.settle(partial(_tree, removal))
+            self._not_saved_yet.pop(removal.obj.key, None)
+            return self._planner.settle(partial(_cascade, removal))
         finally:
-            self._turn.put(None)
+            self._lock.put(None)
 
 
-def _tree(removal: Removal, world: World) -> Cascade:
-    """What goes with a removal, but for a Namespace's contents, which are streamed, and volumes, never saved."""
+def _cascade(removal: Removal, world: World) -> Cascade:
+    """The cascade without the contents of Namespaces, which are streamed, and without volumes, which are not saved."""
     return named_by(removal).grow(lambda obj: Search(dependents=every_kind(world)), world)
 
 
 class Contents:
-    """The objects of one backup. Iterating raises if one cannot be read, or turns out to have the keep label."""
+    """The objects of one backup, with their bodies, and with the root first.
 
-    def __init__(
-        self, removal: Removal, whole: Object, tree: Cascade, cluster: Cluster, workers: Workers, protect: Protect
-    ) -> None:
-        self._whole, self._tree, self._protect = whole, tree, protect
-        self._cluster, self._workers = cluster, workers
-        named = (*removal.targets, removal.release) if isinstance(removal, Teardown) else (removal,)
-        self._user = next((it.user for it in named if it), None)
+    Iterating reads them. It raises WriteFailed if the backup would lack something that it must have, and a Finding if
+    an object has been given the keep label since the guards looked.
+    """
+
+    def __init__(self, removal: Removal, root: Object, cascade: Cascade, cluster: Cluster, protect: Protect) -> None:
+        self._root, self._cascade, self._cluster, self._protect = root, cascade, cluster, protect
+        deletions = (*removal.targets, removal.release) if isinstance(removal, Teardown) else (removal,)
+        self._user = next((deletion.user for deletion in deletions if deletion), None)
+        """The account that the sweeper impersonates for this removal, if any. The backup reads with its rights."""
         self.unchecked: set[Unchecked] = set()
 
     def __iter__(self) -> Iterator[Object]:
-        tree = self._tree
-        for resource, cause in tree.unread:
-            self._excuse(resource, cause, needed=tree.root.obj.name == resource.name)
-        parts = [it for it in tree.along if it.obj.namespace not in tree.namespaces]
-        going = {it.obj.uid for it in tree.parts.values()}
-        for part in parts:
-            self._require_unkept(part.obj, part)
-        single = [it for it in parts if it.how != "content" and not _is_made_anew(it, going)]
-        for obj in chain([self._whole], chain.from_iterable(in_batches(self._get, single, self._workers))):
-            yield obj
-            yield from self._endpoints_of(obj)
-            yield from self._tokens_of(obj)
-        kinds = [it for it in self._cluster.catalog.sweepable if it.namespaced and it.name != "events"]
-        places: list[tuple[Resource, str | None]] = [(it, name) for name in tree.namespaces for it in kinds]
-        places += {(it.obj.resource, None) for it in parts if it.how == "content"}
-        yield from self._lists([Query(resource, name, full=True, user=self._user) for resource, name in places])
+        cascade = self._cascade
+        for failure in cascade.failures:
+            self._on_failure(Read.BACKUP_SEARCH, failure)
+        for node in cascade.below_root:
+            self._require_not_kept(node.obj, node)
+        uids = {node.obj.uid for node in cascade.nodes.values()}
+        one_by_one = [node for node in cascade.below_root if not (self._is_listed(node) or _is_made_anew(node, uids))]
 
-    def _get(self, part: CascadeNode) -> Sequence[Object]:
-        found = self._read(part.obj)
+        yield self._root
+        yield from chain.from_iterable(in_batches(self._get, one_by_one, self._cluster.api.workers))
+        for node in cascade.nodes.values():
+            yield from self._contents_of(node)
+
+    def _is_listed(self, node: CascadeNode) -> bool:
+        """Whether `_contents_of` reads the object, because its Namespace or its CRD is deleted too."""
+        is_of_a_crd = node.role == "content" and not node.obj.is_namespace
+        return is_of_a_crd or node.obj.namespace in self._cascade.namespaces
+
+    def _get(self, node: CascadeNode) -> Sequence[Object]:
+        found = self._cluster.read_one(Query.for_object(node.obj, full=True, user=self._user))
+        # The garbage collector deletes with its own rights, so a tenant's account may not see the whole cascade.
+        if isinstance(found, Unknown) and found.reason == "Forbidden" and self._user:
+            found = self._cluster.read_one(Query.for_object(node.obj, full=True))
         if isinstance(found, Unknown):
-            self._excuse(part.obj.resource, found, needed=part.how != "dependent" or found.reason == "Failed")
+            read = Read.BACKUP_DEPENDENT if node.role in _DEPENDENT_ROLES else Read.BACKUP_CONTENTS
+            self._on_failure(read, Failure(node.obj.resource, found))
             return ()
         for obj in found:
-            self._require_unkept(obj, part)
+            self._require_not_kept(obj, node)
         return found
 
-    def _read(self, obj: Object) -> Answer:
-        found = self._cluster.read_one(Query.for_object(obj, full=True, user=self._user))
-        # The garbage collector deletes with its own rights, so a tenant's account may not see all that goes.
-        if isinstance(found, Unknown) and found.reason == "Forbidden" and self._user:
-            return self._cluster.read_one(Query.for_object(obj, full=True))
-        return found
-
-    def _endpoints_of(self, obj: Object) -> Sequence[Object]:
-        """The Endpoints of a Service without a selector. They are deleted with it, and nothing makes them anew."""
-        if obj.resource.name != "services" or field(obj.body, "spec.selector"):
-            return ()
-        endpoints = Object(self._cluster.catalog.named("endpoints"), obj.namespace, obj.name)
-        return self._get(CascadeNode(endpoints, "dependent"))
-
-    def _tokens_of(self, obj: Object) -> Iterator[Object]:
-        """Kubernetes deletes an account's token Secrets with it, though it does not own them."""
-        if obj.resource.name != "serviceaccounts":
+    def _contents_of(self, node: CascadeNode) -> Iterator[Object]:
+        """Stream the objects in a Namespace, or the objects of a CRD. Any other node has none."""
+        catalog, obj = self._cluster.catalog, node.obj
+        lists: list[tuple[Resource, str | None]]
+        if obj.is_namespace:
+            lists = [(kind, obj.name) for kind in catalog.sweepable if kind.namespaced and kind.name != "events"]
+        elif obj.resource.name == CRDS and (defined := catalog.get(obj.name)):
+            lists = [(defined, None)]
+        else:
             return
-        secrets = self._cluster.catalog.named(SECRETS)
-        for found in list(self._cluster.stream(Query(secrets, obj.namespace))):
-            if isinstance(found, Unknown):
-                self._excuse(secrets, found, needed=False)
-            elif found.annotations.get(keys.TOKEN_ACCOUNT) == obj.name:
-                yield from (it for it in self._get(CascadeNode(found, "dependent")) if it.body and is_token(it.body))
-
-    def _lists(self, queries: list[Query]) -> Iterator[Object]:
-        """Streams the objects of many lists. Most kinds are empty, so all first pages are asked for together."""
-        streams = [self._cluster.stream(it) for it in queries]
-        firsts = self._workers.each(lambda stream: next(stream, None), streams)
-        for query, first, rest in zip(queries, firsts, streams, strict=True):
+        streams = [
+            self._cluster.stream(Query(kind, namespace, full=True, user=self._user)) for kind, namespace in lists
+        ]
+        # Most kinds are empty, so the first page of each is asked for in parallel.
+        firsts = self._cluster.api.workers.each(lambda stream: next(stream, None), streams)
+        for (kind, _), first, rest in zip(lists, firsts, streams, strict=True):
             for found in chain([first] if first else [], rest):
                 if isinstance(found, Unknown):
-                    self._excuse(query.resource, found, needed=True)
+                    self._on_failure(Read.BACKUP_CONTENTS, Failure(kind, found))
                 else:
-                    self._require_unkept(found, None)
+                    self._require_not_kept(found, node)
                     yield found
 
-    def _require_unkept(self, obj: Object, part: CascadeNode | None) -> None:
-        if obj.is_kept and not (part and part.how == "dependent" and self._protect.along == "none"):
-            how = f"it would take along {obj}" if part else f"it contains {obj}"
-            raise Finding("held", "Keep", f"{how}, labelled {keys.KEEP}")
+    def _require_not_kept(self, obj: Object, node: CascadeNode) -> None:
+        """`node` is the object's own node, or that of its Namespace or CRD."""
+        if not obj.is_kept:
+            return
+        is_dependent = any(link.role in _DEPENDENT_ROLES for link in (*node.chain, node))
+        if not (is_dependent and self._protect.along == "none"):
+            relation = "contains" if node is self._cascade.root else "would also delete"
+            raise Finding("held", "Keep", f"it {relation} {obj}, labelled {keys.KEEP}")
 
-    def _excuse(self, resource: Resource, cause: Unknown, *, needed: bool) -> None:
-        if (needed or self._protect.along == "strict") and not self._protect.ignores(resource):
-            raise unsaved(cause.message)
-        why = f"no right to read {resource.name}" if cause.reason == "Forbidden" else cause.message
-        self.unchecked.add(Unchecked(resource.name, "backup", f"{why}, so a backup may lack such objects"))
+    def _on_failure(self, read: Read, failure: Failure) -> None:
+        match outcome_of(read, failure, self._protect):
+            case "hold":
+                raise unsaved(failure.cause.message)
+            case "unchecked":
+                self.unchecked.add(as_unchecked(read, failure))
 
 
-def _is_made_anew(part: CascadeNode, going: set[str]) -> bool:
-    maker = maker_of(part.obj)
-    return part.how == "dependent" and maker is not None and maker.uid in going
+def _is_made_anew(node: CascadeNode, uids_in_cascade: set[str]) -> bool:
+    """Whether a restored owner would make the object again, as a Deployment does its ReplicaSets."""
+    maker = maker_of(node.obj)
+    return node.role == "dependent" and maker is not None and maker.uid in uids_in_cascade

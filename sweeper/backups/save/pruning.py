@@ -1,4 +1,4 @@
-"""What a run does with its backup location at the end: a dry run tries it, and a real one removes old backups."""
+"""Removes old backups, for --backup-keep."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -6,27 +6,22 @@ from datetime import datetime
 
 from sweeper.backups.file_format import NOT_DELETED, BackupFile, Unreadable
 from sweeper.backups.index import in_batches, resource_of
-from sweeper.backups.records import Heading
+from sweeper.backups.saved import Heading
 from sweeper.backups.store import SUFFIX, Store, StoreError
 from sweeper.model.errors import Stopped
 from sweeper.model.objects import Object
 from sweeper.model.report import BackupLocation
 from sweeper.model.resources import Catalog
-from sweeper.system.parallel import Workers
-
-
-def try_location(store: Store) -> BackupLocation:
-    try:
-        store.try_writing()
-    except StoreError as error:
-        return BackupLocation(store.location, writable=False, message=str(error))
-    return BackupLocation(store.location, writable=True)
+from sweeper.system.parallel import Workers, within
 
 
 def remove_old(
-    store: Store, before: datetime, is_ours: Callable[[Heading, Object], bool], catalog: Catalog, workers: Workers
+    store: Store, before: datetime, may_remove: Callable[[Heading, Object], bool], catalog: Catalog, workers: Workers
 ) -> BackupLocation:
-    """Only whole backups go, and only from where a pass would write them: a deeper folder may be another's."""
+    """Remove the backups from before a time, if `may_remove` accepts their heading and root object.
+
+    A damaged file stays. So does a file that is deeper in the store than a pass writes, since it may be someone else's.
+    """
     problems: list[str] = []
 
     def is_old(name: str) -> bool:
@@ -42,8 +37,8 @@ def remove_old(
         except Unreadable:
             return False
         kind = body["apiVersion"], body["kind"]
-        deleted = Object.of(catalog.of_group_kind(*kind) or resource_of(*kind), metadata)
-        return heading.time < before and is_ours(heading, deleted)
+        root = Object.of(catalog.of_group_kind(*kind) or resource_of(*kind), metadata)
+        return heading.time < before and may_remove(heading, root)
 
     def remove_if_old(name: str) -> bool:
         if not is_old(name):
@@ -53,14 +48,15 @@ def remove_old(
         except StoreError as error:
             problems.append(f"cannot remove {store.path_of(name)}: {error}")
             return False
-        with suppress(StoreError):  # There seldom is one.
+        with suppress(StoreError):  # Most backups have no note.
             store.remove(name + NOT_DELETED)
         return True
 
     removed = 0
-    names = (it for it in store.names() if it.endswith(SUFFIX) and it.count("/") <= 1) if store.exists() else ()
     try:
-        for was_removed in in_batches(remove_if_old, names, workers):
+        names = within(workers.deadline, lambda: list(store.names())) if store.exists() else []
+        candidates = (name for name in names if name.endswith(SUFFIX) and name.count("/") <= 1)
+        for was_removed in in_batches(remove_if_old, candidates, workers):
             removed += was_removed
     except (StoreError, Stopped) as error:
         problems.append(str(error))

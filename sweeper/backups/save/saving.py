@@ -1,4 +1,4 @@
-"""Saves the exact version of an object, and all that it takes along, before it is deleted."""
+"""Saves the exact version of an object that a pass is about to delete, together with its cascade."""
 
 import secrets
 from collections.abc import Iterator, Sequence
@@ -10,20 +10,19 @@ from msgspec.structs import replace
 
 from sweeper.backups.encryption import Encryptor
 from sweeper.backups.file_format import NOT_DELETED, BackupFile, Unreadable, encoded, name_for
-from sweeper.backups.records import ClusterIdentity, Heading
 from sweeper.backups.save import pruning
-from sweeper.backups.save.contents import Contents, Trees, unsaved
-from sweeper.backups.saved import type_of
+from sweeper.backups.save.contents import Cascades, Contents, unsaved
+from sweeper.backups.saved import Address, ClusterIdentity, Heading
 from sweeper.backups.store import Store, StoreError
 from sweeper.decide.world import Settings
 from sweeper.kube.api import Api
 from sweeper.kube.cluster import Cluster
 from sweeper.model.errors import ClusterError, Stopped
-from sweeper.model.lookup import Query, Unknown
+from sweeper.model.lookup import Answer, Query, Unknown
 from sweeper.model.objects import Json, Object, field
 from sweeper.model.report import BackupLocation, Report, Unchecked
 from sweeper.model.resources import NAMESPACES
-from sweeper.model.verdict import Deletion, Removal, Teardown
+from sweeper.model.verdict import Removal, Teardown
 from sweeper.system.deadline import Deadline
 from sweeper.system.parallel import within
 from sweeper.writes.endings import Changed
@@ -32,13 +31,15 @@ from sweeper.writes.outcomes import Outcomes
 _PAGE_BYTES = 4 * 1024**2
 
 
-def identity_of(cluster: Cluster, api: Api) -> ClusterIdentity:
+def identity_of(cluster: Cluster) -> ClusterIdentity:
     found = cluster.read_one(Query(cluster.catalog.named(NAMESPACES), name="kube-system"))
     uid = None if isinstance(found, Unknown) or not found else found[0].uid
-    return ClusterIdentity(uid, api.authority(), api.context.server)
+    return ClusterIdentity(uid, cluster.api.authority(), cluster.api.context.server)
 
 
 class Backups:
+    """The backups of one pass. The pass calls `save` before each removal, and `conclude` once at its end."""
+
     def __init__(
         self,
         store: Store,
@@ -49,34 +50,26 @@ class Backups:
         planned: Sequence[Removal],
         encryptor: Encryptor | None = None,
     ) -> None:
-        self._encryptor = encryptor
-        self._store, self._cluster = store, cluster.with_pages_of(_PAGE_BYTES)
+        self._store, self._cluster, self._encryptor = store, cluster.with_pages_of(_PAGE_BYTES), encryptor
         self._api, self._settings, self._deadline = api, settings, deadline
-        self._trees = Trees(self._cluster, settings, deadline, planned)
+        self._cascades = Cascades(self._cluster, settings, deadline, planned)
         self._pass_id = secrets.token_hex(8)
         self._unchecked: set[Unchecked] = set()
         self._saved: dict[str, Removal] = {}
+        """By the name of each file that this pass wrote, the removal that it was written for."""
 
-    def save(self, removal: Removal, whole: Object | None = None) -> str:
-        """Returns the file's path, once it has been read back."""
-        whole = whole or (removal.obj if removal.obj.body else self._read_unchanged(removal, full=True))
-        tree, protect = self._trees.of(removal), self._settings.config.protect
-        contents = Contents(removal, whole, tree, self._cluster, self._api.workers, protect)
-        names: dict[str, list[str]] = {}
+    def save(self, removal: Removal) -> str:
+        """Write the removal's backup, read it back, and return its path.
 
-        def bodies() -> Iterator[Json]:
-            for obj in contents:
-                resource = obj.resource
-                if (kind := type_of(resource.api_version, resource.kind)) not in names:
-                    names[kind] = [resource.plural, *sorted(resource.aliases - {resource.plural})]
-                yield self._encryptor.encrypted(obj.body or {}) if self._encryptor else obj.body or {}
-            self._read_unchanged(removal, full=False)
-
-        now, name = self._cluster.now(), name_for(whole)
-        heading = Heading("sweeper/v1", "SweepBackup", now, self._identity, removal.item, self._user, self._pass_id)
-        pieces = encoded(heading, bodies(), lambda: {"unchecked": sorted(contents.unchecked), "names": names})
+        If this raises, the object must not be deleted. It raises Changed if the object is no longer the version that
+        was decided on, a Finding if something in the cascade has the keep label, and WriteFailed for all else.
+        """
+        root = removal.obj if removal.obj.body else self._read_unchanged(removal, full=True)
+        protect = self._settings.config.protect
+        contents = Contents(removal, root, self._cascades.of(removal), self._cluster, protect)
+        name = name_for(root)
         try:
-            self._store.write(name, pieces)
+            self._store.write(name, self._file(removal, contents))
             self._saved[name] = removal
             BackupFile(self._store, name).check()
         except StoreError as error:
@@ -88,59 +81,88 @@ class Backups:
         self._unchecked |= contents.unchecked
         return self._store.path_of(name)
 
+    def _file(self, removal: Removal, contents: Contents) -> Iterator[bytes]:
+        """Produce the file in pieces, while its contents are being read."""
+        names: dict[str, list[str]] = {}
+
+        def bodies() -> Iterator[Json]:
+            for obj in contents:
+                resource, body = obj.resource, obj.body or {}
+                if (own_type := Address.of(obj).type) not in names:
+                    names[own_type] = [resource.plural, *sorted(resource.aliases - {resource.plural})]
+                yield self._encryptor.encrypted(body) if self._encryptor else body
+            # Another pass may have saved and deleted the object meanwhile. Then these contents are only what was left,
+            # and must not replace that pass's file. The store publishes nothing if this raises.
+            self._read_unchanged(removal, full=False)
+
+        now = self._cluster.now()
+        heading = Heading("sweeper/v1", "SweepBackup", now, self._identity, removal.item, self._user, self._pass_id)
+        return encoded(heading, bodies(), lambda: {"unchecked": sorted(contents.unchecked), "names": names})
+
     def _read_unchanged(self, removal: Removal, *, full: bool) -> Object:
-        obj, user = removal.obj, None if isinstance(removal, Teardown) else removal.user
-        found = self._cluster.read_one(Query.for_object(obj, full=full, user=user))
-        if isinstance(found, Unknown):
+        """Read the removal's object again. Raises Changed unless it has the same UID and resourceVersion."""
+        if isinstance(found := self._read_again(removal, full=full), Unknown):
             raise unsaved(found.message)
-        if not found or found[0].uid != obj.uid:
+        if not found or found[0].uid != removal.obj.uid:
             raise Changed
-        if found[0].resource_version != obj.resource_version:
+        if found[0].resource_version != removal.obj.resource_version:
             raise Changed(found[0] if full else None)
         return found[0]
 
-    def conclude(self, report: Report, keep: timedelta | None, outcomes: Outcomes | None = None) -> Report:
-        """A dry run tries the location. A real run that is complete removes the backups older than `keep`."""
+    def _read_again(self, removal: Removal, *, full: bool = False) -> Answer:
+        user = None if isinstance(removal, Teardown) else removal.user
+        return self._cluster.read_one(Query.for_object(removal.obj, full=full, user=user))
+
+    def conclude(self, report: Report, keep: timedelta | None, outcomes: Outcomes) -> Report:
+        """Finish with the store, and return the report with what came of that.
+
+        A dry run tests whether the store is writable. A real pass notes which saved objects it did not delete, and if
+        it is complete, removes the backups that are older than `keep`.
+        """
         location = None
         with suppress(Stopped, ClusterError):
             if report.dry_run:
-                location = within(self._deadline, lambda: pruning.try_location(self._store))
+                location = within(self._deadline, self._try_writing)
             else:
-                within(self._deadline, lambda: self._note_what_stayed(report))
+                saved = self._saved.copy().items()  # A backup that the pass walked away from may still be running.
+                spared = [name for name, removal in saved if not outcomes.may_be_deleted(removal.obj.key)]
+                self._api.workers.each(self._note_as_not_deleted, spared)
                 if keep and report.outcome == "complete":
-                    location = self._remove_old(keep)
-        known = {it.resource for it in report.unchecked or ()}
-        unchecked = sorted([*(report.unchecked or ()), *(it for it in self._unchecked if it.resource not in known)])
-        return replace(report, backups=location, unchecked=unchecked)
+                    location = self._remove_older_than(keep)
+        reported = report.unchecked or []
+        kinds = {unchecked.resource for unchecked in reported}
+        added = [unchecked for unchecked in self._unchecked if unchecked.resource not in kinds]
+        return replace(report, backups=location, unchecked=sorted(reported + added))
 
-    def _remove_old(self, keep: timedelta) -> BackupLocation:
+    def _try_writing(self) -> BackupLocation:
+        try:
+            self._store.try_writing()
+        except StoreError as error:
+            return BackupLocation(self._store.location, writable=False, message=str(error))
+        return BackupLocation(self._store.location, writable=True)
+
+    def _note_as_not_deleted(self, name: str) -> None:
+        """Keep a backup out of `history` and `restore`, unless its object is gone: another pass may have deleted it."""
+        found, uid = self._read_again(self._saved[name]), self._saved[name].obj.uid
+        if isinstance(found, Unknown) or any(obj.uid == uid and not obj.terminating_since for obj in found):
+            with suppress(StoreError):
+                self._store.write(name + NOT_DELETED, [self._pass_id.encode()])
+
+    def _remove_older_than(self, keep: timedelta) -> BackupLocation:
         cluster, here, scope = self._cluster, self._identity, self._settings.scope
 
-        def is_ours(heading: Heading, deleted: Object) -> bool:
-            return heading.cluster.matches(here) and scope.covers(deleted) and heading.pass_id != self._pass_id
+        def may_remove(heading: Heading, root: Object) -> bool:
+            return heading.cluster.matches(here) and scope.covers(root) and heading.pass_id != self._pass_id
 
-        return pruning.remove_old(self._store, cluster.now() - keep, is_ours, cluster.catalog, self._api.workers)
-
-    def _note_what_stayed(self, report: Report) -> None:
-        """Keeps what was certainly not deleted out of the history. Its backup stays, as another pass may rely on it."""
-        items = {it.key: it for it in report.items}
-        for name, removal in self._saved.copy().items():
-            if not (item := items.get(removal.item.key)):
-                continue
-            # A failed teardown or uninstall may have done half of its work.
-            refused = item.state == "failed" and isinstance(removal, Deletion) and "taken effect" not in item.message
-            left = item.state == "due" and isinstance(removal, Deletion) and report.outcome == "complete"
-            if refused or left or item.state in ("pending", "waiting", "held", "invalid"):
-                with suppress(StoreError):
-                    self._store.write(name + NOT_DELETED, [self._pass_id.encode()])
+        return pruning.remove_old(self._store, cluster.now() - keep, may_remove, cluster.catalog, self._api.workers)
 
     @cached_property
     def _identity(self) -> ClusterIdentity:
-        return identity_of(self._cluster, self._api)
+        return identity_of(self._cluster)
 
     @cached_property
     def _user(self) -> str:
-        """Whom the server takes us for. It answers this question without storing anything, from Kubernetes 1.28 on."""
+        """The user that this pass runs as. From Kubernetes 1.28 on, the server tells that without storing anything."""
         api = self._api
         review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
         reply = api.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", review, attempts=2)

@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from sweeper.backups.saved import Place, Saved, type_of
+from sweeper.backups.saved import Address, SavedObject, type_of
 from sweeper.decide.helm.record import DELETE_EVENTS
 from sweeper.model.objects import Object, Owner
 
 _RBAC, _ADMISSION = ".rbac.authorization.k8s.io", ".admissionregistration.k8s.io"
 _ANY_OTHER = "*"
+# The types of one tier are created before those of the next.
 _TIERS = (
     "Namespace CustomResourceDefinition.apiextensions.k8s.io PriorityClass.scheduling.k8s.io RuntimeClass.node.k8s.io "
     "StorageClass.storage.k8s.io VolumeAttributesClass.storage.k8s.io IngressClass.networking.k8s.io "
@@ -18,19 +19,20 @@ _TIERS = (
     # Before their owners, which would otherwise make a new password or an empty claim.
     f"Secret ConfigMap PersistentVolumeClaim Service RoleBinding{_RBAC} ClusterRoleBinding{_RBAC} "
     "ResourceClaim.resource.k8s.io ResourceClaimTemplate.resource.k8s.io",
-    # A LimitRange would change or refuse a Pod that is older than it, but the Pods of workloads need its defaults.
+    # A LimitRange could change or refuse a bare Pod that was created before it, but workloads' Pods need its defaults.
     "Pod",
     "LimitRange",
     "Deployment.apps StatefulSet.apps DaemonSet.apps ReplicaSet.apps ReplicationController Job.batch CronJob.batch",
     _ANY_OTHER,
-    # These refuse other objects, all the more while their counts are unknown or their servers are starting.
+    # These can refuse other objects, above all while a quota's usage is unknown or a webhook's server is starting.
     f"ResourceQuota APIService.apiregistration.k8s.io MutatingWebhookConfiguration{_ADMISSION} "
     f"ValidatingWebhookConfiguration{_ADMISSION} ValidatingAdmissionPolicyBinding{_ADMISSION} "
     f"MutatingAdmissionPolicyBinding{_ADMISSION}",
 )
 _TIER = {name: number for number, names in enumerate(_TIERS) for name in names.split()}
 
-# All else that such a controller owns was put there by someone else, or holds data, as a StatefulSet's claims do.
+# For each built-in controller, the dependents that it makes again by itself. Any other dependent is restored: someone
+# else created it, or it has data, as a StatefulSet's claims do.
 _MAKES = {
     "Deployment.apps": ("ReplicaSet.apps",),
     "ReplicaSet.apps": ("Pod",),
@@ -46,9 +48,9 @@ _MAKES = {
 
 
 def maker_of(obj: Object) -> Owner | None:
-    """The built-in controller that makes this object anew. Nothing is known about an operator's."""
-    own_type = type_of(obj.resource.api_version, obj.resource.kind)
-    owner = next((it for it in obj.owners if it.controller), None)
+    """Return the owner whose built-in controller makes this object again. Operators are not trusted to do so."""
+    own_type = Address.of(obj).type
+    owner = next((owner for owner in obj.owners if owner.controller), None)
     if not owner or own_type not in _MAKES.get(type_of(owner.api_version, owner.kind), ()):
         return None
     if own_type == "PersistentVolumeClaim":  # An ephemeral volume's claim is named after its Pod.
@@ -58,45 +60,53 @@ def maker_of(obj: Object) -> Owner | None:
     return owner
 
 
-def made_anew(objects: Collection[Saved]) -> dict[Place, str]:
-    """Says of each object that need not be restored who makes it."""
-    restored = {it.obj.uid for it in objects}
-    selecting = {it.place[1:] for it in objects if it.selects_pods}
-    makers = {}
-    for it in objects:
-        if (owner := maker_of(it.obj)) and owner.uid in restored:
-            makers[it.place] = f"its {owner.kind}"
-        elif it.type == "Endpoints" and it.place[1:] in selecting:
-            makers[it.place] = "its Service"
-        elif (it.type, it.obj.name) == ("ConfigMap", "kube-root-ca.crt"):
-            makers[it.place] = "Kubernetes"
-        elif it.type == "Pod" and "kubernetes.io/config.mirror" in it.obj.annotations:
-            makers[it.place] = "its node"
-        elif it.type in ("Job.batch", "Pod") and _is_delete_hook(it.obj):
-            makers[it.place] = "it is a delete hook, and must not run now: at the next uninstall, Helm"
-    return makers
+def skipped(objects: Collection[SavedObject]) -> dict[Address, str]:
+    """Return the objects that must not be created, each with the reason."""
+    by_uid = {saved.obj.uid: saved for saved in objects}
+    services_with_selector = {(saved.obj.namespace, saved.obj.name) for saved in objects if saved.has_selector}
+    reasons = {}
+    for saved in objects:
+        obj, maker = saved.obj, maker_of(saved.obj)
+        if saved.was_terminating:
+            reason = "it was already terminating when it was saved"
+        elif maker and maker.uid in by_uid:
+            fate = "was already terminating" if by_uid[maker.uid].was_terminating else "makes a new one"
+            reason = f"its {maker.kind} {fate}"
+        elif saved.type == "Endpoints" and (obj.namespace, obj.name) in services_with_selector:
+            reason = "its Service makes a new one"
+        elif (saved.type, obj.name) == ("ConfigMap", "kube-root-ca.crt"):
+            reason = "Kubernetes makes a new one"
+        elif saved.type == "Pod" and "kubernetes.io/config.mirror" in obj.annotations:
+            reason = "its node makes a new one"
+        elif saved.type in ("Job.batch", "Pod") and _is_delete_hook(obj):
+            reason = "it is a delete hook, and must not run now: at the next uninstall, Helm makes a new one"
+        else:
+            continue
+        reasons[saved.address] = reason
+    return reasons
 
 
 def _is_delete_hook(obj: Object) -> bool:
     return any(event in obj.annotations.get("helm.sh/hook", "").lower() for event in DELETE_EVENTS)
 
 
-def restricts_others(saved: Saved) -> bool:
+def can_refuse_others(saved: SavedObject) -> bool:
+    """Whether it is a quota, a webhook or the like, which must wait until all other objects have had every try."""
     return _TIER.get(saved.type) == len(_TIERS) - 1
 
 
-def in_waves(objects: Sequence[Saved]) -> list[list[Saved]]:
-    """The objects of one wave need nothing from each other. Within a tier, owners come first."""
-    by_uid = {it.obj.uid: it.obj for it in objects}
+def in_waves(objects: Sequence[SavedObject]) -> list[list[SavedObject]]:
+    """Group the objects by tier, and within a tier with owners first. The objects of one wave are created at once."""
+    by_uid = {saved.obj.uid: saved.obj for saved in objects}
 
     def depth(obj: Object) -> int:
         above: set[str] = set()
-        while owner := next((it.uid for it in obj.owners if it.uid in by_uid and it.uid not in above), None):
-            above.add(owner)
-            obj = by_uid[owner]
+        while owners := [owner.uid for owner in obj.owners if owner.uid in by_uid and owner.uid not in above]:
+            above.add(owners[0])
+            obj = by_uid[owners[0]]
         return len(above)
 
     waves = defaultdict(list)
-    for it in sorted(objects, key=lambda it: it.place):
-        waves[_TIER.get(it.type, _TIER[_ANY_OTHER]), depth(it.obj)].append(it)
+    for saved in sorted(objects, key=lambda saved: saved.address):
+        waves[_TIER.get(saved.type, _TIER[_ANY_OTHER]), depth(saved.obj)].append(saved)
     return [waves[key] for key in sorted(waves)]

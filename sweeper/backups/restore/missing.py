@@ -1,0 +1,114 @@
+"""Finds what a restored object needs and the cluster lacks, and whether another backup has it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator, Sequence
+
+from msgspec.structs import replace
+
+from sweeper.backups.choice import Chosen, newest, target_for
+from sweeper.backups.index import Index
+from sweeper.backups.restore.decide.outcomes import Remark
+from sweeper.backups.saved import Address, Backup, ClusterIdentity, SavedObject
+from sweeper.decide.usage import built_in
+from sweeper.decide.usage.origins import made_by_kubernetes
+from sweeper.kube.cluster import Cluster
+from sweeper.model.lookup import Query
+from sweeper.model.objects import Json, Object, is_path_segment
+from sweeper.model.resources import CLAIMS, VOLUMES
+from sweeper.model.targets import command_to_restore
+from sweeper.model.text import some
+
+_MOST_NAMES = 10  # in a command; beyond that, the command restores the whole namespace
+
+
+class Missing:
+    def __init__(self, chosen: Chosen, body_of: Callable[[SavedObject], Json], cluster: Cluster) -> None:
+        """Read each object that the chosen objects refer to. One that cannot be read is not called missing."""
+        self._chosen = chosen
+        references = {saved.address: list(_references(saved, body_of, cluster)) for saved in chosen.objects}
+        referenced = list({Address.of(obj): obj for objects in references.values() for obj in objects}.values())
+        readings = cluster.read([Query.for_object(obj) for obj in referenced])
+        absent = {Address.of(obj) for obj, reading in zip(referenced, readings, strict=True) if reading.answer == []}
+        self._absent = {
+            referrer: {Address.of(obj): obj for obj in objects if Address.of(obj) in absent}
+            for referrer, objects in references.items()
+        }
+        """For each chosen object, what it refers to that was not in the cluster before the restore."""
+        self._location = ""
+        self._restorable: dict[Address, SavedObject] = {}
+        """The absent objects that are in a backup, but were not chosen."""
+        self._deleted_earlier: dict[str, list[Backup]] = defaultdict(list)
+        """For each chosen Namespace, the backups of what was deleted in it before the Namespace itself."""
+
+    def search(self, index: Index, here: ClusterIdentity, *, for_namespaces: bool) -> None:
+        """Look through the backups for the absent objects, and optionally for earlier deletions in the Namespaces."""
+        objects, self._location = self._chosen.objects, index.store.location
+        chosen = {saved.address for saved in objects}
+        wanted = {address for absent in self._absent.values() for address in absent} - chosen
+        namespaces = {
+            saved.obj.name: saved.obj.created
+            for saved in objects
+            if for_namespaces and saved.obj.is_namespace and saved.address not in self._chosen.prerequisites
+        }
+        for backup in index.backups() if wanted or namespaces else ():
+            if not (backup.was_deleted and backup.heading.cluster.matches(here)):
+                continue
+            for saved in backup.objects:
+                if saved.address in wanted and not saved.was_terminating:
+                    self._restorable[saved.address] = saved
+            namespace_created = namespaces.get(backup.root.obj.namespace)
+            if namespace_created and namespace_created <= backup.heading.time and backup.root.address not in chosen:
+                self._deleted_earlier[backup.root.obj.namespace].append(backup._replace(objects=[backup.root]))
+
+    def needed_by(self, saved: SavedObject) -> set[Address]:
+        return set(self._absent[saved.address])
+
+    def remarks(self, saved: SavedObject, back_now: Container[Address]) -> Iterator[Remark]:
+        """Say what a restored object lacks. `back_now` has what this restore has created."""
+        absent = {address: obj for address, obj in self._absent[saved.address].items() if address not in back_now}
+        by_namespace = defaultdict(list)  # since one command takes one -n
+        for address in sorted(absent.keys() & self._restorable.keys()):
+            by_namespace[address.namespace].append(self._restorable[address])
+        for namespace, objects in by_namespace.items():
+            text = f"{_refers_to([other.obj for other in objects])}. To restore {_them(objects)}"
+            yield Remark(text, self._command([target_for(other) for other in objects], namespace))
+        unsaved = [obj for address, obj in sorted(absent.items()) if address not in self._restorable]
+        if unsaved := [obj for obj in unsaved if not _may_be_only_a_name(obj, saved)]:
+            yield Remark(_refers_to(unsaved))
+
+        if saved.obj.is_namespace and (earlier := self._deleted_earlier.get(saved.obj.name)):
+            backups = newest(sorted(earlier, key=lambda backup: backup.order))
+            targets = sorted(target_for(backup.root, backup.release) for backup in backups)
+            text = f"it is back without {some(targets)}, which other passes deleted in it. To restore {_them(targets)}"
+            yield Remark(text, self._command(targets, saved.obj.name))
+
+    def _command(self, targets: Sequence[str], namespace: str) -> str:
+        names = targets if len(targets) <= _MOST_NAMES or not namespace else ()
+        return command_to_restore(self._location, *names, *(["-n", namespace] if namespace else []))
+
+
+def _references(saved: SavedObject, body_of: Callable[[SavedObject], Json], cluster: Cluster) -> Iterator[Object]:
+    """The objects that a saved object refers to, by the code that the InUse guard uses."""
+    resource = cluster.catalog.of_kind(saved.obj.resource.api_version, saved.obj.resource.kind) or saved.obj.resource
+    body = body_of(saved)
+    body.pop("status", None)  # A finished Job uses nothing, but a restored one runs again.
+    for resource_name, namespace, name in built_in.uses(replace(saved.obj, resource=resource, body=body)):
+        target = cluster.catalog.get(resource_name)
+        if target and isinstance(name, str) and is_path_segment(name) and not set("* ") & set(namespace + name):
+            obj = Object(target, namespace, name)
+            if not made_by_kubernetes(obj):
+                yield obj
+
+
+def _may_be_only_a_name(target: Object, referrer: SavedObject) -> bool:
+    """Volumes that were made by hand are matched to claims by a storageClassName, for which no class need exist."""
+    return target.resource.kind == "StorageClass" and referrer.obj.resource.name in (CLAIMS, VOLUMES)
+
+
+def _refers_to(objects: Sequence[Object]) -> str:
+    verb = "is" if len(objects) == 1 else "are"
+    return f"it refers to {some([str(obj) for obj in objects], _MOST_NAMES)}, which {verb} not in the cluster"
+
+
+def _them(things: Sequence[object]) -> str:
+    return "that" if len(things) == 1 else "those"
