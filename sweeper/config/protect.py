@@ -21,8 +21,10 @@ class Protect(Section, frozen=True):
     along: Literal["default", "strict", "none"] = "default"
 
     def lists(self, resource: Resource) -> bool:
-        """Whether `ignoreUnreadable` has it by name."""
+        """Whether `ignoreUnreadable` names the kind itself, not only its group or "*"."""
         return any(ignored.name == resource.name for ignored in self.ignore_unreadable)
 
     def ignores(self, resource: Resource) -> bool:
-        return self.lists(resource) or any(it.name in ("*", f"*.{resource.group}") for it in self.ignore_unreadable)
+        return self.lists(resource) or any(
+            entry.name in ("*", f"*.{resource.group}") for entry in self.ignore_unreadable
+        )

@@ -28,7 +28,7 @@ class LabelSelector(_SpecPart, frozen=True):
 
     def selector(self) -> Selector:
         labels = [Requirement(key, "In", (value,)) for key, value in self.match_labels.items()]
-        return Selector(labels + [Requirement(it.key, it.operator, it.values) for it in self.match_expressions])
+        return Selector(labels + [Requirement(term.key, term.operator, term.values) for term in self.match_expressions])
 
 
 class Reference(_SpecPart, frozen=True):

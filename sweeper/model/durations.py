@@ -1,4 +1,4 @@
-"""Durations. Whatever is accepted means what it means to Kyverno; what Kyverno misreads is refused."""
+"""Durations. A value means the same here as in Kyverno. A value that Kyverno misreads, such as 1.5d, is refused."""
 
 import math
 import re

@@ -6,11 +6,11 @@ from functools import lru_cache
 from typing import Any
 
 _Rests = frozenset[tuple[str, ...]]
-"""What is still to be matched of each path."""
+"""For each path, the keys that are still to be matched."""
 
 
 def find(document: Any, paths: Iterable[str]) -> Iterator[tuple[dict[str, Any], str, Any]]:
-    """Each value that a path leads to, after the mapping and the key that hold it.
+    """Yield the mapping, the key and the value for each value that a path leads to.
 
     A path goes through any lists on its way. `*` stands for any text within a key, and `**` for any number of keys.
     The document is walked once, however many paths there are.
@@ -21,7 +21,9 @@ def find(document: Any, paths: Iterable[str]) -> Iterator[tuple[dict[str, Any], 
         if isinstance(value, list):
             waiting += ((holder, key, element, rests) for element in value)
         elif isinstance(value, dict):
-            waiting += ((value, name, it, after) for name, it in value.items() if (after := _after(rests, str(name))))
+            waiting += (
+                (value, name, inner, after) for name, inner in value.items() if (after := _after(rests, str(name)))
+            )
         elif () in rests:
             yield holder, key, value
 

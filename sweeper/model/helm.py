@@ -24,7 +24,7 @@ class Uninstalled(msgspec.Struct, frozen=True):
     """Helm has removed the release."""
 
     remark: str = ""
-    """What it says that it skipped."""
+    """What Helm says that it did not delete."""
 
 
 def is_release_name(name: str) -> bool:

@@ -1,4 +1,4 @@
-"""What only a manifest shows before it is applied: its templates, and keys that were meant to be ours."""
+"""Finds mistakes that only a manifest shows: in the metadata of its templates, and in misspelt sweeper keys."""
 
 import json
 import reprlib
@@ -44,7 +44,9 @@ def templates(body: Json) -> Iterator[Marks]:
     """What a controller will put on the Pods, Jobs and claims that it makes."""
     for path in _TEMPLATES:
         if path.partition(".")[0] in body:
-            yield from (_marks(path, it) for it in walk(body, f"{path}.metadata") if isinstance(it, dict))
+            yield from (
+                _marks(path, metadata) for metadata in walk(body, f"{path}.metadata") if isinstance(metadata, dict)
+            )
 
 
 def misspelt_keys(body: Json) -> Iterator[str]:

@@ -57,7 +57,7 @@ class Object(msgspec.Struct, frozen=True, gc=False):
     unquoted_ttl: bool = False
     """Its manifest has a TTL label that YAML reads as something other than text."""
     results: dict[Hashable, Any] | None = None
-    """What the config's expressions gave for this body, so that none is evaluated on it twice."""
+    """The results of the config's expressions on this object, so that none is evaluated twice."""
     head: Json | None = None
     """Its apiVersion, kind and metadata as the server sent them, if the lookup asked for that instead of the body."""
 
@@ -106,7 +106,7 @@ class Object(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def markers(self) -> list[dict[str, str]]:
-        """Its labels, and its annotations, that speak to the sweeper."""
+        """Its labels and its annotations that the sweeper reads, such as the TTL and sweeper/keep."""
         parts = (self.labels, self.annotations)
         return [{key: value for key, value in part.items() if key.startswith(keys.OUR_PREFIXES)} for part in parts]
 
@@ -116,7 +116,7 @@ class Object(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def home(self) -> str:
-        """The namespace that it belongs to. A Namespace belongs with its contents."""
+        """Its namespace or, for a Namespace, its own name."""
         return self.name if self.is_namespace else self.namespace
 
     def __str__(self) -> str:
@@ -132,12 +132,12 @@ def describe(kind: str, namespace: str | None, name: str) -> str:
 
 
 def is_path_segment(name: str) -> bool:
-    """Whether a name stays itself in a URL. With "" or "." a DELETE would hit the collection, with ".." its parent."""
+    """Whether a name is safe in a URL path. With "" or "." a DELETE would hit the collection, with ".." its parent."""
     return len(name) <= 1024 and name not in ("", ".", "..") and "/" not in name and "%" not in name
 
 
 def walk(value: Any, path: str) -> Iterator[Any]:
-    """The values at a dotted path, through any lists on the way. What is missing or misshapen yields nothing."""
+    """Yield the values at a dotted path, from each element of any list on the way. A missing path yields nothing."""
     if isinstance(value, list):
         for element in value:
             yield from walk(element, path)
@@ -151,6 +151,7 @@ def walk(value: Any, path: str) -> Iterator[Any]:
 
 
 def field(value: Any, path: str) -> Any:
+    """The first value at a dotted path, or None."""
     return next(walk(value, path), None)
 
 
@@ -168,7 +169,7 @@ def redacted(state: Any) -> Any:
     if is_list(state):
         # The API's own lists name the kind only once.
         kind = {"apiVersion": "v1", "kind": "Secret"} if state.get("kind") == "SecretList" else {}
-        return state | {"items": [redacted(kind | it if isinstance(it, dict) else it) for it in state["items"]]}
+        return state | {"items": [redacted(kind | item if isinstance(item, dict) else item) for item in state["items"]]}
     return state
 
 

@@ -19,7 +19,10 @@ CONDITIONAL_TTLS = "conditionalttls.cleaner.vtex.io"
 PROJECTS = "projects.project.openshift.io"
 _MIRRORS = frozenset(
     [PROJECTS, "imagestreamtags.image.openshift.io", "imagetags.image.openshift.io"]
-    + [f"{it}.authorization.openshift.io" for it in ("roles", "rolebindings", "clusterroles", "clusterrolebindings")]
+    + [
+        f"{plural}.authorization.openshift.io"
+        for plural in ("roles", "rolebindings", "clusterroles", "clusterrolebindings")
+    ]
 )
 _EVENTS_AGAIN = "events.events.k8s.io"  # the core Events under a second name
 
@@ -63,7 +66,7 @@ class Resource:
         self.is_mirror = self.name in _MIRRORS
         """OpenShift shows another kind's objects under this name, labels included. Deleting one deletes the other."""
         self.stale = stale
-        """Its API is down. With no plural, it stands for whatever that group serves."""
+        """Its aggregated API is down. If discovery names no kinds then, one Resource with no plural is the group."""
 
     @property
     def has_own_ttl(self) -> bool:
@@ -86,7 +89,7 @@ class Resource:
 
 class Catalog:
     def __init__(self, resources: Iterable[Resource], *, partial: bool = False) -> None:
-        """`resources` has preferred versions first. A partial catalog comes from files, which may lack a CRD."""
+        """All kinds, preferred versions first. A `partial` one is from files, and may lack CRDs."""
         self._versions = tuple(resources)
         self._partial = partial
         self._named: dict[str, Resource] = {}
@@ -145,9 +148,9 @@ class Catalog:
             raise ValueError(f"{quoted(name)} could be {' or '.join(match.name for match in matches)}: add the group")
         if stale := self._stale_group(name) or self._stale_group(suffix):
             return stale
-        hint = suggestion(name.lower(), self._preferred if suffix else {it.plural for it in self._versions})
+        hint = suggestion(name.lower(), self._preferred if suffix else {served.plural for served in self._versions})
         absent = Resource(f"{suffix}/v1", alias, alias)
-        if self._partial and not absent.built_in and not self._nearly(absent):
+        if self._partial and not absent.built_in and not self._is_probably_a_typo(absent):
             return absent
         advice = hint or (
             "; without a cluster, write a custom kind with its group, such as certificates.cert-manager.io"
@@ -156,8 +159,8 @@ class Catalog:
         )
         raise UnknownResource(f"there is no resource {quoted(name)}{advice}", close_match=bool(hint))
 
-    def _nearly(self, absent: Resource) -> bool:
-        """Whether the name is more likely a slip than a kind that the files do not hold."""
+    def _is_probably_a_typo(self, absent: Resource) -> bool:
+        """Whether the name is more likely a typo than a kind whose CRD is not in the files."""
         same_group = [resource.plural for resource in self._versions if resource.group == absent.group]
         return any(
             abs(len(plural) - len(absent.plural)) < 3 and suggestion(absent.plural, [plural]) for plural in same_group

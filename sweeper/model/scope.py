@@ -1,4 +1,4 @@
-"""Which objects a pass may take as candidates. Guards look beyond it."""
+"""Which objects the scope flags let a pass delete or change. The guards also read objects outside the scope."""
 
 import zlib
 from dataclasses import dataclass
@@ -44,7 +44,7 @@ class Scope:
         return obj.resource.name in self.excluded_resources or self.excludes_namespace(obj.home)
 
     def reaches(self, obj: Object) -> bool:
-        """Whether a candidate may lead the pass to write to this other object."""
+        """Whether backfill may label this object because an object in scope points at it. -r and -l do not count."""
         return (self.namespaces is None or obj.namespace in self.namespaces) and not self.excludes(obj)
 
     def _takes_resource(self, resource: Resource) -> bool:

@@ -21,13 +21,15 @@ def pointer_to_scan(report: Report) -> list[str]:
 
 
 def foreign_policies(world: World) -> list[str]:
-    """Warns of Kyverno's cleanup policies, which stop with its controller. A kind not served costs no request."""
+    """Warn of Kyverno's cleanup policies, which the sweeper does not carry out. Without Kyverno this reads nothing."""
     queries = [
         Query(kind, namespace, optional=True)
         for kind in filter(None, map(world.catalog.get, _KYVERNO_POLICIES))
         for namespace in (kind.namespaced and world.scope.namespaces) or [None]
     ]
-    found = sorted(str(it) for answer in world.ask_all(queries) if not isinstance(answer, Unknown) for it in answer)
+    found = sorted(
+        str(policy) for answer in world.ask_all(queries) if not isinstance(answer, Unknown) for policy in answer
+    )
     if not found:
         return []
     return [

@@ -17,8 +17,8 @@ from sweeper.model.times import after, rfc3339
 from sweeper.model.verdict import Check, Finding
 
 _EVERY_PASS = timedelta(minutes=1)
-_SHARE = 100_000_000  # steps that one namespace's conditions may cost a pass: about ten seconds
-_RATION = 100_000  # steps for each after that: enough for an ordinary condition, and over in milliseconds
+_NAMESPACE_BUDGET = 100_000_000  # steps that one namespace's conditions may cost a pass: about ten seconds
+_BUDGET_AFTER_THAT = 100_000  # steps for each further ConditionalTTL: enough for an ordinary condition
 UNMET = "Waiting for conditions to be met"
 
 
@@ -27,10 +27,12 @@ class NotEvaluated(Finding):
 
 
 class Retried(Finding):
-    """The result of an evaluation that is not repeated until `retry.period` has passed."""
+    """The conditions were evaluated, and are not evaluated again until `retry.period` has passed."""
 
 
 class Resolved(NamedTuple):
+    """One entry of `spec.targets`, with the objects that it names or selects."""
+
     target: Target
     query: Query
     objects: Sequence[Object]
@@ -45,7 +47,7 @@ class Resolved(NamedTuple):
 
 
 def require_conditions_met(obj: Object, checked: Checked, world: World) -> list[Resolved]:
-    """Returns the targets if the conditions hold, and otherwise raises the Finding that says why not."""
+    """Return the targets if the conditions are true. Otherwise raise the Finding that says why not."""
     if not world.settings.evaluate:
         raise NotEvaluated(
             "waiting", "NotEvaluated", "its conditions need live state; --evaluate tries them on the files"
@@ -54,7 +56,7 @@ def require_conditions_met(obj: Object, checked: Checked, world: World) -> list[
     waiting = Retried if checked.retry_period > _EVERY_PASS else Finding
     resolved = resolve(checked, world, waiting)
     key = ("conditions", obj.key, obj.resource_version)
-    if obstacle := world.once(key, lambda: _within_ration(obj, checked, resolved, world, waiting)):
+    if obstacle := world.once(key, lambda: _evaluate_within_budget(obj, checked, resolved, world, waiting)):
         raise obstacle
     return resolved
 
@@ -80,16 +82,16 @@ def obstacle_to(
     return None if met else waiting("waiting", "WaitingForConditions", UNMET)
 
 
-def _within_ration(
+def _evaluate_within_budget(
     obj: Object, checked: Checked, resolved: Sequence[Resolved], world: World, waiting: type[Finding]
 ) -> Finding | None:
-    """Evaluates the conditions at their namespace's expense. Counting steps, not time, makes a plan repeatable."""
-    rationed = world.steps_spent[obj.namespace] >= _SHARE
-    budget = cel.Budget(_RATION) if rationed else cel.Budget()
+    """Evaluate the conditions, and charge their namespace. Counting steps, not time, makes a plan repeatable."""
+    is_over_budget = world.steps_spent[obj.namespace] >= _NAMESPACE_BUDGET
+    budget = cel.Budget(_BUDGET_AFTER_THAT) if is_over_budget else cel.Budget()
     granted = budget.steps
     obstacle = obstacle_to(checked.programs, resolved, world.now, budget, waiting)
     world.steps_spent[obj.namespace] += granted - budget.steps
-    if rationed and budget.steps < 0:
+    if is_over_budget and budget.steps < 0:
         spent = "the conditions in its namespace have used up their share of this pass"
         return NotEvaluated("waiting", "NotEvaluated", spent)
     return obstacle
@@ -103,7 +105,7 @@ def resolve(checked: Checked, world: World, waiting: type[Finding] = Finding) ->
         if query is None:
             problem = f"the cluster has no kind {quoted(reference.kind)} in {quoted(reference.api_version)}"
             raise waiting("waiting", "TargetResolveError", target_error(target.name, problem))
-        if isinstance(found := world.ask(query), Unknown):  # not an evaluation, so the next pass tries again
+        if isinstance(found := world.ask(query), Unknown):  # `retry.period` does not apply to a failed read.
             raise Finding("waiting", "TargetResolveError", target_error(target.name, found.message))
         if query.name and not found:
             problem = f"{describe(query.resource.kind, query.namespace, query.name)} not found"
@@ -113,11 +115,11 @@ def resolve(checked: Checked, world: World, waiting: type[Finding] = Finding) ->
 
 
 def variables_of(resolved: Sequence[Resolved]) -> dict[str, Json]:
-    return {it.target.name: it.state for it in resolved if it.target.include_when_evaluating}
+    return {found.target.name: found.state for found in resolved if found.target.include_when_evaluating}
 
 
 def safe_error(error: cel.CelError, resolved: Sequence[Resolved]) -> str:
-    included = (obj for it in resolved if it.target.include_when_evaluating for obj in it.objects)
+    included = (obj for found in resolved if found.target.include_when_evaluating for obj in found.objects)
     return error.redacted if any(obj.resource.name == SECRETS for obj in included) else str(error)
 
 
@@ -161,12 +163,16 @@ def is_still_met(
     programs: Sequence[cel.Program],
     earlier: Sequence[Resolved],
     fresh: Sequence[Sequence[Object]],
-    going: Container[str],
+    deleted_by_pass: Container[str],
     now: datetime,
 ) -> bool:
-    """Whether the conditions hold on the `fresh` reads of the `earlier` targets, and the record still covers them."""
+    """The last check before a teardown begins: whether the conditions are still true on a fresh read of the targets.
+
+    It is also false if a target to delete is new or has new sweeper labels, because the guards have not seen that.
+    """
     current = [
-        it._replace(objects=_as_of_now(it.objects, found, going)) for it, found in zip(earlier, fresh, strict=True)
+        before._replace(objects=_as_of_now(before.objects, found, deleted_by_pass))
+        for before, found in zip(earlier, fresh, strict=True)
     ]
     if list(map(_versions, current)) == list(map(_versions, earlier)):
         return True
@@ -179,10 +185,13 @@ def is_still_met(
     return obstacle_to(programs, current, now, cel.Budget()) is None
 
 
-def _as_of_now(earlier: Sequence[Object], fresh: Sequence[Object], going: Container[str]) -> list[Object]:
-    """The fresh targets, but those that this pass deletes stay as last seen: two ConditionalTTLs can share one."""
-    deleted_by_us = {obj.name: obj for obj in earlier if obj.key in going}
-    found = {obj.name: obj for obj in fresh if not (obj.terminating_since and obj.key in going)}
+def _as_of_now(earlier: Sequence[Object], fresh: Sequence[Object], deleted_by_pass: Container[str]) -> list[Object]:
+    """The fresh targets, except that a target which this pass deletes counts as unchanged.
+
+    Two ConditionalTTLs can share a target, and the first one's teardown must not stop the second's.
+    """
+    deleted_by_us = {obj.name: obj for obj in earlier if obj.key in deleted_by_pass}
+    found = {obj.name: obj for obj in fresh if not (obj.terminating_since and obj.key in deleted_by_pass)}
     return sorted((deleted_by_us | found).values(), key=lambda obj: obj.name)
 
 

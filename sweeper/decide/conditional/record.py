@@ -15,23 +15,23 @@ def record(obj: Object, resolved: Sequence[Resolved]) -> list[Json] | None:
     """The value for `status.targets`, with as much of each target's state as fits into one object."""
     room = _MAX_OBJECT - len(msgspec.json.encode((obj.body or {}) | {"status": None}))
     forms: tuple[Callable[[Resolved], Json | None], ...] = (
-        lambda it: redacted(it.state),
-        lambda it: _identities(it.state),
-        lambda it: _identities(it.state) if it.target.delete else None,
+        lambda found: redacted(found.state),
+        lambda found: _identities(found.state),
+        lambda found: _identities(found.state) if found.target.delete else None,
     )
     for form in forms:
         targets = [
             {
-                "name": it.target.name,
-                "delete": it.target.delete,
-                "includeWhenEvaluating": it.target.include_when_evaluating,
+                "name": found.target.name,
+                "delete": found.target.delete,
+                "includeWhenEvaluating": found.target.include_when_evaluating,
             }
-            | ({"state": state} if (state := form(it)) else {})
-            for it in resolved
+            | ({"state": state} if (state := form(found)) else {})
+            for found in resolved
         ]
         if len(msgspec.json.encode(targets)) <= room:
             return targets or None
-    count = sum(len(it.objects) for it in resolved if it.target.delete)
+    count = sum(len(found.objects) for found in resolved if found.target.delete)
     problem = f"{count} objects to delete are too many to record in one status: split them over several ConditionalTTLs"
     raise Finding("invalid", "TargetResolveError", f"Error resolving targets: {problem}")
 
@@ -41,5 +41,5 @@ def _identities(state: Json) -> Json:
     if is_list(state):
         return head | {"items": [_identities(item) for item in state["items"]]}
     return head | {
-        "metadata": {key: it for key, it in state["metadata"].items() if key in ("name", "namespace", "uid")}
+        "metadata": {key: value for key, value in state["metadata"].items() if key in ("name", "namespace", "uid")}
     }

@@ -1,4 +1,7 @@
-"""Checks a spec, and what its author may do with the sweeper's rights. A mistake shows before the TTL ends."""
+"""Checks a ConditionalTTL's spec, including that it asks for no more than the config lets tenants do.
+
+The check runs in every pass, so that the author sees a mistake before the TTL ends.
+"""
 
 from collections import Counter
 from datetime import timedelta
@@ -22,7 +25,7 @@ from sweeper.model.sinks import check_sink
 from sweeper.model.text import quoted
 from sweeper.model.verdict import Finding
 
-_MAX_SELECTOR = 50_000  # it has to fit in a URL
+_MAX_SELECTOR = 50_000  # characters, since it has to fit in a URL
 
 
 class Checked(NamedTuple):
@@ -30,7 +33,7 @@ class Checked(NamedTuple):
     ttl: timedelta
     retry_period: timedelta
     lookups: list[tuple[Target, Query | None]]
-    """None where the cluster has no such kind."""
+    """Each target with its lookup. The lookup is None if the cluster has no such kind."""
     programs: list[cel.Program]
 
 
@@ -48,7 +51,9 @@ def check(obj: Object, world: World) -> Checked:
     retry_period = _duration("spec.retry.period", spec.retry.period) if spec.retry else timedelta()
     release_to_uninstall(spec)
     sink(spec, world)
-    if repeated := [name for name, count in Counter(["time", *(it.name for it in spec.targets)]).items() if count > 1]:
+    if repeated := [
+        name for name, count in Counter(["time", *(target.name for target in spec.targets)]).items() if count > 1
+    ]:
         problem = f"the name {quoted(repeated[0])} is taken: give each target a name of its own, other than time"
         raise Finding("invalid", "ConditionEnvironmentError", f"Error preparing CEL environment: {problem}")
     lookups = [(target, _lookup(target, obj, world)) for target in spec.targets]
@@ -68,8 +73,8 @@ def parse(obj: Object) -> Spec:
 def _without_nulls(value: Any) -> Any:
     """Drops nulls as the API server does, so that in a manifest an empty `conditions:` means none."""
     if isinstance(value, dict):
-        return {key: _without_nulls(it) for key, it in value.items() if it is not None}
-    return [_without_nulls(it) for it in value] if isinstance(value, list) else value
+        return {key: _without_nulls(inner) for key, inner in value.items() if inner is not None}
+    return [_without_nulls(inner) for inner in value] if isinstance(value, list) else value
 
 
 def release_to_uninstall(spec: Spec) -> str | None:
@@ -91,7 +96,7 @@ def sink(spec: Spec, world: World) -> str | None:
 
 
 def selector_of(target: Target, world: World) -> Selector:
-    """What a target selects by, if it is allowed to."""
+    """The target's label selector. Raises a Finding if the reference is wrong, or the config forbids it."""
     reference = target.reference
     if reference.name is not None:
         if not is_path_segment(reference.name):
@@ -105,7 +110,7 @@ def selector_of(target: Target, world: World) -> Selector:
         raise bad_target(target.name, f"its labelSelector is wrong: {error}") from None
     if len(selector.text) > _MAX_SELECTOR:
         raise bad_target(target.name, f"its labelSelector is longer than the limit of {_MAX_SELECTOR:,} characters")
-    if selector == EVERYTHING:  # also what the API server leaves of a misspelt one
+    if selector == EVERYTHING:  # The API server also prunes a misspelt selector to this.
         _require("emptySelector", target.name, "its labelSelector is empty or misspelt, and selects everything", world)
     return selector
 

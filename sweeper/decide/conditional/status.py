@@ -15,7 +15,7 @@ _READY_STATUS = {"NotExpired": "Unknown", "WaitingForConditions": "True", "Termi
 
 
 def read(obj: Object) -> Status:
-    """The object's status. One that could be forged, or makes no sense, counts as empty."""
+    """The object's status. It counts as empty if it is malformed, or if the CRD lets any editor forge it."""
     try:
         return msgspec.convert(field(obj.body, "status") or {}, Status) if obj.resource.has_status else Status()
     except msgspec.ValidationError:
@@ -27,6 +27,7 @@ def own_finalizers(obj: Object) -> tuple[str, ...]:
 
 
 def is_armed(obj: Object) -> bool:
+    """Whether a pass has prepared the teardown: it recorded an evaluation, or added its finalizers."""
     return bool(own_finalizers(obj) or field(obj.body, "status.evaluationTime"))
 
 
@@ -38,11 +39,11 @@ def conditions(obj: Object, now: datetime, reason: str, message: str, *, evaluat
     wanted = [Condition("Ready", status, reason, clip(message, _MAX_MESSAGE), since, generation)]
     if evaluated:
         wanted.append(Condition("Evaluated", "True", "Evaluated", "The last evaluation", now, generation))
-    return wanted + [it for it in current.conditions if it.type not in ("Ready", "Evaluated", COMMITTED)]
+    return wanted + [other for other in current.conditions if other.type not in ("Ready", "Evaluated", COMMITTED)]
 
 
 def committed(obj: Object, now: datetime, message: str, release: str) -> list[Condition]:
-    """The conditions once a teardown is decided on. One holds the release's name, since no field can."""
+    """The conditions once a teardown is decided on. `Committed` records the release's name: no field can."""
     ready, *others = conditions(obj, now, "Terminating", message)
     reason = "HelmRelease" if release else "NoHelmRelease"
     return [ready, Condition(COMMITTED, "True", reason, release, now, ready.observed_generation), *others]

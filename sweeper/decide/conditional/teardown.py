@@ -28,22 +28,24 @@ MET = "Targets resolved and conditions met"
 
 
 class Disarmed(Finding):
-    """Our finalizers come off, and nothing more is torn down."""
+    """The teardown is given up: the sweeper takes its finalizers off, and deletes nothing more."""
 
 
 def begin(obj: Object, item: Item, checked: spec.Checked, resolved: Sequence[Resolved], world: World) -> Teardown:
     if hold := guards.hold_on(obj, world):  # A held ConditionalTTL needs no lookup of its release.
         raise hold
     item = item.with_state("due", "Terminating", MET)
-    targets = _deletions((found for it in resolved if it.target.delete for found in it.objects), obj, item, world)
+    targets = _deletions(
+        (found for lookup in resolved if lookup.target.delete for found in lookup.objects), obj, item, world
+    )
     release, evaluated_at = None, world.now
     if (name := spec.release_to_uninstall(checked.spec)) and (revisions := _revisions(name, obj, world)):
         release = _uninstall(name, revisions, obj, item, world)
-        # A release from the seconds since the pass began must not look like a newcomer to a pass that resumes this.
+        # A later pass spares a release that is newer than the evaluation. This one may be newer than the pass's start.
         evaluated_at = max(evaluated_at, releases.installed_at(revisions, world, release.user))
     conditions = status.committed(obj, world.now, MET, release.release if release else "")
     commitment = status.patch(conditions, record(obj, resolved), evaluated_at)
-    shown = [it for it in resolved if it.target.include_when_evaluating and checked.programs]
+    shown = [lookup for lookup in resolved if lookup.target.include_when_evaluating and checked.programs]
     return Teardown(
         obj,
         item,
@@ -52,8 +54,8 @@ def begin(obj: Object, item: Item, checked: spec.Checked, resolved: Sequence[Res
         release,
         spec.sink(checked.spec, world),
         disarmed=status.patch(status.conditions(obj, world.now, "WaitingForConditions", UNMET)),
-        lookups=tuple(it.query for it in resolved),
-        evaluated=tuple(it.query for it in shown),
+        lookups=tuple(lookup.query for lookup in resolved),
+        evaluated=tuple(lookup.query for lookup in shown),
         is_still_met=partial(is_still_met, checked.programs, shown),
     )
 
@@ -85,7 +87,9 @@ def _remaining(obj: Object, item: Item, current: Status, evaluated_at: datetime,
         for target in wanted.targets:
             spec.selector_of(target, world)
         survivors = (
-            it for target in current.targets or () for it in _survivors(target, obj, wanted, evaluated_at, world)
+            survivor
+            for target in current.targets or ()
+            for survivor in _survivors(target, obj, wanted, evaluated_at, world)
         )
         targets = _deletions(survivors, obj, item, world)
     release = None
@@ -93,10 +97,10 @@ def _remaining(obj: Object, item: Item, current: Status, evaluated_at: datetime,
         revisions, user = _revisions(name, obj, world), world.config.tenants.user(obj.namespace)
         if revisions and releases.installed_at(revisions, world, user).replace(microsecond=0) <= evaluated_at:
             release = _uninstall(name, revisions, obj, item, world)
-    # VTEX's controller records Secrets whole.
+    # VTEX's controller records a Secret with its data, which must not reach the sink.
     recorded = [
-        it | ({"state": redacted(it["state"])} if "state" in it else {})
-        for it in (obj.body or {})["status"].get("targets") or ()
+        entry | ({"state": redacted(entry["state"])} if "state" in entry else {})
+        for entry in (obj.body or {})["status"].get("targets") or ()
     ]
     commitment = {"targets": recorded or None, "evaluationTime": rfc3339(evaluated_at)}
     sink = spec.sink(wanted, world) if keys.EVENT_FINALIZER in obj.finalizers else None
@@ -106,7 +110,8 @@ def _remaining(obj: Object, item: Item, current: Status, evaluated_at: datetime,
 def _committed_release(wanted: Spec, current: Status) -> str | None:
     """The release that is still to be uninstalled.
 
-    An edit to a terminating spec can call that off, but cannot aim it elsewhere. VTEX records no name.
+    Editing the spec of a terminating ConditionalTTL can cancel the uninstall, but cannot name another release. For a
+    teardown that VTEX's controller began, no name is recorded, so the spec decides.
     """
     name, committed = spec.release_to_uninstall(wanted), current.condition(status.COMMITTED)
     return committed.message if name and committed else name
@@ -129,17 +134,19 @@ def _survivors(target: RecordedTarget, obj: Object, wanted: Spec, evaluated_at: 
     query = spec.target_query(obj, resource, name, world)
     live = ask_or_hold(world, Read.REMOVAL_RECORD, query, "its recorded targets cannot be checked")
     uids = {str(field(entry, "metadata.uid")) for entry in entries}
-    cut_off = _cut_off(target, resource, wanted, world) if state.get("truncatedItemCount") else None
+    rest = _selector_for_truncated(target, resource, wanted, world) if state.get("truncatedItemCount") else None
     return [
-        it
-        for it in live
-        if it.uid in uids
-        or (cut_off is not None and cut_off.matches(it.labels) and it.created and it.created <= evaluated_at)
+        found
+        for found in live
+        if found.uid in uids
+        or (rest is not None and rest.matches(found.labels) and found.created and found.created <= evaluated_at)
     ]
 
 
-def _cut_off(recorded: RecordedTarget, resource: Resource, wanted: Spec, world: World) -> Selector | None:
-    """VTEX records only the first items of a long list. This selects the rest, if the spec still has them go."""
+def _selector_for_truncated(
+    recorded: RecordedTarget, resource: Resource, wanted: Spec, world: World
+) -> Selector | None:
+    """The selector for the rest of a list that VTEX's controller truncated, if the spec still asks to delete it."""
     for target in wanted.targets:
         reference = target.reference
         kind = world.catalog.of_kind(reference.api_version, reference.kind)
@@ -155,8 +162,8 @@ def _cut_off(recorded: RecordedTarget, resource: Resource, wanted: Spec, world: 
 
 
 def _deletions(found: Iterable[Object], obj: Object, item: Item, world: World) -> tuple[Deletion, ...]:
-    distinct = {it.key: it for it in found if it.key != obj.key and not it.terminating_since}
-    targets = sorted(distinct.values(), key=lambda it: it.is_namespace)
+    distinct = {target.key: target for target in found if target.key != obj.key and not target.terminating_since}
+    targets = sorted(distinct.values(), key=lambda target: target.is_namespace)
     for target in targets:
         try:
             propagation_policy(target)

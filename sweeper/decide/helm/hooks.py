@@ -1,6 +1,6 @@
 """What has become of a release's delete hooks.
 
-Helm cannot take up an uninstall where it stopped. It runs every hook again, even one that is still running, or none.
+Helm cannot resume an uninstall. A second try either runs every hook again, even one that is still running, or none.
 """
 
 from collections.abc import Sequence
@@ -36,7 +36,7 @@ class Run(NamedTuple):
 
 
 def is_awaited(hook: Hook) -> bool:
-    """Whether Helm waits for it to end. Other kinds it only creates."""
+    """Whether Helm waits for the hook to end, as it does for a Job or Pod. It only creates other kinds."""
     return any(member.kind in _AWAITED_KINDS for member in hook.members)
 
 
@@ -61,7 +61,7 @@ def live_runs(hooks: Sequence[Hook], home: str, user: str | None, world: World) 
     queries = [
         (hook, Query(obj.resource, obj.namespace, obj.name, full=True, user=user, projection=projection, optional=True))
         for hook in dict.fromkeys(hooks)
-        for obj in named((it for it in hook.members if it.kind in _AWAITED_KINDS), home, world)
+        for obj in named((member for member in hook.members if member.kind in _AWAITED_KINDS), home, world)
     ]
     runs: dict[Hook, list[Run]] = {hook: [] for hook in hooks}
     failures = read_all(world, [query for _, query in queries]).failures
@@ -82,9 +82,9 @@ def require_none_running(runs: dict[Hook, list[Run]], release: str, now: datetim
 
 
 def have_succeeded(hooks: Sequence[Hook], runs: dict[Hook, list[Run]], since: datetime) -> bool:
-    """Whether an uninstall that began after `since` got through them all. Helm starts the last only after the rest."""
+    """Whether an uninstall since then has run all hooks. Helm runs them in order, so the last one decides."""
     if not hooks or (last := hooks[-1]).events.issuperset(DELETE_EVENTS):
-        return False  # Such a Job does not show whether it was the first of its two runs.
+        return False  # This hook runs twice, and its Job does not show which run it was.
     return len(runs[last]) == len(last.members) > 0 and all(
         run.state == "succeeded" and run.created >= since and _is_on_record(run, last) for run in runs[last]
     )
@@ -125,9 +125,11 @@ def _run(obj: Object) -> Run | None:
     """The state of a hook's Job or Pod. None for one that is being deleted, which Helm waits for."""
     if obj.terminating_since or not obj.created:
         return None
-    conditions = (it.get("type") for it in walk(obj.body, "status.conditions") if it.get("status") == "True")
+    conditions = (
+        condition.get("type") for condition in walk(obj.body, "status.conditions") if condition.get("status") == "True"
+    )
     signs = (field(obj.body, "status.phase"), *conditions)
     state: _State = next((_ENDINGS[sign] for sign in signs if sign in _ENDINGS), "running")
     paths = ("status.completionTime", "status.containerStatuses.state.terminated.finishedAt")
-    ended = max((parse_rfc3339(it) for path in paths for it in walk(obj.body, path)), default=obj.created)
+    ended = max((parse_rfc3339(time) for path in paths for time in walk(obj.body, path)), default=obj.created)
     return Run(str(obj), state, obj.created, ended - obj.created)

@@ -59,7 +59,7 @@ class Hook(NamedTuple):
     events: frozenset[str]
     delete_policies: frozenset[str]
     started: datetime | None
-    """When the latest uninstall started it, by the clock of whoever ran Helm. None if it noted no such thing."""
+    """When the latest uninstall started it, by the clock of whoever ran Helm. None if the record does not say."""
 
 
 class Record(NamedTuple):
@@ -74,7 +74,7 @@ class Record(NamedTuple):
     probably_left: tuple[Member, ...] = ()
     """The members whose resource policy has a value other than `keep`."""
     claims: tuple[Member, ...] = ()
-    """The claims that outlast its StatefulSets, each named without the Pod's number at its end."""
+    """The claims that survive its StatefulSets. Each name lacks the ordinal, as in `data-db` for `data-db-0`."""
 
 
 def record_of(secret: Object, world: World, user: str | None) -> Record:
@@ -87,7 +87,7 @@ def record_of(secret: Object, world: World, user: str | None) -> Record:
 
 
 def named(members: Iterable[Member], home: str, world: World) -> tuple[Object, ...]:
-    """The members that can exist, by name alone."""
+    """An Object with only a name for each member, unless the cluster lacks its kind or the name is impossible."""
     objects = []
     for member in members:
         if resource := world.catalog.of_group_kind(member.api_version, member.kind):
@@ -111,18 +111,18 @@ def read_record(secret: Object) -> Record:
         packed = base64.b64decode(base64.b64decode(field(secret.body, "data.release")))
         stored = msgspec.json.decode(zlib.decompressobj(wbits=31).decompress(packed, _MAX_RECORD), type=_Stored)
         manifests = [document.value for document in documents.parse(stored.manifest)]
-        going = _objects(it for it in manifests if not _is_kept(it))
-        hooks = sorted(stored.hooks or (), key=lambda it: (it.weight, it.name))
+        going = _objects(manifest for manifest in manifests if not _is_kept(manifest))
+        hooks = sorted(stored.hooks or (), key=lambda hook: (hook.weight, hook.name))
         return Record(
             secret.namespace,
             stored.info.first_deployed,
             members=tuple(map(_member, going)),
             hooks=tuple(
-                _hook(it, stored.info) for event in DELETE_EVENTS for it in hooks if event in (it.events or ())
+                _hook(hook, stored.info) for event in DELETE_EVENTS for hook in hooks if event in (hook.events or ())
             ),
             kept=tuple(map(_member, _objects(filter(_is_kept, manifests)))),
             probably_left=tuple(map(_member, _objects(filter(_has_other_policy, manifests)))),
-            claims=tuple(claim for it in going for claim in _retained_claims(it)),
+            claims=tuple(claim for manifest in going for claim in _retained_claims(manifest)),
         )
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError, zlib.error, msgspec.DecodeError):
         return Record(secret.namespace, None, None)
@@ -140,7 +140,7 @@ def _hook(stored: _Hook, info: _Info) -> Hook:
 
 
 def _time(text: str | None) -> datetime | None:
-    """For a time that has not come, Helm writes nothing, an empty text or the year 1."""
+    """Parse one of Helm's times. For an unset time, Helm writes nothing, an empty string or the year 1."""
     return parse_rfc3339(text) if text and not text.startswith("0001-") else None
 
 
@@ -154,7 +154,7 @@ def _is_kept(manifest: Json) -> bool:
 
 
 def _objects(manifests: Iterable[Json]) -> list[Json]:
-    return [it for manifest in manifests for it in (manifest["items"] if is_list(manifest) else [manifest])]
+    return [member for manifest in manifests for member in (manifest["items"] if is_list(manifest) else [manifest])]
 
 
 def _member(manifest: Json) -> Member:
@@ -170,4 +170,6 @@ def _retained_claims(manifest: Json) -> list[Member]:
     ):
         return []
     templates = walk(manifest, "spec.volumeClaimTemplates.metadata.name")
-    return [Member("v1", "PersistentVolumeClaim", owner.namespace, f"{it}-{owner.name}") for it in templates]
+    return [
+        Member("v1", "PersistentVolumeClaim", owner.namespace, f"{template}-{owner.name}") for template in templates
+    ]
