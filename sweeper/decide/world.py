@@ -48,7 +48,6 @@ class Settings:
     ignore_retry: bool = False
     config_map: tuple[str, str] | None = None
     """The namespace and name of the ConfigMap from which the config was read."""
-    going: frozenset[str] = frozenset()  # TRANSITIONAL
 
 
 class Assumptions(NamedTuple):

@@ -34,7 +34,7 @@ class Planner:
         self._snapshot, self._settings, self._deadline, self._at = snapshot, settings, deadline, at
         self._steps_spent: Counter[str] = Counter()
         self._unchecked: set[Unchecked] = set()
-        self._removed: dict[str, str] = dict.fromkeys(settings.going, "Background")  # TRANSITIONAL
+        self._removed: dict[str, str] = {}
         """`Assumptions.removed`. It only grows, so an object that was due once never counts as an owner that stays."""
         self._knows_every_removal = False
         self._world = self._new_world()

@@ -9,7 +9,7 @@ import traceback
 from contextlib import nullcontext
 from pathlib import Path
 
-from tests.benchmarks import clusters, parts
+from tests.benchmarks import clusters, parts, scale
 from tests.harness import binaries
 
 # Before this version of etcd, the API server cannot answer lists from its cache.
@@ -23,6 +23,8 @@ STAGES = (
     ),
     # The usual controllers would watch every Pod, and only slow the loading.
     (lambda options: clusters.small(controllers="clusterrole-aggregation"), (parts.conditional, parts.pods)),
+    (lambda options: clusters.small(controllers="clusterrole-aggregation"), (scale.few_referrers,)),
+    (lambda options: clusters.small(controllers="clusterrole-aggregation"), (scale.namespaces,)),
     (lambda options: nullcontext(), (parts.start_up, parts.cel, parts.offline)),
 )
 
@@ -39,6 +41,7 @@ def read_options():
     parser.add_argument("--runs", type=int, default=5, help="how often the table's deletes are measured")
     parser.add_argument("--scale", type=float, default=1, help="0.02 makes everything small, to try the benchmarks out")
     parser.add_argument("--chart", type=Path, help="write the table's chart to this file")
+    parser.add_argument("--against", type=Path, help="another version's `sweeper` command, to measure in the table too")
     parser.add_argument("--old-etcd", action="store_true", help="measure on an etcd that flatters every ratio")
     options = parser.parse_args(namespace=Options())
     if unknown := set(options.parts) - set(names):

@@ -153,7 +153,7 @@ def add_strangers(api, count):
     each(add_one, range(count))
 
 
-def add_pods(api, count):
+def add_pods(api, count, namespaces=NAMESPACES):
     """No two name the same ConfigMap or Secret, which is the worst case for memory."""
 
     def add_one(number):
@@ -162,7 +162,7 @@ def add_pods(api, count):
             "envFrom": [{"secretRef": {"name": f"credentials-{number}"}}],
             "env": [{"name": f"VARIABLE_{n}", "value": "x" * 40} for n in range(20)],
         }
-        metadata = {"name": f"pod-{number}", "namespace": f"bench-{number % NAMESPACES}"}
+        metadata = {"name": f"pod-{number}", "namespace": f"bench-{number % namespaces}"}
         create(api, {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec})
 
     each(add_one, range(count))

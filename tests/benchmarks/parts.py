@@ -20,7 +20,7 @@ ON_METADATA = "a rule on metadata"
 def table(cluster, options):
     """The headline figures."""
     config, due, runs = cluster.kubeconfig, options.scaled(2000), options.runs
-    groups = {"Nothing expired": _nothing_expired("Nothing expired", cluster, 2 * runs + 1)}
+    groups = {"Nothing expired": _nothing_expired("Nothing expired", cluster, 2 * runs + 1, options.against)}
 
     cluster.set_due(due)
     plans = {
@@ -28,21 +28,37 @@ def table(cluster, options):
         "sweeper": PLAN,
         f"sweeper, {ON_METADATA}": (*PLAN, "--config", config_with(ON_METADATA, cluster.plane.folder)),
     }
-    groups["Plan"] = compare(f"Plan, {due:,} due", plans, 2 * runs + 1, due, cluster)
+    groups["Plan"] = compare(f"Plan, {due:,} due", _with(options.against, plans), 2 * runs + 1, due, cluster)
 
     deletes = {
         "floor": (*FLOOR, "delete", config),
         "sweeper --no-events": (*RUN, "--no-events"),
         "sweeper, with Events": RUN,
     }
-    groups["Delete"] = compare(f"Delete {due:,}", deletes, runs, due, cluster, lambda: cluster.set_due(due))
+    groups["Delete"] = compare(
+        f"Delete {due:,}", _with(options.against, deletes), runs, due, cluster, lambda: cluster.set_due(due)
+    )
     if options.chart:
-        options.chart.write_text(bar_chart(groups))
+        options.chart.write_text(
+            bar_chart(
+                {
+                    title: {name: figure for name, figure in group.items() if not name.startswith("other")}
+                    for title, group in groups.items()
+                }
+            )
+        )
 
 
-def _nothing_expired(title, cluster, runs):
+def _with(other, commands):
+    """The commands, and each of the sweeper's once more with another version."""
+    ours = {name: words for name, words in commands.items() if other and words[0] == SWEEPER}
+    return commands | {name.replace("sweeper", "other"): (other, *words[1:]) for name, words in ours.items()}
+
+
+def _nothing_expired(title, cluster, runs, other=None):
     cluster.set_due(0)
-    return compare(title, {"floor": (*FLOOR, "delete", cluster.kubeconfig), "sweeper": RUN}, runs, 0, cluster)
+    commands = {"floor": (*FLOOR, "delete", cluster.kubeconfig), "sweeper": RUN}
+    return compare(title, _with(other, commands), runs, 0, cluster)
 
 
 def latency(cluster, options):

@@ -202,6 +202,9 @@ def test_backups_restore_whole(plane, kube, sweeper, replay, recorded, tmp_path)
         (tmp_path / file).write_text(replay.text(file))
 
     sweeper("restore", "backups")
+    for note in (file for file in files if file.suffix == ".not-deleted"):  # Only naming its file restores it.
+        assert not kube.get("ConfigMap", "refused")
+        sweeper("restore", note.with_suffix(""))
 
     assert kube.get("Secret", "db")["data"] == {"password": "aHVudGVyMg=="}
     for saved in (obj for file in files if file.suffix == ".json" for obj in load(tmp_path / file)["items"]):

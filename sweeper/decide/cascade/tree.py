@@ -52,8 +52,6 @@ class CascadeNode:
     """It, or an object above it, has a Helm resource policy other than `keep`. Today's Helm leaves such an object."""
     children: list["CascadeNode"] = field(default_factory=list, repr=False)
 
-    how = property(lambda self: self.role)  # TRANSITIONAL
-
     @property
     def chain(self) -> list["CascadeNode"]:
         """The nodes between the root and this one, from the top."""
@@ -77,10 +75,6 @@ class Cascade:
         """The kinds that could not be searched. The real cascade may have more objects of these kinds."""
         self.shares_dependents = False
         """A dependent is left out only because it has another owner, which is expected to stay."""
-
-    parts = property(lambda self: self.nodes)  # TRANSITIONAL
-    along = property(lambda self: self.below_root)  # TRANSITIONAL
-    unread = property(lambda self: self.failures)  # TRANSITIONAL
 
     @property
     def below_root(self) -> list[CascadeNode]:
