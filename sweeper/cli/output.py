@@ -169,10 +169,8 @@ def _compared(report: Report, earlier: Report, settings: "Settings | None") -> R
 
     if not settings:
         return compared(report, earlier)
-    catalog, scope = (
-        settings.catalog,
-        dataclasses.replace(settings.scope, selector=EVERYTHING),
-    )  # An item has no labels.
+    catalog = settings.catalog
+    scope = dataclasses.replace(settings.scope, selector=EVERYTHING)  # A report does not have its items' labels.
 
     def in_scope(item: Item) -> bool:
         resource = catalog.of_group_kind(item.api_version, item.kind)

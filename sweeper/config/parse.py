@@ -68,23 +68,23 @@ def config_in_manifests(data: bytes, where: str) -> tuple[str, bytes] | None:
         values = [document.value for document in documents.parse(text)] if "apiVersion" in text else []
     except documents.DocumentError:
         return None  # parse_config reports it.
-    if not (
-        values
-        and all(isinstance(value, dict) and {"apiVersion", "kind", "metadata"} <= value.keys() for value in values)
-    ):
+    if not (values and all(map(_is_manifest, values))):
         return None
-    configs = [
-        (f"{KEY} in the ConfigMap {field(value, 'metadata.name')} of {where}", files[KEY].encode())
-        for value in values
-        if value["kind"] == "ConfigMap"
-        and isinstance(files := value.get("data"), dict)
-        and isinstance(files.get(KEY), str)
-    ]
+    configs = []
+    for config_map in (value for value in values if value["kind"] == "ConfigMap"):
+        files = config_map.get("data")
+        if isinstance(files, dict) and isinstance(files.get(KEY), str):
+            name = field(config_map, "metadata.name")
+            configs.append((f"{KEY} in the ConfigMap {name} of {where}", files[KEY].encode()))
     if len(configs) != 1:
         raise UsageError(
             f"{where} has manifests, so exactly one must be a ConfigMap with the key {KEY}; {len(configs)} are"
         )
     return configs[0]
+
+
+def _is_manifest(value: Any) -> bool:
+    return isinstance(value, dict) and {"apiVersion", "kind", "metadata"} <= value.keys()
 
 
 def json_schema() -> dict[str, Any]:

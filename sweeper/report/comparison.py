@@ -96,7 +96,7 @@ def _doubts(report: Report, earlier: Report) -> Iterable[str]:
         yield f"The earlier report is about another cluster: {earlier.cluster or 'manifests in files'}."
     if _scope(report) != _scope(earlier):
         yield (
-            f"The scopes differ: this report has {_scope(report)}, and the earlier one has {_scope(earlier)}. "
+            f"The scopes differ: this report has {_scope(report)}, and the earlier one records {_scope(earlier)}. "
             "So an object that is listed as new or gone may only have been left out of one of them."
         )
 

@@ -105,7 +105,9 @@ def test_what_another_scope_leaves_out_is_not_gone(offline, tmp_path, narrower):
     (tmp_path / "main.json").write_text(offline.plan("-f", "-", stdin=stdin).out)
     report = offline.plan("-f", "-", "--compare", "main.json", *narrower.split(), stdin=stdin).report
     assert report["gone"] == report["items"] == []
-    assert f"The scopes differ: this report has {narrower}, and the earlier one has no filter." in report["notices"][0]
+    assert (
+        f"The scopes differ: this report has {narrower}, and the earlier one records no filter." in report["notices"][0]
+    )
 
 
 def test_two_spellings_of_one_scope_do_not_differ(offline, tmp_path):

@@ -80,12 +80,14 @@ def test_a_login_plugin_that_is_a_cmd_file_is_found_before_a_script_of_the_same_
     assert run_plugin(plugin, {}).token == "cloud.cmd"
 
 
-def test_a_run_logs_in_with_a_certificate_and_deletes(plane, kube, sweeper, tmp_path):
+def test_a_run_logs_in_with_a_certificate_saves_a_backup_and_deletes(plane, kube, sweeper, tmp_path):
     issued = plane.authority.issue_cert("admin", common_name="admin", organization_name="system:masters")
     issued.cert_chain_pems[0].write_to_path(tmp_path / "crt")
     issued.private_key_pem.write_to_path(tmp_path / "key")
     user = {"client-certificate": "crt", "client-key": "key"}
     kubeconfig = plane.write_kubeconfig(tmp_path / "by-certificate", user, namespace=kube.namespace)
     kube.create("Lease", "old", EXPIRED)
-    like_windows(sweeper, "run", "--yes", "-r", "leases", "--kubeconfig", kubeconfig)
-    assert kube.names("Lease") == []
+    like_windows(sweeper, "run", "--yes", "-r", "leases", "--backup-dir", "saved", "--kubeconfig", kubeconfig)
+    assert kube.names("Lease") == [] and b"1 deletion" in like_windows(sweeper, "history", "saved")
+    like_windows(sweeper, "restore", "saved")
+    assert kube.names("Lease") == ["old"]
