@@ -35,6 +35,7 @@ def test_of_three_replicas_that_need_two_one_is_evicted(kube, sweeper, proxy, re
     assert len(staying := kube.names("Pod")) == 2 and result.report["outcome"] == "complete"
     assert [result.verdict(name) for name in staying] == [HELD, HELD] and result.report["summary"]["deleted"] == 1
     assert "web-budget-0" in result.item(staying[0])["message"]
+    assert [item["message"][:7] for item in result.report["items"] if item["state"] == "deleted"] == ["evicted"]
     assert len(proxy.seen("POST", "/eviction")) == 3, "a budget's refusal is not retried"
     assert [request.json["dryRun"] for request in proxy.seen("DELETE")] == [["All"]] * 3
 

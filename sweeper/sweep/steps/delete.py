@@ -72,5 +72,7 @@ class DeleteStep:
         item = self._recorder.back_up(deletion)
         with self._outcomes.awaiting(item):
             by_us = self.send(deletion, basis).by_us
+            if deletion.evict and not self._gate.dry_run:  # This replaces the plan's remark that a budget may keep it.
+                item = item.with_state(item.state, item.reason, "evicted, which its PodDisruptionBudget allowed")
             self._recorder.record(item, by_us=by_us)
         return by_us
