@@ -87,11 +87,16 @@ properties:
   notify:
     items:
       properties:
+        byOwner:
+          additionalProperties:
+            type: string
+          type: object
         events:
           items:
             enum:
             - deleted
             - failed
+            - refused
             - warning
           type: array
         format:
@@ -107,7 +112,6 @@ properties:
           type: string
       required:
       - format
-      - urlFromEnv
       type: object
     type: array
   ownerFrom:
@@ -191,6 +195,8 @@ properties:
           required:
           - count
           type: object
+        minNotice:
+          type: string
         name:
           type: string
         namespaceSelector:
@@ -213,6 +219,8 @@ properties:
             - resource
             type: object
           type: array
+        reportOnly:
+          type: boolean
         resource:
           type: string
         resources:
@@ -225,11 +233,12 @@ properties:
           type: string
         unused:
           type: boolean
+        warnBefore:
+          type: string
         when:
           type: string
       required:
       - name
-      - ttl
       type: object
     type: array
   warnBefore:

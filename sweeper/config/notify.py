@@ -1,27 +1,38 @@
-"""`notify`: who is told."""
+"""`notify`: who is told about warnings, deletions, failures and refusals."""
 
 from typing import Literal
+
+import msgspec
 
 from sweeper.config.expression import NamespacedExpression
 from sweeper.config.section import Section, Text, mistake, unlisted_default
 
+NoticeEvent = Literal["warning", "deleted", "failed", "refused"]
+
+_NOT_A_VARIABLE = "takes the name of an environment variable, not the URL itself"
+
 
 class Notify(Section, frozen=True):
-    """A receiver of notices. Its URL is a secret, so it comes from the environment."""
+    """Where to send notices. A URL is a secret, so the config names the environment variable that has it."""
 
     format: Literal["slack", "cloudevents", "apprise"]
-    url_from_env: Text
-    events: tuple[Literal["warning", "deleted", "failed"], ...] = ("warning", "deleted", "failed")
+    url_from_env: Text = unlisted_default("")
+    by_owner: dict[Text, Text] = msgspec.field(default_factory=dict)
+    events: tuple[NoticeEvent, ...] = ("warning", "deleted", "failed")
     when: NamespacedExpression = unlisted_default(NamespacedExpression(None))
     mentions: bool = False
 
-    @property
-    def receiver(self) -> str:
-        """Its name in the record of who has had a warning."""
-        return f"{self.format}:{self.url_from_env}"
-
     def __post_init__(self) -> None:
-        if not self.url_from_env.isidentifier():
-            raise ValueError("urlFromEnv takes the name of an environment variable, not the URL itself")
+        if not (self.url_from_env or self.by_owner):
+            raise ValueError("an entry needs `urlFromEnv`, `byOwner` or both")
+        if self.url_from_env and not self.url_from_env.isidentifier():
+            raise ValueError(f"urlFromEnv {_NOT_A_VARIABLE}")
+        for owner, variable in self.by_owner.items():
+            if not variable.isidentifier():
+                raise mistake(f"byOwner.{owner}", f"it {_NOT_A_VARIABLE}")
         if self.mentions and self.format != "slack":
             raise mistake("mentions", "only `format: slack` can ping an owner")
+
+    def variable_for(self, owner: str | None) -> str:
+        """The environment variable with the URL for this owner's notices. Empty if the entry has none."""
+        return self.by_owner.get(owner or "", self.url_from_env)

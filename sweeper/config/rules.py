@@ -1,4 +1,4 @@
-"""`rules`: default TTLs. No key that narrows a rule takes null, since a half-written one would widen it."""
+"""`rules`: default TTLs. A key that narrows a rule may not be null, since an unfinished line would widen the rule."""
 
 from typing import Annotated
 
@@ -7,11 +7,13 @@ from msgspec import UNSET, Meta, UnsetType
 
 from sweeper import cel
 from sweeper.config.expression import NAMESPACE_OBJECT, NamespacedExpression, RuleCondition
-from sweeper.config.section import Section, Text, Unserved, mistake
+from sweeper.config.section import Section, Text, Unserved, mistake, unlisted_default
 from sweeper.config.selection import ALL_KINDS, HELM, Selection
 from sweeper.model.durations import Duration
 from sweeper.model.resources import Resource
 from sweeper.model.text import quoted
+
+_NO_TTL = Duration("0s")
 
 
 class KeepNewest(Section, frozen=True):
@@ -22,7 +24,7 @@ class KeepNewest(Section, frozen=True):
 
 
 class Related(Section, frozen=True):
-    """Gives the rule's `when` a list of other objects in the same namespace."""
+    """Gives the rule's `when` a list of other objects: those in the same namespace, or of a cluster-scoped kind."""
 
     name: Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
     resource: Resource
@@ -40,28 +42,33 @@ class Related(Section, frozen=True):
 class Rule(Selection, frozen=True, eq=False, kw_only=True):
     """A default TTL, counted from the pass that first finds an object matching, or from the time that `from` gives."""
 
-    ttl: Duration
+    ttl: Duration = unlisted_default(_NO_TTL)
     description: Text | None = None
     when: RuleCondition = msgspec.field(default_factory=lambda: RuleCondition(None))
     unused: bool = False
     keep_newest: KeepNewest | UnsetType = UNSET
     start: NamespacedExpression | UnsetType = msgspec.field(name="from", default=UNSET)
     related: tuple[Related, ...] = ()
+    warn_before: Duration | None = None
+    min_notice: Duration | None = None
+    report_only: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if not self.named:
             raise ValueError("a rule needs `resource` or `resources`")
+        if self.ttl is _NO_TTL and not self.report_only:
+            raise ValueError("a rule needs a `ttl`, unless it is `reportOnly`")
         if self.start and self.unused:
             raise mistake("from", "with `unused` the clock starts when use ends: drop one of the two")
         if self.start and self.names(ALL_KINDS):
             raise mistake("from", 'with "*" it would delete all that is old at once: drop it, or name the resources')
         self._compile_when()
-        if self.names(HELM) and any(it.needs_body for it in self.expressions):
+        if self.names(HELM) and any(expression.needs_body for expression in self.expressions):
             raise ValueError("a Helm release shows only its newest revision's metadata: read only `object.metadata`")
 
     def _compile_when(self) -> None:
-        names = [it.name for it in self.related]
+        names = [entry.name for entry in self.related]
         try:
             self.when.declare(names)
         except cel.CompileError as error:
@@ -76,16 +83,13 @@ class Rule(Selection, frozen=True, eq=False, kw_only=True):
     @property
     def expressions(self) -> list[NamespacedExpression]:
         by = self.keep_newest.by if self.keep_newest else None
-        return [it for it in (self.when, self.start, by, *(it.labels for it in self.related)) if it]
+        possible = (self.when, self.start, by, *(entry.labels for entry in self.related))
+        return [expression for expression in possible if expression]
 
     def check_kinds(self) -> None:
         super().check_kinds()
-        if own := next((it for it in self.named if it.has_own_ttl), None):
+        if own := next((kind for kind in self.named if kind.has_own_ttl), None):
             raise mistake(self.key, f"a {own.kind} has its own spec.ttl and takes no rule")
-        if self.related and self._outside_namespaces:
+        if self._outside_namespaces and any(entry.resource.namespaced for entry in self.related):
             problem = f"it lists the object's namespace, but {self._outside_namespaces[0]} are in none: drop it"
             raise mistake("related", problem)
-        for number, related in enumerate(self.related):
-            if not related.resource.namespaced:
-                problem = f"{related.resource} are in no namespace: name a namespaced resource"
-                raise mistake(f"related[{number}].resource", f"{problem}, or read `{NAMESPACE_OBJECT}`")

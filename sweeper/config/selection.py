@@ -24,7 +24,7 @@ class Selection(Section, frozen=True, eq=False, kw_only=True):
             raise mistake("resources", "`resource` is given too: name them all in `resources`")
         if self.resources == ():
             raise mistake("resources", "the list is empty: name at least one resource")
-        if len(self.named) > 1 and (alone := next((it for it in (ALL_KINDS, HELM) if self.names(it)), None)):
+        if len(self.named) > 1 and (alone := next((name for name in (ALL_KINDS, HELM) if self.names(name)), None)):
             raise mistake("resources", f"{quoted(alone)} stands alone: give the others an entry of their own")
         if self.names(ALL_KINDS) and not (self.selector.text or self.namespace_selector.text):
             raise mistake(self.key, '"*" would take everything: add a `selector` or a `namespaceSelector`')
@@ -35,15 +35,15 @@ class Selection(Section, frozen=True, eq=False, kw_only=True):
 
     @property
     def served(self) -> list[Resource]:
-        return [it for it in self.named if not isinstance(it, Unserved)]
+        return [kind for kind in self.named if not isinstance(kind, Unserved)]
 
     @property
     def key(self) -> str:
-        """Under which key it names its resources."""
+        """The config key that names the entry's resources, for error messages."""
         return "resource" if self.resource else "resources"
 
     def names(self, name: str) -> bool:
-        return any(it.name == name for it in self.named)
+        return any(kind.name == name for kind in self.named)
 
     def excuses(self, resource: Unserved) -> bool:
         return resource in self.named if resource.name in (ALL_KINDS, HELM) else self.optional
@@ -55,7 +55,7 @@ class Selection(Section, frozen=True, eq=False, kw_only=True):
 
     @property
     def _outside_namespaces(self) -> list[Resource]:
-        return [it for it in self.served if not it.namespaced and it.name != NAMESPACES]
+        return [kind for kind in self.served if not kind.namespaced and kind.name != NAMESPACES]
 
 
 class Hold(Selection, frozen=True, eq=False, kw_only=True):

@@ -6,10 +6,12 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from sweeper.decide import extension
 from sweeper.decide.cascade.controllers import volumes_of
 from sweeper.decide.cascade.removals import claims_with
 from sweeper.decide.expiry import Expiry
 from sweeper.decide.ownership import owner_of
+from sweeper.decide.parts import Pipeline
 from sweeper.decide.world import World, gather
 from sweeper.model import keys
 from sweeper.model.objects import Object, field
@@ -21,7 +23,7 @@ from sweeper.model.verdict import Finding, Removal, Teardown, Verdict
 R = TypeVar("R", bound=Removal)
 
 
-def with_details(verdict: Verdict, expiry: Expiry | None, world: World) -> Verdict:
+def with_details(verdict: Verdict, expiry: Expiry | None, pipeline: Pipeline, world: World) -> Verdict:
     """Storage is looked up only for what is due or warned, so a quiet pass reads nothing but the Namespaces."""
     obj, item = verdict.obj, verdict.item
     if not (item and expiry):
@@ -29,6 +31,8 @@ def with_details(verdict: Verdict, expiry: Expiry | None, world: World) -> Verdi
     if verdict.removal:
         removal = _detailed(verdict.removal, world)
         return replace(verdict, item=removal.item, removal=removal)
+    if pipeline.shows_far_extensions and obj.is_namespace and item.state == "pending" and item.expires_at:
+        item = replace(item, expires_at=extension.as_shown(obj, world, item.expires_at))
     if _is_warned(verdict, item):
         claims = claims_with(_what_will_be_deleted(obj, item, expiry, world), world)
         item = _with(item, obj, owner_of(obj, world), [_sized(claim) for claim in claims])
@@ -37,7 +41,7 @@ def with_details(verdict: Verdict, expiry: Expiry | None, world: World) -> Verdi
         ]
         return replace(verdict, item=item, edits=tuple(edits))
     owner = owner_of(obj, world)
-    return replace(verdict, item=_with(item, obj, owner, ())) if owner or obj.terminating_since else verdict
+    return replace(verdict, item=_with(item, obj, owner, ()) if owner or obj.terminating_since else item)
 
 
 def size_of(claim: Object) -> int | None:
@@ -82,10 +86,10 @@ def _with(item: Item, obj: Object, owner: str | None, claims: Iterable[VolumeCla
 
 
 def _is_warned(verdict: Verdict, item: Item) -> bool:
-    if item.state != "pending" or not item.expires_at:
+    if item.state != "pending" or not verdict.deadline:
         return False
     recorded = verdict.obj.annotations.get(keys.WARNED)
-    return any(edit.warning for edit in verdict.edits) or bool(recorded and recorded == rfc3339(item.expires_at))
+    return any(edit.warning for edit in verdict.edits) or bool(recorded and recorded == rfc3339(verdict.deadline))
 
 
 def _what_will_be_deleted(obj: Object, item: Item, expiry: Expiry, world: World) -> Object | Removal:

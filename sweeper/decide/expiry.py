@@ -1,4 +1,4 @@
-"""What a source of deadlines says about an object, and the annotations that move any deadline later."""
+"""What a source of deadlines says about an object, and the renewals and extensions that move any deadline later."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -11,8 +11,8 @@ from sweeper.model import keys
 from sweeper.model.objects import Object
 from sweeper.model.report import Item
 from sweeper.model.text import quoted
-from sweeper.model.times import after, parse_rfc3339
-from sweeper.model.verdict import Check, Finding, Removal
+from sweeper.model.times import after, label_time, parse_label_time, parse_rfc3339
+from sweeper.model.verdict import Check, Edit, Finding, Removal
 
 Remove = Callable[[Object, Item, World], Removal]
 
@@ -30,18 +30,21 @@ class Expiry(msgspec.Struct, frozen=True):
     parent: str | None = None
     """The name of the rule that gives the deadline."""
     release: str | None = None
+    """The Helm release that the object stores, if the deadline is the release's."""
+    mark: Edit | None = None
+    """The edit that writes a rule's deadline on the object, unless the object shows that deadline already."""
     remove: Remove | None = None
-    """Decides about the expired object, if it takes more than the guards and a delete."""
+    """Plans the removal of the expired object, if that is more than a delete: an uninstall or a teardown."""
     finish: Remove | None = None
-    """Decides about the terminating object, if there is something left to do."""
+    """Plans what is left to do once the object is terminating, such as the rest of a teardown."""
     preview: Remove | None = None
     """For `explain`: in place of `remove`, the removal as it would be if the conditions were met."""
     conditions: Callable[[], list[Check]] = list
-    """For `explain`: what else must hold before the object goes, each with its result."""
+    """For `explain`: what else must be true before the object is deleted, each with its result."""
 
 
 NO_ITEM = Expiry("", "")
-"""The expiry that leaves an object out of the report, and keeps later sources from claiming it."""
+"""The expiry that leaves an object out of the report, and keeps later sources from giving it a deadline."""
 
 
 def counted_from_renewal(obj: Object, world: World, lifetime: timedelta, *starts: datetime | None) -> datetime:
@@ -63,11 +66,35 @@ def renewed_at(obj: Object, world: World) -> datetime | None:
 
 
 def postponed(obj: Object, world: World, deadline: datetime | None) -> datetime | None:
-    """The deadline after `sweeper/keep-until`. Raises a Finding if that, or a renewal, is unreadable."""
+    """The deadline after any extension on the object itself. Raises a Finding if that, or a renewal, is unreadable."""
     for key in world.config.renew_from:
         annotated_time(obj, key)
-    keep_until = annotated_time(obj, keys.KEEP_UNTIL)
-    return max(deadline, keep_until) if deadline and keep_until else deadline
+    until = kept_until(obj)
+    return max(deadline, until) if deadline and until else deadline
+
+
+def kept_until(obj: Object) -> datetime | None:
+    """The time to which someone has extended the object. Raises a Finding if that is unreadable."""
+    until = annotated_time(obj, keys.KEEP_UNTIL)
+    if keys.EXTENDED not in obj.labels:
+        return until
+    revision, _, time = obj.labels[keys.EXTENDED].partition(".")
+    if revision != obj.labels.get("version"):
+        return until
+    try:
+        return max(filter(None, (until, parse_label_time(time))))
+    except ValueError as error:
+        problem = f"the label {keys.EXTENDED} is {quoted(obj.labels[keys.EXTENDED])}: after the revision, {error}"
+        raise Finding("invalid", "InvalidTTL", problem) from None
+
+
+def extended_label(record: Object, until: datetime) -> str:
+    """The value of `sweeper/extended` for a Helm release's record.
+
+    `helm test` rewrites the record without its annotations, so `sweeper/keep-until` alone would be lost. An upgrade
+    copies the labels to the next revision, so the value names the revision for which it counts.
+    """
+    return f"{record.labels.get('version', '')}.{label_time(until)}"
 
 
 def annotated_time(obj: Object, key: str) -> datetime | None:

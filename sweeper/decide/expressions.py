@@ -1,6 +1,8 @@
 """Evaluates the expressions of `rules`, `holds` and `notify`, with the lookups that they need."""
 
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from msgspec.structs import replace
@@ -16,6 +18,7 @@ from sweeper.config.expression import (
     unless_failed,
 )
 from sweeper.decide.world import World, cached
+from sweeper.model.bookkeeping import without_bookkeeping
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.report import Unchecked
@@ -25,7 +28,7 @@ NAME_LABEL = "kubernetes.io/metadata.name"
 
 
 def is_true(expression: Expression, obj: Object, world: World) -> bool:
-    """Raises ExpressionError if that cannot be told."""
+    """Raises ExpressionError if the expression fails, or gives no boolean."""
     return as_boolean(evaluate(expression, obj, world))
 
 
@@ -37,8 +40,12 @@ def evaluate(
     at: datetime | None = None,
     related: Lookup | None = None,
     secret: bool = False,
+    view: Callable[[Object], Object] = lambda obj: obj,
 ) -> Any:
-    """The expression's value. Raises ExpressionError if it, or a lookup, fails. `secret` keeps data out of errors."""
+    """The expression's value. Raises ExpressionError if the expression or one of its lookups fails.
+
+    `secret` keeps data out of the error. `view` gives the object and its Namespace as the expression may see them.
+    """
     now = at or world.now
     if expression.needs_time:
         world.note_use_of_time()
@@ -46,15 +53,18 @@ def evaluate(
     def lookup(name: str) -> Any:
         if related and name != NAMESPACE_OBJECT:
             return related(name)
-        return document(namespace_of(obj, world)) if obj.resource.namespaced else None
+        return document(view(namespace_of(obj, world))) if obj.resource.namespaced else None
 
     def with_lookups() -> Any:
-        return expression.outcome(_enough_of(obj, expression, world), now, lookup, secret=secret)
+        return expression.outcome(view(_enough_of(obj, expression, world)), now, lookup, secret=secret)
 
     try:
-        return expression.value(obj, now)
+        return expression.value(view(obj), now)
     except NeedsLookup:
         return unless_failed(world.once((expression, obj.key, obj.resource_version, now), with_lookups))
+
+
+evaluate_for_rule = partial(evaluate, view=without_bookkeeping)
 
 
 def namespace_of(obj: Object, world: World) -> Object:
@@ -65,7 +75,7 @@ def namespace_of(obj: Object, world: World) -> Object:
 @cached
 def all_namespaces(world: World) -> dict[str, Object] | Unknown:
     found = world.ask(Query(world.catalog.named(NAMESPACES), full=True))
-    return found if isinstance(found, Unknown) else {it.name: it for it in found}
+    return found if isinstance(found, Unknown) else {namespace.name: namespace for namespace in found}
 
 
 @cached

@@ -1,14 +1,15 @@
 """A ConfigMap inside a Namespace can move its deadline, for owners who may not patch the Namespace itself."""
 
-from datetime import datetime
+from contextlib import suppress
+from datetime import datetime, timedelta
 
 from sweeper.decide.expiry import annotated_time, require_well_placed
 from sweeper.decide.failed_reads import Read, ask_or_hold
-from sweeper.decide.world import World
+from sweeper.decide.world import MANY_NAMESPACES, World
 from sweeper.model import keys
-from sweeper.model.lookup import Query
+from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
-from sweeper.model.resources import Catalog
+from sweeper.model.resources import CONFIG_MAPS, Catalog
 from sweeper.model.verdict import Finding
 
 NAME = "sweeper-extension"
@@ -16,16 +17,26 @@ NAME = "sweeper-extension"
 
 def config_map_of(namespace: Object, catalog: Catalog) -> Object:
     """The ConfigMap that would extend this Namespace. It is only a name, and may not exist."""
-    return Object(catalog.named("configmaps"), namespace.name, NAME)
+    return Object(catalog.named(CONFIG_MAPS), namespace.name, NAME)
 
 
-def if_near(obj: Object, world: World, deadline: datetime | None) -> datetime | None:
-    """The deadline after any extension. A pass looks for one only once the Namespace is expired or within warning."""
-    if not (deadline and obj.is_namespace):
-        return deadline
-    notice = world.config.warn_before
-    is_near = deadline <= world.now or (notice and deadline - world.now <= notice.delta)
-    return max(deadline, extended_until(obj, world) or deadline) if is_near else deadline
+def is_extension(obj: Object) -> bool:
+    return obj.name == NAME and obj.resource.name == CONFIG_MAPS
+
+
+def if_near(obj: Object, world: World, deadline: datetime, warn_before: timedelta) -> datetime:
+    """The deadline after any extension. A pass looks for one only when it would warn about or delete the Namespace."""
+    if obj.is_namespace and deadline - world.now <= warn_before:
+        return max(deadline, extended_until(obj, world) or deadline)
+    return deadline
+
+
+def as_shown(obj: Object, world: World, deadline: datetime) -> datetime:
+    """The deadline after any extension, however far off it is. No decision rests on this, so a failure is ignored."""
+    if obj.is_namespace and not isinstance(found := world.ask(_query(obj, world)), Unknown):
+        with suppress(Finding):
+            return max([deadline, *filter(None, map(_time_in, found))])
+    return deadline
 
 
 def extended_until(obj: Object, world: World) -> datetime | None:
@@ -33,12 +44,17 @@ def extended_until(obj: Object, world: World) -> datetime | None:
     if not obj.is_namespace or obj.terminating_since:
         return None
     wanted = config_map_of(obj, world.catalog)
-    query = Query(wanted.resource, wanted.namespace, wanted.name, optional=True)
-    found = ask_or_hold(world, Read.EXTENSION, query, f"{wanted} may extend it")
+    found = ask_or_hold(world, Read.EXTENSION, _query(obj, world), f"{wanted} may extend it")
     try:
-        for config_map in found:
-            require_well_placed(config_map)
-            return annotated_time(config_map, keys.KEEP_UNTIL)
+        return _time_in(found[0]) if found else None
     except Finding as finding:
         raise finding.prefixed(f"on {wanted},") from None
-    return None
+
+
+def _query(namespace: Object, world: World) -> Query:
+    return Query(world.catalog.named(CONFIG_MAPS), namespace.name, NAME, widen_at=MANY_NAMESPACES, optional=True)
+
+
+def _time_in(config_map: Object) -> datetime | None:
+    require_well_placed(config_map)
+    return annotated_time(config_map, keys.KEEP_UNTIL)

@@ -2,21 +2,26 @@
 
 import math
 from collections.abc import Iterable
+from datetime import datetime, timedelta
+from itertools import chain
 from typing import Any, NamedTuple
 
-from sweeper.decide import extension, guards
+from msgspec.structs import replace
+
+from sweeper.decide import extension, guards, notices
 from sweeper.decide.deletion import deletion, propagation_policy
 from sweeper.decide.details import with_details
 from sweeper.decide.expiry import NO_ITEM, Expiry, postponed, require_well_placed
 from sweeper.decide.parts import Pipeline
 from sweeper.decide.terminating import terminating
-from sweeper.decide.world import Missing, World
+from sweeper.decide.world import Missing, World, gather
 from sweeper.model.errors import unforeseen
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.report import Item, identity
 from sweeper.model.text import clip
-from sweeper.model.verdict import Finding, Verdict
+from sweeper.model.times import rfc3339
+from sweeper.model.verdict import Edit, Finding, Verdict
 
 _LONGEST_TTL = 100  # characters; no longer one is valid, and a manifest can repeat a huge one many times
 
@@ -33,12 +38,14 @@ class Round(NamedTuple):
 
 
 def candidates(pipeline: Pipeline, world: World) -> Candidates:
-    answers = world.ask_all(dict.fromkeys(query for part in pipeline.parts for query in part.searches(world)))
+    searches = gather(lambda part: list(part.searches(world)), pipeline.parts)
+    answers = world.ask_all(dict.fromkeys(chain.from_iterable(searches)))
     readable = [answer for answer in answers if not isinstance(answer, Unknown)]
     found: dict[str, Object] = {}
     for answer in readable:
-        # A list that also serves another purpose reduces what is no candidate to something other than an Object.
-        for obj in (it for it in answer if isinstance(it, Object)):
+        # The list of Namespaces also has summaries of those that are no candidates.
+        for obj in (entry for entry in answer if isinstance(entry, Object)):
+            # Several lists can find one object. The copy with the most fields is kept.
             if obj.key not in found or obj.body is not None or (obj.head and found[obj.key].body is None):
                 found[obj.key] = obj
     return Candidates(list(found.values()), bool(answers) and not readable)
@@ -67,38 +74,33 @@ def decide(objects: Iterable[Object], pipeline: Pipeline, world: World) -> Round
 def judge(obj: Object, pipeline: Pipeline, world: World) -> Verdict:
     in_scope = world.scope.covers(obj)
     expiry = expiry_of(obj, pipeline, world) if in_scope else None
-    verdict = _verdict(obj, expiry, world) if expiry else Verdict(obj)
+    verdict = _verdict(obj, expiry, pipeline, world) if expiry else Verdict(obj)
     editors = (*pipeline.editors, *pipeline.reaching_editors) if in_scope else pipeline.reaching_editors
-    edits = tuple([edit for editor in editors for edit in editor.edits(verdict, world)])
+    edits = (*verdict.edits, *[edit for editor in editors for edit in editor.edits(verdict, world)])
     # The lookups for the details come after `read_at` is taken, since no write rests on them.
-    decided = Verdict(obj, verdict.item, verdict.finding, verdict.removal, edits, world.read_at, world.now)
-    return with_details(decided, expiry, world)
+    decided = replace(verdict, edits=edits, read_at=world.read_at, time=world.now)
+    return with_details(decided, expiry, pipeline, world)
 
 
 def expiry_of(obj: Object, pipeline: Pipeline, world: World) -> Expiry | None:
-    """The first source with something to say wins."""
+    """The expiry from the first source that has one for the object."""
     for source in pipeline.sources:
         if expiry := source.expiry(obj, world):
             return None if expiry is NO_ITEM else expiry
     return None
 
 
-def _verdict(obj: Object, expiry: Expiry, world: World) -> Verdict:
-    deadline, finding = expiry.deadline, expiry.finding
-    try:
-        deadline = postponed(obj, world, deadline)
-        propagation_policy(obj)
-        if deadline:
-            require_well_placed(obj)
-        deadline = extension.if_near(obj, world, deadline)
-    except Finding as doubt:
-        deadline, finding = deadline if doubt.state == "held" else None, finding or doubt
+def _verdict(obj: Object, expiry: Expiry, pipeline: Pipeline, world: World) -> Verdict:
+    min_notice, warn_before = notices.periods(world, expiry.parent) if pipeline.gives_notice else notices.Periods()
+    deadline, finding = _deadline(obj, expiry, warn_before, world)
     ttl = expiry.ttl and clip(expiry.ttl, _LONGEST_TTL)
     remark = "" if deadline else "it never expires"
     item = Item(
         *identity(obj), expiry.source, ttl, deadline, "pending", "NotExpired", remark,
         expiry.parent, expiry.release, obj.file,
     )  # fmt: skip
+    if min_notice and deadline and (not finding or finding.state == "pending"):
+        item, finding = _under_notice(obj, item, deadline, min_notice, finding, world)
     try:
         if obj.terminating_since:
             if not expiry.finish:
@@ -108,10 +110,45 @@ def _verdict(obj: Object, expiry: Expiry, world: World) -> Verdict:
             raise finding
         # The server's time is rounded down to the second, so at the deadline it is in truth past it.
         elif deadline is None or world.now < deadline:
-            return Verdict(obj, item)
+            return Verdict(obj, item, edits=_mark(expiry, item), deadline=deadline)
         else:
             due = item.with_state("due", "TTLExpired", "")
             removal = guards.cleared(expiry.remove(obj, due, world) if expiry.remove else deletion(obj, due), world)
     except Finding as not_due:
-        return Verdict(obj, not_due.on(item), not_due.with_traceback(None))
-    return Verdict(obj, removal.item, removal=removal)
+        item = not_due.on(item)
+        return Verdict(obj, item, not_due.with_traceback(None), edits=_mark(expiry, item), deadline=deadline)
+    return Verdict(obj, removal.item, removal=removal, deadline=deadline)
+
+
+def _deadline(
+    obj: Object, expiry: Expiry, warn_before: timedelta, world: World
+) -> tuple[datetime | None, Finding | None]:
+    """The source's deadline after any extension, and the Finding that keeps the object whatever that says."""
+    deadline = expiry.deadline
+    try:
+        deadline = postponed(obj, world, deadline)
+        propagation_policy(obj)
+        if deadline:
+            require_well_placed(obj)
+            deadline = extension.if_near(obj, world, deadline, warn_before)
+    except Finding as doubt:
+        return deadline if doubt.state == "held" else None, expiry.finding or doubt
+    return deadline, expiry.finding
+
+
+def _under_notice(
+    obj: Object, item: Item, deadline: datetime, min_notice: timedelta, finding: Finding | None, world: World
+) -> tuple[Item, Finding | None]:
+    """The item with the end of its notice as its date, and a Finding if only that notice still keeps the object."""
+    ends = notices.with_notice(obj, deadline, min_notice, world)
+    if not finding and deadline <= world.now < ends:
+        # No warning is sent about what a lasting guard holds, so its notice would never start.
+        if hold := guards.hold_on(obj, world, guards.LASTING, guards.role_of(item)):
+            return item, hold
+        message = f"it expired at {rfc3339(deadline)}, but minNotice keeps it until its owner has had time to react"
+        finding = Finding("pending", "Notice", message)
+    return replace(item, expires_at=ends), finding
+
+
+def _mark(expiry: Expiry, item: Item) -> tuple[Edit, ...]:
+    return (expiry.mark,) if expiry.mark and item.state == "pending" else ()

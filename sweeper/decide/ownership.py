@@ -1,4 +1,4 @@
-"""Whom an object belongs to: the `sweeper/owner` on it, or else on its Namespace."""
+"""Whom an object belongs to: the first key of `ownerFrom` on the object, or else on its Namespace."""
 
 from contextlib import suppress
 from itertools import product
@@ -14,50 +14,73 @@ from sweeper.model.text import clip
 _LONGEST = 253  # characters
 
 
-class _Owned(NamedTuple):
-    """A Namespace that is listed only for its owner, and so is no candidate."""
+class _Summary(NamedTuple):
+    """The little that a pass keeps of a Namespace that is no candidate."""
 
-    name: str
-    owner: str | None
+    name: str = ""
+    owner: str | None = None
+    is_kept: bool = False
 
 
 def owner_of(obj: Object, world: World) -> str | None:
-    """The person or team named as its owner."""
-    if (owner := _named_on(obj)) or not is_path_segment(obj.namespace):
-        return owner
-    return _owners(world).get(obj.namespace) if world.scope.namespaces is None else _owner(world, obj.namespace)
+    """The person or team that owns the object."""
+    return _owner_named_on(obj, world.config.owner_from) or _namespace(world, obj.namespace).owner
+
+
+def is_in_kept_namespace(obj: Object, world: World) -> bool:
+    """Whether the Namespace that was read for its owner has `sweeper/keep`. This costs no request, but is no guard."""
+    return _namespace(world, obj.namespace).is_kept
 
 
 def namespaces_query(world: World) -> Query[Any]:
-    """One list for two jobs: it finds the Namespaces with a TTL, as candidates, and the owners of the others."""
-    scope = world.scope
+    """The one list of Namespaces. It finds those with a TTL, as candidates, and the owners of the others."""
+    scope, owner_keys = world.scope, world.config.owner_from
 
-    def keep(namespace: Object) -> Object | _Owned | None:
+    def keep(namespace: Object) -> Object | _Summary | None:
         if keys.TTL in namespace.labels and scope.covers(namespace):
             return namespace
-        return _Owned(namespace.name, owner) if (owner := _named_on(namespace)) else None
+        summary = _summary(namespace, owner_keys)
+        return summary if summary.owner or summary.is_kept else None
 
     resource = world.catalog.named(NAMESPACES)
     return Query(resource, projection=Projection("candidates and owners", keep), optional=not scope.places(resource))
 
 
 @cached
-def _owner(world: World, name: str) -> str | None:
-    resource = world.catalog.named(NAMESPACES)
-    for full, optional in product((False, True), repeat=2):  # however another decision asked for it
+def _namespace(world: World, name: str) -> _Summary:
+    """An empty summary if there is no such Namespace, or it cannot be read."""
+    if not is_path_segment(name):
+        return _Summary()
+    if world.scope.namespaces is None:
+        return _all_namespaces(world).get(name, _Summary())
+    namespace = _read_once(name, world)
+    return _summary(namespace, world.config.owner_from) if namespace else _Summary()
+
+
+def _read_once(name: str, world: World) -> Object | None:
+    """The Namespace. If another decision has read it already, in whatever form, that reading is used."""
+    for full, optional in product((False, True), repeat=2):
         with suppress(Missing):
-            found = world.ask(Query(resource, name=name, full=full, optional=optional))
-            return None if isinstance(found, Unknown) or not found else _named_on(found[0])
-    namespace = world.readable_namespace(name)
-    return _named_on(namespace) if namespace else None
+            found = world.ask(Query(world.catalog.named(NAMESPACES), name=name, full=full, optional=optional))
+            return None if isinstance(found, Unknown) or not found else found[0]
+    return world.readable_namespace(name)
 
 
 @cached
-def _owners(world: World) -> dict[str, str | None]:
+def _all_namespaces(world: World) -> dict[str, _Summary]:
     answer = world.ask(namespaces_query(world))
-    listed = () if isinstance(answer, Unknown) else answer
-    return {it.name: it.owner if isinstance(it, _Owned) else _named_on(it) for it in listed}
+    return {
+        found.name: found if isinstance(found, _Summary) else _summary(found, world.config.owner_from)
+        for found in (() if isinstance(answer, Unknown) else answer)
+    }
 
 
-def _named_on(obj: Object) -> str | None:
-    return clip(obj.annotations.get(keys.OWNER) or obj.labels.get(keys.OWNER) or "", _LONGEST) or None
+def _summary(namespace: Object, owner_keys: tuple[str, ...]) -> _Summary:
+    return _Summary(namespace.name, _owner_named_on(namespace, owner_keys), namespace.is_kept)
+
+
+def _owner_named_on(obj: Object, owner_keys: tuple[str, ...]) -> str | None:
+    for key in owner_keys:
+        if owner := obj.annotations.get(key) or obj.labels.get(key):
+            return clip(owner, _LONGEST)
+    return None

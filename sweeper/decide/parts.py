@@ -20,13 +20,13 @@ class Source:
     marks: tuple[str, ...]
     """The labels, annotations and finalizers that carry its deadline. A restore drops them."""
     advice: Mapping[str, str]
-    """For each reason of its own for which it holds an object, what lets the object go."""
+    """For `explain`: for each reason with which this source holds an object, what would let it be deleted."""
     searches: Callable[[World], Iterable[Query]] = lambda world: ()
     """The lists that find its candidates."""
     near_miss: Callable[[Object, World], str | None] = lambda obj, world: None
-    """Why an object that seems meant to have a deadline from this source has none."""
+    """For `explain`: why an object that seems meant to have a deadline from this source has none."""
     deleters: Callable[[Object, World], Iterable[Object]] = lambda obj, world: ()
-    """The candidates of this source that delete the object by name, as a ConditionalTTL does with its targets."""
+    """For `explain`: this source's candidates that delete the object by name, as a ConditionalTTL does its targets."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -35,7 +35,7 @@ class Editor:
 
     edits: Callable[[Verdict, World], Iterable[Edit]]
     marks: tuple[str, ...] = ()
-    """The sweeper's own labels and annotations that it writes, unless a source declares them. A restore drops them."""
+    """The labels and annotations that it writes, unless a source declares them. A restore drops them."""
     searches: Callable[[World], Iterable[Query]] = lambda world: ()
 
 
@@ -45,7 +45,11 @@ class Pipeline(NamedTuple):
     sources: tuple[Source, ...] = ()
     editors: tuple[Editor, ...] = ()
     reaching_editors: tuple[Editor, ...] = ()
-    """These also change objects outside the scope, where one inside points at them."""
+    """These also change an object outside the scope, if an object in the scope points at it."""
+    gives_notice: bool = False
+    """`minNotice` applies to its deadlines."""
+    shows_far_extensions: bool = False
+    """It reads a Namespace's extension however far off the deadline is. `run` saves itself those requests."""
 
     @property
     def parts(self) -> list[Source | Editor]:

@@ -10,13 +10,22 @@ from sweeper.decide.editors import (
     warnings,
 )
 from sweeper.decide.parts import Pipeline
-from sweeper.decide.sources import compat, conditional_ttl, finalizer, helm, label, rules
+from sweeper.decide.sources import compat, conditional_ttl, finalizer, helm, label, marked, rules
 
 SWEEP = Pipeline(
     # In order of precedence.
     sources=(conditional_ttl.SOURCE, finalizer.SOURCE, helm.SOURCE, label.SOURCE, compat.SOURCE, rules.SOURCE),
     editors=(conditional_status.EDITOR, rule_marks.EDITOR, finalizers.EDITOR, warnings.EDITOR, backfill_labels.EDITOR),
     reaching_editors=(backfill_append.EDITOR,),
+    gives_notice=True,
 )
+_PLAN_EVERYWHERE = SWEEP._replace(shows_far_extensions=True)
+FOR_OWNERS = _PLAN_EVERYWHERE._replace(sources=(*SWEEP.sources, marked.SOURCE))
+"""Decides as SWEEP does, and also shows the deadlines that an owner without the config would otherwise miss."""
 BACKFILL = Pipeline(editors=(backfill_labels.EDITOR,), reaching_editors=(backfill_append.EDITOR,))
 REMOVE_FINALIZERS = Pipeline(editors=(strip_finalizers.EDITOR,))
+
+
+def for_plan(*, all_namespaces: bool) -> Pipeline:
+    """The search for other configs' marks takes a list of each kind, so a cluster-wide plan does without it."""
+    return _PLAN_EVERYWHERE if all_namespaces else FOR_OWNERS

@@ -1,8 +1,10 @@
 """Which objects an entry of `rules` or `holds` is about, by their kind and their labels."""
 
+from sweeper.config.rules import Rule
 from sweeper.config.selection import ALL_KINDS, HELM, Selection
 from sweeper.decide.expressions import NAME_LABEL, namespace_of
 from sweeper.decide.world import World, cached
+from sweeper.model.bookkeeping import labels_for_rules
 from sweeper.model.helm import RECORDS
 from sweeper.model.objects import Object
 from sweeper.model.resources import SECRETS, Resource
@@ -18,7 +20,7 @@ def kinds_of(world: World, entry: Selection) -> list[Resource]:
 
 def namespaced_kinds(world: World) -> list[Resource]:
     """What "*" stands for."""
-    return [it for it in world.catalog.sweepable if it.namespaced and it.name != "events"]
+    return [kind for kind in world.catalog.sweepable if kind.namespaced and kind.name != "events"]
 
 
 @cached
@@ -33,4 +35,5 @@ def in_selected_namespace(entry: Selection, obj: Object, world: World) -> bool:
     if not (obj.resource.namespaced or obj.is_namespace):
         return False
     namespace = namespace_of(obj, world)
-    return entry.namespace_selector.matches({NAME_LABEL: namespace.name} | namespace.labels)  # Files lack that label.
+    labels = labels_for_rules(namespace) if isinstance(entry, Rule) else namespace.labels
+    return entry.namespace_selector.matches({NAME_LABEL: namespace.name} | labels)  # Files lack that label.

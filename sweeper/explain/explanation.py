@@ -1,4 +1,4 @@
-"""Why one object will go, or will not."""
+"""The result of `sweeper explain`. Its fields are the JSON output, so add to them, but never change them."""
 
 from datetime import datetime
 
@@ -9,7 +9,7 @@ from sweeper.model.verdict import Check
 
 
 class Branch(msgspec.Struct, frozen=True):
-    """One line of the tree of what goes along. It belongs to the last line before it with a smaller depth."""
+    """One line in the tree of what is deleted with the object. Its parent is the last line with a smaller depth."""
 
     object: str
     how: str
@@ -17,35 +17,51 @@ class Branch(msgspec.Struct, frozen=True):
 
 
 class GoesWith(msgspec.Struct, frozen=True, rename="camel"):
-    """Something with a deadline, whose deletion would take the object along."""
+    """Something that has a deadline, and whose deletion would delete the object too."""
 
     object: str
     role: str
     expires_at: datetime
     remark: str | None
-    """What else it takes for that to happen."""
+    """A further condition of that deletion, or what holds it."""
     held: bool
 
     def comes_before(self, own: Item | None) -> bool:
-        """Whether the object would go with this before its own deadline."""
+        """Whether the object would be deleted with this one before its own deadline."""
         ends = own.expires_at if own and own.state in ("pending", "due", "waiting") else None
         return not self.held and (ends is None or self.expires_at < ends)
+
+
+class PastEvent(msgspec.Struct, frozen=True, order=True):
+    """A Kubernetes Event that the sweeper posted about the object."""
+
+    time: datetime
+    reason: str
+    message: str
 
 
 class Explanation(msgspec.Struct, frozen=True, rename="camel"):
     object: str
     time: datetime
-    item: Item | None
+    item: Item | None = None
     """As the report of a pass would have it. None if nothing gives the object a deadline."""
-    deadline: list[str]
-    goes_with: list[GoesWith]
+    deadline: list[str] = []
+    """Where the deadline comes from, or why there is none."""
+    goes_with: list[GoesWith] = []
     """The soonest first."""
-    guards: list[Check]
-    conditions: list[Check]
-    takes_along: list[str]
-    tree: list[Branch]
-    """The same objects as in `takes_along`, with what brings each of them."""
-    unsearched: list[str]
-    """The kinds that could not be listed, so that more may go along."""
-    changes: list[str]
-    advice: list[str]
+    guards: list[Check] = []
+    conditions: list[Check] = []
+    takes_along: list[str] = []
+    """What is deleted with the object."""
+    tree: list[Branch] = []
+    """The same objects as in `takes_along`, each under the object that it is deleted with."""
+    unsearched: list[str] = []
+    """The kinds that could not be listed, so that more may be deleted with the object."""
+    changes: list[str] = []
+    advice: list[str] = []
+    hints: list[str] = []
+    """Signs of use that stop `unused` from matching, but hold nothing."""
+    events: list[PastEvent] = []
+    """The oldest first."""
+    gone: bool = False
+    """The object does not exist any more, so only its Events are known."""

@@ -84,13 +84,13 @@ class Uninstall(msgspec.Struct, frozen=True):
     probably_left: frozenset[str] = frozenset()
     """The keys of the members with another resource policy. Helm leaves them too, but a later Helm may not."""
     timeout: float = 120
-    """Seconds that it may take: the config's `helmTimeout`."""
+    """The seconds that the uninstall may take. It starts as the config's `helmTimeout`."""
     is_rationed: bool = False
-    """It has less time than that, since other releases wait for their turn."""
+    """Its `timeout` was cut short, so that other releases get their turn in this pass."""
     skips_hooks: bool = False
     """An earlier try ran the delete hooks, and they have succeeded."""
     stop_helm_first: bool = False
-    """At its own timeout, Helm would undo a hook that still runs, or forget the release. So it is stopped before."""
+    """Helm is stopped before its own timeout, at which it would delete a running hook or forget the release."""
     namespaces: tuple[str, ...] = ()
     shares_dependents: bool = False
     """This and `namespaces` are as for a Deletion."""
@@ -109,11 +109,11 @@ class Teardown(msgspec.Struct, frozen=True):
     disarmed: Json = {}
     """The status that takes the commitment back."""
     lookups: tuple[Query, ...] = ()
-    """What found its targets. A new decision about it makes these again."""
+    """The lookups that found its targets. They are made again whenever the teardown is decided again."""
     evaluated: tuple[Query, ...] = ()
-    """Those that the conditions saw. They are read once more just before the teardown is committed."""
+    """The lookups whose results the conditions saw. They are made again just before the teardown is committed."""
     is_still_met: Callable[[Sequence[Sequence[Object]], Container[str], datetime], bool] = lambda *_: True
-    """Takes those reads, the keys of what this pass deletes anyway, and the time."""
+    """Evaluates the conditions again. It takes new results of `evaluated`, the keys being deleted, and the time."""
     last_try: bool = False
     """Its Namespace has waited long enough: if a step fails, the finalizers come off."""
     namespaces: tuple[str, ...] = ()
@@ -136,19 +136,26 @@ class Edit(msgspec.Struct, frozen=True):
     status: Json | None = None
     invalid: bool = False
     warning: "ExpiryWarning | None" = None
-    """Must be delivered before this edit records that it was."""
+    """The warning whose delivery this edit records. The edit is made only after that delivery."""
     calls_off: bool = False
-    """It cancels a coming removal, as by taking a mark off. A permit to delete the object covers it too."""
+    """It cancels or postpones a removal, as taking a mark off does. A permit to delete the object covers it too."""
 
 
 class ExpiryWarning(msgspec.Struct, frozen=True):
     item: Item
     deadline: datetime
-    owner: str | None
+    """As in `Verdict.deadline`. Each deadline is warned about once."""
     command: str
     """What the owner can paste to extend it."""
     told: frozenset[str] = frozenset()
     """The receivers that had it in an earlier pass."""
+    starts_notice: bool = False
+    """Its first delivery starts the `minNotice`, and the object stays until that is recorded."""
+
+    @property
+    def ends(self) -> datetime:
+        """The date that the owner is told: the deadline, or the end of the notice if that is later."""
+        return self.item.expires_at or self.deadline
 
 
 class Verdict(msgspec.Struct, frozen=True):
@@ -161,6 +168,8 @@ class Verdict(msgspec.Struct, frozen=True):
     """When the oldest lookup that it rests on ended, on the pass's clock."""
     time: datetime = datetime.min.replace(tzinfo=UTC)
     """The cluster's time that it was decided for."""
+    deadline: datetime | None = None
+    """The item's `expires_at`, before `minNotice` is added."""
 
     @property
     def parts(self) -> tuple[Deletion | Uninstall, ...]:
@@ -172,7 +181,7 @@ class Verdict(msgspec.Struct, frozen=True):
     @property
     def uninstall(self) -> Uninstall | None:
         """The Helm release that its removal uninstalls."""
-        return next((it for it in (self.removal, *self.parts[-1:]) if isinstance(it, Uninstall)), None)
+        return next((part for part in (self.removal, *self.parts[-1:]) if isinstance(part, Uninstall)), None)
 
     @property
     def is_begun(self) -> bool:
@@ -191,6 +200,9 @@ class Verdict(msgspec.Struct, frozen=True):
 
 
 class Check(msgspec.Struct, frozen=True):
+    """For `explain`: one guard or condition, with its result."""
+
     name: str
     result: str
+    """For a guard "passes", "holds" or "unknown". For a condition "true", "false" or "error"."""
     message: str = ""

@@ -1,24 +1,24 @@
-"""Tells each entry of `notify` what is about to expire, what was deleted and what failed."""
+"""The last step of a pass: it sends each receiver its news, posts the Events, and records the warnings."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
-from datetime import datetime
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import islice
 
-from sweeper.config.notify import Notify
+from msgspec.structs import replace
+
 from sweeper.model.errors import UsageError, WriteFailed
 from sweeper.model.plan import Gaps
 from sweeper.model.report import Item
 from sweeper.model.times import rfc3339
 from sweeper.model.verdict import InUse, Verdict
-from sweeper.notify.formats import notifier_for
-from sweeper.notify.formats.notifier import News
-from sweeper.notify.routing import Routes
+from sweeper.notify.routing import Route, Routes
 from sweeper.notify.warnings import OwedWarning
 from sweeper.system.deadline import Deadline
 from sweeper.system.parallel import Workers
-from sweeper.system.webhooks import Rejected
 from sweeper.writes.events import Event, Events
 from sweeper.writes.gate import Gate
 from sweeper.writes.outcomes import Outcomes
@@ -26,7 +26,18 @@ from sweeper.writes.report_builder import ReportBuilder
 
 log = logging.getLogger(__name__)
 
-_MOST_REJECTIONS = 10  # in a row; by then it is the receiver that is broken, not the notices
+_MOST_REJECTIONS = 10  # After this many in a row, it is the receiver that is broken, and not the notices.
+_MOST_THREADS = 64
+
+
+@dataclass
+class _Outbox:
+    """What is to be sent over one route."""
+
+    warnings: list[OwedWarning] = field(default_factory=list)
+    deleted: list[Item] = field(default_factory=list)
+    failed: list[Item] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
 
 
 class NotifyStep:
@@ -46,76 +57,126 @@ class NotifyStep:
 
     def __call__(self, builder: ReportBuilder, now: datetime) -> None:
         staying = [verdict for key, verdict in builder.verdicts.items() if not builder.is_deleted(key)]
-        warnings = sorted(self._owed(staying), key=lambda it: it.warning.deadline)
-        items = builder.report(dry_run=False, cluster=None).items if self._routes.entries else []
-        # Each entry has a thread of its own, so that a slow one delays no other.
-        jobs: list[Callable[[], object]] = [
-            partial(self._tell, number, warnings, items, now) for number in range(len(self._routes.entries))
-        ]
-        jobs.append(partial(self._workers.each, OwedWarning.record, [it for it in warnings if not it.lacking]))
-        jobs.append(partial(self._events.post_new, list(_events(staying, warnings)), self._workers))
-        self._workers._replace(threads=len(jobs)).each(lambda job: job(), jobs)
+        warnings = list(self._owed(staying, self._clock_from(now)))
+        # Each route has a thread of its own, so that a slow receiver delays no other.
+        tasks: list[Callable[[], object]] = [partial(self._post_events, staying, warnings)]
+        tasks += [partial(self._send, *entry, now) for entry in self._outboxes(builder, warnings).items()]
+        self._workers._replace(threads=_MOST_THREADS).each(lambda task: task(), tasks)
 
-    def _owed(self, staying: Sequence[Verdict]) -> Iterator[OwedWarning]:
+    def _clock_from(self, now: datetime) -> Callable[[], datetime]:
+        """The cluster's time, running on from `now`. The server's own replies may be far apart during deliveries."""
+        monotonic = self._last_post.clock.monotonic
+        began = monotonic()
+        return lambda: now + timedelta(seconds=monotonic() - began)
+
+    def _owed(self, staying: Sequence[Verdict], clock: Callable[[], datetime]) -> Iterator[OwedWarning]:
         for verdict in staying:
             for edit in verdict.edits:
                 if edit.warning and self._gate.allows(verdict, edit):
-                    key = verdict.obj.key
-                    wanting, doubts = self._routes.wanting(key, "warning"), self._routes.doubts(key, "warning")
-                    owed = OwedWarning(verdict, edit, frozenset({*wanting, *doubts}), self._gate, self._outcomes)
+                    wanting = [route.receiver for route in self._routes.wanting(edit.warning.item, "warning")]
+                    doubts = self._routes.doubts(edit.warning.item, "warning")
+                    audience = frozenset([*wanting, *doubts])
+                    owed = OwedWarning(verdict, edit, audience, self._gate, self._outcomes, clock)
                     for receiver in owed.lacking.intersection(doubts):
                         owed.failed(doubts[receiver])
                     yield owed
 
-    def _tell(self, number: int, warnings: Sequence[OwedWarning], items: Sequence[Item], now: datetime) -> None:
-        entry = self._routes.entries[number]
+    def _outboxes(self, builder: ReportBuilder, warnings: Sequence[OwedWarning]) -> dict[Route, _Outbox]:
+        if not self._routes.entries:
+            return {}
+        outboxes: dict[Route, _Outbox] = defaultdict(_Outbox)
+        wanting = self._routes.wanting
+        for owed in warnings:
+            for route in wanting(owed.warning.item, "warning"):
+                if route.receiver in owed.lacking:
+                    outboxes[route].warnings.append(owed)
+        items = {item.key: item for item in builder.report(dry_run=False, cluster=None).items}
+        for key, item in items.items():
+            # If two passes run at once, the one that found the object gone leaves the notice to the other.
+            if item.state == "deleted" and key in self._outcomes.deleted_by_us:
+                for route in wanting(item, "deleted"):
+                    outboxes[route].deleted.append(item)
+            elif item.state == "failed":
+                for route in wanting(item, "failed"):
+                    outboxes[route].failed.append(item)
+        for refusal in builder.refusals:
+            for route in {route for key in refusal.keys & items.keys() for route in wanting(items[key], "refused")}:
+                outboxes[route].refused.append(refusal.message)
+        return outboxes
 
-        def wants(key: str, event: str) -> bool:
-            return self._routes.wanting(key, event).get(entry.receiver) == number
+    def _send(self, route: Route, outbox: _Outbox, now: datetime) -> None:
+        from sweeper.notify.formats import notifier_for
+        from sweeper.notify.formats.notifier import News
+        from sweeper.system.webhooks import Rejected
 
-        owed = [it for it in warnings if entry.receiver in it.lacking and wants(it.obj.key, "warning")]
-        deleted, failed = (
-            [item for item in items if item.state == state and wants(item.key, state)]
-            for state in ("deleted", "failed")
-        )
-        if owed or deleted or failed:
-            news = News(self._context, now, [it.warning for it in owed], deleted, failed, entry.mentions)
-            self._deliver(entry, news, iter(owed))
-
-    def _deliver(self, entry: Notify, news: News, owed: Iterator[OwedWarning]) -> None:
-        carried: list[OwedWarning] = []
-        rejections = 0
+        entry = replace(self._routes.entries[route.number], url_from_env=route.variable, by_owner={})
+        in_order = taking_turns(outbox.warnings)
+        warnings = [owed.warning for owed in in_order]
+        news = News(self._context, now, warnings, outbox.deleted, outbox.failed, entry.mentions, outbox.refused)
+        unsent, carried, rejections = iter(in_order), list[OwedWarning](), 0
         try:
-            for post, count in notifier_for(entry.format, entry.url_from_env).notices(news):
+            for post, count in notifier_for(route.format, route.variable).notices(news):
                 if not self._last_post.remaining:
                     self._outcomes.add(Gaps(unfinished="the timeout left too little time to send every notice"))
                     return
-                carried = list(islice(owed, count))
+                carried = list(islice(unsent, count))
                 try:
                     self._gate.send_to_webhook(entry, post)
                 except Rejected as error:
                     if (rejections := rejections + 1) >= _MOST_REJECTIONS:
                         raise
-                    _undelivered(entry, error, carried)
+                    _undelivered(route, error, carried)
                 else:
                     rejections = 0
-                    self._workers.each(lambda it: it.delivered_to(entry.receiver), carried)
+                    self._workers.each(lambda owed: owed.delivered_to(route.receiver), carried)
         except (WriteFailed, UsageError) as error:
-            _undelivered(entry, error, [*carried, *owed])
+            _undelivered(route, error, [*carried, *unsent])
+
+    def _post_events(self, staying: Sequence[Verdict], warnings: Sequence[OwedWarning]) -> None:
+        """Posts the Events, and records the warnings that no receiver lacks. For those, the Event is the warning."""
+        unwanted = [owed for owed in warnings if not owed.lacking]
+        events = [*_about_referenced(staying), *map(_expiring_soon, warnings)]
+        posted = self._events.post_new(events, self._workers)
+
+        def record(owed: OwedWarning) -> None:
+            if owed.warning.starts_notice and _expiring_soon(owed).name not in posted and not self._gate.dry_run:
+                cause = "its Event could not be created" if self._events.enabled else "--no-events is set"
+                owed.failed(f"no entry of `notify` wants the warning and {cause}, so its minNotice cannot start")
+            else:
+                owed.record()
+
+        self._workers.each(record, unwanted)
 
 
-def _undelivered(entry: Notify, error: Exception, warnings: Sequence[OwedWarning]) -> None:
-    log.warning(problem := f"the {entry.format} webhook in {entry.url_from_env} failed: {error}")
-    for warning in warnings:
-        warning.failed(f"{problem}; the next pass tries again")
+def taking_turns(warnings: Iterable[OwedWarning]) -> list[OwedWarning]:
+    """Each namespace's most urgent warning, then each one's second, and so on.
+
+    A chat message has room for only so many. In this order, one namespace with a flood of them crowds out no other.
+    """
+    turns: Counter[str] = Counter()
+
+    def turn(owed: OwedWarning) -> int:
+        turns[owed.obj.home] += 1
+        return turns[owed.obj.home]
+
+    return sorted(sorted(warnings, key=lambda owed: owed.warning.deadline), key=turn)
 
 
-def _events(staying: Sequence[Verdict], warnings: Sequence[OwedWarning]) -> Iterator[Event]:
+def _undelivered(route: Route, error: Exception, warnings: Sequence[OwedWarning]) -> None:
+    log.warning(problem := f"the {route.format} webhook in {route.variable} failed: {error}")
+    for owed in warnings:
+        owed.failed(f"{problem}; the next pass tries again")
+
+
+def _about_referenced(staying: Sequence[Verdict]) -> Iterator[Event]:
     for verdict in staying:
         if isinstance(finding := verdict.finding, InUse):
             uids = " ".join(sorted(key.rpartition("/")[2] for key in finding.referrers))
             yield Event(verdict.obj, "ResourceReferenced", f"Not deleted: {finding.message}", uids, warning=True)
-    for it in warnings:
-        deadline = rfc3339(it.warning.deadline)
-        message = f"{it.warning.item} expires at {deadline}. To postpone: {it.warning.command}"
-        yield Event(it.obj, "ExpiringSoon", message, deadline, warning=True)
+
+
+def _expiring_soon(owed: OwedWarning) -> Event:
+    warning = owed.warning
+    message = f"{warning.item} expires at {rfc3339(warning.ends)}, by {warning.item.deadline_origin}."
+    about = rfc3339(warning.deadline)
+    return Event(owed.obj, "ExpiringSoon", f"{message} To postpone: {warning.command}", about, warning=True)

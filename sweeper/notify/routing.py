@@ -1,13 +1,17 @@
-"""Which entries of `notify` want to hear about each object. It is settled while the objects still exist."""
+"""Which receivers want to hear about each object.
+
+An entry's `when` needs the object, so it is evaluated before the pass deletes anything.
+"""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from sweeper.config.expression import ExpressionError
-from sweeper.config.notify import Notify
+from sweeper.config.notify import NoticeEvent, Notify
 from sweeper.decide.expressions import is_true
 from sweeper.decide.world import World, gather
 from sweeper.model.objects import Object
+from sweeper.model.report import Item
 from sweeper.model.text import counted
 from sweeper.model.verdict import Verdict
 
@@ -19,42 +23,61 @@ class Doubt(NamedTuple):
     problem: str
 
 
+class Route(NamedTuple):
+    """One entry of `notify`, with one of its URLs. A pass sends the news for each route separately."""
+
+    number: int
+    """The entry's position in `notify`."""
+    format: str
+    variable: str
+
+    @property
+    def receiver(self) -> str:
+        """Its name in `sweeper/warned-to`. Routes with the same format and variable have one receiver."""
+        return f"{self.format}:{self.variable}"
+
+
 class Routes(NamedTuple):
     entries: Sequence[Notify] = ()
     answers: Mapping[tuple[str, int], bool | Doubt] = {}
     """What each `when` gave, by the object's key and the entry's number."""
 
-    def wanting(self, key: str, event: str) -> dict[str, int]:
-        """For each receiver that wants this news, the number of the first entry that says so."""
-        first: dict[str, int] = {}
-        for number, entry in enumerate(self.entries):
-            if event in entry.events and self.answers.get((key, number), not entry.when.program) is True:
-                first.setdefault(entry.receiver, number)
-        return first
+    def wanting(self, item: Item, event: NoticeEvent) -> list[Route]:
+        """The routes that want this news. For each receiver, only the first counts."""
+        first: dict[str, Route] = {}
+        for route, answer in self._answers(item, event):
+            if answer is True:
+                first.setdefault(route.receiver, route)
+        return list(first.values())
 
-    def doubts(self, key: str, event: str) -> dict[str, str]:
-        """For each receiver of which it cannot be told whether it wants this news, why not."""
-        wanting = self.wanting(key, event)
+    def doubts(self, item: Item, event: NoticeEvent) -> dict[str, str]:
+        """For each receiver that may or may not want this news, the error of its `when`."""
+        wanting = {route.receiver for route in self.wanting(item, event)}
         return {
-            entry.receiver: f"notify[{number}].when fails on it: {answer.problem}"
-            for number, entry in enumerate(self.entries)
-            if event in entry.events and entry.receiver not in wanting
-            if isinstance(answer := self.answers.get((key, number)), Doubt)
+            route.receiver: f"notify[{route.number}].when fails on it: {answer.problem}"
+            for route, answer in self._answers(item, event)
+            if isinstance(answer, Doubt) and route.receiver not in wanting
         }
+
+    def _answers(self, item: Item, event: NoticeEvent) -> Iterator[tuple[Route, bool | Doubt]]:
+        for number, entry in enumerate(self.entries):
+            if event in entry.events and (variable := entry.variable_for(item.owner)):
+                answer = self.answers.get((item.key, number), False) if entry.when.program else True
+                yield Route(number, entry.format, variable), answer
 
 
 def routes(verdicts: Iterable[Verdict], world: World) -> Routes:
     entries = world.config.notify
-    choosy = {number: entry for number, entry in enumerate(entries) if entry.when.program}
+    conditional = {number: entry for number, entry in enumerate(entries) if entry.when.program}
     questions = [
         (obj, number)
-        for verdict in (verdicts if choosy else ())
+        for verdict in (verdicts if conditional else ())
         for obj, events in _possible_news(verdict)
-        for number, entry in choosy.items()
+        for number, entry in conditional.items()
         if not events.isdisjoint(entry.events)
     ]
     answers = gather(lambda question: _answer(question[0], entries[question[1]], world), questions)
-    return Routes(entries, {(obj.key, number): it for (obj, number), it in zip(questions, answers, strict=True)})
+    return Routes(entries, dict(zip([(obj.key, number) for obj, number in questions], answers, strict=True)))
 
 
 def failing_routes(verdicts: Iterable[Verdict], world: World) -> list[str]:
@@ -70,9 +93,10 @@ def failing_routes(verdicts: Iterable[Verdict], world: World) -> list[str]:
     ]
 
 
-def _possible_news(verdict: Verdict) -> Iterator[tuple[Object, set[str]]]:
+def _possible_news(verdict: Verdict) -> Iterator[tuple[Object, set[NoticeEvent]]]:
     if verdict.removal:
-        yield from ((it.obj, {"deleted", "failed"}) for it in (verdict.removal, *verdict.taken_along))
+        for removal in (verdict.removal, *verdict.parts):
+            yield removal.obj, {"deleted", "failed", "refused"}
     elif verdict.item and verdict.item.state == "failed":
         yield verdict.obj, {"failed"}
     elif any(edit.warning for edit in verdict.edits):

@@ -1,10 +1,13 @@
 """Records each delivery of a warning on its object, so that no receiver gets the warning twice."""
 
 import logging
+from collections.abc import Callable
+from datetime import datetime
 from threading import Lock
 
 from sweeper.model import keys
 from sweeper.model.errors import WriteFailed
+from sweeper.model.stamps import stamp
 from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Edit, Verdict
 from sweeper.writes.endings import Changed, Deferred
@@ -17,16 +20,27 @@ log = logging.getLogger(__name__)
 class OwedWarning:
     """One object's warning. The receivers' threads share it."""
 
-    def __init__(self, verdict: Verdict, edit: Edit, audience: frozenset[str], gate: Gate, outcomes: Outcomes) -> None:
+    def __init__(
+        self,
+        verdict: Verdict,
+        edit: Edit,
+        audience: frozenset[str],
+        gate: Gate,
+        outcomes: Outcomes,
+        now: Callable[[], datetime],
+    ) -> None:
+        """`audience` names the receivers that want the warning. `now` gives the cluster's time."""
         assert edit.warning
         self.obj, self.warning = verdict.obj, edit.warning
         self._verdict, self._edit, self._audience, self._gate, self._outcomes = verdict, edit, audience, gate, outcomes
-        self._told = edit.warning.told
+        self._now, self._told = now, edit.warning.told
+        self._started: datetime | None = None
         self._lock, self._is_recording = Lock(), False
 
     @property
     def lacking(self) -> frozenset[str]:
-        return self._audience - self._told
+        """The receivers that lacked the warning when this pass began."""
+        return self._audience - self.warning.told
 
     def delivered_to(self, receiver: str) -> None:
         with self._lock:
@@ -41,7 +55,7 @@ class OwedWarning:
         with self._lock:
             if self._is_recording:
                 return
-            self._is_recording = True
+            self._is_recording, self._started = True, self._started or self._now()
         while self._is_recording:
             self._write(told := self._told)
             with self._lock:
@@ -51,11 +65,15 @@ class OwedWarning:
 
     def _write(self, told: frozenset[str]) -> None:
         complete = told >= self._audience
-        annotations = {keys.WARNED_TO: " ".join([rfc3339(self.warning.deadline), *sorted(told)])}
+        annotations = self._edit.annotations | {keys.WARNED_TO: None}
+        if not complete:
+            del annotations[keys.WARNED]
+            annotations[keys.WARNED_TO] = " ".join([rfc3339(self.warning.deadline), *sorted(told)])
+        if self.warning.starts_notice and self._started:
+            annotations[keys.WARNED_AT] = stamp(self.obj, self._started)
         try:
             with self._outcomes.awaiting(change(self.obj, self._edit, "planned")):
-                final = self._edit.annotations | {keys.WARNED_TO: None}
-                self._gate.record_warning(self._verdict, self._edit, final if complete else {**annotations})
+                self._gate.record_warning(self._verdict, self._edit, annotations)
                 if complete and not self._gate.dry_run:
                     self._outcomes.add_edit(self.obj, self._edit, "applied")
                     log.info(

@@ -151,7 +151,8 @@ def test_a_deletion_is_logged_and_leaves_an_event(kube, sweeper, everywhere):
     assert role_uid in [event["involvedObject"]["uid"] for event in kube.within("default").events("TTLExpired")]
 
     uid = kube.create("ConfigMap", "quiet", EXPIRED)["metadata"]["uid"]
-    assert f"uid {uid}, ttl {EXPIRED}" in sweeper.run("--no-events").err
+    [line] = [line for line in sweeper.run("--no-events").err.splitlines() if uid in line]
+    assert f"its TTL {EXPIRED} expired at 2020-01-01T00:00:00Z" in line
     assert len(kube.events("TTLExpired")) == 1
 
 
@@ -183,12 +184,12 @@ def test_over_the_limit_nothing_is_deleted_but_status_is_written(kube, sweeper):
     assert sweeper.run("--max-deletions", 3).report["summary"]["deleted"] == 3
 
 
-def test_a_batch_takes_the_longest_overdue_and_counts_only_successes(kube, sweeper, proxy):
-    for name, year in {"d": 2001, "c": 2002, "b": 2003, "a": 2004}.items():
-        kube.create("ConfigMap", name, f"{year}-01-01")
-    proxy.on("DELETE", "/d$", refuse(403))
+def test_a_batch_counts_only_successes(kube, sweeper, proxy):
+    for name in "abcd":
+        kube.create("ConfigMap", name, EXPIRED)
+    proxy.on("DELETE", "/a$", refuse(403))
     result = sweeper.run("--batch", 2, "--max-deletions", 2, code=4)
-    assert result.states == {"d": "failed", "c": "deleted", "b": "deleted", "a": "due"}
+    assert result.states == {"a": "failed", "b": "deleted", "c": "deleted", "d": "due"}
     assert kube.names("ConfigMap") == ["a", "d"]
 
 

@@ -54,6 +54,7 @@ def test_a_rule_marks_first_and_sweeps_only_what_still_matches(kube, sweeper, pr
     for name in names:
         created = kube.get("Deployment", name)["metadata"]["creationTimestamp"]  # An earlier mark would be a copy.
         kube.label("Deployment", name, {EXPIRES: created.replace(":", "")})
+        kube.annotate("Deployment", name, {"sweeper/marked-at": f"{EXPIRED}T00:00:00Z Deployment/{name}"})
     assert sweeper.run().states == {} and proxy.writes == [], "without its rule, a mark is neither due nor removed"
     kube.patch("Deployment", "scaled-up", {"spec": {"replicas": 1}})
     kube.label("Deployment", "relabelled", {"env": "production"})
@@ -157,7 +158,7 @@ def test_a_deadline_warns_once_and_again_after_extend(kube, sweeper, proxy, sink
     assert proxy.writes == [] and len(sink.requests) == len(kube.events("ExpiringSoon")) == 1
 
     [command] = re.findall(r"`sweeper (extend .*?)`", text)
-    sweeper(*shlex.split(command.replace("1d", "1h")))
+    sweeper(*shlex.split(command.replace(" 1d ", " 1h ")))
     sweeper.run(**options)
     assert len(sink.requests) == len(kube.events("ExpiringSoon")) == 2
 

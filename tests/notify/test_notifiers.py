@@ -24,12 +24,12 @@ ACTIVE = ["<!channel>", "@here", "@HERE", "<@U012AB3CD>", "<at>x</at>", "[a](b)"
 HOSTILE = st.lists(st.sampled_from(ACTIVE) | st.text(max_size=5), max_size=6).map("".join)
 
 
-def item(name, state="deleted", message=""):
-    return Item("v1", "Secret", "shop", name, f"uid-{name}", "label", "1h", NOW, state, "TTLExpired", message)
+def item(name, state="deleted", message="", **more):
+    return Item("v1", "Secret", "shop", name, f"uid-{name}", "label", "1h", NOW, state, "TTLExpired", message, **more)
 
 
 def flood(text, count, mentions=False):
-    warnings = [ExpiryWarning(item(f"w{n}-{text}"), NOW, text, f"sweeper extend {text}") for n in range(count)]
+    warnings = [ExpiryWarning(item(f"w{n}-{text}", owner=text), NOW, f"sweeper extend {text}") for n in range(count)]
     deleted = [replace(item(f"gone{n}"), owner=text, backup=text) for n in range(count)]
     return News(text, NOW, warnings, deleted, [item("bad", "failed", text)], mentions)
 
@@ -70,7 +70,7 @@ def test_a_slack_digest_fits_and_pings_no_one(text, count):
     ],
 )
 def test_only_well_formed_ids_in_the_owner_ping(owner, pings):
-    warning = ExpiryWarning(item("<@U999ZZ9ZZ>"), NOW, owner, "sweeper extend U999ZZ9ZZ")
+    warning = ExpiryWarning(item("<@U999ZZ9ZZ>", owner=owner), NOW, "sweeper extend U999ZZ9ZZ")
     sections, _ = slack(News("U999ZZ9ZZ", NOW, [warning], mentions=True))
     assert re.findall(r"<[^>]*>?", "".join(sections)) == pings
 

@@ -10,6 +10,8 @@ from sweeper.decide.world import World
 from sweeper.model.objects import field
 from sweeper.model.verdict import Edit, Verdict
 
+_NOT_EXPIRED = ("NotExpired", "Waiting for resource to expire")
+
 
 def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     obj, item, finding = verdict.obj, verdict.item, verdict.finding
@@ -19,11 +21,12 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
         return
     # A manifest that has never been applied has no status to bring up to date.
     if not obj.terminating_since and obj.resource.has_status and obj.uid:
-        message = item.message if finding else "Waiting for resource to expire"
-        wanted = status.conditions(obj, world.now, item.reason, message, evaluated=isinstance(finding, Retried))
+        # VTEX has no reason for a running notice, so that is shown as not expired too.
+        reason, message = _NOT_EXPIRED if item.state == "pending" else (item.reason, item.message)
+        wanted = status.conditions(obj, world.now, reason, message, evaluated=isinstance(finding, Retried))
         recorded = field(obj.body, "status.evaluationTime") or field(obj.body, "status.targets")
         if recorded or set(wanted) != set(status.read(obj).conditions):
-            yield Edit("status", item.reason, status=status.patch(wanted), calls_off=bool(recorded))
+            yield Edit("status", reason, status=status.patch(wanted), calls_off=bool(recorded))
     if finalizers := status.own_finalizers(obj):
         yield Edit("removeFinalizer", ", ".join(finalizers), remove_finalizers=finalizers, calls_off=True)
 

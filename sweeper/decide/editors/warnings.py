@@ -1,9 +1,9 @@
-"""Warns once about each deadline that comes within `warnBefore`."""
+"""Warns once about each deadline that comes within `warnBefore` or `minNotice`."""
 
 from collections.abc import Iterator
 
+from sweeper.decide import notices
 from sweeper.decide.guards import LASTING, hold_on, role_of
-from sweeper.decide.ownership import owner_of
 from sweeper.decide.parts import Editor
 from sweeper.decide.world import World
 from sweeper.model import keys
@@ -13,18 +13,23 @@ from sweeper.model.verdict import Edit, ExpiryWarning, Verdict
 
 
 def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
-    obj, item, notice = verdict.obj, verdict.item, world.config.warn_before
-    if not (notice and item and item.state == "pending" and item.expires_at):
+    obj, item, deadline = verdict.obj, verdict.item, verdict.deadline
+    if not (item and item.state == "pending" and deadline):
         return
-    deadline = rfc3339(item.expires_at)
-    if item.expires_at - world.now > notice.delta or obj.annotations.get(keys.WARNED) == deadline:
+    min_notice, warn_before = notices.periods(world, item.parent)
+    if not warn_before or deadline - world.now > warn_before:
         return
-    if hold_on(obj, world, LASTING, role_of(item)):
+    record = notices.record_on(obj, deadline)
+    if min_notice and not record.started:  # No one knows when a warning from before `minNotice` was sent.
+        record = notices.Record()
+    if record.is_complete or hold_on(obj, world, LASTING, role_of(item)):
         return
-    recorded, *receivers = obj.annotations.get(keys.WARNED_TO, "").split(" ")
-    told = frozenset(receivers if recorded == deadline else ())
-    warning = ExpiryWarning(item, item.expires_at, owner_of(obj, world), extend_command(item), told)
-    yield Edit("annotate", f"{keys.WARNED}={deadline}", annotations={keys.WARNED: deadline}, warning=warning)
+    starts_notice = bool(min_notice) and not record.started
+    warning = ExpiryWarning(item, deadline, extend_command(item), record.told, starts_notice)
+    annotations: dict[str, str | None] = {keys.WARNED: rfc3339(deadline)}
+    if keys.WARNED_AT in obj.annotations and not record.started:  # It is about another deadline or another object.
+        annotations[keys.WARNED_AT] = None
+    yield Edit("annotate", f"{keys.WARNED}={rfc3339(deadline)}", annotations=annotations, warning=warning)
 
 
-EDITOR = Editor(edits=edits, marks=(keys.WARNED, keys.WARNED_TO))
+EDITOR = Editor(edits=edits, marks=(keys.WARNED, keys.WARNED_TO, keys.WARNED_AT))

@@ -16,31 +16,33 @@ from sweeper.decide.expressions import all_namespaces
 from sweeper.decide.selecting import in_selected_namespace, kinds_of, selector_of
 from sweeper.decide.world import MANY_NAMESPACES, World, cached
 from sweeper.model import keys
+from sweeper.model.bookkeeping import labels_for_rules, without_bookkeeping
 from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.resources import Resource
 from sweeper.model.selector import EVERYTHING, Requirement, Selector
 
-_MARKED = Selector([Requirement(keys.EXPIRES)])
-_MOST_PLACES = 50  # beyond which it is not worth naming a namespaceSelector's namespaces one by one
+MARKED = Selector([Requirement(keys.EXPIRES)])
+_MOST_PLACES = 50  # If a namespaceSelector selects more namespaces, one cluster-wide list is cheaper.
 
 
 def rules_on(resource: Resource, world: World) -> Sequence[Rule]:
+    """The rules that give deadlines to this kind, in the config's order."""
     return _by_kind(world).get(resource.name, ()) if world.config.rules else ()
 
 
 def searches(world: World) -> Iterator[Query]:
-    for resource in {it.name: it for rule in world.config.rules for it in _kinds(rule, world)}.values():
+    for resource in {kind.name: kind for rule in world.config.rules for kind in _kinds(rule, world)}.values():
         in_scope = world.scope.places(resource)
         for rule in rules_on(resource, world) if in_scope else ():
             yield from (matches_in(rule, resource, place, world) for place in _places(rule, resource, world))
         if not _listed_whole(world, resource):  # A mark has to come off what no rule selects any more.
-            yield from (_query(world, resource, _MARKED, place) for place in in_scope)
+            yield from (_query(world, resource, MARKED, place) for place in in_scope)
 
 
 def matches_in(rule: Rule, resource: Resource, namespace: str | None, world: World) -> Query:
-    """The list with all that the rule may match there."""
-    selector = EVERYTHING if _listed_whole(world, resource) else selector_of(world, rule)
+    """The list that has every object of that kind and namespace that the rule may match."""
+    selector = EVERYTHING if _listed_whole(world, resource) else _selector_for_server(world, rule)
     return _query(world, resource, selector, namespace)
 
 
@@ -48,22 +50,34 @@ def matches_in(rule: Rule, resource: Resource, namespace: str | None, world: Wor
 def _by_kind(world: World) -> dict[str, list[Rule]]:
     found = defaultdict(list)
     for rule in world.config.rules:
-        for name in dict.fromkeys(resource.name for resource in _kinds(rule, world)):
+        for name in dict.fromkeys(kind.name for kind in _kinds(rule, world) if not rule.report_only):
             found[name].append(rule)
     return found
 
 
 def _kinds(rule: Rule, world: World) -> list[Resource]:
     """The kinds that a rule applies to. There are none if the cluster lacks a kind that its `related` needs."""
-    if any(isinstance(it.resource, Unserved) and not it.excuses(it.resource) for it in rule.related):
+    if any(isinstance(entry.resource, Unserved) and not entry.excuses(entry.resource) for entry in rule.related):
         return []
     kinds = kinds_of(world, rule)
-    return [it for it in kinds if "patch" in it.verbs and not it.has_own_ttl] if rule.names(ALL_KINDS) else kinds
+    return list(filter(can_be_marked, kinds)) if rule.names(ALL_KINDS) else kinds
+
+
+def can_be_marked(kind: Resource) -> bool:
+    return "patch" in kind.verbs and not kind.has_own_ttl
+
+
+@cached
+def _selector_for_server(world: World, rule: Rule) -> Selector:
+    """The rule's selector, without any part about the mark's label. The server sees that label, and rules do not."""
+    return Selector(part for part in selector_of(world, rule).requirements if part.key != keys.EXPIRES)
 
 
 @cached
 def _listed_whole(world: World, resource: Resource) -> bool:
-    return any(not (selector_of(world, it).text or it.namespace_selector.text) for it in rules_on(resource, world))
+    """Whether some rule needs every object of the kind, so that one unfiltered list serves all its rules."""
+    rules = rules_on(resource, world)
+    return any(not (_selector_for_server(world, rule).text or rule.namespace_selector.text) for rule in rules)
 
 
 def _places(rule: Rule, resource: Resource, world: World) -> list[str | None]:
@@ -80,7 +94,7 @@ def _few_namespaces(world: World, rule: Rule) -> tuple[str, ...] | None:
         return None
     if isinstance(namespaces := all_namespaces(world), Unknown):
         return None
-    selected = tuple(name for name, it in namespaces.items() if in_selected_namespace(rule, it, world))
+    selected = tuple(name for name, namespace in namespaces.items() if in_selected_namespace(rule, namespace, world))
     return selected if len(selected) <= _MOST_PLACES else None
 
 
@@ -88,14 +102,15 @@ def _query(world: World, resource: Resource, selector: Selector, place: str | No
     rules = rules_on(resource, world)
     selectors, now = [selector_of(world, rule) for rule in rules], world.now
     expressions = [expression for rule in rules for expression in rule.expressions]
-    full = any(it.needs_body for it in expressions)
+    full = any(expression.needs_body for expression in expressions)
     # `keepNewest` ranks what the scope leaves out as well.
     scope = None if any(rule.keep_newest for rule in rules) else world.scope
 
     def keep(obj: Object) -> Object | None:
         if scope and not scope.covers(obj):
             return None
-        selecting = [rule for rule, its in zip(rules, selectors, strict=True) if its.matches(obj.labels)]
+        labels = labels_for_rules(obj)
+        selecting = [rule for rule, wanted in zip(rules, selectors, strict=True) if wanted.matches(labels)]
         return _reduced(obj, selecting, now)
 
     return Query(
@@ -103,22 +118,27 @@ def _query(world: World, resource: Resource, selector: Selector, place: str | No
         place,
         selector=selector & scope.selector if scope else selector,
         full=full,
-        head=not full and any(it.needs_metadata for it in expressions),
+        head=not full and any(expression.needs_metadata for expression in expressions),
         projection=Projection("rules", keep),
         widen_at=MANY_NAMESPACES if resource.namespaced and world.scope.namespaces is None else None,
     )
 
 
 def _reduced(obj: Object, rules: Sequence[Rule], now: datetime) -> Object | None:
-    """Drops an object that can neither match nor lose a mark, and the raw metadata that no one will read again."""
-    possible = [rule for rule in rules if _outcome(rule.when, obj, now) is not False]
-    if not possible and keys.EXPIRES not in obj.labels:
+    """Evaluates the rules while the list is read, and keeps as little of the object as later decisions need."""
+    seen = without_bookkeeping(obj)
+    possible = [rule for rule in rules if _outcome(rule.when, seen, now) is not False]
+    if not possible and keys.EXPIRES not in obj.labels:  # It can neither get a mark nor lose one.
         return None
     if obj.head is None:
         return obj
-    asked_later = [*(rule.when for rule in rules), *(it for rule in possible for it in rule.expressions)]
-    unsettled = (it for it in asked_later if it.needs_time or isinstance(_outcome(it, obj, now), NeedsLookup))
-    return obj if any(it.needs_metadata for it in unsettled) else replace(obj, head=None)
+    asked_later = [*(rule.when for rule in rules), *(asked for rule in possible for asked in rule.expressions)]
+    # The raw metadata is needed only by an expression that will be evaluated again.
+    for expression in asked_later:
+        is_unsettled = expression.needs_time or isinstance(_outcome(expression, seen, now), NeedsLookup)
+        if is_unsettled and expression.needs_metadata:
+            return obj
+    return replace(obj, head=None)
 
 
 def _outcome(expression: Expression, obj: Object, now: datetime) -> Any:

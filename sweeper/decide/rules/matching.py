@@ -2,14 +2,14 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from sweeper.config.expression import ExpressionError, as_boolean, unless_failed
 from sweeper.config.rules import KeepNewest, Rule
 from sweeper.config.selection import ALL_KINDS, HELM
-from sweeper.decide.expressions import evaluate
+from sweeper.decide.expressions import evaluate_for_rule
 from sweeper.decide.helm import releases
 from sweeper.decide.helm.releases import revisions_in
 from sweeper.decide.rules import listing
@@ -19,16 +19,19 @@ from sweeper.decide.usage.origins import has_live_owner, made_by_kubernetes
 from sweeper.decide.usage.unused import use_of
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
+from sweeper.model.bookkeeping import labels_for_rules
+from sweeper.model.helm import is_record
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
 from sweeper.model.resources import SECRETS, Resource
+from sweeper.model.stamps import stamped_time
 from sweeper.model.verdict import Check
 
 
 class _Test(NamedTuple):
     title: str
     objection: Callable[[Rule, Object, World], str | None]
-    """Why the object fails the test, if it does. Raises ExpressionError if that cannot be told."""
+    """Why the object fails the test, if it does. Raises ExpressionError if the test cannot be made."""
 
 
 def why_not(rule: Rule, obj: Object, world: World) -> str | None:
@@ -36,22 +39,25 @@ def why_not(rule: Rule, obj: Object, world: World) -> str | None:
     return _first_objection(_tests(world, rule), rule, obj, world)
 
 
-def checks(rule: Rule, obj: Object, world: World) -> Iterator[Check]:
+def checks(rule: Rule, obj: Object, world: World) -> list[Check]:
     """Each of the rule's tests with its result, for `explain`."""
-    for test in _tests(world, rule):
+
+    def result(test: _Test) -> Check:
         try:
             objection = test.objection(rule, obj, world)
-            yield Check(test.title, "false" if objection else "true", objection or "")
         except ExpressionError as error:
-            yield Check(test.title, "error", str(error))
+            return Check(test.title, "error", str(error))
+        return Check(test.title, "false" if objection else "true", objection or "")
+
+    return [result(test) for test in _tests(world, rule)]
 
 
 def when_is_true(rule: Rule, obj: Object, world: World, at: datetime | None = None) -> bool:
     def related(name: str) -> Any:
-        return related_to(obj, next(it for it in rule.related if it.name == name), world)
+        return related_to(obj, next(entry for entry in rule.related if entry.name == name), world)
 
     secret = any(kind.name == SECRETS for entry in rule.related for kind in kinds_in(world, entry))
-    return as_boolean(evaluate(rule.when, obj, world, at=at, related=related, secret=secret))
+    return as_boolean(evaluate_for_rule(rule.when, obj, world, at=at, related=related, secret=secret))
 
 
 @cached
@@ -70,6 +76,8 @@ def _tests(world: World, rule: Rule) -> list[_Test]:
 
 
 def _first_objection(tests: Iterable[_Test], rule: Rule, obj: Object, world: World) -> str | None:
+    if is_record(obj) and not rule.names(HELM):
+        return "it stores a Helm release, which only a rule with `resource: helm` matches"
     for test in tests:
         if objection := test.objection(rule, obj, world):
             return objection
@@ -87,7 +95,8 @@ def _superseded(rule: Rule, obj: Object, world: World) -> str | None:
 
 
 def _other_labels(rule: Rule, obj: Object, world: World) -> str | None:
-    return None if selector_of(world, rule).matches(obj.labels) else f"its labels do not match {rule.selector.text}"
+    selected = selector_of(world, rule).matches(labels_for_rules(obj))
+    return None if selected else f"its labels do not match {rule.selector.text}"
 
 
 def _other_namespace(rule: Rule, obj: Object, world: World) -> str | None:
@@ -98,8 +107,6 @@ def _other_namespace(rule: Rule, obj: Object, world: World) -> str | None:
 def _managed(rule: Rule, obj: Object, world: World) -> str | None:
     if made_by_kubernetes(obj):
         return "Kubernetes itself made it"
-    if releases.release_of(obj):
-        return "it stores a Helm release, which only `resource: helm` takes"
     return "it goes with its controller" if has_live_owner(obj, world, controller=True) else None
 
 
@@ -114,10 +121,11 @@ class _Ranking(NamedTuple):
     """The ages of one namespace's objects of one kind, oldest first."""
 
     matching: dict[Hashable, list[_Age]]
-    """By the value of `by`."""
+    """The ages of the objects that pass the rule's other tests, for each value of `by`."""
     doubtful: list[_Age]
-    """Of those on which the rule fails."""
+    """The ages of the objects on which the rule fails with an error."""
     doubt: str
+    """The newest of those objects, and its error."""
 
 
 def _among_the_newest(rule: Rule, obj: Object, world: World) -> str | None:
@@ -155,12 +163,13 @@ def _ranking(world: World, rule: Rule, resource: Resource, namespace: str) -> _R
 
 
 def _group(keep: KeepNewest, obj: Object, world: World) -> Hashable:
-    return repr(evaluate(keep.by, obj, world)) if keep.by else None
+    return repr(evaluate_for_rule(keep.by, obj, world)) if keep.by else None
 
 
 def _age(obj: Object) -> _Age:
-    """The key that sorts by creation. That is known only to the second, so the name breaks a tie."""
-    return obj.created.timestamp() if obj.created else 0, obj.name
+    """Sorts by creation, and within one second by name. A restored object ranks by its first creation."""
+    created = stamped_time(obj, keys.CREATED_AT) or obj.created
+    return created.timestamp() if created else 0, obj.name
 
 
 def _newer_than(obj: Object, ages: list[_Age]) -> int:

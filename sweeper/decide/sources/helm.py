@@ -27,7 +27,7 @@ def expiry(obj: Object, world: World) -> Expiry | None:
 
 
 def for_release(given: Expiry, release: str, obj: Object, world: World) -> Expiry:
-    """Turns a expiry on a revision's Secret into one on the release. Only the newest revision speaks for that."""
+    """Turns the expiry of a revision's Secret into the release's. Only the newest revision's expiry counts."""
     given = replace(given, release=release, origin=f"{given.origin} on its newest revision")
     stored = revisions_in(world, obj.namespace)
     if isinstance(stored, Unknown):
@@ -48,10 +48,10 @@ def near_miss(obj: Object, world: World) -> str | None:
     return "a newer revision of this Helm release decides for it" if superseded else None
 
 
-# It needs no search of its own, since the label's finds the storage Secrets.
+# This source needs no search of its own, since the search for the TTL label also finds Helm's Secrets.
 SOURCE = Source(
     expiry=expiry,
-    marks=(keys.TTL,),
+    marks=(keys.TTL, keys.EXTENDED),
     advice={"HelmBusy": "It goes once Helm's operation or the delete hook ends, unless that renews it."},
     near_miss=near_miss,
 )

@@ -3,7 +3,10 @@
 from collections.abc import Iterator
 from datetime import timedelta
 
+from msgspec.structs import replace
+
 from sweeper.decide.expiry import MISPLACED, Expiry, counted_from_renewal
+from sweeper.decide.failed_reads import read_all
 from sweeper.decide.ownership import namespaces_query
 from sweeper.decide.parts import Source
 from sweeper.decide.world import World
@@ -23,11 +26,19 @@ _ORIGIN = f"the label {keys.TTL}"
 def searches(world: World) -> Iterator[Query]:
     # Files are searched without the selector, to find the key where it is misplaced.
     selector = EVERYTHING if world.settings.offline else Selector([Requirement(keys.TTL)])
+    built_in: list[Query] = []
+    custom: list[Query] = []
     for resource in world.catalog.sweepable:
         if resource.name == NAMESPACES and world.scope.places(resource) and not world.settings.offline:
-            yield namespaces_query(world)
-        elif not resource.has_own_ttl:  # Their own source lists all of those.
-            yield from world.search(resource, selector)
+            built_in.append(namespaces_query(world))
+        elif not resource.has_own_ttl:  # ConditionalTTLs are all listed by their own source.
+            (built_in if resource.built_in else custom).extend(world.search(resource, selector))
+    yield from built_in
+    if custom:
+        # Once something is expired, the guards look into every kind. One sample of a custom kind then serves both.
+        expiries = (_own_expiry(obj, world) for obj in read_all(world, built_in).objects if isinstance(obj, Object))
+        is_expired = any(found and found.deadline and found.deadline <= world.now for found in expiries)
+        yield from (replace(query, sample_first=is_expired) for query in custom)
 
 
 def expiry(obj: Object, world: World) -> Expiry | None:

@@ -42,9 +42,7 @@ class Apprise(Notifier):
 
     def _service(self) -> Any:
         if not (service := _service_at(self._url)):
-            raise self._unusable(
-                "holds no URL that Apprise can use: it takes one, such as mailtos://… or workflows://…"
-            )
+            raise self._unusable("has no URL that Apprise can use: it takes one, such as mailtos://… or workflows://…")
         return service
 
 

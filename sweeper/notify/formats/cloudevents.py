@@ -6,6 +6,7 @@ from datetime import datetime
 
 import msgspec
 
+from sweeper.model.objects import Json
 from sweeper.model.report import Item
 from sweeper.model.targets import restore_command
 from sweeper.notify.formats.notifier import News, Notice, Notifier
@@ -16,16 +17,22 @@ class CloudEvents(Notifier):
     def notices(self, news: News) -> Iterator[Notice]:
         # Deletions come first in case time runs out, since a later pass can repeat only the others.
         for item in news.deleted:
-            yield Notice(_event("deleted", item, news.now, owner=item.owner, restore=restore_command(item)), 0)
+            yield Notice(_about("deleted", item, item.expires_at, news.now, restore=restore_command(item)), 0)
         for warning in news.warnings:
-            yield Notice(_event("warning", warning.item, news.now, owner=warning.owner, extend=warning.command), 1)
+            yield Notice(_about("warning", warning.item, warning.deadline, news.now, extend=warning.command), 1)
         for item in news.failed:
-            yield Notice(_event("failed", item, news.now, owner=item.owner), 0)
+            yield Notice(_about("failed", item, item.expires_at, news.now), 0)
+        for message in news.refused:
+            yield Notice(_event("refused", f"{news.cluster} {message}", news.now, {"message": message}), 0)
 
 
-def _event(kind: str, item: Item, now: datetime, **more: str | None) -> Post:
-    # A repeat of the same news has the same id, so that a receiver can drop it.
-    event_id = uuid.uuid5(uuid.NAMESPACE_OID, f"{kind} {item.uid} {item.expires_at} {item.reason}")
+def _about(kind: str, item: Item, deadline: datetime | None, now: datetime, **more: str | None) -> Post:
     name = "/".join(filter(None, (item.namespace, item.release or item.name)))
-    data = msgspec.to_builtins(item) | {"object": name} | more
+    data = msgspec.to_builtins(item) | {"object": name, "owner": item.owner} | more
+    return _event(kind, f"{item.uid} {deadline} {item.reason}", now, data)
+
+
+def _event(kind: str, subject: str, now: datetime, data: Json) -> Post:
+    # A repeat of the same news has the same id, so that a receiver can drop it.
+    event_id = uuid.uuid5(uuid.NAMESPACE_OID, f"{kind} {subject}")
     return cloud_event(f"sweeper.{kind}", "sweeper", str(event_id), now, data)

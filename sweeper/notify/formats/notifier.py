@@ -14,7 +14,7 @@ from sweeper.system.webhooks import Post, post_to_webhook
 
 
 class News(NamedTuple):
-    """What one entry of `notify` is to be told in this pass."""
+    """What one receiver is to be told in this pass."""
 
     cluster: str
     now: datetime
@@ -22,6 +22,8 @@ class News(NamedTuple):
     deleted: Sequence[Item] = ()
     failed: Sequence[Item] = ()
     mentions: bool = False
+    refused: Sequence[str] = ()
+    """For each deletion limit that stopped deletions, its message."""
 
 
 class Notice(NamedTuple):
@@ -31,21 +33,21 @@ class Notice(NamedTuple):
 
 
 class Notifier(ABC):
-    """Unless it says otherwise, a notifier POSTs to a webhook. No error quotes the URL, which is a secret."""
+    """Writes and sends one format's messages, by default with a POST. No error quotes the URL, which is a secret."""
 
     def __init__(self, variable: str) -> None:
         self._variable = variable
 
     @abstractmethod
     def notices(self, news: News) -> Iterator[Notice]:
-        """Warnings that it leaves out are offered again in the next pass."""
+        """The messages to send. A warning that does not fit is offered again in the next pass."""
 
     def check(self) -> None:
         """Raises a UsageError if nothing could ever be sent."""
         try:
             host_of(self._url)
         except ValueError as error:
-            raise self._unusable(f"holds no usable URL: {error}") from None
+            raise self._unusable(f"has no usable URL: {error}") from None
 
     def send(self, post: Post) -> None:
         self.check()

@@ -13,11 +13,13 @@ from sweeper.notify.formats.notifier import News
 
 ROOM = 12_000
 """Characters for one pass's news. Chat services refuse much more, and nobody would read it."""
-_RESERVED = 1 / 12  # of the room, for each kind of news, so that a flood of one never hides another
+_RESERVED = (
+    1 / 12
+)  # Each kind of news gets at least this share of the room, so that a flood of one never hides another.
 
 
 class Markup(NamedTuple):
-    """Each function takes text from the cluster, and keeps it from being taken for anything else."""
+    """How a receiver formats text. Each function escapes text from the cluster, so that it cannot ping or link."""
 
     text: Callable[[str], str]
     code: Callable[[str], str]
@@ -33,8 +35,9 @@ class Paragraph(NamedTuple):
 
 def headline(news: News, markup: Markup) -> str:
     kinds = {"expiring soon": news.warnings, "failed": news.failed, "deleted": news.deleted}
-    counts = ", ".join(f"{len(entries)} {what}" for what, entries in kinds.items() if entries)
-    return f"sweeper on {markup.text(clip(news.cluster, 100))}: {counts}"
+    counts = [f"{len(entries)} {what}" for what, entries in kinds.items() if entries]
+    refusal = ["a limit stopped deletions"] if news.refused else []
+    return f"sweeper on {markup.text(clip(news.cluster, 100))}: {', '.join(counts + refusal)}"
 
 
 def paragraphs(news: News, markup: Markup, room: int, longest: int) -> list[Paragraph]:
@@ -50,7 +53,8 @@ def paragraphs(news: News, markup: Markup, room: int, longest: int) -> list[Para
 
 def _lines(news: News, markup: Markup, room: int) -> Iterator[Paragraph]:
     kinds: list[tuple[str, Sequence[str], str]] = [
-        ("Expiring soon", [_warning(it, news, markup) for it in news.warnings], "in the next pass"),
+        ("Expiring soon", [_warning(warning, news, markup) for warning in news.warnings], "in the next pass"),
+        ("Refused", [markup.text(message) for message in news.refused], "in the report"),
         ("Failed", [_failure(item, markup) for item in news.failed], "in the report"),
         ("Deleted", [_deletion(item, markup) for item in news.deleted], "in the report"),
     ]
@@ -68,22 +72,21 @@ def _lines(news: News, markup: Markup, room: int) -> Iterator[Paragraph]:
 
 
 def _warning(warning: ExpiryWarning, news: News, markup: Markup) -> str:
-    when = f"{relative(warning.deadline, news.now)} ({rfc3339(warning.deadline)})"
-    about = _details(warning.item, warning.owner, markup)
-    return f"{markup.code(str(warning.item))} expires {when}{about}\n    {markup.code(warning.command)}"
+    item, when = warning.item, f"{relative(warning.ends, news.now)} ({rfc3339(warning.ends)})"
+    why = f"by {markup.text(item.deadline_origin)}"
+    return f"{markup.code(str(item))} expires {when}, {why}{_details(item, markup)}\n    {markup.code(warning.command)}"
 
 
 def _failure(item: Item, markup: Markup) -> str:
-    return (
-        f"{markup.code(str(item))} failed{_details(item, item.owner, markup)}: {markup.text(clip(item.message, 200))}"
-    )
+    return f"{markup.code(str(item))} failed{_details(item, markup)}: {markup.text(clip(item.message, 200))}"
 
 
 def _deletion(item: Item, markup: Markup) -> str:
     restore = f"\n    {markup.code(command)}" if (command := restore_command(item)) else ""
-    return f"{markup.code(str(item))} was deleted{_details(item, item.owner, markup)}{restore}"
+    return f"{markup.code(str(item))} was deleted{_details(item, markup)}: {markup.text(item.why_expired)}{restore}"
 
 
-def _details(item: Item, owner: str | None, markup: Markup) -> str:
+def _details(item: Item, markup: Markup) -> str:
     storage = f", with {size_in_words(item.storage_bytes)} of storage" if item.storage_bytes else ""
-    return storage + (f", owner {markup.owner(owner)}" if owner else "")
+    retained = f" ({size_in_words(item.retained_bytes)} retained)" if item.retained_bytes else ""
+    return storage + retained + (f", owner {markup.owner(item.owner)}" if item.owner else "")

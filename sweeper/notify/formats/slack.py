@@ -24,14 +24,14 @@ class Slack(Notifier):
         # `verbatim` stops Slack from turning @channel and URLs into mentions and links.
         blocks = [
             {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
-            for text in (title, *(it.text for it in body))
+            for text in (title, *(paragraph.text for paragraph in body))
         ]
         post = Post({"Content-Type": "application/json"}, msgspec.json.encode({"text": title, "blocks": blocks}))
-        yield Notice(post, sum(it.warnings for it in body))
+        yield Notice(post, sum(paragraph.warnings for paragraph in body))
 
 
 def _mentioning(owner: str) -> str:
-    """The ids among the owner's words ping. The other words stay text."""
+    """The owner, with each Slack id in it as a mention. The other words stay text."""
     mentions: list[str] = []
     others = []
     for word in dict.fromkeys(re.findall(r"[^\s,;]+", owner)):

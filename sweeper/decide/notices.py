@@ -1,0 +1,82 @@
+"""How early an owner is warned, and how long `minNotice` then keeps the object.
+
+Three annotations record a warning. `sweeper/warned` is the deadline about which every receiver has been warned.
+`sweeper/warned-to` is that deadline and the receivers that have the warning, while some still lack it. Under
+`minNotice`, `sweeper/warned-at` is when the notice started.
+"""
+
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from sweeper.config.schema import Config
+from sweeper.decide.world import World, cached
+from sweeper.model import keys
+from sweeper.model.durations import Duration
+from sweeper.model.helm import is_record
+from sweeper.model.objects import Object
+from sweeper.model.stamps import stamped_time
+from sweeper.model.times import after, rfc3339
+
+
+class Periods(NamedTuple):
+    """Zero means off."""
+
+    min_notice: timedelta = timedelta()
+    warn_before: timedelta = timedelta()
+    """The longer of `warnBefore` and `minNotice`."""
+
+
+class Record(NamedTuple):
+    """What an object's annotations say about the warning for its present deadline."""
+
+    is_complete: bool = False
+    told: frozenset[str] = frozenset()
+    """The receivers that have the warning, if it is not complete."""
+    started: datetime | None = None
+    """When the notice started. None if the warning was sent without `minNotice`."""
+
+
+def warns(config: Config) -> bool:
+    """Whether a pass with this config may have warnings to send."""
+    return bool(config.warn_before or config.min_notice) or any(
+        rule.warn_before or rule.min_notice for rule in config.rules
+    )
+
+
+@cached
+def periods(world: World, rule_name: str | None) -> Periods:
+    """The periods for a deadline that this rule gives, or that no rule gives. A rule's keys override the config's."""
+    config = world.config
+    min_notice, warn_before = config.min_notice, config.warn_before
+    if rule_name:
+        if not (rule := next((rule for rule in config.rules if rule.name == rule_name), None)):
+            return Periods()  # The sweeper that has this rule sends its warnings.
+        min_notice, warn_before = rule.min_notice or min_notice, rule.warn_before or warn_before
+    return Periods(_length(min_notice), max(_length(min_notice), _length(warn_before)))
+
+
+def record_on(obj: Object, deadline: datetime) -> Record:
+    started = stamped_time(obj, keys.WARNED_AT)
+    if keys.WARNED_AT in obj.annotations and (not started or (obj.created and started < obj.created)):
+        return Record()  # The annotations were copied from another object.
+    if obj.annotations.get(keys.WARNED) == rfc3339(deadline):
+        return Record(is_complete=True, started=started)
+    recorded, *receivers = obj.annotations.get(keys.WARNED_TO, "").split(" ")
+    return Record(told=frozenset(receivers), started=started) if recorded == rfc3339(deadline) else Record()
+
+
+def with_notice(obj: Object, deadline: datetime, min_notice: timedelta, world: World) -> datetime:
+    """The deadline, or the end of the notice if that is later. A notice that has not started counts from today."""
+    if not min_notice or _removal_has_begun(obj):
+        return deadline
+    started = record_on(obj, deadline).started or min(world.today, world.now)
+    return max(deadline, after(started, min_notice))
+
+
+def _removal_has_begun(obj: Object) -> bool:
+    """Helm drops a release's annotations when an uninstall begins, and with them the record of its notice."""
+    return bool(obj.terminating_since) or (is_record(obj) and obj.labels.get("status") == "uninstalling")
+
+
+def _length(period: Duration | None) -> timedelta:
+    return period.delta if period else timedelta()

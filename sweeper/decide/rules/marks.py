@@ -1,0 +1,111 @@
+"""A rule's mark: the deadline that a pass writes on an object that the rule matches.
+
+The label `sweeper/expires` is the deadline. The annotation `sweeper/rule` names the rule, and `sweeper/marked-at` says
+when the mark was written, so that a longer `ttl` can be applied to it later.
+"""
+
+from contextlib import suppress
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
+
+from sweeper.config.rules import Rule
+from sweeper.config.selection import HELM
+from sweeper.decide import guards
+from sweeper.decide.cascade.owners import live_owner
+from sweeper.decide.guards import inherited, protected
+from sweeper.decide.ownership import is_in_kept_namespace
+from sweeper.decide.world import World
+from sweeper.model import keys
+from sweeper.model.objects import Object
+from sweeper.model.resources import CRDS, NAMESPACES
+from sweeper.model.stamps import stamp, stamped_time
+from sweeper.model.text import quoted
+from sweeper.model.times import label_time, parse_label_time
+from sweeper.model.verdict import Edit, Finding
+
+KEYS = (keys.EXPIRES, keys.RULE, keys.MARKED_AT)
+
+_parse_label = lru_cache(maxsize=1024)(parse_label_time)  # All that one pass marked has the same label.
+
+
+class Mark(NamedTuple):
+    rule: str
+    deadline: datetime | Finding
+    """A Finding if the label is unreadable."""
+    written_at: datetime | None = None
+    """None for a mark that version 0.1.0 or 0.2.0 wrote."""
+
+
+class NeverMarked(Finding):
+    """A rule matches the object, but a guard would never let the rule delete it."""
+
+
+def marked_by(obj: Object) -> str | None:
+    """The rule that the object's mark names. That takes the label too, since Kubernetes copies annotations alone."""
+    return obj.annotations.get(keys.RULE) if keys.EXPIRES in obj.labels else None
+
+
+def mark_on(obj: Object) -> Mark | None:
+    """The mark that counts. One that ran out before the object was created was copied from another object."""
+    if not (rule := marked_by(obj)):
+        return None
+    try:
+        deadline = _parse_label(obj.labels[keys.EXPIRES])
+    except ValueError as error:
+        problem = f"the label {keys.EXPIRES} is {quoted(obj.labels[keys.EXPIRES])}: {error}, or remove the label"
+        return Mark(rule, Finding("invalid", "InvalidTTL", problem))
+    return None if obj.created and deadline < obj.created else Mark(rule, deadline, stamped_time(obj, keys.MARKED_AT))
+
+
+def of_unfinished_uninstall(rule: Rule, obj: Object, world: World) -> Mark | None:
+    """Helm drops a mark's annotations when an uninstall begins. The release must not wait another `ttl` for that."""
+    if obj.labels.get("status") == "uninstalling" and rule.names(HELM) and obj.created:
+        with suppress(ValueError):
+            if obj.created <= (deadline := _parse_label(obj.labels.get(keys.EXPIRES, ""))) <= world.today:
+                return Mark(rule.name, deadline)
+    return None
+
+
+def lasting_hold(rule: Rule, obj: Object, running: Mark | None, world: World) -> NeverMarked | None:
+    """Why the rule could never delete the object. `running` is the rule's mark on it, unless that has run out.
+
+    Searching a Namespace or CRD for kept objects takes many requests, and recognising an inherited TTL takes some.
+    So that is done before a mark is written and once it has run out, but not in the passes between.
+    """
+    if (
+        obj.is_kept
+        or is_in_kept_namespace(obj, world)
+        or protected.protects_namespace(world, obj.home)
+        or protected.protects_resource(world, obj.resource)
+        or (not running and obj.resource.name in (NAMESPACES, CRDS))
+    ):
+        hold = guards.hold_on(obj, world, guards.LASTING, "release" if rule.names(HELM) else "expired")
+    else:
+        hold = None if running and running.written_at else inherited.hold(obj, world)
+    if not hold or hold.reason == "KeepUnknown":  # A failed read must not restart the clock.
+        return None
+    return NeverMarked(hold.state, hold.reason, hold.message)
+
+
+def is_copied_from_controller(obj: Object, world: World) -> bool:
+    """Whether the object's controller has the same mark. An operator that copied it would write it back at once."""
+    controller = obj.controller and live_owner(obj.controller, obj.namespace, world)
+    return isinstance(controller, Object) and controller.labels.get(keys.EXPIRES) == obj.labels.get(keys.EXPIRES)
+
+
+def marking(obj: Object, rule: Rule, deadline: datetime, now: datetime) -> Edit:
+    label = label_time(deadline)
+    annotations: dict[str, str | None] = {keys.RULE: rule.name, keys.MARKED_AT: stamp(obj, now)}
+    return Edit("label", f"{keys.EXPIRES}={label}, by the rule {rule.name}", {keys.EXPIRES: label}, annotations)
+
+
+def postponing(rule: Rule, deadline: datetime) -> Edit:
+    label = label_time(deadline)
+    message = f"{keys.EXPIRES}={label}, since the rule {rule.name} now has the ttl {rule.ttl.text}"
+    return Edit("label", message, {keys.EXPIRES: label}, calls_off=True)
+
+
+def unmarking(obj: Object, why: str) -> Edit:
+    annotations = dict.fromkeys(key for key in (keys.RULE, keys.MARKED_AT) if key in obj.annotations)
+    return Edit("label", f"{keys.EXPIRES} removed: {why}", {keys.EXPIRES: None}, annotations, calls_off=True)
