@@ -2,9 +2,12 @@
 
 import json
 import shutil
+from base64 import b64encode
+from pathlib import Path
 
 import pytest
 import yaml
+from pyrage import x25519
 
 from sweeper import __version__
 from tests.chart.support import CHART, RELEASED_CHARTS, grants, pod_of
@@ -169,6 +172,47 @@ def test_a_narrow_cluster_role_is_enough_for_rules_and_holds(release, kube):
     release.install(dryRun=False, resources=["cm"], config={"rules": [rule], "holds": [hold]})
     result = release.run()
     assert result.changes == [("idle", "label", "applied")] and result.verdict("frozen") == ("held", "Hold")
+
+
+def test_owners_get_notice_through_one_secret_under_the_admission_policy(release, kube, sink):
+    for owner in ("shop", "forgotten"):
+        kube.create("ConfigMap", owner, EXPIRED, {"team": owner})
+    kube.create("Deployment", "web", labels={"team": "shop"}, spec=objects.workload())
+    release.kube.create("Secret", "hooks", stringData={"SLACK_SHOP": f"{sink.url}/shop"})
+    config = {
+        "ownerFrom": ["team"],
+        "minNotice": "3d",
+        "rules": [{"name": "all", "resource": "deploy", "ttl": "30d"}],
+        "notify": [{"format": "slack", "byOwner": {"shop": "SLACK_SHOP", "forgotten": "SLACK_FORGOTTEN"}}],
+    }
+    values = {"config": yaml.safe_dump(config), "notifySecret": "hooks", "admissionPolicy": {"enabled": True}}
+    release.install(dryRun=False, resources=["cm", "deploy"], **values)
+
+    result = release.run(code=4)
+    assert result.verdict("shop") == result.verdict("forgotten") == ("pending", "Notice")
+    assert {name: state for name, _, state in result.changes} == {
+        "shop": "applied",
+        "web": "applied",
+        "forgotten": "failed",
+    }
+    assert [request.path for request in sink.requests] == ["/shop"]
+    # The admission policy tells a record from a copy by this ending.
+    assert kube.get("ConfigMap", "shop")["metadata"]["annotations"]["sweeper/warned-at"].endswith(" ConfigMap/shop")
+    assert kube.get("Deployment", "web")["metadata"]["annotations"]["sweeper/marked-at"].endswith(" Deployment/web")
+
+
+def test_a_namespace_over_its_limit_is_refused_and_saved_secrets_are_encrypted(release, kube):
+    kube.create("Secret", "db", EXPIRED, stringData={"password": "hunter2"})
+    kube.create("Namespace", flooded := f"{kube.namespace}-flooded")
+    for name in ("a", "b"):
+        kube.within(flooded).create("Secret", name, EXPIRED)
+    backups = {"backupClaim": "b", "backupRecipients": [str(x25519.Identity.generate().to_public())]}
+    release.install(dryRun=False, resources=["secrets"], maxDeletionsPerNamespace=1, **backups)
+
+    result = release.run(code=3)
+    assert result.states == {"db": "deleted", "a": "due", "b": "due"}
+    saved = Path(result.item("db")["backup"]).read_bytes()
+    assert b'"db"' in saved and b64encode(b"hunter2") not in saved
 
 
 def test_backups_go_to_a_bucket_with_credentials_from_a_secret(release, kube):
