@@ -23,15 +23,15 @@ from tests.simulation.weather import Fault, Weather
 
 @given(st.lists(st.sampled_from("abc"), max_size=12))
 def test_namespaces_take_turns_and_keep_their_order(namespaces):
-    due = [replace(made("leases", f"o{n:02}", {TTL: "1h"}), namespace=it) for n, it in enumerate(namespaces)]
+    due = [replace(made("leases", f"o{n:02}", {TTL: "1h"}), namespace=name) for n, name in enumerate(namespaces)]
     turns, served = Turns(), Counter()
     for task in make_plan(CREATED, verdicts(due), Limits(), Gaps()).removals:
         turns.add(Board().add(task, State.READY))
     while turns:
         obj = (ticket := turns.take()).task.verdict.obj
         turns.finish(ticket, was_slow=False)
-        assert obj is next(it for it in due if it.namespace == obj.namespace)
-        assert served[obj.namespace] == min(served[it.namespace] for it in due)
+        assert obj is next(other for other in due if other.namespace == obj.namespace)
+        assert served[obj.namespace] == min(served[other.namespace] for other in due)
         served[obj.namespace] += 1
         due.remove(obj)
     assert due == []
@@ -64,7 +64,9 @@ def test_a_batch_of_one_over_many_failures_is_linear_work(tmp_path):
 
 def test_each_expression_is_evaluated_once_for_each_reading(tmp_path, monkeypatch):
     evaluated, evaluate = Counter(), cel.Program.evaluate
-    monkeypatch.setattr(cel.Program, "evaluate", lambda it, *args: evaluated.update([it.text]) or evaluate(it, *args))
+    monkeypatch.setattr(
+        cel.Program, "evaluate", lambda program, *args: evaluated.update([program.text]) or evaluate(program, *args)
+    )
     scene = (trial := Trial(0, tmp_path)).scene
     app = scene.add("ConfigMap", goes=True)
     scene.teardown(app.namespace, target("app", name=app.name, include=True), goes=True, conditions=["has(app.kind)"])

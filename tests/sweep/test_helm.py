@@ -59,7 +59,7 @@ def hook(name="farewell", events="pre-delete", kind="Job", policy="before-hook-c
 def succeed(kube, name="farewell", seconds=0):
     start = kube.get("Job", name)["metadata"]["creationTimestamp"]
     end = (datetime.strptime(start, "%Y-%m-%dT%H:%M:%S%z") + timedelta(seconds=seconds)).isoformat()
-    conditions = [{"type": it, "status": "True"} for it in ("SuccessCriteriaMet", "Complete")]
+    conditions = [{"type": kind, "status": "True"} for kind in ("SuccessCriteriaMet", "Complete")]
     kube.patch("Job", name, {"status": {"startTime": start, "completionTime": end, "conditions": conditions}})
 
 
@@ -68,12 +68,12 @@ def uid(kube, name="farewell", kind="Job"):
 
 
 def release(result, name="web"):
-    [item] = [it for it in result.report["items"] if it.get("release") == name]
+    [item] = [item for item in result.report["items"] if item.get("release") == name]
     return item["state"], item["reason"], item["message"]
 
 
 def verdicts(result):
-    return [(it["state"], it["reason"]) for it in result.report["items"]]
+    return [(item["state"], item["reason"]) for item in result.report["items"]]
 
 
 def interrupted(sweeper, once, ending=signal.SIGTERM, *flags):

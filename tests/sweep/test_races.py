@@ -24,7 +24,7 @@ def test_an_object_that_changed_is_decided_again(kube, sweeper, proxy):
     for name, race in races.items():
         kube.create("ConfigMap", name, EXPIRED)
         proxy.on("DELETE", f"/{name}$", before(race))
-    result = sweeper.run()
+    result = sweeper.run("-r", "cm")
     assert kube.names("ConfigMap") == ["kept", "lengthened", "replaced", "unlabelled"]
     assert result.states == {
         **dict.fromkeys(["gone", "replaced", "edited"], "deleted"),
@@ -39,7 +39,7 @@ def test_an_object_that_never_stops_changing_fails(kube, sweeper, proxy):
     kube.create("ConfigMap", "busy", EXPIRED)
     counter = itertools.count()
     proxy.on("DELETE", "", before(lambda: kube.label("ConfigMap", "busy", {"n": str(next(counter))})), math.inf)
-    assert sweeper.run(code=4).verdict("busy") == ("failed", "Conflict")
+    assert sweeper.run("-r", "cm", code=4).verdict("busy") == ("failed", "Conflict")
     assert len(proxy.seen("DELETE")) == 5
 
 
@@ -67,7 +67,7 @@ def test_retry_after_is_obeyed(kube, sweeper, proxy):
 def test_a_404_that_names_no_object_is_not_success(kube, sweeper, proxy):
     kube.create("ConfigMap", "old", EXPIRED)
     proxy.on("DELETE", "", refuse(404, json.dumps({"kind": "Status", "details": {}}).encode()))
-    assert sweeper.run(code=4).states == {"old": "failed"}
+    assert sweeper.run("-r", "cm", code=4).states == {"old": "failed"}
 
 
 def test_sigterm_starts_no_further_write_and_still_reports(kube, sweeper, proxy):

@@ -23,7 +23,7 @@ HELM = {"release": "web", "delete": True}
 def preview(plane, kube, sink, tmp_path):
     """Makes a ConditionalTTL that is due, with two targets, a release and a sink."""
 
-    def make():
+    def make(kube=kube):
         objects.install_release(plane, tmp_path, kube.namespace, "web")
         kube.create("ConfigMap", "settings", data={"state": "idle"})
         kube.create("Secret", "token", labels={"preview": "yes"})
@@ -44,7 +44,8 @@ def begun_by_vtex(kube, name, *states, finalizers=FINALIZERS, evaluated="2999-01
         "ConditionalTTL", name, metadata={"finalizers": finalizers}, spec={"ttl": "1h", "conditions": ["false"], **spec}
     )
     recorded = [
-        {"name": f"t{n}", "delete": True, "includeWhenEvaluating": False, "state": it} for n, it in enumerate(states)
+        {"name": f"t{n}", "delete": True, "includeWhenEvaluating": False, "state": state}
+        for n, state in enumerate(states)
     ]
     kube.patch("ConditionalTTL", name, {"status": {"evaluationTime": evaluated, "targets": recorded}})
     kube.delete("ConditionalTTL", name)
@@ -54,7 +55,7 @@ def begun_by_vtex(kube, name, *states, finalizers=FINALIZERS, evaluated="2999-01
 def test_a_teardown_removes_targets_then_the_release_then_tells_the_sink(kube, sweeper, proxy, sink, preview, helm):
     uid = preview()["metadata"]["uid"]
     plan = sweeper.plan("--max-deletions", 3, code=3)
-    assert {(it["name"], it["source"], it.get("parent"), it["state"]) for it in plan.report["items"]} == {
+    assert {(item["name"], item["source"], item.get("parent"), item["state"]) for item in plan.report["items"]} == {
         ("preview", "conditionalttl", None, "due"),
         ("settings", "target", "preview", "due"),
         ("token", "target", "preview", "due"),
@@ -66,20 +67,20 @@ def test_a_teardown_removes_targets_then_the_release_then_tells_the_sink(kube, s
     result = sweeper.run("--batch", 1, env={"PATH": path, "HELM_KUBECONTEXT": "other", "HELM_DRIVER": "memory"})
     assert result.states == dict.fromkeys(plan.states, "deleted")
     assert leftovers(kube) == [] and left_at_delivery == ["preview"]
-    assert [it.path.rpartition("/")[2] for it in proxy.seen("DELETE")] == [
+    assert [request.path.rpartition("/")[2] for request in proxy.seen("DELETE")] == [
         "preview",
         "settings",
         "token",
         "web-app",
         RELEASE,
     ]
-    assert sorted(it["reason"] for it in kube.list("Event")) == [
+    assert sorted(event["reason"] for event in kube.list("Event")) == [
         "EventDelivered",
         "HelmReleaseUninstalled",
         "TargetDeleted",
         "TargetDeleted",
     ]
-    assert "Target ConfigMap/settings deleted" in [it["message"] for it in kube.list("Event")]
+    assert "Target ConfigMap/settings deleted" in [event["message"] for event in kube.list("Event")]
 
     [event], [status] = sink.requests, proxy.seen("PATCH", "/status")
     assert {name: value for name, value in event.headers.items() if name.lower().startswith("ce-")} == {
@@ -94,9 +95,13 @@ def test_a_teardown_removes_targets_then_the_release_then_tells_the_sink(kube, s
     assert event.json["targets"][0]["state"]["data"] == {"state": "idle"}
 
 
-def test_a_pass_killed_after_any_write_is_finished_by_the_next(kube, sweeper, proxy, sink, preview):
+def test_a_pass_killed_after_any_write_is_finished_by_the_next(kube, sweeper, proxy, sink, preview, everywhere):
+    """Each killed pass has a namespace of its own, so that one more pass can finish them all."""
+    uids, namespaces = {}, []
     for fatal in itertools.count(1):
-        uid = preview()["metadata"]["uid"]
+        kube.create("Namespace", namespace := f"{kube.namespace}-{fatal}")
+        namespaces.append(client := kube.within(namespace))
+        uids[namespace] = preview(client)["metadata"]["uid"]
         writes, processes = itertools.count(1), []
 
         def after_write(response, fatal=fatal, writes=writes, processes=processes):
@@ -106,14 +111,15 @@ def test_a_pass_killed_after_any_write_is_finished_by_the_next(kube, sweeper, pr
 
         proxy.on("POST|PUT|PATCH|DELETE", "", lambda request, forward, after=after_write: after(forward()), math.inf)
         sink.response = lambda request, after=after_write: after(Response(200))
-        processes.append(sweeper.start("run", "--yes", "--no-events", *ONLY, start_new_session=True))
-        if sweeper.finish(processes[0], code=None).code != -signal.SIGKILL:
-            break
+        processes.append(sweeper.start("run", "--yes", "--no-events", "-n", namespace, *ONLY, start_new_session=True))
+        code = sweeper.finish(processes[0], code=None).code
         proxy.clear()
-        sweeper.run("--no-events", *ONLY)
-        assert leftovers(kube) == [], f"killed after write {fatal}"
-        assert {event.headers["ce-id"] for event in sink.requests} == {uid}
-        sink.requests.clear()
+        if code != -signal.SIGKILL:
+            break
+    sink.response = Response(200)
+    sweeper.run("--no-events", *everywhere, *ONLY)
+    assert {client.namespace: leftovers(client) for client in namespaces} == {namespace: [] for namespace in uids}
+    assert {(event.json["namespace"], event.headers["ce-id"]) for event in sink.requests} == set(uids.items())
     assert fatal > 11
 
 
@@ -205,7 +211,7 @@ def test_a_failed_step_keeps_its_finalizer_and_the_next_pass_resumes_there(kube,
     assert (reason, finalizers) == ("EventDeliveryFailed", FINALIZERS[2:]) and "HTTP 307" in message
     sink.response = Response(200)
     assert sweeper.run(*ONLY).states == {"preview": "deleted"}
-    assert leftovers(kube) == [] and [it.path for it in sink.requests] == ["/", "/"]
+    assert leftovers(kube) == [] and [request.path for request in sink.requests] == ["/", "/"]
 
 
 def test_a_terminating_namespace_is_not_held_for_ever(kube, sweeper, sink):
@@ -232,7 +238,7 @@ def test_labels_go_first_and_namespaces_take_turns(kube, sweeper, sink, everywhe
     waited_behind = threading.Event()
     sink.response = lambda request: (kube.get("Lease", "old") and waited_behind.set()) or Response(200)
     sweeper.run(*everywhere, "-r", "cttl,leases", "--concurrency", 1)
-    assert [it.json["name"] for it in sink.requests] == ["a", "z", "b", "c"] and not waited_behind.is_set()
+    assert [request.json["name"] for request in sink.requests] == ["a", "z", "b", "c"] and not waited_behind.is_set()
     assert sink.requests[0].json["targets"] is None
 
 

@@ -60,10 +60,10 @@ def test_a_hanging_webhook_delays_only_its_namespace(kube, sweeper, proxy, every
     proxy.on("DELETE", "/stuck-", hang if fault == "hang" else refuse(500, WEBHOOK_TIMEOUT), math.inf)
     result = sweeper.run(*everywhere, "-r", "leases", "--timeout", "20s", "--concurrency", 4, code=4)
     assert kube.within(healthy).names("Lease") == []
-    tried = [it.path for it in proxy.seen("DELETE", "/stuck-")]
+    tried = [request.path for request in proxy.seen("DELETE", "/stuck-")]
     assert 3 <= len(tried) == len(set(tried)) == result.report["summary"]["failed"] <= 6
-    left = [it["message"] for it in result.report["items"] if it["state"] == "due"]
-    assert len(left) == 16 - len(tried) and all("keep timing out" in it for it in left)
+    left = [item["message"] for item in result.report["items"] if item["state"] == "due"]
+    assert len(left) == 16 - len(tried) and all("keep timing out" in message for message in left)
 
 
 def test_a_namespace_waits_for_a_teardown_in_it_that_could_not_begin(kube, sweeper, proxy, everywhere):
@@ -86,7 +86,7 @@ def a_year_ahead(request, forward):
     return response
 
 
-@pytest.mark.parametrize("command", [("run", "--yes"), ("extend", "lease/new", "1d")], ids=lambda it: it[0])
+@pytest.mark.parametrize("command", [("run", "--yes"), ("extend", "lease/new", "1d")], ids=lambda command: command[0])
 def test_nothing_is_written_while_the_clocks_disagree(kube, sweeper, proxy, command):
     kube.create("Lease", "new", "30d")
     proxy.on(".*", "", a_year_ahead, math.inf)

@@ -9,6 +9,7 @@ from tests.harness.kube import EXPIRED
 from tests.harness.servers import before, refuse
 
 ALL = ("web", "db", "data")
+KINDS = ("-r", "deployments,replicasets,secrets,pvc,configmaps")
 CIRCLE = {"references": [{"target": "configmaps", "from": "configmaps", "name": "object.data.uses.split(',')"}]}
 
 
@@ -27,45 +28,45 @@ def app(kube):
 
 
 def test_without_the_flag_the_summary_says_how_many_could_follow(app, sweeper):
-    assert sweeper.plan().states == {"web": "due", "db": "held", "data": "held"}
-    assert "2 held objects could follow in the same pass with --wait" in " ".join(sweeper("plan").out.split())
+    assert sweeper.plan(*KINDS).states == {"web": "due", "db": "held", "data": "held"}
+    assert "2 held objects could follow in the same pass with --wait" in " ".join(sweeper("plan", *KINDS).out.split())
 
 
 def test_followers_go_in_one_run_after_their_users(app, kube, sweeper, proxy):
-    assert sweeper.plan("--wait", "-n", kube.namespace).states == dict.fromkeys(ALL, "due")
+    assert sweeper.plan(*KINDS, "--wait", "-n", kube.namespace).states == dict.fromkeys(ALL, "due")
     users_left = []
     proxy.on("DELETE", "/db|/data", before(lambda: users_left.extend(kube.names("ReplicaSet"))), times=2)
-    assert sweeper.run("--wait").states == dict.fromkeys(ALL, "deleted")
+    assert sweeper.run(*KINDS, "--wait").states == dict.fromkeys(ALL, "deleted")
     assert users_left == [] and kube.names("Secret") == []
 
 
 def test_followers_count_towards_the_limits(app, sweeper):
-    sweeper.plan("--wait", "--max-deletions", 2, code=3)
-    assert sweeper.run("--wait", "--batch", 2).report["summary"]["deleted"] == 2
+    sweeper.plan(*KINDS, "--wait", "--max-deletions", 2, code=3)
+    assert sweeper.run(*KINDS, "--wait", "--batch", 2).report["summary"]["deleted"] == 2
 
 
 def test_a_follower_whose_users_outlast_the_wait_is_held(app, kube, sweeper):
     kube.patch("ReplicaSet", "web-1", {"metadata": {"finalizers": ["example.com/wait"]}})
-    result = sweeper.run("--wait=1s")
+    result = sweeper.run(*KINDS, "--wait=1s")
     assert result.verdict("db") == ("held", "InUse") and "outlasted --wait" in result.item("db")["message"]
     assert kube.alive("Secret", "db")
 
 
 def test_a_follower_is_held_at_once_if_its_user_cannot_be_deleted(app, sweeper, proxy):
     proxy.on("DELETE", "/web", refuse(403), math.inf)
-    assert sweeper.run("--wait=1h", code=4).states == {"web": "failed", "db": "held", "data": "held"}
+    assert sweeper.run(*KINDS, "--wait=1h", code=4).states == {"web": "failed", "db": "held", "data": "held"}
 
 
 def test_a_user_that_appears_during_the_wait_holds(app, kube, sweeper, proxy):
     pod = objects.pod(imagePullSecrets=[{"name": "db"}])
     proxy.on("DELETE", "/web", before(lambda: kube.create("Pod", "late", spec=pod)))
-    assert sweeper.run("--wait=4s").states["db"] == "held" and kube.alive("Secret", "db")
+    assert sweeper.run(*KINDS, "--wait=4s").states["db"] == "held" and kube.alive("Secret", "db")
 
 
 def test_objects_that_hold_only_one_another_go_together(kube, sweeper):
     for name, uses in {"a": "b", "b": "a,tail", "tail": "", "c": "d", "d": "c"}.items():
         kube.create("ConfigMap", name, EXPIRED, data={"uses": uses})
     kube.create("ConfigMap", "stays", data={"uses": "d"})
-    assert sweeper.run("--wait", "--batch", 1, config=CIRCLE).report["summary"]["deleted"] == 2
-    sweeper.run("--wait", config=CIRCLE)
+    assert sweeper.run(*KINDS, "--wait", "--batch", 1, config=CIRCLE).report["summary"]["deleted"] == 2
+    sweeper.run(*KINDS, "--wait", config=CIRCLE)
     assert kube.names("ConfigMap") == ["c", "d", "stays"]

@@ -22,7 +22,7 @@ def test_an_aggregated_api_is_only_asked_for_the_right(kube, sweeper, proxy):
     rule = {"rules": [{"name": "all", "resource": "widgets.example.com", "ttl": "1d"}]}
     result = sweeper("run", "--dry-run=server", "-o", "json", "-r", "widgets.example.com", config=rule)
     assert result.states["old"] == "due" and result.changes == [("unmarked", "label", "planned")]
-    assert sorted(it.json["spec"]["resourceAttributes"]["verb"] for it in proxy.writes) == ["delete", "patch"]
+    assert sorted(request.json["spec"]["resourceAttributes"]["verb"] for request in proxy.writes) == ["delete", "patch"]
 
 
 def test_a_missing_right_shows_where_the_kinds_server_is_unknown(kube, sweeper_with, proxy):
@@ -35,4 +35,4 @@ def test_a_custom_kind_of_the_api_server_itself_gets_the_dry_run(kube, sweeper, 
     kube.define("Widget")
     kube.create("Widget", "old", EXPIRED)
     sweeper("run", "--dry-run=server", "-r", "widgets.example.com")
-    assert [it.json["dryRun"] for it in proxy.writes] == [["All"]] and kube.alive("Widget", "old")
+    assert [request.json["dryRun"] for request in proxy.writes] == [["All"]] and kube.alive("Widget", "old")

@@ -30,7 +30,9 @@ def run(plane, kube, proxy, clock, tmp_path):
     def make(kinds, config=None, **flags):
         context = find_context(plane.write_kubeconfig(tmp_path / "kubeconfig", server=proxy.url), None, None)
         scope = Scope(resources=frozenset(kinds.split()), selector=Selector.parse(f"test={kube.namespace}"))
-        process = InProcess(context, lambda it: Wire(context, it, 16), clock, scope, config, timeout=36000, **flags)
+        process = InProcess(
+            context, lambda deadline: Wire(context, deadline, 16), clock, scope, config, timeout=36000, **flags
+        )
         (sweep := process.plan()).carry_out(Senders(None, None, None))
         return result_of(sweep)
 
