@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
+from sweeper.decide.notices import warns
 from sweeper.decide.parts import Pipeline
 from sweeper.decide.world import Settings, World
 from sweeper.kube.api import Api
@@ -126,7 +127,7 @@ class Sweep:
         from sweeper.sweep.steps.uninstall import HookTime
 
         plan, snapshot, outcomes, config = self.plan, self._snapshot, self.outcomes, self._settings.config
-        deadline = self._before_the_last(_NOTICES if config.notify or config.warn_before else 0)
+        deadline = self._before_the_last(_NOTICES if config.notify or warns(config) else 0)
         gate = self.new_gate(plan.permit, deadline, senders)
         events = self._events(gate)
         recorder = RemovalRecorder(snapshot, outcomes, events, self._backups, dry_run=gate.dry_run)
