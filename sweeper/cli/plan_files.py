@@ -9,6 +9,7 @@ from sweeper.cli.flags import Flags
 from sweeper.config.expression import NAMESPACE_OBJECT
 from sweeper.config.schema import Config
 from sweeper.decide import pipelines
+from sweeper.decide.parts import Pipeline
 from sweeper.decide.world import Settings
 from sweeper.kube.manifests import Manifests
 from sweeper.model.report import Report
@@ -22,7 +23,8 @@ from sweeper.writes.report_builder import ReportBuilder
 def plan_files(flags: Flags) -> int:
     started, source = time.monotonic(), from_flags.ConfigSource(flags)
     files = read_files(flags)
-    report, settings = report_on(files, source.load(files), flags)
+    pipeline = pipelines.for_plan(all_namespaces=flags.all_namespaces)
+    report, settings = report_on(files, source.load(files), pipeline, flags)
     report = replace(report, notices=[*report.notices, *pointer_to_scan(report)])
     return output.finish(report, flags, time.monotonic() - started, settings=settings)
 
@@ -32,12 +34,12 @@ def read_files(flags: Flags) -> Manifests:
     return Manifests(flags.filename, namespaces[0] if namespaces else None)
 
 
-def report_on(files: Manifests, config: Config, flags: Flags) -> tuple[Report, Settings]:
+def report_on(files: Manifests, config: Config, pipeline: Pipeline, flags: Flags) -> tuple[Report, Settings]:
     scope = from_flags.scope_of(flags, files.catalog, from_flags.namespaces_of(flags, None))
     settings = Settings(files.catalog, config, scope, offline=True, evaluate=flags.evaluate)
     deadline = from_flags.start_clock(flags)
     planner = Planner(Snapshot(files, deadline.clock), settings, deadline, flags.at)
-    plan = planner.plan(pipelines.SWEEP, from_flags.limits_of(flags))
+    plan = planner.plan(pipeline, from_flags.limits_of(flags))
     if any((gap.resource, gap.check) == (NAMESPACES, NAMESPACE_OBJECT) for gap in plan.gaps.unchecked):
         files.warn_of_missing_namespaces()
     return replace(ReportBuilder(plan).report(dry_run=True, cluster=None), warnings=files.warnings), settings

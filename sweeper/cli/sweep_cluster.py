@@ -139,9 +139,11 @@ class ClusterCommand:
 
     def _plan(self, connection: Connection, approval: Permit | None) -> Sweep:
         flags, api = self._flags, connection.api
-        limits = from_flags.limits_of(flags, approval)
+        limits, pipeline = from_flags.limits_of(flags, approval), self._pipeline
+        if pipeline is pipelines.SWEEP and flags.dry_run == "client":
+            pipeline = pipelines.for_plan(all_namespaces=self._swept.namespaces is None)
         with output.progress("Reading", lambda: api.requests.total(), None, flags):
-            return Sweep(api, connection.deadline, self._pipeline, self._settings_for, limits, self._options)
+            return Sweep(api, connection.deadline, pipeline, self._settings_for, limits, self._options)
 
     def _add_notices(self, sweep: Sweep) -> None:
         if self._pipeline is not pipelines.SWEEP or sweep.plan.gaps.stopped:

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 
-from sweeper.explain.explanation import Branch, Explanation, GoesWith
+from sweeper.explain.explanation import Branch, Explanation, GoesWith, PastEvent
 from sweeper.model.report import Item
 from sweeper.model.text import clip, counted, printable, some
 from sweeper.model.times import relative, rfc3339
@@ -24,12 +24,14 @@ def explanation(about: Explanation, width: int, verbose: bool = False) -> str:
     sections = {
         # Commands are not wrapped, so that they can be pasted.
         "What happens next": [f"  {printable(text)}" for text in about.advice],
-        "Deadline": [line for text in deadline for line in wrapped(text, width, 2)],
+        "Deadline": _sentences(deadline, width),
         "Deleted with": [line for deleter in about.goes_with for line in _deleted_with(deleter, about.time, width)],
         "Conditions": list(_checks(conditions, width)),
         "Guards": list(_checks(about.guards if verbose else _folded(about.guards), width)),
+        "Hints of use, which do not keep an expired object": _sentences(about.hints, width),
         "Deleting it also deletes": list(_cascade(about, width, verbose)),
-        "Changes in the next run": [line for text in about.changes for line in wrapped(text, width, 2)],
+        "Changes in the next run": _sentences(about.changes, width),
+        "Recent Events": [line for event in about.events for line in _event(event, about.time, width)],
     }
     body = ("\n".join([bold(title), *lines]) for title, lines in sections.items() if lines)
     return "\n\n".join(["\n".join(_answer(about, width)), *body])
@@ -43,8 +45,13 @@ def _answer(about: Explanation, width: int) -> Iterator[str]:
     if sooner:
         verb = "may go" if sooner.remark else "goes"
         clause = f"{verb} with {sooner.object}, which {_expiry(sooner.expires_at, about.time)}"
-    if item:
-        yield f"{name} is {coloured(item.state)}"
+    if about.gone:
+        yield f"{name} no longer exists"
+    elif item:
+        # A guard that fails only for lack of this user's rights may well pass for the CronJob.
+        results = {guard.result for guard in about.guards}
+        in_doubt = item.state == "held" and "unknown" in results and "holds" not in results
+        yield f"{name} {'may be' if in_doubt else 'is'} {coloured(item.state)}"
         yield from wrapped(_deadline_of(item, about.time), width, 2)
         yield from wrapped(item.message and words.explanation(item), width, 2)
     elif sooner and sooner.role != "teardown":  # A teardown's deadline is only when its conditions begin to count.
@@ -54,6 +61,15 @@ def _answer(about: Explanation, width: int) -> Iterator[str]:
     else:
         yield f"{name} has no deadline of its own"
     yield from wrapped(clause and f"but it {clause}", width, 2)
+
+
+def _sentences(texts: list[str], width: int) -> list[str]:
+    return [line for text in texts for line in wrapped(text, width, 2)]
+
+
+def _event(event: PastEvent, now: datetime, width: int) -> Iterator[str]:
+    yield f"  {rfc3339(event.time)} ({relative(event.time, now)})  {printable(event.reason)}"
+    yield from wrapped(event.message, width, 4)
 
 
 def _deadline_of(item: Item, now: datetime) -> str:

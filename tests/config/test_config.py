@@ -75,10 +75,8 @@ def parsed(text, encoding="utf-8"):
         (RULE % "keepNewest: {cuont: 1}", 'rules[0].keepNewest.cuont: unknown key; did you mean "count"?'),
         (RULE % "related: [{name: x, resource: jobs}]", "rules[0].related[0]: `when` does not use"),
         (RULE % "related: [{name: time, resource: jobs}]", 'rules[0].related[0].name: "time" is a variable'),
-        (
-            RULE % "related: [{name: x, resource: nodes}], when: size(x) > 0",
-            "rules[0].related[0].resource: nodes are in",
-        ),
+        ("rules: [{name: a, resource: pods}]", "rules[0]: a rule needs a `ttl`"),
+        ("notify: [{format: slack}]", "notify[0]: an entry needs `urlFromEnv`, `byOwner` or both"),
         (RULE % "related: [{name: x, resource: helm}], when: size(x) > 0", "rules[0].related[0].resource: there is no"),
         ("holds: [{name: a}, {name: a}]", 'two `holds` are named "a"'),
         ("holds: [{name: a, when: }]", "holds[0].when: expected a CEL expression"),

@@ -6,10 +6,13 @@ import click
 import pytest
 import yaml
 
+from sweeper.explain.explanation import Explanation, PastEvent
+from sweeper.explain.output import explanation
+from sweeper.model.verdict import Check
 from sweeper.scan.output import table
 from sweeper.scan.report import ScanItem, ScanReport
 from tests.harness.manifests import manifest
-from tests.report.test_table import NOW
+from tests.report.test_table import NOW, item
 
 NAMES = ["web", "data-postgres-primary-0", "data-postgres-primary-recommendation-engine-0", "x" * 60]
 
@@ -50,6 +53,26 @@ def test_explain_leads_with_its_answer_and_stays_short(explain):
     state, deadline, *rest = explain().splitlines()
     assert state == "ConfigMap shop/a is pending" and 'the TTL 3d of the rule "idle" expires in 3d, at 2' in deadline
     assert sum("passes" in line for line in rest) == sum("object.metadata.name" in line for line in rest) == 1
+
+
+def explained(**fields):
+    return click.unstyle(explanation(Explanation("Secret shop/db", NOW, **fields), 80))
+
+
+def test_explain_does_not_claim_a_hold_that_rests_on_a_check_that_the_user_may_not_make():
+    held = item("db", state="held", reason="KeepUnknown", message="no right")
+    unknown, holds = Check("KeepUnknown", "unknown", "no right"), Check("InUse", "holds", "used by Pod shop/a")
+    text = explained(item=held, deadline=["from the label"], guards=[unknown, Check("Keep", "passes")])
+    assert text.startswith("Secret shop/db may be held") and "unknown  KeepUnknown" in text and "holds" not in text
+    assert explained(item=held, deadline=["from the label"], guards=[unknown, holds]).startswith(
+        "Secret shop/db is held"
+    )
+
+
+def test_explain_gives_the_events_of_an_object_that_is_gone():
+    text = explained(gone=True, events=[PastEvent(NOW - timedelta(minutes=5), "TTLExpired", "Deleted by its TTL")])
+    assert text.startswith("Secret shop/db no longer exists\n\nRecent Events\n")
+    assert "(5m ago)  TTLExpired\n    Deleted by its TTL" in text
 
 
 def test_verbose_explain_has_the_whole_expression_and_each_guard(explain):
