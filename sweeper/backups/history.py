@@ -9,8 +9,7 @@ import msgspec
 
 from sweeper.backups.choice import Choice, target_for, without_repeated_uninstalls
 from sweeper.backups.index import Index
-from sweeper.backups.restore.decide.order import maker_of
-from sweeper.backups.saved import Backup, Footprint, SavedObject
+from sweeper.backups.saved import Backup, Footprint, SavedObject, maker_of
 from sweeper.model import keys
 from sweeper.model.report import Entry, VolumeClaim, identity
 from sweeper.model.targets import command_to_restore

@@ -31,7 +31,7 @@ def preview_lines(dry_run: Sequence[Outcome], width: int) -> Iterator[str]:
         if outcome.result in labels:
             yield from outcome_lines(outcome._replace(message=""), width, labels[outcome.result])
     if others := sum(outcome.result not in labels for outcome in dry_run):
-        yield f"Not shown: {counted(others, 'object')} that already exist or are skipped."
+        yield f"{counted(others, 'other object')} will be left alone or skipped."
 
 
 def restore_summary(outcomes: Sequence[Outcome], gaps: Sequence[str], dry_run: bool, width: int) -> Iterator[str]:

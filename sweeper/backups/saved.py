@@ -6,10 +6,25 @@ from typing import Annotated, Literal, NamedTuple
 import msgspec
 
 from sweeper.model.helm import RECORDS
-from sweeper.model.objects import Object
+from sweeper.model.objects import Object, Owner
 from sweeper.model.report import Item, Unchecked
 
 NAMESPACE, CRD = "Namespace", "CustomResourceDefinition.apiextensions.k8s.io"
+
+# For each built-in controller, the dependents that it makes again by itself. Any other dependent is restored: someone
+# else created it, or it has data, as a StatefulSet's claims do.
+_MAKES = {
+    "Deployment.apps": ("ReplicaSet.apps",),
+    "ReplicaSet.apps": ("Pod",),
+    "ReplicationController": ("Pod",),
+    "StatefulSet.apps": ("Pod", "ControllerRevision.apps"),
+    "DaemonSet.apps": ("Pod", "ControllerRevision.apps"),
+    "CronJob.batch": ("Job.batch",),
+    "Job.batch": ("Pod",),
+    "Pod": ("ResourceClaim.resource.k8s.io", "PersistentVolumeClaim"),
+    "Service": ("EndpointSlice.discovery.k8s.io",),
+    "Endpoints": ("EndpointSlice.discovery.k8s.io",),
+}
 
 
 class ClusterIdentity(msgspec.Struct, frozen=True):
@@ -59,6 +74,19 @@ class Address(NamedTuple):
     @classmethod
     def of(cls, obj: Object) -> "Address":
         return cls(type_of(obj.resource.api_version, obj.resource.kind), obj.namespace, obj.name)
+
+
+def maker_of(obj: Object) -> Owner | None:
+    """Return the owner whose built-in controller makes this object again. Operators are not trusted to do so."""
+    own_type = Address.of(obj).type
+    owner = next((owner for owner in obj.owners if owner.controller), None)
+    if not owner or own_type not in _MAKES.get(type_of(owner.api_version, owner.kind), ()):
+        return None
+    if own_type == "PersistentVolumeClaim":  # An ephemeral volume's claim is named after its Pod.
+        return owner if obj.name.startswith(f"{owner.name}-") else None
+    if own_type == "EndpointSlice.discovery.k8s.io":
+        return owner if obj.labels.get("endpointslice.kubernetes.io/managed-by", "").endswith(".k8s.io") else None
+    return owner
 
 
 class Footprint(NamedTuple):

@@ -59,7 +59,7 @@ def restore(location: str, targets: Sequence[str], flags: Flags) -> int:
     if prompt.on_a_terminal() and not (targets or flags.yes or flags.dry_run):
         preview = list(carry_out(sends_nothing=True))
         with connection.deadline.paused():
-            if not _agrees_to(preview, connection.context.name):
+            if not _agrees_to(preview, f"context {connection.context.name} ({connection.context.server})"):
                 log.info("Nothing was restored.")
                 return 0
 
@@ -72,12 +72,12 @@ def _choice(targets: Sequence[str], flags: Flags) -> Choice:
     return Choice([Target.parse(target) for target in targets], flags.namespace, since)
 
 
-def _agrees_to(preview: Sequence[Outcome], context: str) -> bool:
+def _agrees_to(preview: Sequence[Outcome], cluster: str) -> bool:
     """Show what a dry run would create, and ask. With nothing to create there is nothing to ask."""
     if not (count := sum(outcome.result == "restored" for outcome in preview)):
         return True
     output.echo("\n".join(render.preview_lines(preview, output.width())) + "\n", err=True)
-    return prompt.agrees(f"Create {counted(count, 'object')} in context {context}?")
+    return prompt.agrees(f"Create {counted(count, 'object')} in {cluster}?")
 
 
 def _print_as_they_come(outcomes: Iterator[Outcome], gaps: list[str], flags: Flags) -> list[Outcome]:

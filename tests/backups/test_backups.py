@@ -157,6 +157,9 @@ def test_a_namespaces_file_restores_what_its_pass_deleted_in_it_and_names_the_re
     swept = sweeper.run(*everywhere, "--backup-dir", "saved", config={"helmReleases": True})
     eventually(lambda: not kube.get("Namespace", kube.namespace))
 
+    assert commands(sweeper("restore", "saved", "cm/earlier", code=4)) == [
+        f"sweeper restore saved namespace/{kube.namespace}"
+    ]
     restored = sweeper("restore", swept.item(kube.namespace)["backup"])
     assert kube.names("ConfigMap") == ["app-app"] and kube.names("Secret") == ["sh.helm.release.v1.app.v1"]
     assert commands(restored) == [f"sweeper restore saved/{kube.namespace} configmap/earlier -n {kube.namespace}"]
@@ -291,6 +294,14 @@ def test_a_failed_delete_does_not_hide_the_backup_of_what_another_pass_deleted(k
 
     proxy.on("DELETE", "", the_other_pass_wins)
     sweeper.run("--backup-dir", "saved", code=4)
+    assert [item["name"] for item in history(sweeper)] == ["contested"]
+
+
+def test_the_pass_that_deletes_cancels_the_note_of_a_pass_that_failed_meanwhile(kube, sweeper, proxy):
+    kube.create("ConfigMap", "contested", EXPIRED)
+    proxy.on("DELETE", "", before(lambda: sweeper.run("--backup-dir", "saved", code=4)))
+    proxy.on("DELETE", "", refuse(403))
+    assert sweeper.run("--backup-dir", "saved").states == {"contested": "deleted"}
     assert [item["name"] for item in history(sweeper)] == ["contested"]
 
 

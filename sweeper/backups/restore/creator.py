@@ -77,6 +77,9 @@ class Creator:
         if result == "restored":
             remarks = [*remarks, *self._owners.link(saved, self._bodies.of(saved), live)]
             remarks += self._missing.remarks(saved, self._destination.created)
+        elif attempt.refused:  # The server may have refused it for the lack of something that a backup has.
+            lacks = self._missing.remarks(saved, self._destination.created)
+            remarks = [*remarks, *(remark for remark in lacks if remark.command)]
         elif result == "exists":
             if live and (unlinked := self._owners.missing_link(saved, self._bodies.of(saved), live)):
                 result, remarks = "differs", [*remarks, unlinked]

@@ -14,7 +14,7 @@ from sweeper.decide.usage.origins import made_by_kubernetes
 from sweeper.kube.cluster import Cluster
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Json, Object, is_path_segment
-from sweeper.model.resources import CLAIMS, VOLUMES
+from sweeper.model.resources import CLAIMS, NAMESPACES, VOLUMES
 from sweeper.model.targets import command_to_restore
 from sweeper.model.text import some
 
@@ -25,7 +25,10 @@ class Missing:
     def __init__(self, chosen: Chosen, body_of: Callable[[SavedObject], Json], cluster: Cluster) -> None:
         """Read each object that the chosen objects refer to. One that cannot be read is not called missing."""
         self._chosen = chosen
-        references = {saved.address: list(_references(saved, body_of, cluster)) for saved in chosen.objects}
+        references = {
+            saved.address: [*_namespace_of(saved, cluster), *_references(saved, body_of, cluster)]
+            for saved in chosen.objects
+        }
         referenced = list({Address.of(obj): obj for objects in references.values() for obj in objects}.values())
         readings = cluster.read([Query.for_object(obj) for obj in referenced])
         absent = {Address.of(obj) for obj, reading in zip(referenced, readings, strict=True) if reading.answer == []}
@@ -64,7 +67,7 @@ class Missing:
         return set(self._absent[saved.address])
 
     def remarks(self, saved: SavedObject, back_now: Container[Address]) -> Iterator[Remark]:
-        """Say what a restored object lacks. `back_now` has what this restore has created."""
+        """Say what an object lacks. `back_now` has what this restore has created."""
         absent = {address: obj for address, obj in self._absent[saved.address].items() if address not in back_now}
         by_namespace = defaultdict(list)  # since one command takes one -n
         for address in sorted(absent.keys() & self._restorable.keys()):
@@ -98,6 +101,11 @@ def _references(saved: SavedObject, body_of: Callable[[SavedObject], Json], clus
             obj = Object(target, namespace, name)
             if not made_by_kubernetes(obj):
                 yield obj
+
+
+def _namespace_of(saved: SavedObject, cluster: Cluster) -> list[Object]:
+    name = saved.obj.namespace
+    return [Object(cluster.catalog.named(NAMESPACES), "", name)] if is_path_segment(name) else []
 
 
 def _may_be_only_a_name(target: Object, referrer: SavedObject) -> bool:

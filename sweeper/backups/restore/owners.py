@@ -4,10 +4,9 @@ The garbage collector deletes an object whose owners are all gone. So an object 
 that is known to exist: one that this restore has created or found unchanged, or the original, if that is still alive.
 """
 
-from sweeper.backups.restore.decide.order import maker_of
 from sweeper.backups.restore.decide.outcomes import Remark
 from sweeper.backups.restore.destination import Destination, command_to_patch
-from sweeper.backups.saved import SavedObject
+from sweeper.backups.saved import SavedObject, maker_of
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Json, Object, Owner, walk
 from sweeper.model.text import some

@@ -5,7 +5,7 @@ from functools import partial
 from itertools import chain
 
 from sweeper.backups.index import in_batches
-from sweeper.backups.restore.decide.order import maker_of
+from sweeper.backups.saved import maker_of
 from sweeper.config.protect import Protect
 from sweeper.decide.cascade.dependents import Search, every_kind
 from sweeper.decide.cascade.removals import named_by

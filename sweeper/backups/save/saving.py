@@ -125,8 +125,9 @@ class Backups:
                 location = within(self._deadline, self._try_writing)
             else:
                 saved = self._saved.copy().items()  # A backup that the pass walked away from may still be running.
-                spared = [name for name, removal in saved if not outcomes.may_be_deleted(removal.obj.key)]
-                self._api.workers.each(self._note_as_not_deleted, spared)
+                deleted = {name for name, removal in saved if outcomes.may_be_deleted(removal.obj.key)}
+                self._api.workers.each(self._note_as_not_deleted, [name for name, _ in saved if name not in deleted])
+                self._api.workers.each(self._cancel_note, sorted(deleted))
                 if keep and report.outcome == "complete":
                     location = self._remove_older_than(keep)
         reported = report.unchecked or []
@@ -147,6 +148,12 @@ class Backups:
         if isinstance(found, Unknown) or any(obj.uid == uid and not obj.terminating_since for obj in found):
             with suppress(StoreError):
                 self._store.write(name + NOT_DELETED, [self._pass_id.encode()])
+
+    def _cancel_note(self, name: str) -> None:
+        """Another pass may have saved the same version, failed, and left its note just before this pass's delete."""
+        with suppress(StoreError):  # Usually there is no note to read.
+            if b"".join(self._store.read(name + NOT_DELETED)):
+                self._store.write(name + NOT_DELETED, [])  # A run needs no right to remove a file.
 
     def _remove_older_than(self, keep: timedelta) -> BackupLocation:
         cluster, here, scope = self._cluster, self._identity, self._settings.scope

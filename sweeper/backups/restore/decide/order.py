@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from sweeper.backups.saved import Address, SavedObject, type_of
+from sweeper.backups.saved import Address, SavedObject, maker_of
 from sweeper.decide.helm.record import DELETE_EVENTS
-from sweeper.model.objects import Object, Owner
+from sweeper.model.objects import Object
 
 _RBAC, _ADMISSION = ".rbac.authorization.k8s.io", ".admissionregistration.k8s.io"
 _ANY_OTHER = "*"
@@ -30,34 +30,6 @@ _TIERS = (
     f"MutatingAdmissionPolicyBinding{_ADMISSION}",
 )
 _TIER = {name: number for number, names in enumerate(_TIERS) for name in names.split()}
-
-# For each built-in controller, the dependents that it makes again by itself. Any other dependent is restored: someone
-# else created it, or it has data, as a StatefulSet's claims do.
-_MAKES = {
-    "Deployment.apps": ("ReplicaSet.apps",),
-    "ReplicaSet.apps": ("Pod",),
-    "ReplicationController": ("Pod",),
-    "StatefulSet.apps": ("Pod", "ControllerRevision.apps"),
-    "DaemonSet.apps": ("Pod", "ControllerRevision.apps"),
-    "CronJob.batch": ("Job.batch",),
-    "Job.batch": ("Pod",),
-    "Pod": ("ResourceClaim.resource.k8s.io", "PersistentVolumeClaim"),
-    "Service": ("EndpointSlice.discovery.k8s.io",),
-    "Endpoints": ("EndpointSlice.discovery.k8s.io",),
-}
-
-
-def maker_of(obj: Object) -> Owner | None:
-    """Return the owner whose built-in controller makes this object again. Operators are not trusted to do so."""
-    own_type = Address.of(obj).type
-    owner = next((owner for owner in obj.owners if owner.controller), None)
-    if not owner or own_type not in _MAKES.get(type_of(owner.api_version, owner.kind), ()):
-        return None
-    if own_type == "PersistentVolumeClaim":  # An ephemeral volume's claim is named after its Pod.
-        return owner if obj.name.startswith(f"{owner.name}-") else None
-    if own_type == "EndpointSlice.discovery.k8s.io":
-        return owner if obj.labels.get("endpointslice.kubernetes.io/managed-by", "").endswith(".k8s.io") else None
-    return owner
 
 
 def skipped(objects: Collection[SavedObject]) -> dict[Address, str]:
