@@ -2,7 +2,7 @@
 
 from sweeper.decide import extension
 from sweeper.decide.cascade.dependents import contents, labelled_query
-from sweeper.decide.expiry import annotated_time, require_well_placed
+from sweeper.decide.expiry import kept_until, require_well_placed
 from sweeper.decide.failed_reads import Found
 from sweeper.decide.guards.guard import ANY_ROLE, NAMED, Guard, each_object
 from sweeper.decide.world import World, cached
@@ -44,9 +44,9 @@ def namespace_is_kept(world: World, name: str) -> bool | Unknown:
     return answer if isinstance(answer, Unknown) else any(found.name == name and found.is_kept for found in answer)
 
 
-def _kept_until(obj: Object, world: World) -> Finding | None:
+def _extended(obj: Object, world: World) -> Finding | None:
     try:
-        if (until := annotated_time(obj, keys.KEEP_UNTIL)) and world.now < until:
+        if (until := kept_until(obj)) and world.now < until:
             return Finding("held", NAME, f"its {keys.KEEP_UNTIL} is {rfc3339(until)}")
         if (until := extension.extended_until(obj, world)) and world.now < until:
             return Finding("held", NAME, f"the {keys.KEEP_UNTIL} of its ConfigMap {extension.NAME} is {rfc3339(until)}")
@@ -71,5 +71,5 @@ LABEL = Guard(
     advice={NAME: f"It goes once the {keys.KEEP} label or the {keys.KEEP_UNTIL} annotation named above is removed."},
 )
 # On the expired object itself, the annotation moves the deadline, and a misplaced marker makes the item invalid.
-KEEP_UNTIL = Guard(name=NAME, hold=each_object(_kept_until), applies_to=NAMED - {"expired"}, advice={})
+KEEP_UNTIL = Guard(name=NAME, hold=each_object(_extended), applies_to=NAMED - {"expired"}, advice={})
 MISPLACED = Guard(name=NAME, hold=each_object(_misplaced), applies_to=NAMED - {"expired", "resumed"}, advice={})
