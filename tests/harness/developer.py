@@ -3,11 +3,11 @@
 from tests.harness.kube import eventually
 
 
-def developer(plane, kube, folder):
+def developer(plane, kube, folder, role="admin"):
     """The path of their kubeconfig."""
     kube.create("ServiceAccount", "developer")
     subjects = [{"kind": "ServiceAccount", "name": "developer", "namespace": kube.namespace}]
-    kube.create("RoleBinding", "developer", subjects=subjects, roleRef={"kind": "ClusterRole", "name": "admin"})
+    kube.create("RoleBinding", "developer", subjects=subjects, roleRef={"kind": "ClusterRole", "name": role})
     for verb, resource in (("create", "configmaps"), ("get", "namespaces")):  # `admin` is aggregated from several
         asked = {"verb": verb, "resource": resource, "namespace": kube.namespace}
         review = {"spec": {"user": f"system:serviceaccount:{kube.namespace}:developer", "resourceAttributes": asked}}
