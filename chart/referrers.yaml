@@ -24,7 +24,9 @@ all:
   - gateways.gateway.networking.k8s.io
   - helmreleases.helm.toolkit.fluxcd.io
   - ingressclasses.networking.k8s.io
+  - ingresses.networking.k8s.io
   - jobs.batch
+  - jobsinks.sinks.knative.dev
   - kustomizations.kustomize.toolkit.fluxcd.io
   - mutatingadmissionpolicybindings.admissionregistration.k8s.io
   - pipelineruns.tekton.dev
@@ -51,6 +53,7 @@ all:
   - tasks.tekton.dev
   - thanosrulers.monitoring.coreos.com
   - triggerauthentications.keda.sh
+  - triggertemplates.triggers.tekton.dev
   - validatingadmissionpolicybindings.admissionregistration.k8s.io
   - vaultdynamicsecrets.generators.external-secrets.io
   - webhooks.generators.external-secrets.io
@@ -67,6 +70,7 @@ all:
   - deployments.apps
   - experiments.argoproj.io
   - jobs.batch
+  - jobsinks.sinks.knative.dev
   - persistentvolumeclaims
   - pipelineruns.tekton.dev
   - pipelines.tekton.dev
@@ -84,6 +88,9 @@ all:
   - taskruns.tekton.dev
   - tasks.tekton.dev
   - thanosrulers.monitoring.coreos.com
+  - triggertemplates.triggers.tekton.dev
+  - virtualmachineinstances.kubevirt.io
+  - virtualmachines.kubevirt.io
   priorityclasses.scheduling.k8s.io:
   - alertmanagers.monitoring.coreos.com
   - analysistemplates.argoproj.io
@@ -95,6 +102,7 @@ all:
   - deployments.apps
   - experiments.argoproj.io
   - jobs.batch
+  - jobsinks.sinks.knative.dev
   - pods
   - podtemplates
   - prometheusagents.monitoring.coreos.com
@@ -118,6 +126,7 @@ all:
   - deployments.apps
   - experiments.argoproj.io
   - jobs.batch
+  - jobsinks.sinks.knative.dev
   - pods
   - podtemplates
   - prometheusagents.monitoring.coreos.com
@@ -174,6 +183,7 @@ all:
   - integrationsources.sources.knative.dev
   - issuers.cert-manager.io
   - jobs.batch
+  - jobsinks.sinks.knative.dev
   - kustomizations.kustomize.toolkit.fluxcd.io
   - listenersets.gateway.networking.k8s.io
   - ocirepositories.source.toolkit.fluxcd.io
@@ -210,6 +220,7 @@ all:
   - thanosrulers.monitoring.coreos.com
   - triggerauthentications.keda.sh
   - triggers.triggers.tekton.dev
+  - triggertemplates.triggers.tekton.dev
   - vaultdynamicsecrets.generators.external-secrets.io
   - volumeattachments.storage.k8s.io
   - wasmplugins.extensions.istio.io
@@ -243,6 +254,7 @@ all:
   - integrationsources.sources.knative.dev
   - issuers.cert-manager.io
   - jobs.batch
+  - jobsinks.sinks.knative.dev
   - kustomizations.kustomize.toolkit.fluxcd.io
   - ocirepositories.source.toolkit.fluxcd.io
   - pipelineruns.tekton.dev
@@ -265,6 +277,7 @@ all:
   - thanosrulers.monitoring.coreos.com
   - triggerauthentications.keda.sh
   - triggers.triggers.tekton.dev
+  - triggertemplates.triggers.tekton.dev
   - vaultdynamicsecrets.generators.external-secrets.io
   - workloadentries.networking.istio.io
   - workloadgroups.networking.istio.io
@@ -284,6 +297,7 @@ all:
   - deployments.apps
   - experiments.argoproj.io
   - jobs.batch
+  - jobsinks.sinks.knative.dev
   - persistentvolumeclaims
   - persistentvolumes
   - pods

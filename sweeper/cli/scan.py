@@ -11,8 +11,7 @@ from sweeper.model.plan import Limits
 from sweeper.model.report import SweptCluster
 from sweeper.plan.planner import Planner
 from sweeper.plan.snapshot import Snapshot
-from sweeper.report import data
-from sweeper.scan import checks
+from sweeper.scan import checks, findings
 from sweeper.scan import output as rendering
 from sweeper.scan.report import ScanReport
 from sweeper.system.deadline import Deadline
@@ -23,11 +22,11 @@ log = logging.getLogger(__name__)
 def scan(flags: Flags, older_than: Duration) -> int:
     report = (_scan_files if flags.filename else _scan_cluster)(flags, from_flags.ConfigSource(flags), older_than)
     if flags.output == "table":
-        output.echo(rendering.table(report, output.width(), flags.verbose))
+        output.echo(rendering.table(report, output.table_width(), flags.verbose))
     elif flags.output == "config":
         output.echo(rendering.as_config(checks.suggested_config({item.check for item in report.items})))
     else:
-        output.echo(data.as_json(report) if flags.output == "json" else data.as_yaml(report))
+        output.print_data(report, flags)
     if report.message and flags.output != "table":
         log.error(report.message)
     return 0 if report.outcome == "complete" else 1
@@ -63,19 +62,22 @@ def _scan(
     cluster: SweptCluster | None,
 ) -> ScanReport:
     namespaces = cluster.namespaces if cluster else from_flags.namespaces_of(flags, None)
-    config = checks.with_checks(source.load(reader), reader.catalog, older_than)
-    settings = Settings(reader.catalog, config, from_flags.scope_of(flags, reader.catalog, namespaces), not cluster)
-    plan = Planner(Snapshot(reader, deadline.clock), settings, deadline).plan(checks.SCAN, Limits())
+    config, pipeline = checks.with_checks(source.load(reader), reader.catalog, older_than)
+    scope = from_flags.scope_of(flags, reader.catalog, namespaces)
+    settings = Settings(reader.catalog, config, scope, offline=not cluster, config_map=source.config_map)
+    plan = Planner(Snapshot(reader, deadline.clock), settings, deadline).plan(pipeline, Limits())
     gaps, verdicts = plan.gaps, plan.verdicts.values()
-    problem = gaps.stopped or gaps.unfinished or next((it.message for it in gaps.skipped if it.reason == "Failed"), "")
+    failures = (skipped.message for skipped in gaps.skipped if skipped.reason == "Failed")
+    problem = gaps.stopped or gaps.unfinished or next(failures, "")
     return ScanReport(
         api_version="sweeper/v1",
         kind="ScanReport",
         time=plan.time,
         older_than=older_than.text,
         outcome="incomplete" if problem else "complete",
-        items=checks.findings(verdicts, config),
-        unchecked=list(checks.unchecked(verdicts, gaps)),
+        items=findings.items(verdicts, config),
+        unchecked=list(findings.unchecked(verdicts, gaps)),
+        readers=findings.readers(verdicts),
         message=problem,
         cluster=cluster,
     )

@@ -18,7 +18,7 @@ from sweeper.model.durations import Duration
 from sweeper.model.selector import is_label_key
 from sweeper.model.text import quoted
 
-_ALWAYS_TRACKED = ("configmaps", "secrets", "persistentvolumeclaims", "serviceaccounts")
+_ALWAYS_TRACKED = ("configmaps", "secrets", "persistentvolumeclaims", "serviceaccounts", "namespaces")
 
 
 class Config(Section, frozen=True):

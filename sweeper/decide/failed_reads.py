@@ -100,7 +100,7 @@ class Read(Enum):
         "unchecked", "hold", "hold", "ReferencesUnknown", "references")
     # No backup has a claim's data, so a claim gets more care than other kinds.
     INFERRED_FOR_CLAIM = (
-        "a custom kind, to infer its references to an expired claim",
+        "a custom kind, to infer its references to a claim that would be deleted",
         "unchecked", "hold", "ignore", "ReferencesUnknown", "references")
     INFERRED = (
         "a custom kind, to infer its references to anything else",
@@ -108,8 +108,11 @@ class Read(Enum):
     RULE_EVIDENCE = (
         'a kind that `unused`, `scan` or `related: "*"` needs',
         "hold", "hold", "ignore", "RuleError")
+    OWNER_FOR_UNUSED = (
+        "an object's owner, or a token's account, for `unused`",
+        "hold", "hold", "hold", "RuleError")
     OPTIONAL_HINTS = (
-        "RBAC, and the workloads of other namespaces, for the hints of `unused`",
+        "RBAC, Ingresses, and the workloads and custom resources of other namespaces, for the hints of `unused`",
         "unchecked", "hold", "ignore", "RuleError", "hints")
     BACKUP_CONTENTS = (
         "for a backup: a target, a release's object, or the contents of a Namespace or CRD",
@@ -190,7 +193,7 @@ def hold_for(world: World, read: Read, failures: Iterable[Failure], doubt: str =
     """The Finding with which these failures hold an object, if they do. `doubt` says what is unknown."""
     if not (blocking := blocking_failures(world, read, failures)):
         return None
-    kinds = some(_names(blocking))
+    kinds = some(names_for_config(blocking))
     message = f"{doubt or f'something among {kinds} may have to be kept'}: {blocking[0].cause.message}"
     if read.excused != "hold":
         message += f"; make {kinds if doubt else 'them'} readable, or list them in protect.ignoreUnreadable"
@@ -205,6 +208,6 @@ def ask_or_hold(world: World, read: Read, query: Query[T], doubt: str) -> Sequen
     return found.objects
 
 
-def _names(failures: Iterable[Failure]) -> list[str]:
+def names_for_config(failures: Iterable[Failure]) -> list[str]:
     """The kinds as `protect.ignoreUnreadable` takes them. An API that is down is known only by its group."""
     return sorted({resource.name if resource.plural else f"*.{resource.group}" for resource, _ in failures})

@@ -1,7 +1,7 @@
-"""`sweeper scan`: the packaged rules of checks.yaml, as a pipeline whose due objects are the findings."""
+"""The checks of `sweeper scan`: the packaged rules of checks.yaml and the config's `reportOnly` rules."""
 
-from collections.abc import Collection, Iterable, Iterator
-from functools import cache
+from collections.abc import Collection
+from functools import cache, partial
 from importlib.resources import files
 
 from msgspec.structs import replace
@@ -11,7 +11,11 @@ from sweeper.config.parse import parse_config
 from sweeper.config.rules import Rule
 from sweeper.config.schema import Config
 from sweeper.config.selection import HELM
+from sweeper.decide import guards, usage
+from sweeper.decide.cascade.removals import claims_with
+from sweeper.decide.details import size_of
 from sweeper.decide.expiry import Expiry, counted_from_renewal
+from sweeper.decide.guards import in_use
 from sweeper.decide.helm import releases
 from sweeper.decide.parts import Pipeline, Source
 from sweeper.decide.rules import listing, matching
@@ -20,67 +24,49 @@ from sweeper.decide.sources.rules import start_of
 from sweeper.decide.world import World
 from sweeper.model import documents
 from sweeper.model.durations import Duration
-from sweeper.model.objects import Json, Object, field
-from sweeper.model.plan import Gaps
-from sweeper.model.report import Item, Unchecked, identity
-from sweeper.model.resources import Catalog
-from sweeper.model.sizes import parse_size
+from sweeper.model.objects import Json, Object
+from sweeper.model.resources import CLAIMS, Catalog
 from sweeper.model.times import after
-from sweeper.model.verdict import Finding, Verdict
-from sweeper.scan.report import ScanItem
+from sweeper.model.verdict import Finding
+from sweeper.scan.findings import HiddenByReader, Match
 
 # No rule can remove what these two find: one is deleted already, and the other is protected by default.
 _STUCK, _VOLUMES = "stuck-terminating", "released-volumes"
-_DOUBTS = ("RuleError", "KeepUnknown", "ReferencesUnknown", "InternalError")
+_LEFTOVER_CLAIMS = "leftover-claims"
 
 
-def with_checks(config: Config, catalog: Catalog, older_than: Duration) -> Config:
-    """The user's config with the checks for its rules. A window or a freeze does not make an object less abandoned."""
+def with_checks(config: Config, catalog: Catalog, older_than: Duration) -> tuple[Config, Pipeline]:
+    """The user's config with the checks as its rules, and the pipeline that applies them."""
+    own = [rule for rule in config.rules if rule.report_only]
+    packaged = parse_config(_packaged(), "checks.yaml", catalog).rules
+    checks = [*own, *(rule for rule in packaged if all(rule.name != other.name for other in own))]
     rules = tuple(
-        replace(rule, resources=catalog.sweepable) if rule.name == _STUCK else replace(rule, ttl=older_than)
-        for rule in parse_config(_packaged(), "checks.yaml", catalog).rules
+        replace(rule, resources=catalog.sweepable)
+        if rule.name == _STUCK and not rule.report_only
+        else replace(rule, ttl=older_than, report_only=False)  # A pass does not even list for a reportOnly rule.
+        for rule in checks
     )
-    protect = replace(config.protect, excepted=(*config.protect.excepted, "persistentvolumes"))
-    return replace(config, rules=rules, holds=(), helm_releases=True, protect=protect)
+    config = replace(
+        config,
+        rules=rules,
+        holds=(),  # A maintenance window or a freeze does not make an object less abandoned.
+        helm_releases=True,
+        builtin_references=True,
+        protect=replace(config.protect, excepted=(*config.protect.excepted, "persistentvolumes")),
+    )
+    expiry = partial(_expiry, frozenset(rule.name for rule in checks if rule.report_only))
+    return config, Pipeline(sources=(Source(expiry=expiry, searches=listing.searches, marks=(), advice={}),))
 
 
 def suggested_config(checks: Collection[str]) -> Json:
-    """These checks as rules that mark first, as far as a rule can remove what they find."""
+    """These checks as a config. A rule that can delete loses its `from`, so that it marks first."""
     [packaged] = documents.parse(_packaged().decode())
     rules = [
         {key: value for key, value in rule.items() if key != "from"}
         for rule in packaged.value["rules"]
         if rule["name"] in checks and rule["name"] not in (_STUCK, _VOLUMES)
     ]
-    return ({"helmReleases": True} if any(it.get("resource") == HELM for it in rules) else {}) | {"rules": rules}
-
-
-def findings(verdicts: Iterable[Verdict], config: Config) -> list[ScanItem]:
-    descriptions = {rule.name: rule.description or "" for rule in config.rules}
-    found = []
-    for verdict in verdicts:
-        obj, item = verdict.obj, verdict.item
-        if item and item.parent and item.state in ("due", "terminating"):
-            message = item.message if item.state == "terminating" else descriptions[item.parent]
-            storage = item.storage_bytes or parse_size(field(obj.body, "spec.capacity.storage")) or 0
-            found.append(
-                ScanItem(*identity(obj), item.parent, message, obj.created, item.owner, storage, item.release, obj.file)
-            )
-    return sorted(
-        found, key=lambda it: (-it.storage_bytes, it.created_at.timestamp() if it.created_at else 0, it.order)
-    )
-
-
-def unchecked(verdicts: Iterable[Verdict], gaps: Gaps) -> Iterator[Unchecked]:
-    """The kinds that could not be read, and for each check and kind, the objects that a doubt left out."""
-    yield from (Unchecked(it.resource, "list", it.message) for it in gaps.skipped)
-    yield from gaps.unchecked
-    doubtful: dict[tuple[str, str], list[Item]] = {}
-    for verdict in verdicts:
-        if (item := verdict.item) and item.reason in _DOUBTS:
-            doubtful.setdefault((verdict.obj.resource.name, item.parent or "scan"), []).append(item)
-    for (resource, check), (first, *others) in sorted(doubtful.items()):
-        yield Unchecked(resource, check, f"{first}{f' and {len(others)} more' if others else ''}: {first.message}")
+    return ({"helmReleases": True} if any(rule.get("resource") == HELM for rule in rules) else {}) | {"rules": rules}
 
 
 @cache
@@ -88,27 +74,66 @@ def _packaged() -> bytes:
     return files("sweeper.scan").joinpath("checks.yaml").read_bytes()
 
 
-def _expiry(obj: Object, world: World) -> Expiry | None:
+def _expiry(report_only: frozenset[str], obj: Object, world: World) -> Expiry | None:
+    """Make the object due under the first check that finds it, so that the guards can then take it off the list."""
+    hidden = None
     for rule in listing.rules_on(obj.resource, world):
+        found = Expiry("rule", rule.name, deadline=world.now, parent=rule.name)
         try:
-            if (rule.name == _STUCK) == bool(obj.terminating_since) and _finds(rule, obj, world):
-                found = Expiry("rule", rule.name, deadline=world.now, parent=rule.name)
-                if rule.names(HELM):
-                    return helm.for_release(found, releases.release_of(obj) or "", obj, world)
-                return found
+            if not _is_old_enough(rule, obj, world):
+                continue
+            if _finds(rule, obj, world):
+                if rule.name in report_only:
+                    found = replace(found, finding=_reported(rule, obj, world))
+                release = releases.release_of(obj) if rule.names(HELM) else None
+                return helm.for_release(found, release, obj, world) if release else found
+            if reader := _reader_that_hides(rule, obj, world):
+                hidden = replace(found, finding=reader)
         except ExpressionError as error:
-            return Expiry("rule", rule.name, finding=Finding("held", "RuleError", str(error)), parent=rule.name)
-    return None
+            return replace(found, finding=Finding("held", "RuleError", str(error)))
+    return hidden
+
+
+def _is_old_enough(rule: Rule, obj: Object, world: World) -> bool:
+    """This takes no lookup, so it is asked first. A terminating object is only ever listed as stuck."""
+    if obj.terminating_since or rule.name == _STUCK:
+        return bool(obj.terminating_since) and rule.name == _STUCK
+    return counted_from_renewal(obj, world, rule.ttl.delta) <= world.now
 
 
 def _finds(rule: Rule, obj: Object, world: World) -> bool:
-    # The age comes first, since it takes no lookup.
-    if rule.name != _STUCK and world.now < counted_from_renewal(obj, world, rule.ttl.delta):
-        return False
     if matching.why_not(rule, obj, world):
         return False
     start = start_of(rule, obj, world)
     return not start or after(start, rule.ttl.delta) <= world.now
 
 
-SCAN = Pipeline(sources=(Source(expiry=_expiry, searches=listing.searches, marks=(), advice={}),))
+def _reported(rule: Rule, obj: Object, world: World) -> Finding:
+    """Nothing deletes the match of a `reportOnly` rule, so it is left out only if it is kept or protected."""
+    if hold := guards.hold_on(obj, world, guards.LASTING, "release" if rule.names(HELM) else "expired"):
+        return hold
+    if obj.resource.name != CLAIMS:
+        return Match(0)
+    if rule.name == _LEFTOVER_CLAIMS and (hold := _other_use(obj, world)):
+        return hold
+    return Match(sum(size_of(claim) or 0 for claim in claims_with(obj, world)))
+
+
+def _other_use(claim: Object, world: World) -> Finding | None:
+    """A reference to the claim from anything but the StatefulSet that it is named after."""
+    referrers, doubts = usage.usage_of(claim, world)
+    for referrer in referrers:
+        if referrer.obj.resource.kind != "StatefulSet" or f"-{referrer.obj.name}-" not in claim.name:
+            return Finding("held", "InUse", f"used by {referrer}")
+    return in_use.doubt_among(doubts, "held", "it", world)
+
+
+def _reader_that_hides(rule: Rule, obj: Object, world: World) -> HiddenByReader | None:
+    """The reader in the object's namespace, if the check would find the object but for that."""
+    if not (rule.unused and obj.namespace):
+        return None
+    # The rule failed on `when` or on `unused`. In the first case, the search for use would be wasted.
+    if rule.when.text and not matching.when_is_true(rule, obj, world):
+        return None
+    reader = usage.sole_reader_of(obj, world)
+    return HiddenByReader(str(reader.by), reader.text) if reader else None

@@ -1,4 +1,4 @@
-"""The report of a scan. Its fields are a public contract: add to them, never change them."""
+"""The report of a scan. Its fields are a public contract: more may be added, but none may change."""
 
 from datetime import datetime
 from typing import Literal
@@ -18,9 +18,22 @@ class ScanItem(Entry, frozen=True):
     storage_bytes: int
     release: str | None = None
     file: str | None = None
+    load_balancer: bool = False
+    """It is a Service of the type LoadBalancer, which usually costs money."""
 
     def __str__(self) -> str:
-        return self.described(self.release)
+        return f"LoadBalancer {self.described(None)}" if self.load_balancer else self.described(self.release)
+
+
+class Reader(msgspec.Struct, frozen=True):
+    """A workload that may read every object of a kind in its namespace, so that none of them counts as unused."""
+
+    namespace: str
+    resource: str
+    reader: str
+    objects: int
+    """How many objects would be listed but for this reader."""
+    message: str
 
 
 class ScanReport(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -32,6 +45,7 @@ class ScanReport(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True
     items: list[ScanItem]
     """The most storage first, then the oldest."""
     unchecked: list[Unchecked]
+    readers: list[Reader] = []
     message: str = ""
     """Why the outcome is not `complete`."""
     cluster: SweptCluster | None = None

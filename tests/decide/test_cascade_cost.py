@@ -51,7 +51,8 @@ def test_a_kind_that_is_refused_cluster_wide_is_searched_in_each_namespace(decid
 
     decided = decide([it for place in PLACES for it in owning(place, "Database", labels=KEEP)], unreadable=refused)
     assert decided.reasons == {f"top-{place}": "Keep" for place in PLACES}
-    assert not decided.world.unchecked
+    # A Database in yet another namespace could refer to these Secrets, but no dependent has been missed.
+    assert decided.unchecked == {("databases.example.com", "references")}
 
 
 def test_the_searches_for_kept_objects_do_not_grow_with_the_namespaces(decide):

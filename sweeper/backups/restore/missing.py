@@ -9,8 +9,7 @@ from sweeper.backups.choice import Chosen, newest, target_for
 from sweeper.backups.index import Index
 from sweeper.backups.restore.decide.outcomes import Remark
 from sweeper.backups.saved import Address, Backup, ClusterIdentity, SavedObject
-from sweeper.decide.usage import built_in
-from sweeper.decide.usage.origins import made_by_kubernetes
+from sweeper.decide import usage
 from sweeper.kube.cluster import Cluster
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Json, Object, is_path_segment
@@ -95,12 +94,10 @@ def _references(saved: SavedObject, body_of: Callable[[SavedObject], Json], clus
     resource = cluster.catalog.of_kind(saved.obj.resource.api_version, saved.obj.resource.kind) or saved.obj.resource
     body = body_of(saved)
     body.pop("status", None)  # A finished Job uses nothing, but a restored one runs again.
-    for resource_name, namespace, name in built_in.uses(replace(saved.obj, resource=resource, body=body)):
-        target = cluster.catalog.get(resource_name)
-        if target and isinstance(name, str) and is_path_segment(name) and not set("* ") & set(namespace + name):
-            obj = Object(target, namespace, name)
-            if not made_by_kubernetes(obj):
-                yield obj
+    obj = replace(saved.obj, resource=resource, body=body)
+    for resource_name, namespace, name in usage.required_by(obj, cluster.catalog, cluster.now()):
+        if (target := cluster.catalog.get(resource_name)) and is_path_segment(name):
+            yield Object(target, namespace, name)
 
 
 def _namespace_of(saved: SavedObject, cluster: Cluster) -> list[Object]:

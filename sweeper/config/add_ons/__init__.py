@@ -16,19 +16,21 @@ if TYPE_CHECKING:
 
 
 def served(name: str, catalog: Catalog) -> Resource | None:
-    """The resource PLURAL.GROUP, or what stands for its group while that is down."""
+    """The resource PLURAL.GROUP. While its API is down, the placeholder for that group, which no one can list."""
     group = catalog.get(name.partition(".")[2])
     return catalog.get(name) or (group if group and group.stale else None)
 
 
 @lru_cache(maxsize=1)
 def references(catalog: Catalog) -> tuple[Reference, ...]:
-    """Those from the kinds that the cluster serves. No other group's file is read, and no other entry checked."""
+    """The add-ons' references from the kinds that the cluster serves. The files of other groups are not read."""
     groups = {resource.group for resource in catalog.sweepable}
     found: list[Reference] = []
     for group, file in files().items():
         if group in groups:
-            usable = [it for it in _entries(file) if served(it["from"], catalog) and served(it["target"], catalog)]
+            usable = [
+                entry for entry in _entries(file) if all(served(entry[key], catalog) for key in ("from", "target"))
+            ]
             found += parse_config(msgspec.json.encode({"references": usable}), file.name, catalog).references
     return tuple(found)
 
@@ -43,10 +45,10 @@ def referrers() -> dict[str, list[str]]:
 
 
 def files() -> dict[str, "Traversable"]:
-    """By API group."""
+    """The packaged files, by API group."""
     from importlib import resources
 
-    packaged = sorted(resources.files(__name__).iterdir(), key=lambda it: it.name)
+    packaged = sorted(resources.files(__name__).iterdir(), key=lambda file: file.name)
     return {file.name.removesuffix(".yaml"): file for file in packaged if file.name.endswith(".yaml")}
 
 

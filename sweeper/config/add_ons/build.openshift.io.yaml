@@ -1,4 +1,4 @@
-# OpenShift: v1. A DeploymentConfig's Pod template is found by the built-in walk.
+# OpenShift: v1.
 references:
   - target: secrets
     from: buildconfigs.build.openshift.io

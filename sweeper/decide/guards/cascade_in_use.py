@@ -10,9 +10,7 @@ from sweeper.decide.cascade.owners import decisive_owners
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.guards import in_use
 from sweeper.decide.guards.guard import ANY_ROLE, Guard, taking
-from sweeper.decide.usage.references import Doubt, usage_from_outside, usage_of
-from sweeper.decide.usage.referrers import Referrer
-from sweeper.decide.usage.routes import targets
+from sweeper.decide.usage import Doubt, Referrer, targets, usage_from_outside, usage_of
 from sweeper.decide.world import World, gather
 from sweeper.model.helm import is_record
 from sweeper.model.objects import Object

@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Sequence
 
 from sweeper.decide.cascade.owners import decisive_owners, deleted_by
-from sweeper.decide.failed_reads import Failure, blocking_failures
 from sweeper.decide.guards.guard import Guard, each_object
-from sweeper.decide.usage.references import Doubt, usage_from_outside, usage_of
-from sweeper.decide.usage.referrers import Referrer
+from sweeper.decide.usage import Doubt, Referrer, first_blocking, usage_from_outside, usage_of
 from sweeper.decide.world import World
 from sweeper.model.objects import Object
 from sweeper.model.report import State
@@ -51,10 +49,8 @@ def finding(state: State, message: str, referrers: Iterable[Referrer], world: Wo
 
 def doubt_among(doubts: Sequence[Doubt], state: State, subject: str, world: World) -> Finding | None:
     """The Finding for the first doubt that holds the object. The other doubts are reported as unchecked."""
-    blocking = [
-        doubt for doubt in doubts if blocking_failures(world, doubt.read, [Failure(doubt.resource, doubt.cause)])
-    ]
-    return Finding(state, "ReferencesUnknown", f"{subject} may be in use: {blocking[0]}") if blocking else None
+    cause = first_blocking(doubts, world)
+    return Finding(state, "ReferencesUnknown", f"{subject} may be in use: {cause}") if cause else None
 
 
 GUARD = Guard(

@@ -1,18 +1,24 @@
 """The lists of other objects that a rule's `related` gives to its `when`."""
 
+import pickle
 from collections import defaultdict
 from collections.abc import Hashable
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from sweeper.config.expression import HEAD, ExpressionError, document, unless_failed
 from sweeper.config.rules import Related
 from sweeper.config.section import Unserved
 from sweeper.config.selection import ALL_KINDS
-from sweeper.decide.expressions import evaluate
+from sweeper.decide.expressions import evaluate_for_rule
+from sweeper.decide.extension import is_extension
+from sweeper.decide.failed_reads import Read, blocking_failures, read_all
 from sweeper.decide.selecting import namespaced_kinds
-from sweeper.decide.usage.origins import made_by_kubernetes
+from sweeper.decide.usage import made_by_kubernetes
+from sweeper.decide.usage.every_kind import inside
 from sweeper.decide.world import MANY_NAMESPACES, World, cached
-from sweeper.model.lookup import Projection, Query, Unknown
+from sweeper.model.bookkeeping import labels_for_rules, without_bookkeeping
+from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Json, Object
 from sweeper.model.resources import Resource
 
@@ -21,17 +27,31 @@ class _Neighbour(NamedTuple):
     namespace: str
     labels: dict[str, str]
     made_by_kubernetes: bool
-    fields: Json
-    """Only those that some `when` reads."""
+    fields: bytes
+    """The object's top-level fields that some `when` reads. They are pickled, which takes a tenth of the memory."""
+
+
+class _Group:
+    """The related objects that have the same values for some labels."""
+
+    def __init__(self) -> None:
+        self.members: list[bytes] = []
 
 
 def related_to(obj: Object, entry: Related, world: World) -> list[Json]:
-    wanted: Any = evaluate(entry.labels, obj, world) if entry.labels else {}
-    if not isinstance(wanted, dict) or not all(isinstance(it, str) for it in (*wanted, *wanted.values())):
+    wanted: Any = evaluate_for_rule(entry.labels, obj, world) if entry.labels else {}
+    if not isinstance(wanted, dict) or not all(isinstance(text, str) for text in (*wanted, *wanted.values())):
         raise ExpressionError(f"the `labels` of {entry.name} must give a map of strings")
     label_keys = tuple(sorted(wanted))
-    index = unless_failed(_by_labels(world, entry, obj.home, label_keys))
-    return index.get(tuple(wanted[key] for key in label_keys), [])
+    index = unless_failed(_by_labels(world, entry, obj.home if entry.resource.namespaced else None, label_keys))
+    group = index.get(tuple(wanted[key] for key in label_keys))
+    return _unpickled(group) if group else []
+
+
+@lru_cache(maxsize=32)  # Objects are judged one namespace after another, so few groups are in use at a time.
+def _unpickled(group: _Group) -> list[Json]:
+    documents = {fields: pickle.loads(fields) for fields in set(group.members)}
+    return [documents[fields] for fields in group.members]
 
 
 @cached
@@ -43,44 +63,52 @@ def kinds_in(world: World, entry: Related) -> list[Resource]:
 
 @cached
 def _by_labels(
-    world: World, entry: Related, namespace: str, label_keys: tuple[str, ...]
-) -> dict[tuple[str | None, ...], list[Json]] | ExpressionError:
-    """One namespace's objects by their values for these keys, so that no object has to go through all the others."""
-    everything = entry.resource.name == ALL_KINDS
-    queries = [_query(world, resource, namespace) for resource in kinds_in(world, entry)]
-    index = defaultdict(list)
-    for query, answer in zip(queries, world.ask_all(queries), strict=True):
-        if not isinstance(answer, Unknown):
-            for it in answer:
-                if not (everything and it.made_by_kubernetes):
-                    index[tuple(map(it.labels.get, label_keys))].append(it.fields)
-        elif not (everything and world.config.protect.ignores(query.resource)):
-            return ExpressionError(answer.message)
+    world: World, entry: Related, namespace: str | None, label_keys: tuple[str, ...]
+) -> dict[tuple[str | None, ...], _Group] | ExpressionError:
+    """The related objects, indexed by their values for these label keys, so that finding some of them is quick."""
+    if entry.resource.name == ALL_KINDS:
+        neighbours, failures = inside(namespace or "", _every_kind, world)
+        neighbours = [neighbour for neighbour in neighbours if not neighbour.made_by_kubernetes]
+        blocking = blocking_failures(world, Read.RULE_EVIDENCE, failures)
+    else:
+        neighbours, failures = read_all(world, [_query(world, kind, namespace) for kind in kinds_in(world, entry)])
+        blocking = list(failures)
+    if blocking:
+        return ExpressionError(blocking[0].cause.message)
+    index: dict[tuple[str | None, ...], _Group] = defaultdict(_Group)
+    for neighbour in neighbours:
+        index[tuple(map(neighbour.labels.get, label_keys))].members.append(neighbour.fields)
     return index
 
 
-def _query(world: World, resource: Resource, namespace: str) -> Query[_Neighbour]:
+def _every_kind(world: World) -> list[Query[_Neighbour]]:
+    return [_query(world, kind, None) for kind in namespaced_kinds(world)]
+
+
+def _query(world: World, resource: Resource, namespace: str | None) -> Query[_Neighbour]:
     fields = _fields_read(world)[resource.name]
     full = fields is None or not fields <= HEAD
     head = not full and "metadata" in (fields or ())
     alike: dict[Hashable, _Neighbour] = {}
 
-    def keep(obj: Object) -> _Neighbour:
-        read = document(obj) if fields is None else {key: it for key, it in document(obj).items() if key in fields}
-        kept = _Neighbour(obj.namespace, obj.labels, made_by_kubernetes(obj), read)
+    def keep(obj: Object) -> _Neighbour | None:
+        if is_extension(obj):  # It is the sweeper's bookkeeping, and would keep an empty Namespace from being empty.
+            return None
+        whole, labels = document(without_bookkeeping(obj)), labels_for_rules(obj)
+        read = whole if fields is None else {key: value for key, value in whole.items() if key in fields}
+        kept = _Neighbour(obj.namespace, labels, made_by_kubernetes(obj), pickle.dumps(read))
         if full or head:
             return kept
         # Where objects are only counted, one copy serves for all that have the same labels.
-        return alike.setdefault((obj.namespace, kept.made_by_kubernetes, *obj.labels.items()), kept)
+        return alike.setdefault((obj.namespace, kept.made_by_kubernetes, *labels.items()), kept)
 
-    return Query(
-        resource, namespace, full=full, head=head, projection=Projection("related", keep), widen_at=MANY_NAMESPACES
-    )
+    widen_at = MANY_NAMESPACES if resource.namespaced else None
+    return Query(resource, namespace, full=full, head=head, projection=Projection("related", keep), widen_at=widen_at)
 
 
 @cached
 def _fields_read(world: World) -> dict[str, frozenset[str] | None]:
-    """For each kind, what all the rules together read of it, so that it is listed once. None is all of it."""
+    """For each kind, the fields that any rule reads of it, so that one list serves them all. None means every field."""
     fields: dict[str, frozenset[str] | None] = {}
     for rule in world.config.rules:
         for entry in rule.related:

@@ -1,1 +1,40 @@
-"""Objects that point at other objects."""
+"""Whether anything uses an object. The guard `InUse`, rules with `unused`, `scan` and `explain` all ask here.
+
+Evidence of use has two strengths:
+
+- A **reference** is a field that names this object as this kind, such as a Pod's `secretName`. It holds an expired
+  object, and it stops `unused` from matching. Ask `usage_of`.
+- A **hint** is anything else that suggests use, such as the object's name in a command line. It only stops `unused`,
+  because a TTL is the owner's explicit instruction. Ask `hints_for`, or `use_of` for evidence of either strength.
+
+The files, from the bottom up:
+
+- `built_in`, `declared`, `inference` and `mentions` read one object, and say what it names.
+- `summary` combines those four. A summary is all that stays in memory of each object that is listed.
+- `routes` says which kinds to list for a target, and `references` finds the target in those lists.
+- `hints` finds the hints, with `origins`, `rbac` and `contents`.
+- `evidence` weighs references and hints together.
+"""
+
+from sweeper.decide.usage.evidence import hints_for, sole_reader_of, use_of
+from sweeper.decide.usage.origins import has_live_owner, made_by_kubernetes
+from sweeper.decide.usage.references import Doubt, Referrer, first_blocking, none_is_used, usage_from_outside, usage_of
+from sweeper.decide.usage.routes import targets
+from sweeper.decide.usage.summary import has_finished, required_by
+
+__all__ = [
+    "Doubt",
+    "Referrer",
+    "first_blocking",
+    "has_finished",
+    "has_live_owner",
+    "hints_for",
+    "made_by_kubernetes",
+    "none_is_used",
+    "required_by",
+    "sole_reader_of",
+    "targets",
+    "usage_from_outside",
+    "usage_of",
+    "use_of",
+]

@@ -1,8 +1,10 @@
-"""The fields of built-in kinds that name another object, and where add-ons keep a Pod's spec."""
+"""The fields of Kubernetes' own kinds that refer to another object, and where add-ons keep a Pod's spec."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
+from sweeper.decide.usage.use import ANY_NAMESPACE, Use
 from sweeper.model import keys
 from sweeper.model.objects import Object, field, walk
 from sweeper.model.resources import ACCOUNTS, CLAIMS, CONFIG_MAPS, SECRETS, SERVICES
@@ -10,14 +12,15 @@ from sweeper.model.resources import ACCOUNTS, CLAIMS, CONFIG_MAPS, SECRETS, SERV
 STORAGE_CLASSES, PRIORITY_CLASSES = "storageclasses.storage.k8s.io", "priorityclasses.scheduling.k8s.io"
 RUNTIME_CLASSES, INGRESS_CLASSES = "runtimeclasses.node.k8s.io", "ingressclasses.networking.k8s.io"
 _CLASSES = (STORAGE_CLASSES, PRIORITY_CLASSES, RUNTIME_CLASSES, INGRESS_CLASSES)
+INGRESSES = "ingresses.networking.k8s.io"
 
-ANY_NAMESPACE = "*"
+# Two references are to a pattern of names. `names_for` gives the patterns that an object matches.
 _ANY_ORDINAL = "*"
 _UNLESS_TOKEN = " (unless it is a token)"
 _KINDS = {CONFIG_MAPS: "ConfigMap", SECRETS: "Secret", CLAIMS: "PersistentVolumeClaim"}
 
 Fields = dict[str, str]
-"""For each dotted path, the resource that it names. There stands a name, or a mapping with a name and a namespace."""
+"""For each dotted path, the resource that it refers to. The value there is a name, or a mapping that has one."""
 
 
 def _under(prefix: str, fields: Fields) -> Fields:
@@ -34,7 +37,10 @@ _CLAIM_SPEC = {"storageClassName": STORAGE_CLASSES, "dataSource": CLAIMS, "dataS
 _DRIVERS = {
     "azureFile": SECRETS,
     "csi.nodePublishSecretRef": SECRETS,
-    **{f"{it}.secretRef": SECRETS for it in ("cephfs", "cinder", "flexVolume", "iscsi", "rbd", "scaleIO", "storageos")},
+    **{
+        f"{driver}.secretRef": SECRETS
+        for driver in ("cephfs", "cinder", "flexVolume", "iscsi", "rbd", "scaleIO", "storageos")
+    },
 }
 _POD_VOLUME = {
     "configMap": CONFIG_MAPS,
@@ -58,7 +64,9 @@ _POD_SPEC = {
 }
 _VOLUME_SPEC = {
     "storageClassName": STORAGE_CLASSES,
-    **{f"csi.{it}SecretRef": SECRETS for it in ("controllerExpand", "controllerPublish", "nodeExpand", "nodeStage")},
+    **{
+        f"csi.{step}SecretRef": SECRETS for step in ("controllerExpand", "controllerPublish", "nodeExpand", "nodeStage")
+    },
     **_DRIVERS,
 }
 
@@ -73,6 +81,9 @@ WORKLOADS = {
     "jobs.batch": "spec.template.spec",
     "cronjobs.batch": "spec.jobTemplate.spec.template.spec",
 }
+"""For each kind of workload, the path of its Pod spec."""
+WITH_SETTINGS = frozenset([*WORKLOADS, INGRESSES])
+"""The kinds whose flags, variables or annotations may name an object that a program then reads through the API."""
 _POD_SPECS = WORKLOADS | {
     "rollouts.argoproj.io": "spec.template.spec",
     "experiments.argoproj.io": "spec.templates.template.spec",
@@ -82,6 +93,7 @@ _POD_SPECS = WORKLOADS | {
     "configurations.serving.knative.dev": "spec.template.spec",
     "revisions.serving.knative.dev": "spec",
     "containersources.sources.knative.dev": "spec.template.spec",
+    "jobsinks.sinks.knative.dev": "spec.job.spec.template.spec",
     "deploymentconfigs.apps.openshift.io": "spec.template.spec",
     # These have a Pod's fields among their own.
     "prometheuses.monitoring.coreos.com": "spec",
@@ -95,11 +107,11 @@ _OTHER_FIELDS = {
     CLAIMS: _under("spec", _CLAIM_SPEC),
     "persistentvolumes": _under("spec", _VOLUME_SPEC),
     "volumeattachments.storage.k8s.io": _under("spec.source.inlineVolumeSpec", _VOLUME_SPEC),
-    "ingresses.networking.k8s.io": {"spec.tls.secretName": SECRETS, "spec.ingressClassName": INGRESS_CLASSES},
+    INGRESSES: {"spec.tls.secretName": SECRETS, "spec.ingressClassName": INGRESS_CLASSES},
     INGRESS_CLASSES: {"spec.parameters": CONFIG_MAPS},
     "validatingwebhookconfigurations.admissionregistration.k8s.io": {"webhooks.clientConfig.service": SERVICES},
     "mutatingwebhookconfigurations.admissionregistration.k8s.io": {"webhooks.clientConfig.service": SERVICES},
-    # The policy names the parameter's kind. Of ours, it is in practice a ConfigMap.
+    # Only the policy says which kind the parameter is. Among the kinds here, it is in practice a ConfigMap.
     "validatingadmissionpolicybindings.admissionregistration.k8s.io": {"spec.paramRef": CONFIG_MAPS},
     "mutatingadmissionpolicybindings.admissionregistration.k8s.io": {"spec.paramRef": CONFIG_MAPS},
     "apiservices.apiregistration.k8s.io": {"spec.service": SERVICES},
@@ -114,55 +126,39 @@ REFERRERS: dict[str, list[str]] = {
     target: [name for name, fields in FIELDS.items() if target in fields.values()]
     for target in (CONFIG_MAPS, SECRETS, CLAIMS, ACCOUNTS, SERVICES, *_CLASSES)
 }
-"""For each resource that can be used, those that can use it."""
+"""For each resource that can be referred to, the resources that can refer to it."""
 REFERRERS[SECRETS].append(STORAGE_CLASSES)  # in its `parameters`
+REFERRERS[CONFIG_MAPS].append(INGRESSES)  # in its annotations
 
 ESSENTIAL = {
     CONFIG_MAPS: (*WORKLOADS,),
     CLAIMS: (*WORKLOADS,),
     ACCOUNTS: (*WORKLOADS,),
-    SECRETS: (*WORKLOADS, "ingresses.networking.k8s.io", ACCOUNTS),
+    SECRETS: (*WORKLOADS, INGRESSES, ACCOUNTS),
 }
 """The referrers that every role for sweeping the resource must be able to list. A role may lack the others."""
 
 
-def _tree(fields: Fields) -> dict[str, Any]:
-    root: dict[str, Any] = {}
-    for path, target in fields.items():
-        *parents, leaf = path.split(".")
-        node = root
-        for parent in parents:
-            node = node.setdefault(parent, {})
-        node[leaf] = target
-    return root
-
-
-_TREES: dict[str, dict[str, Any]] = {}  # one walk per object, not one per field
-
-
-def uses(obj: Object) -> Iterator[tuple[str, str, str]]:
-    """The resource, namespace and name of all that the object needs."""
-    kind = obj.resource.name
-    if _finished(obj):
-        return
-    if kind not in _TREES:
-        _TREES[kind] = _tree(FIELDS.get(kind, {}))
-    found = list(_implied(obj))
-    _collect(obj.body, _TREES[kind], found)
+def uses(obj: Object) -> Iterator[Use]:
+    """The references that the object makes through the fields above, and those that Kubernetes implies."""
     home = obj.namespace if obj.resource.namespaced else field(obj.body, "spec.claimRef.namespace") or ANY_NAMESPACE
-    for target, value in found:
-        namespace = None
+    found = [(target, value, False) for target, value in _implied(obj)]
+    _collect(obj.body, _tree(obj.resource.name), True, found)
+    for target, value, required in found:
+        name, namespace = value, None
         if isinstance(value, dict):
             if value.get("kind") not in (None, _KINDS.get(target)):
                 continue
+            name = value.get("name") or value.get("secretName")
             namespace = value.get("namespace") or value.get("secretNamespace")
-            value = value.get("name") or value.get("secretName")
-        if value:
-            yield target, "" if target in _CLASSES else namespace or home, value
+            required = required and value.get("optional") is not True
+        if name:
+            namespace = "" if target in _CLASSES else namespace or home
+            yield Use(target, str(namespace), str(name), "built-in", required=required)
 
 
 def names_for(target: Object) -> list[str]:
-    """The names under which `uses` can report this object."""
+    """The object's name, and the patterns under which `uses` can report it."""
     stem, _, ordinal = target.name.rpartition("-")
     if target.resource.name == CLAIMS and ordinal.isdecimal():
         return [target.name, f"{stem}-{_ANY_ORDINAL}"]
@@ -172,19 +168,31 @@ def names_for(target: Object) -> list[str]:
     return [target.name]
 
 
-def _collect(value: Any, tree: dict[str, Any] | str, found: list[tuple[str, Any]]) -> None:
-    if isinstance(value, list):
-        for element in value:
-            _collect(element, tree, found)
-    elif isinstance(tree, str):
-        found.append((tree, value))
-    elif isinstance(value, dict):
-        for key in value.keys() & tree.keys():
-            _collect(value[key], tree[key], found)
+@cache
+def _tree(kind: str) -> dict[str, Any]:
+    """A kind's paths as nested mappings, so that an object is walked once and not once for each path."""
+    root: dict[str, Any] = {}
+    for path, target in FIELDS.get(kind, {}).items():
+        *parents, leaf = path.split(".")
+        node = root
+        for parent in parents:
+            node = node.setdefault(parent, {})
+        node[leaf] = target
+    return root
+
+
+def _collect(value: Any, tree: dict[str, Any] | str, required: bool, found: list[tuple[str, Any, bool]]) -> None:
+    """Add the resource and value at each of the tree's paths to `found`, with whether the reference is required."""
+    for element in value if isinstance(value, list) else [value]:
+        if isinstance(tree, str):
+            found.append((tree, element, required))
+        elif isinstance(element, dict):
+            for key in element.keys() & tree.keys():
+                _collect(element[key], tree[key], element.get("optional") is not True, found)
 
 
 def _implied(obj: Object) -> Iterator[tuple[str, Any]]:
-    """What an object uses that no single field names."""
+    """The resource and name of each object that this one uses without a field that simply names it."""
     kind, body = obj.resource.name, obj.body
     for pod in walk(body, _POD_SPECS[kind]) if kind in _POD_SPECS else ():
         if isinstance(pod, dict) and not (pod.get("serviceAccountName") or pod.get("serviceAccount")):
@@ -193,12 +201,12 @@ def _implied(obj: Object) -> Iterator[tuple[str, Any]]:
         ephemeral = (volume for volume in walk(body, "spec.volumes") if field(volume, "ephemeral"))
         yield from ((CLAIMS, f"{obj.name}-{volume.get('name')}") for volume in ephemeral)
     elif kind == "statefulsets.apps":
-        # Claims beyond today's replicas hold the data that a scale-up returns to.
+        # A claim beyond today's replicas has the data that a scale-up would return to.
         for name in walk(body, "spec.volumeClaimTemplates.metadata.name"):
             yield CLAIMS, f"{name}-{obj.name}-{_ANY_ORDINAL}"
     elif kind == ACCOUNTS:
         yield from ((SECRETS, f"{name}{_UNLESS_TOKEN}") for name in walk(body, "secrets.name"))
-    elif kind == "ingresses.networking.k8s.io":
+    elif kind == INGRESSES:
         yield INGRESS_CLASSES, obj.annotations.get("kubernetes.io/ingress.class")
     elif kind in (CLAIMS, "persistentvolumes"):
         yield STORAGE_CLASSES, obj.annotations.get("volume.beta.kubernetes.io/storage-class")
@@ -208,12 +216,3 @@ def _implied(obj: Object) -> Iterator[tuple[str, Any]]:
                 namespace = str(parameters.get(f"{key}space", ""))
                 # A namespace such as ${pvc.namespace} is filled in for each claim.
                 yield SECRETS, {"name": name, "namespace": None if "$" in namespace else namespace}
-
-
-def _finished(obj: Object) -> bool:
-    if obj.resource.name == "pods":
-        return field(obj.body, "status.phase") in ("Succeeded", "Failed")
-    return obj.resource.name == "jobs.batch" and any(
-        field(condition, "type") in ("Complete", "Failed") and field(condition, "status") == "True"
-        for condition in walk(obj.body, "status.conditions")
-    )

@@ -1,12 +1,15 @@
-"""Objects that no one made by hand."""
+"""Who made an object, if no person did: Kubernetes, Helm, a GitOps tool or an owner."""
 
 from sweeper.config.expression import ExpressionError
 from sweeper.decide.cascade.owners import live_owner
+from sweeper.decide.deletion import gitops_tool
 from sweeper.decide.world import World
+from sweeper.model.helm import RECORD_PREFIX, RELEASE_NAME
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
 
-_IN_EVERY_NAMESPACE = {("configmaps", "kube-root-ca.crt"), ("serviceaccounts", "default")}
+IN_EVERY_NAMESPACE = {("configmaps", "kube-root-ca.crt"), ("serviceaccounts", "default")}
+_HELM_ANNOTATIONS = (RELEASE_NAME, "helm.sh/hook")
 _API_SERVICE = ("services", "endpointslices.discovery.k8s.io")
 
 
@@ -14,14 +17,22 @@ def made_by_kubernetes(obj: Object) -> bool:
     """Whether Kubernetes made it, and would make it again."""
     kind = obj.resource.name
     return (
-        (kind, obj.name) in _IN_EVERY_NAMESPACE
+        (kind, obj.name) in IN_EVERY_NAMESPACE
         or kind == "endpoints"
         or (kind in _API_SERVICE and (obj.namespace, obj.name) == ("default", "kubernetes"))
     )
 
 
+def managing_tool(obj: Object) -> str | None:
+    """Helm, Argo CD or Flux, if the object has the label or annotation by which one of them tracks it."""
+    in_chart = obj.labels.get("app.kubernetes.io/managed-by") == "Helm"
+    if in_chart or any(key in obj.annotations for key in _HELM_ANNOTATIONS) or obj.name.startswith(RECORD_PREFIX):
+        return "Helm"
+    return gitops_tool(obj)
+
+
 def has_live_owner(obj: Object, world: World, *, controller: bool = False) -> bool:
-    """With `controller`, only that owner counts. Raises ExpressionError if it cannot be told."""
+    """Whether one of its owners exists; with `controller`, that one. Raises ExpressionError if a read fails."""
     doubt = None
     for owner in obj.owners:
         found = live_owner(owner, obj.namespace, world) if owner.controller or not controller else None

@@ -1,40 +1,38 @@
-"""Who uses an object. Referrers are read only when a candidate needs them."""
+"""Finds the objects that refer to an object. Their kinds are listed only when something asks."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import islice
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from sweeper.decide.failed_reads import Read
+from sweeper.decide.failed_reads import Failure, Read, blocking_failures, names_for_config
 from sweeper.decide.usage import built_in
-from sweeper.decide.usage.referrers import Referrer, address
-from sweeper.decide.usage.routes import Route, referrers_query, routes_to, targets
-from sweeper.decide.world import World, cached
+from sweeper.decide.usage.routes import Route, Search, enabled_origins, routes_to, targets
+from sweeper.decide.usage.summary import Summary, summaries
+from sweeper.decide.usage.use import ANY_NAMESPACE, Origin
+from sweeper.decide.usage.well_known import is_custom
+from sweeper.decide.world import World, cached, gather
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.resources import Resource
+from sweeper.model.text import some
 
-# Nothing runs from a PodTemplate, and the stock admin and edit roles may not list them.
-_INERT = "podtemplates"
+
+class Referrer(NamedTuple):
+    obj: Object
+    """The referring object, cut down by `outline`."""
+    field: str = ""
+    """Where the reference stands, if it is only inferred."""
+
+    def __str__(self) -> str:
+        return f"{self.obj} ({self.field})" if self.field else str(self.obj)
 
 
 class Doubt(NamedTuple):
     """Why an object may have more referrers than were found."""
 
-    resource: Resource
-    cause: Unknown
-    advice: str = ""
-    read: Read = Read.ESSENTIAL_REFERRERS
-
-    @property
-    def excusable(self) -> bool:
-        """The list was refused, and is not one that every role must allow."""
-        return self.cause.reason == "Forbidden" and self.read is not Read.ESSENTIAL_REFERRERS
-
-    def __str__(self) -> str:
-        return "; ".join(filter(None, (self.cause.message, self.advice)))
+    read: Read
+    origin: Origin
+    failures: frozenset[Failure]
 
 
 class Usage(NamedTuple):
@@ -47,142 +45,169 @@ class OutsideUsage(NamedTuple):
     doubts: Sequence[Doubt]
 
 
-class _Index(NamedTuple):
-    """All that one list of referrers shows."""
+class _FailedOn(NamedTuple):
+    """A referrer on which an entry of `references` failed."""
 
-    by_address: dict[str, list[Referrer]]
-    places: set[tuple[str, str]]
-    """The resources and namespaces of those addresses."""
-    errors: list[tuple[str, Referrer, Doubt]]
-    """Each after the name of the target resource that it concerns."""
+    namespace: str
+    local: bool
+    """The entry can only name objects in that namespace."""
+    doubt: Doubt
+
+
+class _Index(NamedTuple):
+    """The references to one kind that some lists show."""
+
+    referrers: dict[str, dict[str, list[Referrer]]]
+    """By the target's namespace, and then by its name."""
+    unread: list[Route]
+    doubts: list[Doubt]
+    failed_on: list[_FailedOn]
+
+
+_NOTHING = _Index({}, [], [], [])
 
 
 def usage_of(obj: Object, world: World, *, indirect: bool = False) -> Usage:
-    """Who uses it, by the references that the config leaves on. `indirect` is for an object that only goes along."""
-    return _usage(obj, world, world.config.builtin_references, indirect)
+    """The object's referrers, by the references that the config leaves on. For `indirect`, see `Search`."""
+    return search_for(obj, Search(enabled_origins(world), indirect), world)
 
 
-def every_use_of(obj: Object, world: World) -> Usage:
-    """Who uses it, by built-in and add-on references too, whatever `builtinReferences` says."""
-    return _usage(obj, world, True, False)
+def search_for(obj: Object, search: Search, world: World) -> Usage:
+    by_names, doubts = _into_namespace(world, obj.resource, obj.namespace, search)
+    found = [referrer for by_name in by_names for name in built_in.names_for(obj) for referrer in by_name.get(name, ())]
+    return Usage([referrer for referrer in _once_each(found) if referrer.obj.key != obj.key], doubts)
 
 
 def none_is_used(resource: Resource, namespace: str, world: World) -> bool:
-    """Whether `usage_of` would find neither a referrer nor a doubt for any such object that goes along."""
-    indexes, doubts = _possible_referrers(world, resource, namespace, world.config.builtin_references, True)
-    places = {(resource.name, namespace), (resource.name, built_in.ANY_NAMESPACE)}
-    return not doubts and all(index.places.isdisjoint(places) for index in indexes)
-
-
-def _usage(obj: Object, world: World, with_built_in: bool, indirect: bool) -> Usage:
-    indexes, doubts = _possible_referrers(world, obj.resource, obj.namespace, with_built_in, indirect)
-    if not indexes:
-        return Usage((), doubts)
-    places = (obj.namespace, built_in.ANY_NAMESPACE)
-    addresses = [address(obj.resource.name, place, name) for name in built_in.names_for(obj) for place in places]
-    found = {it.obj.key: it for index in indexes for used in addresses for it in index.by_address.get(used, ())}
-    return Usage([referrer for key, referrer in found.items() if key != obj.key], doubts)
-
-
-@cached
-def _possible_referrers(
-    world: World, target: Resource, namespace: str, with_built_in: bool, indirect: bool
-) -> tuple[list[_Index], list[Doubt]]:
-    routes = routes_to(world, target, with_built_in)
-    wanted = [(route, namespace if route.local else None) for route in routes]
-    read, doubts = _read(wanted, world, with_built_in, indirect)
-    # Whoever may not list a kind everywhere may still list it in the target's own namespace.
-    refused = {doubt.resource for doubt in doubts if doubt.excusable} if target.namespaced else ()
-    nearby = [(it, namespace) for it in routes if it.referrer in refused and it.referrer.namespaced and not it.local]
-    read_nearby, doubts_nearby = _read(nearby, world, with_built_in, indirect)
-    indexes = [_index(world, query) for query in dict.fromkeys(query for _, query in read + read_nearby)]
-    errors = [doubt for index in indexes for name, _, doubt in index.errors if name == target.name]
-    return [index for index in indexes if index.by_address], doubts + doubts_nearby + errors[:1]
+    """Whether `usage_of` would find neither a referrer nor a doubt for any such object in a cascade."""
+    by_names, doubts = _into_namespace(world, resource, namespace, Search(enabled_origins(world), indirect=True))
+    return not by_names and not doubts
 
 
 def usage_from_outside(namespace: str, world: World, *, indirect: bool = False) -> OutsideUsage:
-    """What exists in a namespace and is used from elsewhere. Built-in references count only if `indirect`."""
-    read, unread = _remote_referrers(world, indirect)
-    users: dict[Query, list[Referrer]] = defaultdict(list)
-    doubts = list(unread)
-    for route, query in read:
-        errors = _index(world, query).errors
-        doubts += islice((it for name, by, it in errors if name == route.target.name and by.namespace != namespace), 1)
-        for name, outsiders in _from_outside(world, query).get((route.target.name, namespace), {}).items():
-            users[Query(route.target, namespace, name, optional=indirect)] += outsiders
+    """What exists in a namespace and is referred to from elsewhere. Unless `indirect`, only by the config's entries."""
+    referrers: dict[Query, list[Referrer]] = {}
+    doubts = []
+    for target, index in _across_namespaces(world, indirect):
+        doubts += index.doubts
+        doubts += [failed.doubt for failed in index.failed_on if not failed.local and failed.namespace != namespace][:1]
+        for name, found in index.referrers.get(namespace, {}).items():
+            outsiders = [referrer for referrer in found if referrer.obj.namespace != namespace]
+            if outsiders and is_path_segment(name):
+                referrers[Query(target, namespace, name, optional=indirect)] = _once_each(outsiders)
     used = [
-        (Object(target.resource, namespace, target.name or ""), users[target])
-        for target, found in zip(users, world.ask_all(users), strict=True)
-        if isinstance(found, Unknown) or found
+        (Object(query.resource, namespace, query.name or ""), referrers[query])
+        for query, answer in zip(referrers, world.ask_all(referrers), strict=True)
+        if isinstance(answer, Unknown) or answer  # A target that cannot be read may exist.
     ]
     return OutsideUsage(used, doubts)
 
 
+def first_blocking(doubts: Iterable[Doubt], world: World) -> str | None:
+    """Describe the first failure that holds the object, if one does. The report lists the unchecked ones."""
+    for doubt, failures in [(doubt, blocking_failures(world, doubt.read, doubt.failures)) for doubt in doubts]:
+        if failures:
+            failures = sorted(failures, key=lambda failure: bool(failure.resource.group))  # Pods are the best example.
+            return "; ".join(filter(None, (failures[0].cause.message, _advice(doubt, failures))))
+    return None
+
+
+def _advice(doubt: Doubt, failures: list[Failure]) -> str:
+    kinds = some([name for failure in failures for name in names_for_config([failure])])
+    if doubt.origin == "inferred":
+        return f"make {kinds} readable, list them in protect.ignoreUnreadable, or set inferReferences: false"
+    if failures[0].cause.reason != "Forbidden":
+        return ""
+    if doubt.read is not Read.ESSENTIAL_REFERRERS:
+        return f"grant list on {kinds}, or list them in protect.ignoreUnreadable"
+    other = "drop it from `references`" if doubt.origin == "config" else "set builtinReferences: false"
+    return f"grant list on {kinds}, or {other}"
+
+
+def _once_each(referrers: list[Referrer]) -> list[Referrer]:
+    """One entry for each referring object. A known reference, which has no field, goes before an inferred one."""
+    best: dict[str, Referrer] = {}
+    for referrer in sorted(referrers, key=lambda referrer: referrer.field):
+        best.setdefault(referrer.obj.key, referrer)
+    return list(best.values())
+
+
 @cached
-def _remote_referrers(world: World, indirect: bool) -> tuple[list[tuple[Route, Query[Referrer]]], list[Doubt]]:
-    """The lists of the kinds that can use something in another namespace."""
-    with_built_in = world.config.builtin_references
-    kinds = sorted((it for it in targets(world) if it.namespaced), key=lambda it: it.name)
-    routes = [route for target in kinds for route in routes_to(world, target, with_built_in and indirect)]
-    return _read([(route, None) for route in routes if not route.local], world, with_built_in, indirect)
+def _into_namespace(
+    world: World, target: Resource, namespace: str, search: Search
+) -> tuple[list[dict[str, list[Referrer]]], list[Doubt]]:
+    """The referrers of a namespace's objects of one kind, in several tables by name, and the doubts about them."""
+    everywhere, routes_left = _cluster_wide(world, target, search)
+    indexes = (everywhere, _index(world, target, search, routes_left, namespace))
+    places = (namespace, ANY_NAMESPACE)
+    failed_on = (failed for index in indexes for failed in index.failed_on)
+    return (
+        [index.referrers[place] for index in indexes for place in places if place in index.referrers],
+        [doubt for index in indexes for doubt in index.doubts]
+        + [failed.doubt for failed in failed_on if not failed.local or failed.namespace == namespace][:1],
+    )
 
 
-def _read(
-    wanted: Iterable[tuple[Route, str | None]], world: World, with_built_in: bool, indirect: bool
-) -> tuple[list[tuple[Route, Query[Referrer]]], list[Doubt]]:
-    """Lists each route's referrers in a namespace, or everywhere. Returns the lists that worked, and doubts."""
-    lists = [
-        (route, referrers_query(world, route.referrer, place, with_built_in, indirect or not route.essential))
-        for route, place in wanted
+@cached
+def _cluster_wide(world: World, target: Resource, search: Search) -> tuple[_Index, list[Route]]:
+    """What the cluster-wide lists show, and the routes that remain to be listed in the target's own namespace."""
+    routes = routes_to(world, target, search)
+    is_whole_cluster = world.scope.namespaces is None
+
+    def is_listed_cluster_wide(route: Route) -> bool:
+        # Add-ons bring dozens of kinds. A lookup for each of them in each namespace would fill the memory.
+        return not route.local or (is_whole_cluster and route.origin == "built-in" and is_custom(route.referrer))
+
+    index = _index(world, target, search, list(filter(is_listed_cluster_wide, routes)), None)
+    # Someone who may not list a kind everywhere may still list it in the target's namespace.
+    retried = [route for route in index.unread if target.namespaced and route.referrer.namespaced]
+    return index, [*(route for route in routes if not is_listed_cluster_wide(route)), *retried]
+
+
+@cached
+def _across_namespaces(world: World, indirect: bool) -> list[tuple[Resource, _Index]]:
+    """For each namespaced target, the references that can come from another namespace."""
+    search = Search(enabled_origins(world) if indirect else frozenset(["config"]), indirect)
+
+    def index_of(target: Resource) -> tuple[Resource, _Index]:
+        routes = [route for route in routes_to(world, target, search) if not route.local]
+        # What counts here is the Namespace, so the rule for one expired claim does not apply.
+        routes = [route._replace(read=Read.INFERRED) if route.origin == "inferred" else route for route in routes]
+        return target, _index(world, target, search, routes, None)
+
+    return gather(index_of, sorted((kind for kind in targets(world) if kind.namespaced), key=lambda kind: kind.name))
+
+
+def _index(world: World, target: Resource, search: Search, routes: list[Route], namespace: str | None) -> _Index:
+    """List the routes' kinds in one namespace or in all, and index their references to the target's kind."""
+    queries = [
+        summaries(world, route.referrer, namespace, optional=route.read is not Read.ESSENTIAL_REFERRERS)
+        for route in routes
     ]
-    read, doubts = [], []
-    for (route, query), answer in zip(lists, world.ask_all(query for _, query in lists), strict=True):
+    index = _Index({}, [], [], [])
+    listed: dict[Resource, Sequence[Summary]] = {}
+    failures: dict[tuple[Read, Origin], set[Failure]] = defaultdict(set)
+    for route, answer in zip(routes, world.ask_all(queries), strict=True):
         if not isinstance(answer, Unknown):
-            read.append((route, query))
-        else:
-            row = Read.OTHER_REFERRERS if query.optional else Read.ESSENTIAL_REFERRERS
-            row = Read.POD_TEMPLATES if route.referrer.name == _INERT and not route.declared else row
-            advice = _way_out(route, query.optional) if answer.reason == "Forbidden" else ""
-            doubts.append(Doubt(route.referrer, answer, advice, row))
-    return read, doubts
+            listed[route.referrer] = answer
+            continue
+        index.unread.append(route)
+        if namespace is not None or not route.local:  # For a local route, only the list in the namespace counts.
+            failures[route.read, route.origin].add(Failure(route.referrer, answer))
+    index.doubts.extend(Doubt(read, origin, frozenset(found)) for (read, origin), found in failures.items())
+    for answer in listed.values():
+        for summary in answer:
+            _add(summary, target, search, index)
+    return index if any(index) else _NOTHING
 
 
-def _way_out(route: Route, optional: bool) -> str:
-    other = "drop it from `references`" if route.declared else "set builtinReferences: false"
-    if optional:
-        other = "list it in protect.ignoreUnreadable"
-    elif route.referrer.name == _INERT and not route.declared:
-        other = f"list {_INERT} in protect.ignoreUnreadable, or {other}"
-    return f"grant list on {route.referrer.name}, or {other}"
-
-
-@cached
-def _from_outside(world: World, query: Query[Referrer]) -> dict[tuple[str, str], dict[str, list[Referrer]]]:
-    """By the target's resource and namespace, then by its name, the referrers in other namespaces."""
-    found: dict[tuple[str, str], dict[str, list[Referrer]]] = defaultdict(dict)
-    for used, users in _index(world, query).by_address.items():
-        resource, namespace, name = used.split("/", 2)
-        if is_path_segment(name) and (outsiders := [user for user in users if user.namespace != namespace]):
-            found[resource, namespace][name] = outsiders
-    return found
-
-
-def _index(world: World, query: Query[Referrer]) -> _Index:
-    """The index of a list of referrers. It is built once, whether the list was asked for as optional or not."""
-    return world.once((_Index, replace(query, optional=False)), _new_index, world, query)
-
-
-def _new_index(world: World, query: Query[Referrer]) -> _Index:
-    answer = world.ask(query)
-    assert not isinstance(answer, Unknown)
-    index = _Index(defaultdict(list), set(), [])
-    for referrer in answer:
-        for used in referrer.uses:
-            index.by_address[used].append(referrer)
-        for target, error in referrer.errors:
-            cause = Unknown("Failed", f"the reference to {target} fails on {referrer}: {error}")
-            index.errors.append((target, referrer, Doubt(query.resource, cause)))
-    for used in index.by_address:
-        resource, namespace, _ = used.split("/", 2)
-        index.places.add((resource, namespace))
-    return index
+def _add(summary: Summary, target: Resource, search: Search, index: _Index) -> None:
+    for use in summary.uses:
+        if use.resource == target.name and use.origin in search.origins:
+            by_name = index.referrers.setdefault(use.namespace, {})
+            by_name.setdefault(use.name, []).append(Referrer(summary.obj, use.field))
+    for reference, origin, error in summary.failed:
+        if reference.target == target and origin in search.origins:
+            cause = Unknown("Failed", f"the reference to {target.name} fails on {summary.obj}: {error}")
+            doubt = Doubt(Read.ESSENTIAL_REFERRERS, origin, frozenset([Failure(summary.obj.resource, cause)]))
+            index.failed_on.append(_FailedOn(summary.namespace, reference.is_local, doubt))

@@ -1,68 +1,88 @@
-"""Which kinds can use which: by a built-in reference, an add-on's, or one that the config declares."""
+"""Which kinds can refer to which, and so must be listed to find an object's referrers."""
 
-from functools import partial
 from typing import NamedTuple
 
 from sweeper.config import add_ons
-from sweeper.config.references import Reference
-from sweeper.decide.usage import built_in
-from sweeper.decide.usage.referrers import Referrer, as_referrer
-from sweeper.decide.world import MANY_NAMESPACES, World, cached
+from sweeper.decide.cascade.owners import outline
+from sweeper.decide.failed_reads import Read, read_all
+from sweeper.decide.usage import built_in, inference
+from sweeper.decide.usage.summary import takes_inference
+from sweeper.decide.usage.use import Origin
+from sweeper.decide.world import World, cached
 from sweeper.model.lookup import Projection, Query
-from sweeper.model.resources import Resource
+from sweeper.model.objects import field
+from sweeper.model.resources import CLAIMS, Resource
+
+_API_SERVICES = "apiservices.apiregistration.k8s.io"
+_AGGREGATED = Projection(
+    "aggregated", lambda service: outline(service) if field(service.body, "spec.service") else None
+)
+
+
+class Search(NamedTuple):
+    """Which references to look for."""
+
+    origins: frozenset[Origin]
+    indirect: bool = False
+    """The target has not expired itself, but is in the cascade of something that has."""
 
 
 class Route(NamedTuple):
-    """Objects of `referrer` can use objects of `target`."""
+    """Objects of `referrer` can refer to the target."""
 
-    target: Resource
     referrer: Resource
+    origin: Origin
     local: bool
     """They can do so only within their own namespace."""
-    essential: bool
-    """Without the right to list them, the target is not deleted."""
-    declared: bool = False
+    read: Read
+    """What it means if they cannot be listed."""
+
+
+@cached
+def enabled_origins(world: World) -> frozenset[Origin]:
+    """The references that the config lets hold an object."""
+    if not world.config.builtin_references:
+        return frozenset(["config"])
+    return frozenset(["config", "built-in", "inferred"] if world.config.infer_references else ["config", "built-in"])
 
 
 @cached
 def targets(world: World) -> frozenset[Resource]:
-    """The kinds that something can use. Add-ons name no others than built-in kinds do."""
+    """The kinds that something can refer to. Add-ons and inference name no kinds beyond the built-in ones."""
     names = built_in.REFERRERS if world.config.builtin_references else ()
-    return frozenset([*filter(None, map(world.catalog.get, names)), *(it.target for it in world.config.references)])
+    declared = (reference.target for reference in world.config.references)
+    return frozenset([*filter(None, map(world.catalog.get, names)), *declared])
 
 
 @cached
-def routes_to(world: World, target: Resource, with_built_in: bool) -> list[Route]:
+def routes_to(world: World, target: Resource, search: Search) -> list[Route]:
+    essential = Read.OTHER_REFERRERS if search.indirect else Read.ESSENTIAL_REFERRERS
     routes = []
-    if with_built_in and target.name in built_in.REFERRERS:
+    if "built-in" in search.origins and target.name in built_in.REFERRERS:
         for name in built_in.REFERRERS[target.name]:
-            if referrer := add_ons.served(name, world.catalog):
-                essential = name in built_in.ESSENTIAL.get(target.name, ())
-                routes.append(Route(target, referrer, target.namespaced and referrer.namespaced, essential))
-        routes += [Route(target, it.referrer, it.is_local, False) for it in _of_add_ons(world) if _to(it, target)]
-    declared = (it for it in world.config.references if _to(it, target))
-    return list(dict.fromkeys([*routes, *(Route(target, it.referrer, it.is_local, True, True) for it in declared)]))
-
-
-def referrers_query(
-    world: World, resource: Resource, namespace: str | None, with_built_in: bool, optional: bool
-) -> Query[Referrer]:
-    projection = _projection(world, resource, with_built_in)
-    return Query(resource, namespace, full=True, projection=projection, widen_at=MANY_NAMESPACES, optional=optional)
-
-
-@cached
-def _projection(world: World, resource: Resource, with_built_in: bool) -> Projection[Referrer]:
-    """One projection serves every reference from a kind, so that the kind is read once."""
-    known = (*world.config.references, *(_of_add_ons(world) if with_built_in else ()))
-    references = [it for it in known if it.referrer.name == resource.name]
-    return Projection(("references", with_built_in), partial(as_referrer, with_built_in, references, world.now))
+            if kind := add_ons.served(name, world.catalog):
+                read = essential if name in built_in.ESSENTIAL.get(target.name, ()) else Read.OTHER_REFERRERS
+                read = Read.POD_TEMPLATES if name == "podtemplates" else read
+                routes.append(Route(kind, "built-in", target.namespaced and kind.namespaced, read))
+        for reference in add_ons.references(world.catalog):
+            if reference.target == target:
+                routes.append(Route(reference.referrer, "built-in", reference.is_local, Read.OTHER_REFERRERS))
+    for reference in world.config.references:
+        if reference.target == target:
+            routes.append(Route(reference.referrer, "config", reference.is_local, essential))
+    if "inferred" in search.origins and target.name in inference.TARGETS.values():
+        read = Read.INFERRED_FOR_CLAIM if target.name == CLAIMS else Read.INFERRED
+        routes += [Route(kind, "inferred", False, read) for kind in _kinds_for_inference(world)]
+    return list(dict.fromkeys(routes))
 
 
 @cached
-def _of_add_ons(world: World) -> tuple[Reference, ...]:
-    return add_ons.references(world.catalog)
-
-
-def _to(reference: Reference, target: Resource) -> bool:
-    return reference.target.name == target.name
+def _kinds_for_inference(world: World) -> list[Resource]:
+    """The custom kinds that CRDs define. An aggregated API may be slow, and often only shows other objects again."""
+    kinds = [kind for kind in world.catalog.sweepable if takes_inference(kind) and not kind.stale]
+    if not kinds or not (api_services := world.catalog.get(_API_SERVICES)):
+        return kinds
+    # If this list fails, every custom kind is read, which can only find more references.
+    query = Query(api_services, full=True, projection=_AGGREGATED, optional=True)
+    aggregated = {service.name for service in read_all(world, [query]).objects}
+    return [kind for kind in kinds if f"{kind.version}.{kind.group}" not in aggregated]

@@ -109,16 +109,14 @@ def test_unreadable_referrers_hold_and_say_which_right_is_missing(kube, sweeper_
     assert "grant list on pods" in item["message"] and "builtinReferences" in item["message"]
 
 
-def test_the_stock_admin_role_can_sweep_once_pod_templates_are_excused(kube, sweeper):
+def test_the_stock_admin_role_can_sweep_and_pod_templates_are_unchecked(kube, sweeper):
     kube.create("ConfigMap", "settings", EXPIRED)
     role = {"kind": "ClusterRole", "name": "admin"}
     kube.create("RoleBinding", "developer", subjects=[{"kind": "User", "name": "developer"}], roleRef=role)
     flags = "--as", "developer", "-r", "cm"
-    held = sweeper.plan(*flags, config={"protect": {"ignoreUnreadable": ["*"]}}).item("settings")
-    assert held["state"] == "held" and "podtemplates in protect.ignoreUnreadable" in held["message"]
-    assert sweeper.plan(*flags, config={"protect": {"ignoreUnreadable": ["podtemplates"]}}).states == {
-        "settings": "due"
-    }
+    result = sweeper.plan(*flags)
+    assert result.states == {"settings": "due"}
+    assert ("podtemplates", "references") in {(it["resource"], it["check"]) for it in result.report["unchecked"]}
 
 
 def test_referrers_are_read_only_when_needed_and_once(kube, sweeper, proxy, everywhere):

@@ -8,7 +8,6 @@ import yaml
 from sweeper.config import add_ons
 from sweeper.config.parse import parse_config
 from sweeper.decide.usage import built_in
-from sweeper.decide.usage.references import every_use_of
 from sweeper.kube.manifest_kinds import catalog_for
 from sweeper.model.errors import UsageError
 from sweeper.model.field_paths import find
@@ -43,7 +42,10 @@ serving.knative.dev/v1/Revision:
 serving.knative.dev/v1/Service: {spec: {template: {spec: *pod}}}
 argoproj.io/v1alpha1/Rollout: {spec: {template: {spec: *pod}}}
 keda.sh/v1alpha1/ScaledJob: {spec: {jobTargetRef: {template: {spec: *pod}}}}
-apps.openshift.io/v1/DeploymentConfig: {spec: {template: {spec: *pod}}}
+apps.openshift.io/v1/DeploymentConfig:
+  spec:
+    template: {spec: {volumes: [{configMap: {name: map}}]}}
+    strategy: {rollingParams: {pre: {execNewPod: {env: [{valueFrom: {secretKeyRef: {name: secret}}}]}}}}
 networking.k8s.io/v1/Ingress: {spec: {ingressClassName: ingress}}
 networking.k8s.io/v1/IngressClass: {spec: {parameters: {kind: ConfigMap, namespace: shop, name: map}}}
 admissionregistration.k8s.io/v1/ValidatingAdmissionPolicyBinding: {spec: {paramRef: {name: map}}}
@@ -99,6 +101,14 @@ tekton.dev/v1/PipelineRun:
 triggers.tekton.dev/v1beta1/EventListener:
   spec: {triggers: [{interceptors: [{params: [{value: {secretName: secret}}]}]}]}
 route.openshift.io/v1/Route: {spec: {tls: {externalCertificate: {name: secret}}}}
+triggers.tekton.dev/v1beta1/TriggerTemplate:
+  spec:
+    resourcetemplates:
+      - spec:
+          taskRunTemplate: {serviceAccountName: account}
+          workspaces: [{secret: {secretName: secret}}, {persistentVolumeClaim: {claimName: claim}}]
+sinks.knative.dev/v1alpha1/JobSink: {spec: {job: {spec: {template: {spec: *pod}}}}}
+kubevirt.io/v1/VirtualMachine: {spec: {template: {spec: {volumes: [{dataVolume: {name: claim}}]}}}}
 build.openshift.io/v1/BuildConfig: {spec: {source: {configMaps: [{configMap: {name: map}}]}, serviceAccount: account}}
 """)
 
@@ -116,7 +126,8 @@ def expired():
 def test_a_referrer_holds_what_it_names_and_nothing_else(decide, kind):
     named = {value for _, _, value in find(CASES[kind], ["**"])}
     scene = [*expired(), manifest(kind, "user", **CASES[kind])]
-    assert decide(scene).reasons == {name: "InUse" if name in named else DUE for name in TARGETS}
+    for config in ({}, {"inferReferences": False}):
+        assert decide(scene, config).reasons == {name: "InUse" if name in named else DUE for name in TARGETS}
     assert set(decide(scene, {"builtinReferences": False}).reasons.values()) == {DUE}
 
 
@@ -131,6 +142,24 @@ def test_each_add_on_file_is_a_config_for_its_own_group_and_has_a_case(group):
 def test_an_external_secret_with_an_empty_target_name_holds_the_secret_of_its_own_name(decide):
     user = manifest("external-secrets.io/v1/ExternalSecret", "secret", spec={"target": {"name": ""}})
     assert decide([manifest("Secret", "secret", EXPIRED), user]).reasons == {"secret": "InUse"}
+
+
+@pytest.mark.parametrize(
+    ("kind", "spec"),
+    [
+        ("Gateway", {"servers": [{"port": {}}, {"tls": {"credentialName": "web"}}]}),
+        ("Gateway", {"servers": [{"tls": {"credentialNames": ["web"]}}]}),
+        ("DestinationRule", {"trafficPolicy": {"tls": {"credentialName": "web"}}}),
+        (
+            "DestinationRule",
+            {"subsets": [{"trafficPolicy": {"portLevelSettings": [{"tls": {"credentialName": "web"}}]}}]},
+        ),
+    ],
+)
+def test_an_istio_credential_also_holds_the_secret_of_its_ca(decide, kind, spec):
+    secrets = [manifest("Secret", name, EXPIRED) for name in ("web-cacert", "other-cacert")]
+    user = manifest(f"networking.istio.io/v1/{kind}", "edge", spec=spec)
+    assert decide([*secrets, user]).reasons == {"web-cacert": "InUse", "other-cacert": DUE}
 
 
 def test_only_the_entries_of_served_kinds_are_loaded():
@@ -189,14 +218,6 @@ def test_a_role_for_one_namespace_still_sees_the_gateways_there(decide):
     scene = [manifest("Secret", "tls", EXPIRED), gateway("shop")]
     decided = decide(scene, unreadable=lambda it: it.full and it.namespace is None and "Forbidden")
     assert decided.reasons == {"tls": "InUse"}
-
-
-def test_for_unused_every_reference_counts_and_a_refusal_is_a_doubt(decide):
-    secret = manifest("Secret", "tls")
-    decided = decide([secret, gateway("shop")], {"builtinReferences": False}, {"persistentvolumes": "Forbidden"})
-    usage = decided.settle(partial(every_use_of, decided.object(secret)))
-    assert [str(it) for it in usage.referrers] == ["Gateway shop/edge"]
-    assert [it.resource.name for it in usage.doubts] == ["persistentvolumes"]
 
 
 def declared(**entry):

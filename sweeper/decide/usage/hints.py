@@ -1,0 +1,239 @@
+"""Hints: whatever suggests that an object is in use, short of a reference to it.
+
+Each function in `SEARCHES` looks for one sort of hint. It yields the hints that it finds, and the lookups that failed.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from sweeper.decide.cascade.owners import live_owner, resource_of
+from sweeper.decide.extension import is_extension
+from sweeper.decide.failed_reads import Failure, Found, Read, read_all
+from sweeper.decide.usage import rbac
+from sweeper.decide.usage.built_in import INGRESSES, WITH_SETTINGS, WORKLOADS
+from sweeper.decide.usage.origins import made_by_kubernetes, managing_tool
+from sweeper.decide.usage.summary import Summary, summaries
+from sweeper.decide.usage.use import ANY_NAMESPACE
+from sweeper.decide.usage.well_known import is_custom, is_loader_key
+from sweeper.decide.world import MANY_NAMESPACES, World, cached, gather
+from sweeper.model import keys
+from sweeper.model.lookup import Projection, Query, Unknown
+from sweeper.model.objects import Object, is_path_segment
+from sweeper.model.resources import ACCOUNTS, CONFIG_MAPS, SECRETS, Resource
+
+# Never Pods, which are too many to list in the whole cluster, and mostly repeat these templates.
+_IN_OTHER_NAMESPACES = ("deployments.apps", "statefulsets.apps", "daemonsets.apps", "cronjobs.batch", INGRESSES)
+
+BUILT_IN_KINDS = (*_IN_OTHER_NAMESPACES, *rbac.KINDS)
+"""What the hints need listed, beyond the custom kinds and the referrers. The chart's rights are made from this."""
+
+
+class Hint(NamedTuple):
+    text: str
+    """A sentence about the object, such as "it is named in Deployment shop/web"."""
+    by: Object | None = None
+    """The object that mentions or may read it."""
+    is_reader: bool = False
+    """The hint is about every object of this kind in the namespace."""
+
+
+class Unread(NamedTuple):
+    """Lookups that failed, and so may hide evidence."""
+
+    read: Read
+    failures: frozenset[Failure]
+
+
+Clues = Iterator[Hint | Unread]
+
+
+def as_clues(found: Found[str], read: Read, sentence: str) -> Clues:
+    """A hint for each object that was found, with its title after `sentence`, and then the failures."""
+    yield from (Hint(f"{sentence} {title}") for title in found.objects)
+    yield Unread(read, found.failures)
+
+
+def _own_metadata(obj: Object, world: World) -> Clues:
+    if made_by_kubernetes(obj):
+        yield Hint("Kubernetes itself made it")
+    if tool := managing_tool(obj):
+        yield Hint("it belongs to a Helm release" if tool == "Helm" else f"{tool} manages it")
+    # Before version 3, Argo CD tracks objects by this label, which many other tools set too.
+    elif "app.kubernetes.io/instance" in obj.labels and world.catalog.get("applications.argoproj.io"):
+        yield Hint("Argo CD may manage it")
+    if obj.resource.name in (CONFIG_MAPS, SECRETS):
+        for key in filter(is_loader_key, (*obj.labels, *obj.annotations)):
+            yield Hint(f"a loader finds it by its {'label' if key in obj.labels else 'annotation'} {key}")
+    if obj.resource.name == CONFIG_MAPS and (obj.namespace, obj.name) == world.settings.config_map:
+        yield Hint("the sweeper read its config from it")
+    if is_extension(obj):
+        yield Hint("the sweeper reads its Namespace's extension from it")
+
+
+def _account_of_token(obj: Object, world: World) -> Clues:
+    if obj.resource.name == SECRETS and is_path_segment(account := obj.annotations.get(keys.TOKEN_ACCOUNT, "")):
+        accounts, failures = read_all(world, [Query(world.catalog.named(ACCOUNTS), obj.namespace, account)])
+        if accounts:
+            yield Hint(f"it is a token of the ServiceAccount {account}")
+        yield Unread(Read.OWNER_FOR_UNUSED, failures)
+
+
+def _bindings_and_tokens(obj: Object, world: World) -> Clues:
+    if obj.resource.name == ACCOUNTS:
+        yield from as_clues(rbac.bindings_of(obj, world), Read.RULE_EVIDENCE, "it is named by")
+        by_account, failures = _tokens(world, obj.namespace)
+        yield from as_clues(Found(by_account.get(obj.name, []), failures), Read.RULE_EVIDENCE, "it is named by")
+
+
+def owners(obj: Object, world: World) -> Clues:
+    for owner in obj.owners:
+        found = live_owner(owner, obj.namespace, world)
+        if isinstance(found, Object):
+            yield Hint(f"it has a live owner, {found}")
+        elif isinstance(found, Unknown) and (kind := resource_of(world, owner.api_version, owner.kind)):
+            yield Unread(Read.OWNER_FOR_UNUSED, frozenset([Failure(kind, found)]))
+
+
+def _mentions(obj: Object, world: World) -> Clues:
+    """Its name, or one of its labels, in a custom resource or in the settings of a workload."""
+    indexes = [_cluster_wide(world)]
+    if obj.resource.namespaced:
+        indexes.append(_nearby(world, obj.namespace))
+    for index in indexes:
+        for place in (obj.namespace, ANY_NAMESPACE) if obj.resource.namespaced else index.by_name:
+            mentioning = index.by_name.get(place, {}).get(obj.name, ())
+            yield from (Hint(f"it is named in {other}", other) for other in mentioning if other.key != obj.key)
+        for key, value in obj.labels.items() if obj.resource.name in (CONFIG_MAPS, SECRETS) else ():
+            if loader := index.by_label.get(key) or index.by_label.get(f"{key}={value}"):
+                yield Hint(f"{loader} may find it by its label {key}", loader)
+        yield from index.unread
+
+
+def _roles(obj: Object, world: World) -> Clues:
+    yield from as_clues(rbac.roles_naming(obj, world), Read.OPTIONAL_HINTS, "it is named in")
+
+
+def _readers(obj: Object, world: World) -> Clues:
+    """A workload beside the object that could read it by a name in its own code, which leaves no other trace."""
+    if obj.resource.namespaced:
+        yield from _readers_of(world, obj.resource, obj.namespace)
+
+
+Search = Callable[[Object, World], Clues]
+
+CHEAP_SEARCHES: tuple[Search, ...] = (_own_metadata, _account_of_token)
+"""Those that cost less than the search for references."""
+SEARCHES: tuple[Search, ...] = (_bindings_and_tokens, owners, _mentions, _roles, _readers)
+"""The others. Readers come last, so that a reader is the first evidence only if it is the only evidence."""
+
+
+@cached
+def _readers_of(world: World, kind: Resource, namespace: str) -> list[Hint | Unread]:
+    if not (workloads := _nearby(world, namespace).by_account):
+        return []
+    accounts, failures = rbac.accounts_that_read(kind, namespace, sorted(workloads), world)
+    right = "create workloads under any account" if kind.name == ACCOUNTS else f"read every {kind.kind}"
+    readers = [
+        Hint(
+            f"{workloads[account]} runs as the ServiceAccount {account}, which may {right} in its namespace",
+            workloads[account],
+            is_reader=True,
+        )
+        for account in accounts
+    ]
+    return [*readers, Unread(Read.OPTIONAL_HINTS, failures)]
+
+
+class _Token(NamedTuple):
+    namespace: str
+    account: str
+    title: str
+
+
+def _as_token(secret: Object) -> _Token | None:
+    account = secret.annotations.get(keys.TOKEN_ACCOUNT)
+    return _Token(secret.namespace, account, str(secret)) if account else None
+
+
+@cached
+def _tokens(world: World, namespace: str) -> tuple[dict[str, list[str]], frozenset[Failure]]:
+    """A namespace's token Secrets, by the name of their account."""
+    projection = Projection("tokens", _as_token)
+    query = Query(world.catalog.named(SECRETS), namespace, projection=projection, widen_at=MANY_NAMESPACES)
+    tokens, failures = read_all(world, [query])
+    by_account = defaultdict(list)
+    for token in tokens:
+        by_account[token.account].append(token.title)
+    return by_account, failures
+
+
+class _Index(NamedTuple):
+    """What some lists of summaries mention."""
+
+    by_name: dict[str, dict[str, tuple[Object, ...]]]
+    """By namespace and then by name, at most two objects that mention it. One of them may be that object itself."""
+    by_label: dict[str, Object]
+    by_account: dict[str, Object]
+    """For each account, a workload that runs as it. This is filled in only for the lists of one namespace."""
+    unread: list[Unread]
+
+
+@cached
+def _cluster_wide(world: World) -> _Index:
+    """The mentions in custom resources, workloads' templates and Ingresses, in the whole cluster."""
+    kinds = dict.fromkeys(filter(None, map(world.catalog.get, _IN_OTHER_NAMESPACES)), Read.OPTIONAL_HINTS)
+    for kind in filter(is_custom, world.catalog.sweepable):
+        # A namespaced kind has to be readable only in the object's own namespace, where `_nearby` tries it again.
+        kinds[kind] = Read.OPTIONAL_HINTS if kind.namespaced else Read.RULE_EVIDENCE
+    return _index(world, kinds, None)
+
+
+@cached
+def _nearby(world: World, namespace: str) -> _Index:
+    """The mentions in one namespace's workloads and Ingresses, and in what could not be listed cluster-wide."""
+    kinds = dict.fromkeys(filter(None, map(world.catalog.get, sorted(WITH_SETTINGS))), Read.OPTIONAL_HINTS)
+    unread = (failure.resource for unread in _cluster_wide(world).unread for failure in unread.failures)
+    kinds |= {kind: Read.RULE_EVIDENCE for kind in unread if kind.namespaced and is_custom(kind)}
+    return _index(world, kinds, namespace)
+
+
+def _index(world: World, kinds: dict[Resource, Read], namespace: str | None) -> _Index:
+    def read(row: Read) -> Found[Summary]:
+        optional = row is Read.OPTIONAL_HINTS or namespace is None
+        wanted = (kind for kind in kinds if kinds[kind] is row)
+        return read_all(
+            world, [summaries(world, kind, namespace, optional=optional, with_mentions=True) for kind in wanted]
+        )
+
+    index = _Index({}, {}, {}, [])
+    rows = (Read.RULE_EVIDENCE, Read.OPTIONAL_HINTS)
+    for row, (found, failures) in zip(rows, gather(read, rows), strict=True):
+        if failures:
+            index.unread.append(Unread(row, failures))
+        # A Deployment is a better example than its Pods.
+        for summary in sorted(found, key=lambda summary: summary.obj.controlled):
+            _add_mentions(summary, index)
+            for account in _accounts(summary) if namespace is not None else ():
+                index.by_account.setdefault(account, summary.obj)
+    return index
+
+
+def _add_mentions(summary: Summary, index: _Index) -> None:
+    obj, mentions, alone = summary.obj, summary.mentions, (summary.obj,)
+    home = obj.namespace if obj.resource.namespaced else ANY_NAMESPACE
+    for namespace, name in (*((home, name) for name in mentions.names), *mentions.elsewhere):
+        by_name = index.by_name.setdefault(namespace, {})
+        if name not in by_name:
+            by_name[name] = alone
+        elif len(by_name[name]) == 1 and by_name[name] is not alone:
+            by_name[name] += alone
+    for label in mentions.labels:
+        index.by_label.setdefault(label, obj)
+
+
+def _accounts(summary: Summary) -> Iterable[str]:
+    """The account that a workload runs as. A finished workload has none, and nothing runs from a PodTemplate."""
+    if (kind := summary.obj.resource.name) not in WORKLOADS or kind == "podtemplates":
+        return ()
+    return (use.name for use in summary.uses if use.resource == ACCOUNTS and use.origin == "built-in")

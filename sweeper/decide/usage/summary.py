@@ -1,0 +1,140 @@
+"""Reduces an object to the names in it, so that a long list of Pods or custom resources costs little memory."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import lru_cache, partial
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from sweeper.config import add_ons
+from sweeper.config.expression import ExpressionError
+from sweeper.config.references import Reference
+from sweeper.decide.cascade.owners import outline
+from sweeper.decide.usage import built_in
+from sweeper.decide.usage.declared import declared_uses
+from sweeper.decide.usage.fields import blocks_of
+from sweeper.decide.usage.inference import inferred_uses
+from sweeper.decide.usage.mentions import Mentions, mentions_in
+from sweeper.decide.usage.origins import IN_EVERY_NAMESPACE
+from sweeper.decide.usage.use import ANY_NAMESPACE, Origin, Use
+from sweeper.decide.usage.well_known import is_custom
+from sweeper.decide.world import MANY_NAMESPACES, World, cached
+from sweeper.model.lookup import Projection, Query
+from sweeper.model.objects import Object, field, walk
+from sweeper.model.resources import PODS, Catalog, Resource
+
+T = TypeVar("T", Use, Mentions)
+
+_NO_MENTIONS = Mentions()
+_Entries = Sequence[tuple[Reference, Origin]]
+"""The entries of `references` whose `from` is one kind."""
+
+
+class FailedEntry(NamedTuple):
+    """An entry of `references` that could not be evaluated on an object."""
+
+    reference: Reference
+    origin: Origin
+    error: str
+
+
+class Summary(msgspec.Struct, frozen=True, gc=False):
+    obj: Object
+    """The object, cut down by `outline`."""
+    uses: tuple[Use, ...]
+    failed: tuple[FailedEntry, ...]
+    mentions: Mentions
+
+    @property
+    def namespace(self) -> str:
+        return self.obj.namespace
+
+
+def summaries(
+    world: World, kind: Resource, namespace: str | None, *, optional: bool = True, with_mentions: bool = False
+) -> Query[Summary]:
+    """The list of a kind's summaries. If a rule has `unused`, they all have mentions, so that one list serves both."""
+    projection = _projection(world, kind, with_mentions)
+    return Query(kind, namespace, full=True, projection=projection, widen_at=MANY_NAMESPACES, optional=optional)
+
+
+def required_by(obj: Object, catalog: Catalog, now: datetime) -> list[tuple[str, str, str]]:
+    """The resource, namespace and name of each object that someone must have created for this one to work."""
+    summary = _summarise(_of_add_ons(obj.resource, catalog), now, False, obj)
+    return sorted(
+        {
+            (use.resource, use.namespace, use.name)
+            for use in (summary.uses if summary else ())
+            if use.required and use.namespace != ANY_NAMESPACE and (use.resource, use.name) not in IN_EVERY_NAMESPACE
+        }
+    )
+
+
+def has_finished(obj: Object) -> bool:
+    """Whether the object is a Pod, a Job or a custom kind of run, and has ended."""
+    status = field(obj.body, "status")
+    if not isinstance(status, dict):
+        return False
+    if obj.resource.name == PODS:
+        return status.get("phase") in ("Succeeded", "Failed")
+    true = [
+        field(condition, "type") for condition in walk(status, "conditions") if field(condition, "status") == "True"
+    ]
+    if obj.resource.name == "jobs.batch":
+        return "Complete" in true or "Failed" in true
+    has_end = any(status.get(key) for key in ("completionTime", "completionTimestamp", "finishedAt"))
+    return is_custom(obj.resource) and (has_end or "Finished" in true)
+
+
+def takes_inference(kind: Resource) -> bool:
+    """Whether references are inferred from every field of the kind. A ConditionalTTL names what it deletes."""
+    return is_custom(kind) and not kind.has_own_ttl
+
+
+@cached
+def _projection(world: World, kind: Resource, with_mentions: bool) -> Projection[Summary]:
+    with_mentions = with_mentions or any(rule.unused for rule in world.config.rules)
+    entries = _of_add_ons(kind, world.catalog)
+    entries += [(reference, "config") for reference in world.config.references if reference.referrer == kind]
+    return Projection(("summary", with_mentions), partial(_summarise, entries, world.now, with_mentions))
+
+
+def _of_add_ons(kind: Resource, catalog: Catalog) -> list[tuple[Reference, Origin]]:
+    references = add_ons.references(catalog) if is_custom(kind) else ()
+    return [(reference, "built-in") for reference in references if reference.referrer == kind]
+
+
+def _summarise(entries: _Entries, now: datetime, with_mentions: bool, obj: Object) -> Summary | None:
+    kind, finished = obj.resource, has_finished(obj)
+    uses: list[Use] = []
+    failed, add_on_applies = [], []
+    for reference, origin in entries:
+        try:
+            if applies := reference.when.holds(obj, now):
+                uses += declared_uses(reference, origin, obj, now)
+            add_on_applies += [applies] if origin == "built-in" else []
+        except ExpressionError as error:
+            failed.append(FailedEntry(reference, origin, str(error)))
+    if not finished:
+        uses += built_in.uses(obj)
+    # An add-on's file knows best when its runs have ended: the `when` of each of its entries is then false.
+    finished = finished or (bool(add_on_applies) and not any(add_on_applies))
+
+    has_settings = kind.name in built_in.WITH_SETTINGS and not finished
+    is_open_to_inference = has_settings or (takes_inference(kind) and not finished)
+    is_open_to_mentions = with_mentions and (has_settings or is_custom(kind))
+    blocks = list(blocks_of(obj)) if is_open_to_inference or is_open_to_mentions else []
+    inferred = list(inferred_uses(obj, blocks)) if is_open_to_inference else []
+    # A workload or an Ingress holds only what is in its own namespace, so that no guard lists all Pods for this.
+    uses += (use for use in inferred if not has_settings or use.namespace == (obj.namespace or ANY_NAMESPACE))
+    mentions = mentions_in(obj, blocks, inferred) if is_open_to_mentions else _NO_MENTIONS
+    if not (uses or failed or any(mentions)):
+        return None
+    return Summary(outline(obj), tuple(map(_shared, dict.fromkeys(uses))), tuple(failed), _shared(mentions))
+
+
+@lru_cache(maxsize=1024)
+def _shared(value: T) -> T:
+    """One copy of equal values, which saves memory: replicas name the same objects."""
+    return value

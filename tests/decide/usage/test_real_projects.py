@@ -1,0 +1,59 @@
+"""The fields through which real projects name a ConfigMap, Secret, claim or account.
+
+uses.json has each field in a minimal object of our own. Its labels are model-labelled.
+"""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from sweeper.model.scope import Scope
+from sweeper.model.text import plural
+from tests.harness.deciding import manifest
+from tests.harness.kube import EXPIRED
+
+CASES = json.loads(Path(__file__).with_name("uses.json").read_text())
+ONLY_HINTS = {"env-value", "role-resource-names", "parameter", "configmap-text"}
+UNHELD = {
+    ("Deployment", "annotation"): 1,  # A Pod template's annotation is a hint.
+    ("HelmRelease", "helm-values"): 2,  # persistence.item.name
+    ("MultiKueueCluster", "cr-field"): 1,  # kubeConfig.location
+}
+"""How many fields of each kind and class say nothing about their target, and so are only hints."""
+
+
+def scene(cases, ttl=None):
+    """All the cases in one cluster, each with names of its own."""
+    for number, case in enumerate(cases):
+        user = json.loads(re.sub(r'\btarget\b(?!":)', f"t{number}", json.dumps(case["user"])))
+        user["metadata"]["name"] = f"user-{number}"
+        if "namespace" not in user["metadata"]:
+            group, _, version = user["apiVersion"].partition("/")
+            names = {"kind": user["kind"], "plural": plural(user["kind"].lower())}
+            spec = {"group": group, "scope": "Cluster", "names": names, "versions": [{"name": version}]}
+            yield manifest("apiextensions.k8s.io/v1/CustomResourceDefinition", f"crd-{number}", spec=spec)
+        yield user
+        yield manifest(case["target"]["kind"], f"t{number}", ttl, namespace=case["target"].get("namespace", "home"))
+
+
+def test_a_field_that_says_what_it_names_holds_it(decide):
+    cases = [case for case in CASES if case["how"] not in ONLY_HINTS]
+    reasons = decide(scene(cases, EXPIRED)).reasons
+    unheld = [(case["user"]["kind"], case["how"]) for n, case in enumerate(cases) if reasons[f"t{n}"] != "InUse"]
+    assert {key: unheld.count(key) for key in unheld} == UNHELD
+
+
+def test_a_hint_holds_nothing(decide):
+    cases = [case for case in CASES if case["how"] in ONLY_HINTS]
+    assert set(decide(scene(cases, EXPIRED)).reasons.values()) == {"TTLExpired"}
+
+
+@pytest.mark.parametrize("namespaces", [None, ("home",), ("other",)])
+def test_every_field_stops_unused(unused, namespaces):
+    cases = [case for case in CASES if case["how"] != "configmap-text"]
+    junk = [manifest("Secret", f"junk-{place}", namespace=place) for place in ("home", "other")]
+    found = unused([*scene(cases), *junk], scope=Scope(namespaces))
+    found = {name for name in found if not name.startswith("user-")}
+    assert found == {f"junk-{place}" for place in namespaces or ("home", "other")}
