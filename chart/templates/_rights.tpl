@@ -73,9 +73,13 @@ them. To avoid that, set resources to a list without secrets.
 {{- else if has "*" $listed -}}
 The sweeper can list every kind, Secrets included, whatever rbac.listSecrets says.
 It searches all kinds before it deletes a Namespace, for a rule with `unused`, and
-for a rule's `related` on "*". To keep it from Secrets, drop such a `related`, and
-set rbac.listSecrets=false and protect.ignoreUnreadable: ["*"] in the config.
-A keep label or a use in a kind that it cannot list then no longer stops a deletion.
+for a rule's `related` on "*". To keep it from Secrets:
+
+  - set rbac.listSecrets=false
+  - add protect.ignoreUnreadable: ["*"] to the config, and drop such a `related`
+
+A kind that it cannot list then stops no deletion. For example, a Namespace is
+deleted even if a Secret in it is labelled sweeper/keep.
 {{- else if and (has "secrets" $listed) $declined -}}
 The sweeper can list Secrets, though rbac.listSecrets is false, because the config
 names them in holds, references or a rule's `related`. To avoid that, drop that entry.

@@ -282,7 +282,7 @@ def test_the_chart_knows_each_built_in_resource_by_all_its_names(kube):
     ("resources", "config", "lists_secrets", "note"),
     [
         ([], {}, True, "because it sweeps them"),
-        (["namespaces"], {}, True, 'set rbac.listSecrets=false and protect.ignoreUnreadable: ["*"]'),
+        (["namespaces"], {}, True, 'add protect.ignoreUnreadable: ["*"]'),
         (["namespaces", "sa"], {"protect": {"ignoreUnreadable": ["*"]}}, False, None),
         (["cm"], {"holds": [{"name": "keys", "resource": "secrets"}]}, True, "the config names them"),
     ],
