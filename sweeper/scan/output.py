@@ -33,6 +33,7 @@ def table(report: ScanReport, width: int, verbose: bool) -> str:
         list(_totals("CHECK", items, lambda item: item.check, None)),
         list(_totals("OWNER OR NAMESPACE", items, _whose, rows)),
         list(_findings(report, verbose, width)),
+        list(_readers(report, prose, rows)),
         list(_unchecked(report, prose, verbose)),
         [line for text in _summary(report) for line in wrapped(text, prose)],
     ]
@@ -130,6 +131,20 @@ def _storage(size: int) -> str:
     return size_in_words(size) if size else "-"
 
 
+def _readers(report: ScanReport, width: int, rows: int | None) -> Iterator[str]:
+    if report.readers:
+        yield bold("NOT LISTED, BECAUSE A WORKLOAD MAY READ THEM")
+    for reader in (shown := report.readers[:rows]):
+        yield from _list_entry(reader.message, width)
+    yield from (f"  {line.lstrip()}" for line in _more(len(report.readers) - len(shown)))
+
+
+def _list_entry(text: str, width: int) -> list[str]:
+    """Wrapped text whose first line stands out to the left."""
+    first, *rest = wrapped(text, width, 4)
+    return [first[2:], *rest]
+
+
 def _unchecked(report: ScanReport, width: int, verbose: bool) -> Iterator[str]:
     if not report.unchecked:
         return
@@ -140,8 +155,7 @@ def _unchecked(report: ScanReport, width: int, verbose: bool) -> Iterator[str]:
         yield from wrapped(f"{counted(len(lists), 'kind')} could not be listed: {kinds}; see -v", width, 2)
     for gap in report.unchecked:
         if verbose or gap.check != "list":
-            first, *rest = wrapped(f"{gap.check} on {gap.resource}: {gap.message}", width, 4)
-            yield from (first[2:], *rest)
+            yield from _list_entry(f"{gap.check} on {gap.resource}: {gap.message}", width)
 
 
 def _summary(report: ScanReport) -> list[str]:
@@ -152,4 +166,4 @@ def _summary(report: ScanReport) -> list[str]:
     size = sum(item.storage_bytes for item in report.items)
     found = f"{counted(len(report.items), 'object')} {'looks' if len(report.items) == 1 else 'look'} abandoned"
     found += f", with {size_in_words(size)} of storage." if size else "."
-    return [f"{found} Nothing was changed.", "For rules that would sweep them, add -o config.", *lines]
+    return [f"{found} Nothing was changed.", "To get these checks as rules, add -o config.", *lines]

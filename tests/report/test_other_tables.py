@@ -10,7 +10,7 @@ from sweeper.explain.explanation import Explanation, PastEvent
 from sweeper.explain.output import explanation
 from sweeper.model.verdict import Check
 from sweeper.scan.output import table
-from sweeper.scan.report import ScanItem, ScanReport
+from sweeper.scan.report import Reader, ScanItem, ScanReport
 from tests.harness.manifests import manifest
 from tests.report.test_table import NOW, item
 
@@ -37,6 +37,15 @@ def test_a_scan_fits_the_terminal_and_breaks_no_name(width, verbose):
 
 def test_a_wide_scan_says_why_in_each_row():
     assert scanned(160).count("nothing mounts this claim") == len(NAMES) and "nothing mounts" not in scanned(80)
+
+
+def test_a_scan_that_finds_nothing_still_names_the_workloads_that_hide_a_kind():
+    readers = [
+        Reader(f"n{number}", "secrets", "operator", 1, f"the operator in n{number} reads them") for number in range(12)
+    ]
+    report = ScanReport("sweeper/v1", "ScanReport", NOW, "7d", "complete", [], [], readers)
+    short, whole = (click.unstyle(table(report, 80, verbose)) for verbose in (False, True))
+    assert short.count("reads them") == 10 and "and 2 more" in short and whole.count("reads them") == 12
 
 
 WHEN = " && ".join(f"object.metadata.name != 'name-{number}'" for number in range(20))
