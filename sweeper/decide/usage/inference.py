@@ -19,15 +19,19 @@ TARGETS = {"secret": SECRETS, "configmap": CONFIG_MAPS, "persistentvolumeclaim":
 """The resources to which references are inferred, by their kind in lower case."""
 
 # The patterns below read a key in the form that `_plain` gives it: `tlsSecretName` is "tlssecretname".
-_ENDING = r"(s|name|ref|reference|keyref|keyselector|targetref|toref|source){0,3}$"
+_ENDING = r"((s|name|ref|reference|keyref|selector|keyselector|targetref|toref|source){0,3}|namefor.+)$"
 _KEY_NAMES_A = {
-    SECRETS: re.compile(rf"(secret|credentials?(?=name)|(credentials?|password)(?=ref)){_ENDING}"),
-    CONFIG_MAPS: re.compile(rf"configmap{_ENDING}"),
-    # A bare "claim" is more often a token's, as in `usernameClaim`, and a resource claim is another kind.
-    CLAIMS: re.compile(rf"(pvc|(volume|existing)claim|(?<!resource)claim(?=name|ref)){_ENDING}"),
-    ACCOUNTS: re.compile(rf"serviceaccount{_ENDING}"),
+    SECRETS: re.compile(rf"(secret|credential|(password|cert|certificate|cabundle|token)(?=ref)){_ENDING}"),
+    CONFIG_MAPS: re.compile(rf"(configmap|^cm(?=name|ref)){_ENDING}"),
+    # Tokens have claims too, as in `usernameClaim`, and a resource claim is another kind.
+    CLAIMS: re.compile(rf"(pvc|(volume|existing|data|storage)claim|(?<!resource)claim(?=name|ref)|^claim$){_ENDING}"),
+    ACCOUNTS: re.compile(rf"(serviceaccount|^sa(?=name|ref)){_ENDING}"),
 }
+_MAP_OF_NAMES = re.compile(r"(secret|configmap)(s|names)$")
+_DESCRIBES_A_NAME = re.compile(r"^key$|(type|kind|namespace|path|provider)$")
+_KEY_WITHIN = re.compile(r"keys?|(secret|password|user|username)key")
 _ABOUT_SECRETS = re.compile(r"secret|password|credential|auth(?!or(?!i))|cert")
+_KEPT_IN_A_SECRET = re.compile(r"(^tls|^ca|token|(api|private|ssh|access)key|(key|trust)store|kubeconfig)(ref)?$")
 _NAMES_ANOTHER_KIND = re.compile(r"(store|issuer|class|service|cluster|namespace|provider(config)?)(ref|reference)?s?$")
 _ABOUT_OWNER = re.compile(r"owner(ref|reference)?s?")
 _KEYS_OF_A_DEFINITION = frozenset(["value", "valueFrom", "image", "mountPath", "port", "containerPort"])
@@ -61,7 +65,12 @@ def _named_in(block: Block, homes: list[str]) -> Iterator[tuple[str, tuple[str, 
         if not (texts := strings_in(value)):
             continue
         key = str(key)
-        resources = _meant_by_name(block) if key == "name" and not block.is_settings else _meant_by_key(key)
+        if block.is_settings:
+            resources = _meant_by_key(key)
+        elif key == "name":
+            resources = _meant_by_name(block)
+        else:
+            resources = _meant_by_key(key) or _meant_by_neighbours(key, block)
         for text in texts:
             if uri := _URI.match(text):
                 scheme, name = filter(None, uri.groups())
@@ -91,22 +100,42 @@ def _meant_by_key(key: str) -> tuple[str, ...]:
     return tuple(resource for resource, pattern in _KEY_NAMES_A.items() if pattern.search(plain))
 
 
+def _meant_by_neighbours(key: str, block: Block) -> tuple[str, ...]:
+    """The resource that the fields around a key say that it names, where the key itself says nothing."""
+    subject = key.removesuffix("Name")
+    kind_keys = ("kind",) if key in ("resourceName", "objectName") else ()
+    for kind_key in (f"{subject}Kind", f"{subject}Type", *kind_keys):  # {location: db, locationType: Secret}
+        if resource := _resource_of(block.fields.get(kind_key)):
+            return (resource,)
+    # secrets: {users: db-users, tls: db-tls}
+    if block.path and _MAP_OF_NAMES.search(_plain(block.path[-1])) and not _DESCRIBES_A_NAME.search(_plain(key)):
+        return () if "name" in block.fields or "secretName" in block.fields else _meant_by_key(block.path[-1])
+    return ()
+
+
+def _resource_of(kind: object) -> str | None:
+    return TARGETS.get(kind.lower()) if isinstance(kind, str) else None
+
+
 def _meant_by_name(block: Block) -> tuple[str, ...]:
     """The resources that the block's field `name` may mean. The first rule that applies decides."""
     fields, parent = block.fields, block.path[-1] if block.path else ""
     # A reference with a uid records where the object came from, as an ownerReference does.
     if fields.get("uid") or _ABOUT_OWNER.fullmatch(_plain(parent)):
         return ()
-    if (kind := fields.get("kind")) and isinstance(kind, str):
+    if isinstance(kind := fields.get("kind"), str) and kind:
         is_core = all(fields.get(key) in (None, "", "core", "v1") for key in ("group", "apiGroup", "apiVersion"))
-        return (TARGETS[kind.lower()],) if is_core and kind.lower() in TARGETS else ()
-    if isinstance(kind := fields.get("type"), str) and kind.lower() in TARGETS:
-        return (TARGETS[kind.lower()],)
-    by_parent = _meant_by_key(parent)
-    if "key" in fields and by_parent not in ((SECRETS,), (CONFIG_MAPS,)):  # Only these two kinds have keys.
+        return (resource,) if is_core and (resource := _resource_of(kind)) else ()
+    if resource := _resource_of(fields.get("type")):
+        return (resource,)
+    by_parent = _meant_by_key(parent) or ((CONFIG_MAPS,) if "configmap" in _plain(parent) else ())
+    has_key = any(_KEY_WITHIN.fullmatch(_plain(str(key))) for key in fields)
+    if has_key and by_parent not in ((SECRETS,), (CONFIG_MAPS,)):  # Only these two kinds have keys.
         return (*by_parent, SECRETS, CONFIG_MAPS)
     if by_parent:
         return by_parent
+    if _KEPT_IN_A_SECRET.search(_plain(parent)):
+        return (SECRETS,)
     if _NAMES_ANOTHER_KIND.search(_plain(parent)) or not _KEYS_OF_A_DEFINITION.isdisjoint(fields):
         return ()
     return (SECRETS,) if any(_ABOUT_SECRETS.search(_plain(key)) for key in block.path[-3:]) else ()
@@ -130,8 +159,8 @@ def _namespaces(key: str, block: Block, namespace_fields: dict[str, str], homes:
         return [namespace_fields[subject]]
     if "" not in namespace_fields:
         return homes
-    # At the top of an object, or among flags, `namespace` is as likely to be about something else.
-    is_ambiguous = block.is_settings or block.path in ((), ("spec",))
+    # Among flags, or among many other fields, `namespace` may well be about something else, such as Vault's.
+    is_ambiguous = block.is_settings or block.path in ((), ("spec",)) or (key != "name" and len(block.fields) > 3)
     return list(dict.fromkeys([namespace_fields[""], *(homes if is_ambiguous else ())]))
 
 

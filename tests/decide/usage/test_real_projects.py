@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 import pytest
+import yaml
 
 from sweeper.model.scope import Scope
 from sweeper.model.text import plural
@@ -57,3 +58,26 @@ def test_every_field_stops_unused(unused, namespaces):
     found = unused([*scene(cases), *junk], scope=Scope(namespaces))
     found = {name for name in found if not name.startswith("user-")}
     assert found == {f"junk-{place}" for place in namespaces or ("home", "other")}
+
+
+def test_the_same_rules_hold_for_other_operators(decide):
+    projects = yaml.safe_load(Path(__file__).with_name("more_uses.yaml").read_text())
+    fields = [(project, *entry.split()) for project, entries in projects.items() for entry in entries]
+    manifests = []
+    for number, (_, kind, path, *form) in enumerate(fields):
+        *parents, key = path.split(".")
+        spec = {key: [f"t{number}"] if "[]" in form else f"t{number}"} | ({"key": "k"} if "+key" in form else {})
+        for parent in reversed(parents):
+            spec = {parent: spec}
+        manifests += [manifest("Widget", f"user-{number}", spec=spec), manifest(kind, f"t{number}", EXPIRED)]
+    reasons = decide(manifests).reasons
+    unheld = {f"{field[0]} {field[2]}" for number, field in enumerate(fields) if reasons[f"t{number}"] != "InUse"}
+    assert unheld == {  # These keys say nothing about what they name.
+        "minio configuration.name",
+        "minio users.name",
+        "redis redisConfig.additionalRedisConfig",
+        "redis redisSentinelConfig.additionalSentinelConfig",
+        "volsync rclone.rcloneConfig",
+        "volsync restic.repository",
+        "volsync rsync.sshKeys",
+    }
