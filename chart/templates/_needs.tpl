@@ -112,10 +112,10 @@ outside the value `resources` would silently do nothing, so it is refused unless
 {{- range include "sweeper.named" (merge (dict "entry" .) $) | fromJsonArray -}}
 {{- $listed = concat $listed (dig "all" . list $referrers) -}}
 {{- end -}}
-{{- /* Hints of use: an account's bindings, and the roles that let a workload read ConfigMaps or Secrets. */ -}}
-{{- $listed = concat $listed (list "serviceaccounts" "roles.rbac.authorization.k8s.io" "rolebindings.rbac.authorization.k8s.io") -}}
-{{- if $clusterWide -}}
-{{- $listed = concat $listed (list "clusterroles.rbac.authorization.k8s.io" "clusterrolebindings.rbac.authorization.k8s.io") -}}
+{{- $listed = append $listed "serviceaccounts" -}}
+{{- range $.root.Files.Get "hint-kinds.yaml" | fromYamlArray -}}
+{{- /* A Role cannot grant ClusterRoles or ClusterRoleBindings. */ -}}
+{{- if or $clusterWide (not (hasPrefix "clusterrole" .)) }}{{ $listed = append $listed . }}{{ end -}}
 {{- end -}}
 {{- /* `unused` looks for the name in every custom resource, and RBAC has no word for only the custom ones. */ -}}
 {{- if $needsAllKinds }}{{ $listed = append $listed "*" }}{{ end -}}

@@ -6,7 +6,7 @@ import yaml
 
 from sweeper.config import add_ons
 from sweeper.config.parse import json_schema
-from sweeper.decide.usage import built_in
+from sweeper.decide.usage import built_in, hints
 from tests.harness.cli import ROOT
 
 CHART = ROOT / "chart"
@@ -21,6 +21,7 @@ def files():
         CHART / "values.schema.json": json.dumps(values, indent=2) + "\n",
         CHART / "config-shape.yaml": _generated("The config's keys and types, to check a file's text.", _shape(config)),
         CHART / "referrers.yaml": _generated("For each resource, the kinds that can refer to it.", _referrers()),
+        CHART / "hint-kinds.yaml": _generated("Where `unused` looks for hints.", sorted(hints.BUILT_IN_KINDS)),
         CHART / "crds/conditionalttls.yaml": (ROOT / "sweeper/cli/crd.yaml").read_text(),
     }
 

@@ -174,6 +174,17 @@ def test_a_narrow_cluster_role_is_enough_for_rules_and_holds(release, kube):
     assert result.changes == [("idle", "label", "applied")] and result.verdict("frozen") == ("held", "Hold")
 
 
+def test_without_the_right_to_list_all_kinds_an_unused_rule_still_sees_a_reader(release, kube):
+    kube.create("Namespace", unread := f"{kube.namespace}-unread")
+    kube.within(unread).create("ConfigMap", "idle")
+    kube.create("ConfigMap", "read-through-the-api")
+    kube.account("reader", ("get", "configmaps"))
+    kube.create("Deployment", "operator", spec=objects.workload(objects.pod(serviceAccountName="reader")))
+    rule = {"name": "unused", "resource": "cm", "unused": True, "ttl": "7d"}
+    release.install(resources=["cm"], config={"rules": [rule], "protect": {"ignoreUnreadable": ["*"]}})
+    assert release.run().states == {"idle": "pending"} and not release.may("list", "leases.coordination.k8s.io")
+
+
 def test_owners_get_notice_through_one_secret_under_the_admission_policy(release, kube, sink):
     for owner in ("shop", "forgotten"):
         kube.create("ConfigMap", owner, EXPIRED, {"team": owner})

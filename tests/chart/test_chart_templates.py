@@ -15,6 +15,9 @@ pytestmark = pytest.mark.cluster  # Helm is fetched.
 SLACK = {"notify": [{"format": "slack", "urlFromEnv": "SLACK_URL"}]}
 RULE = {"name": "idle", "resource": "deploy", "ttl": "7d"}
 DEPLOYMENTS, HPA = "deployments.apps", "horizontalpodautoscalers.autoscaling"
+RBAC_KINDS = {
+    f"{kind}.rbac.authorization.k8s.io" for kind in ("roles", "rolebindings", "clusterroles", "clusterrolebindings")
+}
 REFERENCE = {"target": "profiles.example.com", "from": "shoots.v1beta1.example.com", "name": "object.spec.profile"}
 
 
@@ -165,7 +168,8 @@ def test_an_unused_rule_may_search_every_kind_unless_that_is_excused(tmp_path):
     config = {"builtinReferences": False, "rules": [RULE | {"resource": "pvc", "unused": True}]}
     assert "*.*" in listed(tmp_path, ["pvc"], **config)
     kinds = listed(tmp_path, ["pvc"], **config, protect={"along": "none", "ignoreUnreadable": ["*"]})
-    assert {"pods", "rolebindings.rbac.authorization.k8s.io"} < kinds and "*.*" not in kinds
+    assert {"pods", *RBAC_KINDS} < kinds and "*.*" not in kinds
+    assert not RBAC_KINDS & listed(tmp_path, ["pvc"]), "only `unused` needs them"
 
 
 @pytest.mark.parametrize(
