@@ -107,11 +107,18 @@ def test_a_target_that_changes_between_any_two_reads_is_torn_down(kube, sweeper,
     assert sweeper.run(*ONLY).states == {"named": "deleted", "app": "deleted"}
 
 
-def test_an_object_that_changes_before_each_read_is_saved_and_deleted(kube, sweeper, proxy):
+def test_an_object_that_changes_before_each_read_of_its_body_is_saved_and_deleted(kube, sweeper, proxy):
+    """The last read, of the metadata alone, has to find it unchanged: otherwise the backup is not published."""
     beats = itertools.count()
+
+    def change_first(request, forward):
+        if "PartialObjectMetadata" not in request.headers["Accept"]:
+            kube.patch("ConfigMap", "app", beat(beats))
+        return forward()
+
     kube.create("ConfigMap", "app", EXPIRED)
-    proxy.on("GET", "/configmaps/app", before(lambda: kube.patch("ConfigMap", "app", beat(beats))), math.inf)
-    assert sweeper.run("-r", "cm", "--backup-dir", "saved").states == {"app": "deleted"}
+    proxy.on("GET", "/configmaps/app", change_first, math.inf)
+    assert sweeper.run("-r", "cm", "--backup-dir", "saved").states == {"app": "deleted"} and next(beats)
 
 
 def beat(beats):
