@@ -33,7 +33,7 @@ def _is_owned_by(owner: Object, referrer: Object, world: World) -> bool:
 
 
 def not_awaited(referrers: Iterable[Referrer], world: World) -> list[Referrer]:
-    """The referrers that count. Under --wait, those that will be gone first do not."""
+    """Leave out the referrers that --wait expects to be gone before the object is deleted."""
     awaited = world.assumed.awaited
     return [referrer for referrer in referrers if not awaited or awaited.isdisjoint(deleted_by(referrer.obj, world))]
 

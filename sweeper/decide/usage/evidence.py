@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from sweeper.config.expression import ExpressionError
 from sweeper.decide.failed_reads import Read, hold_for
 from sweeper.decide.usage import contents, hints, inference
-from sweeper.decide.usage.hints import Hint, Unread
+from sweeper.decide.usage.hints import Evidence, Unread
 from sweeper.decide.usage.references import Doubt, first_blocking, search_for, usage_of
 from sweeper.decide.usage.routes import Search
 from sweeper.decide.world import World, gather
@@ -17,7 +17,7 @@ from sweeper.model.text import some
 _KNOWN_REFERENCES = Search(frozenset(["config", "built-in"]))
 _MAY_BE_USED = "it may be in use"
 
-_Clue = Hint | Unread | Doubt
+_Clue = Evidence | Unread | Doubt
 
 
 def use_of(obj: Object, world: World) -> str | None:
@@ -26,7 +26,7 @@ def use_of(obj: Object, world: World) -> str | None:
     return found.text if found else None
 
 
-def sole_reader_of(obj: Object, world: World) -> Hint | None:
+def sole_reader_of(obj: Object, world: World) -> Evidence | None:
     """The reader in the object's namespace, if nothing else shows that it is in use. Raises as `use_of` does."""
     found = _first_evidence(obj, world)
     return found if found and found.is_reader else None
@@ -37,15 +37,15 @@ def hints_for(obj: Object, world: World) -> list[str]:
     if not (obj.is_namespace or obj.resource.name in inference.TARGETS.values() or _is_declared_target(obj, world)):
         return []
     referrers = {referrer.obj.key for referrer in usage_of(obj, world).referrers}
-    found = (clue for clue in _clues(obj, world, with_references=False) if isinstance(clue, Hint))
+    found = (clue for clue in _clues(obj, world, with_references=False) if isinstance(clue, Evidence))
     return list(
         dict.fromkeys(hint.text for hint in found if hint.is_reader or not (hint.by and hint.by.key in referrers))
     )
 
 
-def _first_evidence(obj: Object, world: World) -> Hint | None:
+def _first_evidence(obj: Object, world: World) -> Evidence | None:
     for clue in _until_evidence(obj, world):
-        if isinstance(clue, Hint):
+        if isinstance(clue, Evidence):
             return clue
         if message := _objection(clue, world):
             raise ExpressionError(message)
@@ -71,7 +71,7 @@ def _clues(obj: Object, world: World, *, with_references: bool = True) -> Iterat
     if with_references:
         referrers, doubts = search_for(obj, _KNOWN_REFERENCES, world)
         if referrers:
-            yield Hint(f"it is used by {some(sorted(map(str, referrers)))}")
+            yield Evidence(f"it is used by {some(sorted(map(str, referrers)))}")
         yield from doubts
     if obj.is_namespace:
         yield from hints.owners(obj, world)
@@ -87,14 +87,16 @@ def _in_namespace(namespace: str, world: World) -> Iterator[_Clue]:
     inside, failures = contents.config_maps_and_secrets_in(namespace, world)
     yield Unread(Read.RULE_EVIDENCE, failures)
     for obj, clues in zip(inside, gather(lambda obj: _until_evidence(obj, world), inside), strict=True):
-        yield from (Hint(f"it contains {obj}: {clue.text}") if isinstance(clue, Hint) else clue for clue in clues)
+        yield from (
+            Evidence(f"it contains {obj}: {clue.text}") if isinstance(clue, Evidence) else clue for clue in clues
+        )
 
 
 def _until_evidence(obj: Object, world: World) -> list[_Clue]:
     """The first evidence that the object is in use, or else all the reads that failed."""
     failed: list[_Clue] = []
     for clue in _clues(obj, world):
-        if isinstance(clue, Hint):
+        if isinstance(clue, Evidence):
             return [clue]
         if clue.failures:
             failed.append(clue)

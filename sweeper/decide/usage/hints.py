@@ -29,7 +29,9 @@ BUILT_IN_KINDS = (*_IN_OTHER_NAMESPACES, *rbac.KINDS)
 """What the hints need listed, beyond the custom kinds and the referrers. The chart's rights are made from this."""
 
 
-class Hint(NamedTuple):
+class Evidence(NamedTuple):
+    """Something that shows use. In this file, it is always a hint."""
+
     text: str
     """A sentence about the object, such as "it is named in Deployment shop/web"."""
     by: Object | None = None
@@ -45,37 +47,37 @@ class Unread(NamedTuple):
     failures: frozenset[Failure]
 
 
-Clues = Iterator[Hint | Unread]
+Clues = Iterator[Evidence | Unread]
 
 
 def as_clues(found: Found[str], read: Read, sentence: str) -> Clues:
     """A hint for each object that was found, with its title after `sentence`, and then the failures."""
-    yield from (Hint(f"{sentence} {title}") for title in found.objects)
+    yield from (Evidence(f"{sentence} {title}") for title in found.objects)
     yield Unread(read, found.failures)
 
 
 def _own_metadata(obj: Object, world: World) -> Clues:
     if made_by_kubernetes(obj):
-        yield Hint("Kubernetes itself made it")
+        yield Evidence("Kubernetes itself made it")
     if tool := managing_tool(obj):
-        yield Hint("it belongs to a Helm release" if tool == "Helm" else f"{tool} manages it")
+        yield Evidence("it belongs to a Helm release" if tool == "Helm" else f"{tool} manages it")
     # Before version 3, Argo CD tracks objects by this label, which many other tools set too.
     elif "app.kubernetes.io/instance" in obj.labels and world.catalog.get("applications.argoproj.io"):
-        yield Hint("Argo CD may manage it")
+        yield Evidence("Argo CD may manage it")
     if obj.resource.name in (CONFIG_MAPS, SECRETS):
         for key in filter(is_loader_key, (*obj.labels, *obj.annotations)):
-            yield Hint(f"a loader finds it by its {'label' if key in obj.labels else 'annotation'} {key}")
+            yield Evidence(f"a loader finds it by its {'label' if key in obj.labels else 'annotation'} {key}")
     if obj.resource.name == CONFIG_MAPS and (obj.namespace, obj.name) == world.settings.config_map:
-        yield Hint("the sweeper read its config from it")
+        yield Evidence("the sweeper read its config from it")
     if is_extension(obj):
-        yield Hint("the sweeper reads its Namespace's extension from it")
+        yield Evidence("the sweeper reads its Namespace's extension from it")
 
 
 def _account_of_token(obj: Object, world: World) -> Clues:
     if obj.resource.name == SECRETS and is_path_segment(account := obj.annotations.get(keys.TOKEN_ACCOUNT, "")):
         accounts, failures = read_all(world, [Query(world.catalog.named(ACCOUNTS), obj.namespace, account)])
         if accounts:
-            yield Hint(f"it is a token of the ServiceAccount {account}")
+            yield Evidence(f"it is a token of the ServiceAccount {account}")
         yield Unread(Read.OWNER_FOR_UNUSED, failures)
 
 
@@ -90,7 +92,7 @@ def owners(obj: Object, world: World) -> Clues:
     for owner in obj.owners:
         found = live_owner(owner, obj.namespace, world)
         if isinstance(found, Object):
-            yield Hint(f"it has a live owner, {found}")
+            yield Evidence(f"it has a live owner, {found}")
         elif isinstance(found, Unknown) and (kind := resource_of(world, owner.api_version, owner.kind)):
             yield Unread(Read.OWNER_FOR_UNUSED, frozenset([Failure(kind, found)]))
 
@@ -103,10 +105,10 @@ def _mentions(obj: Object, world: World) -> Clues:
     for index in indexes:
         for place in (obj.namespace, ANY_NAMESPACE) if obj.resource.namespaced else index.by_name:
             mentioning = index.by_name.get(place, {}).get(obj.name, ())
-            yield from (Hint(f"it is named in {other}", other) for other in mentioning if other.key != obj.key)
+            yield from (Evidence(f"it is named in {other}", other) for other in mentioning if other.key != obj.key)
         for key, value in obj.labels.items() if obj.resource.name in (CONFIG_MAPS, SECRETS) else ():
             if loader := index.by_label.get(key) or index.by_label.get(f"{key}={value}"):
-                yield Hint(f"{loader} may find it by its label {key}", loader)
+                yield Evidence(f"{loader} may find it by its label {key}", loader)
         yield from index.unread
 
 
@@ -120,22 +122,22 @@ def _readers(obj: Object, world: World) -> Clues:
         yield from _readers_of(world, obj.resource, obj.namespace)
 
 
-Search = Callable[[Object, World], Clues]
+_Search = Callable[[Object, World], Clues]
 
-CHEAP_SEARCHES: tuple[Search, ...] = (_own_metadata, _account_of_token)
+CHEAP_SEARCHES: tuple[_Search, ...] = (_own_metadata, _account_of_token)
 """Those that cost less than the search for references."""
-SEARCHES: tuple[Search, ...] = (_bindings_and_tokens, owners, _mentions, _roles, _readers)
+SEARCHES: tuple[_Search, ...] = (_bindings_and_tokens, owners, _mentions, _roles, _readers)
 """The others. Readers come last, so that a reader is the first evidence only if it is the only evidence."""
 
 
 @cached
-def _readers_of(world: World, kind: Resource, namespace: str) -> list[Hint | Unread]:
+def _readers_of(world: World, kind: Resource, namespace: str) -> list[Evidence | Unread]:
     if not (workloads := _nearby(world, namespace).by_account):
         return []
     accounts, failures = rbac.accounts_that_read(kind, namespace, sorted(workloads), world)
     right = "create workloads under any account" if kind.name == ACCOUNTS else f"read every {kind.kind}"
     readers = [
-        Hint(
+        Evidence(
             f"{workloads[account]} runs as the ServiceAccount {account}, which may {right} in its namespace",
             workloads[account],
             is_reader=True,

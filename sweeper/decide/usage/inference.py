@@ -5,6 +5,7 @@ annotations follow them too: `--tls-secret=web`.
 """
 
 import re
+import sys
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
@@ -50,7 +51,7 @@ def inferred_uses(obj: Object, blocks: Iterable[Block]) -> Iterator[Use]:
     owners = {(TARGETS.get(owner.kind.lower()), owner.name) for owner in obj.owners}
     for block in blocks:
         for key, resources, namespaces, name in _named_in(block, homes):
-            field = clip(".".join((*block.path, key)), 200)
+            field = sys.intern(clip(".".join((*block.path, key)), 200))
             is_certain = len(resources) == len(namespaces) == 1 and not block.is_settings
             required = is_certain and block.fields.get("optional") is not True
             for resource in resources:

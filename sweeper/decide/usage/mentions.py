@@ -17,6 +17,8 @@ _WORD = r"(?<![-\w.])[a-z0-9][-a-z0-9.]{0,252}(?![-\w.])"
 _WORDS = re.compile(_WORD)
 _NAMESPACE_AND_NAME = re.compile(rf"(?=({_WORD})/({_WORD}))")
 _ANY_NAME = re.compile(r"[-\w.:]{1,253}")  # Some kinds allow more than a word, as in the Role `system:Reader`.
+# A plain `--selector` is not about ConfigMaps or Secrets. The sweeper's own would otherwise hide all that it sweeps.
+_ABOUT_LABELS = re.compile(r"(?i)label|(config.?map|secret).*selector")
 _LONGEST_SELECTOR = 1000  # characters
 
 
@@ -70,7 +72,7 @@ def _beside_a_namespace(block: Block) -> Iterator[tuple[str, str]]:
 def _labels_in(settings: Block) -> Iterator[str]:
     """The labels in a variable or flag such as `LABEL=dashboard` or `--label-selector=team=a,tier`."""
     for name, value in settings.fields.items():
-        if "label" in name.lower() or "selector" in name.lower():
+        if _ABOUT_LABELS.search(name[-100:]):
             for text in strings_in(value):
                 with suppress(ValueError):
                     yield from _wanted_by(Selector.parse(text[:_LONGEST_SELECTOR]))

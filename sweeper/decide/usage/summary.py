@@ -1,6 +1,7 @@
 """Reduces an object to the names in it, so that a long list of Pods or custom resources costs little memory."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import lru_cache, partial
 from typing import NamedTuple, TypeVar
@@ -106,32 +107,41 @@ def _of_add_ons(kind: Resource, catalog: Catalog) -> list[tuple[Reference, Origi
 
 
 def _summarise(entries: _Entries, now: datetime, with_mentions: bool, obj: Object) -> Summary | None:
-    kind, finished = obj.resource, has_finished(obj)
-    uses: list[Use] = []
-    failed, add_on_applies = [], []
-    for reference, origin in entries:
-        try:
-            if applies := reference.when.holds(obj, now):
-                uses += declared_uses(reference, origin, obj, now)
-            add_on_applies += [applies] if origin == "built-in" else []
-        except ExpressionError as error:
-            failed.append(FailedEntry(reference, origin, str(error)))
-    if not finished:
-        uses += built_in.uses(obj)
-    # An add-on's file knows best when its runs have ended: the `when` of each of its entries is then false.
-    finished = finished or (bool(add_on_applies) and not any(add_on_applies))
+    uses, failed = _from_entries(entries, obj, now)
+    is_live = not (has_finished(obj) or _has_ended_by_its_add_on(entries, obj, now))
+    uses += built_in.uses(obj) if is_live else ()
 
-    has_settings = kind.name in built_in.WITH_SETTINGS and not finished
-    is_open_to_inference = has_settings or (takes_inference(kind) and not finished)
-    is_open_to_mentions = with_mentions and (has_settings or is_custom(kind))
-    blocks = list(blocks_of(obj)) if is_open_to_inference or is_open_to_mentions else []
-    inferred = list(inferred_uses(obj, blocks)) if is_open_to_inference else []
+    has_settings = is_live and obj.resource.name in built_in.WITH_SETTINGS
+    wants_inference = has_settings or (is_live and takes_inference(obj.resource))
+    wants_mentions = with_mentions and (has_settings or is_custom(obj.resource))
+    blocks = list(blocks_of(obj)) if wants_inference or wants_mentions else []
+    inferred = list(inferred_uses(obj, blocks)) if wants_inference else []
     # A workload or an Ingress holds only what is in its own namespace, so that no guard lists all Pods for this.
     uses += (use for use in inferred if not has_settings or use.namespace == (obj.namespace or ANY_NAMESPACE))
-    mentions = mentions_in(obj, blocks, inferred) if is_open_to_mentions else _NO_MENTIONS
+    mentions = mentions_in(obj, blocks, inferred) if wants_mentions else _NO_MENTIONS
+
     if not (uses or failed or any(mentions)):
         return None
     return Summary(outline(obj), tuple(map(_shared, dict.fromkeys(uses))), tuple(failed), _shared(mentions))
+
+
+def _from_entries(entries: _Entries, obj: Object, now: datetime) -> tuple[list[Use], list[FailedEntry]]:
+    uses: list[Use] = []
+    failed = []
+    for reference, origin in entries:
+        try:
+            uses += declared_uses(reference, origin, obj, now) if reference.when.holds(obj, now) else ()
+        except ExpressionError as error:
+            failed.append(FailedEntry(reference, origin, str(error)))
+    return uses, failed
+
+
+def _has_ended_by_its_add_on(entries: _Entries, obj: Object, now: datetime) -> bool:
+    """An add-on's file can tell when its own kind of run has ended: the `when` of each of its entries is then false."""
+    conditions = [reference.when for reference, origin in entries if origin == "built-in"]
+    with suppress(ExpressionError):
+        return bool(conditions) and not any(condition.holds(obj, now) for condition in conditions)
+    return False
 
 
 @lru_cache(maxsize=1024)

@@ -122,6 +122,7 @@ def test_a_well_known_loader_finds_its_objects_by_a_label_or_annotation(unused):
         manifest("Secret", "repository", labels={"argocd.argoproj.io/secret-type": "repository"}),
         annotated("Secret", "source", {"reflector.v1.k8s.emberstack.com/reflection-allowed": "true"}),
         manifest("ConfigMap", "junk", labels={"role": "old"}),
+        deployment("{containers: [{args: ['--selector=role=old']}]}", "sweeper"),
         deployment("{containers: [{args: ['--label-selector=role=rules', '--labels-allowlist=pods=[a,role,b]']}]}"),
     ]
     assert unused(scene) == {"junk"}

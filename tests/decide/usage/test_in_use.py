@@ -157,6 +157,23 @@ def test_a_declared_reference_holds_and_its_errors_hold_too(kube, sweeper, proxy
     assert "references[0].from" in error and 'did you mean "widgets"?' in error and not proxy.writes
 
 
+def test_an_unknown_operator_holds_what_it_names_and_an_empty_kind_costs_one_list(kube, sweeper, proxy):
+    for kind in ("Widget", "Vacancy"):
+        kube.define(kind)
+    kube.create("Secret", "credentials", EXPIRED)
+    kube.create("Secret", "decoy", EXPIRED)
+    kube.create("PersistentVolumeClaim", "disk", EXPIRED, spec=CLAIM)
+    spec = {"clusterName": "decoy", "backup": {"accessKey": {"name": "credentials", "key": "id"}}, "claimName": "disk"}
+    kube.create("Widget", "database", spec=spec)
+    result = sweeper.run()
+    assert result.states == {"credentials": "held", "disk": "held", "decoy": "deleted"}
+    assert (
+        result.item("credentials")["message"]
+        == f"used by Widget {kube.namespace}/database (spec.backup.accessKey.name)"
+    )
+    assert len(proxy.seen("GET", "/vacancies")) == 2, "one list for the TTL label, and one for all the guards"
+
+
 def test_a_namespace_is_held_while_something_in_it_is_used_from_outside(kube, sweeper, everywhere):
     kube.define("Mirror")
     for suffix in ("used", "dangling"):

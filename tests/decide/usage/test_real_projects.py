@@ -60,7 +60,7 @@ def test_every_field_stops_unused(unused, namespaces):
     assert found == {f"junk-{place}" for place in namespaces or ("home", "other")}
 
 
-def test_the_same_rules_hold_for_other_operators(decide):
+def other_operators(ttl):
     projects = yaml.safe_load(Path(__file__).with_name("more_uses.yaml").read_text())
     fields = [(project, *entry.split()) for project, entries in projects.items() for entry in entries]
     manifests = []
@@ -69,7 +69,16 @@ def test_the_same_rules_hold_for_other_operators(decide):
         spec = {key: [f"t{number}"] if "[]" in form else f"t{number}"} | ({"key": "k"} if "+key" in form else {})
         for parent in reversed(parents):
             spec = {parent: spec}
-        manifests += [manifest("Widget", f"user-{number}", spec=spec), manifest(kind, f"t{number}", EXPIRED)]
+        manifests += [manifest("Widget", f"user-{number}", spec=spec), manifest(kind, f"t{number}", ttl)]
+    return fields, manifests
+
+
+def test_every_field_of_the_other_operators_stops_unused(unused):
+    assert unused(other_operators(None)[1]) == set()
+
+
+def test_the_same_rules_hold_for_other_operators(decide):
+    fields, manifests = other_operators(EXPIRED)
     reasons = decide(manifests).reasons
     unheld = {f"{field[0]} {field[2]}" for number, field in enumerate(fields) if reasons[f"t{number}"] != "InUse"}
     assert unheld == {  # These keys say nothing about what they name.
