@@ -9,7 +9,7 @@ import traceback
 from contextlib import nullcontext
 from pathlib import Path
 
-from tests.benchmarks import clusters, parts, scale
+from tests.benchmarks import clusters, parts, scale, usage
 from tests.harness import binaries
 
 # Before this version of etcd, the API server cannot answer lists from its cache.
@@ -25,6 +25,7 @@ STAGES = (
     (lambda options: clusters.small(controllers="clusterrole-aggregation"), (parts.conditional, parts.pods)),
     (lambda options: clusters.small(controllers="clusterrole-aggregation"), (scale.few_referrers,)),
     (lambda options: clusters.small(controllers="clusterrole-aggregation"), (scale.namespaces,)),
+    (lambda options: clusters.small(controllers="clusterrole-aggregation"), (usage.custom_resources,)),
     (lambda options: nullcontext(), (parts.start_up, parts.cel, parts.offline)),
 )
 

@@ -78,6 +78,9 @@ def written_on(objects):
     found = {}
     for obj in objects:
         written = {key: obj["metadata"].get(key) for key in ("labels", "annotations", "finalizers")}
+        # Later versions add the time to a mark and to a warning.
+        times = ("sweeper/marked-at", "sweeper/warned-at")
+        written["annotations"] = {key: text for key, text in (written["annotations"] or {}).items() if key not in times}
         if obj["kind"] == "ConditionalTTL":
             status = obj.get("status", {})
             written["conditions"] = [(it["type"], it["status"], it["reason"]) for it in status.get("conditions", ())]

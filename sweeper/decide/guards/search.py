@@ -14,8 +14,7 @@ from sweeper.decide.expressions import all_namespaces
 from sweeper.decide.guards import protected
 from sweeper.decide.guards.keep import KEPT
 from sweeper.decide.selecting import in_selected_namespace, kinds_of
-from sweeper.decide.usage.references import none_is_used
-from sweeper.decide.usage.routes import targets
+from sweeper.decide.usage import none_is_used, targets
 from sweeper.decide.world import World, cached, gather
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
