@@ -159,7 +159,7 @@ class Choice(NamedTuple):
 
     def _newest_with(self, target: Target, oldest_first: Sequence[Backup], location: str) -> _Pick:
         """Find the newest backup that has the target. Raises UsageError unless the target means exactly one thing."""
-        picks = [_Pick(backup, self.matching(target, backup)) for backup in without_repeated_uninstalls(oldest_first)]
+        picks = [_Pick(backup, self.matching(target, backup)) for backup in _without_repeated_uninstalls(oldest_first)]
         if not (picks := [pick for pick in picks if pick.objects]):
             where = f" from the namespace {', '.join(self.namespaces)}" if self.namespaces else ""
             when = " in the time of --since" if self.since else ""
@@ -173,7 +173,7 @@ class Choice(NamedTuple):
         return (restorable or picks)[-1]
 
 
-def without_repeated_uninstalls(backups: Sequence[Backup]) -> list[Backup]:
+def _without_repeated_uninstalls(backups: Sequence[Backup]) -> list[Backup]:
     """Keep only the first backup of an uninstall that took several passes. The later ones have only what was left."""
     begun = {backup.root.obj.uid for backup in backups if not backup.root.is_uninstalling}
     return [backup for backup in backups if not (backup.root.is_uninstalling and backup.root.obj.uid in begun)]
@@ -185,7 +185,7 @@ def newest(oldest_first: Sequence[Backup]) -> list[Backup]:
     A backup is obsolete if its root is in a later backup too, or if its Namespace has since been deleted, created
     again and deleted again: a restore brings back only the last life of a Namespace.
     """
-    backups = without_repeated_uninstalls(oldest_first)
+    backups = _without_repeated_uninstalls(oldest_first)
     created = {backup.root.obj.name: backup.root.obj.created for backup in backups if backup.root.obj.is_namespace}
     saved_later: set[Address] = set()
     current = []

@@ -95,7 +95,7 @@ class BackupFile:
                     yield _identified(text.value())
             self._require_backup(self._fields.get("kind"))
             if text.next_character() or not count:
-                raise Unreadable("there is more after its end" if count else "it holds no object")
+                raise Unreadable("there is more after its end" if count else "it contains no object")
         except StoreError as error:
             raise Unreadable(str(error)) from None
         except RecursionError:

@@ -6,8 +6,9 @@ from typing import Any
 
 from sweeper.backups.saved import Footprint
 from sweeper.decide.details import size_of
+from sweeper.decide.usage import has_finished
 from sweeper.decide.usage.built_in import WORKLOADS
-from sweeper.model.objects import Json, Object, field, walk
+from sweeper.model.objects import Object, field, walk
 from sweeper.model.resources import CLAIMS
 from sweeper.model.sizes import parse_quantity
 
@@ -23,20 +24,6 @@ def footprint_of(obj: Object) -> Footprint | None:
     return Footprint(millicores=pods * math.ceil(cpu * 1000), memory_bytes=pods * math.ceil(memory))
 
 
-def had_finished(body: Json) -> bool:
-    """Whether the status says that a run is over, in the words that Jobs, Pods and most pipeline engines use."""
-    status = body.get("status")
-    if not isinstance(status, dict):
-        return False
-    conditions = [(field(entry, "type"), field(entry, "status")) for entry in walk(status, "conditions")]
-    return (
-        any(status.get(key) for key in ("completionTime", "completionTimestamp", "finishedAt"))
-        or status.get("phase") in ("Succeeded", "Completed", "Complete", "Failed")
-        or any((ending, "True") in conditions for ending in ("Complete", "Completed", "Failed", "Succeeded"))
-        or ("Succeeded", "False") in conditions
-    )
-
-
 def _pods_of(workload: Object) -> int:
     """How many Pods the workload asked for when it was saved."""
 
@@ -48,9 +35,9 @@ def _pods_of(workload: Object) -> int:
         case "PodTemplate":
             return 0
         case "Pod":
-            return 0 if had_finished(workload.body or {}) else 1
+            return 0 if has_finished(workload) else 1
         case "Job":
-            is_idle = had_finished(workload.body or {}) or field(workload.body, "spec.suspend")
+            is_idle = has_finished(workload) or field(workload.body, "spec.suspend")
             return 0 if is_idle else count("spec.parallelism", 1)
         case "CronJob":
             return len(list(walk(workload.body, "status.active"))) * count("spec.jobTemplate.spec.parallelism", 1)

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from sweeper.backups.choice import Choice, target_for, without_repeated_uninstalls
+from sweeper.backups.choice import Choice, target_for
 from sweeper.backups.index import Index
 from sweeper.backups.saved import Backup, Footprint, SavedObject, maker_of
 from sweeper.model import keys
@@ -65,9 +65,11 @@ class History(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
 
 
 class _Deletion(NamedTuple):
-    """An item, with the facts that only the totals need."""
+    """An item, with the little that must be remembered of its backup. A store can have very many."""
 
     item: HistoryItem
+    order: tuple[float, int, str]
+    is_repeated_uninstall: bool
     rule: str | None
     freed: Sequence[tuple[Hashable, Footprint]]
     """Each claim and workload that was deleted with it, after a key that is the same in every backup of that object."""
@@ -84,21 +86,21 @@ _KEYS: dict[str, Callable[[_Deletion], str | None]] = {
 
 def read_history(index: Index, choice: Choice, by: str | None = None) -> History:
     """List the deletions that match the choice, newest first. `by` is a key of `_KEYS`, and adds the totals."""
-    by_file: dict[str, list[_Deletion]] = {}
-    backups = []
+    best: dict[tuple[str, str], _Deletion] = {}
     for backup in filter(choice.counts, index.backups()):
-        path = index.store.path_of(backup.root.file)
-        if found := [_deletion(backup, *subject, path) for subject in _subjects(backup, choice)]:
-            by_file[backup.root.file] = found
-            backups.append(backup._replace(objects=[backup.root]))  # Only the root is kept, to save memory.
-    # An object may be saved more than once: again after a conflict, or with a teardown and then by itself.
-    newest: dict[tuple[str, str], _Deletion] = {}
-    for backup in sorted(without_repeated_uninstalls(backups), key=lambda backup: backup.order, reverse=True):
-        for deletion in by_file[backup.root.file]:
-            newest.setdefault((deletion.item.server, deletion.item.key), deletion)
-    deletions = list(newest.values())
+        for saved, cascade in _subjects(backup, choice):
+            deletion = _deletion(backup, saved, cascade, index.store.path_of(backup.root.file))
+            # An object may be saved more than once: again after a conflict, or with a teardown and then by itself.
+            key = deletion.item.server, deletion.item.key
+            best[key] = max(best.get(key, deletion), deletion, key=_preference)
+    deletions = sorted(best.values(), key=lambda deletion: deletion.order, reverse=True)
     totals = _totals(deletions, by) if by else None
     return History("sweeper/v1", "SweepHistory", [deletion.item for deletion in deletions], index.skipped, totals)
+
+
+def _preference(deletion: _Deletion) -> tuple[bool, tuple[float, int, str]]:
+    """The newest backup of an object counts, except that a repeated uninstall saved only what the first try left."""
+    return not deletion.is_repeated_uninstall, deletion.order
 
 
 def _subjects(backup: Backup, choice: Choice) -> Iterator[tuple[SavedObject, Sequence[SavedObject]]]:
@@ -154,7 +156,7 @@ def _deletion(backup: Backup, saved: SavedObject, cascade: Sequence[SavedObject]
         retained_bytes=sum(claim.bytes for claim in claims.values() if claim.retained) or None,
     )
     storage = [(key, Footprint(storage_bytes=claim.bytes)) for key, claim in claims.items() if not claim.retained]
-    return _Deletion(item, rule, (*storage, *_workloads(cascade)))
+    return _Deletion(item, backup.order, backup.root.is_uninstalling, rule, (*storage, *_workloads(cascade)))
 
 
 def _claims(backup: Backup, saved: SavedObject, cascade: Sequence[SavedObject]) -> dict[Hashable, VolumeClaim]:

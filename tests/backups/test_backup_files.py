@@ -43,13 +43,13 @@ def written(bodies):
 
 def read(data, size=7):
     file = BackupFile(InPieces(data, size), "")
-    return [it for _, it in file.objects()], file.heading()
+    return [saved for _, saved in file.objects()], file.heading()
 
 
 @settings(max_examples=40)
 @given(st.lists(VALUES, min_size=1, max_size=3), st.integers(4, 200))
 def test_a_backup_is_plain_json_and_reads_back_in_pieces_of_any_size(values, size):
-    bodies = [body(spec=it) for it in values]
+    bodies = [body(spec=value) for value in values]
     assert json.loads(written(bodies))["items"] == bodies
     assert read(written(bodies), size) == (bodies, HEADING)
 
@@ -105,7 +105,7 @@ def backup_of(kind, name, second, pass_id, labels=None):
 
 
 def files_for_the_namespace(*backups):
-    return {it.file for it in Choice([Target("ns", "pr", "Namespace")], ()).chosen(backups, "saved").objects}
+    return {saved.file for saved in Choice([Target("ns", "pr", "Namespace")], ()).chosen(backups, "saved").objects}
 
 
 def test_a_namespace_comes_with_the_first_backup_of_an_uninstall_that_took_two_passes():

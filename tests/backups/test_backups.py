@@ -42,7 +42,7 @@ def test_a_namespace_comes_back_with_its_contents_and_stays(kube, sweeper, every
     kube.create("Service", "web", spec={"ports": [{"port": 80}]})
     kube.create("Job", "migrate", spec=objects.job())
     [namespace] = [
-        it for it in sweeper.run(*everywhere, "--backup-dir", "saved").report["items"] if it["state"] == "deleted"
+        item for item in sweeper.run(*everywhere, "--backup-dir", "saved").report["items"] if item["state"] == "deleted"
     ]
     file = tmp_path / namespace["backup"]
     assert file.stat().st_mode & 0o777 == 0o600 and file.parent.stat().st_mode & 0o777 == 0o700
@@ -61,7 +61,7 @@ def test_a_namespace_comes_back_with_its_contents_and_stays(kube, sweeper, every
 
 def test_restore_picks_objects_drops_what_is_dead_and_never_overwrites(kube, sweeper, tmp_path):
     owners = [kube.create("Secret", name) for name in ("alive", "dead")]
-    references = [objects.owned_by(it)["ownerReferences"][0] | {"controller": False} for it in owners]
+    references = [objects.owned_by(owner)["ownerReferences"][0] | {"controller": False} for owner in owners]
     kube.create("ConfigMap", "owned", EXPIRED, metadata={"ownerReferences": references}, data={"a": "1"})
     kube.create("ConfigMap", "recreated", EXPIRED, data={"a": "old"})
     kube.create("Lease", "taken")
@@ -71,7 +71,7 @@ def test_restore_picks_objects_drops_what_is_dead_and_never_overwrites(kube, swe
     kube.create("ConfigMap", "recreated", data={"a": "new"})
 
     sweeper("restore", "saved", "cm/owned")
-    assert [it["name"] for it in kube.get("ConfigMap", "owned")["metadata"]["ownerReferences"]] == ["alive"]
+    assert [owner["name"] for owner in kube.get("ConfigMap", "owned")["metadata"]["ownerReferences"]] == ["alive"]
     assert kube.names("Lease") == []
     assert "2 restored" in (out := sweeper("restore", "saved").out) and "1 exists" in out and "1 differs" in out
     assert "differs from the backup in data.a" in out and "new" not in out
@@ -177,7 +177,7 @@ def test_history_leaves_out_what_was_saved_but_not_deleted(kube, sweeper, proxy)
     sweeper.run("--backup-dir", "saved", code=4)
     assert history(sweeper) == []
     sweeper.run("--backup-dir", "saved")
-    assert [it["name"] for it in history(sweeper)] == ["guarded"]
+    assert [item["name"] for item in history(sweeper)] == ["guarded"]
 
 
 def test_one_bad_file_is_named_and_the_rest_is_restored(kube, sweeper, tmp_path):
@@ -215,10 +215,10 @@ def test_dependents_that_may_not_be_read_are_unchecked(kube, sweeper, sweeper_wi
         kube.create("Lease", name, EXPIRED)
     limited = sweeper_with(("get list delete", "leases"), ("get", "namespaces"))
     assert "secrets" in {
-        it["resource"] for it in limited.run("-r", "leases", "--backup-dir", "saved").report["unchecked"]
+        entry["resource"] for entry in limited.run("-r", "leases", "--backup-dir", "saved").report["unchecked"]
     }
     [file, _] = saved_files(tmp_path)
-    assert "secrets" in {it["resource"] for it in json.loads(file.read_text())["unchecked"]}
+    assert "secrets" in {entry["resource"] for entry in json.loads(file.read_text())["unchecked"]}
     assert " ".join(sweeper("restore", "saved").out.split()).count("could not be read") == 1
 
 
@@ -228,7 +228,7 @@ def test_a_keep_label_that_a_backup_sees_holds_the_delete(kube, sweeper, proxy, 
     keep = before(lambda: kube.label("ConfigMap", "precious", objects.KEEP))
     proxy.on("GET", f"{kube.namespace}/configmaps\\?limit=500$", keep)
     assert sweeper.run(*everywhere, "--backup-dir", "saved").verdict(kube.namespace) == ("held", "Keep")
-    assert not [it for it in (tmp_path / "saved").rglob("*") if it.is_file()]
+    assert not [path for path in (tmp_path / "saved").rglob("*") if path.is_file()]
 
 
 def test_large_contents_are_read_in_smaller_pages(kube, sweeper, everywhere, tmp_path):

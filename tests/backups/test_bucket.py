@@ -30,10 +30,10 @@ def test_a_bucket_does_all_that_a_folder_does(kube, sweeper, s3):
         kube.create("ConfigMap", f"blob-{number}", metadata=objects.owned_by(owner), data={"blob": "x" * 900_000})
     assert sweeper.run("--dry-run", "--backup-dir", url, env=env).report["backups"]["writable"]
     backup = sweeper.run("--backup-dir", url, env=env).item("rôle")["backup"]
-    assert [f"{s3.url}/{it}" for it in s3.names(kube.namespace)] == [backup]
+    assert [f"{s3.url}/{name}" for name in s3.names(kube.namespace)] == [backup]
     kube.call("DELETE", kube.path("ConfigMap"))  # sooner than the garbage collector
 
-    assert [it["backup"] for it in history(sweeper, location=url, env=env)] == [backup]
+    assert [item["backup"] for item in history(sweeper, location=url, env=env)] == [backup]
     assert "8 restored." in sweeper("restore", backup, env=env).out
     eventually(lambda: sweeper.run("--backup-dir", url, "--backup-keep", "1s", env=env).report["backups"]["removed"])
     assert s3.names(kube.namespace) == []

@@ -116,6 +116,15 @@ def test_an_object_in_several_backups_counts_once_and_for_its_own_deletion(save,
     }
 
 
+def test_an_uninstall_that_took_two_passes_counts_once_with_all_that_the_first_saved(save, tmp_path):
+    def record(status):
+        return body("Secret", "record", {"labels": {"owner": "helm", "name": "app", "status": status}})
+
+    save(record("deployed"), body("Deployment", "web", spec=running("1")), release="app")
+    save(record("uninstalling"), release="app", time="2027-01-31T13:00:00Z")
+    assert totals(tmp_path, "kind") == {"Helm release": (1, 0, 1, 100 * MI)}
+
+
 def test_retained_storage_is_shown_but_not_totalled_and_an_unsaved_ephemeral_claim_counts(save, tmp_path):
     claims = [listed("kept", 4 * GI, retained=True), listed("lost", 2 * GI), listed("ephemeral", GI)]
     save(body("Namespace", "shop"), claim("kept", "4Gi"), claim("lost", "2Gi"), claims=claims)

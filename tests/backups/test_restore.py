@@ -153,7 +153,7 @@ def lasting(obj):
 def test_a_namespace_with_every_common_kind_comes_back_equal_and_stays(plane, kube, sweeper, everywhere, tmp_path):
     objects.install_release(plane, tmp_path, kube.namespace, "app")
     names = [*fill(kube), ("ConfigMap", "app-app"), ("Secret", "sh.helm.release.v1.app.v1")]
-    before = {it: lasting(kube.get(*it)) for it in names}
+    before = {key: lasting(kube.get(*key)) for key in names}
     sweep_namespace(kube, sweeper)
 
     assert "failed" not in sweeper("restore", "saved", "--dry-run=server").out
@@ -161,12 +161,12 @@ def test_a_namespace_with_every_common_kind_comes_back_equal_and_stays(plane, ku
     assert re.search(rf"{len(names) + 1} restored, \d+ skipped\. 1 object to check", restored.out), restored.out
     eventually(lambda: field_of(kube.get("Secret", "token"), "data", "token"))
     eventually(lambda: kube.get("Deployment", "web")["metadata"].get("annotations"))
-    for it in names:
-        assert lasting(kube.get(*it)) == before[it]
-        for owner in kube.get(*it)["metadata"].get("ownerReferences", ()):
+    for key in names:
+        assert lasting(kube.get(*key)) == before[key]
+        for owner in kube.get(*key)["metadata"].get("ownerReferences", ()):
             assert owner["uid"] == kube.get(owner["kind"], owner["name"])["metadata"]["uid"]
     assert re.search(rf"{len(names) + 1} exists, \d+ skipped\.\n$", sweeper("restore", "saved").out)
-    assert sweeper.run(*everywhere).states == {} and all(kube.alive(*it) for it in names)
+    assert sweeper.run(*everywhere).states == {} and all(kube.alive(*key) for key in names)
 
 
 def test_a_workload_comes_back_with_what_it_owned_but_not_with_what_it_makes(kube, sweeper, tmp_path):
@@ -177,7 +177,7 @@ def test_a_workload_comes_back_with_what_it_owned_but_not_with_what_it_makes(kub
     eventually(lambda: not kube.get("Secret", "password"))
 
     [file] = (tmp_path / "saved").rglob("*.json")
-    assert [it["kind"] for it in json.loads(file.read_text())["items"]] == ["Deployment", "Secret"]
+    assert [saved["kind"] for saved in json.loads(file.read_text())["items"]] == ["Deployment", "Secret"]
     assert "2 restored." in sweeper("restore", "saved", "deploy/web").out
     [owner] = kube.get("Secret", "password")["metadata"]["ownerReferences"]
     assert owner["uid"] == kube.get("Deployment", "web")["metadata"]["uid"]

@@ -43,25 +43,31 @@ def many_backups(plane, folder, env, count):
         file.with_name(f"deployment.part-{number}.json").write_text(json.dumps(backup, indent=2))
 
 
+def large_folder(plane, env):
+    folder = Path(plane.folder, "many")
+    many_backups(plane, folder, env, 10_000)
+    assert measure("Restore one object of 10,000 backups", ("restore", folder, "deploy/part-7"), env) < LIMIT_MIB
+    assert measure("The history of 10,000 backups", ("history", folder), env) < HISTORY_LIMIT_MIB
+    by_owner = "history", folder, "--by", "owner"
+    assert measure("The same with --by owner", by_owner, env) < HISTORY_LIMIT_MIB
+    assert measure("The same as JSON", (*by_owner, "-o", "json"), env) < HISTORY_LIMIT_MIB
+
+
+def large_namespaces(plane, env, s3):
+    save = "run", "--yes", "-A", "-r", "namespaces", "--backup-dir"
+    for name, count, size, place in (("few", 200, 10**6, Path(plane.folder, "few")), ("lots", 4000, 50_000, s3.url)):
+        large_namespace(plane, name, count, size)
+        kind = "a folder" if isinstance(place, Path) else "S3"
+        assert measure(f"Save a Namespace of 200 MB in {count:,} objects, to {kind}", (*save, place), env) < LIMIT_MIB
+        eventually(lambda name=name: not plane.admin.get("Namespace", name), 600)
+        measure("Restore it whole, for which no limit is set", ("restore", place, f"ns/{name}"), env)
+
+
 def main():
     with control_plane() as plane, s3_server() as s3:
-        env, folder, peaks = plane.environment() | s3.environment, Path(plane.folder), []
-        save = "run", "--yes", "-A", "-r", "namespaces", "--backup-dir"
-        many_backups(plane, folder / "many", env, 10_000)
-        many = folder / "many"
-        peaks.append(measure("Restore one object of 10,000 backups", ("restore", many, "deploy/part-7"), env))
-        history = [
-            measure("The history of 10,000 backups", ("history", many), env),
-            measure("The same with --by owner, as JSON", ("history", many, "--by", "owner", "-o", "json"), env),
-        ]
-        for name, count, size, place in (("few", 200, 10**6, folder / "few"), ("lots", 4000, 50_000, s3.url)):
-            large_namespace(plane, name, count, size)
-            kind = "a folder" if isinstance(place, Path) else "S3"
-            peaks.append(measure(f"Save a Namespace of 200 MB in {count:,} objects, to {kind}", (*save, place), env))
-            eventually(lambda name=name: not plane.admin.get("Namespace", name), 600)
-            measure("Restore it whole, for which no limit is set", ("restore", place, f"ns/{name}"), env)
-    assert max(peaks) < LIMIT_MIB, f"the limit is {LIMIT_MIB} MiB"
-    assert max(history) < HISTORY_LIMIT_MIB, f"the history's limit is {HISTORY_LIMIT_MIB} MiB"
+        env = plane.environment() | s3.environment
+        large_folder(plane, env)
+        large_namespaces(plane, env, s3)
 
 
 if __name__ == "__main__":
