@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from tests.faults.weather import is_sweeper
-from tests.generated.case import Role, arguments, strictness
+from tests.generated.case import Role, arguments, for_planning, strictness
 from tests.generated.oracle.objects import Object
 from tests.generated.promises import PassRecord, Write
 from tests.harness.cli import Sweeper
@@ -57,14 +57,13 @@ class Pass(PassRecord):
         (sweeper.folder / "config.json").write_text(
             json.dumps(case.config | strictness(case.config, self.weather.fault_rate))
         )
-        words = [*identity, "--config=config.json", *arguments(self.flags)]
+        common, approval = [*identity, "--config=config.json", "--output=json"], ["--yes"]
         if self.weather.saved_plan:
-            plan = sweeper.plan(*(word for word in words if word != "--no-events"), code=None)
+            plan = sweeper("plan", *common, *arguments(for_planning(self.flags)), code=None)
             (sweeper.folder / "plan.json").write_text(plan.out)
             self.shown.append(plan.report)
-            words.append("--plan=plan.json")
-        backups = ["--backup-dir", self._trial.backups] if self._trial.saves_backups else []
-        return "run", "--yes", "--output=json", *words, *backups
+            approval.append("--plan=plan.json")
+        return "run", *common, *approval, *arguments(self.flags | self._trial.backup_flags)
 
     def _conclude(self, result):
         if result.code == 2 or not result.out:
@@ -119,7 +118,7 @@ class Pass(PassRecord):
                 self.uninstalls.setdefault(obj.uid, now)
         elif response.status < 300 and b"dryRun" not in request.body + request.path.encode():
             self.writes.append(Write(method, obj, request.json, now))
-            if method == "DELETE" and self._trial.saves_backups and not self._is_saved(obj):
+            if method == "DELETE" and self._trial.backup_flags and not self._is_saved(obj):
                 self.problems.append(f"{obj} went without a backup of its last version")
         return response
 
@@ -132,7 +131,7 @@ class Pass(PassRecord):
 
 class Restore(Pass):
     def _command(self, sweeper, identity):
-        return "restore", self._trial.backups
+        return "restore", *self._trial.restore_arguments
 
     def _conclude(self, result):
         """A restore has no report."""

@@ -32,8 +32,8 @@ class _RealTrial(Trial):
     outlasts_a_notice = False
 
     def __init__(self, case, cluster, sink, folder, tamper):
-        super().__init__(case, Builder(case, cluster.kube, f"{sink.url}/sink").build())
-        self.cluster, self.sink, self.tamper, self.backups = cluster, sink, tamper, folder / "backups"
+        super().__init__(case, Builder(case, cluster.kube, f"{sink.url}/sink").build(), folder)
+        self.cluster, self.sink, self.tamper = cluster, sink, tamper
         self._folder, self._processes, self._changes, self._event_ids = folder, [], [], defaultdict(set)
         impersonates = case.role != Role() or case.weather % 3 == 1
         self._user = cluster.user_with(case.role) if impersonates else None

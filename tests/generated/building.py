@@ -216,7 +216,8 @@ def _custom_spec(thing, used, mentioned):
     for target in used:
         elsewhere = {"namespace": target.namespace} if target.namespace != thing.namespace else {}
         parts.append({_REFERENCE_KEYS[target.stored_kind]: {"name": target.name, **elsewhere}})
-    return {"parts": parts, "notes": [_address(thing, target) for target in mentioned]}
+    notes = [_address(thing, target) for target in mentioned]
+    return {"parts": parts, "notes": notes, "operated": "operated" in thing.traits}
 
 
 def _address(referrer, target):

@@ -126,6 +126,11 @@ def arguments(flags):
     return words
 
 
+def for_planning(flags):
+    """Leave out the flags that only `run` takes."""
+    return {name: value for name, value in flags.items() if not name.startswith(("dry_run", "no_events", "backup_"))}
+
+
 def strictness(config, has_faults):
     """Return what a pass under faults adds to its config. By default, a kind that cannot be searched holds nothing."""
     return {"protect": config.get("protect", {}) | {"along": "strict"}} if has_faults else {}

@@ -5,7 +5,7 @@ A choice that is listed twice is twice as likely.
 
 from typing import NamedTuple
 
-from tests.generated.oracle.rules import LAST_WRITE, UNLABELLED
+from tests.generated.oracle.rules import LAST_WRITE, UNANNOTATED, UNLABELLED
 
 
 class Feature(NamedTuple):
@@ -42,6 +42,7 @@ SHAPES = {
     "teardowns": Feature(("ConditionalTTL", "ConditionalTTL"), ("unmet",)),
     "tokens": Feature(("Token",) * 3),
     "endpoints": Feature(("Endpoints",) * 3, ("selects",)),
+    "operators": Feature(("Gizmo", "Gizmo"), ("operated",) * 4),
     "budgets": Feature(("Pod", "Pod", "Pod", "PodDisruptionBudget")),
     "volumes": Feature(("PersistentVolume",), configs=({}, {"protect": {"except": ["persistentvolumes"]}})),
     "finalizers": Feature(traits=("stuck",)),
@@ -71,12 +72,18 @@ RULES_THAT_LOOK_AROUND = {
     "newest": Feature(("ConfigMap",) * 2, _MARKED, rules=({"keepNewest": {"count": 1}},)),
 }
 POLICIES = {
-    "rules": Feature(traits=_MARKED, rules=({}, {"when": UNLABELLED}, {"reportOnly": True}, {"minNotice": "1h"})),
+    "rules": Feature(traits=_MARKED, rules=({}, {"reportOnly": True}, {"minNotice": "1h"}, {"warnBefore": "4h"})),
+    "rules that could see marks": Feature(
+        configs=({}, {"warnBefore": "4h"}),
+        rules=({"when": UNLABELLED}, {"when": UNANNOTATED}, {"selector": "!sweeper/expires"}, {"from": LAST_WRITE}),
+    ),
     "rules by label": Feature(
         ("Namespace",), (*_MARKED, "preview"), rules=({"selector": "env=preview"}, {"namespaceSelector": "env=preview"})
     ),
     "rules on copies": Feature(("Deployment",), _MARKED, rules=({},)),
-    "rules by last write": Feature(configs=({}, {"warnBefore": "4h"}), rules=({"from": LAST_WRITE},)),
+    "rules on an operator's copies": Feature(
+        ("Gizmo", "Gizmo"), ("operated",) * 4, rules=({}, {"resources": ["gizmos", "configmaps"]})
+    ),
     **RULES_THAT_LOOK_AROUND,
     "warnings": Feature(configs=({"warnBefore": "4h"}, {"warnBefore": "4h"} | _RECEIVERS)),
     "notice": Feature(configs=({"minNotice": "1h"}, {"minNotice": "1h"} | _RECEIVERS)),
@@ -90,6 +97,7 @@ ONLY_FOR = {
     "finished": ("Pod",),
     "template-ttl": ("Deployment",),
     "in-init": ("Deployment",),
+    "operated": ("Gizmo",),
     "unmet": ("ConditionalTTL",),
     "selects": ("Service",),
     "frozen": ("Namespace",),

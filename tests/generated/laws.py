@@ -7,7 +7,7 @@ import math
 from collections import Counter
 
 from tests.generated.building import REPLICA
-from tests.generated.case import LONG
+from tests.generated.case import LONG, Role
 from tests.generated.oracle import collector, rules
 from tests.generated.oracle.policy import Policy
 from tests.harness.kube import TTL
@@ -172,6 +172,16 @@ def progress(case, dump, report):
             yield f"Progress: a rule matches {obj}, but it has no mark of that rule"
 
 
+def marks_are_not_idle(case, dump):
+    """Rest: once the passes have settled, no rule's mark is left on an object that is kept or protected."""
+    policy, names = Policy(dump, case), [rule["name"] for rule in case.config.get("rules", ())]
+    for obj in dump:
+        is_marked = rules.MARK in obj.labels and obj.annotations.get("sweeper/rule") in names
+        is_ours = policy.is_in_scope(obj) and case.role == Role() and not (obj.is_terminating or is_made_again(obj))
+        if is_marked and is_ours and policy.reason_to_stay(obj) not in (None, "held") and obj.kind != "Endpoints":
+            yield f"Rest: {obj} is left with a mark, though it is {policy.reason_to_stay(obj)}"
+
+
 def teardowns_are_announced(dump, records):
     """Progress: the sink has heard of each teardown that the sweeper began and that is over."""
     posts = [post for record in records for post in record.posts]
@@ -183,15 +193,18 @@ def teardowns_are_announced(dump, records):
 
 def is_made_again(obj):
     """Whether a controller replaces this object when it is deleted, so that the cluster never comes to rest."""
-    return obj.kind == "Pod" and any(owner["kind"] == "ReplicaSet" for owner in obj.metadata.get("ownerReferences", ()))
+    owners = {(owner["kind"], owner["name"] == obj.name) for owner in obj.metadata.get("ownerReferences", ())}
+    return {"Pod": ("ReplicaSet", False), "ConfigMap": ("Gizmo", True)}.get(obj.kind) in owners
 
 
 def deadlines_stand_still(case, earlier, later):
-    """Rest: from one calm pass's report to the next, no deadline moves."""
+    """Rest: from one pass's report to the next, no deadline moves."""
     # Exception: `minNotice` moves a deadline to the end of the notice.
     if not earlier or "minNotice" in str(case.config):
         return
-    deadlines = {(item["uid"], item["source"], item.get("parent")): item["expiresAt"] for item in earlier["items"]}
+    unwritten = {change["uid"] for change in earlier["changes"] if change["state"] != "applied"}
+    settled = (item for item in earlier["items"] if item["uid"] not in unwritten)
+    deadlines = {(item["uid"], item["source"], item.get("parent")): item["expiresAt"] for item in settled}
     for item in later["items"]:
         was = deadlines.get((item["uid"], item["source"], item.get("parent")))
         if was and item["expiresAt"] and was != item["expiresAt"] and item["source"] in ("label", "rule"):
@@ -208,7 +221,12 @@ def all_restored(lost, after):
         restored = after.find(obj.kind, obj.namespace, obj.name)
         if not restored and not is_remade:
             yield f"Undo: {obj} is not back after the restore"
-        elif restored and obj.kind in ("ConfigMap", "Gizmo") and _content(restored) != _content(obj):
+        elif (
+            restored
+            and obj.kind in ("ConfigMap", "Secret", "Gizmo")
+            and not (obj.is_token or obj.is_release)
+            and _content(restored) != _content(obj)
+        ):
             yield f"Undo: {obj} came back as {restored.body}"
 
 

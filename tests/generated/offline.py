@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from tests.generated import laws
 from tests.generated.building import Builder
-from tests.generated.case import Role, arguments
+from tests.generated.case import GROUP, KINDS, Role, arguments
 from tests.generated.strategies import cases
 from tests.simulation.cluster import SINK_URL, Cluster
 from tests.simulation.scene import AGE
@@ -21,12 +21,21 @@ def survival(case, folder):
 def scope(case, folder):
     narrow = _Planned(replace(case, limits={}), folder)
     wide = _plan(narrow.cluster, _widest(case))
-    return [*narrow.problems, *laws.scope(case, narrow.dump, narrow.plan, wide)]
+    problems = [*narrow.problems, *laws.scope(case, narrow.dump, narrow.plan, wide)]
+    for namespace in (
+        "ab" if "unused" in str(case.config) and not case.role.namespace else ()
+    ):  # Use crosses namespaces.
+        within = replace(case, scope={"namespace": namespace}, limits={})
+        problems += laws.scope(within, narrow.dump, _plan(narrow.cluster, within), wide)
+    return problems
 
 
 def plan_and_explain(case, folder):
     """`explain` has no scope flags and no limits, so the plan gets none either."""
     planned = _Planned(_widest(case), folder)
+    # Exception: unreadable kinds. `explain` looks at one namespace, and there an unreadable Namespace holds nothing.
+    if "namespaces" in case.role.forbidden:
+        return planned.problems
     cluster, dump, problems = planned.cluster, planned.dump, planned.problems
     items = [item for item in planned.plan["items"] if item["state"] in ("held", "due")]
     for item in sorted(items, key=lambda item: item["state"] == "due")[:_MOST_EXPLAINED]:
@@ -42,14 +51,9 @@ def plan_and_files(case, folder):
     """A dump has no RBAC. Exception: conditions that -f does not evaluate, which --evaluate lifts."""
     case = replace(case, role=Role())
     planned = _Planned(case, folder)
-    cluster = planned.cluster
-    files = "--filename", cluster.write("dump", {"apiVersion": "v1", "kind": "List", "items": cluster.server.all()})
-    # A kind of which the files have no object is unknown to -f, so the entries that name it must be optional.
-    config = {
-        key: [entry | {"optional": True} for entry in value] if key in ("rules", "references") else value
-        for key, value in case.config.items()
-    }
-    from_files = _plan(cluster, replace(case, config=config), *files, "--evaluate")
+    items = [*map(_definition, ("Gizmo", "Blueprint")), *planned.cluster.server.all()]
+    dump = planned.cluster.write("dump", {"apiVersion": "v1", "kind": "List", "items": items})
+    from_files = _plan(planned.cluster, case, "--filename", dump, "--evaluate")
     return [*planned.problems, *laws.same_verdicts(planned.dump, planned.plan, from_files, "plan -f")]
 
 
@@ -84,6 +88,20 @@ class _Planned:
         self.dump, self.plan = self.cluster.dump(), _plan(self.cluster, case)
         due = laws.uids_in(self.plan, "due")
         self.problems = [*laws.survival(case, self.dump, due), *laws.only_what_expired(case, [self.dump], due)]
+
+
+def _definition(name):
+    """Only its CRD tells `plan -f` that a custom kind exists, and whether it is namespaced."""
+    kind = KINDS[name]
+    spec = {"group": GROUP, "names": {"kind": name, "plural": kind.plural}, "versions": [{"name": "v1"}]}
+    spec["scope"] = "Namespaced" if kind.namespaced else "Cluster"
+    metadata = {"name": f"{kind.plural}.{GROUP}"}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": metadata,
+        "spec": spec,
+    }
 
 
 def _widest(case):

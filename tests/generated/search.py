@@ -13,6 +13,7 @@ from tests.generated.shrinking import shrunk
 class Violation(AssertionError):
     def __init__(self, case, problems):
         super().__init__("\n".join([*problems[:5], repr(case)]))
+        self.case = case
 
 
 def case_of(strategy, seed):

@@ -15,6 +15,8 @@ from tests.generated.features import GUARDS, LIMITS, ONLY_FOR, POLICIES, RULES_T
 from tests.harness.kube import TTL
 
 _MOUNTED = ("ConfigMap", "Secret", "Token", "PersistentVolumeClaim", "ServiceAccount")
+_MANY_OWNERS = [()] * 4 + [(0,), (0,), (1,), (0, 1), (0, 1), (0, 2)]
+_FEW_OWNERS = [()] * 9 + [(0,)]
 _CAN_BE_UNUSED = ("configmaps", "secrets", "persistentvolumeclaims", "namespaces")
 
 
@@ -57,7 +59,10 @@ def cases(draw, prefix="", *, changing=False, narrowed=False):
     traits = [trait for feature in features for trait in feature.traits] + ["selected"] * 6 * ("selector" in scope)
     safeguards = [trait for feature in features for trait in feature.safeguards]
     ttls = [None, None, PAST, PAST, PAST, PAST, PAST, PAST, SHORT, LONG, INVALID] + [None] * 12 * ("rules" in config)
-    things = _linked(draw(st.lists(_sketches(kinds, ttls, traits, safeguards), min_size=4, max_size=12)), prefix)
+    # A live owner counts as use, so most cases with `unused` have few owners.
+    owners = _FEW_OWNERS if "unused" in str(config) and pick([True, True, False]) else _MANY_OWNERS
+    sketches = st.lists(_sketches(kinds, ttls, traits, safeguards, owners), min_size=4, max_size=12)
+    things = _linked(draw(sketches), prefix)
     case = Case(things, config, scope, pick(LIMITS), role)
     if not (changing and things):
         return case
@@ -92,7 +97,7 @@ def _rules(kinds, choices_of_keys):
             "namespaceSelector" in keys and is_in_no_namespace
         ):
             resource = "secrets"
-        return {"resources": [resource], **keys, "ttl": ttl}
+        return {"resources": [resource], "ttl": ttl} | keys
 
     return st.builds(rule, *map(st.sampled_from, (resources, choices_of_keys, (SHORT, SHORT, SHORT, LONG))))
 
@@ -113,8 +118,7 @@ def _scopes(prefix, kinds, narrowed):
     return st.sampled_from(flags if narrowed else [{}] * 10 + flags)
 
 
-def _sketches(kinds, ttls, traits, safeguards):
-    owners = [(), (), (), (), (0,), (0,), (1,), (0, 1), (0, 1), (0, 2)]
+def _sketches(kinds, ttls, traits, safeguards, owners):
     links = [(), (0,), (0,), (0,), (1,), (0, 1), (0, 2), (0, 1, 2)]
     trait = st.sampled_from([None] * (len(traits) + 5) + traits)
     safeguard = st.sampled_from([None] * max(1, len(safeguards)) + safeguards)
@@ -211,4 +215,6 @@ def _changes(things):
         return Change(thing.name, after, LABELS.get(what, {"touched": "yes"}))
 
     whats = ["keep", "keep", "keep", "referrer", "dependent", "legal-hold", "frozen", "longer", "touch"]
-    return st.builds(change, *map(st.sampled_from, (things[::-1], [5, 5, None, 0.1, 30], whats)))
+    # A change to a dependent is the hardest to notice, since it is not the object that the sweeper deletes.
+    weighted = [thing for thing in things for _ in range(1 + 2 * len(thing.owners) ** 2)]
+    return st.builds(change, *map(st.sampled_from, (weighted, [5, 5, None, 0.1, 30], whats)))

@@ -6,6 +6,8 @@ The simulation and the real-cluster harness each subclass Trial, and supply the 
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
+import pyrage
+
 from tests.generated import laws, promises
 from tests.generated.case import LONG
 from tests.generated.oracle import collector
@@ -20,9 +22,15 @@ class Trial(ABC):
     outlasts_a_notice = True
     """Whether more time goes by between two passes than a short TTL or a notice takes."""
 
-    def __init__(self, case, builder):
-        self.case, self._builder = case, builder
-        self.saves_backups = case.weather % 2 == 0
+    def __init__(self, case, builder, folder):
+        self.case, self._builder, self.backups = case, builder, folder / "backups"
+        self.backup_flags, self.restore_arguments = {}, [self.backups]
+        if case.weather % 2 == 0:
+            self.backup_flags["backup_dir"] = self.backups
+        if case.weather % 4 == 2:
+            (folder / "identity").write_text(str(identity := pyrage.x25519.Identity.generate()))
+            self.backup_flags["backup_recipient"] = identity.to_public()
+            self.restore_arguments += ["--identity", folder / "identity"]
         self.records = []
         self.at_rest = None
         """The dump that the last calm pass began with."""
@@ -84,6 +92,8 @@ class Trial(ABC):
     def _come_to_rest(self):
         """Rest and Progress."""
         previous, busy_with_replacements = None, 0
+        if not (self.case.changes or self.case.raises_ttls or len(self.records) > 1):
+            previous = self.records[0].report
         # An object may need one pass each to be marked, warned and deleted, and --batch 1 takes objects in turn.
         for _ in range(3 * len(self.case.things) + 12):
             problems, last = self._round(), self.records[-1]
@@ -99,13 +109,13 @@ class Trial(ABC):
         return [f"Rest: the passes still write {[write[:3] for write in writes]}"]
 
     def _left_undone(self, dump, report):
-        problems = [*laws.teardowns_are_announced(dump, self.records)]
+        problems = [*laws.teardowns_are_announced(dump, self.records), *laws.marks_are_not_idle(self.case, dump)]
         if self.outlasts_a_notice or "minNotice" not in str(self.case.config):
             problems += laws.progress(self.case, dump, report)
         return problems
 
     def _undo(self):
-        if not (self.saves_backups and self._lost):
+        if not (self.backup_flags and self._lost):
             return []
         self.await_collection()
         at_rest = self.dump()

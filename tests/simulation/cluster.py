@@ -5,7 +5,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from tests.generated import adapter
-from tests.generated.case import Role, arguments, strictness
+from tests.generated.case import Role, arguments, for_planning, strictness
 from tests.generated.oracle.objects import Dump
 from tests.simulation import controllers
 from tests.simulation.clock import START, Timeline, running
@@ -19,7 +19,6 @@ _KUBECONFIG = {
     "contexts": [{"name": "simulated", "context": {"cluster": "simulated"}}],
     "clusters": [{"name": "simulated", "cluster": {"server": "https://simulated.invalid"}}],
 }
-_ONLY_FOR_RUN = {"dry_run", "no_events", "backup_dir"}
 _RECEIVERS = {name: f"http://receiver.invalid/{name}" for name in ("FIRST", "SECOND")}
 
 
@@ -65,16 +64,15 @@ class Cluster:
             common = "--config", path, "--output=json"
             approval = [] if weather.approval == "prompt" else ["--yes"]
             if weather.approval == "saved":
-                planning = {key: process.flags[key] for key in process.flags.keys() - _ONLY_FOR_RUN}
-                process.run(("plan", *common, *arguments(planning)))
+                process.run(("plan", *common, *arguments(for_planning(process.flags))))
                 process.confirm(process.report)
                 approval += ["--plan", self.write(f"plan-{name}", process.report)]
             process.run(("run", *common, *approval, *arguments(process.flags)))
 
         return self._run(*((weather, script) for weather in weathers))
 
-    def restore(self, weather):
-        return self._run((weather, lambda process: process.run(("restore", self.backups))))[0]
+    def restore(self, weather, *words):
+        return self._run((weather, lambda process: process.run(("restore", *words))))[0]
 
     def _run(self, *scripts):
         with adapter.connected(running, self._mutant), patch("os.environ", self._environment):

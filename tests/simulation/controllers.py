@@ -11,7 +11,10 @@ def reconcile(server):
         _reconcile_replica_set(server, replica_set)
     for service in _alive(server, "services"):
         if "selector" in service["spec"]:
-            _copy(server, service, "endpoints", "labels")
+            _copy(server, service, "endpoints", ("labels",))
+    for gizmo in _alive(server, "gizmos"):
+        if gizmo.get("spec", {}).get("operated"):  # As many operators do, this one copies all to what it makes.
+            _copy(server, gizmo, "configmaps", ("labels", "annotations"), owned_by(gizmo), data={"team": "shop"})
     for secret in _alive(server, "secrets"):
         account = secret["metadata"].get("annotations", {}).get("kubernetes.io/service-account.name")
         if account and not server.get(_beside(secret, "serviceaccounts", account)):
@@ -21,7 +24,7 @@ def reconcile(server):
 def _reconcile_deployment(server, deployment):
     """The ReplicaSet gets the labels of the Pod template, and the annotations of the Deployment."""
     metadata = {"labels": deployment["spec"]["template"]["metadata"].get("labels"), **owned_by(deployment)}
-    _copy(server, deployment, "replicasets", "annotations", metadata, spec=deployment["spec"])
+    _copy(server, deployment, "replicasets", ("annotations",), metadata, spec=deployment["spec"])
 
 
 def _reconcile_replica_set(server, replica_set):
@@ -33,12 +36,12 @@ def _reconcile_replica_set(server, replica_set):
         server.create(_beside(replica_set, "pods"), body)
 
 
-def _copy(server, original, plural, part, metadata=None, **fields):
+def _copy(server, original, plural, parts, metadata=None, **fields):
     """Make sure that an object of the same name exists, and has the original's labels or annotations."""
-    address, copied = _beside(original, plural), {part: original["metadata"].get(part, {})}
+    address, copied = _beside(original, plural), {part: original["metadata"].get(part, {}) for part in parts}
     if not (copy := server.get(address)):
         server.create(address, {"metadata": {"name": address.name, **copied, **(metadata or {})}, **fields})
-    elif not copied[part].items() <= copy["metadata"].get(part, {}).items():
+    elif not all(copied[part].items() <= copy["metadata"].get(part, {}).items() for part in parts):
         server.patch(address, {"metadata": copied})
 
 

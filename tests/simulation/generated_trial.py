@@ -2,6 +2,7 @@
 
 import random
 from functools import partial
+from itertools import product
 
 from tests.generated.building import Builder
 from tests.generated.case import Role
@@ -21,13 +22,13 @@ def simulate(case, folder, trace=None, mutant=None):
 
 class SimulatedTrial(Trial):
     def __init__(self, case, cluster):
-        super().__init__(case, Builder(case, cluster.kube, SINK_URL).build())
+        super().__init__(case, Builder(case, cluster.kube, SINK_URL).build(), cluster.folder)
         self._cluster, self._storm = cluster, _storm(case.weather)
         cluster.keeps_dumps = "rules" in case.config
         cluster.interfere = lambda method, address, obj: obj and self.before_write(obj["metadata"]["uid"])
         if any("leases" in weather.slow for weather in self._storm):  # These keep the pass busy for its first minutes.
-            for number in range(6):
-                cluster.kube.within(case.role.namespace or "default").create("Lease", f"l{number}", "2010-01-01")
+            for namespace, number in product(sorted({thing.namespace for thing in case.things} - {""}), range(3)):
+                cluster.kube.within(namespace).create("Lease", f"lease-{number}", "2010-01-01")
         cluster.timeline.run_for(AGE)
 
     def dump(self):
@@ -40,9 +41,7 @@ class SimulatedTrial(Trial):
         self._cluster.timeline.after(change.after, partial(self.apply, change))
 
     def sweep(self, *, stormy):
-        flags = (
-            self.case.scope | self.case.limits | ({"backup_dir": self._cluster.backups} if self.saves_backups else {})
-        )
+        flags = self.case.scope | self.case.limits | self.backup_flags
         return self._cluster.sweep(self.case.config, flags, *(self._storm if stormy else [Weather(instant=True)])), []
 
     def let_time_pass(self):
@@ -54,8 +53,8 @@ class SimulatedTrial(Trial):
     def restore(self):
         self._cluster.role = Role()
         if self.case.weather >= 40:
-            self._cluster.restore(Weather(f"restore {self.case.weather}", fault_rate=0.1))
-        last = self._cluster.restore(Weather(instant=True))
+            self._cluster.restore(Weather(f"restore {self.case.weather}", fault_rate=0.1), *self.restore_arguments)
+        last = self._cluster.restore(Weather(instant=True), *self.restore_arguments)
         self._cluster.role = self.case.role
         return last.code and last.stdout.getvalue()
 

@@ -1,4 +1,4 @@
-"""The oracle's model of rules. It knows the two expressions that the generator writes, and no other CEL."""
+"""The oracle's model of rules. It knows the few expressions that the generator writes, and no other CEL."""
 
 import re
 from datetime import datetime, timedelta
@@ -7,9 +7,11 @@ from tests.generated.case import LONG, SHORT
 from tests.generated.oracle import usage
 
 UNLABELLED = "!has(object.metadata.labels)"
+UNANNOTATED = "!has(object.metadata.annotations)"
 LAST_WRITE = "object.metadata.managedFields.map(entry, timestamp(entry.time)).max()"
 DURATIONS = {SHORT: timedelta(hours=2), LONG: timedelta(days=1000), "1h": timedelta(hours=1)}
 MARK = "sweeper/expires"
+_BOOKKEEPING = {f"sweeper/{key}" for key in ("expires", "rule", "marked-at", "warned", "warned-to", "warned-at")}
 
 
 def selects(dump, entry, obj):
@@ -52,7 +54,11 @@ def _passes_plain_keys(dump, rule, obj):
         if rule["resources"] != ["helm"]:
             return False
         rule = rule | {"resources": ["secrets"]}
-    return selects(dump, rule, obj) and not ("when" in rule and obj.labels.keys() - {MARK})
+    # Rules do not see the sweeper's bookkeeping, so a selector that asks for no mark matches everything.
+    if rule.get("selector") == f"!{MARK}":
+        rule = {key: value for key, value in rule.items() if key != "selector"}
+    keys_seen = {None: {}, UNLABELLED: obj.labels, UNANNOTATED: obj.annotations}[rule.get("when")]
+    return selects(dump, rule, obj) and not keys_seen.keys() - _BOOKKEEPING
 
 
 def age(obj):

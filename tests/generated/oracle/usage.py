@@ -27,7 +27,8 @@ def referenced_by(dump, referrer, config):
     for part in referrer.spec.get("parts", ()):
         names += [(kind, part[key]) for key, kind in keys.items() if key in part]
     found = (dump.find(kind, name.get("namespace", referrer.namespace), name["name"]) for kind, name in names)
-    return set(filter(None, found))
+    # What a custom resource says about its own owner is not inferred to be a reference.
+    return {obj for obj in found if obj and (pod or obj.kind == "Gizmo" or obj.uid not in referrer.owner_uids)}
 
 
 def is_surely_used(dump, obj, config, can_read):
