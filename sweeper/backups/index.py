@@ -1,6 +1,6 @@
 """Reads the backups of a store into `Backup` values, a few files at a time and without the objects' bodies."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import lru_cache
 from itertools import islice
@@ -66,9 +66,9 @@ class Index:
         """Whether any file was a whole backup. Ask this after `backups` has ended."""
         return len(self._names) > len(self.skipped)
 
-    def backups(self, except_files: Collection[str] = ()) -> Iterator[Backup]:
-        names = (name for name in self._names if name not in except_files)
-        return filter(None, in_batches(self._read, names, self._workers))
+    def backups(self) -> Iterator[Backup]:
+        """Read the files. Each call reads them again, since nothing is kept."""
+        return filter(None, in_batches(self._read, self._names, self._workers))
 
     def _read(self, name: str) -> Backup | None:
         file = BackupFile(self.store, name)

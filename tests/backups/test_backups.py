@@ -231,6 +231,18 @@ def test_a_keep_label_that_a_backup_sees_holds_the_delete(kube, sweeper, proxy, 
     assert not [path for path in (tmp_path / "saved").rglob("*") if path.is_file()]
 
 
+def test_what_controllers_delete_is_saved_and_holds_nothing_that_the_guards_pass_over(kube, sweeper, tmp_path):
+    kube.create("Service", "outside", EXPIRED, spec={"ports": [{"port": 80}]})
+    kube.create("Endpoints", "outside", labels=objects.KEEP)
+    kube.create("ServiceAccount", "robot", EXPIRED)
+    account = {"kubernetes.io/service-account.name": "robot"}
+    kube.create("Secret", "token", labels=objects.KEEP, annotations=account, type="kubernetes.io/service-account-token")
+    result = sweeper.run("--backup-dir", "saved", config={"protect": {"along": "none"}})
+    assert result.states == {"outside": "deleted", "robot": "deleted"}
+    kinds = [[saved["kind"] for saved in json.loads(file.read_text())["items"]] for file in saved_files(tmp_path)]
+    assert kinds == [["Service", "Endpoints"], ["ServiceAccount", "Secret"]]
+
+
 def test_large_contents_are_read_in_smaller_pages(kube, sweeper, everywhere, tmp_path):
     for number in range(12):
         kube.create("ConfigMap", f"blob-{number}", data={"blob": "x" * 900_000})

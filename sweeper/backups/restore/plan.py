@@ -74,30 +74,33 @@ class RestorePlan(NamedTuple):
     """A backup in the store is damaged."""
 
 
+class _Search(NamedTuple):
+    """Where a restore looks, and for what."""
+
+    source: Index
+    choice: Choice
+    is_eligible: Callable[[Backup], bool]
+    surroundings: Index | None
+    """The backups in which to look for what the restored objects lack."""
+
+
 def plan_restore(store: Store, choice: Choice, cluster: Cluster) -> RestorePlan:
     """Raises UsageError if the choice matches nothing, is ambiguous, or is of another cluster."""
     workers, here = cluster.api.workers, identity_of(cluster)
     choice = choice._replace(targets=[target.resolved(cluster.catalog) for target in choice.targets])
-    index = Index(store, workers)
-    is_eligible: Callable[[Backup], bool] = choice.counts
-    everything: Index | None = index  # the backups that a remark may point to
+    given = Index(store, workers)
+    if given.is_one_file:
+        index, choice, is_eligible, surroundings = _search_for_file(given, choice, workers)
+    else:
+        index, choice, is_eligible, surroundings = _Search(given, choice, choice.counts, given)
 
-    if named := next(index.backups(), None) if index.is_one_file else None:
-        # Naming a file overrides the history, so that any backup can be restored.
-        is_eligible, everything = (lambda backup: True), _folder_around(store, named, workers)
-        if everything and _asks_for_whole_namespace(choice, named):
-            # The file lacks what its pass had just deleted in the Namespace. That is in the files beside it.
-            index, is_eligible = everything, partial(_belongs_with, named)
-            choice = choice._replace(targets=[Target("namespace", named.root.obj.name, NAMESPACE)])
-
-    backups = _read(index, choice)
-    backups = _of_this_cluster(list(filter(is_eligible, backups)), here, choice, index.store)
+    backups = _of_this_cluster(list(filter(is_eligible, _read(index, choice))), here, choice, index.store)
     chosen = choice.chosen(backups, index.store.location)
     bodies = Bodies(index.store, chosen.objects, workers)
     missing = Missing(chosen, bodies.of, cluster)
-    if everything:
-        leaves_out_backups = bool(named or choice.targets or choice.since)
-        missing.search(everything, here, for_namespaces=leaves_out_backups)
+    if surroundings:
+        takes_every_deletion = not (given.is_one_file or choice.targets or choice.since)
+        missing.search(surroundings, here, for_namespaces=not takes_every_deletion)
 
     used = {saved.file for saved in chosen.objects}
     gaps = list(_unchecked_kinds(backup for backup in backups if backup.root.file in used))
@@ -105,6 +108,17 @@ def plan_restore(store: Store, choice: Choice, cluster: Cluster) -> RestorePlan:
     if not chosen.objects:
         gaps.append("`sweeper history` lists no such deletion. To restore any other backup, name its file.")
     return RestorePlan(chosen, bodies, missing, gaps, bool(index.damaged))
+
+
+def _search_for_file(file: Index, choice: Choice, workers: Workers) -> _Search:
+    """A file that the user names is restored even if the history does not list it."""
+    backup = next(file.backups(), None)
+    folder = _folder_around(file.store, backup, workers) if backup else None
+    if backup and folder and _asks_for_whole_namespace(choice, backup):
+        # The file lacks what its pass had just deleted in the Namespace. That is in the files beside it.
+        namespace = Target("namespace", backup.root.obj.name, NAMESPACE)
+        return _Search(folder, choice._replace(targets=[namespace]), partial(_belongs_with, backup), folder)
+    return _Search(file, choice, lambda backup: True, folder)
 
 
 def _read(index: Index, choice: Choice) -> list[Backup]:
