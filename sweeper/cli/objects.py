@@ -13,6 +13,8 @@ from sweeper.config.schema import Config
 from sweeper.decide.world import Settings
 from sweeper.explain import explain as explaining
 from sweeper.explain.deleted_by import as_target, deleters, name_of
+from sweeper.explain.events import events_about
+from sweeper.explain.explanation import Explanation
 from sweeper.explain.extend import Extender, Extension
 from sweeper.explain.finder import Finder
 from sweeper.explain.new_deadline import with_a_deadline
@@ -29,7 +31,6 @@ from sweeper.model.text import printable, quoted, some
 from sweeper.model.times import relative, rfc3339
 from sweeper.plan.planner import Planner
 from sweeper.plan.snapshot import Snapshot
-from sweeper.report import data
 from sweeper.system.deadline import Deadline
 
 log = logging.getLogger(__name__)
@@ -48,16 +49,28 @@ def explain(target: str | None, flags: Flags) -> None:
         connection = Connection(flags)
         reader, deadline = connection.cluster(), connection.deadline
         namespace = namespace or connection.context.namespace
-    finder = Finder(reader, namespace, in_files=bool(flags.filename))
+
+    def show_last_events(wanted: Object) -> None:
+        planner = _planner(reader, Config(), deadline, wanted.namespace, flags)
+        if events := planner.settle(partial(events_about, wanted)):
+            _print(Explanation(name_of(wanted), planner.now, events=events, gone=True), flags)
+
+    finder = Finder(reader, namespace, in_files=bool(flags.filename), when_missing=show_last_events)
     obj = _find(target or _only_target(finder), finder)
     # An owner seldom has the config, and a question about a release means nothing unless releases are swept.
     assumes_releases = bool(target and release_named(target) and not config.where)
     loaded = Config(helm_releases=True) if assumes_releases else config.load(reader)
-    about = explaining.explain(obj, _planner(reader, loaded, deadline, obj.namespace, flags))
+    about = explaining.explain(obj, _planner(reader, loaded, deadline, obj.namespace, flags, config.config_map))
     if assumes_releases:
         about.advice.append("With no --config, this assumes that the sweeper runs with helmReleases: true.")
-    render = {"json": data.as_json, "yaml": data.as_yaml}.get(flags.output)
-    output.echo(render(about) if render else explanation(about, output.width(), flags.verbose))
+    _print(about, flags)
+
+
+def _print(about: Explanation, flags: Flags) -> None:
+    if flags.output == "table":
+        output.echo(explanation(about, output.width(), flags.verbose))
+    else:
+        output.print_data(about, flags)
 
 
 def extend(targets: Sequence[str], by: timedelta, flags: Flags) -> int:
@@ -69,7 +82,7 @@ def extend(targets: Sequence[str], by: timedelta, flags: Flags) -> int:
     namespace, config, connection = _one_namespace(flags), from_flags.ConfigSource(flags), Connection(flags)
     cluster, namespace = connection.cluster(), namespace or connection.context.namespace
     finder = Finder(cluster, None if flags.all_namespaces else namespace)
-    found = [] if flags.selector else [_find(it, finder, to_extend=True) for it in targets]
+    found = [] if flags.selector else [_find(target, finder, to_extend=True) for target in targets]
     is_local = not flags.all_namespaces and all(obj.namespace for obj in found)
     planner = _planner(cluster, config.load(cluster), connection.deadline, namespace if is_local else None, flags)
     if flags.selector:
@@ -89,17 +102,17 @@ def extend(targets: Sequence[str], by: timedelta, flags: Flags) -> int:
 
 
 def _warn_of_earlier_ends(done: Sequence[tuple[Object, Extension]], planner: Planner) -> None:
-    planner.forget([], older_than=0)  # What takes an object along may have been extended just now.
+    planner.forget([], older_than=0)  # An object's Namespace or owner may have been extended just now.
     mentioned = set()
     for obj, extension in done:
         if not obj.uid:
             log.warning("you may not read %s, so the extension may end before its own deadline", obj)
-        for above, role, deadline, heeds_extension in planner.settle(partial(deleters, obj)):
-            if deadline < extension.until and not (heeds_extension or above.is_kept or above.key in mentioned):
+        for above, role, deadline, is_direct in planner.settle(partial(deleters, obj)):
+            if deadline < extension.until and not (is_direct or above.is_kept or above.key in mentioned):
                 mentioned.add(above.key)
                 advice = command("sweeper", "extend", as_target(above), "DURATION", namespace=above.namespace)
                 log.warning(
-                    "%s: its %s expires at %s and takes it along; to prevent that: %s",
+                    "%s: its %s expires at %s, which deletes it too; to prevent that: %s",
                     *(name_of(obj), role, rfc3339(deadline), advice),
                 )
 
@@ -110,10 +123,19 @@ def _one_namespace(flags: Flags) -> str | None:
     return next(iter(flags.namespace), None)
 
 
-def _planner(reader: Reader, config: Config, deadline: Deadline, namespace: str | None, flags: Flags) -> Planner:
+def _planner(
+    reader: Reader,
+    config: Config,
+    deadline: Deadline,
+    namespace: str | None,
+    flags: Flags,
+    config_map: tuple[str, str] | None = None,
+) -> Planner:
     offline = bool(flags.filename)
     scope = Scope((namespace,) if namespace and not offline else None)
-    settings = Settings(reader.catalog, config, scope, offline, evaluate=flags.evaluate or not offline)
+    settings = Settings(
+        reader.catalog, config, scope, offline, evaluate=flags.evaluate or not offline, config_map=config_map
+    )
     return Planner(Snapshot(reader, deadline.clock), settings, deadline, flags.at)
 
 
@@ -127,7 +149,7 @@ def _find(target: str, finder: Finder, *, to_extend: bool = False) -> Object:
 def _only_target(files: Finder) -> str:
     names = [as_target(obj) for obj in files.matching((), EVERYTHING)]
     if len(names) != 1:
-        raise UsageError(f"name the object to explain, as TYPE/NAME; the files hold {some(names, 10) or 'none'}")
+        raise UsageError(f"name the object to explain, as TYPE/NAME; the files have {some(names, 10) or 'none'}")
     return names[0]
 
 
@@ -136,11 +158,11 @@ def _selected(kinds: Sequence[str], selector: Selector, finder: Finder, planner:
     names = [name for kind in kinds for name in kind.split(",")]
     if named := next((name for name in names if "/" in name), None):
         raise UsageError(f"{quoted(named)}: with -l, give only types, such as deployments")
-    resources = [from_flags.resource_named(it, finder.catalog, quoted(it)) for it in names if f"{it}/" != HELM]
+    resources = [from_flags.resource_named(name, finder.catalog, quoted(name)) for name in names if f"{name}/" != HELM]
     found = finder.matching(resources, selector) if resources or not names else []
     if len(resources) < len(names):
         found += finder.matching([finder.catalog.named(SECRETS)], selector & RECORDS)
     if not (expiring := planner.settle(partial(with_a_deadline, found))):
-        problem = f"nothing that matches has a deadline ({some([str(it) for it in found])})" if found else "no match"
+        problem = f"nothing that matches has a deadline ({some(list(map(str, found)))})" if found else "no match"
         raise UsageError(f"-l {selector.text}: {problem}; check the selector, -n and --config")
     return expiring

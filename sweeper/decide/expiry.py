@@ -79,7 +79,7 @@ def kept_until(obj: Object) -> datetime | None:
     if keys.EXTENDED not in obj.labels:
         return until
     revision, _, time = obj.labels[keys.EXTENDED].partition(".")
-    if revision != obj.labels.get("version"):
+    if revision != obj.labels.get("version") or obj.labels.get("status") == "superseded":
         return until
     try:
         return max(filter(None, (until, parse_label_time(time))))

@@ -139,13 +139,16 @@ def _deadline(
 def _under_notice(
     obj: Object, item: Item, deadline: datetime, min_notice: timedelta, finding: Finding | None, world: World
 ) -> tuple[Item, Finding | None]:
-    """The item with the end of its notice as its date, and a Finding if only that notice still keeps the object."""
-    ends = notices.with_notice(obj, deadline, min_notice, world)
-    if not finding and deadline <= world.now < ends:
+    """Until the notice has ended, the item shows that date, and a Finding keeps an expired object."""
+    if (ends := notices.with_notice(obj, deadline, min_notice, world)) <= world.now:
+        return item, finding
+    if not finding and deadline <= world.now:
         # No warning is sent about what a lasting guard holds, so its notice would never start.
         if hold := guards.hold_on(obj, world, guards.LASTING, guards.role_of(item)):
             return item, hold
-        message = f"it expired at {rfc3339(deadline)}, but minNotice keeps it until its owner has had time to react"
+        message = (
+            f"it expired at {rfc3339(deadline)}, but stays until its owner has had the notice that minNotice asks for"
+        )
         finding = Finding("pending", "Notice", message)
     return replace(item, expires_at=ends), finding
 

@@ -48,8 +48,8 @@ class Pipeline(NamedTuple):
     """These also change an object outside the scope, if an object in the scope points at it."""
     gives_notice: bool = False
     """`minNotice` applies to its deadlines."""
-    shows_far_extensions: bool = False
-    """It reads a Namespace's extension however far off the deadline is. `run` saves itself those requests."""
+    is_for_reading: bool = False
+    """A person reads its result, and no pass carries it out. Its items get details that `run` does not pay for."""
 
     @property
     def parts(self) -> list[Source | Editor]:

@@ -19,7 +19,7 @@ SWEEP = Pipeline(
     reaching_editors=(backfill_append.EDITOR,),
     gives_notice=True,
 )
-_PLAN_EVERYWHERE = SWEEP._replace(shows_far_extensions=True)
+_PLAN_EVERYWHERE = SWEEP._replace(is_for_reading=True)
 FOR_OWNERS = _PLAN_EVERYWHERE._replace(sources=(*SWEEP.sources, marked.SOURCE))
 """Decides as SWEEP does, and also shows the deadlines that an owner without the config would otherwise miss."""
 BACKFILL = Pipeline(editors=(backfill_labels.EDITOR,), reaching_editors=(backfill_append.EDITOR,))

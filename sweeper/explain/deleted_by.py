@@ -1,28 +1,29 @@
-"""An object's deleters: the Namespace, release, owners and teardowns whose removal would take it along."""
+"""An object's deleters: the Namespace, release, owners and teardowns whose removal would delete it too."""
 
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
+from sweeper.decide import notices
 from sweeper.decide.cascade.owners import decisive_owners
 from sweeper.decide.expiry import postponed
 from sweeper.decide.extension import extended_until
 from sweeper.decide.guards import protected
 from sweeper.decide.helm import releases
 from sweeper.decide.judge import expiry_of
-from sweeper.decide.pipelines import SWEEP
+from sweeper.decide.pipelines import FOR_OWNERS
 from sweeper.decide.world import World, gather
-from sweeper.model import keys
 from sweeper.model.helm import uninstalled_with
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, describe
 from sweeper.model.report import Entry, identity
 from sweeper.model.resources import NAMESPACES
 from sweeper.model.targets import HELM
-from sweeper.model.times import parse_label_time, relative, rfc3339
+from sweeper.model.times import relative, rfc3339
 from sweeper.model.verdict import Finding
 
 Role = Literal["Namespace", "Helm release", "owner", "teardown"]
@@ -32,33 +33,30 @@ class Deleter(NamedTuple):
     obj: Object
     role: Role
     deadline: datetime
-    heeds_extension: bool
+    is_direct: bool
     """It deletes the object by name, so the object's own `sweeper/keep-until` holds it."""
 
 
 def deleters(obj: Object, world: World) -> list[Deleter]:
     """The object's deleters that have a deadline, the soonest first."""
-    found, seen, line = [], {obj.key}, [obj]
-    for below in line:
+    found, seen, queue = [], {obj.key}, [obj]
+    for below in queue:
         for above, role in _above(below, world):
             if above.key not in seen:
                 seen.add(above.key)
-                line.append(above)
+                queue.append(above)
                 if deadline := deadline_of(above, world):
                     by_name = below is obj and role in ("Helm release", "teardown")
                     found.append(Deleter(above, role, deadline, by_name))
-    return sorted(found, key=lambda it: it.deadline)
+    return sorted(found, key=lambda deleter: deleter.deadline)
 
 
 def deadline_of(obj: Object, world: World) -> datetime | None:
-    """The object's deadline, also for someone without the config. None if it has none, or an unreadable one."""
-    with suppress(Finding, ValueError):
-        if expiry := expiry_of(obj, SWEEP, world):
-            own = expiry.deadline
-        else:
-            own = None if world.config.rules else parse_label_time(obj.labels.get(keys.EXPIRES, ""))
-        if deadline := postponed(obj, world, own):
-            return max(deadline, extended_until(obj, world) or deadline)
+    """The `expiresAt` that a plan shows for the object. None if it has no deadline, or an unreadable one."""
+    with suppress(Finding):
+        if (expiry := expiry_of(obj, FOR_OWNERS, world)) and (deadline := postponed(obj, world, expiry.deadline)):
+            deadline = max(deadline, extended_until(obj, world) or deadline)
+            return notices.with_notice(obj, deadline, notices.periods(world, expiry.parent).min_notice, world)
     return None
 
 
@@ -73,9 +71,9 @@ def as_target(obj: Object) -> str:
 
 
 def about_namespaces(world: World) -> list[str]:
-    """For a plan of some namespaces, which has no item for those themselves: when each goes, or that it is missing."""
+    """For `plan -n`, which has no item for the Namespaces themselves: when each expires, or that it is missing."""
     names = world.scope.namespaces or ()
-    return [it for sentences in gather(lambda name: _about_namespace(name, world), names) for it in sentences]
+    return list(chain.from_iterable(gather(lambda name: _about_namespace(name, world), names)))
 
 
 def _about_namespace(name: str, world: World) -> list[str]:
@@ -98,8 +96,8 @@ def _about_namespace(name: str, world: World) -> list[str]:
 
 
 def _above(obj: Object, world: World) -> Iterator[tuple[Object, Role]]:
-    for source in SWEEP.sources:
-        yield from ((it, "teardown") for it in source.deleters(obj, world))
+    for source in FOR_OWNERS.sources:
+        yield from ((teardown, "teardown") for teardown in source.deleters(obj, world))
     if revision := _release_of(obj, world):
         yield revision, "Helm release"
     yield from ((_whole(owner, world), "owner") for owner in decisive_owners(obj, world))

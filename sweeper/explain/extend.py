@@ -4,7 +4,9 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
+from sweeper.decide.expiry import extended_label
 from sweeper.decide.extension import config_map_of
+from sweeper.decide.helm import releases
 from sweeper.explain.new_deadline import extended_deadline
 from sweeper.model import keys
 from sweeper.model.errors import WriteFailed
@@ -27,7 +29,7 @@ class Extender:
         self._by, self._reader, self._planner, self._gate = by, reader, planner, gate
 
     def extend(self, obj: Object) -> Extension:
-        """A Namespace without a UID is one that could not be read. Raises WriteFailed."""
+        """Raises WriteFailed. A Namespace that the user may not read (it has no UID) or patch gets a ConfigMap."""
         try:
             if obj.uid:
                 return Extension(self._annotate(obj), obj)
@@ -74,16 +76,16 @@ class Extender:
         return found[0] if found else None
 
     def _write(self, obj: Object, until: datetime) -> bool:
-        """Creates an object that has no UID. False if the object has changed, or only the reply was lost."""
-        annotations = {"annotations": {keys.KEEP_UNTIL: rfc3339(until)}}
+        """Patches the object, or creates it if it has no UID. Returns False after a conflict or a lost reply."""
+        metadata = {"annotations": {keys.KEEP_UNTIL: rfc3339(until)}}
+        if releases.release_of(obj) and obj.labels.get("version", "").isdecimal():
+            metadata["labels"] = {keys.EXTENDED: extended_label(obj, until)}
         try:
             if obj.uid:
-                self._gate.patch(obj, {"metadata": annotations})
+                self._gate.patch(obj, {"metadata": metadata})
                 return True
             kind = {"apiVersion": obj.resource.api_version, "kind": obj.resource.kind}
-            reply = self._gate.create(
-                obj.resource, obj.namespace, kind | {"metadata": {"name": obj.name} | annotations}
-            )
+            reply = self._gate.create(obj.resource, obj.namespace, kind | {"metadata": {"name": obj.name} | metadata})
         except Changed:
             return False
         except Deferred as error:

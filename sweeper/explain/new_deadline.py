@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from sweeper.decide.expiry import annotated_time
+from sweeper.decide.expiry import kept_until
 from sweeper.decide.extension import extended_until
 from sweeper.decide.helm import releases
 from sweeper.decide.judge import expiry_of
 from sweeper.decide.pipelines import SWEEP
 from sweeper.decide.world import World, gather
+from sweeper.explain.deleted_by import deadline_of
 from sweeper.model import keys
 from sweeper.model.objects import Object
 from sweeper.model.times import after, parse_label_time, parse_rfc3339
@@ -17,29 +18,30 @@ from sweeper.model.verdict import Finding
 
 
 def extended_deadline(obj: Object, by: timedelta, world: World) -> datetime:
+    """`by` after the latest deadline or extension that the object has, or after now if that is later."""
     known = [world.now, *_own_deadlines(obj, world)]
     with suppress(Finding):
-        known.append(annotated_time(obj, keys.KEEP_UNTIL))
+        known.append(kept_until(obj))
     with suppress(Finding):
         known.append(extended_until(obj, world))
     return after(max(filter(None, known)), by)
 
 
 def with_a_deadline(objects: Sequence[Object], world: World) -> list[Object]:
-    """Of what a selector matched, the objects that an extension means something for."""
+    """The objects that have a deadline to extend. Of a Helm release, only the newest revision counts."""
     revisions: dict[tuple[str, str], list[Object]] = {}
     for obj in objects:
         if release := releases.release_of(obj):
             revisions.setdefault((obj.namespace, release), []).append(obj)
     newest = {releases.newest(found).key for found in revisions.values()}
-    live = [it for it in objects if not it.terminating_since and (it.key in newest or not releases.release_of(it))]
+    live = [obj for obj in objects if not obj.terminating_since and (obj.key in newest or not releases.release_of(obj))]
     expiring = gather(lambda obj: any(_own_deadlines(obj, world)), live)
     return [obj for obj, expires in zip(live, expiring, strict=True) if expires]
 
 
 def _own_deadlines(obj: Object, world: World) -> list[datetime | None]:
     expiry = expiry_of(obj, SWEEP, world)
-    known = [expiry.deadline if expiry else None]
+    known = [expiry.deadline if expiry else None, deadline_of(obj, world)]
     # An owner who pastes the command from a warning does not have the config, but the object shows its deadline.
     for key in (keys.WARNED, keys.WARNED_TO):
         with suppress(ValueError):

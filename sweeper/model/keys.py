@@ -19,6 +19,8 @@ WARNED_TO = "sweeper/warned-to"
 WARNED_AT = "sweeper/warned-at"
 EXPECT = "sweeper/expect"
 IN_USE = "sweeper/in-use"
+EVENT_REASON = "sweeper/reason"
+"""The label on each Event that the sweeper posts."""
 
 JANITOR_TTL = "janitor/ttl"
 JANITOR_EXPIRES = "janitor/expires"

@@ -51,9 +51,6 @@ class InUse(Finding):
         """The keys of the referrers that are not terminating."""
         return frozenset(key for key, referrer in self.referrers.items() if not referrer.terminating_since)
 
-    staying = live_referrers  # TRANSITIONAL
-    users = property(lambda self: tuple(self.referrers.values()))  # TRANSITIONAL
-
 
 class Deletion(msgspec.Struct, frozen=True, gc=False):
     obj: Object
@@ -157,6 +154,11 @@ class ExpiryWarning(msgspec.Struct, frozen=True):
         """The date that the owner is told: the deadline, or the end of the notice if that is later."""
         return self.item.expires_at or self.deadline
 
+    @property
+    def origin(self) -> str:
+        """What set that date, as a phrase."""
+        return self.item.deadline_origin + (" and minNotice" if self.item.reason == "Notice" else "")
+
 
 class Verdict(msgspec.Struct, frozen=True):
     obj: Object
@@ -194,9 +196,6 @@ class Verdict(msgspec.Struct, frozen=True):
     def removed_keys(self) -> list[str]:
         """The keys of the object and its `parts`. These count towards the deletion limits."""
         return [part.obj.key for part in (self, *self.parts)] if self.removal else []
-
-    doomed = removed_keys  # TRANSITIONAL
-    taken_along = parts  # TRANSITIONAL
 
 
 class Check(msgspec.Struct, frozen=True):

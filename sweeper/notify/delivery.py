@@ -177,6 +177,6 @@ def _about_referenced(staying: Sequence[Verdict]) -> Iterator[Event]:
 
 def _expiring_soon(owed: OwedWarning) -> Event:
     warning = owed.warning
-    message = f"{warning.item} expires at {rfc3339(warning.ends)}, by {warning.item.deadline_origin}."
+    message = f"{warning.item} expires at {rfc3339(warning.ends)}, by {warning.origin}."
     about = rfc3339(warning.deadline)
     return Event(owed.obj, "ExpiringSoon", f"{message} To postpone: {warning.command}", about, warning=True)

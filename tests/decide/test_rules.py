@@ -1,63 +1,19 @@
 """Rules and holds as pure decisions, over manifests."""
 
-import json
 from datetime import timedelta
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sweeper.decide.pipelines import SWEEP
-from sweeper.explain.explain import explain
-from sweeper.kube.manifests import Manifests
-from sweeper.model.lookup import Query, Unknown
-from sweeper.model.plan import Limits
 from sweeper.model.scope import Scope
 from sweeper.model.selector import Selector
+from tests.decide.passes import NOW, RAN_OUT, Pass, marked, one_rule
 from tests.harness import objects
-from tests.harness.deciding import Answers, planner_for
 from tests.harness.kube import EXPIRED, TTL
 from tests.harness.manifests import BORN, manifest
 
-NOW = BORN + timedelta(days=100)
-RAN_OUT = f"{BORN + timedelta(days=7):%Y-%m-%d}"
 UNUSED = {"resources": ["cm", "secrets", "pvc", "sa"], "unused": True}
-
-
-def marked(kind, name, rule="r", expires=RAN_OUT, labels=None, **fields):
-    marks = {"labels": {"sweeper/expires": expires, **(labels or {})}, "annotations": {"sweeper/rule": rule}}
-    return manifest(kind, name, **marks, **fields)
-
-
-def one_rule(**keys):
-    return {"rules": [{"name": "r", "ttl": "7d", **keys}]}
-
-
-class Pass:
-    """One plan. Lookups of the `broken` resources fail."""
-
-    def __init__(self, path, config, *manifests, broken=(), ahead=timedelta(), scope=None):
-        path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests}))
-        self.files = files = Manifests([path], None)
-
-        def answer(query):
-            return Unknown("Forbidden", "refused") if query.resource.name in broken else files.read_one(query)
-
-        reader = Answers(files.catalog, lambda: NOW, answer)
-        self.planner, snapshot = planner_for(reader, config, ahead, scope=scope or Scope(), offline=True)
-        plan, self.readings = self.planner.plan(SWEEP, Limits()), snapshot.readings
-        assert not plan.gaps.stopped, plan.gaps.stopped
-        verdicts = plan.verdicts.values()
-        self.items = {it.obj.name: it.item for it in verdicts if it.item}
-        self.states = {name: item.state for name, item in self.items.items()}
-        self.verdicts = {name: (item.state, item.reason) for name, item in self.items.items()}
-        self.marks = {
-            it.obj.name: edit.labels["sweeper/expires"] for it in verdicts for edit in it.edits if edit.labels
-        }
-
-    def explain(self, kind, name):
-        [obj] = self.files.read_one(Query(self.files.catalog.named(kind), name=name))
-        return explain(obj, self.planner)
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
-from tests.harness import objects
+from tests.harness import docs, objects
+from tests.harness.cli import Sweeper
+from tests.harness.developer import developer
 from tests.harness.kube import EXPIRED
 from tests.harness.servers import refuse
 
@@ -98,3 +100,42 @@ def test_a_hold_stops_an_uninstall_and_a_teardown(plane, kube, sweeper, proxy, t
     result = sweeper.run(config={"helmReleases": True, "holds": holds})
     assert {(it["state"], it["reason"]) for it in result.report["items"]} == {("held", "Hold")}
     assert len(result.states) == 2 and kube.alive("Lease", "target") and kube.alive("ConfigMap", "web-app")
+
+
+def test_passes_stop_writing_although_rules_look_at_what_they_and_kubernetes_write(kube, sweeper, proxy):
+    last_write = "object.metadata.managedFields.map(entry, timestamp(entry.time)).max()"
+    rules = [
+        {"name": "deployments", "resource": "deployments", "ttl": "1h"},
+        {"name": "replica-sets", "resource": "replicasets", "ttl": "2h"},
+        {"name": "untouched", "resource": "leases", "from": last_write, "ttl": "1h"},
+        {"name": "unlabelled", "resource": "secrets", "when": "!has(object.metadata.labels)", "ttl": "0s"},
+    ]
+    config = {"rules": rules, "warnBefore": "4h"}
+    deployment = kube.create("Deployment", "web", spec=objects.workload())
+    kube.create("ReplicaSet", "web-1", metadata=objects.owned_by(deployment), spec=objects.workload())
+    kube.create("Lease", "untouched")
+    kube.within(kube.namespace, {}).create("Secret", "unlabelled")
+    sweeper.run(config=config)
+    # This control plane lacks the Deployment controller, which copies the annotations like this.
+    kube.annotate("ReplicaSet", "web-1", kube.get("Deployment", "web")["metadata"]["annotations"])
+    proxy.clear()
+    result = sweeper.run("--no-events", config=config)
+    assert [(write.method, write.path.rpartition("/")[2]) for write in proxy.writes] == [("DELETE", "unlabelled")]
+    assert result.verdict("web-1") == ("held", "Inherited")
+
+
+def test_a_raised_ttl_saves_what_is_marked(kube, sweeper):
+    kube.create("Lease", "a")
+    marked_at = datetime.fromisoformat(sweeper.run(config=one_rule(resource="leases")).report["time"])
+    result = sweeper.run(config=one_rule(resource="leases", ttl="90d"))
+    assert result.states == {"a": "pending"} and result.changes == [("a", "label", "applied")]
+    assert mark(kube, "Lease", "a") == f"{marked_at + timedelta(days=90):%Y-%m-%dT%H%M%SZ}"
+
+
+def test_the_sandbox_recipe_writes_nothing_to_a_kept_quota_that_an_admin_may_not_patch(plane, kube, proxy, tmp_path):
+    [recipe] = [config for config in docs.configs("recipes.md") if "name: sandbox\n" in config]
+    kube.label("Namespace", kube.namespace, {"env": "sandbox"})
+    kube.create("ResourceQuota", "quota", labels=objects.KEEP)
+    admin = Sweeper(plane.environment(developer(plane, kube, tmp_path)), tmp_path)
+    result = admin.run("-r", "resourcequotas", config=recipe)
+    assert result.verdict("quota") == ("held", "Keep") and result.changes == []

@@ -6,8 +6,9 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from sweeper.explain.explain import explain
 from tests.cli.test_terminal import Terminal
-from tests.harness import objects
+from tests.harness import deciding, objects
 from tests.harness.cli import Sweeper
 from tests.harness.developer import developer
 from tests.harness.kube import EXPIRED, TTL
@@ -63,6 +64,7 @@ def test_a_far_deadline_costs_a_pass_no_read_but_its_owner_learns_of_the_extensi
     assert proxy.seen("GET", EXTENSION) == []
     assert explained(sweeper, f"namespace/{name}")["item"]["expiresAt"] == until
     assert until in sweeper.plan().report["notices"][0]
+    assert sweeper.plan(*everywhere).item(name)["expiresAt"] == until
 
 
 @pytest.mark.parametrize(
@@ -195,3 +197,52 @@ def test_the_flag_wins_over_sweeper_config_and_an_error_names_the_variable(offli
     }
     assert "SWEEPER_CONFIG: " in offline("plan", "-f", "-", code=2, **given).err
     assert offline.plan("-f", "-", config={"warnBefore": "1h"}, **given).states == {}
+
+
+def test_a_developer_sees_the_date_and_the_rule_of_a_marked_claim(plane, kube, sweeper, tmp_path):
+    editor = Sweeper(plane.environment(developer(plane, kube, tmp_path, "edit")), tmp_path)
+    kube.create("PersistentVolumeClaim", "data", spec=objects.CLAIM)
+    config = {"rules": [{"name": "old-claims", "resource": "pvc", "ttl": "1h", "warnBefore": "2h"}]}
+    date = sweeper.run(config=config).item("data")["expiresAt"]
+    about = explained(editor, "pvc/data")
+    for item in (editor.plan().item("data"), about["item"]):
+        assert (item["state"], item["reason"], item["expiresAt"]) == ("pending", "Marked", date)
+        assert item["parent"] == "old-claims"
+    [in_use] = [check for check in about["guards"] if check["result"] != "passes"]
+    assert (in_use["name"], in_use["result"]) == ("InUse", "unknown") and "podtemplates" in in_use["message"]
+    [event] = about["events"]
+    assert event["reason"] == "ExpiringSoon" and 'the TTL 1h of the rule "old-claims"' in event["message"]
+
+
+def test_a_check_that_the_user_may_not_make_is_unknown_and_no_hold(kube, sweeper_with):
+    kube.create("Secret", "old", EXPIRED)
+    text = sweeper_with(("get list", "secrets"))("explain", "secret/old").out
+    assert "unknown" in text and "the CronJob may be able to" in text and "holds" not in text
+
+
+def test_a_release_stays_extended_after_helm_test_but_not_after_an_upgrade(plane, kube, sweeper, tmp_path):
+    install(plane, kube, tmp_path, EXPIRED)
+    sweeper("extend", "helm/app", "7d")
+    plane.tool("helm", "test", "app", "-n", kube.namespace)
+    assert kept_until(kube, "Secret", "sh.helm.release.v1.app.v1") is None
+    assert sweeper.plan(config=RELEASES).states == {"sh.helm.release.v1.app.v1": "pending"}
+    install(plane, kube, tmp_path, EXPIRED)
+    assert "sweeper/extended" in kube.get("Secret", "sh.helm.release.v1.app.v2")["metadata"]["labels"]
+    assert sweeper.plan(config=RELEASES).states == {"sh.helm.release.v1.app.v2": "due"}
+
+
+def test_pods_with_their_deployments_ttl_stay_while_it_is_extended(kube, sweeper):
+    owner = kube.create("Deployment", "web", EXPIRED, spec=objects.workload())
+    owner = kube.create("ReplicaSet", "web-1", EXPIRED, metadata=objects.owned_by(owner), spec=objects.workload())
+    kube.create("Pod", "web-1-a", EXPIRED, metadata=objects.owned_by(owner), spec=objects.pod())
+    sweeper("extend", "deploy/web", "7d")
+    assert sweeper.run().states == {"web": "pending", "web-1": "held", "web-1-a": "held"}
+
+
+def test_explain_holds_what_two_due_owners_share_as_a_plan_does(tmp_path):
+    owners = [deciding.manifest("Widget", name, EXPIRED) for name in ("one", "two")]
+    shared = deciding.manifest("ConfigMap", "shared", labels=objects.KEEP, owners=owners)
+    assert deciding.Decisions(tmp_path, [*owners, shared]).reasons == {"one": "Keep", "two": "Keep"}
+    alone = deciding.Decisions(tmp_path, [*owners, shared])
+    about = explain(alone.object(owners[0]), alone.planner)
+    assert (about.item.state, about.item.reason) == ("held", "Keep") and "next run" not in about.advice[0]

@@ -2,21 +2,24 @@
 
 import email
 import email.policy
+import math
 import socket
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime, timedelta
 
 import pytest
 import yaml
 from aiosmtpd.controller import Controller
 
-from tests.harness import docs
-from tests.harness.kube import EXPIRED
-from tests.harness.servers import Response
+from tests.harness import docs, objects
+from tests.harness.kube import EXPIRED, TTL, eventually
+from tests.harness.servers import Response, before, refuse
 
-WARNED, WARNED_TO, OWNER = "sweeper/warned", "sweeper/warned-to", "sweeper/owner"
+WARNED, WARNED_TO, WARNED_AT = "sweeper/warned", "sweeper/warned-to", "sweeper/warned-at"
+OWNER = "sweeper/owner"
 
 
 class Mailbox:
@@ -81,7 +84,7 @@ def test_each_entry_hears_only_of_what_its_when_picks(kube, sweeper, sink):
 
 
 def test_the_manuals_routing_covers_a_namespace_and_pings_its_owner(kube, sweeper, sink, everywhere):
-    config = yaml.safe_load(docs.configs("notices.md")[1])
+    config = yaml.safe_load(docs.configs("notices.md")[3])
     del config["notify"][1]
     kube.create("Namespace", f"{kube.namespace}-shop", EXPIRED, {"team": "shop", OWNER: "U012AB3CD"})
     kube.create("ConfigMap", "no-team", EXPIRED)
@@ -169,3 +172,75 @@ def test_what_a_slow_receiver_got_before_the_timeout_is_not_sent_again(kube, swe
     sweeper.run("--no-events", **given)
     counts = Counter(name for _, name in heard(sink, "HOOK"))
     assert counts.keys() == names and all(counts[name] == 1 for name in recorded)
+
+
+def test_only_the_pass_that_deleted_an_object_sends_its_notice(kube, sweeper, sink, proxy):
+    kube.create("ConfigMap", "ours", EXPIRED)
+    kube.create("ConfigMap", "theirs", EXPIRED)
+    proxy.on("DELETE", "/theirs", before(lambda: kube.delete("ConfigMap", "theirs")))
+    assert sweeper.run(**options(sink, HOOK={})).states == {"ours": "deleted", "theirs": "deleted"}
+    assert heard(sink, "HOOK") == [("deleted", "ours")]
+
+
+def test_a_notice_starts_at_its_first_delivery_and_only_that_owners_variable_is_missed(kube, sweeper, sink):
+    for name in ("shop", "unset", "dead", "other"):
+        kube.create("ConfigMap", name, EXPIRED, {"team": name})
+    notify = [
+        {"format": "cloudevents", "byOwner": {"shop": "SHOP", "unset": "UNSET", "dead": "DEAD"}, "urlFromEnv": "REST"},
+        {"format": "slack", "byOwner": {"shop": "DEAD"}},
+    ]
+    config = {"minNotice": "3d", "ownerFrom": ["team"], "notify": notify}
+    sink.response = lambda request: Response(503 if request.path == "/DEAD" else 200)
+    result = sweeper.run(code=4, config=config, env={name: f"{sink.url}/{name}" for name in ("SHOP", "DEAD", "REST")})
+    assert (heard(sink, "SHOP"), heard(sink, "REST")) == ([("warning", "shop")], [("warning", "other")])
+    assert {name: state for name, _, state in result.changes} == {"other": "applied"} | dict.fromkeys(
+        ["shop", "unset", "dead"], "failed"
+    )
+    assert annotated(kube, WARNED_AT) == {"shop", "other"}
+    ends = datetime.fromisoformat(result.report["time"]) + timedelta(days=3)
+    assert datetime.fromisoformat(posts(sink, "SHOP")[0].json["expiresAt"]) == ends
+
+
+def test_without_a_receiver_a_notice_starts_only_with_its_event(kube, sweeper, proxy):
+    kube.create("ConfigMap", "old", EXPIRED)
+    kube.create("ConditionalTTL", "teardown", spec={"ttl": "0s"})
+    config = {"minNotice": "1s"}
+    assert "--no-events" in sweeper.run("--no-events", code=4, config=config).report["changes"][0]["message"]
+    assert kube.get("ConditionalTTL", "teardown")["status"]["conditions"][0]["reason"] == "NotExpired"
+    proxy.on("POST", "/events", refuse(403), 2)
+    result = sweeper.run(code=4, config=config)
+    assert result.verdict("old") == result.verdict("teardown") == ("pending", "Notice")
+    assert annotated(kube, WARNED_AT) == set()
+    sweeper.run(config=config)
+    assert annotated(kube, WARNED_AT) == {"old"} and len(kube.events("ExpiringSoon")) == 2
+    eventually(lambda: sweeper.run(config=config).states.get("old") == "deleted")
+
+
+def test_an_uninstall_that_has_begun_needs_no_notice(plane, kube, sweeper, tmp_path):
+    objects.install_release(plane, tmp_path, kube.namespace, "web", "--labels", f"{TTL}={EXPIRED}")
+    config, record = {"minNotice": "3d", "helmReleases": True}, "sh.helm.release.v1.web.v1"
+    assert sweeper.plan(config=config).verdict(record) == ("pending", "Notice")
+    kube.label("Secret", record, {"status": "uninstalling"})
+    assert sweeper.run(config=config).states == {record: "deleted"}
+
+
+def test_a_flood_of_warnings_that_cannot_be_recorded_crowds_out_no_other_team(kube, sweeper, sink, proxy, everywhere):
+    expiring(kube, 150)
+    kube.create("Namespace", other := f"{kube.namespace}-other")
+    kube.within(other).create("ConfigMap", "later", "3h")
+    proxy.on("PATCH", "/preview-", refuse(403), math.inf)
+    sweeper.run(*everywhere, "--no-events", code=4, **options(sink, CHAT={"format": "slack"}))
+    [message] = sink.requests
+    assert b"more in the next pass" in message.body and f"{other}/later".encode() in message.body
+
+
+def test_a_refusal_goes_to_those_who_ask_for_it_and_whose_objects_it_stopped(kube, sweeper, sink):
+    for name in "ab":
+        kube.create("ConfigMap", name, EXPIRED, annotations={OWNER: "shop"})
+    given = options(sink, DEFAULT={}, ASKS={"events": ["refused"]}, CHAT={"format": "slack", "events": ["refused"]})
+    given["config"]["notify"].append({"format": "slack", "events": ["refused"], "byOwner": {"web": "DEFAULT"}})
+    message = sweeper.run("--max-deletions", 1, code=3, **given).report["message"]
+    assert sorted(request.path for request in sink.requests) == ["/ASKS", "/CHAT"]
+    [event], [chat] = posts(sink, "ASKS"), posts(sink, "CHAT")
+    assert (event.headers["ce-type"], event.json) == ("sweeper.refused", {"message": message})
+    assert message.encode() in chat.body

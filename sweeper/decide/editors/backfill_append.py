@@ -1,4 +1,4 @@
-"""Backfill: one more value in a label of each object that another points at."""
+"""Backfill's `append`: adds a value to a label of each object that `referenced` names."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -22,9 +22,9 @@ _Address = tuple[str, str, str]
 class _Wanted(NamedTuple):
     lookups: list[Query]
     values: dict[_Address, dict[str, set[str]]]
-    """For each referenced object, the values that each label should hold."""
+    """For each referenced object, the values that each label should contain."""
     problems: dict[str, list[str]]
-    """By the key of the object that points."""
+    """The errors of the expressions, by the key of the object that they were evaluated on."""
 
 
 def searches(world: World) -> list[Query]:
@@ -72,12 +72,12 @@ def _follow(entry: Backfill, obj: Object, world: World, wanted: _Wanted) -> None
     if obj.terminating_since or not entry.referenced or not entry.when.holds(obj, world.now):
         return
     pointers = public_value(entry.referenced, obj, world.now)
-    targets = [_target(it, obj, world) for it in (pointers if isinstance(pointers, list) else [pointers])]
+    targets = [_target(pointer, obj, world) for pointer in (pointers if isinstance(pointers, list) else [pointers])]
     for target in filter(world.scope.reaches, targets):
         for key, expression in entry.append.items():
             value = label_value(expression, obj, world.now)
             if not value or _JOINER in value:
-                raise ExpressionError(f'the value is empty or holds "{_JOINER}", which separates the values')
+                raise ExpressionError(f'the value is empty or contains "{_JOINER}", which separates the values')
             wanted.values[_address(target)][key].add(value)
         wanted.lookups.append(Query.for_object(target))
 
@@ -85,7 +85,7 @@ def _follow(entry: Backfill, obj: Object, world: World, wanted: _Wanted) -> None
 def _target(pointer: Any, obj: Object, world: World) -> Object:
     if not (
         isinstance(pointer, dict)
-        and all(isinstance(it, str) for it in pointer.values())
+        and all(isinstance(value, str) for value in pointer.values())
         and {"kind", "name"} <= pointer.keys()
     ):
         raise ExpressionError(

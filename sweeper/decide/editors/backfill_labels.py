@@ -29,7 +29,7 @@ def searches(world: World) -> Iterator[Query]:
 
 def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     obj = verdict.obj
-    if obj.body is None:  # The entry's own list would have brought the whole object, had it differed.
+    if obj.body is None:  # `searches` reads the whole of each object whose labels need a change.
         return
     settled: set[str] = set()  # The first entry for a label wins, or two would overwrite each other in every pass.
     for entry in world.config.backfill:

@@ -1,4 +1,4 @@
-"""Keeps a ConditionalTTL's status in step with its verdict, and disarms one that is not due."""
+"""Keeps a ConditionalTTL's status in step with its verdict, and removes the teardown's finalizers if it is not due."""
 
 from collections.abc import Iterator
 

@@ -3,10 +3,13 @@
 from collections.abc import Iterator
 
 from sweeper.config.rules import Rule
+from sweeper.decide import guards
 from sweeper.decide.parts import Editor
 from sweeper.decide.rules import marks
 from sweeper.decide.world import World, cached
 from sweeper.model.verdict import Edit, Verdict
+
+_LASTING = frozenset(guard.name for guard in guards.LASTING)
 
 
 def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
@@ -16,12 +19,12 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
         return
     if obj.terminating_since or verdict.edits:  # The only edit so far would be a new mark, which replaces this one.
         return
-    if isinstance(verdict.finding, marks.NeverMarked):
-        why = f"the rule {name} could not delete it ({verdict.finding.reason})"
-    elif item and (item.source, item.parent) == ("rule", name) and (not rule.start or item.reason == "RuleError"):
-        return
-    else:
+    if not item or (item.source, item.parent) != ("rule", name) or (rule.start and item.reason != "RuleError"):
         why = f"the rule {name} no longer applies"
+    elif item.state == "held" and item.reason in _LASTING and marks.lasting_hold(rule, obj, None, world):
+        why = f"the rule {name} could never delete it ({item.reason})"
+    else:
+        return
     if not marks.is_copied_from_controller(obj, world):
         yield marks.unmarking(obj, why)
 

@@ -37,10 +37,6 @@ class Mark(NamedTuple):
     """None for a mark that version 0.1.0 or 0.2.0 wrote."""
 
 
-class NeverMarked(Finding):
-    """A rule matches the object, but a guard would never let the rule delete it."""
-
-
 def marked_by(obj: Object) -> str | None:
     """The rule that the object's mark names. That takes the label too, since Kubernetes copies annotations alone."""
     return obj.annotations.get(keys.RULE) if keys.EXPIRES in obj.labels else None
@@ -67,25 +63,23 @@ def of_unfinished_uninstall(rule: Rule, obj: Object, world: World) -> Mark | Non
     return None
 
 
-def lasting_hold(rule: Rule, obj: Object, running: Mark | None, world: World) -> NeverMarked | None:
-    """Why the rule could never delete the object. `running` is the rule's mark on it, unless that has run out.
+def lasting_hold(rule: Rule, obj: Object, mark: Mark | None, world: World) -> Finding | None:
+    """Why the rule could never delete the object. With the rule's `mark`, the costly checks are left out.
 
     Searching a Namespace or CRD for kept objects takes many requests, and recognising an inherited TTL takes some.
-    So that is done before a mark is written and once it has run out, but not in the passes between.
+    So that is done before a mark is written and when the expired object is held, but not in the passes between.
     """
     if (
         obj.is_kept
         or is_in_kept_namespace(obj, world)
         or protected.protects_namespace(world, obj.home)
         or protected.protects_resource(world, obj.resource)
-        or (not running and obj.resource.name in (NAMESPACES, CRDS))
+        or (not mark and obj.resource.name in (NAMESPACES, CRDS))
     ):
         hold = guards.hold_on(obj, world, guards.LASTING, "release" if rule.names(HELM) else "expired")
     else:
-        hold = None if running and running.written_at else inherited.hold(obj, world)
-    if not hold or hold.reason == "KeepUnknown":  # A failed read must not restart the clock.
-        return None
-    return NeverMarked(hold.state, hold.reason, hold.message)
+        hold = None if mark and mark.written_at else inherited.hold(obj, world)
+    return hold if hold and hold.reason != "KeepUnknown" else None  # A failed read must not restart the clock.
 
 
 def is_copied_from_controller(obj: Object, world: World) -> bool:

@@ -15,8 +15,7 @@ from sweeper.decide.helm.releases import revisions_in
 from sweeper.decide.rules import listing
 from sweeper.decide.rules.related import kinds_in, related_to
 from sweeper.decide.selecting import in_selected_namespace, selector_of
-from sweeper.decide.usage.origins import has_live_owner, made_by_kubernetes
-from sweeper.decide.usage.unused import use_of
+from sweeper.decide.usage import has_live_owner, made_by_kubernetes, use_of
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
 from sweeper.model.bookkeeping import labels_for_rules

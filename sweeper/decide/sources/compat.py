@@ -66,7 +66,7 @@ def expiry(obj: Object, world: World) -> Expiry | None:
                 return Expiry("annotation", origin, text, finding=unreadable(obj, key, str(error)))
             except Finding as finding:
                 return Expiry("annotation", origin, text, finding=finding)
-    return min(expiries, key=lambda it: (it.deadline is None, it.deadline or world.now)) if expiries else None
+    return min(expiries, key=lambda found: (found.deadline is None, found.deadline or world.now)) if expiries else None
 
 
 def near_miss(obj: Object, world: World) -> str | None:

@@ -52,10 +52,11 @@ def _preview(checked: spec.Checked, obj: Object, item: Item, world: World) -> Re
 
 
 def deleters(obj: Object, world: World) -> list[Object]:
-    """The ConditionalTTLs of its namespace that name it as a target to delete, or as the release to uninstall."""
+    """The ConditionalTTLs that name the object as a target to delete, or as the release to uninstall."""
     answers = world.ask_all(searches(world)) if obj.namespace else []
-    listed = [it for answer in answers if not isinstance(answer, Unknown) for it in answer]
-    return [it for it in listed if it.key != obj.key and it.namespace == obj.namespace and _targets(it, obj, world)]
+    listed = [found for answer in answers if not isinstance(answer, Unknown) for found in answer]
+    neighbours = (other for other in listed if other.key != obj.key and other.namespace == obj.namespace)
+    return [conditional for conditional in neighbours if _targets(conditional, obj, world)]
 
 
 def _targets(conditional: Object, obj: Object, world: World) -> bool:

@@ -1,4 +1,4 @@
-"""Targets of a reference with `finalizer: true` that someone has deleted."""
+"""Objects that someone has deleted, and that the finalizer sweeper/in-use keeps while something refers to them."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ from sweeper.decide.expiry import Expiry
 from sweeper.decide.guards import in_use
 from sweeper.decide.parts import Source
 from sweeper.decide.terminating import terminating
-from sweeper.decide.usage.references import usage_of
+from sweeper.decide.usage import usage_of
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import Projection, Query
@@ -35,7 +35,7 @@ def expiry(obj: Object, world: World) -> Expiry | None:
 
 def wants_finalizer(obj: Object, world: World) -> bool:
     references = world.config.references
-    return bool(references) and any(it.finalizer and it.target.name == obj.resource.name for it in references)
+    return bool(references) and any(entry.finalizer and entry.target == obj.resource for entry in references)
 
 
 def _finish(obj: Object, item: Item, world: World) -> Removal:

@@ -15,8 +15,6 @@ from sweeper.model.objects import Object
 from sweeper.model.text import quoted
 from sweeper.model.verdict import Finding
 
-REASON = "Marked"
-
 
 def searches(world: World) -> Iterator[Query]:
     for resource in world.catalog.sweepable:
@@ -29,14 +27,12 @@ def expiry(obj: Object, world: World) -> Expiry | None:
         return None
     if isinstance(mark.deadline, Finding):
         return None
-    message = (
-        f"the rule {quoted(mark.rule)} has marked it; the sweeper that has this rule deletes it if it still matches"
-    )
+    message = f"marked by the rule {quoted(mark.rule)}, which is not in this config"
     return Expiry(
         "rule",
         f"the mark of the rule {quoted(mark.rule)}",
         deadline=mark.deadline,
-        finding=Finding("pending", REASON, message),
+        finding=Finding("pending", "Marked", message),
         parent=mark.rule,
         release=releases.release_of(obj),
     )

@@ -78,10 +78,9 @@ def _counted_from_start(rule: Rule, obj: Object, world: World) -> Expiry:
 def _counted_from_mark(rule: Rule, mark: Mark | None, obj: Object, world: World) -> Expiry:
     if not mark or mark.rule != rule.name:
         mark = marks.of_unfinished_uninstall(rule, obj, world)
-    found = _marked(rule, mark, obj, world) if mark else _to_be_marked(rule, obj, world)
-    running = mark if found.deadline and world.now < found.deadline else None
-    hold = marks.lasting_hold(rule, obj, running, world)
-    return replace(_undated(rule, obj, world), finding=hold) if hold else found
+    if hold := marks.lasting_hold(rule, obj, mark, world):
+        return replace(_undated(rule, obj, world), finding=hold)
+    return _marked(rule, mark, obj, world) if mark else _to_be_marked(rule, obj, world)
 
 
 def _marked(rule: Rule, mark: Mark, obj: Object, world: World) -> Expiry:

@@ -73,7 +73,7 @@ def _lines(news: News, markup: Markup, room: int) -> Iterator[Paragraph]:
 
 def _warning(warning: ExpiryWarning, news: News, markup: Markup) -> str:
     item, when = warning.item, f"{relative(warning.ends, news.now)} ({rfc3339(warning.ends)})"
-    why = f"by {markup.text(item.deadline_origin)}"
+    why = f"by {markup.text(warning.origin)}"
     return f"{markup.code(str(item))} expires {when}, {why}{_details(item, markup)}\n    {markup.code(warning.command)}"
 
 

@@ -1,0 +1,102 @@
+"""What happens next to an object, and the commands with which its owner can change that. The answer comes first."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from sweeper.decide import guards
+from sweeper.decide.details import notice_by_another_config
+from sweeper.decide.expiry import Expiry, renewed_at
+from sweeper.decide.pipelines import SWEEP
+from sweeper.decide.world import World
+from sweeper.explain.deleted_by import Deleter, as_target
+from sweeper.model import keys
+from sweeper.model.objects import Object
+from sweeper.model.report import Item
+from sweeper.model.stamps import stamp
+from sweeper.model.targets import command, extend_command
+from sweeper.model.verdict import Finding, Verdict
+
+UNKNOWN = ("KeepUnknown", "ReferencesUnknown")
+"""The reasons for a check that could not be made. They may say more about the user's rights than about the object."""
+
+_WAYS_TO_RELEASE = {
+    **{reason: text for source in SWEEP.sources for reason, text in source.advice.items()},
+    **{reason: text for guard in guards.ALL for reason, text in guard.advice.items()},
+}
+_SUGGESTED_DAYS = 7
+
+
+def advice(verdict: Verdict, item: Item | None, expiry: Expiry | None, hold: Finding | None, world: World) -> list[str]:
+    """`hold` is what would hold the object if it were due now."""
+    obj = verdict.obj
+    if not item:
+        return [_way_to_give_a_ttl(obj, world)]
+    lines = list(_next_steps(verdict, item, expiry, world))
+    if hold and item.state in ("pending", "waiting") and hold.reason not in UNKNOWN:
+        lines.append(f"As things are, it would be {hold.state} at its deadline ({hold.reason}).")
+    may_be_deleted = item.state in ("pending", "waiting", "due") or item.reason in UNKNOWN
+    return [*lines, *_ways_to_keep(obj, item)] if may_be_deleted and not obj.terminating_since else lines
+
+
+def way_to_postpone(deleter: Deleter) -> str:
+    extend = command("sweeper", "extend", as_target(deleter.obj), "1d", namespace=deleter.obj.namespace)
+    return f"To postpone its {deleter.role}: {extend}"
+
+
+def _next_steps(verdict: Verdict, item: Item, expiry: Expiry | None, world: World) -> Iterator[str]:
+    obj = verdict.obj
+    if item.state in ("pending", "due") and expiry and expiry.mark and keys.MARKED_AT in expiry.mark.annotations:
+        is_next = expiry.mark.annotations[keys.MARKED_AT] == stamp(obj, min(world.today, world.now))
+        marking = "The next run marks it" if is_next else "A run marks it once the rule matches"
+        yield f"{marking}, and the first run after its deadline deletes it."
+        return
+    match item.state:
+        case "pending" if item.reason == "Notice":
+            if any(edit.warning and edit.warning.starts_notice for edit in verdict.edits):
+                yield "The next run warns its owner, which starts the notice."
+            yield "The first run after the notice has ended deletes it."
+        case "pending" if item.reason == "Marked":
+            yield "The CronJob deletes it at its deadline, if the rule still matches and no guard holds it."
+        case "pending":
+            pass
+        case "due":
+            yield _when_it_is_deleted(verdict, item, world)
+        case "waiting":
+            yield "It is deleted once its targets exist and every condition is true."
+        case "held" if item.reason in UNKNOWN:
+            yield "It is expired. You could not make every check, but the CronJob may be able to, and then delete it."
+        case "held" if item.source == "rule" and not item.expires_at and item.reason != "RuleError":
+            yield "The rule gives it a deadline only once the cause above is gone."
+        case "held":
+            yield _WAYS_TO_RELEASE.get(item.reason, "It is deleted once the cause above is gone.")
+        case "invalid":
+            yield "Nothing happens to it until that is fixed."
+        case "failed":
+            yield "Each pass reports it until that is fixed."
+        case _:
+            yield "It is gone once its finalizers come off."
+
+
+def _when_it_is_deleted(verdict: Verdict, item: Item, world: World) -> str:
+    if verdict.obj.terminating_since:
+        return "The next run finishes its teardown."
+    if notice_by_another_config(verdict, world):
+        return "The CronJob deletes it once its notice has ended. A run without the CronJob's config does so now."
+    if item.expires_at and world.today < item.expires_at:
+        return "The first run after its deadline deletes it."
+    return "The next run deletes it."
+
+
+def _ways_to_keep(obj: Object, item: Item) -> Iterator[str]:
+    yield f"To postpone: {extend_command(item)}"
+    yield f"To keep it: {command('kubectl', 'label', item.type_and_name, f'{keys.KEEP}=true', namespace=obj.namespace)}"
+    if obj.is_namespace:
+        yield "That label on anything in it keeps it too."
+
+
+def _way_to_give_a_ttl(obj: Object, world: World) -> str:
+    # A duration counts from the creation, so a plain week would be over already for an old object.
+    age = world.now - max(filter(None, (obj.created, renewed_at(obj, world))), default=world.now)
+    ttl = f"{keys.TTL}={max(age, timedelta()).days + _SUGGESTED_DAYS}d"
+    label = command("kubectl", "label", f"{obj.resource.name}/{obj.name}", ttl, namespace=obj.namespace)
+    return f"To give it a TTL that ends in a week: {label}"

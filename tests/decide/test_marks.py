@@ -1,0 +1,218 @@
+"""A rule's marks, from one pass to the next."""
+
+from datetime import timedelta
+from functools import partial
+
+import pytest
+
+from sweeper.decide import pipelines
+from tests.decide.passes import NOW, RAN_OUT, Pass, days, marked, one_rule, rfc3339
+from tests.harness import objects
+from tests.harness.kube import EXPIRED, TTL
+from tests.harness.manifests import BORN, manifest
+
+KEEP, EXPIRES, MARKED_AT = objects.KEEP, "sweeper/expires", "sweeper/marked-at"
+CONFIG_MAP = manifest("ConfigMap", "a")
+FUTURE = f"{NOW + days(3):%Y-%m-%d}"
+
+
+@pytest.fixture
+def plan(tmp_path):
+    return partial(Pass, tmp_path / "all.json")
+
+
+def record(**fields):
+    """The Secret in which Helm stores the release `shop`."""
+    labels = {"owner": "helm", "name": "shop", "version": "1", "status": "deployed"} | fields.pop("labels", {})
+    return manifest("Secret", "sh.helm.release.v1.shop.v1", labels=labels, **fields)
+
+
+def test_a_longer_ttl_applies_to_what_is_marked_and_rewrites_the_label_once(plan):
+    longer = one_rule(resource="cm", ttl="90d")
+    second = plan(longer, *plan(one_rule(resource="cm", ttl="10s"), CONFIG_MAP).after, now=NOW + days(1))
+    assert (second.items["a"].state, second.items["a"].expires_at) == ("pending", NOW + days(90))
+    assert second.marks == {"a": f"{NOW + days(90):%Y-%m-%dT%H%M%SZ}"}
+    assert plan(longer, *second.after, now=NOW + days(89)).edits == []
+    last = plan(longer, *second.after, now=NOW + days(90)).items["a"]
+    assert last.state == "due" and last.why_expired.startswith('the TTL 90d of the rule "r" expired')
+
+
+def test_a_shorter_ttl_leaves_the_mark_and_is_not_named_as_its_cause(plan):
+    result = plan(
+        one_rule(resource="cm", ttl="1h"), *plan(one_rule(resource="cm"), CONFIG_MAP).after, now=NOW + days(1)
+    )
+    assert (result.items["a"].expires_at, result.items["a"].ttl, result.edits) == (NOW + days(7), None, [])
+
+
+@pytest.mark.parametrize("marked_at", [None, f"{rfc3339(NOW)} Deployment/a", f"{rfc3339(NOW)} ConfigMap/b", "soon"])
+def test_a_mark_without_a_time_of_its_own_keeps_its_date_and_names_no_ttl(plan, marked_at):
+    old = marked("ConfigMap", "a")
+    old["metadata"]["annotations"] |= {MARKED_AT: marked_at} if marked_at else {}
+    item = plan(one_rule(resource="cm", ttl="900d"), old).items["a"]
+    assert item.state == "due" and item.why_expired == f'the deadline of the rule "r" expired at {RAN_OUT}T00:00:00Z'
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"when": "!has(object.metadata.labels)"},
+        {"when": "!has(object.metadata.annotations)"},
+        {"when": "!has(object.metadata.labels) && !has(object.data)"},
+        {"when": "!has(object.metadata.managedFields)"},
+        {"when": "namespaceObject == null || !has(namespaceObject.metadata.annotations)"},
+        {"selector": "!sweeper/expires"},
+        {"namespaceSelector": "!sweeper/expires"},
+        {"when": "!has(object.metadata.annotations) && all.all(other, !has(other.metadata.labels))"}
+        | {"related": [{"name": "all", "resource": "cm"}]},
+    ],
+    ids=str,
+)
+def test_a_rule_does_not_see_its_own_marks_and_warnings(plan, keys):
+    config = one_rule(resources=["cm", "ns"], **keys) | {"minNotice": "7d"}
+    first = plan(config, CONFIG_MAP, manifest("Namespace", "shop"))
+    assert first.marks.keys() == first.warnings.keys() == {"a", "shop"}
+    assert plan(config, *first.after, now=NOW + days(1)).edits == []
+    assert plan(config, *first.after, now=NOW + days(7)).states == {"a": "due", "shop": "due"}
+
+
+def test_keep_newest_ranks_marked_objects_too_under_a_selector_on_the_mark(plan):
+    config = one_rule(resource="jobs", selector="!sweeper/expires", keepNewest={"count": 1})
+    result = plan(config, marked("Job", "old"), marked("Job", "new", created=BORN + days(1)))
+    assert result.states == {"old": "due"} and result.marks == {"new": None}
+
+
+def test_a_hold_still_sees_the_marks(plan):
+    holds = [{"name": "h", "when": 'object.metadata.annotations["sweeper/rule"] == "r"'}]
+    assert plan(one_rule(resource="cm") | {"holds": holds}, marked("ConfigMap", "a")).verdicts == {
+        "a": ("held", "Hold")
+    }
+
+
+def test_a_warning_does_not_move_a_deadline_that_counts_from_the_last_write(plan):
+    last_write = "object.metadata.managedFields.map(entry, timestamp(entry.time)).max()"
+    config = one_rule(resource="cm", **{"from": last_write}) | {"warnBefore": "2d"}
+    written = {"managedFields": [{"manager": "kubectl", "time": rfc3339(NOW - days(6))}]}
+    first = plan(config, manifest("ConfigMap", "a", metadata=written))
+    assert first.warnings.keys() == {"a"} and plan(config, *first.after).edits == []
+    assert plan(config, *first.after, now=NOW + days(1)).states == {"a": "due"}
+
+
+@pytest.mark.parametrize(("until", "state"), [(NOW - days(1), "due"), (NOW + days(1), "pending")])
+def test_an_extension_from_inside_keeps_an_empty_namespace_only_until_its_time(plan, until, state):
+    config = one_rule(resource="ns", related=[{"name": "inside", "resource": "*"}], when="size(inside) == 0")
+    extension = manifest("ConfigMap", "sweeper-extension", annotations={"sweeper/keep-until": rfc3339(until)})
+    assert plan(config, marked("Namespace", "shop"), extension).states == {"shop": state}
+
+
+DEPLOYMENT = manifest("Deployment", "web")
+NEVER_DELETED = {
+    "kept": ("Keep", "ConfigMap", {"labels": KEEP}, []),
+    "in a kept Namespace": ("Keep", "ConfigMap", {}, [manifest("Namespace", "shop", labels=KEEP)]),
+    "with kept contents": ("Keep", "Namespace", {}, [manifest("Secret", "precious", "a", KEEP)]),
+    "protected": ("Protected", "ConfigMap", {"namespace": "kube-system"}, []),
+    "inherited": ("Inherited", "ReplicaSet", {"metadata": objects.owned_by(DEPLOYMENT)}, [DEPLOYMENT]),
+}
+
+
+@pytest.mark.parametrize(("reason", "kind", "fields", "others"), NEVER_DELETED.values(), ids=NEVER_DELETED)
+def test_what_a_rule_could_never_delete_is_not_marked_and_loses_its_mark(plan, reason, kind, fields, others):
+    config = one_rule(resource=kind, when="object.metadata.name == 'a'")
+    unmarked = plan(config, manifest(kind, "a", **fields), *others)
+    assert unmarked.verdicts == {"a": ("held", reason)} and unmarked.edits == []
+    assert plan(config, marked(kind, "a", **fields), *others).marks == {"a": None}
+    # A Namespace's contents are searched only once its mark has run out.
+    running = plan(config, marked(kind, "a", expires=FUTURE, **fields), *others)
+    assert running.marks == ({} if kind == "Namespace" else {"a": None})
+
+
+def test_the_full_ttl_starts_when_a_keep_label_is_removed(plan):
+    config = one_rule(resource="cm")
+    [obj] = plan(config, CONFIG_MAP).after
+    obj["metadata"]["labels"] |= KEEP
+    [obj] = plan(config, obj, now=NOW + days(1)).after
+    assert (obj["metadata"]["labels"], obj["metadata"].get("annotations")) == (KEEP, None)
+    del obj["metadata"]["labels"]
+    assert plan(config, obj, now=NOW + days(30)).items["a"].expires_at == NOW + days(37)
+
+
+def test_a_controller_that_cannot_be_read_does_not_restart_the_clock(plan):
+    owner = manifest("Widget", "owner")
+    config = one_rule(resource="cm") | {"protect": {"along": "strict"}}
+    child = marked("ConfigMap", "a", metadata=objects.owned_by(owner))
+    result = plan(config, child, owner, broken=["widgets.example.com"])
+    assert result.verdicts == {"a": ("held", "KeepUnknown")} and result.edits == []
+
+
+def test_a_pass_over_running_marks_reads_only_its_candidates(plan):
+    job = manifest("Job", "run", metadata=objects.owned_by(cron_job := manifest("CronJob", "nightly")))
+    config = one_rule(resources=["ns", "jobs"])
+    second = plan(config, *plan(config, manifest("Namespace", "shop"), job, cron_job).after)
+    purposes = {str(query.projection and query.projection.purpose) for query in second.readings}
+    assert second.edits == [] and purposes == {"rules", "candidates and owners", "('candidates', None)"}
+
+
+@pytest.mark.parametrize("matches", ["true", "object.kind == 'Widget'"])
+def test_a_mark_that_an_operator_copied_to_its_child_is_left_alone(plan, matches):
+    config = one_rule(resources=["widgets", "cm"], when=matches)
+    [owner] = plan(config, manifest("Widget", "owner")).after
+    copied = {part: owner["metadata"][part] for part in ("labels", "annotations")}
+    assert plan(config, owner, manifest("ConfigMap", "a", metadata=objects.owned_by(owner), **copied)).edits == []
+
+
+@pytest.mark.parametrize("mark", [{}, {"labels": {EXPIRES: RAN_OUT}, "annotations": {"sweeper/rule": "secrets"}}])
+def test_a_rule_on_secrets_leaves_a_releases_record_to_the_rule_on_helm(plan, mark):
+    rules = [{"name": kind, "resource": kind, "ttl": "1d"} for kind in ("secrets", "helm")]
+    [item] = plan({"helmReleases": True, "rules": rules}, record(**mark)).items.values()
+    assert (item.parent, item.release, item.state) == ("helm", "shop", "pending")
+    alone = plan({"rules": rules[:1]}, record(**mark))
+    assert alone.items == {} and list(alone.marks.values()) == [None] * bool(mark)
+
+
+@pytest.mark.parametrize(
+    ("extended", "reason"),
+    [("1.2999-01-01T000000Z", "NotExpired"), ("0.2999-01-01T000000Z", "KeepUnknown"), ("1.soon", "InvalidTTL")],
+)
+def test_the_label_that_extends_a_release_counts_only_on_its_revision(plan, extended, reason):
+    secret = record(labels={TTL: EXPIRED, "sweeper/extended": extended})
+    [item] = plan({"helmReleases": True}, secret).items.values()
+    # This record has no manifest, so once it is expired it is held.
+    assert item.reason == reason
+
+
+def test_a_report_only_rule_takes_its_marks_off_and_shadows_no_other(plan):
+    config = {"rules": [{"name": "r", "resource": "cm", "reportOnly": True}]}
+    result = plan(config, CONFIG_MAP, marked("ConfigMap", "b"))
+    assert result.items == {} and result.marks == {"b": None}
+    config["rules"].append({"name": "next", "resource": "cm", "ttl": "1d"})
+    assert {item.parent for item in plan(config, CONFIG_MAP, marked("ConfigMap", "b")).items.values()} == {"next"}
+
+
+def test_keep_newest_ranks_a_restored_object_by_its_first_creation(plan):
+    restored = manifest(
+        "Job", "restored", created=NOW, annotations={"sweeper/created-at": f"{EXPIRED}T00:00:00Z Job/restored"}
+    )
+    assert plan(one_rule(resource="jobs", keepNewest={"count": 1}), restored, manifest("Job", "a")).items.keys() == {
+        "restored"
+    }
+
+
+def test_an_owner_without_the_rule_sees_the_mark_but_it_is_never_due(plan):
+    scene = [marked("ConfigMap", "a"), marked("ConfigMap", "copy", expires=EXPIRED)]
+    result = plan({"warnBefore": "1d", "minNotice": "1d"}, *scene, pipeline=pipelines.for_plan(all_namespaces=False))
+    assert result.verdicts == {"a": ("pending", "Marked")} and result.edits == []
+    assert (result.items["a"].parent, result.items["a"].expires_at) == ("r", BORN + days(7))
+    for pipeline in (pipelines.SWEEP, pipelines.for_plan(all_namespaces=True)):
+        unpaid = plan({}, *scene, pipeline=pipeline)
+        assert unpaid.items == {} and not any(EXPIRES in query.selector.text for query in unpaid.readings)
+
+
+@pytest.mark.parametrize(
+    ("when", "answer"),
+    [
+        ("true", "The next run marks it, and the first run after its deadline deletes it."),
+        (f"time > timestamp('{rfc3339(NOW + days(30))}')", "A run marks it once the rule matches"),
+    ],
+)
+def test_explain_for_a_later_time_says_that_an_unmarked_object_is_marked_first(plan, when, answer):
+    about = plan(one_rule(resource="cm", when=when), CONFIG_MAP, ahead=timedelta(days=31)).explain("cm", "a")
+    assert about.advice[0].startswith(answer)
