@@ -15,7 +15,6 @@ from tests.harness.kube import eventually
 
 CHART = ROOT / "chart"
 RELEASED_CHARTS = {"0.1.0": ROOT / "tests/release/chart", "0.2.0": ROOT / "tests/release/0.2.0/chart"}
-RELEASED_CHART = RELEASED_CHARTS["0.1.0"]
 
 
 def helm_program(major):

@@ -100,6 +100,19 @@ def test_a_controller_that_may_not_delete_can_copy_its_owners_records(policed, e
         assert not refused(editor, "POST", policed.path("ConfigMap"), name="new", annotations=annotations, **owner)
 
 
+def test_the_deployment_controller_can_copy_records_to_a_replica_set(plane, policed, editor):
+    # Kubernetes binds the controller's role to this account.
+    system = policed.within("kube-system")
+    system.create("ServiceAccount", "deployment-controller")
+    controller = Kube(plane.server, plane.ca_file, system.token("deployment-controller")).within(policed.namespace)
+    copied = records("Deployment/web")
+    web = policed.create("Deployment", "web", annotations=copied, spec=objects.workload())
+    controller.create(
+        "ReplicaSet", "web-1", annotations=copied, metadata=objects.owned_by(web), spec=objects.workload()
+    )
+    assert policed.get("ReplicaSet", "web-1")["metadata"]["annotations"] == copied
+
+
 def test_a_forgery_cannot_pass_for_a_copy(policed, editor):
     owner = objects.owned_by(policed.get("ConfigMap", "plain"))
     policed.create("ConfigMap", "copy", annotations=records("ConfigMap/plain"), metadata=owner)
