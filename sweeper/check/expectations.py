@@ -10,7 +10,7 @@ from sweeper.model import keys
 from sweeper.model.objects import Object
 from sweeper.model.report import STATES, Entry, FileWarning, Item, Report, identity
 from sweeper.model.text import clip, quoted, suggestion
-from sweeper.model.times import relative
+from sweeper.report.words import deadline_clause
 
 NO_ITEM = "none"
 _LONGEST_EXPECTATION = 100  # characters; no longer one is valid
@@ -108,7 +108,7 @@ def _unmet(expected: str, item: Item | None, now: datetime) -> str | None:
     if item.state == "due":
         return f"{problem} it is {_actual(item)}: {item.why_expired}"
     if item.state == "pending" and item.expires_at:
-        return f"{problem} it is {_actual(item)}: {item.deadline_origin} expires {relative(item.expires_at, now)}"
+        return f"{problem} it is {_actual(item)}: {deadline_clause(item, now)}"
     return f"{problem} it is {_actual(item)}: {item.message}"
 
 

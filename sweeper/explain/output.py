@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from sweeper.explain.explanation import Branch, Explanation, GoesWith, PastEvent
-from sweeper.model.report import Item
 from sweeper.model.text import clip, counted, printable, some
 from sweeper.model.times import relative, rfc3339
 from sweeper.model.verdict import Check
@@ -44,7 +43,7 @@ def _answer(about: Explanation, width: int) -> Iterator[str]:
     clause = ""
     if sooner:
         verb = "may go" if sooner.remark else "goes"
-        clause = f"{verb} with {sooner.object}, which {_expiry(sooner.expires_at, about.time)}"
+        clause = f"{verb} with {sooner.object}, which {words.expires(sooner.expires_at, about.time)}"
     if about.gone:
         yield f"{name} no longer exists"
     elif item:
@@ -52,7 +51,8 @@ def _answer(about: Explanation, width: int) -> Iterator[str]:
         results = {guard.result for guard in about.guards}
         in_doubt = item.state == "held" and "unknown" in results and "holds" not in results
         yield f"{name} {'may be' if in_doubt else 'is'} {coloured(item.state)}"
-        yield from wrapped(_deadline_of(item, about.time), width, 2)
+        if item.expires_at:
+            yield from wrapped(f"{words.deadline_clause(item, about.time)}, at {rfc3339(item.expires_at)}", width, 2)
         yield from wrapped(item.message and words.explanation(item), width, 2)
     elif sooner and sooner.role != "teardown":  # A teardown's deadline is only when its conditions begin to count.
         fits = len(f"{about.object} {clause}") <= width
@@ -70,16 +70,6 @@ def _sentences(texts: list[str], width: int) -> list[str]:
 def _event(event: PastEvent, now: datetime, width: int) -> Iterator[str]:
     yield f"  {rfc3339(event.time)} ({relative(event.time, now)})  {printable(event.reason)}"
     yield from wrapped(event.message, width, 4)
-
-
-def _deadline_of(item: Item, now: datetime) -> str:
-    if not item.expires_at:
-        return ""
-    return f"{item.deadline_origin} {_expiry(item.expires_at, now)}, at {rfc3339(item.expires_at)}"
-
-
-def _expiry(deadline: datetime, now: datetime) -> str:
-    return f"{'expires' if now < deadline else 'expired'} {relative(deadline, now)}"
 
 
 def _deleted_with(deleter: GoesWith, now: datetime, width: int) -> Iterator[str]:

@@ -4,7 +4,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from msgspec import UNSET
 
@@ -144,6 +144,20 @@ def expiry(item: Item, report: Report) -> str:
     if item.expires_at == report.time:
         return "now"
     return relative(item.expires_at, report.time) if item.expires_at else "-"
+
+
+def expires(deadline: datetime, now: datetime) -> str:
+    """Such as "expires in 3d", or "expired 2h ago"."""
+    return f"{'expires' if now < deadline else 'expired'} {relative(deadline, now)}"
+
+
+def deadline_clause(item: Item, now: datetime) -> str:
+    """What the item's `expires_at` is, and when, such as "its TTL 3d expires in 2h"."""
+    if not item.expires_at:
+        return ""
+    if item.reason == "Notice":
+        return f"its notice ends {relative(item.expires_at, now)}"
+    return f"{item.deadline_origin} {expires(item.expires_at, now)}"
 
 
 def explanation(item: Item) -> str:

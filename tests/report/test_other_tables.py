@@ -78,6 +78,11 @@ def test_explain_does_not_claim_a_hold_that_rests_on_a_check_that_the_user_may_n
     )
 
 
+def test_explain_does_not_call_the_end_of_a_notice_the_end_of_the_ttl():
+    text = explained(item=item("db", state="pending", reason="Notice"), deadline=["from the label"])
+    assert text.splitlines()[1] == "  its notice ends in 1h, at 2027-01-01T01:00:00Z"
+
+
 def test_explain_gives_the_events_of_an_object_that_is_gone():
     text = explained(gone=True, events=[PastEvent(NOW - timedelta(minutes=5), "TTLExpired", "Deleted by its TTL")])
     assert text.startswith("Secret shop/db no longer exists\n\nRecent Events\n")
