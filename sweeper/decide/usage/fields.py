@@ -66,9 +66,23 @@ def _every_block(body: Json) -> Iterator[Block]:
         if settings := _settings(fields):
             yield Block(path, settings, True)
         for key, value in fields.items():
-            if isinstance(value, dict | list):
-                below = (*path[1 - _LONGEST_PATH :], str(key))
-                waiting += (Block(below, element) for element in _flattened(value) if isinstance(element, dict))
+            if isinstance(value, dict):
+                waiting.append(Block(_below(path, key), value))
+            elif isinstance(value, list):
+                # The block of settings has the variables already, and they are most of what many objects contain.
+                elements = _flattened([element for element in value if not _is_setting(element)])
+                waiting += (Block(_below(path, key), element) for element in elements if isinstance(element, dict))
+
+
+def _below(path: tuple[str, ...], key: object) -> tuple[str, ...]:
+    return *path[1 - _LONGEST_PATH :], str(key)
+
+
+def _is_setting(element: Any) -> bool:
+    """Whether a list's element is a plain `{name, value}` pair, such as a variable or a parameter."""
+    if not (isinstance(element, dict) and len(element) == 2):
+        return False
+    return isinstance(element.get("name"), str) and isinstance(element.get("value"), str)
 
 
 def _settings(container: Json) -> Json:
@@ -86,10 +100,14 @@ def _settings(container: Json) -> Json:
     return settings
 
 
-def _flattened(value: Any) -> Iterator[Any]:
-    waiting = [value]
+def _flattened(elements: list[Any]) -> list[Any]:
+    """The elements of a list, and of the lists in it."""
+    if list not in map(type, elements):
+        return elements
+    flat, waiting = [], elements[::-1]
     while waiting:
         if isinstance(element := waiting.pop(), list):
             waiting += reversed(element)
         else:
-            yield element
+            flat.append(element)
+    return flat

@@ -223,7 +223,7 @@ def _index(world: World, kinds: dict[Resource, Read], namespace: str | None) -> 
 
 def _add_mentions(summary: Summary, index: _Index) -> None:
     obj, mentions, alone = summary.obj, summary.mentions, (summary.obj,)
-    home = obj.namespace if obj.resource.namespaced else ANY_NAMESPACE
+    home = obj.namespace or ANY_NAMESPACE
     for namespace, name in (*((home, name) for name in mentions.names), *mentions.elsewhere):
         by_name = index.by_name.setdefault(namespace, {})
         if name not in by_name:

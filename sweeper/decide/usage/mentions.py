@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from sweeper.decide.usage.built_in import WORKLOADS
+from sweeper.decide.usage.built_in import WITH_SETTINGS, WORKLOADS
 from sweeper.decide.usage.fields import Block, containers_of, destination_of, strings_in
 from sweeper.decide.usage.use import Use
 from sweeper.model.objects import Object, walk
@@ -50,10 +50,12 @@ def mentions_in(obj: Object, blocks: Sequence[Block], inferred: Iterable[Use]) -
 
 
 def _texts(obj: Object, blocks: Sequence[Block]) -> Iterator[str]:
+    is_custom_resource = obj.resource.name not in WITH_SETTINGS
     for block in blocks:
         for key, value in block.fields.items():
             yield from strings_in(value)
-            if "-" in str(key) and not block.is_settings:  # The key of a map can be a name. A field's has no hyphen.
+            # A key can be a name too. The keys that a CRD defines have no hyphen.
+            if is_custom_resource if block.is_settings else "-" in str(key):
                 yield str(key)
     if (kind := obj.resource.name) in WORKLOADS:
         for container in containers_of(obj):

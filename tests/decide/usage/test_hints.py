@@ -38,6 +38,7 @@ def granted(rule, role="Role", binding="RoleBinding", subject="{kind: ServiceAcc
 READ = "{verbs: [get], resources: [secrets]}"
 HINTS = {
     "inside a URI": (SECRET, manifest("Widget", "w", spec={"url": "vault://store/x?key=a"})),
+    "as a parameter's name": (SECRET, manifest("Widget", "w", spec={"mounts": [{"name": "x", "value": "/etc"}]})),
     "outside the spec": (SECRET, manifest("Widget", "w", configuration={"list": "w,x"})),
     "in Helm values as text": (SECRET, manifest("Widget", "w", spec={"values": "auth:\n  existingSecret: x\n"})),
     "in a finished run": (SECRET, manifest("Widget", "w", spec={"secret": "x"}, status={"finishedAt": "2025"})),
