@@ -110,7 +110,7 @@ def test_a_namespace_selector_warns_of_each_namespace_that_the_files_lack(offlin
 ONE = yaml.safe_dump(manifest("ConfigMap", "café-🚀", labels={TTL: "1h"}))
 
 
-@pytest.mark.parametrize("command", ["plan", "scan"])
+@pytest.mark.parametrize("command", ["plan", "explain", "scan"])
 def test_a_json_report_in_a_json_log_is_one_line(offline, command):
     [line] = offline(command, "-f", "-", "-o", "json", "--log-format", "json", stdin=ONE).out.splitlines()
     assert "time" in json.loads(line)
