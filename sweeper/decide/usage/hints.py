@@ -12,7 +12,9 @@ from sweeper.decide.extension import is_extension
 from sweeper.decide.failed_reads import Failure, Found, Read, read_all
 from sweeper.decide.usage import rbac
 from sweeper.decide.usage.built_in import INGRESSES, WITH_SETTINGS, WORKLOADS
+from sweeper.decide.usage.every_kind import inside
 from sweeper.decide.usage.origins import made_by_kubernetes, managing_tool
+from sweeper.decide.usage.routes import asks_about_every_namespace
 from sweeper.decide.usage.summary import Summary, summaries
 from sweeper.decide.usage.use import ANY_NAMESPACE
 from sweeper.decide.usage.well_known import is_custom, is_loader_key
@@ -177,47 +179,49 @@ class _Index(NamedTuple):
     """By namespace and then by name, at most two objects that mention it. One of them may be that object itself."""
     by_label: dict[str, Object]
     by_account: dict[str, Object]
-    """For each account, a workload that runs as it. This is filled in only for the lists of one namespace."""
+    """For each account, a workload that runs as it. This makes sense only for the lists of one namespace."""
     unread: list[Unread]
 
 
 @cached
 def _cluster_wide(world: World) -> _Index:
     """The mentions in custom resources, workloads' templates and Ingresses, in the whole cluster."""
-    kinds = dict.fromkeys(filter(None, map(world.catalog.get, _IN_OTHER_NAMESPACES)), Read.OPTIONAL_HINTS)
-    for kind in filter(is_custom, world.catalog.sweepable):
-        # A namespaced kind has to be readable only in the object's own namespace, where `_nearby` tries it again.
-        kinds[kind] = Read.OPTIONAL_HINTS if kind.namespaced else Read.RULE_EVIDENCE
-    return _index(world, kinds, None)
+    custom = list(filter(is_custom, world.catalog.sweepable))
+    templates = filter(None, map(world.catalog.get, _IN_OTHER_NAMESPACES))
+    # A namespaced kind has to be readable only in the object's own namespace, where `_nearby` tries it again.
+    optional = [*templates, *(kind for kind in custom if kind.namespaced)]
+    required = [kind for kind in custom if not kind.namespaced]
+    return _index(*gather(lambda kinds: read_all(world, _lists(world, kinds, None)), (required, optional)))
 
 
 @cached
 def _nearby(world: World, namespace: str) -> _Index:
     """The mentions in one namespace's workloads and Ingresses, and in what could not be listed cluster-wide."""
-    kinds = dict.fromkeys(filter(None, map(world.catalog.get, sorted(WITH_SETTINGS))), Read.OPTIONAL_HINTS)
     unread = (failure.resource for unread in _cluster_wide(world).unread for failure in unread.failures)
-    kinds |= {kind: Read.RULE_EVIDENCE for kind in unread if kind.namespaced and is_custom(kind)}
-    return _index(world, kinds, namespace)
+    custom = [kind for kind in unread if kind.namespaced and is_custom(kind)]
+    if asks_about_every_namespace(world):
+        workloads = inside(namespace, _lists_with_settings, world)
+    else:
+        workloads = read_all(world, _lists_with_settings(world, namespace))
+    return _index(read_all(world, _lists(world, custom, namespace)), workloads)
 
 
-def _index(world: World, kinds: dict[Resource, Read], namespace: str | None) -> _Index:
-    def read(row: Read) -> Found[Summary]:
-        optional = row is Read.OPTIONAL_HINTS or namespace is None
-        wanted = (kind for kind in kinds if kinds[kind] is row)
-        return read_all(
-            world, [summaries(world, kind, namespace, optional=optional, with_mentions=True) for kind in wanted]
-        )
+def _lists_with_settings(world: World, namespace: str | None = None) -> list[Query[Summary]]:
+    return _lists(world, filter(None, map(world.catalog.get, sorted(WITH_SETTINGS))), namespace)
 
-    index = _Index({}, {}, {}, [])
-    rows = (Read.RULE_EVIDENCE, Read.OPTIONAL_HINTS)
-    for row, (found, failures) in zip(rows, gather(read, rows), strict=True):
-        if failures:
-            index.unread.append(Unread(row, failures))
-        # A Deployment is a better example than its Pods.
-        for summary in sorted(found, key=lambda summary: summary.obj.controlled):
-            _add_mentions(summary, index)
-            for account in _accounts(summary) if namespace is not None else ():
-                index.by_account.setdefault(account, summary.obj)
+
+def _lists(world: World, kinds: Iterable[Resource], namespace: str | None) -> list[Query[Summary]]:
+    return [summaries(world, kind, namespace, with_mentions=True) for kind in kinds]
+
+
+def _index(required: Found[Summary], optional: Found[Summary]) -> _Index:
+    unread = (Unread(Read.RULE_EVIDENCE, required.failures), Unread(Read.OPTIONAL_HINTS, optional.failures))
+    index = _Index({}, {}, {}, [lookups for lookups in unread if lookups.failures])
+    # A Deployment is a better example than its Pods.
+    for summary in sorted([*required.objects, *optional.objects], key=lambda summary: summary.obj.controlled):
+        _add_mentions(summary, index)
+        for account in _accounts(summary):
+            index.by_account.setdefault(account, summary.obj)
     return index
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sweeper.decide.failed_reads import Failure, Read, blocking_failures, names_for_config
 from sweeper.decide.usage import built_in
-from sweeper.decide.usage.routes import Route, Search, enabled_origins, routes_to, targets
+from sweeper.decide.usage.routes import Route, Search, asks_about_every_namespace, enabled_origins, routes_to, targets
 from sweeper.decide.usage.summary import Summary, summaries
 from sweeper.decide.usage.use import ANY_NAMESPACE, Origin
 from sweeper.decide.usage.well_known import is_custom
@@ -155,8 +155,10 @@ def _cluster_wide(world: World, target: Resource, search: Search) -> tuple[_Inde
     is_whole_cluster = world.scope.namespaces is None
 
     def is_listed_cluster_wide(route: Route) -> bool:
+        if not route.local or asks_about_every_namespace(world):
+            return True
         # Add-ons bring dozens of kinds. A lookup for each of them in each namespace would fill the memory.
-        return not route.local or (is_whole_cluster and route.origin == "built-in" and is_custom(route.referrer))
+        return is_whole_cluster and route.origin == "built-in" and is_custom(route.referrer)
 
     index = _index(world, target, search, list(filter(is_listed_cluster_wide, routes)), None)
     # Someone who may not list a kind everywhere may still list it in the target's namespace.
@@ -180,8 +182,15 @@ def _across_namespaces(world: World, indirect: bool) -> list[tuple[Resource, _In
 
 def _index(world: World, target: Resource, search: Search, routes: list[Route], namespace: str | None) -> _Index:
     """List the routes' kinds in one namespace or in all, and index their references to the target's kind."""
+
+    def counts(route: Route) -> bool:
+        """Whether a failure of this list is a doubt. A local route gets another try in the target's namespace."""
+        return namespace is not None or not route.local
+
     queries = [
-        summaries(world, route.referrer, namespace, optional=route.read is not Read.ESSENTIAL_REFERRERS)
+        summaries(
+            world, route.referrer, namespace, optional=not counts(route) or route.read is not Read.ESSENTIAL_REFERRERS
+        )
         for route in routes
     ]
     index = _Index({}, [], [], [])
@@ -192,7 +201,7 @@ def _index(world: World, target: Resource, search: Search, routes: list[Route], 
             listed[route.referrer] = answer
             continue
         index.unread.append(route)
-        if namespace is not None or not route.local:  # For a local route, only the list in the namespace counts.
+        if counts(route):
             failures[route.read, route.origin].add(Failure(route.referrer, answer))
     index.doubts.extend(Doubt(read, origin, frozenset(found)) for (read, origin), found in failures.items())
     for answer in listed.values():

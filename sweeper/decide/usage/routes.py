@@ -11,7 +11,7 @@ from sweeper.decide.usage.use import Origin
 from sweeper.decide.world import World, cached
 from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import field
-from sweeper.model.resources import CLAIMS, Resource
+from sweeper.model.resources import CLAIMS, CONFIG_MAPS, SECRETS, Resource
 
 _API_SERVICES = "apiservices.apiregistration.k8s.io"
 _AGGREGATED = Projection(
@@ -52,6 +52,21 @@ def targets(world: World) -> frozenset[Resource]:
     names = built_in.REFERRERS if world.config.builtin_references else ()
     declared = (reference.target for reference in world.config.references)
     return frozenset([*filter(None, map(world.catalog.get, names)), *declared])
+
+
+@cached
+def asks_about_every_namespace(world: World) -> bool:
+    """Whether the pass will look for use nearly everywhere, so that lists by namespace would only cost more.
+
+    That is so if a rule takes every unused ConfigMap or Secret of the cluster, as the checks of `scan -A` do.
+    """
+    if world.scope.namespaces is not None or world.scope.selector.text or world.lists_are_slow:
+        return False
+    return any(
+        rule.unused and (rule.names(CONFIG_MAPS) or rule.names(SECRETS))
+        for rule in world.config.rules
+        if not (rule.report_only or rule.selector.text or rule.namespace_selector.text)
+    )
 
 
 @cached

@@ -152,6 +152,15 @@ def test_under_n_the_search_in_other_namespaces_may_be_refused(decide):
     assert {("deployments.apps", "hints"), ("widgets.example.com", "hints")} <= decided.unchecked
 
 
+def test_a_kind_that_is_refused_cluster_wide_is_read_in_the_objects_namespace(decide):
+    def refused(query):
+        return "Forbidden" if query.namespace is None and query.resource.kind in ("Pod", "Widget") else None
+
+    scene = [manifest("ConfigMap", name) for name in ("mounted", "named", "junk")]
+    scene += [manifest("Pod", "p", spec=objects.mounting("mounted")), manifest("Widget", "w", spec={"use": "named"})]
+    assert decide(scene, {"rules": [UNUSED | {"resources": ["cm"]}]}, refused).reasons == {"junk": "NotExpired"}
+
+
 @SCOPES
 @pytest.mark.parametrize("failure", ["Forbidden", "Failed"])
 @pytest.mark.parametrize("kind", ["widgets.example.com", "persistentvolumes", "pods"])
@@ -160,7 +169,7 @@ def test_a_kind_that_may_name_it_must_be_readable(decide, kind, failure, scope):
     assert decided.reasons == {"x": "RuleError"}
 
 
-def test_the_lookups_of_custom_kinds_do_not_grow_with_the_namespaces(decide):
+def test_the_lookups_of_workloads_and_custom_kinds_do_not_grow_with_the_namespaces(decide):
     everything = {"name": "empty", "resource": "ns", "ttl": "1d", "related": [{"name": "all", "resource": "*"}]}
 
     def lookups(count):
@@ -169,7 +178,7 @@ def test_the_lookups_of_custom_kinds_do_not_grow_with_the_namespaces(decide):
             scene += [manifest("Namespace", name), manifest("Secret", "x", namespace=name)]
         decided = decide(scene, {"rules": [everything | {"when": "size(all) == 0"}, UNUSED]})
         assert len(decided.reasons) == count + 1
-        return sum(query.resource.kind in ("Widget", "Certificate") for query in decided.readings)
+        return sum(query.resource.kind in ("Widget", "Certificate", "Pod", "Job") for query in decided.readings)
 
     assert lookups(12) == lookups(2)
 
