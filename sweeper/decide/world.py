@@ -56,7 +56,7 @@ class Assumptions(NamedTuple):
     removed: Mapping[str, str] = {}
     """The objects that the pass deletes by name: each one's key, with its propagation policy."""
     awaited: frozenset[str] = frozenset()
-    """Under --wait, the keys of the objects that will be gone first. What is deleted with them refers to nothing."""
+    """Under --wait, the keys of the objects that will be gone first. References from their cascades are ignored."""
 
 
 class World:
@@ -86,7 +86,7 @@ class World:
         self.unchecked = unchecked
         """Decisions add the checks that they could not make, for the report."""
         self.read_at = math.inf
-        """The age of the decision under way: when the oldest lookup that it has used ended, on the pass's clock."""
+        """The time, on the pass's clock, of the oldest lookup that the decision under way has used."""
         self._time_read_at = time_read_at
         self._readings = readings
         self._results: dict[Hashable, tuple[Any, float]] = {}

@@ -106,9 +106,11 @@ class Object(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def markers(self) -> list[dict[str, str]]:
-        """Its labels and its annotations that the sweeper reads, such as the TTL and sweeper/keep."""
-        parts = (self.labels, self.annotations)
-        return [{key: value for key, value in part.items() if key.startswith(keys.OUR_PREFIXES)} for part in parts]
+        """What its owner can change to make a guard hold it: any label, for `holds`, and the sweeper's annotations."""
+        return [
+            self.labels,
+            {key: value for key, value in self.annotations.items() if key.startswith(keys.OUR_PREFIXES)},
+        ]
 
     @property
     def is_namespace(self) -> bool:

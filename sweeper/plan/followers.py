@@ -25,20 +25,20 @@ def could_follow(verdicts: Iterable[Verdict], due: Collection[str]) -> dict[str,
     return held
 
 
-def as_tasks(followers: Mapping[str, Verdict], verdicts: Mapping[str, Verdict], tasks: Iterable[Task]) -> list[Task]:
+def as_tasks(due_later: Mapping[str, Verdict], held_now: Mapping[str, Verdict], tasks: Iterable[Task]) -> list[Task]:
     """The followers' tasks, each after the tasks that it waits for.
 
-    `verdicts` has each follower as it is now, held. `followers` has it as it will be, due.
+    `held_now` has each follower as it is now, held. `due_later` has it as it will be, due.
     """
-    removed_by = {key: task.verdict for task in tasks for key in task.verdict.removed_keys} | dict(followers)
-    awaited = {key: _awaited(verdicts[key], removed_by, followers) for key in followers}
-    reach = {key: _reachable(key, awaited) for key in followers}
+    removed_by = {key: task.verdict for task in tasks for key in task.verdict.removed_keys} | dict(due_later)
+    awaited = {key: _awaited(held_now[key], removed_by, due_later) for key in due_later}
+    reach = {key: _reachable(key, awaited) for key in due_later}
     ordered = []
-    for key in sorted(followers, key=lambda key: (len(reach[key]), min(reach[key]), key)):
+    for key in sorted(due_later, key=lambda key: (len(reach[key]), min(reach[key]), key)):
         circle = frozenset(other for other in reach[key] if key in reach[other])
         before = sorted({other for member in circle for other in awaited[member]} - circle)
         after = tuple({removed_by[other].obj.key: removed_by[other] for other in before}.values())
-        ordered.append(Task.removing(followers[key], after, Following(verdicts[key], circle)))
+        ordered.append(Task.removing(due_later[key], after, Following(held_now[key], circle)))
     return ordered
 
 

@@ -1,6 +1,7 @@
 """Runs the pure decisions on a snapshot. It fetches the lookups that they lack, and asks again until they settle."""
 
 import dataclasses
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
@@ -109,6 +110,9 @@ class Planner:
             self._snapshot.forget_older_than(older_than)
         if changed or older_than is not None:
             self._world = self._new_world()
+
+    def forget_everything(self) -> None:
+        self.forget((), older_than=-math.inf)
 
     def _find_every_removal(self, pipeline: Pipeline) -> None:
         """Learn what else is due, when this planner has judged only some objects: for `explain`, or in one shard."""

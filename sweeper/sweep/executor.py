@@ -79,7 +79,7 @@ class Executor:
     # QUEUED and BLOCKED
 
     def _unblock(self, ticket: Ticket) -> None:
-        """The removals before this one are done. It goes on only if they have really begun, and did not fail."""
+        """The removals before this one are done. It goes on only if each of them has at least begun to delete."""
         for earlier in ticket.task.after:
             if not earlier.is_begun and earlier.obj.key not in self._outcomes.removed:
                 self._outcomes.add(left_waiting(ticket.task, earlier))

@@ -98,7 +98,7 @@ class Replanner:
         return verdicts | self._freed_circles(tasks, verdicts)
 
     def _freed_circles(self, tasks: Sequence[Task], verdicts: dict[str, Verdict]) -> dict[str, Verdict]:
-        """Under --wait, the removals of objects that are now in use only by one another. All of them go, or none."""
+        """Under --wait, the removals of objects that now only one another uses. All become due, or none."""
         freed: dict[str, Verdict] = {}
         for circle in dict.fromkeys(task.following.circle for task in tasks if task.following):
             if len(circle) > 1 and circle <= verdicts.keys():

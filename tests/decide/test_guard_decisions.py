@@ -417,3 +417,45 @@ def test_storage_on_a_retained_volume_is_counted_as_such(decide, policy, retaine
 def test_a_release_is_held_by_a_workload_that_helm_leaves(decide):
     web = manifest("Deployment", "web", metadata=with_policy("delete"), spec=workload(mounting("settings")))
     assert decide(release("app", web, manifest("ConfigMap", "settings")), HELM).reasons == {RECORD: "InUse"}
+
+
+# Owners and namespaces that are hard to see
+
+
+@pytest.mark.parametrize(("place", "reason"), [("kube-system", "Protected"), ("kept", "Keep"), ("shop", DUE)])
+@pytest.mark.parametrize("due", ["top", "data"])
+def test_what_a_namespace_or_a_volume_owns_elsewhere_is_guarded(decide, due, place, reason):
+    spec = {"claimRef": {"namespace": "shop", "name": "data"}, "persistentVolumeReclaimPolicy": "Delete"}
+    owner = manifest("Namespace", "top", EXPIRED) if due == "top" else manifest("PersistentVolume", "disk", spec=spec)
+    scene = [owner, manifest("PersistentVolumeClaim", "data", EXPIRED if due == "data" else None)]
+    scene += [manifest("Namespace", "kube-system"), manifest("Namespace", "kept", labels=KEEP)]
+    assert decide([*scene, manifest("Lease", "below", namespace=place, owners=[owner])]).reasons == {due: reason}
+
+
+@pytest.mark.parametrize(("config", "reason"), [(None, DUE), (STRICT, "KeepUnknown")])
+def test_not_knowing_which_namespaces_are_kept_is_a_gap_in_the_search(decide, config, reason):
+    def only_the_kept_ones(query):
+        return query.resource.kind == "Namespace" and "sweeper/keep" in query.selector.text and "Failed"
+
+    decided = decide(
+        [manifest("ClusterRole", "top", EXPIRED), manifest("Namespace", "shop")], config, only_the_kept_ones
+    )
+    assert decided.reasons == {"top": reason} and (reason != DUE or ("namespaces", "dependents") in decided.unchecked)
+
+
+def test_a_referrer_with_an_owner_of_an_unserved_kind_may_stay(decide):
+    settings = manifest("ConfigMap", "settings", EXPIRED)
+    reader = manifest("Pod", "reader", owners=[settings, manifest("Widget", "removed")], spec=mounting("settings"))
+    assert decide([settings, reader]).reasons == {"settings": "InUse"}
+
+
+def test_a_second_owner_does_not_stay_because_of_an_owner_that_cannot_be_read(decide):
+    first, top, unreadable = (
+        manifest("Widget", "first", EXPIRED),
+        manifest("Widget", "top", EXPIRED),
+        manifest("Job", "j"),
+    )
+    second = manifest("ConfigMap", "second", owners=[top, unreadable])
+    scene = [first, top, unreadable, second, manifest("Lease", "kept", owners=[first, second], labels=KEEP)]
+    decided = decide(scene, None, lambda query: query.resource.kind == "Job" and not query.full and "Forbidden")
+    assert decided.reasons == {"first": "Keep", "top": "Keep"}

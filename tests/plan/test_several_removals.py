@@ -129,7 +129,7 @@ def test_owners_are_judged_together_again_when_their_dependent_is_kept_during_th
     assert decided.reasons == {"a": DUE, "b": DUE}
     decided.object(shared).labels.update(KEEP)
     for owner in owners:
-        decided.planner.forget([], older_than=-1)
+        decided.planner.forget_everything()
         assert [verdict.item.reason for verdict in decided.planner.verdicts([decided.object(owner)], SWEEP)] == ["Keep"]
 
 

@@ -54,7 +54,7 @@ class Cascades:
         self._deadline.take(self._lock)
         try:
             if self._searched_at is None or clock.monotonic() - self._searched_at > _SEARCH_SHARED_FOR:
-                self._planner.forget((), older_than=-1)
+                self._planner.forget_everything()
                 self._planner.settle(lambda world: gather(partial(_cascade, world=world), self._not_saved_yet.values()))
                 self._searched_at = clock.monotonic()
             self._not_saved_yet.pop(removal.obj.key, None)

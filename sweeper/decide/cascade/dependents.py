@@ -38,6 +38,8 @@ class Search(NamedTuple):
     """A Namespace's contents of any kind that one of these selectors matches."""
     volumes: bool = False
     """The volumes that are deleted with their claims."""
+    failures: frozenset[Failure] = frozenset()
+    """The reads that failed while this search was put together, so that it may ask for too little."""
 
 
 class Dependents(NamedTuple):
@@ -70,16 +72,12 @@ def labelled_query(resource: Resource, namespace: str | None, selector: Selector
 def dependents_in(world: World, namespace: str | None, search: Search) -> Dependents:
     """Index the owned objects that the search asks for. `namespace` is the owner's, or None if that has none."""
     listed = {_owned(kind, namespace) for kind in _ownable(namespace, search.dependents)}
-    for place in search.namespaces:
-        listed |= {_owned(kind, place) for kind in _ownable(place, every_kind(world) - search.dependents)}
+    other_kinds = _other_kinds(world, search.dependents)
     lookups = [partial(read_all, world, listed)]
-    lookups += [
-        partial(labelled, world, namespace, selector, _other_kinds(world, search.dependents))
-        for selector in search.labelled_dependents
-    ]
+    lookups += [partial(labelled, world, namespace, selector, other_kinds) for selector in search.labelled_dependents]
 
     by_owner: dict[tuple[str, str], dict[str, Object]] = defaultdict(dict)
-    failures: set[Failure] = set()
+    failures = set(search.failures)
     while lookups:
         owner_kinds = set()
         for found in gather(call, lookups):
@@ -90,7 +88,10 @@ def dependents_in(world: World, namespace: str | None, search: Search) -> Depend
                         by_owner[resource.name, owner.name][obj.key] = obj
                         owner_kinds.add(resource)
         # Those owners may be dependents too, so the next round lists their kinds.
-        further = {_owned(kind, namespace) for kind in _ownable(namespace, owner_kinds)} - listed
+        further = {_owned(kind, namespace) for kind in _ownable(namespace, owner_kinds)}
+        # These wait for the second round, since the first shows which kinds are empty everywhere.
+        further |= {_owned(kind, place) for place in search.namespaces for kind in _ownable(place, other_kinds)}
+        further -= listed
         listed |= further
         lookups = [partial(read_all, world, further)] if further else []
     ordered = {owner: [found[key] for key in sorted(found)] for owner, found in by_owner.items()}
@@ -123,7 +124,7 @@ def labelled(
     def read(kinds: Iterable[Resource]) -> Found[Object]:
         return read_all(world, [labelled_query(kind, namespace, selector, optional=optional) for kind in kinds])
 
-    if namespace is None or world.lists_are_slow or namespace == world.once(labelled, lambda: namespace):
+    if namespace is None or world.lists_are_slow or namespace == _first_namespace_to_ask(namespace, world):
         return read(_ownable(namespace, kinds))
     by_namespace, failures = _labelled_everywhere(world, selector, kinds)
     if not failures:
@@ -131,6 +132,10 @@ def labelled(
     # A role that may not list a kind cluster-wide may still list it in this namespace.
     here = read(failure.resource for failure in failures)
     return Found([*by_namespace.get(namespace, ()), *here.objects], here.failures)
+
+
+def _first_namespace_to_ask(namespace: str, world: World) -> str:
+    return world.once(_first_namespace_to_ask, lambda: namespace)
 
 
 @cached

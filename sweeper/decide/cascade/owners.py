@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from typing import NamedTuple
 
 from sweeper.decide.world import MANY_NAMESPACES, World, cached
 from sweeper.model import keys
@@ -43,11 +44,15 @@ def _interned(owners: tuple[Owner, ...]) -> tuple[Owner, ...]:
     return owners
 
 
+def outlines_query(resource: Resource, namespace: str | None) -> Query:
+    projection = Projection("outline", outline)
+    return Query(resource, namespace, projection=projection, widen_at=MANY_NAMESPACES, optional=True)
+
+
 @cached
 def by_name(world: World, resource: Resource, namespace: str | None) -> dict[str, Object] | Unknown:
     """The outlines of a kind's objects in one namespace."""
-    projection = Projection("outline", outline)
-    answer = world.ask(Query(resource, namespace, projection=projection, widen_at=MANY_NAMESPACES, optional=True))
+    answer = world.ask(outlines_query(resource, namespace))
     return answer if isinstance(answer, Unknown) else {obj.name: obj for obj in answer}
 
 
@@ -91,8 +96,8 @@ def decisive_owners(obj: Object, world: World) -> tuple[Object, ...]:
 
 @cached
 def _decisive_owners(world: World, namespace: str, owners: tuple[Owner, ...]) -> tuple[Object, ...]:
-    nearest = _possible_owners(owners, namespace, world)
-    ancestors, owners_of = _ancestors(nearest, world)
+    nearest = _possible_owners(owners, namespace, world, set())
+    ancestors, owners_of, _ = _ancestors(nearest, world)
     # For each ancestor, the keys of the objects whose deletion alone reaches that ancestor's dependents.
     reached_by = {key: set() if obj.propagation == "Orphan" else {key} for key, obj in ancestors.items()}
 
@@ -112,20 +117,20 @@ def _decisive_owners(world: World, namespace: str, owners: tuple[Owner, ...]) ->
 
 
 def is_deleted_with(obj: Object, policy_of: Callable[[str], str | None], world: World) -> bool:
-    """Whether deleting several objects deletes this one, because it is among them or loses all its owners.
+    """Whether deleting several objects may delete this one, because it is among them or loses all its owners.
 
     `policy_of` takes a key, and gives the propagation policy if that object is among the deleted ones.
     """
     if policy_of(obj.key):
         return True
-    ancestors, owners_of = _ancestors([obj], world)
+    ancestors, owners_of, in_doubt = _ancestors([obj], world)
     cascading = {key for key in ancestors if policy_of(key) not in (None, "Orphan")}
     deleted = {key for key in ancestors if policy_of(key)}
     while collected := {
         key
         for key, owners in owners_of.items()
         if key not in deleted
-        and all(owner.key in deleted for owner in owners)
+        and all(owner.key in deleted or owner.key in in_doubt for owner in owners)
         and any(owner.key in cascading for owner in owners)
     }:
         deleted |= collected
@@ -133,30 +138,49 @@ def is_deleted_with(obj: Object, policy_of: Callable[[str], str | None], world: 
     return obj.key in deleted
 
 
-def _ancestors(start: Iterable[Object], world: World) -> tuple[dict[str, Object], dict[str, list[Object]]]:
-    """These objects and all their owners, however far up, and the direct owners of each. Both are by key."""
+class _Ancestors(NamedTuple):
+    """Some objects and all their owners, however far up. Everything is by key."""
+
+    objects: dict[str, Object]
+    owners_of: dict[str, list[Object]]
+    """The direct owners of each."""
+    in_doubt: set[str]
+    """The owners that could not be read."""
+
+
+def _ancestors(start: Iterable[Object], world: World) -> _Ancestors:
     ancestors: dict[str, Object] = {}
     owners_of: dict[str, list[Object]] = {}
+    in_doubt: set[str] = set()
     waiting = list(start)
     while waiting:
         if (obj := waiting.pop()).key not in ancestors:
             ancestors[obj.key] = obj
             owners_of[obj.key] = (
-                _possible_owners(obj.owners, obj.namespace, world) if is_collectable(obj, world) else []
+                _possible_owners(obj.owners, obj.namespace, world, in_doubt) if is_collectable(obj, world) else []
             )
             waiting += owners_of[obj.key]
-    return ancestors, owners_of
+    return _Ancestors(ancestors, owners_of, in_doubt)
 
 
-def _possible_owners(owners: tuple[Owner, ...], namespace: str, world: World) -> list[Object]:
-    """The owners that are, or may be, alive. An owner that cannot be read is given by its name alone."""
+def owner_or_doubt(owner: Owner, namespace: str, world: World) -> Object | Unknown | None:
+    """As `live_owner`, but an owner of a kind that is not served is in doubt: the garbage collector waits for it."""
+    if resource_of(world, owner.api_version, owner.kind) or world.settings.offline:
+        return live_owner(owner, namespace, world)
+    return Unknown("StaleDiscovery", f"the cluster does not serve {owner.kind}")
+
+
+def _possible_owners(owners: tuple[Owner, ...], namespace: str, world: World, in_doubt: set[str]) -> list[Object]:
+    """The owners that are, or may be, alive. One that cannot be read has only its name, and is added to `in_doubt`."""
     possible = []
     for owner in owners:
-        found = live_owner(owner, namespace, world)
-        if isinstance(found, Object):
+        found = owner_or_doubt(owner, namespace, world)
+        if isinstance(found, Unknown):
+            kind = resource_of(world, owner.api_version, owner.kind) or Resource(owner.api_version, "", owner.kind)
+            found = Object(kind, namespace if kind.namespaced else "", owner.name, owner.uid)
+            in_doubt.add(found.key)
+        if found:
             possible.append(found)
-        elif found and (resource := resource_of(world, owner.api_version, owner.kind)):
-            possible.append(Object(resource, namespace if resource.namespaced else "", owner.name, owner.uid))
     return possible
 
 

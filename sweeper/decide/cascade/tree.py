@@ -11,7 +11,7 @@ from sweeper.decide.cascade.owners import (
     decisive_owners,
     has_uid_of,
     is_deleted_with,
-    live_owner,
+    owner_or_doubt,
     resource_of,
 )
 from sweeper.decide.failed_reads import Failure, Found, read_all
@@ -146,7 +146,7 @@ class Cascade:
             kind = resource_of(world, owner.api_version, owner.kind)
             if (kind, owner.name) == (parent.resource, parent.name) and has_uid_of(owner, parent):
                 continue
-            other = live_owner(owner, dependent.namespace, world)
+            other = owner_or_doubt(owner, dependent.namespace, world)
             is_inside = isinstance(other, Object) and (other.key in self.nodes or other.namespace in self.namespaces)
             if other and not is_inside:
                 others.append(other)

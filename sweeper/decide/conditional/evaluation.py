@@ -168,7 +168,7 @@ def is_still_met(
 ) -> bool:
     """The last check before a teardown begins: whether the conditions are still true on a fresh read of the targets.
 
-    It is also false if a target to delete is new or has new sweeper labels, because the guards have not seen that.
+    It is also false if a target to delete is new or has new labels, because the guards have not seen that.
     """
     current = [
         before._replace(objects=_as_of_now(before.objects, found, deleted_by_pass))

@@ -70,6 +70,7 @@ LABEL = Guard(
     lasting=True,
     advice={NAME: f"It goes once the {keys.KEEP} label or the {keys.KEEP_UNTIL} annotation named above is removed."},
 )
+# No list can select by annotation, so these two do not see dependents or contents.
 # On the expired object itself, the annotation moves the deadline, and a misplaced marker makes the item invalid.
 KEEP_UNTIL = Guard(name=NAME, hold=each_object(_extended), applies_to=NAMED - {"expired"}, advice={})
 MISPLACED = Guard(name=NAME, hold=each_object(_misplaced), applies_to=NAMED - {"expired", "resumed"}, advice={})

@@ -1,23 +1,24 @@
 """Which objects of a cascade the guards must find, and how to find them with few requests.
 
-Listing every kind for each expired object would be too slow. This file leaves out the lookups that could not change a
-verdict. It decides nothing itself, so a new guard over the cascade adds here only what it needs to see.
+The guards cannot protect an object that is not searched for here. But listing every kind for each expired object would
+be too slow, so this file leaves out the lookups that no present guard needs. A new guard over dependents or contents
+must add what it needs to see.
 """
 
 from itertools import compress
 
 from sweeper.decide.cascade.dependents import Search, every_kind, labelled_query
-from sweeper.decide.cascade.owners import by_name
+from sweeper.decide.cascade.owners import outlines_query
 from sweeper.decide.cascade.removals import containers
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.expressions import all_namespaces
+from sweeper.decide.failed_reads import Failure, Found, read_all
 from sweeper.decide.guards import protected
 from sweeper.decide.guards.keep import KEPT
 from sweeper.decide.selecting import in_selected_namespace, kinds_of
 from sweeper.decide.usage import none_is_used, targets
 from sweeper.decide.world import World, cached, gather
 from sweeper.model.lookup import Unknown
-from sweeper.model.objects import Object
 from sweeper.model.resources import ACCOUNTS, CLAIMS, CONFIG_MAPS, NAMESPACES, SECRETS, SERVICES, Resource
 
 _NUMEROUS = (CONFIG_MAPS, SECRETS)
@@ -25,21 +26,19 @@ _NUMEROUS = (CONFIG_MAPS, SECRETS)
 
 def search_below(cascade: Cascade, world: World, node: CascadeNode) -> Search:
     """What to look for below one object of the cascade."""
-    obj = node.obj
-    left_behind = frozenset(kept.resource for kept in cascade.left_behind)
+    obj, left_behind = node.obj, frozenset(kept.resource for kept in cascade.left_behind)
     if world.config.protect.along == "none":
         held = _held(world)
         return Search(contents=held.contents | left_behind, labelled_contents=held.labelled_contents)
-    # A volume is cluster-scoped. A whole search below it would list every Secret in the cluster for each expired claim.
-    if node.role == "volume":
-        return _search(world, frozenset(), left_behind)
     usable = _usable_in(world, obj.namespace) if obj.resource.name in _NUMEROUS else targets(world)
     search = _search(world, usable, left_behind)
-    if namespaces := _guarded_namespaces(obj, world):
-        search = search._replace(namespaces=namespaces)
-    if obj.is_namespace and obj.name in _held_namespaces(world):
-        search = search._replace(contents=every_kind(world))
-    return search
+    if obj.resource.namespaced:  # It can own only objects in its own namespace, which the guards have passed already.
+        is_held = obj.namespace in _held_namespaces(world).objects
+        return search._replace(namespaces=(obj.namespace,)) if is_held else search
+    guarded = _guarded_namespaces(world)
+    search = search._replace(namespaces=tuple(guarded.objects), failures=guarded.failures)
+    is_held = obj.is_namespace and obj.name in _held_namespaces(world).objects
+    return search._replace(contents=every_kind(world)) if is_held else search
 
 
 @cached
@@ -83,48 +82,36 @@ def _held(world: World) -> Search:
     return Search(dependents=kinds, labelled_dependents=selectors, contents=kinds, labelled_contents=selectors)
 
 
-def _guarded_namespaces(owner: Object, world: World) -> tuple[str, ...]:
-    """The namespaces in which a dependent of any kind could hold the removal. Each costs a list of every kind."""
-    if owner.resource.namespaced:
-        return (owner.namespace,) if owner.namespace in _held_namespaces(world) else ()
-    names = _held_namespaces(world) | _excluded_namespaces(world)
-    # Every cluster has protected namespaces. Searching them would slow down each pass that deletes a Namespace.
-    return tuple(sorted(names if owner.is_namespace else names | _kept_or_protected_namespaces(world)))
+@cached
+def _guarded_namespaces(world: World) -> Found[str]:
+    """The namespaces in which a dependent of any kind could hold a removal: kept, protected, excluded or held ones."""
+    namespaces = world.catalog.named(NAMESPACES)
+    every = read_all(world, [outlines_query(namespaces, None)])
+    kept, held = read_all(world, [labelled_query(namespaces, None, KEPT)]), _held_namespaces(world)
+    names = {*held.objects, *(namespace.name for namespace in kept.objects)}
+    for namespace in every.objects:
+        if protected.protects_namespace(world, namespace.name) or world.scope.excludes_namespace(namespace.name):
+            names.add(namespace.name)
+    return Found(sorted(names), every.failures | kept.failures | held.failures)
 
 
 @cached
-def _held_namespaces(world: World) -> frozenset[str]:
+def _held_namespaces(world: World) -> Found[str]:
     """The namespaces that an entry of `holds` selects without naming a kind or a label."""
     entries = [
         entry
         for entry in world.config.holds
         if entry.namespace_selector.text and not (entry.named or entry.selector.text)
     ]
-    names = world.scope.namespaces
     if not entries:
-        return frozenset()
-    if isinstance(every := all_namespaces(world), Unknown):  # The role may still be able to get those that -n names.
-        every = {name: found for name in names or () if (found := world.readable_namespace(name, full=True))}
-    return frozenset(
-        name
-        for name, namespace in every.items()
-        if any(in_selected_namespace(entry, namespace, world) for entry in entries)
+        return Found([], frozenset())
+    failures: frozenset[Failure] = frozenset()
+    if isinstance(every := all_namespaces(world), Unknown):
+        failures = frozenset([Failure(world.catalog.named(NAMESPACES), every)])
+        # The role may still be able to get those that -n names.
+        named = {name: world.readable_namespace(name, full=True) for name in world.scope.namespaces or ()}
+        every = {name: namespace for name, namespace in named.items() if namespace}
+    return Found(
+        [name for name, found in every.items() if any(in_selected_namespace(entry, found, world) for entry in entries)],
+        failures,
     )
-
-
-@cached
-def _excluded_namespaces(world: World) -> frozenset[str]:
-    return frozenset(filter(world.scope.excludes_namespace, _names(world) if world.scope.excluded_namespaces else ()))
-
-
-@cached
-def _kept_or_protected_namespaces(world: World) -> frozenset[str]:
-    kept = world.ask(labelled_query(world.catalog.named(NAMESPACES), None, KEPT))
-    kept_names = () if isinstance(kept, Unknown) else (namespace.name for namespace in kept)
-    return frozenset([*kept_names, *(name for name in _names(world) if protected.protects_namespace(world, name))])
-
-
-def _names(world: World) -> list[str]:
-    """The names of all Namespaces. If they cannot be listed, the search for dependents reports that."""
-    every = by_name(world, world.catalog.named(NAMESPACES), None)
-    return [] if isinstance(every, Unknown) else list(every)

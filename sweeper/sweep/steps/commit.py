@@ -1,7 +1,7 @@
 """The first half of a ConditionalTTL's teardown, which can still be called off.
 
 1. Arm it: record the evaluation and the targets in its status, and add the teardown's finalizers.
-2. Read the targets once more, and check that the conditions are still met.
+2. Read once more the targets that the conditions use, and check that the conditions are still met.
 3. Delete it. This commits the teardown, which from then on only goes forward, in this pass or a later one.
 
 If a step fails, the ConditionalTTL is disarmed at once. Left armed, it would take its targets with it whenever someone
