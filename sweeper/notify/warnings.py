@@ -67,7 +67,7 @@ class OwedWarning:
         complete = told >= self._audience
         annotations = self._edit.annotations | {keys.WARNED_TO: None}
         if not complete:
-            del annotations[keys.WARNED]
+            annotations[keys.WARNED] = None  # An earlier record must not pass for this one's completion.
             annotations[keys.WARNED_TO] = " ".join([rfc3339(self.warning.deadline), *sorted(told)])
         if self.warning.starts_notice and self._started:
             annotations[keys.WARNED_AT] = stamp(self.obj, self._started)

@@ -185,6 +185,7 @@ def test_only_the_pass_that_deleted_an_object_sends_its_notice(kube, sweeper, si
 def test_a_notice_starts_at_its_first_delivery_and_only_that_owners_variable_is_missed(kube, sweeper, sink):
     for name in ("shop", "unset", "dead", "other"):
         kube.create("ConfigMap", name, EXPIRED, {"team": name})
+    kube.annotate("ConfigMap", "shop", {WARNED: f"{EXPIRED}T00:00:00Z"})  # as before minNotice was set
     notify = [
         {"format": "cloudevents", "byOwner": {"shop": "SHOP", "unset": "UNSET", "dead": "DEAD"}, "urlFromEnv": "REST"},
         {"format": "slack", "byOwner": {"shop": "DEAD"}},
@@ -196,7 +197,7 @@ def test_a_notice_starts_at_its_first_delivery_and_only_that_owners_variable_is_
     assert {name: state for name, _, state in result.changes} == {"other": "applied"} | dict.fromkeys(
         ["shop", "unset", "dead"], "failed"
     )
-    assert annotated(kube, WARNED_AT) == {"shop", "other"}
+    assert annotated(kube, WARNED_AT) == {"shop", "other"} and annotated(kube, WARNED) == {"other"}
     ends = datetime.fromisoformat(result.report["time"]) + timedelta(days=3)
     assert datetime.fromisoformat(posts(sink, "SHOP")[0].json["expiresAt"]) == ends
 
