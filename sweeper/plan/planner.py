@@ -17,6 +17,7 @@ from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
 from sweeper.model.plan import Gaps, Limits, Plan
 from sweeper.model.report import Unchecked
+from sweeper.model.scope import Scope
 from sweeper.model.times import after
 from sweeper.model.verdict import Removal, Verdict
 from sweeper.plan.followers import can_wait, could_follow, with_remark
@@ -37,7 +38,8 @@ class Planner:
         self._unchecked: set[Unchecked] = set()
         self._removed: dict[str, str] = {}
         """`Assumptions.removed`. It only grows, so an object that was due once never counts as an owner that stays."""
-        self._knows_every_removal = False
+        self._unjudged_scopes = list(dict.fromkeys([settings.scope, Scope()]))
+        """Where other removals may be that this planner has not seen. `explain` must allow for a pass of any scope."""
         self._world = self._new_world()
 
     @property
@@ -58,7 +60,9 @@ class Planner:
             found = self.settle(partial(candidates, pipeline))
             if found.nothing_listable:
                 unfinished = self._why_nothing_was_listed()
-            self._knows_every_removal = not self._settings.scope.is_sharded
+            # The other shards run at the same time, so their removals count too.
+            scope = self._settings.scope
+            self._unjudged_scopes = [dataclasses.replace(scope, shard=(0, 1))] if scope.is_sharded else []
             for verdict in self.verdicts(found.objects, pipeline):
                 if verdict.item or verdict.edits:
                     verdicts.append(verdict)
@@ -116,15 +120,11 @@ class Planner:
 
     def _find_every_removal(self, pipeline: Pipeline) -> None:
         """Learn what else is due, when this planner has judged only some objects: for `explain`, or in one shard."""
-        if self._knows_every_removal:
-            return
-        self._knows_every_removal = True
-        # Other shards run at the same time, so their removals count too.
-        settings = dataclasses.replace(self._settings, scope=dataclasses.replace(self._settings.scope, shard=(0, 1)))
-        everything = Planner(self._snapshot.empty_copy(), settings, self._deadline, self._at)
-        found = everything.settle(partial(candidates, pipeline)).objects
-        verdicts = everything._judge_each(found, pipeline, Assumptions())
-        self.assume_removed(verdict.removal for verdict in verdicts if verdict.removal)
+        while self._unjudged_scopes:
+            settings = dataclasses.replace(self._settings, scope=self._unjudged_scopes.pop())
+            other = Planner(self._snapshot.empty_copy(), settings, self._deadline, self._at)
+            verdicts = other._judge_each(other.settle(partial(candidates, pipeline)).objects, pipeline, Assumptions())
+            self.assume_removed(verdict.removal for verdict in verdicts if verdict.removal)
 
     def _with_followers(self, verdicts: list[Verdict], pipeline: Pipeline) -> tuple[list[Verdict], list[Verdict]]:
         """For --wait: the final verdicts, and the followers' verdicts as they will be once their referrers are gone."""

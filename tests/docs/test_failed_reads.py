@@ -5,8 +5,8 @@ from tests.harness.cli import ROOT
 
 
 def row(read):
-    words = {"hold": f"`{read.reason}`", "unchecked": f"unchecked `{read.check}`", "ignore": "ignored"}
-    excused = "no effect" if read.excused == "hold" else words[read.excused]
+    words = {"hold": f"`{read.reason}`", "unchecked": f"unchecked `{read.check}`", "ignore": "taken as empty"}
+    excused = "still not deleted" if read.excused == "hold" else words[read.excused]
     return f"| {read.what} | {words[read.forbidden]} | {words[read.failed]} | {excused} |"
 
 

@@ -111,8 +111,9 @@ def sharing_a_kept_dependent(second_kind="Widget"):
     return [*owners, manifest("Database", "shared", owners=owners, labels=KEEP)]
 
 
-def test_judging_one_owner_alone_gives_what_the_plan_gives(tmp_path):
-    decided = Decisions(tmp_path, scene := sharing_a_kept_dependent())
+@pytest.mark.parametrize("second_kind", ["Widget", "ClusterRole"])
+def test_judging_one_owner_alone_gives_what_a_plan_of_the_cluster_gives(tmp_path, second_kind):
+    decided = Decisions(tmp_path, scene := sharing_a_kept_dependent(second_kind), scope=Scope(("shop",)))
     [verdict] = decided.planner.verdicts([decided.object(scene[0])], SWEEP)
     assert verdict.item.reason == "Keep"
 
