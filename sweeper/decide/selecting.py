@@ -20,7 +20,7 @@ def kinds_of(world: World, entry: Selection) -> list[Resource]:
 
 def namespaced_kinds(world: World) -> list[Resource]:
     """What "*" stands for."""
-    return [kind for kind in world.catalog.sweepable if kind.namespaced and kind.name != "events"]
+    return [kind for kind in world.catalog.without_events if kind.namespaced]
 
 
 @cached

@@ -54,7 +54,7 @@ class Assumptions(NamedTuple):
     """What a decision about one object assumes about the rest of the pass. No `cached` function may read these."""
 
     removed: Mapping[str, str] = {}
-    """The objects that the pass deletes by name: each one's key, with its propagation policy."""
+    """The objects that the pass is known to delete: each one's key, with its propagation policy."""
     awaited: frozenset[str] = frozenset()
     """Under --wait, the keys of the objects that will be gone first. References from their cascades are ignored."""
 

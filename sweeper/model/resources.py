@@ -105,6 +105,11 @@ class Catalog:
         )
 
     @cached_property
+    def without_events(self) -> tuple[Resource, ...]:
+        """What "every kind" means in a search. Events are many, and lapse by themselves."""
+        return tuple(resource for resource in self.sweepable if resource.name != "events")
+
+    @cached_property
     def sweepable_set(self) -> frozenset[Resource]:
         return frozenset(self.sweepable)
 

@@ -52,15 +52,23 @@ class InUse(Finding):
         return frozenset(key for key, referrer in self.referrers.items() if not referrer.terminating_since)
 
 
+class CascadeFacts(msgspec.Struct, frozen=True):
+    """What the guards' search found out about a removal's cascade, for the decisions about other removals."""
+
+    namespaces: tuple[str, ...] = ()
+    """The names of the Namespaces in it."""
+    found: Mapping[str, str] = {}
+    """The objects that the search found in it: each one's key, with its propagation policy."""
+    shares_dependents: bool = False
+    """It leaves out a dependent only because that has another owner, which is expected to stay."""
+
+
 class Deletion(msgspec.Struct, frozen=True, gc=False):
     obj: Object
     item: Item
     propagation: str = "Background"
     user: str | None = None
-    namespaces: tuple[str, ...] = ()
-    """The names of the Namespaces in its cascade."""
-    shares_dependents: bool = False
-    """Its cascade leaves out a dependent only because that has another owner, which is expected to stay."""
+    cascade: CascadeFacts = CascadeFacts()
     evict: bool = False
     """It is a running Pod that a PodDisruptionBudget selects, so it is deleted through the Eviction API."""
 
@@ -88,9 +96,7 @@ class Uninstall(msgspec.Struct, frozen=True):
     """An earlier try ran the delete hooks, and they have succeeded."""
     stop_helm_first: bool = False
     """Helm is stopped before its own timeout, at which it would delete a running hook or forget the release."""
-    namespaces: tuple[str, ...] = ()
-    shares_dependents: bool = False
-    """This and `namespaces` are as for a Deletion."""
+    cascade: CascadeFacts = CascadeFacts()
 
 
 class Teardown(msgspec.Struct, frozen=True):
@@ -113,9 +119,7 @@ class Teardown(msgspec.Struct, frozen=True):
     """Evaluates the conditions again. It takes new results of `evaluated`, the keys being deleted, and the time."""
     last_try: bool = False
     """Its Namespace has waited long enough: if a step fails, the finalizers come off."""
-    namespaces: tuple[str, ...] = ()
-    shares_dependents: bool = False
-    """This and `namespaces` are as for a Deletion."""
+    cascade: CascadeFacts = CascadeFacts()
 
 
 Removal = Deletion | Uninstall | Teardown

@@ -85,7 +85,7 @@ class Planner:
         for verdict in self._judge_each(objects, pipeline, Assumptions(awaited=awaited)):
             if verdict.removal:
                 self.assume_removed([verdict.removal])
-            if verdict.removal and verdict.removal.shares_dependents:
+            if verdict.removal and verdict.removal.cascade.shares_dependents:
                 sharing.append(verdict.obj)
             else:
                 yield verdict
@@ -97,6 +97,7 @@ class Planner:
         """From now on, what these removals delete does not count as an owner that keeps its dependents alive."""
         for removal in removals:
             self._removed.update((key, node.policy) for key, node in named_by(removal).nodes.items())
+            self._removed.update(removal.cascade.found)
 
     def settle(self, question: Callable[[World], T]) -> T:
         """Answer a pure question about the cluster, and fetch whatever lookups it needs."""
@@ -131,7 +132,9 @@ class Planner:
         while True:
             followers = self._followers(verdicts, pipeline)
             # A follower may be the other owner that a removal counted on.
-            sharing = [verdict.obj for verdict in verdicts if verdict.removal and verdict.removal.shares_dependents]
+            sharing = [
+                verdict.obj for verdict in verdicts if verdict.removal and verdict.removal.cascade.shares_dependents
+            ]
             again = {verdict.obj.key: verdict for verdict in self.verdicts(sharing, pipeline)}
             verdicts = [again.get(verdict.obj.key, verdict) for verdict in verdicts]
             if all(verdict.removal for verdict in again.values()):

@@ -119,7 +119,7 @@ def _priority(verdict: Verdict) -> tuple[bool, datetime, str, str]:
 
 
 def _namespaces_deleted_by(verdict: Verdict) -> tuple[str, ...]:
-    return verdict.removal.namespaces if verdict.removal else ()
+    return verdict.removal.cascade.namespaces if verdict.removal else ()
 
 
 def _over_the_namespace_limit(removals: Sequence[Task], limit: int | None) -> tuple[dict[str, Refusal], str | None]:

@@ -30,7 +30,7 @@ def test_the_owner_is_the_objects_or_else_its_namespaces(kube, sweeper, everywhe
 def test_a_quiet_pass_learns_the_owners_from_the_list_that_it_makes_anyway(kube, sweeper, proxy, everywhere):
     kube.annotate("Namespace", kube.namespace, {OWNER: "shop"})
     kube.create("PersistentVolumeClaim", "young", "1h", spec=objects.CLAIM)
-    assert field_of(sweeper.plan(*everywhere), "owner") == {"young": "shop"}
+    assert field_of(sweeper.run(*everywhere), "owner") == {"young": "shop"}
     resources = [request.path.partition("?")[0] for request in proxy.requests]
     assert len(resources) == len(set(resources)) and not any(f"/{kube.namespace}" in it for it in resources)
 

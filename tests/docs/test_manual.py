@@ -81,6 +81,7 @@ def test_the_guide_to_preview_environments(plane, kube, sweeper, shell, sink, ev
     shell(keep, **as_developer)
     assert sweeper.plan(*everywhere, "--at", "+97h").verdict(name) == ("held", "Keep")
     kube.label("Namespace", name, {TTL: None})
+    preview.label("Deployment", "app", {"sweeper/keep": None})
     assert sweeper.plan(*everywhere, config=safety_net).changes == [(name, "label", "planned")]
 
 

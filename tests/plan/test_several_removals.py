@@ -141,3 +141,13 @@ def test_a_verdict_is_as_old_as_the_cached_lookups_that_it_rests_on(tmp_path):
     clock.skip(100)
     [second] = decided.planner.verdicts([decided.object(scene[1])], SWEEP)
     assert second.read_at == first.read_at < clock.monotonic() - 100
+
+
+def test_a_second_owner_that_a_controller_deletes_saves_nothing(plan):
+    def token(account):
+        names = {"annotations": {"kubernetes.io/service-account.name": account}}
+        return manifest("Secret", f"token-{account}", metadata=names, type="kubernetes.io/service-account-token")
+
+    accounts, tokens = [manifest("ServiceAccount", name, EXPIRED) for name in "ab"], [token(name) for name in "ab"]
+    kept = manifest("Lease", "kept", owners=tokens, labels=KEEP)
+    assert reasons(plan(*accounts, *tokens, kept)) == {"a": "Keep", "b": "Keep"}

@@ -119,7 +119,7 @@ class Contents:
         catalog, obj = self._cluster.catalog, node.obj
         lists: list[tuple[Resource, str | None]]
         if obj.is_namespace:
-            lists = [(kind, obj.name) for kind in catalog.sweepable if kind.namespaced and kind.name != "events"]
+            lists = [(kind, obj.name) for kind in catalog.without_events if kind.namespaced]
         elif obj.resource.name == CRDS and (defined := catalog.get(obj.name)):
             lists = [(defined, None)]
         else:

@@ -57,8 +57,7 @@ class Dependents(NamedTuple):
 
 @cached
 def every_kind(world: World) -> frozenset[Resource]:
-    """Every kind but Events, which are many and lapse by themselves."""
-    return frozenset(kind for kind in world.catalog.sweepable if kind.name != "events")
+    return frozenset(world.catalog.without_events)
 
 
 def labelled_query(resource: Resource, namespace: str | None, selector: Selector, *, optional: bool = True) -> Query:

@@ -24,7 +24,7 @@ from sweeper.decide.guards.search import search_below
 from sweeper.decide.world import World, gather
 from sweeper.model.objects import Object
 from sweeper.model.report import Item
-from sweeper.model.verdict import Deletion, Finding, Removal, Teardown
+from sweeper.model.verdict import CascadeFacts, Deletion, Finding, Removal, Teardown
 
 R = TypeVar("R", bound=Removal)
 
@@ -62,8 +62,9 @@ def cleared(removal: R, world: World) -> R:
     nodes = list(cascade.nodes.values())
     if hold := _first_hold(ALL, cascade, nodes[named:], nodes, world):
         raise hold
-    if cascade.namespaces or cascade.shares_dependents:
-        removal = replace(removal, namespaces=tuple(cascade.namespaces), shares_dependents=cascade.shares_dependents)
+    if len(nodes) > named or cascade.namespaces or cascade.shares_dependents:
+        found = {node.obj.key: node.policy for node in nodes[named:]}
+        removal = replace(removal, cascade=CascadeFacts(tuple(cascade.namespaces), found, cascade.shares_dependents))
     if isinstance(removal, Teardown):
         targets = gather(lambda target: with_eviction(target, world), removal.targets)
         return cast(R, cascade_in_use.noting_used_targets(replace(removal, targets=tuple(targets)), cascade, world))

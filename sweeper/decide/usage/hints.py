@@ -163,7 +163,7 @@ def _as_token(secret: Object) -> _Token | None:
 @cached
 def _tokens(world: World, namespace: str) -> tuple[dict[str, list[str]], frozenset[Failure]]:
     """A namespace's token Secrets, by the name of their account."""
-    projection = Projection("tokens", _as_token)
+    projection = Projection("token hints", _as_token)
     query = Query(world.catalog.named(SECRETS), namespace, projection=projection, widen_at=MANY_NAMESPACES)
     tokens, failures = read_all(world, [query])
     by_account = defaultdict(list)
