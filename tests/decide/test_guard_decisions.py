@@ -2,9 +2,11 @@
 
 import pytest
 
+from sweeper.decide import guards
+from sweeper.model.report import Item
 from sweeper.model.scope import Scope
 from tests.harness import objects
-from tests.harness.deciding import manifest, release
+from tests.harness.deciding import manifest, own, release
 from tests.harness.kube import EXPIRED
 from tests.harness.objects import CLAIM, KEEP, mounting, pod, workload
 
@@ -291,6 +293,7 @@ def test_a_record_is_held_unless_releases_are_swept(decide):
         (adopted_by("new"), "deployed", "InUse"),
         (adopted_by("new"), "failed", "InUse"),
         (adopted_by("new"), "uninstalled", DUE),
+        (adopted_by("new"), "superseded", DUE),
         (adopted_by("app"), "deployed", DUE),
         (adopted_by("absent"), "deployed", DUE),
         (adopted_by("app", "other"), "deployed", "InUse"),
@@ -459,3 +462,150 @@ def test_a_second_owner_does_not_stay_because_of_an_owner_that_cannot_be_read(de
     scene = [first, top, unreadable, second, manifest("Lease", "kept", owners=[first, second], labels=KEEP)]
     decided = decide(scene, None, lambda query: query.resource.kind == "Job" and not query.full and "Forbidden")
     assert decided.reasons == {"first": "Keep", "top": "Keep"}
+
+
+# Entries of `holds` that have only a `when`, or that fail
+
+
+@pytest.mark.parametrize(
+    ("kind", "reason"), [("ConditionalTTL", "Hold"), ("ConfigMap", "Hold"), ("Secret", "Hold"), ("Lease", TORN_DOWN)]
+)
+def test_a_when_alone_sees_the_expired_object_its_targets_and_its_release(decide, kind, reason):
+    preview = teardown(objects.target("settings"))
+    preview["spec"]["helm"] = {"release": "app", "delete": True}
+    scene = [preview, manifest("ConfigMap", "settings"), *release("app", manifest("Lease", "member"), ttl=None)]
+    holds = [{"name": "h", "when": f"object.kind == '{kind}'"}]
+    assert decide(scene, {"holds": holds}).reasons == {"preview": reason}
+
+
+def test_a_when_alone_does_not_hide_a_later_entry_from_a_dependent(decide):
+    top = manifest("Widget", "top", EXPIRED)
+    holds = [{"name": "never", "when": "false"}, {"name": "gold", "selector": "gold", "message": "ask the bank"}]
+    decided = decide([top, manifest("Lease", "below", owners=[top], labels={"gold": ""})], {"holds": holds})
+    assert decided.message("top") == 'it would take Lease shop/below along: the hold "gold" matches: ask the bank'
+
+
+@pytest.mark.parametrize(
+    ("entry", "unreadable", "cause"),
+    [
+        ({"when": "object.nothing"}, None, "nothing"),
+        ({"resource": "leases"}, {"leases.coordination.k8s.io": "Failed"}, "unknown"),
+    ],
+)
+def test_an_entry_that_cannot_be_decided_holds_and_is_named(decide, entry, unreadable, cause):
+    item = (
+        decide([manifest("Widget", "top", EXPIRED)], {"holds": [{"name": "h", **entry}]}, unreadable)
+        .verdicts["top"]
+        .item
+    )
+    assert (item.reason, item.rule_error.entry, item.rule_error.name) == ("RuleError", "hold", "h")
+    assert cause in item.rule_error.error
+
+
+def test_an_unreadable_kind_that_no_entry_names_does_not_hold(decide):
+    config = {"holds": [{"name": "h", "resource": "configmaps"}]}
+    decided = decide([manifest("Widget", "top", EXPIRED)], config, {"leases.coordination.k8s.io": "Failed"})
+    assert decided.reasons == {"top": DUE}
+
+
+# protect.along: none
+
+
+def test_along_none_still_sees_a_namespaces_contents_of_a_held_kind(decide):
+    scene = [manifest("Namespace", "shop", EXPIRED), manifest("Lease", "inside")]
+    assert decide(scene, NONE | {"holds": [{"name": "h", "resource": "leases"}]}).reasons == {"shop": "Hold"}
+
+
+@pytest.mark.parametrize(("config", "reason"), [({}, "InUse"), (NONE, DUE)])
+def test_along_none_does_not_ask_who_uses_a_releases_objects(decide, config, reason):
+    scene = [*release("app", manifest("ConfigMap", "settings")), manifest("Pod", "reader", spec=mounting("settings"))]
+    assert decide(scene, HELM | config).reasons == {RECORD: reason}
+
+
+@pytest.mark.parametrize(("config", "reason"), [({}, DUE), (NONE, "InUse")])
+def test_along_none_counts_an_objects_own_dependent_as_a_referrer(decide, config, reason):
+    settings = manifest("ConfigMap", "settings", EXPIRED)
+    scene = [settings, manifest("Pod", "reader", owners=[settings], spec=mounting("settings"))]
+    assert decide(scene, config).reasons == {"settings": reason}
+
+
+@pytest.mark.parametrize("config", [{}, NONE])
+def test_the_configs_reference_from_outside_holds_a_namespace(decide, config):
+    reference = {"target": "leases", "from": "databases", "name": "'lock'", "namespace": "'shop'"}
+    scene = [
+        manifest("Namespace", "shop", EXPIRED),
+        manifest("Lease", "lock"),
+        manifest("Database", "db", namespace="far"),
+    ]
+    decided = decide(scene, config | {"references": [reference]})
+    assert decided.message("shop") == "something in it is used by Database far/db"
+
+
+# Messages and further cases
+
+
+def test_the_guards_look_at_every_member_and_not_only_the_first(decide):
+    scene = release("app", manifest("Lease", "a"), manifest("Lease", "b", labels=KEEP), manifest("Lease", "c"))
+    assert decide(scene, HELM).message(RECORD) == "it would take Lease shop/b along: it is labelled sweeper/keep"
+
+
+def test_every_used_object_of_a_cascade_is_named(decide):
+    top = manifest("Widget", "top", EXPIRED)
+    owned = [manifest("ConfigMap", name, owners=[top]) for name in "ab"]
+    readers = [manifest("Pod", f"{name}-{number}", spec=mounting(name)) for name in "ab" for number in (1, 2)]
+    assert decide([top, *owned, *readers]).message("top") == (
+        "it would take ConfigMap shop/a along, which Pod shop/a-1, Pod shop/a-2 use; also in use: ConfigMap shop/b"
+    )
+
+
+def test_only_the_target_that_is_used_gets_a_remark(decide):
+    scene = [teardown(*map(objects.target, "ab")), *(manifest("ConfigMap", name) for name in "ab")]
+    targets = decide([*scene, manifest("Pod", "reader", spec=mounting("a"))]).verdicts["preview"].removal.targets
+    assert ["still uses it" in target.item.message for target in targets] == [True, False]
+
+
+def test_a_budget_of_another_namespace_selects_no_pod(decide):
+    web, budget = budgeted({})
+    budget["metadata"]["namespace"] = "other"
+    assert not decide([web, budget]).verdicts["web"].removal.evict
+
+
+def test_each_pod_is_evicted_by_its_own_phase(decide):
+    verdicts = decide([*budgeted({}), manifest("Pod", "done", EXPIRED, status={"phase": "Succeeded"})]).verdicts
+    assert {name: verdict.removal.evict for name, verdict in verdicts.items()} == {"web": True, "done": False}
+
+
+def test_controllers_that_form_a_cycle_end_the_search(decide):
+    first, second = (
+        manifest("Widget", "first", EXPIRED, metadata=LATER),
+        manifest("Widget", "second", EXPIRED, metadata=LATER),
+    )
+    own(first, second)
+    own(second, first)
+    assert decide([first, second, manifest("Pod", "web", EXPIRED, owners=[first])]).reasons["web"] == "Inherited"
+
+
+def test_a_controller_of_the_same_name_in_another_namespace_does_not_count(decide):
+    here, there = (
+        manifest("Widget", "top", ttl, namespace=place, metadata=LATER)
+        for ttl, place in ((None, "shop"), (EXPIRED, "z"))
+    )
+    assert decide([here, there, manifest("Lease", "own", EXPIRED, owners=[here])]).reasons["own"] == DUE
+
+
+@pytest.mark.parametrize(("kind", "owner"), [("ControllerRevision", "StatefulSet"), ("ReplicaSet", "Widget")])
+def test_a_rule_may_not_remove_another_controllers_history(decide, kind, owner):
+    top = manifest(owner, "top")
+    copy = manifest(f"apps/v1/{kind}", "copy", owners=[top], spec={"replicas": 0})
+    assert decide([top, copy], {"rules": [{"name": "r", "resource": kind, "ttl": "1d"}]}).reasons == {
+        "copy": "Inherited"
+    }
+
+
+@pytest.mark.parametrize(
+    ("source", "release_name", "role"),
+    [("label", None, "expired"), ("target", None, "target"), ("helm", "app", "release")],
+)
+def test_the_role_of_an_item(source, release_name, role):
+    item = Item("v1", "Secret", "shop", "a", None, source, None, None, "due", DUE, "", release=release_name)
+    assert guards.role_of(item) == role

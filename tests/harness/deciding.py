@@ -6,18 +6,23 @@ import math
 from base64 import b64encode
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from sweeper.config.parse import parse_config
+from sweeper.decide import guards
 from sweeper.decide.pipelines import SWEEP
 from sweeper.decide.world import Settings
 from sweeper.kube.manifests import Manifests
 from sweeper.model.lookup import Query, Reading, Unknown
 from sweeper.model.plan import Limits
+from sweeper.model.report import STATES
 from sweeper.plan.planner import Planner
 from sweeper.plan.snapshot import Snapshot
 from sweeper.system.clock import Clock
 from sweeper.system.deadline import Deadline
 from tests.harness.kube import EXPIRED, TTL
 
+_HOLDING = {guard.name for guard in guards.ALL} | {"ReferencesUnknown", "RuleError", "DisruptionBudget"}
 _API_VERSIONS = {
     "apps/v1": "Deployment ReplicaSet StatefulSet",
     "batch/v1": "Job",
@@ -78,6 +83,17 @@ def planner_for(reader, config=None, at=None, *, lists_are_slow=False, **setting
     return Planner(snapshot, settings, Deadline(math.inf, reader.clock), at), snapshot
 
 
+def _as_a_server_would(files, query):
+    """Files always have whole objects. A server sends a body only if it is asked for one."""
+    found = files.read_one(replace(query, projection=None))
+    if not query.full:
+        head = ("apiVersion", "kind", "metadata")
+        found = [
+            replace(obj, body=None, head={key: obj.body[key] for key in head} if query.head else None) for obj in found
+        ]
+    return [kept for kept in map(query.projection.reduce, found) if kept is not None] if query.projection else found
+
+
 class Decisions:
     """The decisions about some manifests, as if they were a cluster."""
 
@@ -88,7 +104,7 @@ class Decisions:
         failure = unreadable if callable(unreadable) else lambda query: (unreadable or {}).get(query.resource.name)
 
         def answer(query):
-            return Unknown(reason, "no") if (reason := failure(query)) else files.read_one(query)
+            return Unknown(reason, "no") if (reason := failure(query)) else _as_a_server_would(files, query)
 
         self.planner, snapshot = planner_for(Answers(files.catalog, files.now, answer, clock), config, **settings)
         self.readings, self.settle = snapshot.readings, self.planner.settle
@@ -107,6 +123,10 @@ class Decisions:
         assert not plan.gaps.stopped, plan.gaps.stopped
         crashes = [it.item.message for it in plan.verdicts.values() if it.item and it.item.reason == "InternalError"]
         assert not crashes, crashes
+        for item in filter(None, (verdict.item for verdict in plan.verdicts.values())):
+            assert item.state in STATES and (item.reason not in _HOLDING or (item.state == "held" and item.message)), (
+                item
+            )
         return plan
 
     @cached_property
