@@ -84,7 +84,7 @@ def expressions(raw):
             program.evaluate(variables, TIME)
 
 
-@starting_from(lambda: [it for page in docs.PAGES for it in docs.configs(page)])
+@starting_from(lambda: [text for page in docs.PAGES for text in docs.configs(page)])
 def config(raw):
     with suppress(UsageError):
         parse_config(raw, "config", _CATALOG)
@@ -120,15 +120,15 @@ def shapes(raw):
         if (choice := next(choices)) < len(_ODD_VALUES):
             return _ODD_VALUES[choice]
         if isinstance(value, dict):
-            return {key: misshapen(it) for key, it in value.items()}
-        return [misshapen(it) for it in value] if isinstance(value, list) else value
+            return {key: misshapen(part) for key, part in value.items()}
+        return [misshapen(part) for part in value] if isinstance(value, list) else value
 
     first = next(choices) % len(_bodies())
     items = [misshapen(body) for body in _bodies()[first : first + 4]]
     manifests(json.dumps({"kind": "List", "items": items}).encode())
 
 
-@starting_from(lambda: [it.read_text() for it in (ROOT / "tests/release/0.1.0/backups").rglob("*.json")])
+@starting_from(lambda: [file.read_text() for file in ROOT.glob("tests/release/*/backups/*/*.json")])
 def backups(raw):
     _FILE.write_bytes(raw)
     with suppress(Unreadable):

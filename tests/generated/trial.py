@@ -139,16 +139,19 @@ class Trial(ABC):
         after, removals = self.dump(), {}
         for record in records:
             problems += promises.violations(record, after, alone=len(records) == 1, largest_teardown=_LARGEST_TEARDOWN)
-            problems += laws.only_what_expired(case, [dump for _, dump in self._dumps] + record.dumps, record.removals)
             problems += laws.own_changes_win(before, record)
             for uid, sent in record.removals.items():
                 removals[uid] = min(sent, removals.get(uid, sent))
+        dumps = [dump for _, dump in self._dumps]
+        problems += laws.only_what_expired(
+            case, dumps + [dump for record in records for dump in record.dumps], removals
+        )
         for time, dump in self._dumps:
             late = {uid for uid, sent in removals.items() if sent > time + LAST_MINUTE}
             problems += laws.survival(case, dump, late, removals.keys() - late, cut_short=_waited(records))
         problems += laws.budgets_are_kept(case, before, removals)
         problems += laws.notice_has_run(case, before, removals, self.records)
-        problems += laws.collected_as_foreseen([dump for _, dump in self._dumps], removals, after)
+        problems += laws.collected_as_foreseen(dumps, removals, after)
         traced = collector.reachable(before, before.having(removals), Policy(before, case).can_read)
         self._lost |= dict.fromkeys(traced & collector.collected(before, before.having(removals)), before)
         self.let_time_pass()

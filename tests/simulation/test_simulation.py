@@ -3,7 +3,6 @@
 import json
 import re
 from collections import deque
-from contextlib import suppress
 
 import pytest
 
@@ -112,12 +111,10 @@ def test_the_real_server_gives_the_same_report(features, kube, sweeper, proxy, s
 
 def comparable(report, prefix=""):
     """Without what differs from one server to another: UIDs, times, and the names of the test's Namespaces."""
-    entries = [{key: value for key, value in it.items() if key != "uid"} for it in report["items"] + report["changes"]]
+    entries = [entry | {"uid": None} for entry in report["items"] + report["changes"]]
     for entry in entries:
-        with suppress(
-            KeyError
-        ):  # Which of two teardowns that share a target is first to delete it is a matter of luck.
-            if entry["source"] == "target":
-                del entry["message"], entry["parent"]
+        # Which of two teardowns that share a target is first to delete it is a matter of luck.
+        if entry.get("source") == "target":
+            del entry["message"], entry["parent"]
     text = json.dumps([report["outcome"], report["summary"], *entries]).replace(prefix or "\0", "")
     return json.loads(re.sub(r"\d{4}-\d\d-\d\dT[\d:]+Z", "TIME", text))

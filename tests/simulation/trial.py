@@ -68,7 +68,7 @@ class Trial:
         return self.round(*(Weather.stormy(f"{self._seed} {number}") for number in range(count)))
 
     def _while_broken(self):
-        """All that does not depend on the broken thing goes in the first pass, or later if it has users."""
+        """All that does not depend on the broken thing goes in the first pass, or later if it has referrers."""
         scene, broken = self.scene, self._dice.choice(BREAKAGES)
         sick = scene.namespace(goes=False)
         for _ in range(10):

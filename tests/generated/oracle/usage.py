@@ -54,9 +54,11 @@ def is_surely_used(dump, obj, config, can_read):
 
 def is_surely_unused(dump, obj):
     """Whether nothing at all suggests use. Between this and `is_surely_used`, the sweeper may decide either way."""
+    if obj.owner_uids or obj.is_token or "meta.helm.sh/release-name" in obj.annotations:
+        return False
     if obj.kind == "Namespace":
         return not any(other.namespace == obj.name for other in dump)
-    if obj.owner_uids or obj.is_token or is_surely_used(dump, obj, {}, lambda other: True):
+    if is_surely_used(dump, obj, {}, lambda other: True):
         return False
     return not any(obj.name in json.dumps(other.spec) for other in dump)
 

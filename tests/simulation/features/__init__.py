@@ -3,8 +3,8 @@
 from tests.simulation.features import cascades, edits, followers, guards, rules, teardowns
 
 LATE_CHANGES = [*guards.LATE_CHANGES, *cascades.LATE_CHANGES, *followers.LATE_CHANGES, *rules.LATE_CHANGES]
-"""Those in which only a fresh read can spare an object."""
+"""The features in which only a fresh read can spare an object."""
 FEATURES = [
     *LATE_CHANGES,
-    *(it for part in (guards, cascades, followers, rules, teardowns, edits) for it in part.FEATURES),
+    *(feature for part in (guards, cascades, followers, rules, teardowns, edits) for feature in part.FEATURES),
 ]
