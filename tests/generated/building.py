@@ -121,10 +121,23 @@ class Builder:
             metadata["annotations"] = {"sweeper/rule": rules[0]}
         if metadata:
             self._kube.request("PATCH", self.path(thing.name), {"metadata": metadata})
+        if "reads" in thing.traits:
+            self._let_read(thing)
         if thing.kind == "Pod":
             running = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
             status = {"phase": "Succeeded"} if "finished" in thing.traits else running
             self._kube.request("PATCH", self.path(thing.name) + "/status", {"status": status})
+
+    def _let_read(self, deployment):
+        """Let the Deployment's account list the ConfigMaps and Secrets of its namespace, as an operator's may."""
+        kube, name = self._kube.within(deployment.namespace), f"{deployment.name}-reader"
+        account = self.created[deployment.name]["spec"]["template"]["spec"].get("serviceAccountName", "default")
+        kube.create(
+            "Role", name, rules=[{"apiGroups": [""], "verbs": ["list"], "resources": ["configmaps", "secrets"]}]
+        )
+        subjects = [{"kind": "ServiceAccount", "name": account, "namespace": deployment.namespace}]
+        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name}
+        kube.create("RoleBinding", name, subjects=subjects, roleRef=role)
 
     def _stored_name(self, thing):
         if thing.kind == "Release":
@@ -159,7 +172,8 @@ class Builder:
             case "PodDisruptionBudget":
                 return {"spec": {"minAvailable": 1, "selector": {"matchLabels": REPLICA}}}
             case "Gizmo" | "Blueprint":
-                return {"spec": _custom_spec(thing, used, mentioned)}
+                status = {"status": {"finishedAt": "2020-01-01T00:00:00Z"}} if "finished" in thing.traits else {}
+                return {"spec": _custom_spec(thing, used, mentioned), **status}
             case "Release":
                 return helm_record(thing.name, thing.namespace, map(self._manifest, deleted))[1]
             case "ConditionalTTL":
@@ -198,6 +212,9 @@ def _pod_spec(thing, used, mentioned):
         if target.kind == "ServiceAccount":
             spec["serviceAccountName"] = target.name
             continue
+        if target.stored_kind == "Secret" and "by-flag" in thing.traits:
+            spec["containers"][0].setdefault("args", []).append(f"--tls-secret={target.name}")
+            continue
         source = {
             "ConfigMap": {"configMap": {"name": target.name}},
             "Secret": {"secret": {"secretName": target.name}},
@@ -215,7 +232,11 @@ def _custom_spec(thing, used, mentioned):
     parts = []
     for target in used:
         elsewhere = {"namespace": target.namespace} if target.namespace != thing.namespace else {}
-        parts.append({_REFERENCE_KEYS[target.stored_kind]: {"name": target.name, **elsewhere}})
+        reference = {"name": target.name, **elsewhere}
+        if "by-kind" in thing.traits and target.kind != "Gizmo":
+            parts.append({"source": reference | {"kind": target.stored_kind}})
+        else:
+            parts.append({_REFERENCE_KEYS[target.stored_kind]: reference})
     notes = [_address(thing, target) for target in mentioned]
     return {"parts": parts, "notes": notes, "operated": "operated" in thing.traits}
 

@@ -26,6 +26,8 @@ KINDS = {
     "Deployment": Kind("apps/v1", "deployments"),
     "ReplicaSet": Kind("apps/v1", "replicasets"),
     "PodDisruptionBudget": Kind("policy/v1", "poddisruptionbudgets"),
+    "Role": Kind("rbac.authorization.k8s.io/v1", "roles"),
+    "RoleBinding": Kind("rbac.authorization.k8s.io/v1", "rolebindings"),
     "Lease": Kind("coordination.k8s.io/v1", "leases"),
     "Gizmo": Kind(f"{GROUP}/v1", "gizmos"),
     "ConditionalTTL": Kind("cleaner.vtex.io/v1alpha1", "conditionalttls"),

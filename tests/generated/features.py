@@ -30,8 +30,8 @@ SHAPES = {
     "owners": Feature(traits=("controlled", "controlled", "orphans")),
     "namespaces": Feature(("Blueprint", "Namespace", "Namespace")),
     "pods": Feature(("Pod", "Pod", "PersistentVolumeClaim"), ("finished",)),
-    "deployments": Feature(("Deployment", "Deployment"), ("template-ttl",) * 3 + ("extended",)),
-    "custom kinds": Feature(("Gizmo", "Gizmo", "Blueprint", "PersistentVolumeClaim")),
+    "deployments": Feature(("Deployment", "Deployment"), ("template-ttl",) * 3 + ("extended", "by-flag", "by-flag")),
+    "custom kinds": Feature(("Gizmo", "Gizmo", "Blueprint", "PersistentVolumeClaim"), ("by-kind",) * 3 + ("finished",)),
     "declared references": Feature(
         ("Gizmo",) * 3, configs=({"references": [_PEERS]}, {"references": [_PEERS | {"finalizer": True}]})
     ),
@@ -67,7 +67,9 @@ GUARDS = {
 """The reasons for which an object must stay."""
 
 RULES_THAT_LOOK_AROUND = {
-    "unused by workloads": Feature(("Deployment",) * 2, (*_MARKED, "in-init", "in-init", "dashboard"), rules=_UNUSED),
+    "unused by workloads": Feature(
+        ("Deployment",) * 2, (*_MARKED, "in-init", "in-init", "dashboard", "reads"), rules=_UNUSED
+    ),
     "unused by custom kinds": Feature(("Gizmo", "Blueprint", "Namespace"), _MARKED, rules=_UNUSED),
     "newest": Feature(("ConfigMap",) * 2, _MARKED, rules=({"keepNewest": {"count": 1}},)),
 }
@@ -80,6 +82,7 @@ POLICIES = {
     "rules by label": Feature(
         ("Namespace",), (*_MARKED, "preview"), rules=({"selector": "env=preview"}, {"namespaceSelector": "env=preview"})
     ),
+    "rules on every kind": Feature(traits=("preview",) * 6, rules=({"resources": ["*"], "selector": "env=preview"},)),
     "rules on copies": Feature(("Deployment",), _MARKED, rules=({},)),
     "rules on an operator's copies": Feature(
         ("Gizmo", "Gizmo"), ("operated",) * 4, rules=({}, {"resources": ["gizmos", "configmaps"]})
@@ -94,7 +97,10 @@ POLICIES = {
 LIMITS = [{}] * 6 + [{"wait": 120}] * 2 + [{"batch": 1}, {"max_deletions": 2}, {"max_deletions_per_namespace": 1}]
 
 ONLY_FOR = {
-    "finished": ("Pod",),
+    "finished": ("Pod", "Gizmo"),
+    "by-kind": ("Gizmo", "Blueprint"),
+    "by-flag": ("Deployment",),
+    "reads": ("Deployment",),
     "template-ttl": ("Deployment",),
     "in-init": ("Deployment",),
     "operated": ("Gizmo",),

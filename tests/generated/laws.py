@@ -30,16 +30,12 @@ def survival(case, dump, deleted, earlier=(), *, cut_short=False):
     lost = collector.collected(dump, roots | committed) - collector.collected(dump, committed)
     # Exception: unreadable kinds. The sweeper need not protect what it cannot read, or cannot trace.
     lost &= collector.reachable(dump, roots, policy.can_read)
-    owned_by_namespaces = collector.reachable(dump, {obj for obj in gone if obj.kind == "Namespace"})
     expired = {obj for obj in dump if cut_short and policy.may_be_expired(obj)}
     leaving = gone | collector.collected(dump, collector.with_targets(dump, expired))
-    own_targets = collector.with_targets(dump, {root for root in roots if root.kind == "ConditionalTTL"}) - {
-        root for root in roots if root.kind == "ConditionalTTL"
-    }
+    teardowns = {root for root in roots if root.kind == "ConditionalTTL"}
+    own_targets = collector.with_targets(dump, teardowns) - teardowns
     for obj in lost:
-        reason = policy.reason_to_stay(obj)
-        # Exception: what a Namespace owns in another, kept or protected Namespace.
-        if reason and not (reason.startswith("in a") and obj in owned_by_namespaces and obj not in roots):
+        if reason := policy.reason_to_stay(obj):
             yield f"Survival: {obj} is lost, though it is {reason}"
         # Exception: a ConditionalTTL's own targets go even if they are in use.
         if obj in own_targets and case.config.get("protect", {}).get("along") != "strict":

@@ -31,6 +31,9 @@ def may_match(dump, rule, obj, config, can_read):
 
 
 def surely_matches(dump, rule, obj, config):
+    # "*" leaves out what has a controller, and what Kubernetes made.
+    if rule["resources"] == ["*"] and (obj.owner_uids or obj.is_token or obj.kind == "Endpoints"):
+        return False
     return may_match(dump, rule, obj, config, lambda other: True) and (
         not rule.get("unused") or usage.is_surely_unused(dump, obj)
     )
@@ -54,6 +57,8 @@ def _passes_plain_keys(dump, rule, obj):
         if rule["resources"] != ["helm"]:
             return False
         rule = rule | {"resources": ["secrets"]}
+    if rule["resources"] == ["*"] and obj.namespace and obj.kind != "ConditionalTTL":
+        rule = rule | {"resources": [obj.plural]}
     # Rules do not see the sweeper's bookkeeping, so a selector that asks for no mark matches everything.
     if rule.get("selector") == f"!{MARK}":
         rule = {key: value for key, value in rule.items() if key != "selector"}

@@ -23,12 +23,20 @@ def referenced_by(dump, referrer, config):
         names += [(kind, {"name": volume[key][field]}) for key, (kind, field) in _VOLUMES.items() if key in volume]
     if "serviceAccountName" in pod:
         names.append(("ServiceAccount", {"name": pod["serviceAccountName"]}))
-    keys = _CUSTOM_KEYS | ({"peer": "Gizmo"} if "references" in config else {})
-    for part in referrer.spec.get("parts", ()):
-        names += [(kind, part[key]) for key, kind in keys.items() if key in part]
-    found = (dump.find(kind, name.get("namespace", referrer.namespace), name["name"]) for kind, name in names)
-    # What a custom resource says about its own owner is not inferred to be a reference.
-    return {obj for obj in found if obj and (pod or obj.kind == "Gizmo" or obj.uid not in referrer.owner_uids)}
+    names += [("Secret", {"name": name}) for name in _flag_values(pod, "--tls-secret")]
+    parts = referrer.spec.get("parts", ())
+    names += [("Gizmo", part["peer"]) for part in parts if "peer" in part and "references" in config]
+    inferred = [(kind, part[key]) for part in parts for key, kind in _CUSTOM_KEYS.items() if key in part]
+    inferred += [(part["source"]["kind"], part["source"]) for part in parts if "source" in part]
+
+    def live(references):
+        found = (dump.find(kind, name.get("namespace", referrer.namespace), name["name"]) for kind, name in references)
+        return set(filter(None, found))
+
+    # Nothing is inferred from a finished run, nor from what an object says about its own owner.
+    if "finishedAt" in referrer.body.get("status", ()):
+        return live(names)
+    return live(names) | (live(inferred) - dump.having(referrer.owner_uids))
 
 
 def is_surely_used(dump, obj, config, can_read):
@@ -46,7 +54,7 @@ def is_surely_used(dump, obj, config, can_read):
     if any(not owner.is_terminating for owner in dump.having(obj.owner_uids)):
         return True
     return any(
-        obj in referenced_by(dump, other, config) or _mentions(other, obj)
+        obj in referenced_by(dump, other, config) or _mentions(other, obj) or _may_list(dump, other, obj, can_read)
         for other in dump
         if can_read(other) and not other.is_terminating
     )
@@ -58,7 +66,8 @@ def is_surely_unused(dump, obj):
         return False
     if obj.kind == "Namespace":
         return not any(other.namespace == obj.name for other in dump)
-    if is_surely_used(dump, obj, {}, lambda other: True):
+    has_reader = any(other.kind == "RoleBinding" and other.namespace == obj.namespace for other in dump)
+    if has_reader or is_surely_used(dump, obj, {}, lambda other: True):
         return False
     return not any(obj.name in json.dumps(other.spec) for other in dump)
 
@@ -69,9 +78,19 @@ def _pod_spec(obj):
     return obj.spec.get("template", {}).get("spec", {})
 
 
+def _flag_values(pod, flag):
+    containers = [*pod.get("containers", ()), *pod.get("initContainers", ())]
+    arguments = [argument.partition("=") for container in containers for argument in container.get("args", ())]
+    return [value for name, _, value in arguments if name == flag]
+
+
+def _may_list(dump, deployment, obj, can_read):
+    rights = [dump.find(kind, obj.namespace, f"{deployment.name}-reader") for kind in ("Role", "RoleBinding")]
+    is_loaded = deployment.kind == "Deployment" and obj.kind in ("ConfigMap", "Secret")
+    return is_loaded and all(right and can_read(right) for right in rights)
+
+
 def _mentions(referrer, obj):
     pod = _pod_spec(referrer) if referrer.kind == "Deployment" else {}
-    containers = [*pod.get("containers", ()), *pod.get("initContainers", ())]
-    words = [argument.partition("=")[2] for container in containers for argument in container.get("args", ())]
-    words += referrer.spec.get("notes", ())
+    words = [*_flag_values(pod, "--load"), *referrer.spec.get("notes", ())]
     return f"{obj.namespace}/{obj.name}" in words or (obj.name in words and referrer.namespace == obj.namespace)
