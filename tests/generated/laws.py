@@ -226,11 +226,11 @@ def all_restored(lost, after):
             yield f"Undo: {obj} came back as {restored.body}"
 
 
-def restore_is_harmless(case, at_rest, restored, record, lost):
+def restore_is_harmless(case, at_rest, restored, removed, lost):
     """Undo: a pass after the restore deletes nothing that was there before it, nor the Pods of what was restored."""
     # Exception: an expired ConditionalTTL waits while a target is missing, and goes ahead once that is restored.
     waiting = {obj for obj in at_rest if obj.kind == "ConditionalTTL" and not all(collector.targets(at_rest, obj))}
-    for obj in restored.having(record.removals) - collector.with_targets(restored, waiting):
+    for obj in restored.having(removed) - collector.with_targets(restored, waiting):
         top = [obj, *restored.controllers_of(obj)][-1] if is_made_again(obj) else obj
         if is_made_again(obj) and (top in at_rest or "rules" in case.config):
             continue

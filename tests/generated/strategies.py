@@ -17,7 +17,7 @@ from tests.harness.kube import TTL
 _MOUNTED = ("ConfigMap", "Secret", "Token", "PersistentVolumeClaim", "ServiceAccount")
 _MANY_OWNERS = [()] * 4 + [(0,), (0,), (1,), (0, 1), (0, 1), (0, 2)]
 _FEW_OWNERS = [()] * 9 + [(0,)]
-_CAN_BE_UNUSED = ("configmaps", "secrets", "persistentvolumeclaims", "namespaces")
+_CAN_BE_UNUSED = ("configmaps", "secrets", "persistentvolumeclaims", "namespaces", "serviceaccounts")
 
 
 class _Sketch(NamedTuple):

@@ -22,6 +22,14 @@ OFFLINE = {
         offline.plan_and_explain,
         Case((*_OWNERS, Thing("Secret", "shared", "a", traits=("keep",), owners=("first", "second")))),
     ),
+    "explain holds an owner whose fellow owner is cluster-scoped": (
+        offline.plan_and_explain,
+        Case((_OWNERS[0], Thing("Blueprint", "wide", ttl=PAST), Thing("Secret", "shared", "a", None, ("keep",), ("first", "wide")))),
+    ),
+    "explain takes an account that has a token": (
+        offline.plan_and_explain,
+        Case((Thing("ServiceAccount", "account", "a", PAST), Thing("Token", "token", "a", uses=("account",)))),
+    ),
     "a kept token holds its account with and without backups": (
         offline.plan_and_run,
         Case(

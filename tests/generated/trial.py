@@ -100,13 +100,13 @@ class Trial(ABC):
             if problems := problems or [*laws.deadlines_stand_still(self.case, previous, last.report)]:
                 return problems
             previous = last.report
-            writes = [write for write in last.writes if not laws.is_made_again(write.obj)]
+            writes = [*(write[:3] for write in last.writes if not laws.is_made_again(write.obj)), *last.uninstalls]
             # Pods that come back may fill one batch, but not two in a row.
             busy_with_replacements = 0 if writes else busy_with_replacements + 1
-            if (not last.writes or busy_with_replacements > 1) and not last.met_conflict:
+            if (not (last.writes or last.uninstalls) or busy_with_replacements > 1) and not last.met_conflict:
                 self.at_rest = self._dumps[0][1]
                 return self._left_undone(self.at_rest, last.report)
-        return [f"Rest: the passes still write {[write[:3] for write in writes]}"]
+        return [f"Rest: the passes still write {writes}"]
 
     def _left_undone(self, dump, report):
         problems = [*laws.teardowns_are_announced(dump, self.records), *laws.marks_are_not_idle(self.case, dump)]
@@ -125,9 +125,12 @@ class Trial(ABC):
             return [f"Undo: the restore failed: {output}"]
         lost, restored = {obj: dump for obj, dump in self._lost.items() if obj not in at_rest}, self.dump()
         problems = [*laws.all_restored(lost, restored)]
+        # Exception: deletion limits. What a limit kept is due anyway, and may go once the restore changes the count.
+        was_due = laws.uids_in(self.records[-1].report, "due")
         for _ in range(2):  # The first pass may mark, and the second delete.
             problems = problems or self._round()
-            problems = problems or [*laws.restore_is_harmless(self.case, at_rest, restored, self.records[-1], lost)]
+            removed = self.records[-1].removals.keys() - was_due
+            problems = problems or [*laws.restore_is_harmless(self.case, at_rest, restored, removed, lost)]
         return problems
 
     def _round(self, *, stormy=False):

@@ -69,7 +69,7 @@ def is_surely_unused(dump, obj):
     has_reader = any(other.kind == "RoleBinding" and other.namespace == obj.namespace for other in dump)
     if has_reader or is_surely_used(dump, obj, {}, lambda other: True):
         return False
-    return not any(obj.name in json.dumps(other.spec) for other in dump)
+    return not any(obj.name in json.dumps([other.spec, other.annotations]) for other in dump)
 
 
 def _pod_spec(obj):
