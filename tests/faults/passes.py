@@ -12,12 +12,13 @@ from contextlib import contextmanager, suppress
 from functools import partial
 
 from tests.faults.weather import is_sweeper
+from tests.generated.building import UNDELETABLE
 from tests.generated.case import Role, arguments, for_planning, strictness
 from tests.generated.oracle.objects import Object
 from tests.generated.promises import PassRecord, Write
 from tests.harness.cli import Sweeper
 from tests.harness.kube import eventually
-from tests.harness.servers import Proxy
+from tests.harness.servers import Proxy, Response
 
 _RACING = threading.Lock()
 
@@ -70,7 +71,11 @@ class Pass(PassRecord):
             self.problems.append(f"a pass ended with exit code {result.code} and no report: {result.err[-500:]}")
             return
         self.report = result.report
-        if result.code in (1, 4) and not self.weather.fault_rate and self._trial.case.role == Role():
+        case = self._trial.case
+        may_fail = (
+            self.weather.fault_rate or case.role != Role() or any(UNDELETABLE in one.traits for one in case.things)
+        )
+        if result.code in (1, 4) and not may_fail:
             failed = [entry for entry in self.report["items"] + self.report["changes"] if entry["state"] == "failed"]
             self.problems.append(f"a calm pass ended with exit code {result.code}: {result.err[-500:]} {failed}")
 
@@ -109,6 +114,8 @@ class Pass(PassRecord):
             self._trial.before_write(obj.uid)
         if not (obj := read()):
             return forward()
+        if method == "DELETE" and UNDELETABLE in obj.labels and is_sweeper(request):
+            return Response(403, b"a policy denied the request")
         if method == "DELETE" and "rules" in self._trial.case.config:
             self.dumps.append(self._cluster.dump())
         response, now = forward(), time.monotonic()

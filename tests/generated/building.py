@@ -8,7 +8,10 @@ from tests.generated.case import KINDS, LONG, PAST, SHORT
 from tests.harness import objects
 from tests.harness.kube import TTL
 
+UNDELETABLE = "undeletable"
+"""The harness refuses the sweeper's deletes of an object with this label, as an admission policy might."""
 LABELS = {
+    "undeletable": {UNDELETABLE: "yes"},
     "keep": objects.KEEP,
     "legal-hold": {"legal-hold": "yes"},
     "frozen": {"frozen": "yes"},

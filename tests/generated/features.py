@@ -94,6 +94,9 @@ POLICIES = {
 }
 """The parts of a config that give deadlines, or that write to objects."""
 
+FAILURES = {"refused deletes": Feature(traits=("undeletable",) * 2)}
+"""What stays broken in every pass. A plan cannot foresee these, so only a changing case has them."""
+
 LIMITS = [{}] * 6 + [{"wait": 120}] * 2 + [{"batch": 1}, {"max_deletions": 2}, {"max_deletions_per_namespace": 1}]
 
 ONLY_FOR = {
@@ -108,6 +111,7 @@ ONLY_FOR = {
     "selects": ("Service",),
     "frozen": ("Namespace",),
     "dashboard": ("ConfigMap",),
+    "undeletable": ("ConfigMap", "Secret", "Gizmo"),
     "stuck": ("ConfigMap", "Secret", "Gizmo", "Pod"),
 }
 """The traits that only some kinds can have."""

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from tests.generated import laws
 from tests.generated.building import Builder
 from tests.generated.case import GROUP, KINDS, Role, arguments
+from tests.generated.laws import agreement, reports, scope, survival
 from tests.generated.strategies import cases
 from tests.simulation.cluster import SINK_URL, Cluster
 from tests.simulation.scene import AGE
@@ -14,19 +14,19 @@ from tests.simulation.weather import Weather
 _MOST_EXPLAINED = 3
 
 
-def survival(case, folder):
+def plan_alone(case, folder):
     return _Planned(case, folder).problems
 
 
-def scope(case, folder):
+def narrow_and_wide_plan(case, folder):
     narrow = _Planned(replace(case, limits={}), folder)
     wide = _plan(narrow.cluster, _widest(case))
-    problems = [*narrow.problems, *laws.scope(case, narrow.dump, narrow.plan, wide)]
+    problems = [*narrow.problems, *scope.narrowing_misses_nothing(case, narrow.dump, narrow.plan, wide)]
     for namespace in (
         "ab" if "unused" in str(case.config) and not case.role.namespace else ()
     ):  # Use crosses namespaces.
         within = replace(case, scope={"namespace": namespace}, limits={})
-        problems += laws.scope(within, narrow.dump, _plan(narrow.cluster, within), wide)
+        problems += scope.narrowing_misses_nothing(within, narrow.dump, _plan(narrow.cluster, within), wide)
     return problems
 
 
@@ -43,7 +43,7 @@ def plan_and_explain(case, folder):
         target = f"helm/{item['release']}" if item.get("release") else f"{obj.plural}/{obj.name}"
         explanation = cluster.ask(case.config, "explain", target, "--namespace", obj.namespace or "default")
         explained = explanation["item"] and (explanation["item"]["state"], explanation["item"]["reason"])
-        problems += laws.same_verdict(obj, (item["state"], item["reason"]), explained, "explain")
+        problems += agreement.same_verdict(obj, (item["state"], item["reason"]), explained, "explain")
     return problems
 
 
@@ -54,25 +54,25 @@ def plan_and_files(case, folder):
     items = [*map(_definition, ("Gizmo", "Blueprint")), *planned.cluster.server.all()]
     dump = planned.cluster.write("dump", {"apiVersion": "v1", "kind": "List", "items": items})
     from_files = _plan(planned.cluster, case, "--filename", dump, "--evaluate")
-    return [*planned.problems, *laws.same_verdicts(planned.dump, planned.plan, from_files, "plan -f")]
+    return [*planned.problems, *agreement.same_verdicts(planned.dump, planned.plan, from_files, "plan -f")]
 
 
 def plan_and_run(case, folder):
     """A run deletes what the plan shows as due, with or without backups."""
     planned = _Planned(case, folder)
     problems = planned.problems
-    for saves in (False, True) if laws.uids_in(planned.plan, "due") else ():
+    for saves in (False, True) if reports.uids_in(planned.plan, "due") else ():
         cluster = _built(case, folder) if saves else planned.cluster
         flags = case.scope | case.limits | ({"backup_dir": cluster.backups} if saves else {})
         [run] = cluster.sweep(case.config, flags, Weather(instant=True))
-        problems += laws.run_follows_plan(planned.dump, planned.plan, run.report, " ".join(["run", *flags]))
+        problems += agreement.run_follows_plan(planned.dump, planned.plan, run.report, " ".join(["run", *flags]))
     return problems
 
 
 _CASES = cases()
 CHECKS = {
-    survival: _CASES,
-    scope: cases(narrowed=True),
+    plan_alone: _CASES,
+    narrow_and_wide_plan: cases(narrowed=True),
     plan_and_explain: _CASES,
     plan_and_files: _CASES,
     plan_and_run: _CASES,
@@ -86,8 +86,11 @@ class _Planned:
     def __init__(self, case, folder):
         self.cluster = _built(case, folder)
         self.dump, self.plan = self.cluster.dump(), _plan(self.cluster, case)
-        due = laws.uids_in(self.plan, "due")
-        self.problems = [*laws.survival(case, self.dump, due), *laws.only_what_expired(case, [self.dump], due)]
+        due = reports.uids_in(self.plan, "due")
+        self.problems = [
+            *survival.nothing_is_lost(case, self.dump, due),
+            *survival.only_what_expired(case, [self.dump], due),
+        ]
 
 
 def _definition(name):

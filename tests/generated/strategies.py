@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tests.generated.building import LABELS
 from tests.generated.case import INVALID, KINDS, LONG, PARENT_KINDS, PAST, SHORT, Case, Change, Role, Thing
-from tests.generated.features import GUARDS, LIMITS, ONLY_FOR, POLICIES, RULES_THAT_LOOK_AROUND, SHAPES
+from tests.generated.features import FAILURES, GUARDS, LIMITS, ONLY_FOR, POLICIES, RULES_THAT_LOOK_AROUND, SHAPES
 from tests.harness.kube import TTL
 
 _MOUNTED = ("ConfigMap", "Secret", "Token", "PersistentVolumeClaim", "ServiceAccount")
@@ -47,6 +47,7 @@ def cases(draw, prefix="", *, changing=False, narrowed=False):
 
     features = [*some(SHAPES, [1, 1, 2, 2, 3]), *some(GUARDS, [1, 1, 2])]
     features += some(RULES_THAT_LOOK_AROUND, [0, 1, 1]) if narrowed else some(POLICIES, [0, 0, 1, 1, 2])
+    features += some(FAILURES, [0, 0, 0, 1]) if changing else []
     kinds = ["ConfigMap", "Secret", *(kind for feature in features for kind in feature.kinds)]
     config = {}
     for feature in features:

@@ -24,7 +24,13 @@ OFFLINE = {
     ),
     "explain holds an owner whose fellow owner is cluster-scoped": (
         offline.plan_and_explain,
-        Case((_OWNERS[0], Thing("Blueprint", "wide", ttl=PAST), Thing("Secret", "shared", "a", None, ("keep",), ("first", "wide")))),
+        Case(
+            (
+                _OWNERS[0],
+                Thing("Blueprint", "wide", ttl=PAST),
+                Thing("Secret", "shared", "a", None, ("keep",), ("first", "wide")),
+            )
+        ),
     ),
     "explain takes an account that has a token": (
         offline.plan_and_explain,
@@ -40,7 +46,7 @@ OFFLINE = {
         ),
     ),
     "a hold by selector covers a release's member": (
-        offline.survival,
+        offline.plan_alone,
         Case(
             (
                 Thing("ConfigMap", "held", "a", traits=("legal-hold",)),
@@ -50,14 +56,14 @@ OFFLINE = {
         ),
     ),
     "an excluded Namespace holds its owner": (
-        offline.survival,
+        offline.plan_alone,
         Case(
             (Thing("Blueprint", "owner", ttl=PAST), Thing("Namespace", "b", owners=("owner",))),
             scope={"exclude_namespace": "b"},
         ),
     ),
     "an adopted member holds its old release": (
-        offline.survival,
+        offline.plan_alone,
         Case(
             (
                 _SECRET,
@@ -68,7 +74,7 @@ OFFLINE = {
         ),
     ),
     "a volume's dependents are guarded": (
-        offline.survival,
+        offline.plan_alone,
         Case(
             (
                 Thing("PersistentVolume", "volume", ttl=PAST),
@@ -78,7 +84,7 @@ OFFLINE = {
         ),
     ),
     "a hint from another namespace counts under -n": (
-        offline.scope,
+        offline.narrow_and_wide_plan,
         Case(
             (_SECRET, Thing("Deployment", "proxy", "b", mentions=("secret",))),
             _rules({"resources": ["secrets"], "unused": True}),

@@ -37,7 +37,7 @@ def test_a_sweeper_that_cannot_see_keep_labels_is_caught_and_the_case_shrinks(mo
     monkeypatch.setattr(Process, "request", without_keep_labels)
     with pytest.raises(Violation, match=r"though it is (in a )?kept") as caught:
         for seed in range(_OFFLINE_SEEDS):
-            require(offline.survival, case_of(cases(), seed))
+            require(offline.plan_alone, case_of(cases(), seed))
     assert len(caught.value.case.things) <= 3, caught.value
 
 

@@ -8,8 +8,9 @@ from dataclasses import replace
 
 import pyrage
 
-from tests.generated import laws, promises
+from tests.generated import promises
 from tests.generated.case import LONG
+from tests.generated.laws import progress, reports, rest, survival, undo
 from tests.generated.oracle import collector
 from tests.generated.oracle.policy import Policy
 
@@ -97,10 +98,10 @@ class Trial(ABC):
         # An object may need one pass each to be marked, warned and deleted, and --batch 1 takes objects in turn.
         for _ in range(3 * len(self.case.things) + 12):
             problems, last = self._round(), self.records[-1]
-            if problems := problems or [*laws.deadlines_stand_still(self.case, previous, last.report)]:
+            if problems := problems or [*rest.deadlines_stand_still(self.case, previous, last.report)]:
                 return problems
             previous = last.report
-            writes = [*(write[:3] for write in last.writes if not laws.is_made_again(write.obj)), *last.uninstalls]
+            writes = [*(write[:3] for write in last.writes if not write.obj.is_made_again), *last.uninstalls]
             # Pods that come back may fill one batch, but not two in a row.
             busy_with_replacements = 0 if writes else busy_with_replacements + 1
             if (not (last.writes or last.uninstalls) or busy_with_replacements > 1) and not last.met_conflict:
@@ -109,9 +110,9 @@ class Trial(ABC):
         return [f"Rest: the passes still write {writes}"]
 
     def _left_undone(self, dump, report):
-        problems = [*laws.teardowns_are_announced(dump, self.records), *laws.marks_are_not_idle(self.case, dump)]
+        problems = [*progress.teardowns_are_announced(dump, self.records), *rest.marks_are_not_idle(self.case, dump)]
         if self.outlasts_a_notice or "minNotice" not in str(self.case.config):
-            problems += laws.progress(self.case, dump, report)
+            problems += progress.nothing_is_left(self.case, dump, report)
         return problems
 
     def _undo(self):
@@ -124,13 +125,13 @@ class Trial(ABC):
         if output := self.restore():
             return [f"Undo: the restore failed: {output}"]
         lost, restored = {obj: dump for obj, dump in self._lost.items() if obj not in at_rest}, self.dump()
-        problems = [*laws.all_restored(lost, restored)]
+        problems = [*undo.all_restored(lost, restored)]
         # Exception: deletion limits. What a limit kept is due anyway, and may go once the restore changes the count.
-        was_due = laws.uids_in(self.records[-1].report, "due")
+        was_due = reports.uids_in(self.records[-1].report, "due")
         for _ in range(2):  # The first pass may mark, and the second delete.
             problems = problems or self._round()
             removed = self.records[-1].removals.keys() - was_due
-            problems = problems or [*laws.restore_is_harmless(self.case, at_rest, restored, removed, lost)]
+            problems = problems or [*undo.restore_is_harmless(self.case, at_rest, restored, removed, lost)]
         return problems
 
     def _round(self, *, stormy=False):
@@ -142,19 +143,19 @@ class Trial(ABC):
         after, removals = self.dump(), {}
         for record in records:
             problems += promises.violations(record, after, alone=len(records) == 1, largest_teardown=_LARGEST_TEARDOWN)
-            problems += laws.own_changes_win(before, record)
+            problems += survival.own_changes_win(before, record)
             for uid, sent in record.removals.items():
                 removals[uid] = min(sent, removals.get(uid, sent))
         dumps = [dump for _, dump in self._dumps]
-        problems += laws.only_what_expired(
+        problems += survival.only_what_expired(
             case, dumps + [dump for record in records for dump in record.dumps], removals
         )
         for time, dump in self._dumps:
             late = {uid for uid, sent in removals.items() if sent > time + LAST_MINUTE}
-            problems += laws.survival(case, dump, late, removals.keys() - late, cut_short=_waited(records))
-        problems += laws.budgets_are_kept(case, before, removals)
-        problems += laws.notice_has_run(case, before, removals, self.records)
-        problems += laws.collected_as_foreseen(dumps, removals, after)
+            problems += survival.nothing_is_lost(case, dump, late, removals.keys() - late, cut_short=_waited(records))
+        problems += survival.budgets_are_kept(case, before, removals)
+        problems += survival.notice_has_run(case, before, removals, self.records)
+        problems += survival.collected_as_foreseen(dumps, removals, after)
         traced = collector.reachable(before, before.having(removals), Policy(before, case).can_read)
         self._lost |= dict.fromkeys(traced & collector.collected(before, before.having(removals)), before)
         self.let_time_pass()
@@ -163,4 +164,4 @@ class Trial(ABC):
 
 def _waited(records):
     """Whether a pass with --wait may have been stopped between two objects that reference each other."""
-    return any("wait" in record.flags and not laws.did_all_it_planned(record.report) for record in records)
+    return any("wait" in record.flags and not reports.did_all_it_planned(record.report) for record in records)

@@ -6,10 +6,11 @@ import signal
 from email.utils import format_datetime
 
 from tests.generated import adapter
+from tests.generated.building import UNDELETABLE
 from tests.generated.oracle.objects import Object
 from tests.generated.promises import PassRecord, Write
 from tests.simulation.clock import ProcessClock
-from tests.simulation.server import Address, address_of, is_delete, is_dry_run
+from tests.simulation.server import Address, Response, address_of, is_delete, is_dry_run
 
 
 class Process(PassRecord):
@@ -85,6 +86,8 @@ class Process(PassRecord):
         if verb == "DELETE" and address.plural == "namespaces":
             contents = (obj for obj in map(Object, self._server.all()) if obj.namespace == address.name)
             inside = tuple(obj.uid for obj in contents if not obj.is_terminating)
+        if verb == "DELETE" and before and UNDELETABLE in Object(before).labels:
+            return Response(403, b"a policy denied the request")
         response = self._server.handle(method, path, body, self._cluster.role)
         if trace := self._cluster.trace:
             trace(f"{self._timeline.time:9.3f} {self.weather.seed:8} {method} {path} {response.status} {body or ''}")

@@ -17,6 +17,10 @@ def uninstalled(dump, release):
     return {member for member in members(dump, release) if RESOURCE_POLICY not in member.annotations}
 
 
+def account_of(dump, token):
+    return dump.find("ServiceAccount", token.namespace, token.annotations["kubernetes.io/service-account.name"])
+
+
 def targets(dump, teardown):
     """Return what a ConditionalTTL deletes, with None for each target that is missing."""
     references = [target["reference"] for target in teardown.spec.get("targets", ())]
@@ -83,9 +87,7 @@ def _bound_to(dump, obj):
     """Return the objects whose deletion deletes this one, with no ownerReference."""
     parents = [obj.namespace and dump.namespace_of(obj)]
     if obj.is_token:
-        parents.append(
-            dump.find("ServiceAccount", obj.namespace, obj.annotations["kubernetes.io/service-account.name"])
-        )
+        parents.append(account_of(dump, obj))
     if obj.kind == "Endpoints":
         parents.append(dump.find("Service", obj.namespace, obj.name))
     return set(filter(None, parents))

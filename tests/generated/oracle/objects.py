@@ -33,6 +33,14 @@ class Object:
     def phase(self):
         return self.body.get("status", {}).get("phase")
 
+    @property
+    def is_made_again(self):
+        """Whether a controller replaces this object when it is deleted: a ReplicaSet's Pod, or an operator's copy."""
+        owners = self.metadata.get("ownerReferences", ())
+        if self.kind == "ConfigMap":
+            return any((owner["kind"], owner["name"]) == ("Gizmo", self.name) for owner in owners)
+        return self.kind == "Pod" and any(owner["kind"] == "ReplicaSet" for owner in owners)
+
     @cached_property
     def release(self):
         """What Helm stores in this Secret."""
@@ -48,7 +56,7 @@ class Object:
         return key in self.labels and value in ("", self.labels[key])
 
     def __eq__(self, other):
-        return self.uid == other.uid
+        return isinstance(other, Object) and self.uid == other.uid
 
     def __hash__(self):
         return hash(self.uid)

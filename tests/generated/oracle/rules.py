@@ -62,6 +62,7 @@ def _passes_plain_keys(dump, rule, obj):
     # Rules do not see the sweeper's bookkeeping, so a selector that asks for no mark matches everything.
     if rule.get("selector") == f"!{MARK}":
         rule = {key: value for key, value in rule.items() if key != "selector"}
+    # Exception: labels that `backfill` writes. Rules see those as they see any other label.
     keys_seen = {None: {}, UNLABELLED: obj.labels, UNANNOTATED: obj.annotations}[rule.get("when")]
     return selects(dump, rule, obj) and not keys_seen.keys() - _BOOKKEEPING
 

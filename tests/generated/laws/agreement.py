@@ -1,0 +1,29 @@
+"""Agreement: with the same config and rights, every command reaches the same decision about an object."""
+
+from tests.generated.laws.reports import uids_in, verdicts
+
+
+def same_verdicts(dump, plan, other, command):
+    """Agreement of two reports about every object."""
+    ours, theirs = verdicts(plan), verdicts(other)
+    for obj in dump.having(ours.keys() | theirs.keys()):
+        yield from same_verdict(obj, ours.get(obj.uid), theirs.get(obj.uid), command)
+
+
+def same_verdict(obj, planned, other, command):
+    # Exception: `Marked` shows a mark whose rule the config lacks, and only `explain` and `plan -n` search for those.
+    # Exception: `unknown`. `explain` gives each guard that word for a check that it may not make, so only items count.
+    if planned != other and {planned, other} != {None, ("pending", "Marked")}:
+        yield f"Agreement: for {obj}, plan says {planned} and {command} says {other}"
+
+
+def run_follows_plan(dump, plan, run, command):
+    """Agreement of a calm run with its plan: it deletes what the plan shows as due, and nothing else."""
+    due, results = uids_in(plan, "due"), verdicts(run)
+    for obj in dump.having(due ^ uids_in(run, "deleted")):
+        # Exception: deletion limits.
+        is_limited = run["outcome"] == "refused" or "batch" in command
+        # A plan cannot know what a budget will allow, so it only remarks on that.
+        if obj.uid in due and (is_limited or results.get(obj.uid) == ("held", "DisruptionBudget")):
+            continue
+        yield f"Agreement: for {obj}, plan says {verdicts(plan).get(obj.uid)} and {command} {results.get(obj.uid)}"

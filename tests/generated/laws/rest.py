@@ -1,0 +1,30 @@
+"""Rest: the sweeper's own writes change no deadline and no match. trial.py checks that the passes stop writing."""
+
+from tests.generated.case import Role
+from tests.generated.oracle import rules
+from tests.generated.oracle.policy import Policy
+
+
+def deadlines_stand_still(case, earlier, later):
+    """From one pass's report to the next, no deadline moves."""
+    # Exception: `minNotice` moves a deadline to the end of the notice.
+    if not earlier or "minNotice" in str(case.config):
+        return
+    unwritten = {change["uid"] for change in earlier["changes"] if change["state"] != "applied"}
+    settled = (item for item in earlier["items"] if item["uid"] not in unwritten)
+    deadlines = {(item["uid"], item["source"], item.get("parent")): item["expiresAt"] for item in settled}
+    for item in later["items"]:
+        was = deadlines.get((item["uid"], item["source"], item.get("parent")))
+        if was and item["expiresAt"] and was != item["expiresAt"] and item["source"] in ("label", "rule"):
+            yield f"Rest: the deadline of {item['kind']} {item['name']} moved from {was} to {item['expiresAt']}"
+
+
+def marks_are_not_idle(case, dump):
+    """Once the passes have settled, no rule's mark is left on an object that is kept or protected."""
+    policy, names = Policy(dump, case), [rule["name"] for rule in case.config.get("rules", ())]
+    for obj in dump:
+        is_marked = rules.MARK in obj.labels and obj.annotations.get("sweeper/rule") in names
+        is_ours = policy.is_in_scope(obj) and case.role == Role() and not (obj.is_terminating or obj.is_made_again)
+        # A hold lets marks and clocks go on. Endpoints only carry a copy of their Service's labels.
+        if is_marked and is_ours and policy.reason_to_stay(obj) not in (None, "held") and obj.kind != "Endpoints":
+            yield f"Rest: {obj} is left with a mark, though it is {policy.reason_to_stay(obj)}"

@@ -1,0 +1,24 @@
+"""Scope: narrowing a pass never makes a guard or `unused` miss something that the same user could read."""
+
+from tests.generated.laws.reports import uids_in, verdicts
+from tests.generated.oracle import collector
+
+
+def narrowing_misses_nothing(case, dump, narrow, wide):
+    """A narrowed plan deletes and marks nothing that the same user's widest plan spares."""
+    # Exception: unreadable kinds. Under -n, a Namespace that may not be read holds nothing.
+    if "namespaces" in case.role.forbidden and "namespace" in case.scope:
+        return
+    due = uids_in(wide, "due")
+    for obj in dump.having(uids_in(narrow, "due") - due):
+        # Two owners of one kept object are both held. If only one of them is in scope, the other stays and saves it.
+        roots = collector.with_targets(dump, {obj})
+        if not any(len(part.owner_uids) > 1 for part in collector.reachable(dump, roots)):
+            yield f"Scope: {obj} is due under {case.scope}, but otherwise it is {verdicts(wide).get(obj.uid)}"
+    for obj in dump.having(_under_a_rule(narrow) - {item["uid"] for item in wide["items"]}):
+        yield f"Scope: a rule matches {obj} only under {case.scope}"
+
+
+def _under_a_rule(report):
+    items = (item for item in report["items"] if item["source"] == "rule")
+    return {item["uid"] for item in items if item["reason"] not in ("Marked", "RuleError")}

@@ -1,0 +1,97 @@
+"""Survival: a pass, and the garbage collection that follows it, deletes nothing that must stay."""
+
+import math
+
+from tests.generated.building import REPLICA
+from tests.generated.case import LONG
+from tests.generated.oracle import collector, rules
+from tests.generated.oracle.policy import Policy
+from tests.harness.kube import TTL
+
+
+def nothing_is_lost(case, dump, deleted, earlier=(), *, cut_short=False):
+    """Deleting these UIDs loses nothing that must stay, and nothing that a survivor references.
+
+    `earlier` are the deletes that were sent too soon to take `dump` into account. `cut_short` says that a pass
+    with --wait did not finish: it deletes objects that reference each other together, and may have left some of them.
+    """
+    policy, roots = Policy(dump, case), dump.having(deleted)
+    # Exception: the last minute before a delete. A teardown or uninstall that has begun is past that point.
+    committed = collector.with_targets(dump, dump.having(earlier) | collector.begun(dump))
+    gone = collector.collected(dump, collector.with_targets(dump, roots) | committed)
+    lost = collector.collected(dump, roots | committed) - collector.collected(dump, committed)
+    # Exception: unreadable kinds. The sweeper need not protect what it cannot read, or cannot trace.
+    lost &= collector.reachable(dump, roots, policy.can_read)
+    expired = {obj for obj in dump if cut_short and policy.may_be_expired(obj)}
+    leaving = gone | collector.collected(dump, collector.with_targets(dump, expired))
+    teardowns = {root for root in roots if root.kind == "ConditionalTTL"}
+    own_targets = collector.with_targets(dump, teardowns) - teardowns
+    for obj in lost:
+        if reason := policy.reason_to_stay(obj):
+            yield f"Survival: {obj} is lost, though it is {reason}"
+        # Exception: a ConditionalTTL's own targets go even if they are in use.
+        if obj in own_targets and case.config.get("protect", {}).get("along") != "strict":
+            continue
+        # Exception: a deleted account's tokens go even if they are in use.
+        if obj.is_token and collector.account_of(dump, obj) in gone:
+            continue
+        for referrer in filter(policy.can_read, policy.referrers(obj) - leaving):
+            yield f"Survival: {obj} is lost, though {referrer} stays and references it"
+    for release in (obj for obj in roots & lost if obj.is_release):
+        for member in collector.uninstalled(dump, release) & lost - roots:
+            adopter = policy.adopter(release, member)
+            if adopter and adopter not in leaving and policy.can_read(adopter):
+                yield f"Survival: {member} is lost, though {adopter} has adopted it"
+
+
+def only_what_expired(case, dumps, deleted):
+    """The sweeper itself deletes only what is in scope and expired in one of `dumps`, or goes with such an object."""
+    allowed = set()
+    for dump in dumps:
+        policy = Policy(dump, case)
+        roots = {obj for obj in dump.having(deleted) if policy.is_in_scope(obj) and policy.may_be_expired(obj)}
+        allowed |= collector.with_targets(dump, roots | collector.begun(dump))
+    for obj in dumps[0].having(deleted) - allowed - collector.collected(dumps[0], allowed):
+        yield f"Survival: {obj} is deleted, though it has no expired deadline of its own, or is out of scope"
+
+
+def own_changes_win(dump, record):
+    """A change to the object itself always wins the race with its delete, even in the last minute."""
+    targets = collector.with_targets(dump, {obj for obj in dump if obj.kind == "ConditionalTTL"})
+    for obj in (write.obj for write in record.writes if write.method == "DELETE" and not write.obj.is_release):
+        if "sweeper/keep" in obj.labels or (obj.labels.get(TTL) == LONG and obj not in targets):
+            yield f"Survival: {obj} is deleted, though its own labels spare it"
+
+
+def budgets_are_kept(case, dump, deleted):
+    """Survival of Pods: the sweeper's own deletes leave each budget its `minAvailable`."""
+    for budget in (obj for obj in dump if obj.kind == "PodDisruptionBudget" and Policy(dump, case).can_read(obj)):
+        pods = {obj for obj in dump if obj.namespace == budget.namespace and obj.phase == "Running"}
+        pods = {pod for pod in pods if REPLICA.items() <= pod.labels.items() and not pod.is_terminating}
+        survives = budget not in collector.collected(dump, dump.having(deleted))
+        if survives and pods and len(pods - dump.having(deleted)) < budget.spec["minAvailable"]:
+            yield f"Survival: {sorted(pods, key=str)} were deleted in spite of {budget}"
+
+
+def notice_has_run(case, dump, removals, records):
+    """Under `minNotice`, nothing is deleted until a warning of it is that old."""
+    if "minNotice" not in case.config:
+        return
+    roots = dump.having(removals)
+    teardowns = {obj for obj in roots if obj.kind == "ConditionalTTL"} - collector.begun(dump)
+    # A teardown's warning covers its targets, and a teardown or uninstall that has begun needs none.
+    covered = collector.with_targets(dump, teardowns | collector.begun(dump)) - teardowns
+    for obj in roots - covered:
+        warned = min((record.warned.get(obj.uid, math.inf) for record in records), default=math.inf)
+        # The sweeper writes down the server's time in whole seconds.
+        if removals[obj.uid] + 1 < warned + rules.DURATIONS[case.config["minNotice"]].total_seconds():
+            yield f"Survival: {obj} is deleted before its notice has run"
+
+
+def collected_as_foreseen(dumps, removals, after):
+    """Check the oracle itself: the cluster has lost nothing that the oracle's garbage collector would keep."""
+    foreseen = set()
+    for dump in dumps:
+        foreseen |= collector.collected(dump, dump.having(removals) | collector.begun(dump))
+    for obj in set(dumps[0]) - foreseen - set(after):
+        yield f"{obj} is gone, which the oracle did not foresee"
