@@ -164,7 +164,10 @@ def _permitted(
     permitted: dict[str, Task] = {}
     left = []
     for task in removals:
-        namespaces = {*_namespaces_deleted_by(task.verdict), *(refused_keys.get(key, "") for key in task.counted_keys)}
+        # A release that is stored elsewhere can have its objects in a refused namespace.
+        members = task.verdict.uninstall.members if task.verdict.uninstall else ()
+        namespaces = {*_namespaces_deleted_by(task.verdict), *(member.namespace for member in members)}
+        namespaces.update(refused_keys.get(key, "") for key in task.counted_keys)
         if name := min(namespaces & refused.keys(), default=None):
             left += _noted([task], f"left, since more is due in {name} than --max-deletions-per-namespace allows")
         elif approval is not None and not approval.deletions.issuperset(task.counted_keys):

@@ -92,6 +92,11 @@ class Gate:
         self._require(self.allows_removing(verdict.removed_keys))
         self._check(verdict, verdict.obj.key, _group(verdict.obj))
 
+    def try_eviction(self, deletion: Deletion, basis: Verdict) -> None:
+        """Asks by a server dry run whether the Pod may be evicted. Raises the `Finding` that holds it if not."""
+        self._require(self.allows_removing([deletion.obj.key]))
+        self._post_eviction(deletion, basis, dry_run=True)
+
     def delete(self, deletion: Deletion, basis: Verdict) -> Deleted:
         """Deletes or evicts exactly the version that was decided on.
 
@@ -216,14 +221,17 @@ class Gate:
             _require_success(trial, "DeleteFailed")
         except InDoubt as doubt:  # A dry run cannot have taken effect.
             raise WriteFailed(doubt.reason, doubt.cause) from None
+        return self._post_eviction(deletion, basis, self.dry_run)
+
+    def _post_eviction(self, deletion: Deletion, basis: Verdict, dry_run: bool) -> Reply:
         pod = deletion.obj
         eviction = {
             "apiVersion": "policy/v1",
             "kind": "Eviction",
             "metadata": {"namespace": pod.namespace, "name": pod.name},
-            "deleteOptions": _delete_options(deletion, self.dry_run),
+            "deleteOptions": _delete_options(deletion, dry_run),
         }
-        reply = self._send("POST", pod, "/eviction" + self._query(), eviction, basis, deletion.user)
+        reply = self._send("POST", pod, "/eviction" + self._query(dry_run), eviction, basis, deletion.user)
         _hold_if_eviction_is_refused(reply)
         return reply
 
@@ -238,8 +246,8 @@ class Gate:
         metadata = patch.get("metadata", {}) | {"resourceVersion": obj.resource_version}
         return ("/status" if "status" in patch else "") + self._query(), patch | {"metadata": metadata}
 
-    def _query(self) -> str:
-        return "?fieldManager=sweeper" + ("&dryRun=All" if self.dry_run else "")
+    def _query(self, dry_run: bool = False) -> str:
+        return "?fieldManager=sweeper" + ("&dryRun=All" if dry_run or self.dry_run else "")
 
     def _send(
         self, method: str, obj: Object, suffix: str, body: Json, basis: Verdict | None, user: str | None = None

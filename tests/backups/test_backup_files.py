@@ -13,6 +13,7 @@ from sweeper.backups.file_format import BackupFile, Unreadable, encoded
 from sweeper.backups.index import resource_of
 from sweeper.backups.restore.decide.bodies import restorable
 from sweeper.backups.restore.decide.difference import differences
+from sweeper.backups.restore.decide.ttls import drop_ttls
 from sweeper.backups.saved import Backup, ClusterIdentity, Heading, SavedObject
 from sweeper.model.objects import Object
 from tests.harness.kube import TTL
@@ -164,3 +165,10 @@ def test_only_the_expression_that_the_server_added_to_a_selector_is_dropped():
     new, _ = restorable(body("Pod", {"labels": {"track": "stable"}}, spec={"affinity": affinity}), has_status=True)
     [restored] = new["spec"]["affinity"]["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
     assert restored["labelSelector"]["matchExpressions"] == [own]
+
+
+def test_a_restored_stateful_set_makes_claims_without_a_ttl():
+    claims = [{"metadata": {"name": name, "labels": {"cleanup.kyverno.io/ttl": "2020-01-01"}}} for name in "ab"]
+    body = {"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {}, "spec": {"volumeClaimTemplates": claims}}
+    assert drop_ttls(body).phrases == ["the TTL 2020-01-01 of its claim template"] * 2
+    assert [claim["metadata"]["labels"] for claim in claims] == [{}, {}]

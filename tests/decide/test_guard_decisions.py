@@ -343,6 +343,14 @@ def test_a_pod_is_inherited_only_if_its_topmost_controller_has_the_same_ttl(deci
     assert decide([web, replicas, manifest("Pod", "web-1-a", EXPIRED, owners=[replicas])]).reasons["web-1-a"] == reason
 
 
+def test_a_pod_is_inherited_from_a_deployment_that_an_operator_manages(decide):
+    operator = manifest("Widget", "operator")
+    web = manifest("Deployment", "web", EXPIRED, owners=[operator], metadata=LATER)
+    replicas = manifest("ReplicaSet", "web-1", EXPIRED, owners=[web])
+    scene = [operator, web, replicas, manifest("Pod", "web-1-a", EXPIRED, owners=[replicas])]
+    assert decide(scene).reasons["web-1-a"] == "Inherited"
+
+
 def test_another_kind_is_compared_with_its_direct_controller(decide):
     top = manifest("Widget", "top")
     middle = manifest("Database", "middle", EXPIRED, owners=[top], metadata=LATER)

@@ -7,7 +7,7 @@ import pytest
 from sweeper.decide.pipelines import SWEEP
 from sweeper.model.scope import Scope
 from tests.harness import objects
-from tests.harness.deciding import Decisions, manifest
+from tests.harness.deciding import Decisions, manifest, release
 from tests.harness.in_process import SkippingClock
 from tests.harness.kube import EXPIRED
 from tests.harness.objects import KEEP, mounting, workload
@@ -151,3 +151,10 @@ def test_a_second_owner_that_a_controller_deletes_saves_nothing(plan):
     accounts, tokens = [manifest("ServiceAccount", name, EXPIRED) for name in "ab"], [token(name) for name in "ab"]
     kept = manifest("Lease", "kept", owners=tokens, labels=KEEP)
     assert reasons(plan(*accounts, *tokens, kept)) == {"a": "Keep", "b": "Keep"}
+
+
+def test_a_release_with_objects_in_a_refused_namespace_is_left(plan):
+    crowd = [manifest("ConfigMap", name, EXPIRED) for name in "abc"]
+    scene = [*release("app", *crowd, namespace="ops"), manifest("Lease", "other", EXPIRED, namespace="ops")]
+    made = plan(*scene, config={"helmReleases": True}, max_deletions_per_namespace=2)
+    assert [task.verdict.obj.name for task in made.removals] == ["other"]

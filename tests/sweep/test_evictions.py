@@ -40,6 +40,12 @@ def test_of_three_replicas_that_need_two_one_is_evicted(kube, sweeper, proxy, re
     assert [request.json["dryRun"] for request in proxy.seen("DELETE")] == [["All"]] * 3
 
 
+def test_a_pod_that_its_budget_keeps_is_not_saved(kube, sweeper, replicas):
+    replicas("web", 1, min_available=1)
+    assert sweeper.run("-r", "pods", "--backup-dir", "saved").verdict("web-0") == HELD
+    assert kube.alive("Pod", "web-0") and list(sweeper.folder.glob("saved/*/*")) == []
+
+
 def test_held_pods_take_no_room_in_the_batch(kube, sweeper, proxy, replicas):
     replicas("needed", 1, min_available=1)
     replicas("twice", 1, min_available=0, budgets=2)

@@ -1,5 +1,8 @@
 """The guard for an object that has a TTL only because it was copied from the object that manages it."""
 
+from collections.abc import Iterator
+from itertools import islice
+
 from sweeper.decide.cascade.owners import REVISION, live_owner, resource_of
 from sweeper.decide.failed_reads import Failure, Read, hold_for, read_all
 from sweeper.decide.guards.guard import Guard, each_object
@@ -28,30 +31,41 @@ def hold(obj: Object, world: World) -> Finding | None:
     # A rule never marks a template, so its mark on a Pod or Job is that object's own.
     if not ttl or (kind in _MADE_FROM_A_TEMPLATE and keys.EXPIRES in ttl):
         return None
-    # Charts often put one set of labels on a workload and on its template. A TTL on the template alone is for the Pods.
-    manager = _manager(obj, world, topmost=kind in _MADE_FROM_A_TEMPLATE)
-    if isinstance(manager, Failure):
-        return hold_for(world, Read.CONTROLLER, [manager])
-    if manager and ttl.items() <= (manager.annotations | manager.labels).items():
-        return Finding("held", NAME, f"it has the same TTL as {manager}, which manages it, and it goes with that")
+    for manager in _managers(obj, world) if kind in _MADE_FROM_A_TEMPLATE else islice(_controllers(obj, world), 1):
+        if isinstance(manager, Failure):
+            return hold_for(world, Read.CONTROLLER, [manager])
+        if ttl.items() <= (manager.annotations | manager.labels).items():
+            return Finding("held", NAME, f"it has the same TTL as {manager}, which manages it, and it goes with that")
     return None
 
 
-def _manager(obj: Object, world: World, *, topmost: bool) -> Object | Failure | None:
-    """The object's live controller or, with `topmost`, the last one in the chain of controllers."""
-    manager, seen = None, {obj.key}
-    while controller := (manager or obj).controller:
+def _managers(obj: Object, world: World) -> list[Object | Failure]:
+    """The controllers of a Pod or Job whose labels are their own, such as its Deployment and that one's operator.
+
+    Charts often put one set of labels on a workload and on its template. A TTL on the template alone is meant for the
+    Pods, although it also shows on a ReplicaSet or Job in between, which is made from the template too.
+    """
+    chain = list(_controllers(obj, world))
+    return [
+        above
+        for above in chain
+        if isinstance(above, Failure)
+        or above is chain[-1]
+        or above.resource.name not in ("replicasets.apps", "jobs.batch")
+    ]
+
+
+def _controllers(obj: Object, world: World) -> Iterator[Object | Failure]:
+    """The object's live controller, then that one's, and so on. The chain ends at one that cannot be read."""
+    seen = {obj.key}
+    while controller := obj.controller:
         found = live_owner(controller, obj.namespace, world)
-        if isinstance(found, Unknown):
-            resource = resource_of(world, controller.api_version, controller.kind)
-            return Failure(resource, found) if resource else None
-        if not found or found.key in seen:
-            break
-        manager = found
+        if isinstance(found, Unknown) and (kind := resource_of(world, controller.api_version, controller.kind)):
+            yield Failure(kind, found)
+        if not isinstance(found, Object) or found.key in seen:
+            return
         seen.add(found.key)
-        if not topmost:
-            break
-    return manager
+        yield (obj := found)
 
 
 def _ttl_marks(obj: Object, world: World) -> dict[str, str]:

@@ -27,8 +27,8 @@ class DeleteStep:
     def delete_target(self, target: Deletion, basis: Verdict) -> bool:
         """Deletes a teardown's target. Returns False if it was gone already.
 
-        If the target has changed, the teardown is decided again only if one of the sweeper's own labels or annotations
-        differs, such as sweeper/keep. After any other change, the new version is deleted.
+        If the target has changed, the teardown is decided again only if its labels or the sweeper's annotations
+        differ, since a guard may now hold it. After any other change, the new version is deleted.
         """
         for _ in range(TRIES):
             obj = target.obj
@@ -69,10 +69,14 @@ class DeleteStep:
         raise failure if self._gate.is_fresh(basis) else Stale()
 
     def _save_and_delete(self, deletion: Deletion, basis: Verdict) -> bool:
+        if deletion.evict and not self._gate.dry_run:
+            if self._recorder.saves_backups:  # Otherwise each pass would save a Pod that its budget keeps.
+                self._gate.try_eviction(deletion, basis)
+            # This replaces the plan's remark that a budget may keep it.
+            evicted = replace(deletion.item, message="evicted, which its PodDisruptionBudget allowed")
+            deletion = replace(deletion, item=evicted)
         item = self._recorder.back_up(deletion)
         with self._outcomes.awaiting(item):
             by_us = self.send(deletion, basis).by_us
-            if deletion.evict and not self._gate.dry_run:  # This replaces the plan's remark that a budget may keep it.
-                item = item.with_state(item.state, item.reason, "evicted, which its PodDisruptionBudget allowed")
             self._recorder.record(item, by_us=by_us)
         return by_us

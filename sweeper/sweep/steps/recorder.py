@@ -28,9 +28,13 @@ class RemovalRecorder:
         self._snapshot, self._outcomes, self._events, self._dry_run = snapshot, outcomes, events, dry_run
         self._backups = None if dry_run else backups
 
+    @property
+    def saves_backups(self) -> bool:
+        return self._backups is not None
+
     def read_again(self, obj: Object, user: str | None = None) -> Answer[Object]:
         """Reads the object now. With backups it reads the body too, so that the version decided on can be saved."""
-        full = obj.body is not None or self._backups is not None
+        full = obj.body is not None or self.saves_backups
         return self._snapshot.read_now(Query.for_object(obj, full=full, user=user))
 
     def back_up(self, removal: Removal) -> Item:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from sweeper.model import keys
-from sweeper.model.objects import Json, field
+from sweeper.model.objects import Json, field, walk
 
 _TTL_ANNOTATIONS = [key for annotations in keys.COMPAT_TTLS.values() for key in annotations]
 # Custom workloads, such as Argo's Rollouts and KEDA's ScaledJobs, keep their templates in these places too.
@@ -13,6 +13,7 @@ _TEMPLATES = {
     "spec.jobTemplate": "Job",
     "spec.jobTemplate.spec.template": "Pod",
     "spec.jobTargetRef.template": "Pod",
+    "spec.volumeClaimTemplates": "claim",
 }
 
 
@@ -33,8 +34,9 @@ def drop_ttls(body: Json) -> DroppedTtls:
     if selector.pop(keys.TTL, None):
         warning = f"its Pods no longer have the label {keys.TTL}: change any policy or budget that selects them by it"
     for path, kind in _TEMPLATES.items():
-        if isinstance(metadata := field(body, f"{path}.metadata"), dict):
-            phrases += [f"the {ttl} of its {kind} template" for ttl in _drop_from(metadata)]
+        for metadata in walk(body, f"{path}.metadata"):
+            if isinstance(metadata, dict):
+                phrases += [f"the {ttl} of its {kind} template" for ttl in _drop_from(metadata)]
     return DroppedTtls(phrases, warning)
 
 
