@@ -48,7 +48,7 @@ class Object:
 
     @cached_property
     def manifests(self):
-        return [json.loads(text) for text in self.release["manifest"].split("\n---\n") if text]
+        return [json.loads(text) for text in self.release.get("manifest", "").split("\n---\n") if text]
 
     def has_label(self, selector):
         """`selector` is KEY or KEY=VALUE."""
