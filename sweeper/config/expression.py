@@ -7,6 +7,8 @@ from datetime import UTC, datetime
 from typing import Any, TypeVar
 
 from sweeper import cel
+from sweeper.model import keys
+from sweeper.model.bookkeeping import without_expectation
 from sweeper.model.objects import Json, Object
 from sweeper.model.resources import SECRETS
 from sweeper.model.times import parse_rfc3339
@@ -110,7 +112,9 @@ class RuleCondition(NamespacedExpression):
 
 def document(obj: Object) -> Json:
     """As much of the object as was read, for an expression to look at."""
-    return obj.body or obj.head or {"apiVersion": obj.resource.api_version, "kind": obj.resource.kind}
+    if not (read := obj.body or obj.head):
+        return {"apiVersion": obj.resource.api_version, "kind": obj.resource.kind}
+    return without_expectation(read) if keys.EXPECT in obj.annotations else read
 
 
 def unless_failed(outcome: T | ExpressionError) -> T:

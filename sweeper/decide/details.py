@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from sweeper.decide import extension, notices
+from sweeper.decide import extension
 from sweeper.decide.cascade.controllers import volumes_of
 from sweeper.decide.cascade.removals import claims_with
 from sweeper.decide.expiry import Expiry
@@ -30,8 +30,7 @@ def with_details(verdict: Verdict, expiry: Expiry | None, pipeline: Pipeline, wo
         return verdict
     if verdict.removal:
         removal = _detailed(verdict.removal, world)
-        remark = pipeline.is_for_reading and notice_by_another_config(verdict, world)
-        return replace(verdict, item=removal.item.noting(remark) if remark else removal.item, removal=removal)
+        return replace(verdict, item=removal.item, removal=removal)
     if pipeline.is_for_reading and obj.is_namespace and item.state == "pending" and item.expires_at:
         item = replace(item, expires_at=extension.as_shown(obj, world, item.expires_at))
     if _is_warned(verdict, item):
@@ -43,19 +42,6 @@ def with_details(verdict: Verdict, expiry: Expiry | None, pipeline: Pipeline, wo
         return replace(verdict, item=item, edits=tuple(edits))
     owner = owner_of(obj, world)
     return replace(verdict, item=_with(item, obj, owner, ()) if owner or obj.terminating_since else item)
-
-
-def notice_by_another_config(verdict: Verdict, world: World) -> str | None:
-    """A remark for a due object that shows a notice, although this config has no `minNotice`.
-
-    Only a sweeper with `minNotice` records when a notice started. An owner without its config cannot know the end.
-    """
-    if keys.WARNED_AT not in verdict.obj.annotations or not (verdict.item and verdict.deadline):
-        return None
-    started = notices.record_on(verdict.obj, verdict.deadline).started
-    if not started or notices.periods(world, verdict.item.parent).min_notice:
-        return None
-    return f"a sweeper with minNotice warned its owner at {rfc3339(started)}, and waits until the date in that warning"
 
 
 def size_of(claim: Object) -> int | None:

@@ -8,8 +8,10 @@ import msgspec
 
 from sweeper.decide.world import World
 from sweeper.model import keys
+from sweeper.model.helm import is_record
 from sweeper.model.objects import Object
 from sweeper.model.report import Item
+from sweeper.model.resources import DEPLOYMENTS
 from sweeper.model.text import quoted
 from sweeper.model.times import after, label_time, parse_label_time, parse_rfc3339
 from sweeper.model.verdict import Check, Edit, Finding, Removal
@@ -31,6 +33,8 @@ class Expiry(msgspec.Struct, frozen=True):
     """The name of the rule that gives the deadline."""
     release: str | None = None
     """The Helm release that the object stores, if the deadline is the release's."""
+    applies_since: Callable[[], datetime] | None = None
+    """For `plan --at`: when the source begins to give this deadline, if that can be later than today."""
     mark: Edit | None = None
     """The edit that writes a rule's deadline on the object, unless the object shows that deadline already."""
     remove: Remove | None = None
@@ -45,6 +49,14 @@ class Expiry(msgspec.Struct, frozen=True):
 
 NO_ITEM = Expiry("", "")
 """The expiry that leaves an object out of the report, and keeps later sources from giving it a deadline."""
+
+
+def own_ttl(obj: Object, world: World) -> dict[str, str]:
+    """The label, or else the annotations, that give the object a deadline of its own. No rule overrides that."""
+    if keys.TTL in obj.labels:
+        return {keys.TTL: obj.labels[keys.TTL]}
+    annotations = (key for peer in world.config.compat for key in keys.COMPAT_TTLS[peer])
+    return {key: obj.annotations[key] for key in annotations if key in obj.annotations}
 
 
 def counted_from_renewal(obj: Object, world: World, lifetime: timedelta, *starts: datetime | None) -> datetime:
@@ -78,23 +90,25 @@ def kept_until(obj: Object) -> datetime | None:
     until = annotated_time(obj, keys.KEEP_UNTIL)
     if keys.EXTENDED not in obj.labels:
         return until
-    revision, _, time = obj.labels[keys.EXTENDED].partition(".")
-    if revision != obj.labels.get("version") or obj.labels.get("status") == "superseded":
+    revision, _, time = obj.labels[keys.EXTENDED].rpartition(".")
+    if revision and (revision != obj.labels.get("version") or obj.labels.get("status") == "superseded"):
         return until
     try:
         return max(filter(None, (until, parse_label_time(time))))
     except ValueError as error:
-        problem = f"the label {keys.EXTENDED} is {quoted(obj.labels[keys.EXTENDED])}: after the revision, {error}"
+        problem = f"the label {keys.EXTENDED} is {quoted(obj.labels[keys.EXTENDED])}: {error}, or remove the label"
         raise Finding("invalid", "InvalidTTL", problem) from None
 
 
-def extended_label(record: Object, until: datetime) -> str:
-    """The value of `sweeper/extended` for a Helm release's record.
+def extended_label(obj: Object, until: datetime) -> str | None:
+    """The value of `sweeper/extended`, for an object that can lose its annotations, and `sweeper/keep-until` with them.
 
-    `helm test` rewrites the record without its annotations, so `sweeper/keep-until` alone would be lost. An upgrade
-    copies the labels to the next revision, so the value names the revision for which it counts.
+    `kubectl rollout undo` replaces a Deployment's annotations, and `helm test` drops those of a release's record. An
+    upgrade copies a record's labels to the next revision, so there the value names the revision for which it counts.
     """
-    return f"{record.labels.get('version', '')}.{label_time(until)}"
+    if is_record(obj) and (revision := obj.labels.get("version", "")).isdecimal():
+        return f"{revision}.{label_time(until)}"
+    return label_time(until) if obj.resource.name == DEPLOYMENTS else None
 
 
 def annotated_time(obj: Object, key: str) -> datetime | None:

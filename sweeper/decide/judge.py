@@ -15,12 +15,13 @@ from sweeper.decide.expiry import NO_ITEM, Expiry, postponed, require_well_place
 from sweeper.decide.parts import Pipeline
 from sweeper.decide.terminating import terminating
 from sweeper.decide.world import Missing, World, gather
+from sweeper.model import keys
 from sweeper.model.errors import unforeseen
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.report import Item, identity
 from sweeper.model.text import clip
-from sweeper.model.times import rfc3339
+from sweeper.model.times import after, rfc3339
 from sweeper.model.verdict import Edit, Finding, Verdict
 
 _LONGEST_TTL = 100  # characters; no longer one is valid, and a manifest can repeat a huge one many times
@@ -99,8 +100,9 @@ def _verdict(obj: Object, expiry: Expiry, pipeline: Pipeline, world: World) -> V
         *identity(obj), expiry.source, ttl, deadline, "pending", "NotExpired", remark,
         expiry.parent, expiry.release, obj.file,
     )  # fmt: skip
-    if min_notice and deadline and (not finding or finding.state == "pending"):
-        item, finding = _under_notice(obj, item, deadline, min_notice, finding, world)
+    if deadline and (min_notice or keys.WARNED_AT in obj.annotations) and (not finding or finding.state == "pending"):
+        ends = notices.with_notice(obj, deadline, min_notice, world, expiry.applies_since)
+        item, finding = _under_notice(obj, item, deadline, ends, finding, world)
     try:
         if obj.terminating_since:
             if not expiry.finish:
@@ -114,6 +116,12 @@ def _verdict(obj: Object, expiry: Expiry, pipeline: Pipeline, world: World) -> V
         else:
             due = item.with_state("due", "TTLExpired", "")
             removal = guards.cleared(expiry.remove(obj, due, world) if expiry.remove else deletion(obj, due), world)
+            # This comes after the guards, so that no one is warned again about an object that is still held.
+            if notices.has_lapsed(obj, deadline, min_notice, world) and world.now < (
+                ends := after(world.today, min_notice)
+            ):
+                item = replace(item, expires_at=ends)
+                raise _notice(deadline)
     except Finding as not_due:
         item = not_due.on(item)
         return Verdict(obj, item, not_due.with_traceback(None), edits=_mark(expiry, item), deadline=deadline)
@@ -137,20 +145,22 @@ def _deadline(
 
 
 def _under_notice(
-    obj: Object, item: Item, deadline: datetime, min_notice: timedelta, finding: Finding | None, world: World
+    obj: Object, item: Item, deadline: datetime, ends: datetime, finding: Finding | None, world: World
 ) -> tuple[Item, Finding | None]:
     """Until the notice has ended, the item shows that date, and a Finding keeps an expired object."""
-    if (ends := notices.with_notice(obj, deadline, min_notice, world)) <= world.now:
+    if ends <= world.now:
         return item, finding
     if not finding and deadline <= world.now:
         # No warning is sent about what a lasting guard holds, so its notice would never start.
         if hold := guards.hold_on(obj, world, guards.LASTING, guards.role_of(item)):
             return item, hold
-        message = (
-            f"it expired at {rfc3339(deadline)}, but stays until its owner has had the notice that minNotice asks for"
-        )
-        finding = Finding("pending", "Notice", message)
+        finding = _notice(deadline)
     return replace(item, expires_at=ends), finding
+
+
+def _notice(deadline: datetime) -> Finding:
+    message = f"it expired at {rfc3339(deadline)}, but stays until its owner has had the notice that minNotice asks for"
+    return Finding("pending", "Notice", message)
 
 
 def _mark(expiry: Expiry, item: Item) -> tuple[Edit, ...]:

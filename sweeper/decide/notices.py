@@ -2,9 +2,10 @@
 
 Three annotations record a warning. `sweeper/warned` is the deadline about which every receiver has been warned.
 `sweeper/warned-to` is that deadline and the receivers that have the warning, while some still lack it. Under
-`minNotice`, `sweeper/warned-at` is when the notice started.
+`minNotice`, `sweeper/warned-at` says when the notice starts and ends.
 """
 
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -14,8 +15,11 @@ from sweeper.model import keys
 from sweeper.model.durations import Duration
 from sweeper.model.helm import is_record
 from sweeper.model.objects import Object
-from sweeper.model.stamps import stamped_time
+from sweeper.model.stamps import Notice, stamped_notice
 from sweeper.model.times import after, rfc3339
+
+KEYS = (keys.WARNED, keys.WARNED_TO, keys.WARNED_AT)
+LAPSES_AFTER = timedelta(days=30)
 
 
 class Periods(NamedTuple):
@@ -32,8 +36,8 @@ class Record(NamedTuple):
     is_complete: bool = False
     told: frozenset[str] = frozenset()
     """The receivers that have the warning, if it is not complete."""
-    started: datetime | None = None
-    """When the notice started. None if the warning was sent without `minNotice`."""
+    notice: Notice | None = None
+    """None if the warning was sent without `minNotice`."""
 
 
 def warns(config: Config) -> bool:
@@ -56,21 +60,45 @@ def periods(world: World, rule_name: str | None) -> Periods:
 
 
 def record_on(obj: Object, deadline: datetime) -> Record:
-    started = stamped_time(obj, keys.WARNED_AT)
-    if keys.WARNED_AT in obj.annotations and (not started or (obj.created and started < obj.created)):
+    notice = stamped_notice(obj)
+    if keys.WARNED_AT in obj.annotations and not notice:
         return Record()  # The annotations were copied from another object.
     if obj.annotations.get(keys.WARNED) == rfc3339(deadline):
-        return Record(is_complete=True, started=started)
+        return Record(is_complete=True, notice=notice)
     recorded, *receivers = obj.annotations.get(keys.WARNED_TO, "").split(" ")
-    return Record(told=frozenset(receivers), started=started) if recorded == rfc3339(deadline) else Record()
+    return Record(told=frozenset(receivers), notice=notice) if recorded == rfc3339(deadline) else Record()
 
 
-def with_notice(obj: Object, deadline: datetime, min_notice: timedelta, world: World) -> datetime:
-    """The deadline, or the end of the notice if that is later. A notice that has not started counts from today."""
-    if not min_notice or _removal_has_begun(obj):
+def with_notice(
+    obj: Object,
+    deadline: datetime,
+    min_notice: timedelta,
+    world: World,
+    applies_since: Callable[[], datetime] | None = None,
+) -> datetime:
+    """The deadline, or the end of the notice if that is later.
+
+    A recorded notice lasts until the date that the owner was told, and at least for `min_notice`. One that has not
+    started counts from today, or from the later day on which the object gets its deadline.
+    """
+    if _removal_has_begun(obj):
         return deadline
-    started = record_on(obj, deadline).started or min(world.today, world.now)
-    return max(deadline, after(started, min_notice))
+    if notice := record_on(obj, deadline).notice:
+        return max(deadline, notice.ends, after(notice.started, min_notice))
+    if not min_notice:
+        return deadline
+    return max(deadline, after(min(applies_since() if applies_since else world.today, world.now), min_notice))
+
+
+def has_lapsed(obj: Object, deadline: datetime, min_notice: timedelta, world: World) -> bool:
+    """Whether the date in the warning passed so long ago that the owner must be warned again.
+
+    A repeated notice never lapses, or passes that run very rarely would never delete anything.
+    """
+    notice = record_on(obj, deadline).notice
+    if not (min_notice and notice) or notice.is_repeated or _removal_has_begun(obj):
+        return False
+    return min(world.today, world.now) - with_notice(obj, deadline, min_notice, world) > LAPSES_AFTER
 
 
 def _removal_has_begun(obj: Object) -> bool:

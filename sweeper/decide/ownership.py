@@ -9,6 +9,7 @@ from sweeper.model import keys
 from sweeper.model.lookup import Projection, Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.resources import NAMESPACES
+from sweeper.model.stamps import stamped_notice
 from sweeper.model.text import clip
 
 _LONGEST = 253  # characters
@@ -35,9 +36,12 @@ def is_in_kept_namespace(obj: Object, world: World) -> bool:
 def namespaces_query(world: World) -> Query[Any]:
     """The one list of Namespaces. It finds those with a TTL, as candidates, and the owners of the others."""
     scope, owner_keys = world.scope, world.config.owner_from
+    has_min_notice = bool(world.config.min_notice)
 
     def keep(namespace: Object) -> Object | _Summary | None:
-        if keys.TTL in namespace.labels and scope.covers(namespace):
+        # One that has lost its TTL is a candidate until its notice has been taken off. Rules list their own.
+        notice = stamped_notice(namespace) if has_min_notice else None
+        if (keys.TTL in namespace.labels or (notice and not notice.rule)) and scope.covers(namespace):
             return namespace
         summary = _summary(namespace, owner_keys)
         return summary if summary.owner or summary.is_kept else None

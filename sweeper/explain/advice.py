@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from sweeper.decide import guards
-from sweeper.decide.details import notice_by_another_config
 from sweeper.decide.expiry import Expiry, renewed_at
 from sweeper.decide.pipelines import SWEEP
 from sweeper.decide.world import World
@@ -80,8 +79,6 @@ def _next_steps(verdict: Verdict, item: Item, expiry: Expiry | None, world: Worl
 def _when_it_is_deleted(verdict: Verdict, item: Item, world: World) -> str:
     if verdict.obj.terminating_since:
         return "The next run finishes its teardown."
-    if notice_by_another_config(verdict, world):
-        return "The CronJob deletes it once its notice has ended. A run without the CronJob's config does so now."
     if item.expires_at and world.today < item.expires_at:
         return "The first run after its deadline deletes it."
     return "The next run deletes it."

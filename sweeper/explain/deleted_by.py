@@ -56,7 +56,8 @@ def deadline_of(obj: Object, world: World) -> datetime | None:
     with suppress(Finding):
         if (expiry := expiry_of(obj, FOR_OWNERS, world)) and (deadline := postponed(obj, world, expiry.deadline)):
             deadline = max(deadline, extended_until(obj, world) or deadline)
-            return notices.with_notice(obj, deadline, notices.periods(world, expiry.parent).min_notice, world)
+            min_notice = notices.periods(world, expiry.parent).min_notice
+            return notices.with_notice(obj, deadline, min_notice, world, expiry.applies_since)
     return None
 
 

@@ -109,11 +109,12 @@ def _unguarded(obj: Object, world: World) -> Object | Removal:
 
 def _dates(verdict: Verdict, world: World) -> list[str]:
     obj = verdict.obj
+    notice = verdict.deadline and notices.record_on(obj, verdict.deadline).notice
     dates = {
         "created": obj.created,
         "marked": stamped_time(obj, keys.MARKED_AT),
         "renewed": renewed_at(obj, world),
-        "notice given": verdict.deadline and notices.record_on(obj, verdict.deadline).started,
+        "notice given": notice.started if notice else None,
     }
     lines = [f"{event} {rfc3339(moment)}" for event, moment in dates.items() if moment]
     marks = obj.labels | obj.annotations

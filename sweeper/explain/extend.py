@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from sweeper.decide.expiry import extended_label
 from sweeper.decide.extension import config_map_of
-from sweeper.decide.helm import releases
 from sweeper.explain.new_deadline import extended_deadline
 from sweeper.model import keys
 from sweeper.model.errors import WriteFailed
@@ -78,8 +77,8 @@ class Extender:
     def _write(self, obj: Object, until: datetime) -> bool:
         """Patches the object, or creates it if it has no UID. Returns False after a conflict or a lost reply."""
         metadata = {"annotations": {keys.KEEP_UNTIL: rfc3339(until)}}
-        if releases.release_of(obj) and obj.labels.get("version", "").isdecimal():
-            metadata["labels"] = {keys.EXTENDED: extended_label(obj, until)}
+        if label := extended_label(obj, until):
+            metadata["labels"] = {keys.EXTENDED: label}
         try:
             if obj.uid:
                 self._gate.patch(obj, {"metadata": metadata})

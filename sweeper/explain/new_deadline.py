@@ -13,6 +13,7 @@ from sweeper.decide.world import World, gather
 from sweeper.explain.deleted_by import deadline_of
 from sweeper.model import keys
 from sweeper.model.objects import Object
+from sweeper.model.stamps import stamped_notice
 from sweeper.model.times import after, parse_label_time, parse_rfc3339
 from sweeper.model.verdict import Finding
 
@@ -46,6 +47,8 @@ def _own_deadlines(obj: Object, world: World) -> list[datetime | None]:
     for key in (keys.WARNED, keys.WARNED_TO):
         with suppress(ValueError):
             known.append(parse_rfc3339(obj.annotations.get(key, "").partition(" ")[0]))
+    if notice := stamped_notice(obj):
+        known.append(notice.ends)
     if not expiry:
         with suppress(ValueError):
             known.append(parse_label_time(obj.labels.get(keys.EXPIRES, "")))

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from sweeper.model import keys
 from sweeper.model.objects import Json, Object
+from sweeper.model.resources import DEPLOYMENTS
 
 _ANNOTATIONS = frozenset([keys.RULE, keys.MARKED_AT, keys.WARNED, keys.WARNED_TO, keys.WARNED_AT])
 _FIELD_MANAGER = "sweeper"
@@ -21,11 +22,11 @@ def labels_for_rules(obj: Object) -> dict[str, str]:
 def without_bookkeeping(obj: Object) -> Object:
     """The object for a rule's expressions. It shares its cached `results` with the original."""
     if obj.body is not None:
-        return replace(obj, body=_cleaned(obj.body))
-    return obj if obj.head is None else replace(obj, head=_cleaned(obj.head))
+        return replace(obj, body=_cleaned(obj.body, obj))
+    return obj if obj.head is None else replace(obj, head=_cleaned(obj.head, obj))
 
 
-def _cleaned(document: Json) -> Json:
+def _cleaned(document: Json, obj: Object) -> Json:
     metadata = document["metadata"]
     labels, annotations, managers = metadata.get("labels"), metadata.get("annotations"), metadata.get("managedFields")
     changed: Json = {}
@@ -33,15 +34,31 @@ def _cleaned(document: Json) -> Json:
         changed["labels"] = {key: value for key, value in labels.items() if key != keys.EXPIRES}
     if isinstance(annotations, dict) and not _ANNOTATIONS.isdisjoint(annotations):
         changed["annotations"] = {key: value for key, value in annotations.items() if key not in _ANNOTATIONS}
-    if isinstance(managers, list) and any(map(_is_ours, managers)):
-        changed["managedFields"] = [entry for entry in managers if not _is_ours(entry)]
-    if not changed:
-        return document
+    if isinstance(managers, list) and any(_is_caused_by_us(entry, obj) for entry in managers):
+        changed["managedFields"] = [entry for entry in managers if not _is_caused_by_us(entry, obj)]
+    return _with_metadata(document, changed) if changed else document
+
+
+def without_expectation(document: Json) -> Json:
+    """The document without `sweeper/expect`. A test manifest stands for a real object, which has no such annotation."""
+    annotations = document["metadata"].get("annotations") or {}
+    others = {key: value for key, value in annotations.items() if key != keys.EXPECT}
+    return _with_metadata(document, {"annotations": others})
+
+
+def _with_metadata(document: Json, changed: Json) -> Json:
     # The API server leaves out an empty map, so has() must be false for one that had only bookkeeping.
     return document | {
-        "metadata": {key: part for key, part in (metadata | changed).items() if part or key not in changed}
+        "metadata": {key: part for key, part in (document["metadata"] | changed).items() if part or key not in changed}
     }
 
 
-def _is_ours(entry: object) -> bool:
-    return isinstance(entry, dict) and entry.get("manager") == _FIELD_MANAGER
+def _is_caused_by_us(entry: object, obj: Object) -> bool:
+    """Whether the sweeper's writes change this entry of `managedFields`.
+
+    A new annotation raises a Deployment's `generation`, and its controller then writes the status.
+    """
+    return isinstance(entry, dict) and (
+        entry.get("manager") == _FIELD_MANAGER
+        or (obj.resource.name == DEPLOYMENTS and entry.get("subresource") == "status")
+    )

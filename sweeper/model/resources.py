@@ -5,6 +5,7 @@ from functools import cached_property
 
 from sweeper.model.text import quoted, suggestion
 
+DEPLOYMENTS = "deployments.apps"
 NAMESPACES = "namespaces"
 SECRETS = "secrets"
 CONFIG_MAPS = "configmaps"

@@ -4,25 +4,63 @@ A Deployment copies its annotations to its ReplicaSets, and many operators do th
 as in `2027-01-31T15:30:00Z Deployment/web`, and it is ignored on any other object.
 """
 
+import re
 from datetime import datetime
+from typing import NamedTuple
 
+from sweeper.model import keys
 from sweeper.model.objects import Object
 from sweeper.model.times import parse_rfc3339, rfc3339
+
+_NOTICE = re.compile(r"(\S+)(?: until (\S+))?( again)?(?: for (.+))?", re.DOTALL)
+
+
+class Notice(NamedTuple):
+    """The annotation `sweeper/warned-at`, whose value is `START until END [again] [for RULE] KIND/NAME`."""
+
+    started: datetime
+    ends: datetime
+    rule: str | None = None
+    """The rule that gave the deadline."""
+    is_repeated: bool = False
+    """An earlier notice of the same deadline had lapsed."""
 
 
 def stamp(obj: Object, time: datetime) -> str:
     """The annotation's value for this object."""
-    return f"{rfc3339(time)} {_subject(obj)}"
+    return rfc3339(time) + _subject(obj)
 
 
 def stamped_time(obj: Object, key: str) -> datetime | None:
     """The time in the annotation `key`. None if the annotation is absent, unreadable or about another object."""
-    time, _, subject = obj.annotations.get(key, "").partition(" ")
     try:
-        return parse_rfc3339(time) if subject == _subject(obj) else None
+        return parse_rfc3339(text) if (text := _stamped(obj, key)) else None
     except ValueError:
         return None
 
 
+def stamp_notice(obj: Object, notice: Notice) -> str:
+    again, rule = " again" if notice.is_repeated else "", f" for {notice.rule}" if notice.rule else ""
+    return f"{rfc3339(notice.started)} until {rfc3339(notice.ends)}{again}{rule}{_subject(obj)}"
+
+
+def stamped_notice(obj: Object) -> Notice | None:
+    """None if the annotation is absent or unreadable, or was copied from another object or an earlier namesake."""
+    if not (match := _NOTICE.fullmatch(_stamped(obj, keys.WARNED_AT))):
+        return None
+    started, ends, again, rule = match.groups()
+    try:
+        notice = Notice(parse_rfc3339(started), parse_rfc3339(ends or started), rule, bool(again))
+    except ValueError:
+        return None
+    return None if obj.created and notice.started < obj.created else notice
+
+
+def _stamped(obj: Object, key: str) -> str:
+    """The annotation's value without the object's name. It is empty unless it names this object."""
+    value = obj.annotations.get(key, "")
+    return value.removesuffix(_subject(obj)) if value and value.endswith(_subject(obj)) else ""
+
+
 def _subject(obj: Object) -> str:
-    return f"{obj.resource.kind}/{obj.name}"
+    return f" {obj.resource.kind}/{obj.name}"

@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Callable, Container, Mapping, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 
 from sweeper.model.lookup import Query, Seen
 from sweeper.model.objects import Json, Object
 from sweeper.model.report import ChangeKind, Item, RuleError, State
+from sweeper.model.stamps import Notice
+from sweeper.model.times import after
 
 
 class Finding(Exception):
@@ -150,8 +152,19 @@ class ExpiryWarning(msgspec.Struct, frozen=True):
     """What the owner can paste to extend it."""
     told: frozenset[str] = frozenset()
     """The receivers that had it in an earlier pass."""
-    starts_notice: bool = False
-    """Its first delivery starts the `minNotice`, and the object stays until that is recorded."""
+    notice_period: timedelta = timedelta()
+    """The `minNotice` that its first delivery starts. It is zero if there is none, or if it has started already."""
+    is_repeated: bool = False
+    """An earlier notice of this deadline has lapsed."""
+
+    @property
+    def starts_notice(self) -> bool:
+        """If so, the object stays until a delivery is recorded."""
+        return bool(self.notice_period)
+
+    def notice_from(self, delivered: datetime) -> Notice:
+        rule = self.item.parent if self.item.source == "rule" else None
+        return Notice(delivered, after(delivered, self.notice_period), rule, self.is_repeated)
 
     @property
     def ends(self) -> datetime:

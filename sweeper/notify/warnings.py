@@ -7,7 +7,7 @@ from threading import Lock
 
 from sweeper.model import keys
 from sweeper.model.errors import WriteFailed
-from sweeper.model.stamps import stamp
+from sweeper.model.stamps import stamp_notice
 from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Edit, Verdict
 from sweeper.writes.endings import Changed, Deferred
@@ -70,7 +70,7 @@ class OwedWarning:
             annotations[keys.WARNED] = None  # An earlier record must not pass for this one's completion.
             annotations[keys.WARNED_TO] = " ".join([rfc3339(self.warning.deadline), *sorted(told)])
         if self.warning.starts_notice and self._started:
-            annotations[keys.WARNED_AT] = stamp(self.obj, self._started)
+            annotations[keys.WARNED_AT] = stamp_notice(self.obj, self.warning.notice_from(self._started))
         try:
             with self._outcomes.awaiting(change(self.obj, self._edit, "planned")):
                 self._gate.record_warning(self._verdict, self._edit, annotations)

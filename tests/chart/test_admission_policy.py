@@ -83,6 +83,13 @@ def test_a_record_of_the_sweeper_needs_the_right_to_delete(policed, editor, dele
         assert not refused(deleter, "PATCH", path, annotations=forged)
 
 
+def test_the_recorded_end_of_a_notice_needs_the_right_to_delete(policed, editor):
+    record = "2020-01-01T00:00:00Z until {}-01-01T00:00:00Z for idle ConfigMap/noticed".format
+    owner = objects.owned_by(policed.get("ConfigMap", "plain"))
+    policed.create("ConfigMap", "noticed", annotations={WARNED_AT: record(2030)}, metadata=owner)
+    assert refused(editor, "PATCH", policed.path("ConfigMap", "noticed"), annotations={WARNED_AT: record(2021)})
+
+
 def test_an_editor_may_leave_records_alone_remove_them_postpone_and_restore(policed, editor):
     policed.create("ConfigMap", "warned", annotations=records("ConfigMap/warned"))
     path = policed.path("ConfigMap", "warned")

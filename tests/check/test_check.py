@@ -153,3 +153,12 @@ def test_the_example_policy_passes_its_tests_and_they_notice_a_change(offline):
     assert len(result.report["results"]) == 8 and result.report["untestedRules"] == [] and result.err == ""
     del config["rules"][0]["namespaceSelector"]
     assert "Deployment shop-staging/idle" in offline("check", *flags, config=config, code=4).out
+
+
+def test_no_rule_or_hold_sees_the_expectation(check):
+    config = {
+        "rules": [{"name": "bare", "resource": "cm", "when": "!has(object.metadata.annotations)", "ttl": "7d"}],
+        "holds": [{"name": "annotated", "when": "has(object.metadata.annotations)"}],
+    }
+    result = check(expecting("pending", "bare"), expecting("due", "old", EXPIRED), config=config)
+    assert messages(result) == {"bare": "", "old": ""}

@@ -10,6 +10,7 @@ from sweeper.kube.manifests import Manifests
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.plan import Limits
 from sweeper.model.scope import Scope
+from sweeper.model.stamps import stamp_notice
 from tests.harness.deciding import Answers, planner_for
 from tests.harness.manifests import BORN, manifest
 
@@ -69,7 +70,7 @@ class Pass:
         for obj, edit in self.edits:
             metadata, annotations = changed[obj.uid]["metadata"], dict(edit.annotations)
             if edit.warning and edit.warning.starts_notice:
-                annotations["sweeper/warned-at"] = f"{rfc3339(self._now)} {obj.resource.kind}/{obj.name}"
+                annotations["sweeper/warned-at"] = stamp_notice(obj, edit.warning.notice_from(self._now))
             for part, patch in (("labels", edit.labels), ("annotations", annotations)):
                 if values := {key: value for key, value in (metadata.pop(part, {}) | patch).items() if value}:
                     metadata[part] = values

@@ -216,3 +216,31 @@ def test_an_owner_without_the_rule_sees_the_mark_but_it_is_never_due(plan):
 def test_explain_for_a_later_time_says_that_an_unmarked_object_is_marked_first(plan, when, answer):
     about = plan(one_rule(resource="cm", when=when), CONFIG_MAP, ahead=timedelta(days=31)).explain("cm", "a")
     assert about.advice[0].startswith(answer)
+
+
+@pytest.mark.parametrize(("extended", "state"), [("2999-01-01T000000Z", "pending"), (EXPIRED, "due"), ("x", "invalid")])
+def test_the_label_extends_a_deployment_that_has_lost_its_annotations(plan, extended, state):
+    web = manifest("Deployment", "web", labels={TTL: EXPIRED, "version": "2", "sweeper/extended": extended})
+    assert plan({}, web).states == {"web": state}
+
+
+def test_a_ttl_with_a_fraction_of_a_second_is_marked_once(plan):
+    config = one_rule(resource="cm", ttl="1500ms")
+    first = plan(config, CONFIG_MAP)
+    second = plan(config, *first.after)
+    assert second.edits == [] and second.items == first.items
+
+
+@pytest.mark.parametrize(
+    ("name", "fields"),
+    [
+        ("new", {"labels": {TTL: EXPIRED}}),
+        ("new", {"labels": {TTL: "1h"}}),
+        ("new", {"annotations": {"janitor/ttl": "1h"}}),
+        ("sweeper-extension", {}),
+    ],
+)
+def test_keep_newest_gives_no_place_to_an_extension_or_to_what_has_its_own_ttl(plan, name, fields):
+    config = one_rule(resource="cm", keepNewest={"count": 1}) | {"compat": ["kube-janitor"]}
+    newest = manifest("ConfigMap", name, created=NOW, **fields)
+    assert plan(config, CONFIG_MAP, manifest("ConfigMap", "b"), newest).marks.keys() == {"a"}

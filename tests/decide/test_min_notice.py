@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from sweeper.explain.new_deadline import extended_deadline
 from tests.decide.passes import NOW, Pass, days, marked, one_rule, rfc3339
 from tests.harness import objects
 from tests.harness.kube import EXPIRED, TTL
@@ -24,6 +25,10 @@ def plan(tmp_path_factory):
 
 def expired(labels=None, **annotations):
     return manifest("ConfigMap", "a", labels={TTL: EXPIRED} | (labels or {}), annotations=annotations)
+
+
+def from_rule(**keys):
+    return one_rule(**{"resource": "cm", "from": "object.metadata.creationTimestamp", "minNotice": "3d"} | keys)
 
 
 def test_an_old_namespace_that_gets_a_ttl_is_warned_about_and_stays_for_its_notice(plan):
@@ -114,7 +119,108 @@ def test_a_namespaces_extension_is_read_before_its_notice_would_start(plan):
     assert result.items["shop"].expires_at == NOW + days(9) and result.edits == []
 
 
-def test_an_owner_without_the_config_is_not_told_that_the_next_run_deletes_it(plan):
-    about = plan({}, *plan(NOTICE, expired()).after).explain("cm", "a")
-    assert f"warned its owner at {rfc3339(NOW)}" in about.item.message
-    assert about.advice[0].startswith("The CronJob deletes it once its notice has ended.")
+def test_an_owner_without_the_config_sees_the_date_in_the_warning(plan):
+    warned = plan(NOTICE, expired()).after
+    about = plan({}, *warned).explain("cm", "a")
+    assert (about.item.state, about.item.reason, about.item.expires_at) == ("pending", "Notice", NOW + days(3))
+    assert about.advice[0] == "The first run after the notice has ended deletes it."
+    assert plan({}, *warned, now=NOW + days(3)).states == {"a": "due"}
+
+
+@pytest.mark.parametrize(("min_notice", "ends"), [("1d", 3), ("5d", 5)])
+def test_a_notice_lasts_until_the_recorded_end_and_at_least_for_the_configs_period(plan, min_notice, ends):
+    result = plan({"minNotice": min_notice}, *plan(NOTICE, expired()).after, now=NOW + days(2))
+    assert result.items["a"].expires_at == NOW + days(ends) and result.edits == []
+
+
+@pytest.mark.parametrize(("config", "obj"), [(NOTICE, expired()), (from_rule(), manifest("ConfigMap", "a"))])
+def test_extend_counts_from_the_end_of_the_notice_with_or_without_the_config(plan, config, obj):
+    warned = plan(config, obj).after
+    for known in (config, {}):
+        result = plan(known, *warned)
+        [found] = result.files.objects()
+        assert result.planner.settle(partial(extended_deadline, found, days(1))) == NOW + days(4)
+
+
+def labelled(obj, labels):
+    return obj | {"metadata": obj["metadata"] | {"labels": labels}}
+
+
+@pytest.mark.parametrize(
+    ("config", "before", "meanwhile"),
+    [
+        (NOTICE, {TTL: EXPIRED}, {}),
+        (NOTICE, {TTL: EXPIRED}, {TTL: EXPIRED} | objects.KEEP),
+        (from_rule(when="!has(object.metadata.labels.wanted)"), {"a": "b"}, {"wanted": "yes"}),
+        (from_rule(), {}, objects.KEEP),
+    ],
+    ids=["label removed", "kept", "when false", "kept under a rule"],
+)
+def test_a_deadline_that_went_away_and_came_back_gets_a_new_notice(plan, config, before, meanwhile):
+    [warned] = plan(config, manifest("ConfigMap", "a", labels=before)).after
+    [cleared] = plan(config, labelled(warned, meanwhile), now=NOW + days(4)).after
+    assert "annotations" not in cleared["metadata"] and plan(config, cleared, now=NOW + days(5)).edits == []
+    assert plan(config, labelled(cleared, before), now=NOW + days(5)).warnings["a"].ends == NOW + days(8)
+
+
+def test_a_keep_label_inside_a_namespace_voids_its_notice(plan):
+    warned = plan(NOTICE, manifest("Namespace", "shop", labels={TTL: EXPIRED})).after
+    cleared = plan(NOTICE, *warned, manifest("ConfigMap", "k", labels=objects.KEEP)).after
+    assert "annotations" not in cleared[0]["metadata"] and plan(NOTICE, *cleared).edits == []
+
+
+def test_a_notice_outlasts_a_failed_read_and_a_kept_dependent(plan):
+    [warned] = plan(NOTICE, expired()).after
+    dependent = manifest("Secret", "k", labels=objects.KEEP)
+    dependent["metadata"] |= objects.owned_by(warned)
+    held = plan(NOTICE, warned, dependent, now=NOW + days(4))
+    assert held.verdicts["a"] == ("held", "Keep") and held.edits == []
+    config = from_rule(namespaceSelector="!wanted")
+    warned = plan(config, manifest("ConfigMap", "a")).after
+    unknown = plan(config, *warned, broken=["namespaces"])
+    assert unknown.verdicts["a"] == ("held", "RuleError") and unknown.edits == []
+
+
+def test_the_notice_of_another_sweepers_rule_stays(plan):
+    warned = plan(from_rule(), manifest("ConfigMap", "a")).after
+    assert plan(one_rule(name="other", resource="cm", when="false") | NOTICE, *warned).edits == []
+
+
+def test_an_old_notice_lapses_but_only_once_so_that_rare_passes_still_delete(plan):
+    warned = plan(NOTICE, expired()).after
+    assert plan(NOTICE, *warned, now=NOW + days(33)).states == {"a": "due"}
+    assert plan(NOTICE, *warned, ahead=days(200)).states == {"a": "due"}
+    again = plan(NOTICE, *warned, now=NOW + days(34))
+    assert again.verdicts == {"a": ("pending", "Notice")} and again.warnings["a"].ends == NOW + days(37)
+    assert plan(NOTICE, *again.after, now=NOW + days(36)).items["a"] == again.items["a"]
+    assert plan(NOTICE, *again.after, now=NOW + days(400)).states == {"a": "due"}
+
+
+def test_a_lapsed_notice_is_not_repeated_while_the_object_is_held(plan):
+    pod = manifest("Pod", "p", spec={"volumes": [{"name": "v", "configMap": {"name": "a"}}]})
+    held = plan(NOTICE, *plan(NOTICE, expired()).after, pod, now=NOW + days(200))
+    assert held.verdicts == {"a": ("held", "InUse")} and held.edits == []
+
+
+@pytest.mark.parametrize(("ahead", "state"), [(6, "pending"), (8, "due")])
+def test_a_look_ahead_starts_the_notice_when_the_rule_begins_to_match(plan, ahead, state):
+    config = from_rule(when=f"time >= timestamp('{rfc3339(NOW + days(5))}')")
+    item = plan(config, manifest("ConfigMap", "a"), ahead=days(ahead)).items["a"]
+    assert item.state == state and (state == "due" or item.expires_at == NOW + days(8))
+
+
+def test_the_status_that_a_warning_makes_a_deployment_write_does_not_move_its_deadline(plan):
+    newest = "object.metadata.managedFields.map(m, timestamp(m.time)).max()"
+    config, web = from_rule(resource="deployments", **{"from": newest}), manifest("Deployment", "web")
+    web["metadata"]["managedFields"] = [{"manager": "kubectl", "time": rfc3339(BORN)}]
+    [warned] = plan(config, web).after
+    status = {"manager": "kube-controller-manager", "subresource": "status", "time": rfc3339(NOW)}
+    warned["metadata"]["managedFields"].append(status)
+    assert plan(config, warned, now=NOW + days(3)).states == {"web": "due"}
+
+
+def test_an_error_on_a_newer_object_does_not_void_a_notice_under_keep_newest(plan):
+    config = from_rule(keepNewest={"count": 1}, when="object.metadata.labels.series == 'x'")
+    old, new = plan(config, *(manifest("ConfigMap", name, labels={"series": "x"}) for name in "ab")).after
+    result = plan(config, old, labelled(new, {}))
+    assert result.verdicts["a"] == ("held", "RuleError") and result.edits == []

@@ -246,3 +246,11 @@ def test_explain_holds_what_two_due_owners_share_as_a_plan_does(tmp_path):
     alone = deciding.Decisions(tmp_path, [*owners, shared])
     about = explain(alone.object(owners[0]), alone.planner)
     assert (about.item.state, about.item.reason) == ("held", "Keep") and "next run" not in about.advice[0]
+
+
+def test_a_deployment_stays_extended_when_a_rollback_replaces_its_annotations(kube, sweeper):
+    kube.create("Deployment", "web", EXPIRED, spec=objects.workload())
+    sweeper("extend", "deploy/web", "7d")
+    until = kept_until(kube, "Deployment", "web")
+    kube.patch("Deployment", "web", {"metadata": {"annotations": None}})
+    assert sweeper.plan().item("web")["expiresAt"] == until

@@ -245,3 +245,12 @@ def test_a_refusal_goes_to_those_who_ask_for_it_and_whose_objects_it_stopped(kub
     [event], [chat] = posts(sink, "ASKS"), posts(sink, "CHAT")
     assert (event.headers["ce-type"], event.json) == ("sweeper.refused", {"message": message})
     assert message.encode() in chat.body
+
+
+def test_a_namespace_that_loses_its_ttl_loses_its_notice(kube, sweeper):
+    flags, config = ("-A", "-r", "namespaces", "-l", f"test={kube.namespace}"), {"minNotice": "3d"}
+    kube.label("Namespace", kube.namespace, {"test": kube.namespace, TTL: EXPIRED})
+    assert sweeper.run(*flags, config=config).verdict(kube.namespace) == ("pending", "Notice")
+    kube.label("Namespace", kube.namespace, {TTL: None})
+    assert [state for _, _, state in sweeper.run(*flags, config=config).changes] == ["applied"]
+    assert not kube.get("Namespace", kube.namespace)["metadata"].get("annotations")

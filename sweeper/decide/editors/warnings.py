@@ -1,35 +1,69 @@
-"""Warns once about each deadline that comes within `warnBefore` or `minNotice`."""
+"""Warns once about each deadline that comes within `warnBefore` or `minNotice`, and ends a notice that is void."""
 
 from collections.abc import Iterator
+from datetime import datetime, timedelta
 
 from sweeper.decide import notices
 from sweeper.decide.guards import LASTING, hold_on, role_of
 from sweeper.decide.parts import Editor
 from sweeper.decide.world import World
 from sweeper.model import keys
+from sweeper.model.objects import Object
+from sweeper.model.report import Item
+from sweeper.model.stamps import stamped_notice
 from sweeper.model.targets import extend_command
 from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Edit, ExpiryWarning, Verdict
 
+_LASTING = frozenset(guard.name for guard in LASTING)
+
 
 def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     obj, item, deadline = verdict.obj, verdict.item, verdict.deadline
-    if not (item and item.state == "pending" and deadline):
-        return
+    if why := _why_notice_is_void(verdict, world):
+        record = dict.fromkeys(key for key in notices.KEYS if key in obj.annotations)
+        yield Edit("annotate", f"the record of its warning removed: {why}", annotations=record, calls_off=True)
+    elif item and item.state == "pending" and deadline:
+        yield from _warning(obj, item, deadline, world)
+
+
+def _warning(obj: Object, item: Item, deadline: datetime, world: World) -> Iterator[Edit]:
     min_notice, warn_before = notices.periods(world, item.parent)
     if not warn_before or deadline - world.now > warn_before:
         return
-    record = notices.record_on(obj, deadline)
-    if min_notice and not record.started:  # No one knows when a warning from before `minNotice` was sent.
+    record, has_lapsed = notices.record_on(obj, deadline), notices.has_lapsed(obj, deadline, min_notice, world)
+    # No one knows when a warning from before `minNotice` was sent.
+    if has_lapsed or (min_notice and not record.notice):
         record = notices.Record()
     if record.is_complete or hold_on(obj, world, LASTING, role_of(item)):
         return
-    starts_notice = bool(min_notice) and not record.started
-    warning = ExpiryWarning(item, deadline, extend_command(item), record.told, starts_notice)
+    period = timedelta() if record.notice else min_notice
+    warning = ExpiryWarning(item, deadline, extend_command(item), record.told, period, has_lapsed)
     annotations: dict[str, str | None] = {keys.WARNED: rfc3339(deadline)}
-    if keys.WARNED_AT in obj.annotations and not record.started:  # It is about another deadline or another object.
+    if keys.WARNED_AT in obj.annotations and not record.notice:  # It has lapsed, or is about something else.
         annotations[keys.WARNED_AT] = None
     yield Edit("annotate", f"{keys.WARNED}={rfc3339(deadline)}", annotations=annotations, warning=warning)
 
 
-EDITOR = Editor(edits=edits, marks=(keys.WARNED, keys.WARNED_TO, keys.WARNED_AT))
+def _why_notice_is_void(verdict: Verdict, world: World) -> str | None:
+    """Why the object's notice must not count if its deadline comes back. A failed read never voids a notice."""
+    obj, item = verdict.obj, verdict.item
+    # A notice that this config would not give may be another sweeper's, so it stays.
+    if (
+        obj.terminating_since
+        or not (notice := stamped_notice(obj))
+        or not notices.periods(world, notice.rule).min_notice
+    ):
+        return None
+    if not item or (item.state == "pending" and not verdict.deadline):
+        return "it has no deadline"
+    if obj.is_kept:
+        return f"it is labelled {keys.KEEP}"
+    # A kept dependent gives the reason Keep too. Such an object is warned about, so its notice has to stay.
+    if item.state == "held" and item.reason in _LASTING:
+        hold = hold_on(obj, world, LASTING, role_of(item))
+        return hold.message if hold and hold.reason == item.reason else None
+    return None
+
+
+EDITOR = Editor(edits=edits, marks=notices.KEYS)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from sweeper.decide.cascade.owners import REVISION, live_owner, resource_of
+from sweeper.decide.expiry import own_ttl
 from sweeper.decide.failed_reads import Failure, Read, hold_for, read_all
 from sweeper.decide.guards.guard import Guard, each_object
 from sweeper.decide.world import MANY_NAMESPACES, World, cached
@@ -70,11 +71,8 @@ def _controllers(obj: Object, world: World) -> Iterator[Object | Failure]:
 
 def _ttl_marks(obj: Object, world: World) -> dict[str, str]:
     """The label or annotations that give the object its deadline, tried in the order of the sources."""
-    if keys.TTL in obj.labels:
-        return {keys.TTL: obj.labels[keys.TTL]}
-    peers = [key for peer in world.config.compat for key in keys.COMPAT_TTLS[peer] if key in obj.annotations]
-    if peers:
-        return {key: obj.annotations[key] for key in peers}
+    if own := own_ttl(obj, world):
+        return own
     return {keys.EXPIRES: obj.labels[keys.EXPIRES]} if keys.EXPIRES in obj.labels else {}
 
 
@@ -82,7 +80,7 @@ def _is_old_replica_set_under_a_rule(obj: Object, controller: Owner, world: Worl
     """Whether a rule may delete this ReplicaSet: it is idle and superseded, so its Deployment will not remake it."""
     if (obj.resource.name, controller.kind) != ("replicasets.apps", "Deployment"):
         return False
-    if _ttl_marks(obj, world).keys() - {keys.EXPIRES}:
+    if own_ttl(obj, world):
         return False
     if not (
         _is_idle(obj) if obj.body else (obj.uid, obj.resource_version) in _idle(world, obj.resource, obj.namespace)

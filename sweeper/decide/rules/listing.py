@@ -128,8 +128,8 @@ def _reduced(obj: Object, rules: Sequence[Rule], now: datetime) -> Object | None
     """Evaluates the rules while the list is read, and keeps as little of the object as later decisions need."""
     seen = without_bookkeeping(obj)
     possible = [rule for rule in rules if _outcome(rule.when, seen, now) is not False]
-    if not possible and keys.EXPIRES not in obj.labels:  # It can neither get a mark nor lose one.
-        return None
+    if not possible and keys.EXPIRES not in obj.labels and keys.WARNED_AT not in obj.annotations:
+        return None  # It can get no mark, and has no mark or notice to lose.
     if obj.head is None:
         return obj
     asked_later = [*(rule.when for rule in rules), *(asked for rule in possible for asked in rule.expressions)]

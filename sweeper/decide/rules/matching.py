@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 from sweeper.config.expression import ExpressionError, as_boolean, unless_failed
 from sweeper.config.rules import KeepNewest, Rule
 from sweeper.config.selection import ALL_KINDS, HELM
+from sweeper.decide.expiry import own_ttl
 from sweeper.decide.expressions import evaluate_for_rule
+from sweeper.decide.extension import is_extension
 from sweeper.decide.helm import releases
 from sweeper.decide.helm.releases import revisions_in
 from sweeper.decide.rules import listing
@@ -23,7 +25,7 @@ from sweeper.model.helm import is_record
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Object
 from sweeper.model.resources import SECRETS, Resource
-from sweeper.model.stamps import stamped_time
+from sweeper.model.stamps import stamped_notice, stamped_time
 from sweeper.model.verdict import Check
 
 
@@ -134,8 +136,10 @@ def _among_the_newest(rule: Rule, obj: Object, world: World) -> str | None:
     newer = _newer_than(obj, ranking.matching.get(group, []))
     if newer >= count:
         return None
-    # An error on another object must not take this one's mark off, which would reset its clock.
-    if obj.annotations.get(keys.RULE) == rule.name and newer + _newer_than(obj, ranking.doubtful) >= count:
+    # An error on another object must not take this one's mark or notice off, which would reset its clock.
+    notice = stamped_notice(obj)
+    is_counting = rule.name in (obj.annotations.get(keys.RULE), notice.rule if notice else None)
+    if is_counting and newer + _newer_than(obj, ranking.doubtful) >= count:
         raise ExpressionError(f"its rank is unknown, because of {ranking.doubt}")
     return f"it is among the newest {count}"
 
@@ -152,13 +156,18 @@ def _ranking(world: World, rule: Rule, resource: Resource, namespace: str) -> _R
     def rank(peer: Object) -> None:
         assert rule.keep_newest
         try:
-            if not (peer.terminating_since or _first_objection(others, rule, peer, world)):
+            if not _first_objection(others, rule, peer, world):
                 matching[_group(rule.keep_newest, peer, world)].append(_age(peer))
         except ExpressionError as error:
             doubtful[_age(peer)] = f"{peer}: {error}"
 
-    gather(rank, sorted(peers, key=_age))
+    gather(rank, sorted((peer for peer in peers if _takes_a_place(peer, world)), key=_age))
     return _Ranking(matching, list(doubtful), next(reversed(doubtful.values()), ""))
+
+
+def _takes_a_place(peer: Object, world: World) -> bool:
+    """What is deleted whatever its rank must not push out an object that would stay. Nor must an extension."""
+    return not (peer.terminating_since or own_ttl(peer, world) or is_extension(peer))
 
 
 def _group(keep: KeepNewest, obj: Object, world: World) -> Hashable:

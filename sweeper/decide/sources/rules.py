@@ -3,8 +3,9 @@
 A rule first marks an object with its deadline, and only a marked object can be due. A rule with `from` writes no mark.
 """
 
+from bisect import bisect_left
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 
 from msgspec.structs import replace
@@ -72,7 +73,22 @@ def _counted_from_start(rule: Rule, obj: Object, world: World) -> Expiry:
     start = start_of(rule, obj, world)
     assert start
     deadline = counted_from_renewal(obj, world, rule.ttl.delta, start)
-    return replace(undated, origin=f"{undated.origin}, whose `from` is {rfc3339(start)}", deadline=deadline)
+    origin = f"{undated.origin}, whose `from` is {rfc3339(start)}"
+    return replace(undated, origin=origin, deadline=deadline, applies_since=partial(_first_match, rule, obj, world))
+
+
+def _first_match(rule: Rule, obj: Object, world: World) -> datetime:
+    """The time between today and `plan --at` at which the rule's `when` turns true."""
+
+    def is_true_after(seconds: int) -> bool:
+        with suppress(ExpressionError):
+            return matching.when_is_true(rule, obj, world, at=world.today + timedelta(seconds=seconds))
+        return False
+
+    if not rule.when.needs_time or world.now <= world.today or is_true_after(0):
+        return world.today
+    ahead = range(int((world.now - world.today).total_seconds()))
+    return world.today + timedelta(seconds=bisect_left(ahead, True, key=is_true_after))
 
 
 def _counted_from_mark(rule: Rule, mark: Mark | None, obj: Object, world: World) -> Expiry:
@@ -87,7 +103,7 @@ def _marked(rule: Rule, mark: Mark, obj: Object, world: World) -> Expiry:
     """The deadline is the latest of the mark, and the present `ttl` counted from the marking or from a renewal."""
     if isinstance(mark.deadline, Finding):
         return replace(_undated(rule, obj, world), finding=mark.deadline)
-    from_marking = mark.written_at and after(mark.written_at, rule.ttl.delta)
+    from_marking = mark.written_at and _label_for(rule, mark.written_at)
     from_renewal = _after_renewal(rule, obj, world)
     deadline = max(filter(None, (mark.deadline, from_marking, from_renewal)))
     return replace(
@@ -100,12 +116,19 @@ def _marked(rule: Rule, mark: Mark, obj: Object, world: World) -> Expiry:
 
 def _to_be_marked(rule: Rule, obj: Object, world: World) -> Expiry:
     marked_at = _time_of_marking(rule, obj, world)
-    label = after(marked_at, rule.ttl.delta)
+    label = _label_for(rule, marked_at)
     deadline = max(label, _after_renewal(rule, obj, world) or label)
     # Even with a TTL of zero, the pass that marks an object does not delete it.
     too_early = Finding("pending", "NotExpired", "") if deadline <= world.now <= world.today else None
     mark = marks.marking(obj, rule, label, marked_at)
-    return replace(_undated(rule, obj, world), deadline=deadline, finding=too_early, mark=mark)
+    return replace(
+        _undated(rule, obj, world), deadline=deadline, finding=too_early, mark=mark, applies_since=lambda: marked_at
+    )
+
+
+def _label_for(rule: Rule, marked_at: datetime) -> datetime:
+    """The deadline as a mark stores it, in whole seconds."""
+    return after(marked_at, rule.ttl.delta).replace(microsecond=0)
 
 
 def _time_of_marking(rule: Rule, obj: Object, world: World) -> datetime:
