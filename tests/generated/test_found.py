@@ -98,6 +98,9 @@ SIMULATED = {
         changes=(Change("shared", 5, KEEP),),
         weather=1,
     ),
+    "the slower of two passes does not overwrite a whole backup": Case(
+        (_OWNERS[0], Thing("ConfigMap", "dependent", "a", owners=("first",))), weather=24
+    ),
     "a rule does not see its own mark": Case((_SECRET,), _rules({"resources": ["secrets"], "when": UNLABELLED})),
     "a warning does not move the deadline": Case(
         (_SECRET,), _rules({"resources": ["secrets"], "from": LAST_WRITE}) | {"warnBefore": "4h"}

@@ -4,6 +4,7 @@ from collections import Counter
 
 from tests.generated.building import UNDELETABLE
 from tests.generated.laws.reports import verdicts
+from tests.generated.oracle import collector
 from tests.generated.oracle.policy import Policy
 
 
@@ -19,7 +20,8 @@ def nothing_is_left(case, dump, report):
     if sum(by_namespace[name] for name in by_namespace.keys() - refused) > case.limits.get("max_deletions", len(due)):
         return
     for obj in dump:
-        if obj.home in refused or obj.is_made_again or UNDELETABLE in obj.labels:
+        homes = {part.home for part in collector.reachable(dump, collector.with_targets(dump, {obj}))}
+        if homes & refused or obj.is_made_again or UNDELETABLE in obj.labels:
             continue
         if policy.must_go(obj):
             yield f"Progress: {obj} is due and not held, but it stays as {verdicts(report).get(obj.uid)}"

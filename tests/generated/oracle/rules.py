@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from tests.generated.case import LONG, SHORT
 from tests.generated.oracle import usage
+from tests.harness.kube import TTL
 
 UNLABELLED = "!has(object.metadata.labels)"
 UNANNOTATED = "!has(object.metadata.annotations)"
@@ -24,8 +25,12 @@ def selects(dump, entry, obj):
     )
 
 
+def has_own_ttl(obj, config):
+    return TTL in obj.labels or ("compat" in config and "janitor/expires" in obj.annotations)
+
+
 def may_match(dump, rule, obj, config, can_read):
-    if not _passes_plain_keys(dump, rule, obj) or ("keepNewest" in rule and _is_among_newest(dump, rule, obj)):
+    if not _passes_plain_keys(dump, rule, obj) or ("keepNewest" in rule and _is_among_newest(dump, rule, obj, config)):
         return False
     return not (rule.get("unused") and usage.is_surely_used(dump, obj, config, can_read))
 
@@ -73,7 +78,7 @@ def age(obj):
     return first_created[0] if first_created else obj.metadata["creationTimestamp"], obj.name
 
 
-def _is_among_newest(dump, rule, obj):
-    rivals = [other for other in dump if other.namespace == obj.namespace and not other.is_terminating]
-    newer = [other for other in rivals if _passes_plain_keys(dump, rule, other) and age(other) > age(obj)]
-    return len(newer) < rule["keepNewest"]["count"]
+def _is_among_newest(dump, rule, obj, config):
+    rivals = [other for other in dump if other.namespace == obj.namespace and _passes_plain_keys(dump, rule, other)]
+    rivals = [other for other in rivals if not other.is_terminating and not has_own_ttl(other, config)]
+    return sum(age(other) > age(obj) for other in rivals) < rule["keepNewest"]["count"]
