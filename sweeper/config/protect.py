@@ -20,11 +20,6 @@ class Protect(Section, frozen=True):
     ignore_unreadable: tuple[AnyResource, ...] = ()
     along: Literal["default", "strict", "none"] = "default"
 
-    def lists(self, resource: Resource) -> bool:
-        """Whether `ignoreUnreadable` names the kind itself, not only its group or "*"."""
-        return any(ignored.name == resource.name for ignored in self.ignore_unreadable)
-
     def ignores(self, resource: Resource) -> bool:
-        return self.lists(resource) or any(
-            entry.name in ("*", f"*.{resource.group}") for entry in self.ignore_unreadable
-        )
+        """Whether `ignoreUnreadable` has the kind, its group or "*"."""
+        return any(entry.name in (resource.name, f"*.{resource.group}", "*") for entry in self.ignore_unreadable)

@@ -1,4 +1,4 @@
-"""What a failed read means. This file is the only place that decides it, and docs/guards.md has the same table.
+"""What a failed read means for the guards, the rules and backups. docs/guards.md has the same table.
 
 A read that fails is never taken for an empty list. The code that made the read names its row of the table, and
 `blocking_failures` says whether the delete must wait.
