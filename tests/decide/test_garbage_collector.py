@@ -88,7 +88,7 @@ def test_the_model_and_the_guards_predict_what_is_deleted(kube, sweeper, everywh
     sweeper.run(*flags, config={"protect": {"along": "none"}})
     deleted = before.keys() - eventually(lambda: at_rest(kube))
 
-    assert {part.obj.name for tree in trees for part in tree.parts.values()} == deleted
+    assert {node.obj.name for tree in trees for node in tree.nodes.values()} == deleted
     harmful = {it.names[0] for it in graphs if any(it.names[node] in deleted for node in it.kept)}
     assert {name for name, state in guarded.states.items() if state == "held"} == harmful
     assert 5 < len(harmful) < GRAPHS - 5

@@ -119,4 +119,4 @@ def test_a_list_is_paged_and_restarts_when_its_token_expires(kube, sweeper, prox
     proxy.on("GET", "continue=", expired)
     proxy.on("GET", "/leases", small_pages, math.inf)
     assert list(sweeper.plan("-r", "leases").states) == list("bcde")
-    assert len(proxy.seen("GET", "/leases")) == 4
+    assert len(proxy.seen("GET", "/leases.*ttl")) == 4

@@ -209,7 +209,7 @@ def test_a_developer_sees_the_date_and_the_rule_of_a_marked_claim(plane, kube, s
         assert (item["state"], item["reason"], item["expiresAt"]) == ("pending", "Marked", date)
         assert item["parent"] == "old-claims"
     [in_use] = [check for check in about["guards"] if check["result"] != "passes"]
-    assert (in_use["name"], in_use["result"]) == ("InUse", "unknown") and "podtemplates" in in_use["message"]
+    assert (in_use["name"], in_use["result"]) == ("InUse", "unknown") and "you cannot read" in in_use["message"]
     [event] = about["events"]
     assert event["reason"] == "ExpiringSoon" and 'the TTL 1h of the rule "old-claims"' in event["message"]
 
