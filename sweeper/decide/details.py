@@ -16,9 +16,10 @@ from sweeper.decide.world import World, gather
 from sweeper.model import keys
 from sweeper.model.objects import Object, field
 from sweeper.model.report import Item, VolumeClaim
+from sweeper.model.resources import CLAIMS
 from sweeper.model.sizes import parse_size
 from sweeper.model.times import rfc3339
-from sweeper.model.verdict import Finding, Removal, Teardown, Verdict
+from sweeper.model.verdict import Deletion, Finding, Removal, Teardown, Verdict
 
 R = TypeVar("R", bound=Removal)
 
@@ -51,11 +52,19 @@ def size_of(claim: Object) -> int | None:
 
 
 def _detailed(removal: Removal, world: World) -> Removal:
+    if isinstance(removal, Deletion) and _deletes_no_claim(removal, world):
+        return replace(removal, item=_with(removal.item, removal.obj, owner_of(removal.obj, world), ()))
     if isinstance(removal, Teardown):
         targets = tuple(gather(lambda target: _with_own_details(target, world), removal.targets))
         release = removal.release and _with_own_details(removal.release, world)
         return replace(_with_own_details(removal, world), targets=targets, release=release)
     return _with_own_details(removal, world)
+
+
+def _deletes_no_claim(deletion: Deletion, world: World) -> bool:
+    """Whether the guards' search shows that, which spares a second one. With `along: none` they did not search."""
+    is_alone = world.config.protect.along != "none" and not deletion.cascade.found
+    return is_alone and deletion.obj.resource.name != CLAIMS
 
 
 def _with_own_details(removal: R, world: World) -> R:

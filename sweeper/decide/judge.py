@@ -35,6 +35,7 @@ class Candidates(NamedTuple):
 class Round(NamedTuple):
     verdicts: list[Verdict]
     undecided: list[Object]
+    put_off: list[Object]
     needs: set[Query[Any]]
 
 
@@ -52,17 +53,26 @@ def candidates(pipeline: Pipeline, world: World) -> Candidates:
     return Candidates(list(found.values()), bool(answers) and not readable)
 
 
-def decide(objects: Iterable[Object], pipeline: Pipeline, world: World) -> Round:
-    """Verdicts for the objects that can have one now, and the lookups that the others need."""
-    result = Round([], [], set())
+def decide(objects: Iterable[Object], pipeline: Pipeline, world: World, *, scouting: bool = False) -> Round:
+    """Verdicts for the objects that can have one now, and the lookups that the others need.
+
+    With `scouting`, once an object lacks a lookup, the others of its kind and namespace are put off without a try.
+    """
+    result = Round([], [], [], set())
+    scouted: set[tuple[str, str]] = set()
     needs: set[frozenset[Query[Any]]] = set()  # Many objects lack the very same lookups.
     for obj in objects:
+        if scouted and (obj.resource.name, obj.namespace) in scouted:
+            result.put_off.append(obj)
+            continue
         world.read_at = math.inf
         try:
             result.verdicts.append(judge(obj, pipeline, world))
         except Missing as missing:
             result.undecided.append(obj)
             needs.add(missing.queries)
+            if scouting:
+                scouted.add((obj.resource.name, obj.namespace))
         except Exception as error:  # One object that no one foresaw must not stop the pass.
             item = Item(
                 *identity(obj), "label", None, None, "failed", "InternalError", unforeseen(error), file=obj.file

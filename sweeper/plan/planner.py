@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from sweeper.decide.cascade.removals import named_by
-from sweeper.decide.judge import candidates, decide
+from sweeper.decide.judge import Round, candidates, decide
 from sweeper.decide.parts import Pipeline
 from sweeper.decide.world import Assumptions, Missing, Settings, World
 from sweeper.model.errors import as_sentence
@@ -155,22 +155,21 @@ class Planner:
 
     def _judge_each(self, objects: Sequence[Object], pipeline: Pipeline, assumed: Assumptions) -> Iterator[Verdict]:
         world = self._world.assuming(assumed)
-        undecided = yield from self._round(objects, pipeline, world)
         # Objects of one kind and namespace mostly need the same lookups. So one of each is settled first, and the rest
         # then need one round instead of many.
-        first = {(obj.resource, obj.namespace): obj for obj in undecided}
-        for group in ([*first.values()], [obj for obj in undecided if first[obj.resource, obj.namespace] is not obj]):
+        first = yield from self._round(objects, pipeline, world, scouting=True)
+        for group in (first.undecided, first.put_off):
             while group:
-                group = yield from self._round(group, pipeline, world)
+                group = (yield from self._round(group, pipeline, world)).undecided
 
     def _round(
-        self, objects: Sequence[Object], pipeline: Pipeline, world: World
-    ) -> Generator[Verdict, None, list[Object]]:
-        """Yield the verdicts that are possible now, fetch what the other objects lack, and return those objects."""
-        result = decide(self._in_time(objects), pipeline, world)
+        self, objects: Sequence[Object], pipeline: Pipeline, world: World, *, scouting: bool = False
+    ) -> Generator[Verdict, None, Round]:
+        """Yield the verdicts that are possible now, and fetch what the other objects lack."""
+        result = decide(self._in_time(objects), pipeline, world, scouting=scouting)
         yield from result.verdicts
         self._fetch(result.needs)
-        return result.undecided
+        return result
 
     def _fetch(self, queries: Collection[Query[Any]]) -> None:
         self._snapshot.fetch(queries)

@@ -92,10 +92,13 @@ def _watching(query: Query[Any], not_empty: set[_Place]) -> Query[Any]:
     """An equal query that also notes whether its kind has any object. Its own projection may keep none of them."""
     if not (_lists_everything(query) and query.projection):
         return query
-    place, reduce = (query.resource, query.namespace), query.projection.reduce
+    reduce, is_noted = query.projection.reduce, False
 
     def note(obj: Object) -> Any:
-        not_empty.add(place)
+        nonlocal is_noted
+        if not is_noted:  # Once is enough, and a list can be long.
+            not_empty.add((query.resource, query.namespace))
+            is_noted = True
         return reduce(obj)
 
     return replace(query, projection=Projection(query.projection.purpose, note))

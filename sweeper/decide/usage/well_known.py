@@ -1,10 +1,9 @@
-"""Tells kinds and labels apart by their names, with the lists in well_known.yaml."""
+"""Tells kinds and labels apart by their names, with the lists in well_known.toml."""
 
 import re
 from fnmatch import translate
 from functools import cache, lru_cache
 
-from sweeper.model import documents
 from sweeper.model.resources import Resource
 
 # Add-ons have groups under k8s.io as well, such as the Gateway API's and the volume snapshots'.
@@ -33,7 +32,9 @@ def is_loader_key(key: str) -> bool:
 
 @cache
 def _patterns() -> dict[str, re.Pattern[str]]:
-    from importlib.resources import files
+    # A quiet pass never gets here. The file is not YAML, because that library takes much longer to load.
+    import tomllib
+    from pkgutil import get_data
 
-    [document] = documents.parse(files(__package__).joinpath("well_known.yaml").read_text("utf-8"))
-    return {name: re.compile("|".join(map(translate, patterns))) for name, patterns in document.value.items()}
+    lists = tomllib.loads((get_data(__package__, "well_known.toml") or b"").decode())
+    return {name: re.compile("|".join(map(translate, patterns))) for name, patterns in lists.items()}
