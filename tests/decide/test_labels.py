@@ -145,7 +145,7 @@ def test_a_deletion_is_logged_and_leaves_an_event(kube, sweeper, everywhere):
     uid = kube.create("ConfigMap", "old", EXPIRED)["metadata"]["uid"]
     role_uid = kube.create("ClusterRole", kube.namespace, EXPIRED)["metadata"]["uid"]
     lines = [json.loads(line) for line in sweeper.run(*everywhere, "--log-format", "json").err.splitlines()]
-    [line] = [line for line in lines if line["uid"] == uid]
+    [line] = [line for line in lines if line.get("uid") == uid]
     assert (line["ttl"], line["expiresAt"], line["source"]) == (EXPIRED, "2020-01-01T00:00:00Z", "label")
     assert [event["involvedObject"]["uid"] for event in kube.events("TTLExpired")] == [uid]
     assert role_uid in [event["involvedObject"]["uid"] for event in kube.within("default").events("TTLExpired")]
