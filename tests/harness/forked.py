@@ -46,6 +46,7 @@ def _become_the_command(argv, environment, folder, streams):
     os.environ.clear()
     os.environ.update({name: str(value) for name, value in environment.items()})
     os.chdir(folder)
+    sys.dont_write_bytecode = False  # As under this environment. Otherwise each fork compiles what it imports.
     try:
         main()
     finally:
