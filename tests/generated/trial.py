@@ -102,9 +102,10 @@ class Trial(ABC):
                 return problems
             previous = last.report
             writes = [*(write[:3] for write in last.writes if not write.obj.is_made_again), *last.uninstalls]
-            # Pods that come back may fill one batch, but not two in a row.
+            # Each object that comes back may fill one batch. After that it is newer than all else that is due.
             busy_with_replacements = 0 if writes else busy_with_replacements + 1
-            if (not (last.writes or last.uninstalls) or busy_with_replacements > 1) and not last.met_conflict:
+            turns = sum(obj.is_made_again for obj in self._dumps[0][1])
+            if (not (last.writes or last.uninstalls) or busy_with_replacements > turns) and not last.met_conflict:
                 self.at_rest = self._dumps[0][1]
                 return self._left_undone(self.at_rest, last.report)
         return [f"Rest: the passes still write {writes}"]
