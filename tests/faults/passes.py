@@ -28,7 +28,7 @@ class Pass(PassRecord):
         """`user` is whom the process impersonates, or None."""
         super().__init__()
         self._trial, self._cluster, self.weather, self._user = trial, trial.cluster, weather, user
-        self.problems = []
+        self.problems, self._process = [], None
         self.result = None
         """None if it was killed."""
         self._write_numbers, self._in_flight = itertools.count(1), set()
@@ -42,12 +42,14 @@ class Pass(PassRecord):
             sweeper = Sweeper(plane.environment(kubeconfig) | {"FIRST": f"{self._trial.sink.url}/FIRST"}, folder)
             command = self._command(sweeper, ["--as", self._user] if self._user else [])
             proxy.on(".*", "", self._respond, math.inf)
-            # A process group of its own lets a kill end Helm too, as the end of a container does.
-            self._process = sweeper.start(*command, process_group=0)
+            if self.weather.fault_rate:
+                # A process group of its own lets a kill end Helm too, as the end of a container does.
+                self._process = sweeper.start(*command, process_group=0)
             try:
                 yield self
             finally:
-                result = sweeper.finish(self._process, code=None)
+                # A calm pass runs alone and gets no signal, so it can be started in the cheaper way.
+                result = sweeper.finish(self._process, code=None) if self._process else sweeper(*command, code=None)
                 eventually(lambda: not self._in_flight)
         if result.code != -signal.SIGKILL:
             self.result = result

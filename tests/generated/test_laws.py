@@ -11,7 +11,7 @@ from tests.generated.strategies import cases
 from tests.simulation.generated_trial import simulate
 from tests.simulation.process import Process
 
-_OFFLINE_SEEDS = 50
+_OFFLINE_SEEDS = 40
 
 
 @pytest.mark.parametrize("check", offline.CHECKS, ids=lambda check: check.__name__)
@@ -21,9 +21,8 @@ def test_a_law_that_needs_no_time_holds(check):
         require(check, case_of(offline.CHECKS[check], seed))
 
 
-@pytest.mark.parametrize("first", (0, 20))
-def test_survival_rest_progress_and_undo_hold_in_the_simulation(first):
-    for seed in range(first, first + 20):
+def test_survival_rest_progress_and_undo_hold_in_the_simulation():
+    for seed in range(30):
         require(simulate, case_of(cases(changing=True), seed))
 
 

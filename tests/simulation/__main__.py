@@ -1,4 +1,4 @@
-"""Simulates a generated case and a hand-written scene for each seed."""
+"""Simulates a generated case and a scripted scene for each seed."""
 
 from functools import partial
 
@@ -13,7 +13,8 @@ from tests.simulation.trial import Trial
 @click.command(help=__doc__)
 @seed_options(default=1000)
 @click.option("--trace", is_flag=True, help="Print every request, and do not shrink a case that fails.")
-def main(seeds, first, trace):
+@click.option("--scenes/--no-scenes", default=True, help="With --no-scenes, run only the generated cases.")
+def main(seeds, first, trace, scenes):
     echo = click.echo if trace else None
 
     def run(seed):
@@ -22,8 +23,8 @@ def main(seeds, first, trace):
             require(simulate, case)
         elif problems := problems_of(partial(simulate, trace=echo), case):
             raise Violation(case, problems)
-        if problems := problems_of(lambda _, folder: Trial(seed, folder, trace=echo).problems(), None):
-            raise Violation("the hand-written scene", problems)
+        if scenes and (problems := problems_of(lambda _, folder: Trial(seed, folder, trace=echo).problems(), None)):
+            raise Violation("the scripted scene", problems)
 
     run_seeds(run, seeds, first)
 

@@ -1,4 +1,4 @@
-"""What must hold in a hand-written scene. Each check yields a sentence for each thing that is wrong."""
+"""What must hold in a scripted scene. Each check yields a sentence for each thing that is wrong."""
 
 from collections import Counter
 

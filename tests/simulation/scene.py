@@ -1,4 +1,4 @@
-"""A hand-written cluster: its objects, what others do to them, and what must become of each."""
+"""A scripted cluster: its objects, what others do to them, and what must become of each."""
 
 import itertools
 import json

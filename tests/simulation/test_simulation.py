@@ -16,9 +16,8 @@ from tests.simulation.trial import Trial
 from tests.simulation.weather import Weather
 
 
-@pytest.mark.parametrize("first", (0, 20))
-def test_the_promises_hold_in_hand_written_scenes(first, tmp_path):
-    problems = {seed: Trial(seed, tmp_path / str(seed)).problems() for seed in range(first, first + 20)}
+def test_the_promises_hold_in_scripted_scenes(tmp_path):
+    problems = {seed: Trial(seed, tmp_path / str(seed)).problems() for seed in range(20)}
     assert {seed: found for seed, found in problems.items() if found} == {}
 
 

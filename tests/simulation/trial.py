@@ -1,4 +1,4 @@
-"""One seed of the hand-written scenes: storms, then passes while one thing stays broken, then calm, then a restore."""
+"""One seed of the scripted scenes: storms, then passes while one thing stays broken, then calm, then a restore."""
 
 import random
 from itertools import chain
