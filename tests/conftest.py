@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import signal
 
 import hypothesis
 import pytest
@@ -12,6 +13,9 @@ from tests.harness import objects  # noqa: E402
 from tests.harness.cli import Sweeper  # noqa: E402
 from tests.harness.control_plane import control_plane  # noqa: E402
 from tests.harness.servers import Proxy, Sink  # noqa: E402
+
+# Under `nohup`, the commands would inherit an ignored SIGHUP, and the tests that send it would fail.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")

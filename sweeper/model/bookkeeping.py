@@ -21,9 +21,9 @@ def labels_for_rules(obj: Object) -> dict[str, str]:
 
 def without_bookkeeping(obj: Object) -> Object:
     """The object for a rule's expressions. It shares its cached `results` with the original."""
-    if obj.body is not None:
-        return replace(obj, body=_cleaned(obj.body, obj))
-    return obj if obj.head is None else replace(obj, head=_cleaned(obj.head, obj))
+    if (read := obj.body or obj.head) is None or (cleaned := _cleaned(read, obj)) is read:
+        return obj
+    return replace(obj, body=cleaned) if obj.body else replace(obj, head=cleaned)
 
 
 def _cleaned(document: Json, obj: Object) -> Json:
@@ -34,8 +34,10 @@ def _cleaned(document: Json, obj: Object) -> Json:
         changed["labels"] = {key: value for key, value in labels.items() if key != keys.EXPIRES}
     if isinstance(annotations, dict) and not _ANNOTATIONS.isdisjoint(annotations):
         changed["annotations"] = {key: value for key, value in annotations.items() if key not in _ANNOTATIONS}
-    if isinstance(managers, list) and any(_is_caused_by_us(entry, obj) for entry in managers):
-        changed["managedFields"] = [entry for entry in managers if not _is_caused_by_us(entry, obj)]
+    if isinstance(managers, list):
+        others = [entry for entry in managers if not _is_caused_by_us(entry, obj)]
+        if len(others) < len(managers):
+            changed["managedFields"] = others
     return _with_metadata(document, changed) if changed else document
 
 

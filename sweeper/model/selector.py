@@ -72,7 +72,7 @@ class Selector:
         return cls(_requirement(term.strip()) for term in re.split(r",(?![^(]*\))", text))
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return all(requirement.matches(labels) for requirement in self.requirements)
+        return not self.requirements or all(requirement.matches(labels) for requirement in self.requirements)
 
     def __and__(self, other: "Selector") -> "Selector":
         return Selector(self.requirements + other.requirements) if other.text else self

@@ -246,7 +246,7 @@ def test_many_named_targets_share_a_short_list_that_proves_no_absence(kube, swee
     assert sorted(it.path.partition("/configmaps")[2] for it in proxy.seen("GET", "/configmaps")) == [
         "/missing",
         "/z",
-        "?limit=20",
+        "?limit=18",
     ]
     proxy.on("GET", r"/configmaps\?", refuse(403))
     assert sweeper.plan(*ONLY, **options).states == states

@@ -93,10 +93,12 @@ def _first_hold(
 ) -> Finding | None:
     """Ask each guard about the `new` nodes, or about the `whole` cascade if the guard needs that."""
     has_begun = cascade.root.role == "resumed"
+    roles = {node.role for node in cascade.nodes.values()}
     for guard in guards:
         nodes = whole if guard.needs_whole_cascade else new
-        if nodes and (guard.stops_begun_teardown or not has_begun):
-            nodes = [node for node in nodes if node.role in guard.applies_to]
+        if nodes and (guard.stops_begun_teardown or not has_begun) and not roles.isdisjoint(guard.applies_to):
+            if not roles <= guard.applies_to:
+                nodes = [node for node in nodes if node.role in guard.applies_to]
             if nodes and (finding := guard.hold(nodes, cascade, world)):
                 return finding
     return None

@@ -45,8 +45,9 @@ def each_object(hold: Callable[[Object, World], Finding | None]) -> Hold:
 
 def each_node(hold: Callable[[CascadeNode, World], Finding | None]) -> Hold:
     def first(nodes: Sequence[CascadeNode], cascade: Cascade, world: World) -> Finding | None:
-        findings = [hold(nodes[0], world)] if len(nodes) == 1 else gather(lambda node: hold(node, world), nodes)
-        for node, finding in zip(nodes, findings, strict=True):
+        if len(nodes) == 1 and not nodes[0].parent:  # The usual case, and so worth a short cut.
+            return hold(nodes[0], world)
+        for node, finding in zip(nodes, gather(lambda node: hold(node, world), nodes), strict=True):
             if finding:
                 return finding.prefixed(f"{taking(node)}:") if node.parent else finding
         return None
