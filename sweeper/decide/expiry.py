@@ -61,10 +61,9 @@ def own_ttl(obj: Object, world: World) -> dict[str, str]:
 
 def counted_from_renewal(obj: Object, world: World, lifetime: timedelta, *starts: datetime | None) -> datetime:
     """The end of a lifetime that began with the object's creation or its latest renewal."""
-    known = list(filter(None, (obj.created, *starts, renewed_at(obj, world))))
-    if not known:
+    if not (start := max(filter(None, (obj.created, *starts, renewed_at(obj, world))), default=None)):
         raise ValueError("the object has no creationTimestamp to count from")
-    return after(max(known), lifetime)
+    return after(start, lifetime)
 
 
 def renewed_at(obj: Object, world: World) -> datetime | None:

@@ -48,8 +48,9 @@ def candidates(pipeline: Pipeline, world: World) -> Candidates:
         # The list of Namespaces also has summaries of those that are no candidates.
         for obj in (entry for entry in answer if isinstance(entry, Object)):
             # Several lists can find one object. The copy with the most fields is kept.
-            if obj.key not in found or obj.body is not None or (obj.head and found[obj.key].body is None):
-                found[obj.key] = obj
+            key = obj.key
+            if key not in found or obj.body is not None or (obj.head and found[key].body is None):
+                found[key] = obj
     return Candidates(list(found.values()), bool(answers) and not readable)
 
 

@@ -60,6 +60,8 @@ def periods(world: World, rule_name: str | None) -> Periods:
 
 
 def record_on(obj: Object, deadline: datetime) -> Record:
+    if obj.annotations.keys().isdisjoint(KEYS):
+        return Record()
     notice = stamped_notice(obj)
     if keys.WARNED_AT in obj.annotations and not notice:
         return Record()  # The annotations were copied from another object.

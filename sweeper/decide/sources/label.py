@@ -36,9 +36,18 @@ def searches(world: World) -> Iterator[Query]:
     yield from built_in
     if custom:
         # Once something is expired, the guards look into every kind. One sample of a custom kind then serves both.
-        expiries = (_own_expiry(obj, world) for obj in read_all(world, built_in).objects if isinstance(obj, Object))
-        is_expired = any(found and found.deadline and found.deadline <= world.now for found in expiries)
+        is_expired = _seems_any_expired(
+            [obj for obj in read_all(world, built_in).objects if isinstance(obj, Object)], world
+        )
         yield from (replace(query, sample_first=is_expired) for query in custom)
+
+
+def _seems_any_expired(objects: list[Object], world: World) -> bool:
+    """A quick guess from the oldest object with each TTL. A wrong guess costs only requests."""
+    newest_first = sorted(objects, key=lambda obj: obj.created or world.now, reverse=True)
+    oldest = {obj.labels.get(keys.TTL): obj for obj in newest_first}
+    expiries = (_own_expiry(obj, world) for obj in oldest.values())
+    return any(found and found.deadline and found.deadline <= world.now for found in expiries)
 
 
 def expiry(obj: Object, world: World) -> Expiry | None:
