@@ -35,7 +35,8 @@ class Snapshot:
         self._small_kinds = SmallKinds(reader)
         self._too_long: dict[Query[Any], int] = {}
         """Cluster-wide lists that were given up, each with a number of objects that it is known to exceed."""
-        self._queries_about: dict[tuple[Resource, str | None], set[Query[Any]]] = defaultdict(set)
+        self._queries_about: dict[tuple[Resource, str | None], list[Query[Any]]] = defaultdict(list)
+        """Lists, since sets would take much more memory: there is an entry for each kind in each namespace."""
         self._by_namespace: dict[Query[Any], dict[str, list[Any]]] = {}
         self._failures: set[tuple[Skipped, bool]] = set()
         """Each with whether its query was optional."""
@@ -79,7 +80,8 @@ class Snapshot:
         self._read([query for wide in widened for query in alike[wide]])
         for query, same in plain.items():
             self.readings[query] = reading = self._known[same]
-            self._queries_about[query.resource, query.namespace].add(query)
+            if query != same:
+                self._queries_about[query.resource, query.namespace].append(query)
             if isinstance(failure := reading.answer, Unknown):
                 self._failures.add((Skipped(query.resource.name, failure.reason, failure.message), query.optional))
 
@@ -122,7 +124,7 @@ class Snapshot:
 
     def _keep(self, query: Query[Any], reading: Reading[Any]) -> None:
         self._known[query] = reading
-        self._queries_about[query.resource, query.namespace].add(query)
+        self._queries_about[query.resource, query.namespace].append(query)
 
     def _share(self, wide: Query[Any], attempt: Query[Any], group: list[Query[Any]]) -> None:
         """Answer each namespace's query from the cluster-wide list, if that worked."""
@@ -142,9 +144,11 @@ class Snapshot:
             self._by_namespace[wide] = defaultdict(list)
             for value in reading.answer:
                 self._by_namespace[wide][value.namespace].append(value)
+        nothing = replace(reading, answer=())
         for query in group:
             if query.namespace is not None:
-                self._keep(query, replace(reading, answer=self._by_namespace[wide].get(query.namespace, ())))
+                found = self._by_namespace[wide].get(query.namespace)
+                self._keep(query, replace(reading, answer=found) if found else nothing)
 
 
 def _start_order(query: Query[Any]) -> tuple[bool, str, str, str, str, bool]:
