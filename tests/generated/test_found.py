@@ -101,6 +101,16 @@ SIMULATED = {
     "the slower of two passes does not overwrite a whole backup": Case(
         (_OWNERS[0], Thing("ConfigMap", "dependent", "a", owners=("first",))), weather=24
     ),
+    "a Pod that arrives lets a budget spare another": Case(
+        (Thing("PodDisruptionBudget", "budget", "a"), Thing("Pod", "due", "a", PAST), Thing("ConfigMap", "used", "a")),
+        changes=(Change("used", 0.1, new=Thing("Pod", "late", "a", uses=("used",))),),
+    ),
+    "a ConditionalTTL does not orphan its own dependents": Case(
+        (
+            Thing("ConditionalTTL", "ttl", "a", traits=("orphans",)),
+            Thing("ConfigMap", "child", "a", traits=("keep",), owners=("ttl",)),
+        )
+    ),
     "a rule does not see its own mark": Case((_SECRET,), _rules({"resources": ["secrets"], "when": UNLABELLED})),
     "a warning does not move the deadline": Case(
         (_SECRET,), _rules({"resources": ["secrets"], "from": LAST_WRITE}) | {"warnBefore": "4h"}

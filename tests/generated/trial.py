@@ -154,7 +154,7 @@ class Trial(ABC):
         for time, dump in self._dumps:
             late = {uid for uid, sent in removals.items() if sent > time + LAST_MINUTE}
             problems += survival.nothing_is_lost(case, dump, late, removals.keys() - late, cut_short=_waited(records))
-        problems += survival.budgets_are_kept(case, before, removals)
+        problems += survival.budgets_are_kept(case, before, after, removals)
         problems += survival.notice_has_run(case, before, removals, self.records)
         problems += survival.collected_as_foreseen(dumps, removals, after)
         traced = collector.reachable(before, before.having(removals), Policy(before, case).can_read)

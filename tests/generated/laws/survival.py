@@ -63,10 +63,10 @@ def own_changes_win(dump, record):
             yield f"Survival: {obj} is deleted, though its own labels spare it"
 
 
-def budgets_are_kept(case, dump, deleted):
-    """Survival of Pods: the sweeper's own deletes leave each budget its `minAvailable`."""
+def budgets_are_kept(case, dump, after, deleted):
+    """Survival of Pods: the sweeper's own deletes leave each budget its `minAvailable`. Late Pods count too."""
     for budget in (obj for obj in dump if obj.kind == "PodDisruptionBudget" and Policy(dump, case).can_read(obj)):
-        pods = {obj for obj in dump if obj.namespace == budget.namespace and obj.phase == "Running"}
+        pods = {obj for obj in (*dump, *after) if obj.namespace == budget.namespace and obj.phase == "Running"}
         pods = {pod for pod in pods if REPLICA.items() <= pod.labels.items() and not pod.is_terminating}
         survives = budget not in collector.collected(dump, dump.having(deleted))
         if survives and pods and len(pods - dump.having(deleted)) < budget.spec["minAvailable"]:

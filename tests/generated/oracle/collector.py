@@ -54,6 +54,7 @@ def collected(dump, roots):
     for release in (root for root in roots if root.is_release):
         deleted |= uninstalled(dump, release)
     orphaning = {root for root in roots if root.annotations.get("cleanup.kyverno.io/propagation-policy") == "Orphan"}
+    orphaning = {root for root in orphaning if root.kind != "ConditionalTTL"}  # It always goes in the background.
     while True:
         gone = deleted | roots
         more = {obj for obj in dump if obj not in deleted and _goes_with(dump, obj, gone, orphaning - deleted)}
