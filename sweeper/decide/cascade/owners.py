@@ -119,13 +119,19 @@ def _decisive_owners(world: World, namespace: str, owners: tuple[Owner, ...]) ->
 def is_deleted_with(obj: Object, policy_of: Callable[[str], str | None], world: World) -> bool:
     """Whether deleting several objects may delete this one, because it is among them or loses all its owners.
 
-    `policy_of` takes a key, and gives the propagation policy if that object is among the deleted ones.
+    `policy_of` takes a key, and gives the propagation policy if that object is among the deleted ones. An object whose
+    owners are all gone or terminating already counts as deleted too, since it only waits for the garbage collector.
     """
     if policy_of(obj.key):
         return True
     ancestors, owners_of, in_doubt = _ancestors([obj], world)
     cascading = {key for key in ancestors if policy_of(key) not in (None, "Orphan")}
     deleted = {key for key in ancestors if policy_of(key)}
+    garbage = {
+        key for key, each in ancestors.items() if each.owners and not owners_of[key] and is_collectable(each, world)
+    }
+    deleted |= garbage
+    cascading |= {key for key in garbage if ORPHAN_FINALIZER not in ancestors[key].finalizers}
     while collected := {
         key
         for key, owners in owners_of.items()

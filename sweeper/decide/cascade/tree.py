@@ -155,12 +155,17 @@ class Cascade:
     def _stays(self, owner: Object | Unknown, world: World) -> bool:
         """Whether an owner outside the cascade keeps its dependents alive.
 
-        An owner that cannot be read does not, because it may be gone already. Nor does one that the same pass deletes.
+        An owner that cannot be read does not, because it may be gone already. Nor does one that the same pass deletes,
+        or one that only waits for the garbage collector.
         """
         if isinstance(owner, Unknown):
             return False
         removed = world.assumed.removed
-        return not (removed and is_deleted_with(owner, lambda key: removed.get(key) or self._policy_for(key), world))
+
+        def policy_of(key: str) -> str | None:
+            return (removed.get(key) or self._policy_for(key)) if removed else None
+
+        return not is_deleted_with(owner, policy_of, world)
 
     def _policy_for(self, key: str) -> str | None:
         return self.nodes[key].policy if key in self.nodes else None

@@ -19,7 +19,8 @@ def nothing_is_left(case, dump, report):
     refused = {namespace for namespace, count in by_namespace.items() if count > most}
     if sum(by_namespace[name] for name in by_namespace.keys() - refused) > case.limits.get("max_deletions", len(due)):
         return
-    for obj in dump:
+    # Exception: what an earlier delete will take along, once the finalizers in its way are gone.
+    for obj in set(dump) - collector.collected(dump, set()):
         homes = {part.home for part in collector.reachable(dump, collector.with_targets(dump, {obj}))}
         if homes & refused or obj.is_made_again or UNDELETABLE in obj.labels:
             continue
