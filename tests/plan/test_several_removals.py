@@ -54,6 +54,17 @@ def test_a_second_owner_that_goes_with_something_else_saves_nothing(plan, top):
     assert reasons(plan(top, first, second, kept))["first"] == "Keep"
 
 
+@pytest.mark.parametrize(
+    ("state", "reason"),
+    [({}, DUE), ({"deletionTimestamp": "2020-01-01T00:00:00Z", "finalizers": ["example.com/wait"]}, "Keep")],
+)
+def test_a_second_owner_that_waits_for_the_garbage_collector_saves_nothing(plan, state, reason):
+    top = manifest("Widget", "top", metadata=state)
+    first, second = manifest("Widget", "first", EXPIRED), manifest("ConfigMap", "second", owners=[top])
+    kept = manifest("Lease", "kept", owners=[first, second], labels=KEEP)
+    assert reasons(plan(top, first, second, kept))["first"] == reason
+
+
 def test_a_second_owner_that_would_follow_saves_nothing(plan):
     web = manifest("Deployment", "web", EXPIRED, spec=workload(mounting("second")))
     owners = [manifest("Widget", "first", EXPIRED), manifest("ConfigMap", "second", EXPIRED)]
