@@ -56,7 +56,7 @@ def extended_until(obj: Object, world: World) -> datetime | None:
     try:
         return _time_in(found[0]) if found else None
     except Finding as finding:
-        raise finding.prefixed(f"on {wanted},") from None
+        raise finding.prefixed(f"on {wanted},", [wanted]) from None
 
 
 def _query(namespace: Object, world: World) -> Query:

@@ -139,8 +139,11 @@ def _freeing(volume: Object, obj: Object, item: Item, world: World) -> Deletion:
     if hold := _hold_while_claimed(volume, world):
         raise hold
     claim = claim_of(volume)
-    if hold := _hold_by_namespace(Object(world.catalog.named(CLAIMS), claim.namespace, claim.name), volume, world):
-        raise hold.prefixed(f"it has the data of {describe('the deleted claim', claim.namespace, claim.name)}:")
+    deleted = Object(world.catalog.named(CLAIMS), claim.namespace, claim.name)
+    if hold := _hold_by_namespace(deleted, volume, world):
+        raise hold.prefixed(
+            f"it has the data of {describe('the deleted claim', claim.namespace, claim.name)}:", [deleted]
+        )
     item = item.noting(f"this frees the storage of {describe('the deleted claim', claim.namespace, claim.name)}")
     return Deletion(volume, item, frees_volume=True)
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from sweeper.decide.world import World
 from sweeper.explain.explanation import PastEvent
 from sweeper.model import keys
-from sweeper.model.helm import RECORD_PREFIX
+from sweeper.model.disclosure import digest, without_revision
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Object, field
 from sweeper.model.selector import Requirement, Selector
@@ -51,19 +51,11 @@ def _latest(events: Iterable[Object]) -> list[PastEvent]:
 
 
 def _took_along(event: Object, wanted: Object) -> bool:
-    deleted = event.annotations.get(keys.EVENT_DELETED, "").splitlines()
-    name = _name(wanted.name)
-    for group, kind, namespace, other in (line.split("/", 3) for line in deleted if line.count("/") >= 3):
-        if (group, kind, other) == ("", "Namespace", wanted.namespace):
-            return True
-        if (group, kind, namespace, _name(other)) == (
-            wanted.resource.group,
-            wanted.resource.kind,
-            wanted.namespace,
-            name,
-        ):
-            return True
-    return False
+    """The Event has a line for each object in its own namespace, and a digest for any other."""
+    lines = event.annotations.get(keys.EVENT_DELETED, "").splitlines()
+    deleted = {digest(*line.split("/", 3)) if line.count("/") >= 3 else line for line in lines}
+    itself = digest(wanted.resource.group, wanted.resource.kind, wanted.namespace, wanted.name)
+    return itself in deleted or digest("", "Namespace", "", wanted.namespace) in deleted
 
 
 def _is_about(event: Object, obj: Object) -> bool:
@@ -74,9 +66,5 @@ def _is_about(event: Object, obj: Object) -> bool:
     if involved.get("namespace", "") != obj.namespace:
         return False
     kind = involved.get("apiVersion", "").rpartition("/")[0], involved.get("kind")
-    return kind == (obj.resource.group, obj.resource.kind) and _name(involved.get("name", "")) == _name(obj.name)
-
-
-def _name(name: str) -> str:
-    """All the revisions of a Helm release count as one object."""
-    return name.rpartition(".v")[0] if name.startswith(RECORD_PREFIX) else name
+    name = without_revision(involved.get("name", ""))
+    return kind == (obj.resource.group, obj.resource.kind) and name == without_revision(obj.name)

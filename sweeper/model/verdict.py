@@ -18,11 +18,21 @@ from sweeper.model.times import after
 class Finding(Exception):
     """Why an object is not due. A decision raises it to end early, or returns it."""
 
-    def __init__(self, state: State, reason: str, message: str, rule_error: RuleError | None = None) -> None:
+    def __init__(
+        self,
+        state: State,
+        reason: str,
+        message: str,
+        rule_error: RuleError | None = None,
+        *,
+        naming: Sequence[Object] = (),
+    ) -> None:
         self.state: State = state
         self.reason = reason
         self.message = message
         self.rule_error = rule_error
+        self.naming = naming
+        """The other objects that the message names. `disclosure` keeps it from a tenant who may not see them."""
 
     @staticmethod
     def of_rule_error(error: RuleError) -> "Finding":
@@ -33,29 +43,35 @@ class Finding(Exception):
         item = item.with_state(self.state, self.reason, self.message)
         return msgspec.structs.replace(item, rule_error=self.rule_error) if self.rule_error else item
 
-    def prefixed(self, words: str) -> "Finding":
-        """The same finding for another object. `words` say how the two objects are related."""
-        return Finding(self.state, self.reason, f"{words} {self.message}", self.rule_error)
+    def prefixed(self, words: str, naming: Sequence[Object]) -> "Finding":
+        """The same finding for another object. `words` say how the two objects are related, and name `naming`."""
+        message = f"{words} {self.message}"
+        return Finding(self.state, self.reason, message, self.rule_error, naming=(*naming, *self.naming))
 
 
 class Extended(Finding):
     """Something that would be deleted with this object is extended, so the hold ends by itself."""
 
-    def __init__(self, message: str, until: datetime) -> None:
-        super().__init__("held", "Keep", message)
+    def __init__(self, message: str, until: datetime, naming: Sequence[Object] = ()) -> None:
+        super().__init__("held", "Keep", message, naming=naming)
         self.until = until
 
-    def prefixed(self, words: str) -> "Extended":
-        return Extended(f"{words} {self.message}", self.until)
+    def prefixed(self, words: str, naming: Sequence[Object]) -> "Extended":
+        return Extended(f"{words} {self.message}", self.until, (*naming, *self.naming))
 
 
 class InUse(Finding):
     """Other objects refer to this one."""
 
     def __init__(
-        self, state: State, message: str, referrers: Mapping[str, Object], lineages: Sequence[Lineage]
+        self,
+        state: State,
+        message: str,
+        referrers: Mapping[str, Object],
+        lineages: Sequence[Lineage],
+        naming: Sequence[Object] = (),
     ) -> None:
-        super().__init__(state, "InUse", message)
+        super().__init__(state, "InUse", message, naming=(*referrers.values(), *naming))
         self.referrers = referrers
         """By key."""
         self.lineages = lineages

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from sweeper.config.notify import Notify
+from sweeper.model import disclosure
 from sweeper.model.errors import UsageError, WriteFailed
 from sweeper.model.plan import Gaps
 from sweeper.model.report import Item
@@ -122,6 +123,8 @@ class NotifyStep:
         in_order = taking_turns(outbox.warnings)
         warnings = [owed.warning for owed in in_order]
         news = News(self._context, now, warnings, outbox.deleted, outbox.failed, entry.mentions, outbox.refused)
+        if self._routes.is_for_a_team(route):
+            news = news.for_a_team()
         unsent, carried, rejections = iter(in_order), list[OwedWarning](), 0
         try:
             for post, count in notifier_for(route.format, route.variable).notices(news):
@@ -208,7 +211,8 @@ def _about_referenced(staying: Sequence[Verdict]) -> Iterator[Event]:
     for verdict in staying:
         if isinstance(finding := verdict.finding, InUse):
             uids = " ".join(sorted(key.rpartition("/")[2] for key in finding.referrers))
-            yield Event(verdict.obj, "ResourceReferenced", f"Not deleted: {finding.message}", uids, warning=True)
+            why = disclosure.of_finding(finding, verdict.obj.home)
+            yield Event(verdict.obj, "ResourceReferenced", f"Not deleted: {why}", uids, warning=True)
 
 
 def _expiring_soon(owed: OwedWarning) -> Event:

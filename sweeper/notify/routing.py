@@ -59,6 +59,11 @@ class Routes(NamedTuple):
             if isinstance(answer, Doubt) and route.receiver not in wanting
         }
 
+    def is_for_a_team(self, route: Route) -> bool:
+        """Whether `byOwner` or `when` chooses what the route hears about. It may then lead to a tenant."""
+        entry = self.entries[route.number]
+        return bool(entry.when.program) or route.variable != entry.url_from_env
+
     def _answers(self, item: Item, event: NoticeEvent) -> Iterator[tuple[Route, bool | Doubt]]:
         for number, entry in enumerate(self.entries):
             if event in entry.events and (variable := entry.variable_for(item.owner)):

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from sweeper.decide.cascade.removals import initial_cascade
-from sweeper.model import keys
+from sweeper.model import disclosure, keys
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, key_of
 from sweeper.model.selector import Requirement, Selector
@@ -76,7 +76,8 @@ def _deleted_with(removal: Removal | None) -> dict[str, object]:
     named = (key for key, node in initial_cascade(removal).nodes.items() if not node.probably_left)
     claims = (key_of("", "PersistentVolumeClaim", claim.namespace, claim.name, "") for claim in removal.item.claims)
     names = dict.fromkeys(key.rpartition("/")[0] for key in (*claims, *named, *removal.cascade.found))
-    return {"annotations": {keys.EVENT_DELETED: "\n".join(islice(names, _MOST_NAMES))}}
+    lines = (disclosure.of_name(name, removal.obj.home) for name in islice(names, _MOST_NAMES))
+    return {"annotations": {keys.EVENT_DELETED: "\n".join(lines)}}
 
 
 def _body(event: Event, now: datetime) -> dict[str, object]:

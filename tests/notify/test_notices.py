@@ -15,6 +15,7 @@ import pytest
 import yaml
 from aiosmtpd.controller import Controller
 
+from sweeper.model.disclosure import REFUSAL
 from tests.harness import docs, objects
 from tests.harness.kube import EXPIRED, TTL, eventually
 from tests.harness.servers import Response, before, refuse
@@ -249,8 +250,11 @@ def test_a_refusal_goes_to_those_who_ask_for_it_and_whose_objects_it_stopped(kub
         kube.create("ConfigMap", name, EXPIRED, annotations={OWNER: "shop"})
     given = options(sink, DEFAULT={}, ASKS={"events": ["refused"]}, CHAT={"format": "slack", "events": ["refused"]})
     given["config"]["notify"].append({"format": "slack", "events": ["refused"], "byOwner": {"web": "DEFAULT"}})
+    given["config"]["notify"].append({"format": "cloudevents", "events": ["refused"], "byOwner": {"shop": "SHOP"}})
+    given["env"]["SHOP"] = f"{sink.url}/SHOP"
     message = sweeper.run("--max-deletions", 1, code=3, **given).report["message"]
-    assert sorted(request.path for request in sink.requests) == ["/ASKS", "/CHAT"]
+    assert sorted(request.path for request in sink.requests) == ["/ASKS", "/CHAT", "/SHOP"]
+    assert [post.json for post in posts(sink, "SHOP")] == [{"message": REFUSAL}]
     [event], [chat] = posts(sink, "ASKS"), posts(sink, "CHAT")
     assert (event.headers["ce-type"], event.json) == ("sweeper.refused", {"message": message})
     assert message.encode() in chat.body

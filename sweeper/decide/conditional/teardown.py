@@ -174,7 +174,7 @@ def _deletions(
         try:
             propagation_policy(target)
         except Finding as finding:
-            raise finding.prefixed(f"on its target {target},") from None
+            raise finding.prefixed(f"on its target {target},", [target]) from None
     user = world.config.tenants.user(obj.namespace)
     return tuple(deletion(target, _part(target, "target", obj, item), user) for target in targets)
 

@@ -7,6 +7,7 @@ from sweeper.decide.conditional.evaluation import NotEvaluated, Retried
 from sweeper.decide.conditional.teardown import Disarmed
 from sweeper.decide.parts import Editor
 from sweeper.decide.world import World
+from sweeper.model import disclosure
 from sweeper.model.objects import field
 from sweeper.model.verdict import Edit, Verdict
 
@@ -22,7 +23,8 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     # A manifest that has never been applied has no status to bring up to date.
     if not obj.terminating_since and obj.resource.has_status and obj.uid:
         # VTEX has no reason for a running notice, so that is shown as not expired too.
-        reason, message = _NOT_EXPIRED if item.state == "pending" else (item.reason, item.message)
+        told = disclosure.of_finding(finding, obj.home) if finding else item.message
+        reason, message = _NOT_EXPIRED if item.state == "pending" else (item.reason, told)
         wanted = status.conditions(obj, world.now, reason, message, evaluated=isinstance(finding, Retried))
         recorded = field(obj.body, "status.evaluationTime") or field(obj.body, "status.targets")
         if recorded or set(wanted) != set(status.read(obj).conditions):

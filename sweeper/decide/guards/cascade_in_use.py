@@ -11,7 +11,7 @@ from sweeper.decide.cascade.dependents import Filter, Search
 from sweeper.decide.cascade.lineage import lineage_of
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.guards import in_use
-from sweeper.decide.guards.guard import ANY_ROLE, Guard, Parent, taking
+from sweeper.decide.guards.guard import ANY_ROLE, Guard, Parent, named_by_taking, taking
 from sweeper.decide.usage import Doubt, Referrer, none_is_used, referable_kinds, usage_from_outside, usage_of
 from sweeper.decide.world import World, cached, gather
 from sweeper.model.helm import is_record
@@ -43,7 +43,8 @@ def _hold(nodes: Sequence[CascadeNode], cascade: Cascade, world: World) -> Findi
         message = f"{taking(node)}, which {in_use.names(referrers)} {'uses' if len(referrers) == 1 else 'use'}"
         if used[1:]:
             message += f"; also in use: {some([str(use.node.obj) for use in used[1:]])}"
-        return in_use.finding("held", message, (referrer for use in used for referrer in use.referrers), world)
+        naming = [*named_by_taking(node), *(use.node.obj for use in used)]
+        return in_use.finding("held", message, (referrer for use in used for referrer in use.referrers), world, naming)
     for node, _, doubts in uses:
         subject = f"{taking(node)}, which" if node.parent else "something in it"
         if hold := in_use.doubt_among(doubts, "held", subject, world):

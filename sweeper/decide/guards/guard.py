@@ -91,10 +91,19 @@ def each_node(hold: Callable[[CascadeNode, World], Finding | None]) -> Hold:
             return hold(nodes[0], world)
         for node, finding in zip(nodes, gather(lambda node: hold(node, world), nodes), strict=True):
             if finding:
-                return finding.prefixed(f"{taking(node)}:") if node.parent else finding
+                return for_root(finding, node)
         return None
 
     return first
+
+
+def for_root(finding: Finding, node: CascadeNode) -> Finding:
+    """A finding about one node of a cascade, as one about the root."""
+    return finding.prefixed(f"{taking(node)}:", named_by_taking(node)) if node.parent else finding
+
+
+def named_by_taking(node: CascadeNode) -> list[Object]:
+    return [each.obj for each in (*node.chain, node)]
 
 
 def taking(node: CascadeNode) -> str:

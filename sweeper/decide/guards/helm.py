@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sweeper.decide.cascade.dependents import Filter, Search
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.guards import keep
-from sweeper.decide.guards.guard import FOUND, Guard, Parent, each_object, taking
+from sweeper.decide.guards.guard import FOUND, Guard, Parent, each_object, for_root
 from sweeper.decide.world import World
 from sweeper.model.helm import RESOURCE_POLICY, is_record
 from sweeper.model.objects import Object
@@ -27,7 +27,7 @@ def _left_behind(nodes: Sequence[CascadeNode], cascade: Cascade, world: World) -
     kept = {(obj.resource, obj.namespace, obj.name) for obj in cascade.left_behind}
     for node in nodes:
         if (node.obj.resource, node.obj.namespace, node.obj.name) in kept:
-            return Finding("held", keep.NAME, f"{taking(node)}: the chart marks it {RESOURCE_POLICY}: keep")
+            return for_root(Finding("held", keep.NAME, f"the chart marks it {RESOURCE_POLICY}: keep"), node)
     return None
 
 

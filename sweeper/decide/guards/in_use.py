@@ -47,9 +47,11 @@ def names(referrers: Iterable[Referrer]) -> str:
     return some(sorted(set(map(str, referrers))), 5)
 
 
-def finding(state: State, message: str, referrers: Iterable[Referrer], world: World) -> InUse:
+def finding(
+    state: State, message: str, referrers: Iterable[Referrer], world: World, naming: Sequence[Object] = ()
+) -> InUse:
     objects = {referrer.obj.key: referrer.obj for referrer in referrers}
-    return InUse(state, message, objects, gather(lambda obj: _lineage(obj, world), objects.values()))
+    return InUse(state, message, objects, gather(lambda obj: _lineage(obj, world), objects.values()), naming)
 
 
 def doubt_among(doubts: Sequence[Doubt], state: State, subject: str, world: World) -> Finding | None:

@@ -33,7 +33,7 @@ def hold(obj: Object, world: World) -> Finding | None:
     if obj.namespace and namespace_is_kept(world, obj.namespace) is True:
         return Finding("held", NAME, f"its Namespace is labelled {keys.KEEP}")
     if not obj.namespace and (kept := kept_contents(obj, world).objects):
-        return Finding("held", NAME, f"it contains {some(sorted(map(str, kept)))}, labelled {keys.KEEP}")
+        return Finding("held", NAME, f"it contains {some(sorted(map(str, kept)))}, labelled {keys.KEEP}", naming=kept)
     return None
 
 
@@ -101,7 +101,7 @@ def _extended_contents(node: CascadeNode, world: World) -> Finding | None:
     if requests:
         longest = max(sorted(requests), key=lambda name: _end_of(requests[name]))
         among = f" (one of {len(requests)} that ask to stay)" if len(requests) > 1 else ""
-        return _as_hold(requests[longest]).prefixed(f"it contains {longest}{among}:")
+        return _as_hold(requests[longest]).prefixed(f"it contains {longest}{among}:", found.objects)
     return hold_for(world, Purpose.CONTENTS if node.role in NAMED else Purpose.DEPENDENTS, found.failures)
 
 

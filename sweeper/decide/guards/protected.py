@@ -25,6 +25,7 @@ def hold(obj: Object, world: World) -> Finding | None:
         why = "the Namespace default is protected by default"
     if not (why or obj.namespace) and (found := protected_contents(obj, world).objects):
         why = f"it contains {some(sorted(map(str, found)))}, of a kind in protect.resources"
+        return Finding("held", NAME, why, naming=found)
     return Finding("held", NAME, why) if why else None
 
 

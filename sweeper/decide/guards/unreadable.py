@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.guards import keep, protected
-from sweeper.decide.guards.guard import ANY_ROLE, FOUND, NAMED, Guard, each_object, nothing_more, taking
+from sweeper.decide.guards.guard import ANY_ROLE, FOUND, NAMED, Guard, each_object, for_root, nothing_more
 from sweeper.decide.ownership import doubt_about_owner
 from sweeper.decide.world import World
 from sweeper.model.lookup import Failure, Unknown
@@ -40,7 +40,7 @@ def _on_found(obj: Object, world: World) -> Finding | None:
 def _on_cascade(nodes: Sequence[CascadeNode], cascade: Cascade, world: World) -> Finding | None:
     """An aggregated API that is down holds only the removals that lose the most: those of Namespaces and claims."""
     for node, doubt in cascade.doubts:
-        return doubt.prefixed(f"{taking(node)}:") if node.parent else doubt
+        return for_root(doubt, node)
     if not cascade.failures:
         return None
     loses_little = not any(node.obj.resource.name in (NAMESPACES, CLAIMS) for node in nodes)

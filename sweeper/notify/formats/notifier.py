@@ -6,6 +6,9 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from sweeper.model import disclosure
 from sweeper.model.errors import UsageError
 from sweeper.model.report import Item
 from sweeper.model.sinks import host_of
@@ -25,6 +28,15 @@ class News(NamedTuple):
     mentions: bool = False
     refused: Sequence[str] = ()
     """For each deletion limit that stopped deletions, its message."""
+
+    def for_a_team(self) -> "News":
+        """The same news without what lies outside each object's namespace."""
+        return self._replace(
+            warnings=[replace(warning, item=disclosure.of_item(warning.item)) for warning in self.warnings],
+            deleted=[disclosure.of_item(item) for item in self.deleted],
+            failed=[disclosure.of_item(item) for item in self.failed],
+            refused=[disclosure.REFUSAL] if self.refused else [],
+        )
 
 
 class Notice(NamedTuple):

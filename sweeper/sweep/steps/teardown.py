@@ -10,7 +10,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import groupby
 
-from sweeper.model import keys
+from sweeper.model import disclosure, keys
 from sweeper.model.errors import WriteFailed
 from sweeper.model.objects import Object
 from sweeper.model.times import parse_rfc3339
@@ -72,7 +72,8 @@ class TeardownStep:
             try:
                 do_part(teardown, basis)
             except WriteFailed as error:
-                self._event(teardown, error.reason, str(error), warning=True)
+                origin = error.__cause__ if isinstance(error.__cause__, WriteFailed) else error
+                self._event(teardown, error.reason, disclosure.of_failure(origin.reason, str(error)), warning=True)
                 if not teardown.last_try:
                     raise
                 with suppress(Gone):
@@ -106,10 +107,12 @@ class TeardownStep:
             return deferred
         except Finding as finding:
             self._outcomes.add(finding.on(target.item))
-            return finding.prefixed(f"its target {name} stays:")
+            return finding.prefixed(f"its target {name} stays:", [target.obj])
         except WriteFailed as error:
             self._outcomes.add(target.item.with_state("failed", "DeleteTargetFailed", str(error)))
-            return WriteFailed("DeleteTargetFailed", f"Error deleting target {name}: {error}")
+            failure = WriteFailed("DeleteTargetFailed", f"Error deleting target {name}: {error}")
+            failure.__cause__ = error
+            return failure
         return None
 
     def _uninstall_release(self, teardown: Teardown, basis: Verdict) -> None:
