@@ -58,16 +58,7 @@ class Wire:
     ) -> Reply:
         give_up = time.monotonic() + seconds
         try:
-            response = session.transport.pool.urlopen(
-                method,
-                session.transport.prefix + path,
-                body=data,
-                headers=_merged(session.headers + headers),
-                redirect=False,
-                assert_same_host=False,
-                preload_content=False,
-                timeout=urllib3.Timeout(connect=min(_CONNECT_TIMEOUT, seconds), read=seconds),
-            )
+            response = begin(session, method, path, headers, data, seconds)
             body = _body(response, give_up, most_bytes)
         except HTTPError as error:
             if isinstance(error, SSLError) and not self._has_replied and "EOF" not in str(error):
@@ -86,6 +77,22 @@ class Wire:
 
     def _log_in(self) -> Session:
         return within(self._deadline, lambda: log_in(self._context, self._connections))
+
+
+def begin(
+    session: Session, method: str, path: str, headers: Headers, data: bytes | None, seconds: float
+) -> urllib3.BaseHTTPResponse:
+    """Sends a request, and returns as soon as the reply's headers have come."""
+    return session.transport.pool.urlopen(
+        method,
+        session.transport.prefix + path,
+        body=data,
+        headers=_merged(session.headers + headers),
+        redirect=False,
+        assert_same_host=False,
+        preload_content=False,
+        timeout=urllib3.Timeout(connect=min(_CONNECT_TIMEOUT, seconds), read=seconds),
+    )
 
 
 def _body(response: urllib3.BaseHTTPResponse, give_up: float, most_bytes: float) -> bytes | None:
