@@ -4,6 +4,7 @@ import base64
 
 from tests.generated import helm
 from tests.generated.case import GITOPS_FINALIZERS, KINDS, LONG, PAST, ROOT_CA, SHORT
+from tests.generated.oracle.collector import ORPHANING_RULE
 from tests.generated.oracle.gitops import FLUX
 from tests.generated.oracle.objects import DISK, RESOURCE_POLICY, Object
 from tests.harness import objects
@@ -152,6 +153,9 @@ class Builder:
             metadata.setdefault("ownerReferences", []).append(reference)
         resource = "helm" if thing.kind == "Release" else KINDS[thing.stored_kind].plural
         rules = [rule["name"] for rule in self._case.config.get("rules", ()) if resource in rule["resources"]]
+        if "janitor" in thing.traits and "compat" in self._case.config:
+            # The oracle's collector sees no config, so it could not tell that this deadline overrides the mark.
+            rules = [name for name in rules if name != ORPHANING_RULE]
         if "marked" in thing.traits and rules:
             created = self.created[thing.name]["metadata"]["creationTimestamp"]
             metadata["labels"] = {"sweeper/expires": created.replace(":", "")}

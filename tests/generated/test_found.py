@@ -4,6 +4,7 @@ import pytest
 
 from tests.generated import offline
 from tests.generated.case import LONG, PAST, SHORT, Act, Case, Change, Role, Thing
+from tests.generated.oracle.collector import ORPHANING_RULE
 from tests.generated.oracle.rules import LAST_WRITE, SCALED_DOWN, UNANNOTATED, UNLABELLED
 from tests.harness.objects import KEEP
 from tests.simulation.generated_trial import simulate
@@ -193,6 +194,19 @@ OFFLINE = {
     ),
 }
 SIMULATED = {
+    "without compat, a janitor annotation does not stop a rule from orphaning": Case(
+        (
+            Thing("ConfigMap", "owner", "a", None, ("janitor",)),
+            Thing("Secret", "kept", "a", None, ("keep",), ("owner",)),
+        ),
+        _rules({"name": ORPHANING_RULE, "resources": ["configmaps"], "propagationPolicy": "Orphan"}),
+    ),
+    "a rollout does not make a Deployment the newest": Case(
+        (Thing("Deployment", "first", "a"), Thing("Deployment", "second", "a")),
+        _rules({"resources": ["deployments"]} | _NEWEST),
+        history=_history("first", "kubectl set image"),
+        raises_ttls=True,
+    ),
     "the targets of a teardown that waits in vain are not due": Case(
         (
             Thing("Blueprint", "user", ttl=PAST, uses=("used",)),

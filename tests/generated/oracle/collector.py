@@ -78,8 +78,7 @@ def _orphans(dump, root, roots):
         return policy == "Orphan"
     teardowns = {obj for obj in dump if obj.kind == "ConditionalTTL" and (obj in roots or obj.is_terminating)}
     is_target = root in with_targets(dump, teardowns)
-    has_own_ttl = TTL in root.labels or "janitor/expires" in root.annotations
-    return root.annotations.get("sweeper/rule") == ORPHANING_RULE and not (has_own_ttl or is_target)
+    return root.annotations.get("sweeper/rule") == ORPHANING_RULE and not (TTL in root.labels or is_target)
 
 
 def _goes_with(dump, obj, gone, orphaning):

@@ -121,7 +121,7 @@ def _is_newer(dump, one, other):
     """The manual allows a release to rank by its first revision or its last, and a ReplicaSet by age or number."""
     if one.is_release:
         return one != other and (age(one) > age(other) or age(dump.revisions(one)[0]) > age(dump.revisions(other)[0]))
-    return age(one) > age(other) or one.revision > other.revision
+    return age(one) > age(other) or (one.kind == "ReplicaSet" and one.revision > other.revision)
 
 
 def _is_current(dump, replica_set):
