@@ -1,4 +1,4 @@
-"""Finds the expressions in a config that compile, but have a call that always fails."""
+"""Finds what a config may have, but `check` refuses: a call that always fails, and a mistake that holds deletions."""
 
 from collections.abc import Iterator, Mapping
 
@@ -7,11 +7,14 @@ import msgspec
 from sweeper import cel
 from sweeper.cel.diagnosis import certain_error
 from sweeper.config.expression import Expression
+from sweeper.config.unmatchable import HoldForMistake
 
 
 def certain_errors(value: object, path: str = "") -> Iterator[str]:
     """A sentence for each, which begins with its place, such as rules[0].when. `value` is a config or a part of one."""
-    if isinstance(value, Expression):
+    if isinstance(value, HoldForMistake):
+        yield f"{value.name}: {value.message}"
+    elif isinstance(value, Expression):
         if value.text and (error := certain_error(value.text, cel.KUBERNETES)):
             yield f"{path.removeprefix('.')}: {error}"
     elif isinstance(value, msgspec.Struct):

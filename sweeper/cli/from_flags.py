@@ -101,10 +101,10 @@ class ConfigSource:
     def parse(self, catalog: Catalog) -> Config:
         if self.where and parse.is_empty(self._data):
             log.warning("the config %s is empty, so only the defaults apply", self.name)
-        config = parse.parse_config(self._data, self.name, catalog) if self._data else Config()
-        for warning in config.tenants.warnings():
-            log.warning("%s: %s", self.name, warning)
-        return config
+        return parse.parse_config(self._data, self.name, catalog, self._warn) if self._data else Config()
+
+    def _warn(self, warning: str) -> None:
+        log.warning("%s: %s", self.name, warning)
 
     def as_written(self) -> Json:
         """The keys and values of a config that `load` has accepted."""

@@ -86,7 +86,7 @@ CEL_VARIABLE = Form(
     "write letters, digits and underscores, with no digit first, such as newer_jobs",
     "[A-Za-z_][A-Za-z0-9_]*",
 )
-_KEY = Form(
+KEY = Form(
     "the key of a label or annotation",
     "[-A-Za-z0-9_./]",
     "write NAME or DOMAIN/NAME, where NAME has up to 63 characters, with a letter or digit at each end",
@@ -96,13 +96,7 @@ _ENVIRONMENT_VARIABLE = Form("the name of an environment variable", r"\w", "writ
 
 def check_label_key(key: str, value: str) -> None:
     if not is_label_key(value):
-        raise mistake(key, _KEY.problem(value))
-
-
-def check_annotation_key(key: str, value: str) -> None:
-    """Unlike a label's key, an annotation's may have capitals in its domain."""
-    if not is_label_key(value.lower()):
-        raise mistake(key, _KEY.problem(value))
+        raise mistake(key, KEY.problem(value))
 
 
 def check_url_variable(key: str, value: str) -> None:

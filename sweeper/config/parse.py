@@ -1,16 +1,17 @@
 """Turns the text of a config into a Config, or into one sentence about what is wrong with it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 import msgspec
 
 from sweeper import cel
 from sweeper.config.expression import Expression, NamespacedExpression, RuleCondition
-from sweeper.config.names import API_GROUP, RESOURCE
+from sweeper.config.names import RESOURCE
 from sweeper.config.schema import Config
 from sweeper.config.section import AnyResource, Section, Unserved, WrongKey
+from sweeper.config.unmatchable import with_holds_for_mistakes
 from sweeper.model import documents, keys
 from sweeper.model.durations import Duration
 from sweeper.model.errors import UsageError
@@ -36,8 +37,13 @@ _EXPECTED: dict[type, str] = {
 }
 
 
-def parse_config(data: bytes, where: str, catalog: Catalog | None) -> Config:
-    """`where` names the config in errors. Without a catalog, everything but the resource names is checked."""
+def parse_config(
+    data: bytes, where: str, catalog: Catalog | None, warn: Callable[[str], None] = lambda _: None
+) -> Config:
+    """`where` names the config in errors. Without a catalog, everything but the resource names is checked.
+
+    `warn` is told of each mistake that does not stop the command.
+    """
     if len(data) > MAX_BYTES:
         raise UsageError(f"{where}: a config may be 1 MiB at most")
     try:
@@ -58,6 +64,7 @@ def parse_config(data: bytes, where: str, catalog: Catalog | None) -> Config:
         raise UsageError(f"{where}: {_explain(error, tree)}") from None
     if catalog and (problem := next(_problems_with_kinds(config, "", ()), None)):
         raise UsageError(f"{where}: {problem}")
+    config = with_holds_for_mistakes(config, warn)
     return msgspec.structs.replace(config, references=_served(config.references), backfill=_served(config.backfill))
 
 
@@ -153,10 +160,6 @@ def _convert(kind: type, value: Any, catalog: Catalog | None) -> Any:
     """Builds one of the types that the config writes as text. msgspec adds the path to a ValueError."""
     if not isinstance(value, str) or not value.strip():
         raise ValueError(f"expected {_EXPECTED[kind]}, as text")
-    if kind is AnyResource and value.startswith("*."):
-        API_GROUP.check("", value[2:])
-    elif kind in (AnyResource, Resource) and value != "*":
-        RESOURCE.check("", value)
     if kind is AnyResource:
         return AnyResource(catalog.named(value).name if catalog and not re.fullmatch(r"\*(\..+)?", value) else value)
     if kind is Resource:
@@ -174,7 +177,8 @@ def _resource(name: str, catalog: Catalog) -> Resource:
     try:
         return catalog.named(name)
     except UnknownResource as error:  # An ambiguous name raises another ValueError, and is never excused.
-        return Unserved(name, error)
+        is_a_name = name == "*" or RESOURCE.fits(name)
+        return Unserved(name, error if is_a_name else UnknownResource(RESOURCE.problem(name), close_match=True))
 
 
 def _explain(error: msgspec.ValidationError, tree: Any) -> str:

@@ -22,6 +22,7 @@ class Protect(Section, frozen=True):
     along: Literal["default", "strict", "none"] = "default"
 
     def __post_init__(self) -> None:
+        self.drop_final_line_breaks("namespaces")
         NAMESPACE_GLOB.check_each("namespaces", self.namespaces)
 
     def ignores(self, resource: Resource) -> bool:

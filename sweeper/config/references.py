@@ -26,6 +26,7 @@ class Reference(Section, frozen=True):
     optional: bool = False
 
     def __post_init__(self) -> None:
+        self.drop_final_line_breaks("paths")
         FIELD_PATH.check_each("paths", self.paths)
         given = [key for key in ("name", "refs", "paths") if getattr(self, key)]
         if not given:

@@ -33,6 +33,7 @@ class Related(Section, frozen=True):
     optional: bool = False
 
     def __post_init__(self) -> None:
+        self.drop_final_line_breaks("name")
         CEL_VARIABLE.check("name", self.name)
         if self.name in ("object", "time", NAMESPACE_OBJECT):
             raise mistake("name", f"{quoted(self.name)} is a variable already: choose another name")

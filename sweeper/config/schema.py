@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from sweeper.config.backfill import Backfill
-from sweeper.config.names import check_annotation_key, check_label_key
+from sweeper.config.names import check_label_key
 from sweeper.config.notify import Notify
 from sweeper.config.protect import Protect
 from sweeper.config.references import Reference
@@ -65,8 +65,6 @@ class Config(Section, frozen=True):
                 raise ValueError(f"two `{key}` are named {quoted(repeated[0])}: give each a name of its own")
         for number, key in enumerate(self.owner_from):
             check_label_key(f"ownerFrom[{number}]", key)
-        for number, key in enumerate(self.renew_from):
-            check_annotation_key(f"renewFrom[{number}]", key)
         if not self.helm_timeout.delta:
             raise mistake("helmTimeout", "it must be longer than zero")
 

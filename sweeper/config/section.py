@@ -46,6 +46,12 @@ def unlisted_default(value: Any) -> Any:
 class Section(msgspec.Struct, frozen=True, rename="camel", forbid_unknown_fields=True):
     """A mapping in the config. `__post_init__` checks whatever can be checked without a cluster."""
 
+    def drop_final_line_breaks(self, field: str) -> None:
+        """For a name or a list of names. YAML ends a value that is written after `|` or `>` with a line break."""
+        value = getattr(self, field)
+        names = value.removesuffix("\n") if isinstance(value, str) else tuple(name.removesuffix("\n") for name in value)
+        msgspec.structs.force_setattr(self, field, names)
+
     def excuses(self, resource: Unserved) -> bool:
         """Whether this section, or one inside it, may name a resource that the cluster lacks."""
         return getattr(self, "optional", False)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from sweeper.config.names import ACCOUNT, HOST_GLOB
+from sweeper.config.names import ACCOUNT
 from sweeper.config.section import Section, Text, unlisted_default
 from sweeper.model.durations import Duration
 
@@ -17,15 +17,8 @@ class Tenants(Section, frozen=True):
 
     def __post_init__(self) -> None:
         if self.service_account is not None:
+            self.drop_final_line_breaks("service_account")
             ACCOUNT.check("serviceAccount", self.service_account)
-
-    def warnings(self) -> list[str]:
-        """An entry of `sinks` that is no host allows nothing. That is safe, so it does not stop a pass."""
-        return [
-            f"conditionalTTL.sinks[{number}] allows no sink: {HOST_GLOB.problem(entry)}"
-            for number, entry in enumerate(self.sinks)
-            if not HOST_GLOB.fits(entry)
-        ]
 
     def user(self, namespace: str) -> str | None:
         """Whom to act as in a tenant's namespace."""
