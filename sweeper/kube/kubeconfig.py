@@ -37,15 +37,17 @@ class Context:
     def server(self) -> str:
         return str(self.cluster["server"]).rstrip("/")
 
-    def as_kubeconfig(self, user: Json) -> Json:
-        return {
-            "apiVersion": "v1",
-            "kind": "Config",
-            "current-context": self.name,
-            "contexts": [{"name": self.name, "context": {"cluster": "cluster", "user": "user"}}],
-            "clusters": [{"name": "cluster", "cluster": self.cluster}],
-            "users": [{"name": "user", "user": user}],
-        }
+
+def single_context(cluster: Json, user: Json) -> Json:
+    """A kubeconfig with only this cluster and this user."""
+    return {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "current-context": "context",
+        "contexts": [{"name": "context", "context": {"cluster": "cluster", "user": "user"}}],
+        "clusters": [{"name": "cluster", "cluster": cluster}],
+        "users": [{"name": "user", "user": user}],
+    }
 
 
 def find_context(kubeconfig: Path | None, name: str | None, impersonate: str | None) -> Context:

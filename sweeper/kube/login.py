@@ -1,4 +1,4 @@
-"""Turns a context into an identity: for our own requests, and as a kubeconfig for Helm.
+"""Turns a context into the identity with which requests are sent.
 
 The Kubernetes client is imported only for a plugin, an auth provider or a password.
 """
@@ -16,7 +16,7 @@ from urllib.parse import quote, urlsplit
 
 import msgspec
 
-from sweeper.kube.kubeconfig import Context
+from sweeper.kube.kubeconfig import Context, single_context
 from sweeper.kube.transport import Transport, pem, proxy_of, transport_to
 from sweeper.model.errors import ClusterError, UsageError
 from sweeper.model.objects import Json
@@ -40,12 +40,8 @@ class Session:
 
     transport: Transport
     headers: Headers = field(repr=False)
-    credentials: Credentials = field(repr=False)
+    renew_at: datetime | None
     authority_pem: bytes | None
-
-    @property
-    def renew_at(self) -> datetime | None:
-        return self.credentials.expiry
 
     def authority(self) -> str | None:
         """A fingerprint of the cluster's certificate authority."""
@@ -72,26 +68,7 @@ def log_in(context: Context, connections: int) -> Session:
         if not re.fullmatch(r"\w+ [!-~]+", authorization):
             raise ClusterError(f"the login of context {name} gave no usable token: log in again")
         headers.append(("Authorization", authorization))
-    return Session(transport, headers, credentials, authority)
-
-
-def kubeconfig_for(context: Context, tenant: str | None, session: Session | None = None, seconds: float = 0) -> Json:
-    """A kubeconfig that gives Helm the same identity as our own requests for `tenant`. It may contain secrets.
-
-    Helm has no terminal for a plugin's prompt, so it gets the credentials of `session` if they last `seconds` more.
-    Otherwise Helm runs the plugin itself.
-    """
-    user, needed_until = _chosen_login(context), datetime.now(UTC) + timedelta(seconds=seconds)
-    if session and not ("exec" in user and session.renew_at and session.renew_at < needed_until):
-        user = session.credentials.user
-    elif "exec" in user:
-        user = {"exec": user["exec"] | {"interactiveMode": "Never"}}
-    else:
-        user = _credentials(context).user
-    kubeconfig = context.as_kubeconfig(user | msgspec.to_builtins(_impersonated(context, tenant)))
-    if "proxy-url" in context.cluster:  # Helm insists on a scheme.
-        kubeconfig["clusters"][0]["cluster"] = context.cluster | {"proxy-url": proxy_of(context.cluster)}
-    return kubeconfig
+    return Session(transport, headers, credentials.expiry, authority)
 
 
 def _chosen_login(context: Context) -> Json:
@@ -184,11 +161,12 @@ def _header_from_client(context: Context, user: Json) -> str:
     from kubernetes import client, config
 
     settings = client.Configuration()
-    config.load_kube_config_from_dict(context.as_kubeconfig(user), client_configuration=settings, persist_config=False)
+    kubeconfig = single_context(context.cluster, user)
+    config.load_kube_config_from_dict(kubeconfig, client_configuration=settings, persist_config=False)
     return str(settings.api_key.get("BearerToken", ""))
 
 
-class _Impersonated(msgspec.Struct, omit_defaults=True):
+class _Impersonated(msgspec.Struct):
     """Whom to act as, under the keys of a kubeconfig's user."""
 
     name: str = msgspec.field(name="as", default="")

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from sweeper.model import keys
+from sweeper.model.helm import Address
 from sweeper.model.lineage import Lineage
 from sweeper.model.lookup import Query, Seen
 from sweeper.model.objects import Json, Object
@@ -128,8 +129,10 @@ class Uninstall(msgspec.Struct, frozen=True):
     """What the manifest marks `helm.sh/resource-policy: keep`. These are only names, and may not exist."""
     probably_left: frozenset[str] = frozenset()
     """The keys of the members with another resource policy. Helm leaves them too, but a later Helm may not."""
-    is_only_history: bool = False
-    """The release was uninstalled with --keep-history, so Helm deletes nothing but the records."""
+    absent: frozenset[Address] = frozenset()
+    """What the manifest or a delete hook names, but did not exist."""
+    hook_names: frozenset[Address] = frozenset()
+    """The objects that Helm may create as delete hooks."""
     timeout: float = 120
     """The seconds that the uninstall may take. It starts as the config's `helmTimeout`."""
     is_rationed: bool = False

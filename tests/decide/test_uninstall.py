@@ -1,7 +1,8 @@
 """What an uninstall deletes, and what holds it, as pure decisions."""
 
+import gzip
 import json
-from base64 import b64encode
+from base64 import b64decode, b64encode
 from functools import partial
 
 import pytest
@@ -70,14 +71,6 @@ def test_an_object_in_a_nested_or_named_list_is_a_member(decide):
     assert "ConfigMap shop/settings" in decide([record, config_map()], HELM).message(RECORD)
 
 
-@pytest.mark.parametrize("stored", [{"Manifest": "{}"}, {"hooks": [{"EVENTS": ["pre-delete"]}]}, {"name": "db"}])
-def test_a_record_that_helm_would_read_differently_is_held(decide, stored):
-    record = revision("app", 1, ttl=EXPIRED)
-    text = json.dumps({"info": {"first_deployed": "2019-01-01T00:00:00Z"}} | stored)
-    record["data"]["release"] = b64encode(b64encode(text.encode())).decode()
-    assert decide([record], HELM).reasons == {RECORD: "KeepUnknown"}
-
-
 def forged(text, **labels):
     record = revision("app", 1, ttl=EXPIRED, labels=labels)
     record["data"]["release"] = b64encode(b64encode(text.encode())).decode()
@@ -87,17 +80,16 @@ def forged(text, **labels):
 INFO = '"first_deployed": "2019-01-01T00:00:00Z"'
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        f'{{"info": {{{INFO}}}, "hooks": [{{"events": ["pre-delete"]}}], "hooks": [{{}}]}}',
-        f'{{"info": {{{INFO}, "status": "deployed", "status": "uninstalled"}}}}',
-        f'{{"info": {{{INFO}, "status": "uninstalled", "\u017ftatus": "deployed"}}}}',
-        f'{{"info": {{{INFO}}}, "version": 9}}',
-    ],
-)
-def test_a_record_with_two_readings_is_held(decide, text):
-    assert decide([forged(text)], HELM).reasons == {RECORD: "KeepUnknown"}
+@pytest.mark.parametrize("field", ['"name": "db"', '"version": 9'])
+def test_a_record_that_disagrees_with_its_labels_is_held(decide, field):
+    assert decide([forged(f'{{"info": {{{INFO}}}, {field}}}')], HELM).reasons == {RECORD: "KeepUnknown"}
+
+
+def test_a_record_with_a_second_gzip_stream_is_held(decide):
+    record = revision("app", 1, ttl=EXPIRED)
+    packed = b64decode(b64decode(record["data"]["release"])) + gzip.compress(b" ")
+    record["data"]["release"] = b64encode(b64encode(packed)).decode()
+    assert decide([record], HELM).reasons == {RECORD: "KeepUnknown"}
 
 
 def test_the_label_alone_does_not_say_that_a_release_is_uninstalled(decide):
@@ -109,30 +101,6 @@ def test_the_label_alone_does_not_say_that_a_release_is_uninstalled(decide):
 def test_an_older_record_that_claims_to_be_the_newest_holds_the_release(decide):
     scene = [revision("app", 1, version=9), revision("app", 2, ttl=EXPIRED)]
     assert list(decide(scene, HELM).reasons.values()) == ["KeepUnknown"]
-
-
-@pytest.mark.parametrize(
-    ("metadata", "reason"),
-    [
-        ("{<<: {name: other}, name: a}", DUE),
-        ("{name: a, namespace: shop, <<: {namespace: prod}}", "KeepUnknown"),
-        ("{name: a, <<: {namespace: shop}, <<: {namespace: prod}}", "KeepUnknown"),
-        ('{name: a, "<<": {namespace: empty}}', "KeepUnknown"),
-        ("{name: a, namespace: !!binary cHJvZA==}", "KeepUnknown"),
-        ("{name: a, !!binary bmFtZXNwYWNl: prod}", "KeepUnknown"),
-        ('{name: a}\n---{"kind":"Namespace","x": 1}', "KeepUnknown"),
-    ],
-)
-def test_a_manifest_that_helm_reads_differently_holds_the_release(decide, metadata, reason):
-    record = revision("app", 1, ttl=EXPIRED, manifest=f"apiVersion: v1\nkind: ConfigMap\nmetadata: {metadata}")
-    assert decide([record], HELM).reasons == {RECORD: reason}
-
-
-def test_an_object_that_helm_may_not_see_as_kept_meets_the_guards(decide):
-    trick = '"annotation\\u017f": null'
-    metadata = f"{{name: settings, namespace: prod, annotations: {{helm.sh/resource-policy: keep}}, {trick}}}"
-    record = revision("app", 1, ttl=EXPIRED, manifest=f"apiVersion: v1\nkind: ConfigMap\nmetadata: {metadata}")
-    assert decide([record, config_map(namespace="prod", labels=objects.KEEP)], HELM).reasons == {RECORD: "Keep"}
 
 
 def test_a_delete_hook_does_not_take_the_object_of_an_install_hook(decide):

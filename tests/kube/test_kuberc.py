@@ -32,7 +32,7 @@ def token(tmp_path, monkeypatch):
     def logged_in(kuberc="", **entry):
         (tmp_path / ".kube/kuberc").write_text(kuberc.replace("HOME", str(tmp_path)))
         user = {"exec": {"apiVersion": V1, "command": "cloud", "interactiveMode": "Never"} | entry}
-        return log_in(Context("c", "default", CLUSTER, user), 1).credentials.user["token"]
+        return dict(log_in(Context("c", "default", CLUSTER, user), 1).headers)["Authorization"].removeprefix("Bearer ")
 
     return logged_in
 

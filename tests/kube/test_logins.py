@@ -16,7 +16,6 @@ from pathlib import Path
 import pytest
 
 from sweeper.kube.kubeconfig import find_context
-from sweeper.kube.login import kubeconfig_for, log_in
 from tests.harness.kube import eventually
 from tests.harness.servers import before, refuse
 
@@ -367,46 +366,3 @@ def test_groups_without_a_user_never_fall_back_on_the_logins_own_rights(plane, l
     login.user({"token": plane.token, "as-groups": ["readers"]})
     result = login.run(program)
     assert result.returncode and "without" in result.stderr and not proxy.requests
-
-
-def helm_list(login, proxy, kubeconfig):
-    """The headers with which the real Helm lists releases, from another folder and with only this kubeconfig."""
-    (path := login.folder / "for-helm").write_text(json.dumps(kubeconfig))
-    proxy.requests.clear()
-    environment = login.environment | {"KUBECONFIG": str(path)}
-    done = subprocess.run(["helm", "list"], env=environment, cwd="/", stdin=subprocess.DEVNULL, capture_output=True)
-    assert proxy.seen("GET", "/secrets"), done.stderr
-    return proxy.seen("GET", "/secrets")[-1].headers
-
-
-def test_helm_impersonates_what_the_sweeper_does(plane, login, proxy):
-    login.path.with_name("token").write_text(plane.token)
-    login.user({"tokenFile": "token"} | IMPERSONATING)
-    login.run("sweeper", "--as", "bob")
-    ours = login.sent("Impersonate", "Authorization")
-    helms = helm_list(login, proxy, kubeconfig_for(login.context("bob"), None))
-    assert {name: helms.getlist(name) for name in ours} == ours and len(ours) == 5
-
-
-def test_helm_as_a_tenant_has_none_of_the_kubeconfigs_groups(plane, login, proxy):
-    login.user({"token": plane.token} | IMPERSONATING)
-    headers = helm_list(login, proxy, kubeconfig_for(login.context("bob"), "tenant"))
-    assert [header for header in headers.items() if header[0].startswith("Impersonate")] == [
-        ("Impersonate-User", "tenant")
-    ]
-
-
-@pytest.mark.parametrize(("expiry", "runs"), [(None, 1), ("2999-01-01T00:00:00Z", 1), ("2020-01-01T00:00:00Z", 2)])
-def test_helm_runs_the_plugin_only_if_our_token_would_not_last(plane, login, proxy, expiry, runs):
-    output = credential(token=plane.token, expirationTimestamp=expiry)
-    login.plugin(f"printf . >>{login.folder}/runs", output, interactiveMode=None)
-    context = login.context()
-    headers = helm_list(login, proxy, kubeconfig_for(context, None, log_in(context, 1), seconds=120))
-    assert headers["Authorization"] == f"Bearer {plane.token}"
-    assert min(len(login.written("runs")), 2) == runs
-
-
-def test_helm_gets_no_refresh_token(login, sink):
-    token, user = oidc(sink.url, 200)
-    login.user(user)
-    assert kubeconfig_for(login.context(), None)["users"][0]["user"] == {"token": token}

@@ -12,9 +12,8 @@ from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 import pytest
 
-from sweeper.kube.kubeconfig import find_context
-from sweeper.kube.login import kubeconfig_for
-from tests.harness.kube import EXPIRED
+from tests.harness import objects
+from tests.harness.kube import EXPIRED, TTL
 from tests.harness.servers import Response
 
 LOGIN = "me:p%40ss"
@@ -85,11 +84,11 @@ def test_the_environments_proxy_takes_us_where_it_takes_kubectl(plane, sweeper, 
     subprocess.run(["kubectl", "get", "leases"], env=sweeper.environment | env, check=True, capture_output=True)
 
 
-def test_helm_goes_through_the_kubeconfigs_proxy(sweeper, tunnel, remote):
-    path = remote({"proxy-url": f"{LOGIN}@{tunnel.address}"})
-    path.write_text(json.dumps(kubeconfig_for(find_context(path, None, None), None)))
-    subprocess.run(["helm", "list"], env=sweeper.environment, check=True, capture_output=True)
-    assert tunnel.asked == {"api.corp.test:6443"}
+def test_helm_goes_through_the_kubeconfigs_proxy(plane, kube, sweeper, tunnel, remote, tmp_path):
+    objects.install_release(plane, tmp_path, kube.namespace, "web", f"--labels={TTL}={EXPIRED}")
+    remote({"proxy-url": f"{LOGIN}@{tunnel.address}"})
+    sweeper.run("-r", "secrets", config={"helmReleases": True})
+    assert tunnel.asked == {"api.corp.test:6443"} and not kube.names("ConfigMap")
 
 
 def test_a_large_reply_crosses_the_network_compressed(kube, sweeper, tunnel, remote):

@@ -94,9 +94,9 @@ def is_running(pid):
 
 
 def replace_helm(sweeper, script):
-    """Makes `helm uninstall` this shell script."""
+    """Makes `helm` this shell script."""
     (folder := sweeper.folder / "wrapper").mkdir()
-    (folder / "helm").write_text(f'#!/bin/sh\n[ "$1" = history ] && exec "{binaries.find("helm")}" "$@"\n{script}\n')
+    (folder / "helm").write_text(f"#!/bin/sh\n{script}\n")
     (folder / "helm").chmod(0o755)
     sweeper.environment["PATH"] = f"{folder}{os.pathsep}{sweeper.environment['PATH']}"
 

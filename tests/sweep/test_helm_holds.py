@@ -6,7 +6,6 @@ from base64 import b64decode, b64encode
 
 from tests.decide.test_conditional_ttl import conditional
 from tests.harness import objects
-from tests.harness.deciding import revision
 from tests.harness.kube import EXPIRED, TTL, eventually
 from tests.sweep.test_helm import both_helms, manifest, release
 from tests.sweep.test_helm_history import HELM, SECRETS, helm  # noqa: F401
@@ -102,17 +101,3 @@ def test_a_teardown_leaves_the_records_that_its_target_matches_to_helm(kube, swe
     helm("uninstall", "other")
     assert sweeper.run().item("preview")["state"] == "deleted"
     assert not kube.names("Secret") and not kube.names("ConfigMap")
-
-
-def test_a_newest_record_that_helm_cannot_decode_does_not_hand_the_uninstall_to_an_older_one(kube, sweeper):
-    victim = kube.create("ConfigMap", "victim")
-    stored = {"name": "app", "namespace": kube.namespace}
-    older = revision("app", 1, victim, namespace=kube.namespace)
-    newest = revision("app", 2, ttl=EXPIRED, namespace=kube.namespace)
-    for record, fields in ((older, {"version": 1, "chart": {"metadata": {}}}), (newest, {"version": 2, "chart": 5})):
-        whole = json.loads(gzip.decompress(b64decode(b64decode(record["data"]["release"])))) | stored | fields
-        record["data"]["release"] = b64encode(b64encode(json.dumps(whole).encode())).decode()
-        del record["metadata"]["uid"]
-        kube.call("POST", kube.path("Secret"), record)
-    [item] = sweeper.run("-r", "secrets", config=HELM, code=4).report["items"]
-    assert (item["state"], item["reason"], kube.alive("ConfigMap", "victim")) == ("failed", "HelmUnsafe", True)

@@ -12,9 +12,9 @@ import msgspec
 from msgspec.structs import replace
 
 from sweeper.decide.cascade.helm_record import Member
-from sweeper.decide.cascade.uninstall import address, stubs_for
+from sweeper.decide.cascade.uninstall import stubs_for
 from sweeper.decide.world import World, cached
-from sweeper.model.helm import INSTANCE, is_record, is_release_name, says_keep
+from sweeper.model.helm import INSTANCE, address, is_record, is_release_name, says_keep
 from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Json, Object, field
 from sweeper.model.resources import CRDS, Resource

@@ -39,6 +39,8 @@ class Meter:
                 _require(unpacked.tell() / MIB, _MAX_RECORD_MIB, "MiB when it is unpacked")
                 self._charge(len(part) // _BYTES_PER_VALUE)
                 data = stream.unconsumed_tail
+            if stream.unused_data:
+                raise ValueError("Helm would unpack a second gzip stream too, of any size")
             data = unpacked.getvalue()
         _require(data.count(b","), _MOST_VALUES, "values")  # JSON has a comma for each.
         return data
@@ -49,7 +51,7 @@ class Meter:
         # The parser needs quadratic time for these. Helm splits a manifest at each ---, so they cannot work there.
         if _TAG_DIRECTIVE.search(manifest):
             raise ValueError("Helm did not install this")
-        return [document.value for document in documents.parse_unambiguous(manifest, self.count_values)]
+        return [document.value for document in documents.parse(manifest, progress=self.count_values)]
 
     def count_values(self, more: int) -> None:
         self._values += more

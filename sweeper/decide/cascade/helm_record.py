@@ -3,7 +3,7 @@
 import base64
 import re
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from typing import Annotated, NamedTuple, TypeVar
 
@@ -57,7 +57,6 @@ class _Stored(msgspec.Struct):
 
 
 _R = TypeVar("_R")
-_Shape = TypeVar("_Shape", _Stored, _Hook)
 
 
 class Member(NamedTuple):
@@ -93,6 +92,10 @@ class Record(NamedTuple):
     """The claims that survive its StatefulSets. Each name lacks the ordinal, as in `data-db` for `data-db-0`."""
     is_uninstalled: bool = False
     """Only its history is left, as after `helm uninstall --keep-history`."""
+
+    @property
+    def hook_members(self) -> tuple[Member, ...]:
+        return tuple(member for hook in self.hooks for member in hook.members)
 
 
 class Origin(NamedTuple):
@@ -155,10 +158,10 @@ def _ask(secret: Object, world: World, user: str | None, read: Callable[[Object,
 def _read_record(secret: Object, meter: Meter) -> Record:
     stored = _unpacked(secret, meter)
     meter.count_values(len(stored.hooks or ()))
-    hooks = sorted((_decoded(raw, _Hook) for raw in stored.hooks or ()), key=lambda hook: (hook.weight, hook.name))
+    hooks = sorted(_hooks_in(stored), key=lambda hook: (hook.weight, hook.name))
     stored.hooks = None  # They point into the unpacked record, and would keep it in memory.
     manifests = meter.parsed(stored.manifest)
-    going = [manifest for manifest in manifests if not _is_surely_kept(manifest)]
+    going = [manifest for manifest in manifests if not _is_kept(manifest)]
     return Record(
         _name(stored.namespace) or secret.namespace,
         stored.info.first_deployed,
@@ -166,7 +169,7 @@ def _read_record(secret: Object, meter: Meter) -> Record:
         hooks=tuple(
             _hook(hook, stored.info, meter) for event in DELETE_EVENTS for hook in hooks if event in (hook.events or ())
         ),
-        kept=_members(filter(_is_surely_kept, manifests), meter),
+        kept=_members(filter(_is_kept, manifests), meter),
         probably_left=_members(filter(_may_be_left, going), meter),
         claims=_counted((claim for manifest in _objects(going) for claim in _retained_claims(manifest)), meter),
         is_uninstalled=stored.info.status == "uninstalled",  # The label is only a copy, which Helm does not go by.
@@ -181,13 +184,14 @@ def _read_origin(secret: Object, meter: Meter) -> Origin:
 
 
 def _read_running_test(secret: Object, meter: Meter) -> datetime | None:
-    hooks = (_decoded(raw, _Hook) for raw in _unpacked(secret, meter).hooks or ())
+    hooks = _hooks_in(_unpacked(secret, meter))
     runs = (hook.last_run for hook in hooks if hook.last_run and "test" in (hook.events or ()))
     return max(filter(None, (_time(run.started_at) for run in runs if run.phase == "Running")), default=None)
 
 
 def _unpacked(secret: Object, meter: Meter) -> _Stored:
-    stored = _decoded(meter.unpacked(base64.b64decode(base64.b64decode(field(secret.body, "data.release")))), _Stored)
+    packed = base64.b64decode(base64.b64decode(field(secret.body, "data.release")))
+    stored = msgspec.json.decode(meter.unpacked(packed), type=_Stored)
     # Helm sorts and deletes records by the name and version inside them.
     name, number = secret.labels.get("name", ""), revision_number(secret)
     is_as_labelled = stored.name in ("", name) and stored.version in (0, number)
@@ -196,27 +200,8 @@ def _unpacked(secret: Object, meter: Meter) -> _Stored:
     return stored
 
 
-def _decoded(data: bytes | msgspec.Raw, shape: type[_Shape]) -> _Shape:
-    fields = _unambiguous(data, shape.__struct_fields__)
-    if "info" in fields:
-        _unambiguous(fields["info"], _Info.__struct_fields__)
-    return msgspec.json.decode(data, type=shape)
-
-
-def _unambiguous(data: bytes | msgspec.Raw, names: Collection[str]) -> dict[str, msgspec.Raw]:
-    """The fields of a JSON object. Raises ValueError if Helm could read other values, since Go merges repeated keys."""
-    fields = msgspec.json.decode(data, type=dict[str, msgspec.Raw])
-    # A dict hides a repeated key, but that key's quotes are still in the text.
-    quotes_in_values = sum(bytes(value).count(b'"') for value in fields.values())
-    has_repeated_key = bytes(data).count(b'"') != quotes_in_values + 2 * len(fields)
-    if has_repeated_key or _has_variant(fields, names):
-        raise ValueError("Helm did not write this")
-    return fields
-
-
-def _has_variant(keys: Iterable[str], names: Collection[str]) -> bool:
-    """Go matches a key in any case, so Helm would read a field that we do not see."""
-    return any(key not in names and key.casefold() in names for key in keys)
+def _hooks_in(stored: _Stored) -> Iterator[_Hook]:
+    return (msgspec.json.decode(raw, type=_Hook) for raw in stored.hooks or ())
 
 
 def _hook(stored: _Hook, info: _Info, meter: Meter) -> Hook:
@@ -241,10 +226,8 @@ def _may_be_left(manifest: Json) -> bool:
     return RESOURCE_POLICY in annotations or HOOK in annotations
 
 
-def _is_surely_kept(manifest: Json) -> bool:
-    if not says_keep(field(manifest, "metadata.annotations") or {}):
-        return False
-    return not (_has_variant(manifest, ["metadata"]) or _has_variant(manifest["metadata"], ["annotations"]))
+def _is_kept(manifest: Json) -> bool:
+    return says_keep(field(manifest, "metadata.annotations") or {})
 
 
 def _objects(manifests: Iterable[Json]) -> Iterator[Json]:

@@ -1,6 +1,6 @@
 """What an uninstall of a Helm release deletes: its records, and the live objects that the newest record names."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from sweeper.decide.cascade.helm_record import Member, Record, record_of
 from sweeper.decide.failed_reads import Purpose, ask_or_hold, hold_for
 from sweeper.decide.world import World
-from sweeper.model.helm import records_of, revision_number
+from sweeper.model.helm import Address, address, records_of, revision_number
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.resources import SECRETS
@@ -62,8 +62,8 @@ def contents_of(release: str, revisions: Sequence[Object], world: World, user: s
         record = Record(secret.namespace, record.first_deployed, members=(), is_uninstalled=True)
     home = record.namespace
     manifest = live(stubs_for(record.members or (), home, world), Purpose.CONTENTS, world)
-    hook_objects = stubs_for((member for hook in record.hooks for member in hook.members), home, world)
-    left = set(map(address, stubs_for(record.probably_left, home, world)))
+    hook_objects = stubs_for(record.hook_members, home, world)
+    left = addresses_of(record.probably_left, home, world)
     return ReleaseObjects(
         record,
         revisions,
@@ -76,13 +76,22 @@ def contents_of(release: str, revisions: Sequence[Object], world: World, user: s
 
 def stubs_for(members: Iterable[Member], home: str, world: World) -> tuple[Object, ...]:
     """An Object with only a name for each member, unless the cluster lacks its kind or the name is impossible."""
-    objects = []
+    return tuple(
+        obj
+        for obj in _resolved(members, home, world)
+        if is_path_segment(obj.name) and (not obj.namespace or is_namespace_name(obj.namespace))
+    )
+
+
+def addresses_of(members: Iterable[Member], home: str, world: World) -> frozenset[Address]:
+    """Where Helm will look for the members. The name is empty for a hook with a generateName."""
+    return frozenset(map(address, _resolved(members, home, world)))
+
+
+def _resolved(members: Iterable[Member], home: str, world: World) -> Iterator[Object]:
     for member in members:
         if resource := world.catalog.of_group_kind(member.api_version, member.kind):
-            namespace = (member.namespace or home) if resource.namespaced else ""
-            if is_path_segment(member.name) and (not namespace or is_namespace_name(namespace)):
-                objects.append(Object(resource, namespace, member.name))
-    return tuple(objects)
+            yield Object(resource, (member.namespace or home) if resource.namespaced else "", member.name)
 
 
 def live(members: Sequence[Object], purpose: Purpose, world: World) -> list[Object]:
@@ -92,8 +101,3 @@ def live(members: Sequence[Object], purpose: Purpose, world: World) -> list[Obje
         raise hold
     answers = zip(members, world.ask_all(queries), strict=True)
     return [obj for member, answer in answers for obj in ([member] if isinstance(answer, Unknown) else answer)]
-
-
-def address(obj: Object) -> tuple[str, str, str]:
-    """What a live object has in common with its name in a manifest."""
-    return obj.resource.name, obj.namespace, obj.name

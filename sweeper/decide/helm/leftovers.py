@@ -5,9 +5,9 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from sweeper.decide.cascade.helm_record import record_of
-from sweeper.decide.cascade.uninstall import ReleaseObjects, address, stubs_for
+from sweeper.decide.cascade.uninstall import ReleaseObjects, addresses_of, stubs_for
 from sweeper.decide.world import World, gather
-from sweeper.model.helm import release_named_by, revision_number
+from sweeper.model.helm import address, release_named_by, revision_number
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
 
@@ -61,7 +61,7 @@ def _dropped(release: str, contents: ReleaseObjects, world: World) -> list[Objec
     home, user = newest.namespace, world.config.tenants.user(newest.namespace)
     records = gather(lambda revision: record_of(revision, world, user), unfinished[-_MOST_UNFINISHED:])
     members = (member for record in records for member in (*(record.members or ()), *record.kept))
-    listed = set(map(address, stubs_for(contents.record.members or (), home, world)))
+    listed = addresses_of(contents.record.members or (), home, world)
     dropped = {address(obj): obj for obj in stubs_for(members, home, world) if address(obj) not in listed}
     answers = world.ask_all(replace(Query.for_object(obj), optional=True) for obj in dropped.values())
     staying = [obj for obj, found in zip(dropped.values(), answers, strict=True) if isinstance(found, Unknown)]

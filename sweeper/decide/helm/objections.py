@@ -5,7 +5,7 @@ Helm deletes whatever has a name that the record lists, without a look at the li
 
 from collections.abc import Iterator
 
-from sweeper.decide.cascade.uninstall import ReleaseObjects, address, stubs_for
+from sweeper.decide.cascade.uninstall import ReleaseObjects, stubs_for
 from sweeper.decide.guards import in_use, keep
 from sweeper.decide.world import World
 from sweeper.model import helm
@@ -48,7 +48,7 @@ def _unserved(release: str, contents: ReleaseObjects, world: World) -> Iterator[
     if world.settings.offline:  # Files do not say what a cluster serves.
         return
     record = contents.record
-    for member in (*(record.members or ()), *(member for hook in record.hooks for member in hook.members)):
+    for member in (*(record.members or ()), *record.hook_members):
         if member not in record.probably_left and not world.catalog.of_kind(member.api_version, member.kind):
             remedy = (
                 f"rewrite its record with Helm's plugin mapkubeapis: helm mapkubeapis {release} -n {record.namespace}"
@@ -64,7 +64,7 @@ def _unserved(release: str, contents: ReleaseObjects, world: World) -> Iterator[
 def _hooks_elsewhere(release: str, home: str, contents: ReleaseObjects, world: World) -> Iterator[Finding]:
     if "clusterScoped" in world.config.tenants.allow:
         return
-    for member in (member for hook in contents.record.hooks for member in hook.members):
+    for member in contents.record.hook_members:
         resource = world.catalog.of_group_kind(member.api_version, member.kind)
         if (namespace := "" if resource and not resource.namespaced else member.namespace or home) != home:
             hook = describe(member.kind, namespace, member.name or "(with generateName)")
@@ -75,14 +75,14 @@ def _hooks_elsewhere(release: str, home: str, contents: ReleaseObjects, world: W
 
 
 def _strangers_under_hook_names(release: str, home: str, contents: ReleaseObjects, world: World) -> Iterator[Finding]:
-    members = (member for hook in contents.record.hooks for member in hook.members)
-    instances = {address(obj): member.instance for member in members for obj in stubs_for([member], home, world)}
+    members = contents.record.hook_members
+    instances = {helm.address(obj): member.instance for member in members for obj in stubs_for([member], home, world)}
     for obj in filter(_was_read, contents.hook_objects):
         # Helm does not note on a hook's object which release made it. Only the chart's own label may tell.
         owner, instance = helm.release_named_by(obj), obj.labels.get(helm.INSTANCE, "")
         events = {event.strip().lower() for event in obj.annotations.get(helm.HOOK, "").split(",")}
         is_that_hook = not events.isdisjoint(helm.DELETE_EVENTS) and (
-            not instance or instances[address(obj)] in ("", instance)
+            not instance or instances[helm.address(obj)] in ("", instance)
         )
         if not (owner == (home, release) if owner else is_that_hook):
             yield _unsafe(

@@ -10,13 +10,13 @@ from msgspec.structs import replace
 from sweeper.decide import guards
 from sweeper.decide.cascade.helm_record import Record, record_of, require_readable, running_test_of
 from sweeper.decide.cascade.removals import initial_cascade
-from sweeper.decide.cascade.uninstall import contents_of
+from sweeper.decide.cascade.uninstall import addresses_of, contents_of
 from sweeper.decide.failed_reads import ask_essential
 from sweeper.decide.helm import hooks
 from sweeper.decide.helm.leftovers import left_behind
 from sweeper.decide.helm.objections import objections
 from sweeper.decide.world import World, cached
-from sweeper.model.helm import RECORD_PREFIX, RECORDS, records_of, revision_number
+from sweeper.model.helm import RECORD_PREFIX, RECORDS, address, records_of, revision_number
 from sweeper.model.lookup import Query, Seen, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.report import Item
@@ -87,7 +87,6 @@ def uninstall(release: str, revisions: Sequence[Object], item: Item, world: Worl
         members=contents.members,
         left_behind=contents.kept,
         probably_left=contents.probably_left,
-        is_only_history=record.is_uninstalled,
         timeout=world.config.helm_timeout.delta.total_seconds(),
     )
     # A release that stays anyway must not be reported as failed because of its hooks.
@@ -102,9 +101,12 @@ def uninstall(release: str, revisions: Sequence[Object], item: Item, world: Worl
         item = item.noting("its delete hooks have succeeded, and are not run again")
     if staying := left_behind(release, contents, world, skips_hooks=skips_hooks):
         item = item.noting(f"it leaves behind {some(staying, _NAMES_SHOWN)}")
+    named = addresses_of((*(record.members or ()), *record.hook_members), home, world)
     return replace(
         planned,
         item=item,
+        absent=named.difference(map(address, contents.members)),
+        hook_names=addresses_of(() if skips_hooks else record.hook_members, home, world),
         has_hooks=not skips_hooks and any(map(hooks.is_awaited, record.hooks)),
         skips_hooks=skips_hooks,
         stop_helm_first=not skips_hooks and hooks.is_harmed_by_a_timeout(record.hooks),

@@ -18,7 +18,6 @@ __all__ = [
     "decode",
     "helm_remark",
     "parse",
-    "parse_unambiguous",
 ]
 
 UNRENDERED = "this looks like an unrendered template: render it first, for example with helm template"
@@ -69,15 +68,6 @@ def parse(text: str, *, unique_keys: bool = False, progress: Progress = lambda v
                 if re.search(pattern, line):
                     raise DocumentError(number, cause) from None
         raise
-
-
-def parse_unambiguous(text: str, progress: Progress) -> list[Document]:
-    """For a text that Helm will read too. Raises DocumentError where Helm is known to read something else."""
-    from sweeper.model.documents.yaml_stream import YamlStream
-
-    if re.search(r"\A\s*---\S|\n---\S", text):
-        raise DocumentError(1, "Helm would start a document at a line that begins with ---, and YAML would not")
-    return [found for found in YamlStream(progress, unambiguous=True).documents(text) if found.value is not None]
 
 
 def helm_remark(value: object) -> str | None:

@@ -20,7 +20,7 @@ from sweeper.model.documents.document import (
     Progress,
     Repeat,
 )
-from sweeper.model.text import clip, quoted
+from sweeper.model.text import clip
 
 _WORDS: dict[str, Any] = {
     spelling: value
@@ -29,7 +29,6 @@ _WORDS: dict[str, Any] = {
     for spelling in (word, word.title(), word.upper())
 } | {"": None}
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("null", "bool", "int", "float")}
-_CORE_TAGS = _TYPED_TAGS | {"tag:yaml.org,2002:str"}
 _INTEGER = re.compile(r"[-+]?(0x[0-9a-fA-F_]{1,16}|0o?[0-7_]{1,22}|0b[01_]{1,64}|0|[1-9][0-9_]{0,25})")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 _NO_KEY = object()
@@ -51,9 +50,8 @@ class _Open:
 
 
 class YamlStream:
-    def __init__(self, progress: Progress, *, unambiguous: bool = False) -> None:
-        """With `unambiguous`, what Go's YAML library would read differently is an error."""
-        self._progress, self._unambiguous = progress, unambiguous
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
         self._repeats: list[Repeat] = []
         self._stack: list[_Open] = []
         self._anchors: dict[str, tuple[Any, int, int, int]] = {}
@@ -116,10 +114,6 @@ class YamlStream:
         text: str = event.value
         top = self._stack[-1] if self._stack else None
         is_key = top and top.key is _NO_KEY and type(top.value) is dict
-        if self._unambiguous and event.tag and event.tag not in _CORE_TAGS:
-            raise DocumentError(self._line, f"the tag {quoted(event.tag)} is ambiguous")
-        if self._unambiguous and text == "<<" and (event.anchor or (is_key and (event.style or event.tag))):
-            raise DocumentError(self._line, '"<<" is ambiguous here')
         if is_key or (event.tag not in _TYPED_TAGS if event.tag else event.style):
             return text
         if text in _WORDS:
@@ -163,10 +157,7 @@ class YamlStream:
             parent.key = value
         else:
             if parent.key == "<<":
-                merged = value if type(value) is list else [value]
-                if self._unambiguous and (parent.merged or any(_overlap(parent.value, each) for each in merged)):
-                    raise DocumentError(self._line, 'in Go, this "<<" would override an earlier key')
-                parent.merged += merged
+                parent.merged += value if type(value) is list else [value]
             else:
                 parent.value[parent.key] = value
             parent.key = _NO_KEY
@@ -178,7 +169,3 @@ class YamlStream:
             for key, value in defaults.items():
                 done.value.setdefault(key, value)
         return done.value
-
-
-def _overlap(mapping: dict[str, Any], merged: Any) -> bool:
-    return type(merged) is dict and not mapping.keys().isdisjoint(merged)

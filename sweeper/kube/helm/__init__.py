@@ -1,29 +1,27 @@
-"""Uninstalls a release with the real helm binary, on the sweeper's cluster and as its identity."""
+"""Uninstalls a release with the real helm binary, which reaches the cluster only through our relay."""
 
 import json
 import os
 import re
 import subprocess
 import time
-from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
-from sweeper.kube.kubeconfig import Context
-from sweeper.kube.login import kubeconfig_for
+from sweeper.kube.helm.relay import Relay
+from sweeper.kube.kubeconfig import Context, single_context
+from sweeper.kube.login import impersonation
 from sweeper.kube.wire import Wire
 from sweeper.model.errors import TimedOut, WriteFailed
-from sweeper.model.helm import Uninstalled, hook_wait, revision_number
+from sweeper.model.helm import Uninstalled, hook_wait
 from sweeper.model.text import clip, some
 from sweeper.model.verdict import Uninstall
 from sweeper.system.deadline import Deadline
 from sweeper.system.portability import end_process, find_program, private_file
 
 # These would point Helm at another cluster, identity or store than the one that the plan was made from.
-_NOT_INHERITED = ("HELM_KUBE", "HELM_DRIVER", "HELM_DEBUG")
+_NOT_INHERITED = ("HELM_KUBE", "KUBERNETES_", "HELM_DRIVER", "HELM_DEBUG")
 _TIMED_OUT = re.compile("timed out|deadline exceeded")
 _DEBUG = re.compile(r"\[debug\] |^level=DEBUG ")
 # "Error: failed to delete release: NAME" is all that Helm says without --debug.
@@ -40,17 +38,24 @@ class _Ended(NamedTuple):
 
 def uninstall(context: Context, wire: Wire, removal: Uninstall, deadline: Deadline) -> Uninstalled | None:
     """Runs `helm uninstall`. Returns None if there was no such release, and raises WriteFailed if Helm fails."""
-    kubeconfig = kubeconfig_for(context, removal.user, wire.session(), removal.timeout)
     deadline.check()
     seconds = min(removal.timeout, deadline.remaining)
-    with private_file(json.dumps(kubeconfig).encode()) as path:
-        if not _has_planned_revision(removal, path, seconds, deadline):
-            return None
+    try:
+        relay = Relay(wire, impersonation(context, removal.user), removal, seconds)
+    except OSError as error:
+        raise WriteFailed("HelmSetupFailed", f"cannot listen on 127.0.0.1 for Helm ({error.strerror})") from None
+    kubeconfig = json.dumps(single_context({"server": relay.url}, user={}))
+    with relay.serving(), private_file(kubeconfig.encode()) as path:
         ended = _run(_command(removal, seconds), path, seconds, deadline)
+    if relay.refusal:
+        raise WriteFailed("HelmUnsafe", relay.refusal)
+    ended = ended._replace(errors=ended.errors.replace(relay.url, context.server))
     # Forbidden also begins "Release not loaded", and --ignore-not-found would call it a success.
     missing = f"Error: uninstall: Release not loaded: {removal.release}: release: not found"
     if ended.code and missing in ended.errors.splitlines():
         return None
+    if ended.code == 0 and relay.permit.has_left_newest_record:  # Helm skips a record that it cannot decode.
+        raise WriteFailed("HelmUnsafe", f"Helm cannot read the record {removal.obj.name}: uninstall it by hand")
     if ended.code == 0:
         skipped = some(skipped_in(ended.output), 10)
         return Uninstalled(skipped and f"Helm skipped what it could not tell to be the release's: {skipped}")
@@ -63,33 +68,6 @@ def uninstall(context: Context, wire: Wire, removal: Uninstall, deadline: Deadli
         hook = "; a hook that is running is left to finish" if removal.has_hooks else ""
         raise TimedOut("HelmUninstallFailed", f"{problem}; {limit}{hook}")
     raise WriteFailed("HelmUninstallFailed", problem)
-
-
-class _Revision(msgspec.Struct):
-    revision: int
-    status: str = ""
-
-
-def _has_planned_revision(removal: Uninstall, kubeconfig: Path, seconds: float, deadline: Deadline) -> bool:
-    """Checks with `helm history` that Helm would uninstall the revision that the guards saw, or raises WriteFailed.
-
-    A tenant can write the records, and Helm skips one that it cannot decode. Returns False if there is no such release.
-    """
-    flags = [f"--namespace={removal.obj.namespace}", "--max=1", "--output=json"]
-    ended = _run([find_program("helm"), "history", *flags, "--", removal.release], kubeconfig, seconds, deadline)
-    if ended.code is None:
-        raise WriteFailed("HelmUninstallFailed", "helm history did not finish, so the uninstall was not begun")
-    if ended.code and "Error: release: not found" in ended.errors.splitlines():
-        return False
-    if ended.code:
-        raise WriteFailed("HelmUninstallFailed", failure_in(ended.errors, ended.code))
-    with suppress(ValueError, msgspec.DecodeError):
-        [newest] = msgspec.json.decode(ended.output, type=list[_Revision])
-        is_as_planned = newest.status == "uninstalled" or not removal.is_only_history
-        if newest.revision == revision_number(removal.obj) and is_as_planned:
-            return True
-    problem = f"Helm does not read {removal.obj.name} as the newest record, or reads it differently"
-    raise WriteFailed("HelmUnsafe", f"{problem}, so what it would delete is unknown: uninstall it by hand")
 
 
 def failure_in(errors: str, code: int) -> str:
@@ -131,7 +109,7 @@ def _run(command: list[str], kubeconfig: Path, seconds: float, deadline: Deadlin
     env = {key: value for key, value in os.environ.items() if not key.startswith(_NOT_INHERITED)}
     # With a stale cache, Helm takes an object whose API version is no longer served to be gone, and leaves it.
     env |= {"KUBECONFIG": str(kubeconfig), "KUBECACHEDIR": str(kubeconfig.with_name("cache"))}
-    # Helm writes to files. A pipe would stay open for as long as any agent that a login plugin leaves running.
+    # Helm writes to files, since it would stall on a full pipe.
     output, errors = kubeconfig.with_name("output"), kubeconfig.with_name("errors")
     with output.open("wb") as stdout, errors.open("wb") as stderr:
         try:
