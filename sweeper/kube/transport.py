@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import urllib3
+from urllib3.connection import HTTPSConnection
 
 from sweeper.model.objects import Json
 from sweeper.system.files import MAX_SETTINGS_BYTES, read_bytes
@@ -34,8 +35,28 @@ class Transport(NamedTuple):
     """Whether to ask for gzip, which the server uses for large replies. On loopback it would only cost time."""
 
 
+class _Connection(HTTPSConnection):
+    """Sends a request's head and body in one write. A second write would wake the server, and other threads, again."""
+
+    _unsent: list[bytes] | None = None
+
+    def request(self, *arguments: Any, **options: Any) -> None:
+        self._unsent = parts = []
+        try:
+            super().request(*arguments, **options)
+        finally:
+            self._unsent = None
+        self.send(b"".join(parts))
+
+    def send(self, data: Any) -> None:
+        if self._unsent is None:
+            super().send(data)
+        else:
+            self._unsent.append(data)
+
+
 def transport_to(cluster: Json, user: Json, connections: int) -> Transport:
-    options: dict[str, Any] = {"maxsize": connections, "retries": False}
+    options: dict[str, Any] = {"maxsize": connections}
     server = urllib3.util.parse_url(cluster["server"])
     if server.scheme == "https":
         tls = _tls(cluster, user)
@@ -43,6 +64,8 @@ def transport_to(cluster: Json, user: Json, connections: int) -> Transport:
     if (proxy := proxy_of(cluster)) and proxy.lower().startswith("https:"):
         options["proxy_ssl_context"] = _proxy_tls(cluster)
     pool = pools_through(proxy, **options).connection_from_url(server.url)
+    if server.scheme == "https":
+        pool.ConnectionCls = _Connection
     local = not proxy and is_loopback((server.host or "").strip("[]"))
     # Without TLS there is no tunnel, and the proxy needs the whole URL.
     prefix = server.url.rstrip("/") if proxy and server.scheme == "http" else (server.path or "").rstrip("/")

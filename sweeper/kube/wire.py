@@ -20,6 +20,8 @@ from sweeper.system.parallel import within
 from sweeper.system.proxies import connection_problem
 
 _CONNECT_TIMEOUT = 5.0
+_PART = 2**18  # bytes
+_NO_RETRIES = urllib3.Retry(False, redirect=False)  # `Api` makes them.
 
 
 class Wire:
@@ -72,7 +74,7 @@ class Wire:
         if len(body) > most_bytes:
             return Reply(response.status, b"", cut_off=True)
         wait = response.headers.get("Retry-After", "")
-        retry_after = int(wait) if re.fullmatch(r"[0-9]{1,9}", wait) else 0
+        retry_after = int(wait) if wait and re.fullmatch(r"[0-9]{1,9}", wait) else 0
         return Reply(response.status, body, retry_after=retry_after, date=response.headers.get("Date"))
 
     def _log_in(self) -> Session:
@@ -88,6 +90,7 @@ def begin(
         session.transport.prefix + path,
         body=data,
         headers=_merged(session.headers + headers),
+        retries=_NO_RETRIES,
         redirect=False,
         assert_same_host=False,
         preload_content=False,
@@ -98,13 +101,17 @@ def begin(
 def _body(response: urllib3.BaseHTTPResponse, give_up: float, most_bytes: float) -> bytes | None:
     """Reads the body, or returns None at `give_up`. A socket's timeout would let a slow reply trickle in for ever."""
     body = BytesIO()  # Joining a list of parts would need the memory twice.
-    while part := response.read1(2**18):
+    while part := response.read1(_PART):
         body.write(part)
-        if (body.tell() > most_bytes or time.monotonic() > give_up) and not response.closed:
+        if response.closed:
+            if len(part) < _PART:  # After a full part, more of a compressed reply may wait to be unpacked.
+                break
+        elif body.tell() > most_bytes or time.monotonic() > give_up:
             response.close()
             response.release_conn()
             return body.getvalue() if body.tell() > most_bytes else None
-    response.drain_conn()
+    if not response.closed:
+        response.drain_conn()
     response.release_conn()
     return body.getvalue()
 
