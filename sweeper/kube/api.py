@@ -32,11 +32,12 @@ _REQUEST_TIMEOUT = 65.0  # The server gives a request 60 seconds.
 _WRITE_TIMEOUT = 32.0  # It gives an admission webhook 30.
 _SLOW_FAILURE = 5.0  # A failure that took this many seconds counts as a timeout.
 _MAX_SKEW = timedelta(minutes=10)
+_NEAR = 0.01  # A server that can answer in this many seconds keeps a core busy with only a few threads.
 
 
 class Api:
     def __init__(self, context: Context, wire: Wire, deadline: Deadline, concurrency: int, qps: float | None) -> None:
-        self.context, self.workers = context, Workers(concurrency, deadline, gradual=True)
+        self.context, self.workers = context, Workers(concurrency, deadline)
         self.request_timeout = min(_REQUEST_TIMEOUT, deadline.seconds / 4)
         """The seconds that one request may take with all its retries. Waiting for a free slot does not count."""
         self.requests: Counter[tuple[str, int]] = Counter()
@@ -50,9 +51,15 @@ class Api:
         self._lock = Lock()
         self._times: tuple[datetime, datetime] | None = None
         """The server's time and this machine's time at the latest reply."""
+        self._quickest_reply = math.inf
         self._groups_that_refuse: set[str] = set()
         """The aggregated API groups that answer 401 although the login is valid."""
         self._own_impersonation = impersonation(context, None)
+
+    @property
+    def readers(self) -> Workers:
+        """The workers for a batch of reads. For a near server, as from inside its cluster, they start few threads."""
+        return self.workers._replace(gradual=self._quickest_reply <= _NEAR)
 
     def now(self) -> datetime:
         """The server's time, as of its latest reply."""
@@ -162,6 +169,8 @@ class Api:
             self._times = server_time, self._clock.now()
         with self._lock:
             self.requests[method, reply.status] += 1
+            if seconds < self._quickest_reply and reply.ok:
+                self._quickest_reply = seconds
         log.debug("%s %s: %s", method, path, reply.status or reply.message)
         # The server reports a webhook that hangs as an ordinary error, once it has waited for it.
         if reply.transient and (seconds >= _SLOW_FAILURE or b"deadline exceeded" in reply.data):

@@ -101,9 +101,9 @@ class Cluster:
             if _is_get(query) and not query.projection and not (query.full and query.resource.name == SECRETS):
                 by_list[replace(query, name=None)].append(query)
         batches = [batch for batch in by_list.values() if len(batch) >= _MANY_NAMES]
-        readings = dict(chain.from_iterable(self.api.workers.each(self._find_in_one_list, batches)))
+        readings = dict(chain.from_iterable(self.api.readers.each(self._find_in_one_list, batches)))
         rest = [query for query in queries if query not in readings]
-        readings.update(zip(rest, self.api.workers.each(self._timed, rest), strict=True))
+        readings.update(zip(rest, self.api.readers.each(self._timed, rest), strict=True))
         return [readings[query] for query in queries]
 
     def read_one(self, query: Query[T], enough: int | None = None) -> Answer[T]:

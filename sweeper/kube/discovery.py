@@ -14,7 +14,8 @@ _STILL_STARTING = (b"[-]poststarthook/", b"[-]informer-sync")
 
 
 def discover(api: Api) -> Catalog:
-    roots = api.workers.each(lambda path: _root(api, path), ["/api", "/apis"])
+    # One after the other: the second needs no handshake, so its reply shows `Api.readers` how near the server is.
+    roots = api.workers._replace(threads=1).each(lambda path: _root(api, path), ["/api", "/apis"])
     try:
         read = [_aggregated(root) if root["kind"] == "APIGroupDiscoveryList" else _legacy(api, root) for root in roots]
         return Catalog(resource for resources in read for resource in resources)

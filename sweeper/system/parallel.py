@@ -12,8 +12,8 @@ from sweeper.system.deadline import Deadline
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Four threads keep a core busy if a request takes up to about 10 ms, as it does inside a cluster.
-_FEW, _WINDOW, _ENOUGH_IN_A_WINDOW = 4, 0.025, 10
+# The window is long, because the first replies are the slowest: they wait for handshakes, and for the largest lists.
+_FEW, _WINDOW, _ENOUGH_IN_A_WINDOW = 4, 0.5, 100
 
 
 class Workers(NamedTuple):
