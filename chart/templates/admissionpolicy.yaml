@@ -33,13 +33,21 @@
 {{- $labelTime := include "sweeper.labelTimePattern" . }}
 {{- $isConditionalTTL := include "sweeper.isConditionalTTL" . }}
 
-{{- /* A duration that was added later counts from the time of the entry in managedFields that owns it. Clients can rewrite those. */}}
-{{- $editors := toJson (list "kubectl-label" "kubectl-annotate" "kubectl-edit" "kubectl-patch" "ancient-changes") }}
+{{- /*
+A duration that was added later counts from the time of the entry in managedFields that owns it, if that entry looks like
+an edit. A client can rewrite the entries, or write more under another client's name. So after a write there must still be
+an entry that is as new and, if the old one was, an edit. `$isEdit` restates `is_edit` in sweeper/model/managed_fields.py.
+*/}}
+{{- $lateManagers := toJson (list "kubectl-label" "kubectl-annotate" "kubectl-edit" "kubectl-patch" "ancient-changes") }}
+{{- $creators := toJson (list "kubectl-create" "kubectl-run" "kubectl-expose") }}
 {{- $erasures := list }}
 {{- range $place, $keys := dict "labels" (list $ttl) "annotations" $ttlAnnotations }}
 {{- range $keys }}
 {{- $owns := printf `?fieldsV1[?"f:metadata"][?"f:%s"][?"f:%s"].hasValue()` $place . }}
-{{- $erasures = append $erasures (printf `object.?metadata.?%s[?%q].hasValue() && oldObject.?metadata.?managedFields.orValue([]).exists(before, before.%s && before.?time.orValue("") > oldObject.metadata.creationTimestamp && !object.metadata.?managedFields.orValue([]).exists(after, after.%s && after.?time.orValue("") >= before.time && (after.?manager.orValue("") in %s || !(before.?manager.orValue("") in %s))))` $place . $owns $owns $editors $editors) }}
+{{- $isEdit := printf `(size(ENTRY.fieldsV1) == 1 || ENTRY.?manager.orValue("") in %s || OBJECT.metadata.managedFields.exists(other, other.?manager.orValue("") in %s && !other.%s))` $lateManagers $creators $owns }}
+{{- $wasEdit := $isEdit | replace "ENTRY" "before" | replace "OBJECT" "oldObject" }}
+{{- $staysEdit := $isEdit | replace "ENTRY" "after" | replace "OBJECT" "object" }}
+{{- $erasures = append $erasures (printf `object.?metadata.?%s[?%q].hasValue() && oldObject.?metadata.?managedFields.orValue([]).exists(before, before.%s && before.?time.orValue("") > oldObject.metadata.creationTimestamp && !object.metadata.?managedFields.orValue([]).exists(after, after.%s && after.?time.orValue("") >= before.time && (%s || !%s)))` $place . $owns $owns $staysEdit $wasEdit) }}
 {{- end }}
 {{- end }}
 {{- $erasesStart := printf "oldObject != null && (%s)" (join " || " $erasures) }}
@@ -184,7 +192,7 @@ spec:
       message: sweeper/reclaim-at gets this volume's data destroyed, so only someone who may delete it may set that label, bring it forward, or change the claim that it is about
     - expression: '!variables.erasesStart || variables.mayDelete'
       reason: Forbidden
-      message: this object's TTL counts from a time in its managedFields, so only someone who may delete it may remove that entry
+      message: this object's TTL counts from a time in its managedFields, so only someone who may delete it may remove that entry or change what it shows; write under a field manager of your own
     - expression: '!variables.liftsProtection || variables.mayDelete'
       reason: Forbidden
       message: sweeper/keep, an extension or a renewal keeps this object from being deleted, so only someone who may delete it may remove or shorten one

@@ -16,9 +16,9 @@ _DURATION_ANNOTATIONS = (keys.JANITOR_TTL, keys.TWIN_TTL)
 # These kubectl commands create nothing, so they set the TTL after the creation, whatever else they have changed since.
 # Once an object has ten such clients, the server merges the oldest into "ancient-changes". A write by the sweeper can
 # cause that, and must not make a late TTL look like one from the creation.
-_LATE_MANAGERS = ("kubectl-label", "kubectl-annotate", "kubectl-edit", "kubectl-patch", "ancient-changes")
+LATE_MANAGERS = ("kubectl-label", "kubectl-annotate", "kubectl-edit", "kubectl-patch", "ancient-changes")
 # These kubectl commands only create objects. If one of them does not own the TTL, the TTL was set after the creation.
-_CREATORS = ("kubectl-create", "kubectl-run", "kubectl-expose")
+CREATORS = ("kubectl-create", "kubectl-run", "kubectl-expose")
 
 _Fields = dict[str, msgspec.Raw]
 
@@ -62,8 +62,9 @@ def with_ttl_writes(obj: Object, encoded: bytes) -> Object:
     for entry in entries:
         if entry.time and obj.created and entry.time > obj.created:
             for key in _ttl_keys_of(entry):
-                is_edit = len(entry.fields or ()) == 1 or entry.manager in _LATE_MANAGERS
-                is_edit |= any(other.manager in _CREATORS and key not in _ttl_keys_of(other) for other in entries)
+                # The chart's admission policy restates this test, so that a mere editor cannot change its result.
+                is_edit = len(entry.fields or ()) == 1 or entry.manager in LATE_MANAGERS
+                is_edit |= any(other.manager in CREATORS and key not in _ttl_keys_of(other) for other in entries)
                 writes.append(TtlWrite(key, entry.time.astimezone(UTC), is_edit))
     return msgspec.structs.replace(obj, ttl_writes=tuple(writes)) if writes else obj
 

@@ -54,6 +54,7 @@ def policed(plane):
     kube = plane.admin.within("policed", {"test": "policed"})
     kube.create("Namespace", kube.namespace)
     kube.create("ConfigMap", "plain")
+    kube.create("ConfigMap", "late", data={"a": "1"})
     return kube
 
 
@@ -188,8 +189,36 @@ def test_erasing_when_a_label_was_added_needs_the_right_to_delete(policed, edito
     policed.call("PATCH", path, {"metadata": {"managedFields": [added]}})
     assert refused(editor, "PATCH", path, managedFields=[{}])
     assert refused(editor, "PATCH", path, managedFields=[added | {"manager": "old", "time": "2020-01-01T00:00:00Z"}])
-    assert refused(editor, "PATCH", path, managedFields=[added | {"manager": "deployer"}])
+    deployed = added | {"fieldsV1": added["fieldsV1"] | {"f:data": {}}}
+    assert not refused(editor, "PATCH", path, managedFields=[deployed])
+    assert refused(editor, "PATCH", path, managedFields=[deployed | {"manager": "deployer"}])
     assert not refused(editor, "PATCH", path, labels={"team": "shop"})
+
+
+def test_a_late_ttl_cannot_be_made_to_look_like_one_from_the_creation(policed, editor):
+    path = policed.path("ConfigMap", "late")
+
+    def label_in_a_later_second():
+        policed.label("ConfigMap", "late", {TTL: None})
+        meta = policed.call("PATCH", f"{path}?fieldManager=script", {"metadata": {"labels": {TTL: "3d"}}})["metadata"]
+        return any(entry["time"] > meta["creationTimestamp"] for entry in meta["managedFields"])
+
+    def write_data(manager):
+        return editor.request("PATCH", f"{path}?dryRun=All&fieldManager={manager}", {"data": {"b": "2"}}).status
+
+    eventually(label_in_a_later_second)
+    entries = {entry["manager"]: entry for entry in policed.get("ConfigMap", "late")["metadata"]["managedFields"]}
+    script, (creator,) = entries.pop("script"), entries.values()
+    deployer = script | {"fieldsV1": script["fieldsV1"] | {"f:data": {"f:a": {}}}}
+    assert (write_data("script"), write_data("another")) == (403, 200)
+    assert refused(editor, "PATCH", path, managedFields=[creator, deployer])
+
+    # Here the TTL is known to be late only because `kubectl create` does not own it.
+    creator["manager"] = "kubectl-create"
+    policed.call("PATCH", path, {"metadata": {"managedFields": [creator, deployer]}})
+    assert write_data("script") == 200
+    assert refused(editor, "PATCH", path, managedFields=[deployer])
+    assert refused(editor, "PATCH", path, managedFields=[deployer, deployer | {"manager": "kubectl-create"}])
 
 
 def test_anyone_may_create_an_object_with_a_ttl(plane, policed, editor):

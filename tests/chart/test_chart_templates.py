@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from sweeper import __version__
-from sweeper.model import keys
+from sweeper.model import keys, managed_fields
 from tests.chart import generate
 from tests.chart.support import CHART, grants, pod_of, render, template
 from tests.harness.cli import ROOT
@@ -139,6 +139,12 @@ def test_the_admission_policy_guards_every_key_that_can_move_a_deadline(tmp_path
     ours = {key for key in vars(keys).values() if isinstance(key, str) and key.startswith(prefixes)}
     unguarded = {key for key in ours if f'"{key}"' not in condition["expression"]}
     assert unguarded == {keys.OWNER, keys.EXPECT, keys.IN_USE, keys.EVENT_REASON, keys.EVENT_DELETED, keys.POLICY}
+
+
+def test_the_admission_policy_knows_the_same_field_managers_as_the_sweeper(tmp_path):
+    [condition] = render(tmp_path, {"dryRun": False})["ValidatingAdmissionPolicy"]["spec"]["matchConditions"]
+    lists = re.findall(r'manager\.orValue\(""\) in (\[.*?\])', condition["expression"])
+    assert {tuple(yaml.safe_load(names)) for names in lists} == {managed_fields.LATE_MANAGERS, managed_fields.CREATORS}
 
 
 def test_a_private_key_is_refused_and_not_shown(tmp_path):
