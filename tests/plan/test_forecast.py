@@ -118,6 +118,26 @@ def test_a_rule_for_what_is_unused_counts_from_when_the_last_user_goes(tmp_path,
     assert days_until_gone(report) == expected and report.changes == []
 
 
+@pytest.mark.parametrize(("last_ttl", "expected"), [(None, None), ("5d", 6)])
+@pytest.mark.parametrize(
+    "pod",
+    [
+        pytest.param({"containers": [{"env": [{"name": "MAP", "value": "settings"}]}]}, id="by its name"),
+        pytest.param({"containers": [{"env": [{"name": "LABEL", "value": "team=a"}]}]}, id="by its label"),
+        pytest.param({"serviceAccountName": "reader"}, id="by a right to read it"),
+    ],
+)
+def test_an_object_is_unused_only_once_the_last_of_many_that_hint_at_it_goes(tmp_path, pod, last_ttl, expected):
+    ttls = {"a": "1d", "b": "1d", "c": last_ttl}
+    scene = [manifest("Deployment", name, ttl, spec={"template": {"spec": pod}}) for name, ttl in ttls.items()]
+    rights = [{"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]}]
+    granted = {"roleRef": {"kind": "Role", "name": "r"}, "subjects": [{"kind": "ServiceAccount", "name": "reader"}]}
+    scene += [manifest("rbac.authorization.k8s.io/v1/Role", "r", rules=rights), manifest("RoleBinding", "r", **granted)]
+    scene.append(manifest("ConfigMap", "settings", labels={"team": "a"}))
+    config = {"rules": [{"name": "unused", "resource": "configmaps", "unused": True, "ttl": "1d"}]}
+    assert days_until_gone(report_on(tmp_path, scene, config)).get("settings") == expected
+
+
 @pytest.mark.parametrize(("days_later", "allowed"), [(0, 0), (2, 0), (4, 2)])
 def test_a_saved_forecast_allows_no_deletion_before_the_day_that_it_showed(tmp_path, days_later, allowed):
     saved = msgspec.json.decode(msgspec.json.encode(report_on(tmp_path, [deployment(), claim()])), type=Report)

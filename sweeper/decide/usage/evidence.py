@@ -38,7 +38,10 @@ def lineages_of_users(obj: Object, world: World) -> list[Lineage]:
             users[clue.by.key] = clue.by
         elif clue.failures and _objection(clue, world):
             return []
-    users |= {referrer.obj.key: referrer.obj for referrer in search_for(obj, _KNOWN_REFERENCES, world).referrers}
+    referrers, doubts = search_for(obj, _KNOWN_REFERENCES, world)
+    if any(doubt.failures and _objection(doubt, world) for doubt in doubts):
+        return []
+    users |= {referrer.obj.key: referrer.obj for referrer in referrers}
     return gather(lambda user: lineage_of(user, world, release_and_namespace_of), users.values())
 
 

@@ -4,7 +4,7 @@ Each function in `SEARCHES` looks for one sort of hint. It yields the hints that
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from sweeper.decide.cascade.owners import live_owner, resource_of
@@ -104,8 +104,8 @@ def _mentions(obj: Object, world: World) -> Clues:
             mentioning = index.by_name.get(place, {}).get(obj.name, ())
             yield from (Evidence(f"it is named in {other}", other) for other in mentioning if other.key != obj.key)
         for key, value in obj.labels.items() if obj.resource.name in (CONFIG_MAPS, SECRETS) else ():
-            if loader := index.by_label.get(key) or index.by_label.get(f"{key}={value}"):
-                yield Evidence(f"{loader} may find it by its label {key}", loader)
+            loaders = (*index.by_label.get(key, ()), *index.by_label.get(f"{key}={value}", ()))
+            yield from (Evidence(f"{loader} may find it by its label {key}", loader) for loader in loaders)
         yield from index.unread
 
 
@@ -135,11 +135,12 @@ def _readers_of(world: World, kind: Resource, namespace: str) -> list[Evidence |
     right = "create workloads under any account" if kind.name == ACCOUNTS else f"read every {kind.kind}"
     readers = [
         Evidence(
-            f"{workloads[account]} runs as the ServiceAccount {account}, which may {right} in its namespace",
-            workloads[account],
+            f"{workload} runs as the ServiceAccount {account}, which may {right} in its namespace",
+            workload,
             is_reader=True,
         )
         for account in accounts
+        for workload in workloads[account]
     ]
     return [*readers, FailedLookups(Purpose.HINTS, failures)]
 
@@ -167,14 +168,17 @@ def _tokens(world: World, namespace: str) -> tuple[dict[str, list[str]], frozens
     return by_account, failures
 
 
-class _Mentioned(NamedTuple):
-    """What some lists of summaries mention."""
+_Users = dict[str, Sequence[Object]]
 
-    by_name: dict[str, dict[str, tuple[Object, ...]]]
-    """By namespace and then by name, at most two objects that mention it. One of them may be that object itself."""
-    by_label: dict[str, Object]
-    by_account: dict[str, Object]
-    """For each account, a workload that runs as it. This makes sense only for the lists of one namespace."""
+
+class _Mentioned(NamedTuple):
+    """What some lists of summaries mention. A pass keeps only examples, but a forecast needs every user."""
+
+    by_name: dict[str, _Users]
+    """By namespace and then by name, the objects that mention it. One of them may be that object itself."""
+    by_label: _Users
+    by_account: _Users
+    """For each account, the workloads that run as it. This makes sense only for the lists of one namespace."""
     unread: list[FailedLookups]
 
 
@@ -189,13 +193,13 @@ def _cluster_wide(world: World) -> _Mentioned:
     # A namespaced kind has to be readable only in the object's own namespace, where `_nearby` tries it again.
     optional = [*templates, *(kind for kind in custom if kind.namespaced)]
     required = [kind for kind in custom if not kind.namespaced]
-    return _index(*gather(lambda kinds: world.find(_view(world, kinds), None), (required, optional)))
+    return _index(world, *gather(lambda kinds: world.find(_view(world, kinds), None), (required, optional)))
 
 
 @cached
 def _nearby(world: World, namespace: str) -> _Mentioned:
     """The mentions in one namespace's workloads and Ingresses, and in what could not be listed cluster-wide."""
-    return _index(*gather(lambda view: world.find(view, namespace), _views_nearby(world)))
+    return _index(world, *gather(lambda view: world.find(view, namespace), _views_nearby(world)))
 
 
 @cached
@@ -209,28 +213,34 @@ def _view(world: World, kinds: Iterable[Resource]) -> View[Summary]:
     return summaries(world, frozenset(kinds), frozenset(), True)
 
 
-def _index(required: Found[Summary], optional: Found[Summary]) -> _Mentioned:
+def _index(world: World, required: Found[Summary], optional: Found[Summary]) -> _Mentioned:
     unread = (FailedLookups(Purpose.EVIDENCE, required.failures), FailedLookups(Purpose.HINTS, optional.failures))
     index = _Mentioned({}, {}, {}, [lookups for lookups in unread if lookups.failures])
     # A Deployment is a better example than its Pods.
     for summary in sorted([*required.objects, *optional.objects], key=lambda summary: summary.obj.controlled):
-        _add_mentions(summary, index)
-        for account in _accounts(summary):
-            index.by_account.setdefault(account, summary.obj)
+        _add_mentions(summary, index, keeps_all=world.today < world.now)
     return index if any(index) else _NO_MENTIONS
 
 
-def _add_mentions(summary: Summary, index: _Mentioned) -> None:
+def _add_mentions(summary: Summary, index: _Mentioned, *, keeps_all: bool) -> None:
     obj, mentions, alone = summary.obj, summary.mentions, (summary.obj,)
     home = obj.namespace or ANY_NAMESPACE
+
+    def add(users: _Users, key: str, examples: int) -> None:
+        known = users.setdefault(key, alone)  # Most words have one user, and all of its words share this tuple.
+        if known[-1] is obj or not (keeps_all or len(known) < examples):
+            return
+        if isinstance(known, list):
+            known.append(obj)
+        else:
+            users[key] = [*known, obj]
+
     for namespace, name in (*((home, name) for name in mentions.names), *mentions.elsewhere):
-        by_name = index.by_name.setdefault(namespace, {})
-        if name not in by_name:
-            by_name[name] = alone
-        elif len(by_name[name]) == 1 and by_name[name] is not alone:
-            by_name[name] += alone
+        add(index.by_name.setdefault(namespace, {}), name, examples=2)
     for label in mentions.labels:
-        index.by_label.setdefault(label, obj)
+        add(index.by_label, label, examples=1)
+    for account in _accounts(summary):
+        add(index.by_account, account, examples=1)
 
 
 def _accounts(summary: Summary) -> Iterable[str]:
