@@ -41,7 +41,7 @@ class HistoryItem(Entry, frozen=True, omit_defaults=False):
     storage_bytes: int | None
     retained_bytes: int | None
     restorable_until: datetime | None = None
-    """Until when the data on its kept volumes can be restored. From then on, their storage counts as freed."""
+    """Until when its volumes were to be kept. From then on they count as freed, though they may have been extended."""
 
     def __str__(self) -> str:
         return self.described(self.release)

@@ -92,7 +92,7 @@ def history_page(history: History, question: Question) -> Page:
         chart=Chart(
             f"What was deleted in which {periods.unit.name}, by owner",
             periods.columns,
-            "data is gone",
+            f"data is gone{_unless_extended(history)}",
             "Storage freed",
             {total.key: total.storage_bytes for total in totals} if by == "owner" else {},
             "A backup brings back an object, but not the data in a volume that has been freed.",
@@ -126,6 +126,11 @@ def _has_lost_data(item: HistoryItem) -> bool:
     return (item.storage_bytes or 0) > (item.retained_bytes or 0)
 
 
+def _unless_extended(history: History) -> str:
+    """A backup shows until when a volume was to be kept, but no later extension."""
+    return ", unless it was extended" if any(item.restorable_until for item in history.items) else ""
+
+
 def _tiles(history: History) -> Iterator[Tile]:
     items = history.items
     *_, storage, cores, memory = output.cells_of(output.sum_of(history.totals or ()))
@@ -134,8 +139,8 @@ def _tiles(history: History) -> Iterator[Tile]:
     yield Tile("Storage freed", storage, "not counting what is kept or was restored")
     yield Tile("CPU cores", cores, "that the workloads requested")
     yield Tile("Memory", memory, "that the workloads requested")
-    lost = sum(map(_has_lost_data, items))
-    yield Tile("Cannot be undone", lost, "lost the data in a volume" if lost else "", "marked" if lost else "plain")
+    lost, note = sum(map(_has_lost_data, items)), f"lost the data in a volume{_unless_extended(history)}"
+    yield Tile("Cannot be undone", lost, note if lost else "", "marked" if lost else "plain")
 
 
 def _row(item: HistoryItem, periods: Periods, names_its_server: bool) -> Row:

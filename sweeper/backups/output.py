@@ -77,14 +77,15 @@ def storage_of(item: HistoryItem) -> str:
         return ""
     storage = f"{size_in_words(item.storage_bytes)} of storage"
     if until := item.restorable_until:
+        # The backup does not show whether the volume was extended or held afterwards.
         if until <= datetime.now(UTC):
-            return f"{storage}, whose data was kept until {rfc3339(until)}"
+            return f"{storage}, whose data was kept at least until {rfc3339(until)}"
         part = (
             "whose data"
             if item.retained_bytes == item.storage_bytes
             else f"{size_in_words(item.retained_bytes or 0)} of which"
         )
-        return f"{storage}, {part} can be restored until {rfc3339(until)}"
+        return f"{storage}, {part} can be restored at least until {rfc3339(until)}"
     if item.retained_bytes == item.storage_bytes:
         return f"{storage}, on retained volumes"
     return (
@@ -104,6 +105,8 @@ def totals_lines(history: History, by: str, width: int) -> Iterator[str]:
     note = "CPU (in cores) and memory are what the deleted workloads requested. What was restored is not counted."
     if any(item.retained_bytes for item in history.items):
         note += " Storage on retained volumes is not counted, since those volumes stay, for good or for now."
+    if any(item.restorable_until for item in history.items):
+        note += " A kept volume counts from the time that was planned for freeing it, even if it was extended since."
     yield ""
     yield from wrapped(note, width)
 

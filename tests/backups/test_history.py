@@ -139,7 +139,7 @@ def test_retained_storage_is_shown_but_not_totalled_and_an_unsaved_ephemeral_cla
 @pytest.mark.parametrize(("until", "freed"), [("2999-01-01T00:00:00Z", 0), ("2020-01-01T00:00:00Z", GI)])
 def test_kept_storage_counts_as_freed_only_once_its_time_is_up(save, tmp_path, until, freed):
     save(claim("data", "1Gi"), claims=[listed("data", GI, retained=True, restorableUntil=until)])
-    assert f"until {until}" in "\n".join(history_lines(history(tmp_path, "month"), 200))
+    assert f"at least until {until}" in "\n".join(history_lines(history(tmp_path, "month"), 200))
     assert totals(tmp_path, "month") == {"2027-01": (1, freed, 0, 0)}
 
 
