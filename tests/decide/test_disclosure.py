@@ -8,11 +8,13 @@ from msgspec.structs import replace
 from sweeper.explain.events import _took_along
 from sweeper.model import disclosure
 from sweeper.model.report import Item, VolumeClaim
+from sweeper.notify.delivery import _about_referenced
 from sweeper.notify.formats.notifier import News
 from sweeper.writes.events import _deleted_with
 from tests.decide.test_guard_decisions import HELM, LATER, RECORD, STRICT, teardown
 from tests.harness import objects
 from tests.harness.deciding import manifest, release
+from tests.harness.kube import EXPIRED
 from tests.harness.objects import KEEP
 
 CLUSTER_SCOPED = {"conditionalTTL": {"allow": ["clusterScoped"]}}
@@ -58,6 +60,14 @@ def test_a_status_names_a_referrer_only_in_its_own_namespace(decide, namespace):
     assert f"{namespace}/holder" in decisions.message("preview")
     told = decisions.message("preview") if namespace == "shop" else disclosure.WITHHELD
     assert status_of(decisions) == ("InUse", told)
+
+
+@pytest.mark.parametrize("namespace", ["shop", "other"])
+def test_an_event_names_a_referrer_only_in_its_own_namespace(decide, namespace):
+    config = {"references": [{"from": "rolebindings", "target": "serviceaccounts", "refs": "object.subjects"}]}
+    decisions = decide([manifest("ServiceAccount", "robot", EXPIRED), binding(namespace)], config)
+    [event] = _about_referenced([decisions.verdicts["robot"]])
+    assert "holder" in decisions.message("robot") and ("holder" in event.message) == (namespace == "shop")
 
 
 def test_a_status_does_not_quote_a_failed_search(decide):
