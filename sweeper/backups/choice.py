@@ -15,7 +15,7 @@ from sweeper.model.text import quoted
 _RELEASE = HELM.rstrip("/")
 
 
-class Target(NamedTuple):
+class TypeAndName(NamedTuple):
     """A TYPE/NAME from the command line."""
 
     type: str
@@ -25,7 +25,7 @@ class Target(NamedTuple):
     """What the cluster says that `type` means, such as `Deployment.apps`."""
 
     @classmethod
-    def parse(cls, text: str) -> "Target":
+    def parse(cls, text: str) -> "TypeAndName":
         if release := release_named(text):
             return cls(_RELEASE, release)
         kind, _, name = text.partition("/")
@@ -33,7 +33,7 @@ class Target(NamedTuple):
             raise UsageError(f"{quoted(text)} is not TYPE/NAME, such as deployment/web; give the namespace with -n")
         return cls(kind, name)
 
-    def resolved(self, catalog: Catalog) -> "Target":
+    def resolved(self, catalog: Catalog) -> "TypeAndName":
         """A type that the cluster does not know stays unresolved, since its CRD may be in the backup."""
         try:
             resource = catalog.named(self.type)
@@ -75,7 +75,7 @@ class Pick(NamedTuple):
 class Choice(NamedTuple):
     """What the user asked `history` or `restore` for. An empty choice asks for every deletion."""
 
-    targets: Sequence[Target] = ()
+    targets: Sequence[TypeAndName] = ()
     namespaces: Collection[str] = ()
     since: datetime | None = None
 
@@ -87,7 +87,7 @@ class Choice(NamedTuple):
         """Whether the object is in one of the chosen namespaces."""
         return not self.namespaces or saved.obj.home in self.namespaces
 
-    def matching(self, target: Target, backup: Backup) -> list[SavedObject]:
+    def matching(self, target: TypeAndName, backup: Backup) -> list[SavedObject]:
         return [saved for saved in backup.objects if target.matches(saved) and self.covers(saved)]
 
     def within(self, backup: Backup) -> list[SavedObject]:
@@ -107,7 +107,7 @@ class Choice(NamedTuple):
         others = [saved for saved in self.within(backup) if saved is not backup.root]
         return backup._replace(objects=[backup.root, *others]) if self.within(backup) else None
 
-    def newest_with(self, target: Target, oldest_first: Sequence[Backup], location: str) -> Pick:
+    def newest_with(self, target: TypeAndName, oldest_first: Sequence[Backup], location: str) -> Pick:
         """Find the newest backup that has the target. Raises UsageError unless the target means exactly one thing."""
         picks = [Pick(backup, self.matching(target, backup)) for backup in without_repeated_uninstalls(oldest_first)]
         if not (picks := [pick for pick in picks if pick.objects]):

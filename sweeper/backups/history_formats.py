@@ -23,7 +23,7 @@ _FIGURES = ("Deletions", "Storage freed", "CPU", "Memory")
 _SHORTEST_CHART = timedelta(weeks=3)
 
 
-class Question(NamedTuple):
+class HistoryFilter(NamedTuple):
     """What the history was asked, which a reader who did not type the command needs to know."""
 
     location: str
@@ -51,7 +51,7 @@ def history_csv(history: History) -> str:
     return spreadsheet.as_csv(_ITEM_COLUMNS, history.items)
 
 
-def history_markdown(history: History, question: Question) -> str:
+def history_markdown(history: History, question: HistoryFilter) -> str:
     """The history must have totals: by `question.by`, or else by owner."""
     total = output.sum_of(history.totals or ())
     *_, cores, memory = output.cells_of(total)
@@ -70,14 +70,14 @@ def history_markdown(history: History, question: Question) -> str:
         requests if total.cpu_cores or total.memory_bytes else "",
         [str(question), *history.notices],
         [
-            markdown.Section("Not read", ("Level", "Why"), [("warning", text) for text in history.skipped]),
-            markdown.Section(f"Totals by {by}", ("#", by.title(), *_FIGURES), totals),
-            markdown.Section("Deletions", ("Time", "Object", "Owner", "Storage", "Why"), deletions),
+            markdown.MarkdownTable("Not read", ("Level", "Why"), [("warning", text) for text in history.skipped]),
+            markdown.MarkdownTable(f"Totals by {by}", ("#", by.title(), *_FIGURES), totals),
+            markdown.MarkdownTable("Deletions", ("Time", "Object", "Owner", "Storage", "Why"), deletions),
         ],
     )
 
 
-def history_page(history: History, question: Question) -> Page:
+def history_page(history: History, question: HistoryFilter) -> Page:
     """The history must have totals: by `question.by`, or else by owner."""
     totals, by = history.totals or (), question.by or "owner"
     times = [item.time for item in history.items] or [question.now]

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from sweeper.cel import macros
-from sweeper.cel.errors import Failure, Fault
+from sweeper.cel.errors import ErrorValue, Fault
 from sweeper.cel.extensions import optionals
 from sweeper.cel.limits import OBJECT_BYTES, Evaluator, Frame
 from sweeper.cel.macros import ABSORPTION_STEPS, not_a_bool
@@ -29,7 +29,7 @@ def _variable(node: Node) -> Evaluator:
         try:
             return frame.variables[name]
         except KeyError:
-            raise Failure(f"the variable '{name}' has no value").at(node.position) from None
+            raise ErrorValue(f"the variable '{name}' has no value").at(node.position) from None
 
     return variable
 
@@ -123,7 +123,7 @@ def _select(node: Node) -> Evaluator:
     return select
 
 
-def _selection_failure(value: Any, path: list[Node]) -> Failure:
+def _selection_failure(value: Any, path: list[Node]) -> ErrorValue:
     for step in path:
         try:
             value = value[step.name]
@@ -131,7 +131,7 @@ def _selection_failure(value: Any, path: list[Node]) -> Failure:
             break
     value = optionals.unwrapped(value)
     reason = "" if type(value) is dict else f"; a value of type {type_of(value)} has no fields"
-    return Failure(f"no such key: {step.name}{reason}").at(step.position)
+    return ErrorValue(f"no such key: {step.name}{reason}").at(step.position)
 
 
 def _has(node: Node) -> Evaluator:
@@ -172,7 +172,7 @@ def logical(node: Node, operands: Sequence[Evaluator]) -> Evaluator:
                     return not other
                 if value is not other:
                     raise not_a_bool(value, source)
-            except Failure as caught:
+            except ErrorValue as caught:
                 frame.steps -= ABSORPTION_STEPS
                 failure = failure or caught
         if failure:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from sweeper.cel import times
-from sweeper.cel.errors import Failure
+from sweeper.cel.errors import ErrorValue
 from sweeper.cel.overloads import Overload, linear, unmetered
 from sweeper.cel.typesystem import BOOL, BYTES, DOUBLE, DURATION, DYN, INT, STRING, TIMESTAMP, TYPE, UINT, A
 from sweeper.cel.values import (
@@ -36,14 +36,14 @@ def _parse_int(text: str) -> int:
     match = _INTEGER.fullmatch(text)
     if match and MIN_INT <= (value := int(f"{match[1]}0{match[2]}")) <= MAX_INT:
         return value
-    raise Failure('"{}" is not an int', text)
+    raise ErrorValue('"{}" is not an int', text)
 
 
 def _parse_uint(text: str) -> Uint:
     match = _INTEGER.fullmatch(text)
     if match and not match[1] and (value := int(f"0{match[2]}")) <= MAX_UINT:
         return Uint(value)
-    raise Failure('"{}" is not a uint', text)
+    raise ErrorValue('"{}" is not a uint', text)
 
 
 def _parse_double(text: str) -> float:
@@ -56,37 +56,37 @@ def _parse_double(text: str) -> float:
             return value
     except (ValueError, OverflowError):
         pass
-    raise Failure('"{}" is not a double', text)
+    raise ErrorValue('"{}" is not a double', text)
 
 
 def _parse_bool(text: str) -> bool:
     if text not in _BOOLS:
-        raise Failure('"{}" is not a bool', text)
+        raise ErrorValue('"{}" is not a bool', text)
     return _BOOLS[text]
 
 
 def _double_to_int(value: float) -> int:
     if not -(2.0**63) < value < 2.0**63:
-        raise Failure("integer overflow")
+        raise ErrorValue("integer overflow")
     return int(value)
 
 
 def _double_to_uint(value: float) -> Uint:
     if not 0 <= value < 2.0**64:
-        raise Failure("unsigned integer overflow")
+        raise ErrorValue("unsigned integer overflow")
     return Uint(value)
 
 
 def _int_to_duration(_: int) -> Duration:
     """cel-go declares this overload, and then has no implementation for it."""
-    raise Failure('an int is not a duration; write a unit, as in duration("60s")')
+    raise ErrorValue('an int is not a duration; write a unit, as in duration("60s")')
 
 
 def _decode(data: bytes) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError:
-        raise Failure("the bytes are not valid UTF-8") from None
+        raise ErrorValue("the bytes are not valid UTF-8") from None
 
 
 def _shortest(value: float) -> tuple[str, str, int]:

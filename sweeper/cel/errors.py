@@ -60,7 +60,7 @@ class Fault(Exception):
         return first + "".join(value + tail for value, tail in zip(shown, rest, strict=True))
 
 
-class Failure(Fault):
+class ErrorValue(Fault):
     """CEL's own error value, which `&&`, `||`, `all` and `exists` may absorb."""
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from sweeper.cel.conversions import TO_STRING
-from sweeper.cel.errors import Failure, LimitExceeded
+from sweeper.cel.errors import ErrorValue, LimitExceeded
 from sweeper.cel.limits import Frame, check_data_depth
 from sweeper.cel.overloads import Overload
 from sweeper.cel.strings import ESCAPES
@@ -42,7 +42,7 @@ def check_format(template: str, types: Sequence[Type]) -> None:
         if type_ != DYN and not type_.is_variable:
             _check_type(clause.verb, type_)
     if len(types) > len(clauses):
-        raise Failure(f"format() has {len(types)} arguments for {len(clauses)} clauses")
+        raise ErrorValue(f"format() has {len(types)} arguments for {len(clauses)} clauses")
 
 
 def _pieces(template: str, arguments: int) -> Iterator[str | _Clause]:
@@ -53,9 +53,9 @@ def _pieces(template: str, arguments: int) -> Iterator[str | _Clause]:
             yield "%" if match[0] == "%%" else match[0]
             continue
         if verb not in _TAKES:
-            raise Failure("format() has no clause '{}'; it has %s, %d, %f, %e, %b, %o, %x, %X and %%", match[0])
+            raise ErrorValue("format() has no clause '{}'; it has %s, %d, %f, %e, %b, %o, %x, %X and %%", match[0])
         if used == arguments:
-            raise Failure("format() has more clauses than arguments")
+            raise ErrorValue("format() has more clauses than arguments")
         if digits and (len(digits) > 9 or int(digits) > MAX_PRECISION):
             raise LimitExceeded(f"a precision in format() is above the limit of {MAX_PRECISION}")
         yield _Clause(verb, int(digits or 6), used)
@@ -65,7 +65,7 @@ def _pieces(template: str, arguments: int) -> Iterator[str | _Clause]:
 def _check_type(verb: str, type_: Type) -> None:
     allowed = _TAKES[verb]
     if allowed is not None and type_ not in allowed:
-        raise Failure("the clause %{} cannot format a value of type " + str(type_), verb)
+        raise ErrorValue("the clause %{} cannot format a value of type " + str(type_), verb)
 
 
 def _format(frame: Frame, template: str, values: list[Any]) -> str:
@@ -93,7 +93,7 @@ def _clause(frame: Frame, clause: _Clause, value: Any) -> str:
 
 def _localized(value: float | str, clause: _Clause) -> str:
     if isinstance(value, str) and value not in _NOT_FINITE:
-        raise Failure("the clause %{} cannot format a value of type string", clause.verb)
+        raise ErrorValue("the clause %{} cannot format a value of type string", clause.verb)
     number = float(value) + 0.0  # the sum drops the sign of -0.0
     if not math.isfinite(number):
         text = "NaN" if math.isnan(number) else "∞" if number > 0 else "-∞"
@@ -112,7 +112,7 @@ def _as_text(value: Any) -> str:
     if type(value) is Type:
         return value.name
     if type(value) not in TO_STRING:
-        raise Failure(f"format() cannot show a value of type {type_of(value)}")
+        raise ErrorValue(f"format() cannot show a value of type {type_of(value)}")
     return TO_STRING[type(value)](value)
 
 
@@ -141,7 +141,7 @@ def _as_literal(frame: Frame, value: Any, depth: int) -> str:
 
 def _key(frame: Frame, key: Any) -> str:
     if type(key) not in (str, bool, int, Uint):
-        raise Failure(f"format() cannot show a map's key of type {type_of(key)}")
+        raise ErrorValue(f"format() cannot show a map's key of type {type_of(key)}")
     return _as_literal(frame, key, 0)
 
 

@@ -6,7 +6,7 @@ from itertools import pairwise
 from operator import itemgetter
 from typing import Any
 
-from sweeper.cel.errors import Failure
+from sweeper.cel.errors import ErrorValue
 from sweeper.cel.limits import OBJECT_BYTES, Frame
 from sweeper.cel.overloads import Overload
 from sweeper.cel.times import checked_duration
@@ -32,7 +32,7 @@ def orderable(frame: Frame, value: Any) -> Any:
     """The value, once it is known to have an order, and one comparison of it is paid for."""
     kind = type(value)
     if kind not in ORDERED:
-        raise Failure(f"values of type {type_of(value)} have no order")
+        raise ErrorValue(f"values of type {type_of(value)} have no order")
     frame.spend(8 + (len(value) >> 6 if kind is str or kind is bytes else 0))
     return value
 
@@ -44,7 +44,7 @@ def _is_sorted(frame: Frame, items: list[Any]) -> bool:
 
 def extreme(replace_when: int, frame: Frame, items: list[Any]) -> Any:
     if not items:
-        raise Failure("an empty list has no min() or max()")
+        raise ErrorValue("an empty list has no min() or max()")
     best = items[0]
     for item in items:
         if compare(best, orderable(frame, item)) == replace_when:
@@ -77,7 +77,7 @@ def _pair(frame: Frame, order: Any, value: Any) -> dict[str, Any]:
 def _sort(frame: Frame, items: list[Any]) -> list[Any]:
     frame.spend(4 * len(items))
     if not all(type(item) is dict and "order" in item and "value" in item for item in items):
-        raise Failure("sort() takes a list of pair(key, value); to sort plain values, write list.sort_by(x, x)")
+        raise ErrorValue("sort() takes a list of pair(key, value); to sort plain values, write list.sort_by(x, x)")
     return sort_by_key(frame, [(item["order"], item["value"]) for item in items])
 
 
@@ -91,7 +91,7 @@ def _sum(zero: Any, checked: Callable[[Any], Any], frame: Frame, items: list[Any
     total = zero
     for item in items:
         if type(item) is not type(zero):
-            raise Failure(f"sum() cannot add {type_of(item)} to {type_of(zero)}")
+            raise ErrorValue(f"sum() cannot add {type_of(item)} to {type_of(zero)}")
         total = checked(total + item)
     return total
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from sweeper.cel.errors import Failure, Fault
+from sweeper.cel.errors import ErrorValue, Fault
 from sweeper.cel.extensions.lists import sort_strictly
 from sweeper.cel.extensions.optionals import content
 from sweeper.cel.limits import ITEM_BYTES, OBJECT_BYTES, Evaluator, Frame, out_of_steps
@@ -20,8 +20,8 @@ _NODE_STEPS |= {"has": 2, "optional_select": 8, "optional_entry": 6}
 _Loop = Callable[[Frame, Iterator[Any]], Any]
 
 
-def not_a_bool(value: Any, node: Node) -> Failure:
-    return Failure(f"a bool is needed here, not {type_of(value)}").at(node.start)
+def not_a_bool(value: Any, node: Node) -> ErrorValue:
+    return ErrorValue(f"a bool is needed here, not {type_of(value)}").at(node.start)
 
 
 def comprehension(node: Node, parts: Sequence[Evaluator]) -> Evaluator:
@@ -59,7 +59,9 @@ def _items(macro: Node, value: Any) -> Iterable[Any]:
         return enumerate(value) if in_pairs else value
     if type(value) is dict and macro.name != "sortBy":
         return zip(map(untagged, value), value.values(), strict=True) if in_pairs else map(untagged, value)
-    raise Failure(f"{macro.name}() needs a list{'' if macro.name == 'sortBy' else ' or a map'}, not {type_of(value)}")
+    raise ErrorValue(
+        f"{macro.name}() needs a list{'' if macro.name == 'sortBy' else ' or a map'}, not {type_of(value)}"
+    )
 
 
 def steps_of(node: Node) -> int:
@@ -86,7 +88,7 @@ def _quantifier(node: Node, condition: Evaluator) -> _Loop:
                     return not other
                 if value is not other:
                     raise not_a_bool(value, node.args[1])
-            except Failure as caught:
+            except ErrorValue as caught:
                 frame.steps -= ABSORPTION_STEPS
                 failure = failure or caught
         if failure:
@@ -147,12 +149,12 @@ def _transform_map(node: Node, *parts: Evaluator) -> _Loop:
 
 def _add_entries(frame: Frame, mapping: dict[Any, Any], entries: Any) -> None:
     if type(entries) is not dict:
-        raise Failure(f"a map is needed here, not {type_of(entries)}")
+        raise ErrorValue(f"a map is needed here, not {type_of(entries)}")
     frame.spend(8 + 12 * len(entries))
     frame.allocate(2 * OBJECT_BYTES * len(entries))
     for key, value in entries.items():
         if look_up(frame, mapping, untagged(key)) is not MISSING:
-            raise Failure("the key {} is made twice", untagged(key))
+            raise ErrorValue("the key {} is made twice", untagged(key))
         mapping[key] = value
 
 
@@ -202,7 +204,7 @@ class _Lazy:
     def __init__(self, compute: Evaluator) -> None:
         self._compute = compute
         self._value = MISSING
-        self._failure: Failure | None = None
+        self._failure: ErrorValue | None = None
 
     def get(self, frame: Frame) -> Any:
         if self._failure:
@@ -210,7 +212,7 @@ class _Lazy:
         if self._value is MISSING:
             try:
                 self._value = self._compute(frame)
-            except Failure as failure:
+            except ErrorValue as failure:
                 self._failure = failure
                 raise
         return self._value

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from itertools import permutations
 from typing import Any
 
-from sweeper.cel.errors import Failure
+from sweeper.cel.errors import ErrorValue
 from sweeper.cel.limits import Frame
 from sweeper.cel.overloads import Overload, unmetered
 from sweeper.cel.times import checked_duration, shifted
@@ -26,13 +26,13 @@ from sweeper.cel.values import (
 def _quotient(left: int, right: int) -> int:
     """Go rounds towards zero, where Python rounds down."""
     if right == 0:
-        raise Failure("division by zero")
+        raise ErrorValue("division by zero")
     return abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1)
 
 
 def _remainder(left: int, right: int) -> int:
     if right == 0:
-        raise Failure("modulus by zero")
+        raise ErrorValue("modulus by zero")
     quotient = _quotient(left, right)
     return left - right * (checked_int(quotient) if right < 0 else quotient)
 
@@ -63,10 +63,10 @@ def find_item(frame: Frame, container: Any, key: Any) -> Any:
     """A list's item or a map's value, or MISSING."""
     if type(container) is dict:
         if type(key) not in NUMBERS and type(key) not in (str, bool):
-            raise Failure(f"a map cannot be indexed by a value of type {type_of(key)}")
+            raise ErrorValue(f"a map cannot be indexed by a value of type {type_of(key)}")
         return look_up(frame, container, key)
     if type(key) not in NUMBERS or (type(key) is float and not key.is_integer()):
-        raise Failure(f"a list's index must be a whole number, and this {type_of(key)} is not")
+        raise ErrorValue(f"a list's index must be a whole number, and this {type_of(key)} is not")
     return container[int(key)] if 0 <= key < len(container) else MISSING
 
 
@@ -74,7 +74,7 @@ def _item(frame: Frame, container: Any, key: Any) -> Any:
     value = find_item(frame, container, key)
     if value is MISSING:
         problem = "no such key: {}" if type(container) is dict else "index out of range: {}"
-        raise Failure(problem, str(key).lower() if type(key) is bool else key)
+        raise ErrorValue(problem, str(key).lower() if type(key) is bool else key)
     return value
 
 
@@ -88,7 +88,7 @@ def _orderings(name: str, holds: Callable[[Any, Any], bool]) -> Iterator[Overloa
 
     def numbers(_: Frame, left: Any, right: Any) -> bool:
         if (order := compare(left, right)) is None:
-            raise Failure("NaN cannot be ordered")
+            raise ErrorValue("NaN cannot be ordered")
         return holds(order, 0)
 
     runs = {DOUBLE: numbers, STRING: texts, BYTES: texts}

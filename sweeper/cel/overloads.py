@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import product
 from typing import Any
 
-from sweeper.cel.errors import Failure
+from sweeper.cel.errors import ErrorValue
 from sweeper.cel.limits import Frame
 from sweeper.cel.typesystem import DYN, OPTIONAL, Type
 from sweeper.cel.values import TYPE_OF, type_of
@@ -58,7 +58,7 @@ def choose(overloads: Sequence[Overload], args: Sequence[Any]) -> Implementation
     for overload in overloads:
         if all(map(_accepts, overload.params, args)):
             return overload.run
-    raise Failure(no_overload(overloads[0].name, [_describe(arg) for arg in args]))
+    raise ErrorValue(no_overload(overloads[0].name, [_describe(arg) for arg in args]))
 
 
 def no_overload(name: str, types: Sequence[Type]) -> str:

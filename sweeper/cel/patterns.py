@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from sweeper.cel.errors import Failure, LimitExceeded
+from sweeper.cel.errors import ErrorValue, LimitExceeded
 from sweeper.cel.limits import Frame
 from sweeper.cel.overloads import Overload
 from sweeper.cel.typesystem import BOOL, STRING
@@ -52,7 +52,7 @@ def _regexp(frame: Frame, pattern: str) -> Any:
         frame.patterns[pattern] = _compile_for(frame, pattern)
     regexp = frame.patterns[pattern]
     if type(regexp) is str:
-        raise Failure("invalid regular expression: {}", regexp)
+        raise ErrorValue("invalid regular expression: {}", regexp)
     return regexp
 
 

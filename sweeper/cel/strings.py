@@ -3,7 +3,7 @@
 import string
 from typing import Any
 
-from sweeper.cel.errors import Failure
+from sweeper.cel.errors import ErrorValue
 from sweeper.cel.limits import ITEM_BYTES, OBJECT_BYTES, Frame
 from sweeper.cel.overloads import Overload, linear
 from sweeper.cel.typesystem import BOOL, INT, STRING, list_of
@@ -18,7 +18,7 @@ ESCAPES = {ord(char): "\\" + code for char, code in zip('\a\b\f\n\r\t\v\\"', 'ab
 
 def _check_index(index: int, last: int) -> None:
     if not 0 <= index <= last:
-        raise Failure("index out of range: {}", index)
+        raise ErrorValue("index out of range: {}", index)
 
 
 def _pay_for_search(frame: Frame, text: str, part: str) -> None:
@@ -58,7 +58,7 @@ def _substring(text: str, start: int, end: int | None = None) -> str:
     _check_index(start, len(text))
     _check_index(end, len(text))
     if start > end:
-        raise Failure("the substring starts at {}, after its end at {}", start, end)
+        raise ErrorValue("the substring starts at {}, after its end at {}", start, end)
     return text[start:end]
 
 
@@ -85,7 +85,7 @@ def _join(frame: Frame, items: list[Any], separator: str = "") -> str:
     frame.spend(3 * len(items))
     for item in items:
         if type(item) is not str:
-            raise Failure(f"join() takes a list of strings, and this one has an item of type {type_of(item)}")
+            raise ErrorValue(f"join() takes a list of strings, and this one has an item of type {type_of(item)}")
     frame.allocate_text(sum(map(len, items)) + len(separator) * len(items), separator, *items)
     return separator.join(items)
 

@@ -6,7 +6,7 @@ from datetime import date, datetime, timedelta, tzinfo
 from functools import lru_cache
 from typing import NamedTuple
 
-from sweeper.cel.errors import Failure
+from sweeper.cel.errors import ErrorValue
 from sweeper.cel.limits import Frame
 from sweeper.cel.overloads import Overload, unmetered
 from sweeper.cel.typesystem import DURATION, INT, STRING, TIMESTAMP
@@ -33,12 +33,12 @@ _ZONE_NAME = re.compile(r"[\w+-]{1,32}(?:/[\w+-]{1,32}){0,3}", re.ASCII)
 def checked_duration(nanoseconds: int) -> Duration:
     if MIN_INT <= nanoseconds <= MAX_INT:
         return Duration(nanoseconds)
-    raise Failure("duration overflow: the longest is about 292 years")
+    raise ErrorValue("duration overflow: the longest is about 292 years")
 
 
 def checked_timestamp(nanoseconds: int, offset: int = 0) -> Timestamp:
     if not _FIRST_SECOND <= nanoseconds // SECOND <= _LAST_SECOND:
-        raise Failure("timestamp overflow: the year must be from 1 to 9999")
+        raise ErrorValue("timestamp overflow: the year must be from 1 to 9999")
     timestamp = Timestamp(nanoseconds)
     if offset:
         timestamp.offset = offset
@@ -68,7 +68,7 @@ def parse_timestamp(text: str) -> Timestamp:
             offset = (int(zone_hours) * 3600 + int(zone_minutes) * 60) * (-1 if sign == "-" else 1)
             seconds = days * _DAY_SECONDS + hour * 3600 + minute * 60 + second - offset
             return checked_timestamp(seconds * SECOND + int(fraction[:9].ljust(9, "0")), offset)
-    raise Failure('"{}" is not a timestamp such as 2027-01-31T15:30:00Z', text)
+    raise ErrorValue('"{}" is not a timestamp such as 2027-01-31T15:30:00Z', text)
 
 
 def _day_number(year: int, month: int, day: int) -> int | None:
@@ -91,7 +91,7 @@ def parse_duration(text: str) -> Duration:
         position = match.end()
         if position == len(text):
             return checked_duration(-total if text[0] == "-" else total)
-    raise Failure('"{}" is not a duration such as 1h30m; the units are h, m, s, ms, us and ns', text)
+    raise ErrorValue('"{}" is not a duration such as 1h30m; the units are h, m, s, ms, us and ns', text)
 
 
 def in_units(duration: int, unit: int) -> float:
@@ -129,7 +129,7 @@ def _offset_in(frame: Frame, zone: str, timestamp: Timestamp) -> int:
     rules = _load_zone(zone) if _ZONE_NAME.fullmatch(zone) else None
     if rules is None:
         frame.spend(5000)  # the search went to the disk
-        raise Failure('unknown time zone "{}"; use a name such as Europe/Paris or an offset such as +01:00', zone)
+        raise ErrorValue('unknown time zone "{}"; use a name such as Europe/Paris or an offset such as +01:00', zone)
     seconds = min(max(timestamp // SECOND, _FIRST_SECOND + 2 * _DAY_SECONDS), _LAST_SECOND - 2 * _DAY_SECONDS)
     offset = (EPOCH + timedelta(seconds=seconds)).astimezone(rules).utcoffset()
     return int(offset.total_seconds()) if offset else 0

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 from sweeper.cel import typesystem as types
-from sweeper.cel.errors import Failure
+from sweeper.cel.errors import ErrorValue
 from sweeper.cel.limits import OBJECT_BYTES, Frame, check_data_depth
 from sweeper.cel.typesystem import Type
 
@@ -94,20 +94,20 @@ def type_of(value: Any) -> Type:
 def checked_int(value: int) -> int:
     if MIN_INT <= value <= MAX_INT:
         return value
-    raise Failure("integer overflow")
+    raise ErrorValue("integer overflow")
 
 
 def checked_uint(value: int) -> Uint:
     if 0 <= value <= MAX_UINT:
         return Uint(value)
-    raise Failure("unsigned integer overflow")
+    raise ErrorValue("unsigned integer overflow")
 
 
 def as_double(number: float) -> float:
     try:
         return float(number)
     except OverflowError:  # JSON has no largest integer
-        raise Failure("the number is too large for a double") from None
+        raise ErrorValue("the number is too large for a double") from None
 
 
 def utf8(text: str) -> bytes:
@@ -125,7 +125,7 @@ def map_key(frame: Frame, key: Any) -> Any:
     if kind is str or kind is int:
         return key
     if kind in _NOT_KEYS or kind in _OPAQUE:
-        raise Failure(f"a map's key cannot be of type {type_of(key)}")
+        raise ErrorValue(f"a map's key cannot be of type {type_of(key)}")
     return kind, key
 
 
@@ -148,7 +148,7 @@ def equal(frame: Frame, left: Any, right: Any) -> bool:
     kind = type(left)
     if kind is not type(right):
         if kind in _OPAQUE and right is not None and right is not MISSING:
-            raise Failure(f"a value of type {type_of(left)} cannot be compared with one of type {type_of(right)}")
+            raise ErrorValue(f"a value of type {type_of(left)} cannot be compared with one of type {type_of(right)}")
         return kind in NUMBERS and type(right) in NUMBERS and compare(left, right) == 0
     if kind in _CONTAINERS:
         return _equal_containers(frame, left, right)
@@ -191,8 +191,8 @@ def compare(left: Any, right: Any) -> int | None:
     return -1 if left < right else 1 if left > right else 0 if left == right else None
 
 
-def optional_result() -> Failure:
-    return Failure("the result is an optional; end it with .orValue(...), .hasValue() or .value()")
+def optional_result() -> ErrorValue:
+    return ErrorValue("the result is an optional; end it with .orValue(...), .hasValue() or .value()")
 
 
 def to_plain(frame: Frame, value: Any, depth: int = 0) -> Any:
@@ -208,7 +208,7 @@ def to_plain(frame: Frame, value: Any, depth: int = 0) -> Any:
     if kind is OptionalValue:
         raise optional_result()
     if kind in _OPAQUE:
-        raise Failure(f"a value of type {type_of(value)} cannot be the result")
+        raise ErrorValue(f"a value of type {type_of(value)} cannot be the result")
     if kind is Uint:
         return int(value)
     if kind is Duration:

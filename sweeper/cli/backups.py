@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
 
 from sweeper.backups import output as render
-from sweeper.backups.choice import Choice, Target
+from sweeper.backups.choice import Choice, TypeAndName
 from sweeper.backups.locations import open_store
 from sweeper.backups.restore.decide.outcomes import Outcome
 from sweeper.cli import output, prompt
@@ -38,7 +38,7 @@ def history(location: str, targets: Sequence[str], flags: Flags) -> None:
     found = read_history(Index(store, Workers(flags.concurrency, Deadline(math.inf))), choice, by, until, flags.owner)
     for problem in found.skipped:
         log.warning(problem)
-    question = formats.Question(
+    question = formats.HistoryFilter(
         store.location, datetime.now(UTC), choice.since, until, targets, flags.namespace, flags.by
     )
     match flags.output:
@@ -93,7 +93,7 @@ def restore(location: str, targets: Sequence[str], flags: Flags) -> int:
 
 
 def _choice(targets: Sequence[str], flags: Flags) -> Choice:
-    return Choice([Target.parse(target) for target in targets], flags.namespace, _moment(flags.since))
+    return Choice([TypeAndName.parse(target) for target in targets], flags.namespace, _moment(flags.since))
 
 
 def _moment(given: datetime | timedelta | None) -> datetime | None:

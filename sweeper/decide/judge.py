@@ -156,7 +156,9 @@ class _Notice(NamedTuple):
 
 def _verdict(obj: Object, expiry: Expiry, pipeline: Pipeline, world: World) -> Verdict:
     """Three steps: when is its time up, has its owner had notice of that, and may it be deleted?"""
-    min_notice, warn_before = notices.periods(world, expiry.parent) if pipeline.gives_notice else notices.Periods()
+    min_notice, warn_before = (
+        notices.periods(world, expiry.parent) if pipeline.gives_notice else notices.NoticePeriods()
+    )
     deadline = _deadline(obj, expiry, warn_before, world)
     notice = _notice(obj, expiry, deadline, min_notice, world)
     item = Item(

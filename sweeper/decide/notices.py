@@ -25,7 +25,7 @@ KEYS = (keys.WARNED, keys.WARNED_TO, keys.WARNED_AT)
 LAPSES_AFTER = timedelta(days=30)
 
 
-class Periods(NamedTuple):
+class NoticePeriods(NamedTuple):
     """Zero means off."""
 
     min_notice: timedelta = timedelta()
@@ -33,7 +33,7 @@ class Periods(NamedTuple):
     """The longer of `warnBefore` and `minNotice`."""
 
 
-class Record(NamedTuple):
+class WarningRecord(NamedTuple):
     """What an object's annotations say about the warning for its present deadline."""
 
     is_complete: bool = False
@@ -51,7 +51,7 @@ def warns(config: Config) -> bool:
 
 
 @cached
-def periods(world: World, rule_name: str | None) -> Periods:
+def periods(world: World, rule_name: str | None) -> NoticePeriods:
     """The periods for a deadline that this rule gives, or that no rule gives. A rule's keys override the config's."""
     config = world.config
     min_notice, warn_before = config.min_notice, config.warn_before
@@ -59,21 +59,21 @@ def periods(world: World, rule_name: str | None) -> Periods:
         if not (rule := next((rule for rule in config.rules if rule.name == rule_name), None)):
             # The sweeper that has this rule sends its warnings. A kept volume, whose parent is its claim, gets none:
             # the notice of the claim's deletion gave its date.
-            return Periods()
+            return NoticePeriods()
         min_notice, warn_before = rule.min_notice or min_notice, rule.warn_before or warn_before
-    return Periods(_length(min_notice), max(_length(min_notice), _length(warn_before)))
+    return NoticePeriods(_length(min_notice), max(_length(min_notice), _length(warn_before)))
 
 
-def record_on(obj: Object, deadline: datetime) -> Record:
+def record_on(obj: Object, deadline: datetime) -> WarningRecord:
     if obj.annotations.keys().isdisjoint(KEYS):
-        return Record()
+        return WarningRecord()
     notice = stamped_notice(obj)
     if keys.WARNED_AT in obj.annotations and not notice:
-        return Record()  # The annotations were copied from another object.
+        return WarningRecord()  # The annotations were copied from another object.
     if obj.annotations.get(keys.WARNED) == rfc3339(deadline):
-        return Record(is_complete=True, notice=notice)
+        return WarningRecord(is_complete=True, notice=notice)
     recorded, *receivers = obj.annotations.get(keys.WARNED_TO, "").split(" ")
-    return Record(told=frozenset(receivers), notice=notice) if recorded == rfc3339(deadline) else Record()
+    return WarningRecord(told=frozenset(receivers), notice=notice) if recorded == rfc3339(deadline) else WarningRecord()
 
 
 def with_notice(

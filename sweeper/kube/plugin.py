@@ -60,7 +60,7 @@ class _Entry(msgspec.Struct, rename="camel"):
         self.env = [_Variable(variable.name, variable.value or "") for variable in self.env]
 
 
-class Status(msgspec.Struct, rename="camel"):
+class ExecStatus(msgspec.Struct, rename="camel"):
     """What a plugin gives: a token, a certificate with its key, or both."""
 
     token: str | None = None
@@ -71,11 +71,11 @@ class Status(msgspec.Struct, rename="camel"):
 
 class _Credential(msgspec.Struct, rename="camel"):
     api_version: str
-    status: Status
+    status: ExecStatus
     kind: Literal["ExecCredential"] = "ExecCredential"
 
 
-def run_plugin(settings: Json, cluster: Json, check_allowed: Callable[[str, str | None], None]) -> Status:
+def run_plugin(settings: Json, cluster: Json, check_allowed: Callable[[str, str | None], None]) -> ExecStatus:
     """Raises ValueError if the kubeconfig's entry is wrong, and PluginFailed if the plugin is.
 
     `check_allowed` gets the command and the PATH on which it will be looked up, and raises if it may not run.
@@ -118,7 +118,7 @@ def _cluster_info(cluster: Json) -> Json:
     return info | {"config": extensions.get(f"{_GROUP}/exec")}
 
 
-def _status(output: bytes, api_version: str) -> Status:
+def _status(output: bytes, api_version: str) -> ExecStatus:
     try:
         [document] = documents.parse(documents.decode(output))
         credential = msgspec.convert(document.value, _Credential)

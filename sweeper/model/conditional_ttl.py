@@ -31,7 +31,7 @@ class LabelSelector(_SpecPart, frozen=True):
         return Selector(labels + [Requirement(term.key, term.operator, term.values) for term in self.match_expressions])
 
 
-class Reference(_SpecPart, frozen=True):
+class TargetReference(_SpecPart, frozen=True):
     api_version: str = ""
     kind: str = ""
     name: str | None = None
@@ -42,7 +42,7 @@ class Target(_SpecPart, frozen=True):
     name: str
     delete: bool
     include_when_evaluating: bool
-    reference: Reference
+    reference: TargetReference
 
 
 class Retry(_SpecPart, frozen=True):

@@ -16,7 +16,7 @@ from sweeper.model.text import counted
 from sweeper.model.verdict import Verdict
 
 
-class Doubt(NamedTuple):
+class FailedCondition(NamedTuple):
     """An entry's `when` failed on an object."""
 
     obj: Object
@@ -39,7 +39,7 @@ class Route(NamedTuple):
 
 class Routes(NamedTuple):
     entries: Sequence[Notify] = ()
-    answers: Mapping[tuple[str, int], bool | Doubt] = {}
+    answers: Mapping[tuple[str, int], bool | FailedCondition] = {}
     """What each `when` gave, by the object's key and the entry's number."""
 
     def wanting(self, item: Item, event: NoticeEvent) -> list[Route]:
@@ -56,7 +56,7 @@ class Routes(NamedTuple):
         return {
             route.receiver: f"notify[{route.number}].when fails on it: {answer.problem}"
             for route, answer in self._answers(item, event)
-            if isinstance(answer, Doubt) and route.receiver not in wanting
+            if isinstance(answer, FailedCondition) and route.receiver not in wanting
         }
 
     def is_for_a_team(self, route: Route) -> bool:
@@ -64,7 +64,7 @@ class Routes(NamedTuple):
         entry = self.entries[route.number]
         return bool(entry.when.program) or route.variable != entry.url_from_env
 
-    def _answers(self, item: Item, event: NoticeEvent) -> Iterator[tuple[Route, bool | Doubt]]:
+    def _answers(self, item: Item, event: NoticeEvent) -> Iterator[tuple[Route, bool | FailedCondition]]:
         for number, entry in enumerate(self.entries):
             if event in entry.events and (variable := entry.variable_for(item.owner)):
                 answer = self.answers.get((item.key, number), False) if entry.when.program else True
@@ -87,9 +87,9 @@ def routes(verdicts: Iterable[Verdict], world: World) -> Routes:
 
 def failing_routes(verdicts: Iterable[Verdict], world: World) -> list[str]:
     """For the plan: a sentence for each entry whose `when` fails."""
-    doubts: dict[int, list[Doubt]] = {}
+    doubts: dict[int, list[FailedCondition]] = {}
     for (_, number), answer in routes(verdicts, world).answers.items():
-        if isinstance(answer, Doubt):
+        if isinstance(answer, FailedCondition):
             doubts.setdefault(number, []).append(answer)
     return [
         f"notify[{number}].when fails on {counted(len(found), 'object')}, which that entry does not hear about. "
@@ -108,8 +108,8 @@ def _possible_news(verdict: Verdict) -> Iterator[tuple[Object, set[NoticeEvent]]
         yield verdict.obj, {"warning"}
 
 
-def _answer(obj: Object, entry: Notify, world: World) -> bool | Doubt:
+def _answer(obj: Object, entry: Notify, world: World) -> bool | FailedCondition:
     try:
         return is_true(entry.when, obj, world)
     except ExpressionError as error:
-        return Doubt(obj, str(error))
+        return FailedCondition(obj, str(error))

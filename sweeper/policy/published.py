@@ -34,7 +34,7 @@ class _Versioned(msgspec.Struct, frozen=True, rename="camel"):
     format: int
 
 
-class Rule(msgspec.Struct, frozen=True, rename="camel"):
+class PolicyRule(msgspec.Struct, frozen=True, rename="camel"):
     """A rule of an RBAC role."""
 
     verbs: tuple[str, ...]
@@ -63,7 +63,7 @@ class SweptScope(msgspec.Struct, frozen=True, rename="camel"):
         )
 
 
-class Backups(msgspec.Struct, frozen=True, rename="camel"):
+class Retention(msgspec.Struct, frozen=True, rename="camel"):
     """The chart's `backupKeep` and `keepVolumes`. Each is empty if it is not set."""
 
     keep: str = ""
@@ -87,9 +87,9 @@ class Description(_Versioned, frozen=True):
     service_account: _Name
     dry_run: bool
     scope: SweptScope
-    rights: tuple[Rule, ...]
+    rights: tuple[PolicyRule, ...]
     """What the chart grants, or would grant with `rbac.create`, in each of `scope.namespaces` or else cluster-wide."""
-    backups: Backups | None = None
+    backups: Retention | None = None
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.cron_job}"

@@ -15,7 +15,7 @@ _SECTION_RESERVE = 3000  # bytes kept for each section, so that one long list do
 _SPECIAL = re.compile(r"[\\`*_\[\]<>|&~#!@$]|:(?=//)|(?<=www)\.", re.IGNORECASE)
 
 
-class Section(NamedTuple):
+class MarkdownTable(NamedTuple):
     title: str
     columns: tuple[str, ...]
     rows: list[tuple[str, ...]]
@@ -28,7 +28,7 @@ def markdown(report: Report) -> str:
     return document(_headline(report), summary, [*sentences, " ".join(words.title(report))], _sections(report))
 
 
-def document(headline: str, summary: str, sentences: list[str], all_sections: list[Section]) -> str:
+def document(headline: str, summary: str, sentences: list[str], all_sections: list[MarkdownTable]) -> str:
     """Any report as Markdown, cut to the limit. The headline and the summary are our own words, and not escaped."""
     sections = [section for section in all_sections if section.rows]
     parts = [f"## {headline}", *filter(None, (summary, *map(_text, sentences)))]
@@ -58,32 +58,34 @@ def _bad_changes(report: Report) -> list[Change]:
     return [change for change in report.changes if change.state in ("invalid", "failed")]
 
 
-def _sections(whole: Report) -> list[Section]:
+def _sections(whole: Report) -> list[MarkdownTable]:
     """Every section, in order. A row's first cell is a word of our own, and is the only one that is not escaped."""
     report = whole.narrowed()
 
-    def items(title: str, *states: State, folded: bool = False) -> Section:
+    def items(title: str, *states: State, folded: bool = False) -> MarkdownTable:
         return _items(title, words.in_state(report, states), report, folded)
 
-    def changes(title: str, listed: list[Change], folded: bool = False) -> Section:
+    def changes(title: str, listed: list[Change], folded: bool = False) -> MarkdownTable:
         rows: list[tuple[str, ...]] = [(change.state, str(change), change.change, change.message) for change in listed]
-        return Section(title, ("State", "Object", "Change", "Detail"), rows, folded)
+        return MarkdownTable(title, ("State", "Object", "Change", "Detail"), rows, folded)
 
     return [
-        Section("Rules that fail", ("Reason", "Why"), [("RuleError", text) for text in words.rule_failures(whole)]),
+        MarkdownTable(
+            "Rules that fail", ("Reason", "Why"), [("RuleError", text) for text in words.rule_failures(whole)]
+        ),
         items("Problems", "failed", "invalid"),
         changes("Changes with problems", _bad_changes(report)),
-        Section(
+        MarkdownTable(
             "Warnings",
             ("Level", "File", "Why"),
             [("warning", warning.file, warning.message) for warning in report.warnings],
         ),
-        Section(
+        MarkdownTable(
             "Not read",
             ("Reason", "Resource", "Why"),
             [(entry.reason, entry.resource, entry.message) for entry in report.skipped],
         ),
-        Section(
+        MarkdownTable(
             "Unchecked: deletions go ahead without these checks",
             ("State", "Resource", "Check", "Why"),
             [("unchecked", entry.resource, entry.check, entry.message) for entry in report.unchecked or ()],
@@ -100,7 +102,7 @@ def _sections(whole: Report) -> list[Section]:
     ]
 
 
-def _items(title: str, items: list[Item], report: Report, folded: bool) -> Section:
+def _items(title: str, items: list[Item], report: Report, folded: bool) -> MarkdownTable:
     """A section of items, without its empty columns. What cannot be undone comes first, so that it is never cut."""
     items = sorted(items, key=lambda item: item.state == "pending" or not totals.is_final(item))
     columns: dict[str, list[str]] = {
@@ -115,10 +117,10 @@ def _items(title: str, items: list[Item], report: Report, folded: bool) -> Secti
         "File": [item.file or "" for item in items],
     }
     used = {name: cells for name, cells in columns.items() if any(cells)}
-    return Section(title, tuple(used), list(zip(*used.values(), strict=True)), folded)
+    return MarkdownTable(title, tuple(used), list(zip(*used.values(), strict=True)), folded)
 
 
-def _render(section: Section, room: int) -> str:
+def _render(section: MarkdownTable, room: int) -> str:
     lines = [f"| {' | '.join(section.columns)} |", "|---" * len(section.columns) + "|"]
     room -= 300  # for the title, the header and the count of what was cut
     for state, *cells in section.rows:

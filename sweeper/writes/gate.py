@@ -58,7 +58,7 @@ class Senders(NamedTuple):
     to_webhook: Callable[[Notify, "Post"], None]
 
 
-class Deleted(NamedTuple):
+class DeleteResult(NamedTuple):
     by_us: bool
     """False if the object was gone already."""
     terminating: Object | None = None
@@ -111,7 +111,7 @@ class Gate:
         self._require(self.allows_removing([deletion.obj.key]))
         self._post_eviction(deletion, basis, dry_run=True)
 
-    def delete(self, deletion: Deletion, basis: Verdict) -> Deleted:
+    def delete(self, deletion: Deletion, basis: Verdict) -> DeleteResult:
         """Deletes or evicts exactly the version that was decided on.
 
         After `InDoubt`, or a `Changed` that is `repeated`, the object still counts towards the cap: see `uncount`.
@@ -122,12 +122,12 @@ class Gate:
         try:
             reply = self._evict(deletion, basis) if deletion.evict else self._delete(deletion, basis, self.dry_run)
             if reply.gone:
-                return Deleted(by_us=reply.repeated)
+                return DeleteResult(by_us=reply.repeated)
             _require_success(reply, "DeleteFailed")
         except Exception as error:
             self._uncount_unless_in_doubt(obj, error)
             raise
-        return Deleted(True, _object_in(reply, obj) if obj.finalizers else None)
+        return DeleteResult(True, _object_in(reply, obj) if obj.finalizers else None)
 
     def uninstall(self, uninstall: Uninstall, basis: Verdict) -> Uninstalled | None:
         """Returns None if there was no such release.

@@ -7,7 +7,7 @@ import math
 import msgspec
 import pytest
 
-from sweeper.backups.choice import Choice, Target
+from sweeper.backups.choice import Choice, TypeAndName
 from sweeper.backups.footprint import footprint_of
 from sweeper.backups.history import read_history
 from sweeper.backups.index import Index, resource_of
@@ -71,7 +71,7 @@ def save(tmp_path):
 
 def history(folder, by=None, *targets):
     index = Index(open_store(str(folder)), Workers(2, Deadline(math.inf)))
-    return read_history(index, Choice([Target.parse(text) for text in targets]), by)
+    return read_history(index, Choice([TypeAndName.parse(text) for text in targets]), by)
 
 
 def totals(folder, by, *targets):

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from sweeper.backups.choice import Choice, Target
+from sweeper.backups.choice import Choice, TypeAndName
 from sweeper.backups.encryption import Decryptor
 from sweeper.backups.index import Index
 from sweeper.backups.locations import Folder
@@ -61,7 +61,7 @@ class Saved:
 
     def chosen(self, *targets):
         index = Index(Folder(str(self.folder)), Workers(2, Deadline(math.inf)))
-        choice = Choice([Target.parse(text) for text in targets])
+        choice = Choice([TypeAndName.parse(text) for text in targets])
         return select(
             choice, list(filter(None, map(choice.narrowed, index.backups()))), index, Decryptor(), is_file=False
         )

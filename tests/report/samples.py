@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from msgspec.structs import replace
 
 from sweeper.backups.history import History, HistoryItem, Total
-from sweeper.backups.history_formats import Question
+from sweeper.backups.history_formats import HistoryFilter
 from sweeper.model.report import Change, Item, Report, SweptCluster, Unchecked, VolumeClaim
 from sweeper.scan.report import ScanItem, ScanReport
 from sweeper.writes.report_builder import summary
@@ -152,7 +152,9 @@ def history(count=900):
         Total(owner, count, sum(it.storage_bytes or 0 for it in items if it.owner == owner), count / 4, count * GI // 2)
         for owner, count in Counter(item.owner for item in items).most_common()
     ]
-    return History("sweeper/v1", "SweepHistory", items, [], totals), Question("backups", NOW, NOW - timedelta(days=90))
+    return History("sweeper/v1", "SweepHistory", items, [], totals), HistoryFilter(
+        "backups", NOW, NOW - timedelta(days=90)
+    )
 
 
 def with_long_names(report):

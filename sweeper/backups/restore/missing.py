@@ -22,7 +22,7 @@ from sweeper.model.text import some
 _MOST_NAMES = 10  # in a command; beyond that, the command restores the whole namespace
 
 
-class Missing:
+class MissingReferences:
     def __init__(
         self, chosen: Chosen, body_of: Callable[[SavedObject], Json], cluster: Cluster, records: dict[Address, Record]
     ) -> None:

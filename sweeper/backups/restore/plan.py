@@ -15,7 +15,7 @@ from sweeper.backups.file_format import folder_for
 from sweeper.backups.index import Index
 from sweeper.backups.locations import open_store
 from sweeper.backups.restore.decide.skipping import Skip, skipped
-from sweeper.backups.restore.missing import Missing, members_of
+from sweeper.backups.restore.missing import MissingReferences, members_of
 from sweeper.backups.restore.selection import Chosen, select
 from sweeper.backups.save.saving import identity_of
 from sweeper.backups.saved import Address, Backup, ClusterIdentity
@@ -34,7 +34,7 @@ class RestorePlan(NamedTuple):
     chosen: Chosen
     skipped: dict[Address, Skip]
     bodies: Bodies
-    missing: Missing
+    missing: MissingReferences
     gaps: list[str]
     """Sentences about what the restore may lack, where that is not about one object."""
     met_damage: bool
@@ -66,7 +66,7 @@ def plan_restore(given: Index, choice: Choice, cluster: Cluster, decryptor: Decr
             index, chosen, records = taken_from(*(_around(given.store, backups[0], workers, folders) or around))
     left_out = skipped(chosen.objects, chosen.named, cluster.now(), index.store.location)
     bodies = Bodies(index.store, chosen.objects, workers)
-    missing = Missing(chosen, bodies.of, cluster, records)
+    missing = MissingReferences(chosen, bodies.of, cluster, records)
     takes_every_deletion = not (given.is_one_file or choice.targets or choice.since)
     missing.search(index, here, for_namespaces=not takes_every_deletion)
 

@@ -17,7 +17,7 @@ _PREFIX_LENGTH = re.compile(r"0|[1-9][0-9]{0,2}")
 
 @opaque(IP)
 @dataclass(frozen=True, slots=True)
-class Address:
+class IpAddress:
     value: IPv4Address | IPv6Address
 
 
@@ -28,13 +28,13 @@ class Network:
     length: int
 
 
-def _parse_address(text: str) -> Address | None:
+def _parse_address(text: str) -> IpAddress | None:
     """Kubernetes takes no zone, and no IPv4 address in IPv6's form."""
     try:
         value = ip_address(text)
     except ValueError:
         return None
-    return None if isinstance(value, IPv6Address) and (value.scope_id or value.ipv4_mapped) else Address(value)
+    return None if isinstance(value, IPv6Address) and (value.scope_id or value.ipv4_mapped) else IpAddress(value)
 
 
 def _parse_network(text: str) -> Network | None:
@@ -50,19 +50,19 @@ def _masked(network: Network) -> Network:
     return Network(type(network.value)(int(network.value) >> free_bits << free_bits), network.length)
 
 
-def _contains(network: Network, other: Address | Network) -> bool:
+def _contains(network: Network, other: IpAddress | Network) -> bool:
     if network.value.version != other.value.version or (isinstance(other, Network) and other.length < network.length):
         return False
     return _masked(Network(other.value, network.length)) == _masked(network)
 
 
-def _is_global_unicast(address: Address) -> bool:
+def _is_global_unicast(address: IpAddress) -> bool:
     value = address.value
     is_special = value.is_unspecified or value.is_loopback or value.is_multicast or value.is_link_local
     return not is_special and value.packed != b"\xff" * 4
 
 
-def _is_link_local_multicast(address: Address) -> bool:
+def _is_link_local_multicast(address: IpAddress) -> bool:
     data = address.value.packed
     return data[:3] == b"\xe0\0\0" if len(data) == 4 else data[0] == 0xFF and data[1] & 0x0F == 2
 
@@ -100,7 +100,7 @@ OVERLOADS = [
     Overload(".containsCIDR", (CIDR, CIDR), BOOL, unmetered(_contains), steps=100),
     _contains_written(".containsIP", _TO_ADDRESS),
     _contains_written(".containsCIDR", _TO_NETWORK),
-    Overload(".ip", (CIDR,), IP, lambda _, network: Address(network.value), steps=16),
+    Overload(".ip", (CIDR,), IP, lambda _, network: IpAddress(network.value), steps=16),
     Overload(".masked", (CIDR,), CIDR, unmetered(_masked), steps=40),
     Overload(".prefixLength", (CIDR,), INT, lambda _, network: network.length),
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from sweeper.cel.errors import Failure
+from sweeper.cel.errors import ErrorValue
 from sweeper.cel.limits import OBJECT_BYTES, Frame
 from sweeper.cel.overloads import Overload
 from sweeper.cel.typesystem import BOOL, INT, STRING, Type
@@ -21,7 +21,7 @@ def parsers(
 
     def convert(frame: Frame, text: str, *args: Any) -> Any:
         if (value := attempt(frame, text, *args)) is None:
-            raise Failure('"{}" is not ' + example, text)
+            raise ErrorValue('"{}" is not ' + example, text)
         return value
 
     yield Overload(name, (STRING, *options), type_, convert, steps=150)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from sweeper.cel.errors import Failure
+from sweeper.cel.errors import ErrorValue
 from sweeper.cel.limits import Frame
 from sweeper.cel.lists import extreme
 from sweeper.cel.overloads import Overload, linear, unmetered
@@ -21,7 +21,7 @@ _NUMBER_TYPES = (INT, UINT, DOUBLE)
 def _extreme(replace_when: int, frame: Frame, items: list[Any]) -> Any:
     frame.spend(4 * len(items))
     if not items or not all(type(item) in NUMBERS and item == item for item in items):  # NaN is not equal to itself
-        raise Failure("math.greatest() and math.least() take one or more numbers")
+        raise ErrorValue("math.greatest() and math.least() take one or more numbers")
     return extreme(replace_when, frame, items)
 
 
@@ -53,7 +53,7 @@ def _bitwise(function: Callable[..., int], _: Frame, first: int, *others: int) -
 
 def _shift(function: Callable[[int, int], int], bits: int, places: int) -> int:
     if places < 0:
-        raise Failure("bits cannot be shifted by {} places", places)
+        raise ErrorValue("bits cannot be shifted by {} places", places)
     return function(bits, min(places, 64))
 
 
@@ -66,7 +66,7 @@ def _decode(text: str) -> bytes:
             return base64.b64decode(padded, validate=True)
     except ValueError:
         pass
-    raise Failure("the text is not base64")
+    raise ErrorValue("the text is not base64")
 
 
 OVERLOADS = [

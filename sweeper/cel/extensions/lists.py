@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sweeper.cel.errors import Failure
+from sweeper.cel.errors import ErrorValue
 from sweeper.cel.limits import ITEM_BYTES, OBJECT_BYTES, Frame, check_data_depth
 from sweeper.cel.lists import COMPARABLE, reverse, sort_by_key
 from sweeper.cel.overloads import Overload
@@ -65,14 +65,14 @@ def _distinct(frame: Frame, items: list[Any]) -> list[Any]:
 
 def _slice(frame: Frame, items: list[Any], start: int, end: int) -> list[Any]:
     if not 0 <= start <= end <= len(items):
-        raise Failure("a list of {} items has no slice from {} to {}", len(items), start, end)
+        raise ErrorValue("a list of {} items has no slice from {} to {}", len(items), start, end)
     frame.allocate_list(end - start)
     return items[start:end]
 
 
 def _flatten(frame: Frame, items: list[Any], levels: int = 1, depth: int = 0) -> list[Any]:
     if levels < 0:
-        raise Failure("flatten() cannot go {} levels deep", levels)
+        raise ErrorValue("flatten() cannot go {} levels deep", levels)
     check_data_depth(depth)
     frame.spend(12 + 5 * len(items))
     flat = []
@@ -92,9 +92,9 @@ def sort_strictly(frame: Frame, pairs: list[tuple[Any, Any]]) -> list[Any]:
     """As `sort_by_key`, but keys that have no order between them are an error."""
     frame.spend(4 * len(pairs))
     if len({type(key) for key, _ in pairs}) > 1:
-        raise Failure("values of different types cannot be sorted")
+        raise ErrorValue("values of different types cannot be sorted")
     if len(pairs) > 1 and any(type(key) is float and key != key for key, _ in pairs):
-        raise Failure("NaN cannot be ordered")
+        raise ErrorValue("NaN cannot be ordered")
     return sort_by_key(frame, pairs)
 
 

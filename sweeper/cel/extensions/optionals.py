@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sweeper.cel.errors import Failure
+from sweeper.cel.errors import ErrorValue
 from sweeper.cel.limits import Evaluator, Frame
 from sweeper.cel.operators import find_item
 from sweeper.cel.overloads import Overload, unmetered
@@ -16,7 +16,7 @@ _ZERO_TIME = parse_timestamp("0001-01-01T00:00:00Z")  # Go's
 def content(optional: Any) -> Any:
     """What the optional holds, or MISSING."""
     if type(optional) is not OptionalValue:
-        raise Failure(f"an optional is needed here, not {type_of(optional)}")
+        raise ErrorValue(f"an optional is needed here, not {type_of(optional)}")
     return optional.value
 
 
@@ -48,7 +48,7 @@ def _item_if_any(frame: Frame, container: Any, key: Any) -> OptionalValue:
 
 def _item_of_optional(frame: Frame, optional: OptionalValue, key: Any) -> OptionalValue:
     if optional.value is not MISSING and type(optional.value) not in (list, dict):
-        raise Failure(f"a value of type {type_of(optional.value)} has no items")
+        raise ErrorValue(f"a value of type {type_of(optional.value)} has no items")
     return _item_if_any(frame, optional, key)
 
 
@@ -59,7 +59,7 @@ def _unless_zero(value: Any) -> OptionalValue:
 
 def _value(optional: OptionalValue) -> Any:
     if optional.value is MISSING:
-        raise Failure("the optional has no value; give a default with .orValue(...)")
+        raise ErrorValue("the optional has no value; give a default with .orValue(...)")
     return optional.value
 
 

@@ -7,7 +7,7 @@ Kubernetes keeps a quantity as digits and a power of ten, in 64 bits if it is su
 import re
 from dataclasses import dataclass, field
 
-from sweeper.cel.errors import Failure, LimitExceeded
+from sweeper.cel.errors import ErrorValue, LimitExceeded
 from sweeper.cel.extensions.common import comparisons, parsers
 from sweeper.cel.overloads import Overload, unmetered
 from sweeper.cel.typesystem import BOOL, DOUBLE, INT, Type
@@ -75,7 +75,9 @@ def _is_integer(quantity: Quantity) -> bool:
 
 def _as_integer(quantity: Quantity) -> int:
     if not _is_integer(quantity):
-        raise Failure("Kubernetes does not hold this quantity as an integer; use asApproximateFloat() or compareTo()")
+        raise ErrorValue(
+            "Kubernetes does not hold this quantity as an integer; use asApproximateFloat() or compareTo()"
+        )
     return quantity.nanos // 10**9
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ipaddress import IPv6Address
 from urllib.parse import parse_qs, quote, unquote_to_bytes
 
-from sweeper.cel.errors import Failure
+from sweeper.cel.errors import ErrorValue
 from sweeper.cel.extensions.common import parsers
 from sweeper.cel.limits import Frame
 from sweeper.cel.overloads import Overload
@@ -49,7 +49,7 @@ def _parse(text: str) -> Url | None:
     match = _ORDINARY.fullmatch(text)
     if not match or _BAD_ESCAPE.search(text) or not _is_host(match["name"] or ""):
         # Go takes some of these and refuses others, so even isURL() has no answer that is sure to be right.
-        raise Failure('"{}" is not an ordinary URL, such as https://example.com/path or /path', text)
+        raise ErrorValue('"{}" is not an ordinary URL, such as https://example.com/path or /path', text)
     parts = match.groupdict("")
     if not _ESCAPED_PATH.fullmatch(parts["path"]):
         parts["path"] = quote(unquote_to_bytes(utf8(parts["path"])), safe="$&+,/:;=@")

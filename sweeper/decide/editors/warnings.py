@@ -40,7 +40,7 @@ def _warning(obj: Object, item: Item, deadline: datetime, world: World) -> Itera
     record, has_lapsed = notices.record_on(obj, deadline), notices.has_lapsed(obj, deadline, min_notice, world)
     # No one knows when a warning from before `minNotice` was sent.
     if has_lapsed or (min_notice and not record.notice):
-        record = notices.Record()
+        record = notices.WarningRecord()
     if record.is_complete or hold_on(obj, world, LASTING, role_of(item)):
         return
     # After a failed read the warning stays owed. It might be a false alarm, or go to the wrong people.

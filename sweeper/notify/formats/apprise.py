@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from sweeper.model.errors import WriteFailed, lacking_extra
 from sweeper.model.text import clip, printable
-from sweeper.notify.formats.notifier import News, Notice, Notifier
+from sweeper.notify.formats.notifier import Message, News, Notifier
 from sweeper.notify.formats.paragraphs import ROOM, Markup, headline, paragraphs
 from sweeper.system.webhooks import UNDELIVERED, Post, in_time
 
@@ -23,12 +23,12 @@ _ACTIVE = re.compile(
 
 
 class Apprise(Notifier):
-    def notices(self, news: News) -> Iterator[Notice]:
+    def notices(self, news: News) -> Iterator[Message]:
         markup = Markup(_inert, _inert, lambda owner: _inert(clip(owner, 80)))
         title, limit = headline(news, markup), self._service()[0].body_maxlen
         longest = max(1, int(limit * _BEFORE_ESCAPES) - len(title))
         for text, warnings in paragraphs(news, markup, min(ROOM, longest * _MOST_MESSAGES), longest):
-            yield Notice(Post({"Subject": title}, text.encode()), warnings)
+            yield Message(Post({"Subject": title}, text.encode()), warnings)
 
     def check(self) -> None:
         self._service()

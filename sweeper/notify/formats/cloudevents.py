@@ -9,21 +9,21 @@ import msgspec
 from sweeper.model.objects import Json
 from sweeper.model.report import Item
 from sweeper.model.targets import restore_command
-from sweeper.notify.formats.notifier import News, Notice, Notifier
+from sweeper.notify.formats.notifier import Message, News, Notifier
 from sweeper.system.webhooks import Post, cloud_event
 
 
 class CloudEvents(Notifier):
-    def notices(self, news: News) -> Iterator[Notice]:
+    def notices(self, news: News) -> Iterator[Message]:
         # Deletions come first in case time runs out, since a later pass can repeat only the others.
         for item in news.deleted:
-            yield Notice(_about("deleted", item, item.expires_at, news.now, restore=restore_command(item)), 0)
+            yield Message(_about("deleted", item, item.expires_at, news.now, restore=restore_command(item)), 0)
         for warning in news.warnings:
-            yield Notice(_about("warning", warning.item, warning.deadline, news.now, extend=warning.command), 1)
+            yield Message(_about("warning", warning.item, warning.deadline, news.now, extend=warning.command), 1)
         for item in news.failed:
-            yield Notice(_about("failed", item, item.expires_at, news.now), 0)
+            yield Message(_about("failed", item, item.expires_at, news.now), 0)
         for message in news.refused:
-            yield Notice(_event("refused", f"{news.cluster} {message}", news.now, {"message": message}), 0)
+            yield Message(_event("refused", f"{news.cluster} {message}", news.now, {"message": message}), 0)
 
 
 def _about(kind: str, item: Item, deadline: datetime | None, now: datetime, **more: str | None) -> Post:

@@ -39,7 +39,7 @@ class News(NamedTuple):
         )
 
 
-class Notice(NamedTuple):
+class Message(NamedTuple):
     post: Post
     warnings: int
     """How many of the news' warnings it carries. Notices carry them in order."""
@@ -52,7 +52,7 @@ class Notifier(ABC):
         self._variable = variable
 
     @abstractmethod
-    def notices(self, news: News) -> Iterator[Notice]:
+    def notices(self, news: News) -> Iterator[Message]:
         """The messages to send. A warning that does not fit is offered again in the next pass."""
 
     def check(self) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from sweeper.model.text import clip, printable
-from sweeper.notify.formats.notifier import News, Notice, Notifier
+from sweeper.notify.formats.notifier import Message, News, Notifier
 from sweeper.notify.formats.paragraphs import ROOM, Markup, headline, paragraphs
 from sweeper.system.webhooks import Post
 
@@ -18,7 +18,7 @@ _MENTION = re.compile(rf"@?([UWS]{_ID})|<@([UW]{_ID})>|<!subteam\^(S{_ID})>")
 
 
 class Slack(Notifier):
-    def notices(self, news: News) -> Iterator[Notice]:
+    def notices(self, news: News) -> Iterator[Message]:
         markup = Markup(_escape, _code, _mentioning if news.mentions else _owner, heading="*{}*")
         title, body = headline(news, markup), paragraphs(news, markup, ROOM, _SECTION)
         # `verbatim` stops Slack from turning @channel and URLs into mentions and links.
@@ -27,7 +27,7 @@ class Slack(Notifier):
             for text in (title, *(paragraph.text for paragraph in body))
         ]
         post = Post({"Content-Type": "application/json"}, msgspec.json.encode({"text": title, "blocks": blocks}))
-        yield Notice(post, sum(paragraph.warnings for paragraph in body))
+        yield Message(post, sum(paragraph.warnings for paragraph in body))
 
 
 def _mentioning(owner: str) -> str:

@@ -10,7 +10,7 @@ from sweeper.model.objects import Object
 from sweeper.model.verdict import Deletion, Verdict
 from sweeper.sweep.steps.recorder import RemovalRecorder, shows_deleted
 from sweeper.writes.endings import TRIES, Changed, InDoubt, Stale, kept_changing
-from sweeper.writes.gate import Deleted, Gate
+from sweeper.writes.gate import DeleteResult, Gate
 from sweeper.writes.outcomes import Outcomes
 
 
@@ -44,7 +44,7 @@ class DeleteStep:
             target = replace(target, obj=found[0])
         raise kept_changing()
 
-    def send(self, deletion: Deletion, basis: Verdict) -> Deleted:
+    def send(self, deletion: Deletion, basis: Verdict) -> DeleteResult:
         """Sends the delete, with no backup and no record. If the result is in doubt, a read settles it."""
         try:
             return self._gate.delete(deletion, basis)
@@ -60,7 +60,7 @@ class DeleteStep:
         with suppress(Stopped, ClusterError):
             found = self._recorder.read_again(obj, deletion.user)
         if shows_deleted(found, obj):
-            return Deleted(by_us=True)
+            return DeleteResult(by_us=True)
         if isinstance(found, Unknown) or doubt.may_still_land:
             self._outcomes.removed.add(obj.key)
             raise doubt

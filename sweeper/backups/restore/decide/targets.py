@@ -5,7 +5,7 @@ from datetime import datetime
 from sweeper.backups.saved import SavedObject, type_of
 from sweeper.decide.conditional import spec
 from sweeper.decide.expiry import kept_until
-from sweeper.model.conditional_ttl import Reference
+from sweeper.model.conditional_ttl import TargetReference
 from sweeper.model.durations import parse_duration
 from sweeper.model.objects import Object
 from sweeper.model.times import after
@@ -30,7 +30,7 @@ def waits_for(conditional: Object, saved: SavedObject) -> datetime | None:
         return None
 
 
-def _selects(reference: Reference, saved: SavedObject) -> bool:
+def _selects(reference: TargetReference, saved: SavedObject) -> bool:
     if type_of(reference.api_version, reference.kind).lower() != saved.type.lower():
         return False
     if reference.name is not None:
