@@ -59,10 +59,11 @@ app.kubernetes.io/managed-by: {{ .Release.Service | quote }}
 {{- $found -}}
 {{- end }}
 
-{{/* (list $ NAME): the same, but refuses a name that it cannot resolve. */}}
+{{/* (list $ NAME): the same, but refuses a name that it cannot resolve, unless the chart grants nothing. */}}
 {{- define "sweeper.resource" -}}
 {{- $advice := printf "the chart cannot grant rights on %q: write it as PLURAL.GROUP, such as certificates.cert-manager.io" (index . 1) -}}
-{{- include "sweeper.knownResource" . | required $advice -}}
+{{- $asWritten := (first .).Values.rbac.create | ternary "" (index . 1) -}}
+{{- include "sweeper.knownResource" . | default $asWritten | required $advice -}}
 {{- end }}
 
 {{/* The container's arguments, as a YAML list. */}}

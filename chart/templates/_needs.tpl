@@ -34,13 +34,14 @@ it says otherwise. They take a dict, which has:
 
 {{/*
 The swept resources that `entry`, under the config's `key`, writes to or deletes. An entry that names a resource
-outside the value `resources` would silently do nothing, so it is refused unless it is optional.
+outside the value `resources` would silently do nothing, so it is refused unless it is optional. With a role of
+your own, the two may spell one resource in ways that the chart cannot compare.
 */}}
 {{- define "sweeper.actedOn" -}}
 {{- $names := list -}}
 {{- range include "sweeper.named" . | fromJsonArray -}}
 {{- if or (has "*" $.swept) (has . $.swept) }}{{ $names = append $names . }}
-{{- else if not $.entry.optional }}{{ fail (printf "config.%s acts on %s: add that to resources" $.key .) }}{{ end -}}
+{{- else if and $.root.Values.rbac.create (not $.entry.optional) }}{{ fail (printf "config.%s acts on %s: add that to resources" $.key .) }}{{ end -}}
 {{- end -}}
 {{- toJson $names -}}
 {{- end }}

@@ -54,3 +54,9 @@ def test_an_upgrade_that_reuses_the_values_keeps_the_objects_flags_and_rights(re
     had["patch"] |= {"secrets", "persistentvolumes"}
     writes = (granted.keys() | had.keys()) - {"get", "list"}
     assert {verb: granted.get(verb) for verb in writes} == {verb: had.get(verb) for verb in writes}
+
+
+def test_with_a_role_of_your_own_the_chart_need_not_know_the_names_of_resources(tmp_path):
+    config = {"rules": [{"name": "r", "resource": "widget", "ttl": "1d"}]}
+    values = {"dryRun": False, "rbac": {"create": False}, "resources": ["widgets"], "config": config}
+    assert "CronJob" in render(tmp_path, values)
