@@ -88,7 +88,8 @@ class _Deletion(NamedTuple):
 
     item: HistoryItem
     order: tuple[float, int, str]
-    is_repeated_uninstall: bool
+    had_begun: bool
+    """An earlier deletion or uninstall was under way, so this backup has only what was left."""
     rule: str | None
     pass_id: str | None
     parts: Sequence[_Part]
@@ -135,8 +136,8 @@ def read_history(
 
 
 def _preference(deletion: _Deletion) -> tuple[bool, tuple[float, int, str]]:
-    """The newest backup of an object counts, except that a repeated uninstall saved only what the first try left."""
-    return not deletion.is_repeated_uninstall, deletion.order
+    """The newest backup of an object counts, unless its deletion had begun by then."""
+    return not deletion.had_begun, deletion.order
 
 
 def _without_survivors(deletions: Sequence[_Deletion], index: Index) -> Iterator[_Deletion]:
@@ -223,7 +224,8 @@ def _deletion(backup: Backup, saved: SavedObject, cascade: Sequence[SavedObject]
         retained_bytes=None,
     )
     parts = (*_claims(backup, saved, cascade), *_workloads(backup, cascade))
-    return _Deletion(item, backup.order, backup.root.is_uninstalling, rule, heading.pass_id, parts)
+    had_begun = backup.root.is_uninstalling or saved.was_terminating
+    return _Deletion(item, backup.order, had_begun, rule, heading.pass_id, parts)
 
 
 def _claims(backup: Backup, saved: SavedObject, cascade: Sequence[SavedObject]) -> Iterator[_Part]:

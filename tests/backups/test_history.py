@@ -126,6 +126,14 @@ def test_an_uninstall_that_took_two_passes_counts_once_with_all_that_the_first_s
     assert totals(tmp_path, "kind") == {"Helm release": (1, 0, 1, 100 * MI)}
 
 
+def test_an_object_that_was_still_terminating_in_its_namespace_has_its_own_backup_listed(save, tmp_path):
+    save(body("Secret", "token"))
+    leaving = body("Secret", "token", {"deletionTimestamp": "2027-01-31T12:00:00Z"})
+    save(body("Namespace", "shop"), leaving, time="2027-01-31T13:00:00Z")
+    [item] = history(tmp_path, None, "secret/token").items
+    assert item.went_with is None
+
+
 def test_retained_storage_is_shown_but_not_totalled_and_an_unsaved_ephemeral_claim_counts(save, tmp_path):
     claims = [listed("kept", 4 * GI, retained=True), listed("lost", 2 * GI), listed("ephemeral", GI)]
     save(body("Namespace", "shop"), claim("kept", "4Gi"), claim("lost", "2Gi"), claims=claims)
