@@ -178,8 +178,8 @@ SOURCE = Source(
     searches=listing.searches,
     marks=marks.KEYS,
     advice={
-        "RuleError": "Fix the expression, for example with has() around a field that may be missing, "
-        "or let the lookup named above succeed."
+        "RuleError": "If a read named above was refused or failed, the rule may still match it in a pass that can make "
+        "that read. Otherwise fix the expression, for example with has() around a field that may be missing."
     },
     near_miss=near_miss,
 )
