@@ -13,6 +13,7 @@ from sweeper.backups.file_format import NOT_DELETED, RESTORED, BackupFile, NotAB
 from sweeper.backups.footprint import footprint_of
 from sweeper.backups.saved import Backup, Heading, SavedObject
 from sweeper.backups.store import SUFFIX, Store, StoreError
+from sweeper.decide.cascade.gitops import is_manager
 from sweeper.decide.usage import has_finished
 from sweeper.decide.usage.well_known import is_custom
 from sweeper.kube.manifest_kinds import catalog_for
@@ -103,6 +104,8 @@ class Index:
         # If the root was terminating, this very deletion had begun.
         objects[0] = objects[0]._replace(was_terminating=False)
         objects = [_with_names_from(heading, saved) for saved in objects]
+        if managers := tuple(saved.obj for saved in objects if is_manager(saved.obj)):
+            objects = [saved if is_manager(saved.obj) else saved._replace(managers=managers) for saved in objects]
         self._files_of_pass[heading.pass_id].add(name)
         if objects[0].record_of:
             self._uninstalls[objects[0].obj.uid].add(name)

@@ -114,6 +114,8 @@ class SavedObject(NamedTuple):
     """It is a Pod, a Job or a custom kind of run, and had ended."""
     claim_templates: tuple[str, ...] = ()
     """If it is a StatefulSet: the names of its `volumeClaimTemplates`."""
+    managers: tuple[Object, ...] = ()
+    """The Argo CD and Flux objects in its backup. It may have been saved only because one of them listed it."""
 
     @property
     def address(self) -> Address:

@@ -17,6 +17,8 @@ from typing import NamedTuple
 import msgspec
 
 from sweeper.decide import guards
+from sweeper.decide.cascade import gitops
+from sweeper.decide.cascade.lineage import going_with
 from sweeper.decide.expiry import NO_ITEM, Expiry, labelled_time, postponed
 from sweeper.decide.failed_reads import ask_essential
 from sweeper.decide.guards import holds, keep, protected, unreadable
@@ -178,17 +180,24 @@ def edits(obj: Object, world: World) -> Iterator[Edit]:
         return
     if policy_of(volume) == "Delete":
         yield kept_volumes.handing_back("someone had put that back")
-    elif not _has_live_claim(volume, world):
+    elif not (claim := _live_claim(volume, world)):
         return
     elif claim_uid_of(volume) != volume.annotations[keys.CLAIM_UID]:
-        yield kept_volumes.handing_back("it is bound again")
+        if not _may_be_deleted_again(claim, world):
+            yield kept_volumes.handing_back("it is bound again")
     elif _time_is_up(volume, world) or _is_called_off(kept_volumes.deleters_of(volume), world):
         yield kept_volumes.handing_back("its claim was not deleted")
 
 
-def _has_live_claim(volume: Object, world: World) -> bool:
+def _may_be_deleted_again(claim: Object, world: World) -> bool:
+    """Argo CD and Flux also delete a claim that was created again before they had finished."""
+    failures = gitops.all_inventories(world).failures
+    return not all(failure.is_refusal for failure in failures) or going_with(claim, world) is not None
+
+
+def _live_claim(volume: Object, world: World) -> Object | None:
     claim = claim_of(volume)
-    return _live(world, CLAIMS, claim.namespace, claim.name, claim_uid_of(volume)) is not None
+    return _live(world, CLAIMS, claim.namespace, claim.name, claim_uid_of(volume))
 
 
 def _time_is_up(volume: Object, world: World) -> bool:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
+from sweeper.decide.cascade.lineage import going_with
 from sweeper.decide.expiry import labelled_time
 from sweeper.decide.extension import config_map_of
 from sweeper.decide.helm.releases import is_being_tested, is_in_progress
@@ -15,6 +16,7 @@ from sweeper.model import keys
 from sweeper.model.errors import WriteFailed
 from sweeper.model.lookup import Query, Reader
 from sweeper.model.objects import Json, Object
+from sweeper.model.resources import VOLUMES
 from sweeper.model.times import label_time, rfc3339
 from sweeper.model.verdict import Finding
 from sweeper.plan.planner import Planner
@@ -40,6 +42,7 @@ class Extender:
                 until = self._annotate(obj, by)
                 self._label_other_revisions(obj, until)
                 self._require_helm_to_be_idle(obj)
+                self._require_to_stay(obj)
                 return Extension(until, obj)
         except WriteFailed as error:
             if not (obj.is_namespace and error.reason == "Forbidden"):
@@ -71,6 +74,12 @@ class Extender:
             state = states[0] if states else "being tested"
             problem = f"the release is {state}, and Helm would overwrite an extension: try again when it has ended"
             raise WriteFailed("HelmBusy", problem)
+
+    def _require_to_stay(self, obj: Object) -> None:
+        """Checked after the write, so that the extension is there if someone stops that deletion by other means."""
+        # A kept volume outlasts the Namespace of its claim.
+        if obj.resource.name != VOLUMES and (above := self._planner.settle(partial(going_with, obj))):
+            raise WriteFailed("Terminating", f"it goes with {above}, which is already being deleted")
 
     def _label_other_revisions(self, obj: Object, until: datetime) -> None:
         """`helm rollback` copies the labels of an old revision, and may then prune the one that was extended."""

@@ -144,6 +144,12 @@ def test_a_gitops_object_comes_with_what_its_tool_deleted(saved, manager):
     assert saved.names(f"{app['kind']}/app") == ["app", "managed"]
 
 
+@pytest.mark.parametrize(("target", "is_skipped"), [("Application/app", True), ("ns/shop", False)])
+def test_an_inventory_alone_brings_back_no_access_in_another_namespace(saved, target, is_skipped):
+    saved.add(application(SHOP | {"metadata": SHOP["metadata"] | {"namespace": None}}), SHOP, binding("revoked"))
+    assert "revoked" in saved.names(target) and ("revoked" in saved.skips(target)) == is_skipped
+
+
 def test_a_flux_helm_release_comes_with_what_its_record_lists(saved):
     member = body("ConfigMap", "member")
     stored = revision("app", 1, member)

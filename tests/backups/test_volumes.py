@@ -12,6 +12,7 @@ import pytest
 
 from sweeper.backups.restore.decide.volumes import binding_for, way_back
 from sweeper.model.lookup import Unknown
+from tests.decide.test_gitops import FINALIZER
 from tests.harness import objects
 from tests.harness.control_plane import CONTROLLERS, control_plane
 from tests.harness.kube import EXPIRED, TTL, eventually
@@ -122,6 +123,40 @@ def test_a_restored_claim_has_its_data_and_its_volume_gets_the_policy_back(kube,
     data.until_bound()
     assert sweep().changes == [(data.name, "label", "applied")] and data.state == ORDINARY
     assert "sweeper/" not in json.dumps(data.volume["metadata"].get("annotations"))
+
+
+@pytest.fixture
+def with_slow_argo_cd(kube, sweeper, everywhere, disk):
+    """A claim whose Application a pass has deleted. The test plays Argo CD, which has yet to take its finalizer off."""
+    kube.define("Application", "argoproj.io")
+    data = disk().bind()
+    status = {"resources": [{"kind": CLAIM, "name": "data", "namespace": kube.namespace}]}
+    kube.create("Application", "shop", EXPIRED, metadata={"finalizers": [FINALIZER]}, status=status)
+    sweeper.run(*everywhere, *SAVING)
+    return data
+
+
+def test_a_claim_is_restored_only_once_argo_cd_has_finished(kube, sweeper, with_slow_argo_cd):
+    kube.delete(CLAIM, "data")
+    data = with_slow_argo_cd.until("Released")
+    assert "is still terminating" in " ".join(sweeper("restore", "saved", "pvc/data", code=4).out.split())
+    kube.patch("Application", "shop", {"metadata": {"finalizers": None}})
+    sweeper("restore", "saved", "pvc/data")
+    assert data.until_bound().state == KEPT
+
+
+def test_a_volume_stays_kept_while_argo_cd_would_delete_its_new_claim(kube, sweeper, everywhere, with_slow_argo_cd):
+    kube.delete(CLAIM, "data")
+    data = with_slow_argo_cd.until("Released")
+    kube.create(CLAIM, "data", spec=data.claim_spec | {"volumeName": data.name})
+    kube.patch(VOLUME, data.name, {"spec": {"claimRef": {"uid": None}}})
+    data.until_bound()
+    assert not sweeper.run(*everywhere).changes and data.state == KEPT
+
+
+def test_extend_says_that_it_is_too_late_once_argo_cd_has_begun(sweeper, with_slow_argo_cd):
+    assert "shop, which is already being deleted" in sweeper("extend", "pvc/data", "1d", code=4).err
+    assert "too late to postpone" in " ".join(sweeper("explain", "pvc/data").out.split())
 
 
 def test_freeing_only_patches_the_policy_and_counts_as_a_deletion(kept, sweep, proxy):

@@ -68,6 +68,7 @@ class Creator:
         self._terminating_namespaces: set[str] = set()
         self._release_has_changed: dict[tuple[str, str], bool] = {}
         self._uninstalling: dict[tuple[str, str], bool] = {}
+        self._terminating_managers: dict[str, bool] = {}
         self._restored_namespaces: set[str] = set()
         self._failed_claims: dict[tuple[str, str] | None, set[str]] = defaultdict(set)
         self.teardowns = Teardowns(plan.chosen.objects, destination)
@@ -127,6 +128,8 @@ class Creator:
             return _failure(saved, "the backup names no namespace for it")
         if obj.namespace in self._terminating_namespaces:
             return _failure(saved, "its Namespace is still terminating: restore it once that is gone")
+        if manager := next(filter(self._is_still_deleting, saved.managers), None):
+            return _failure(saved, f"{manager} is still terminating, and would delete it: restore it once that is gone")
         release = (obj.namespace, saved.record_of) if saved.record_of else uninstalled_with(obj)
         is_being_uninstalled = release and self._is_being_uninstalled(*release)
         if saved.record_of and is_being_uninstalled:
@@ -288,6 +291,15 @@ class Creator:
         if Address("ServiceAccount", namespace, account) in destination.created:
             return False
         return destination.read(destination.catalog.named(ACCOUNTS), namespace, account, full=False) == []
+
+    def _is_still_deleting(self, manager: Object) -> bool:
+        """Whether Argo CD or Flux has yet to finish the deletion that the backup was made for."""
+        if manager.key not in self._terminating_managers:
+            kind = self._destination.catalog.get(manager.resource.name)
+            found = self._destination.read(kind, manager.namespace, manager.name, full=False) if kind else ()
+            is_terminating = not isinstance(found, Unknown) and any(live.terminating_since for live in found)
+            self._terminating_managers[manager.key] = is_terminating
+        return self._terminating_managers[manager.key]
 
     def _is_being_uninstalled(self, namespace: str, release: str) -> bool:
         """As it was before this restore created any of the release's records."""

@@ -15,7 +15,7 @@ from sweeper.decide.cascade.helm_record import Member
 from sweeper.decide.cascade.uninstall import stubs_for
 from sweeper.decide.world import World, cached
 from sweeper.model.helm import INSTANCE, address, is_record, is_release_name, says_keep
-from sweeper.model.lookup import Projection, Query
+from sweeper.model.lookup import Found, Projection, Query
 from sweeper.model.objects import Json, Object, field
 from sweeper.model.resources import CRDS, Resource
 from sweeper.model.selector import is_namespace_name
@@ -83,9 +83,13 @@ def inventories(kind: Resource, namespace: str | None, name: str | None = None) 
     return Query(kind, namespace, name, full=True, projection=_INVENTORY, optional=True)
 
 
+def all_inventories(world: World) -> Found[Inventory]:
+    return world.read_all([inventories(kind, None) for kind in manager_kinds(world)])
+
+
 def managers_of(obj: Object, world: World) -> list[Object]:
     """The managers that delete this object or, if it is a Helm record, its release. This lists all of them."""
-    everywhere = world.read_all([inventories(kind, None) for kind in manager_kinds(world)])
+    everywhere = all_inventories(world)
     nearby = world.read_all([inventories(kind, obj.namespace) for kind, _ in everywhere.failures if obj.namespace])
 
     def lists_it(inventory: Inventory) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sweeper.backups.choice import target_for
 from sweeper.backups.restore.decide.ttls import BINDINGS, has_expired
-from sweeper.backups.saved import Address, SavedObject, maker_of
+from sweeper.backups.saved import NAMESPACE, Address, SavedObject, maker_of
 from sweeper.decide.usage.well_known import is_custom
 from sweeper.model import keys
 from sweeper.model.helm import DELETE_EVENTS, HOOK, release_named_by
@@ -42,6 +42,10 @@ def skipped(
         is_expired_access = saved.type in BINDINGS and (saved.was_due or has_expired(obj, now))
         if is_expired_access and (release_named_by(obj), obj.labels.get(keys.TTL)) not in ttls_of_named_releases:
             return "the access that it gave has expired"
+        # Whoever writes an Application can list any object in it, without Argo CD ever deleting that object.
+        listers = (manager for manager in saved.managers if manager.namespace != obj.namespace)
+        if saved.type in BINDINGS and Address(NAMESPACE, "", obj.namespace) not in named:
+            return next((f"it gives access, and only {each} says that it was deleted" for each in listers), "")
         return ""
 
     skips, finished = {}, set()
