@@ -1,6 +1,5 @@
 """Lookups: the small read interface that a live cluster and a folder of manifests both answer."""
 
-import dataclasses
 import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -33,10 +32,6 @@ class Projection(Generic[T]):
     """Returns what to keep, or None to keep nothing. What it keeps of a list needs a `namespace` field."""
     beside: "Projection[Object] | None" = field(default=None, compare=False)
     """Another projection that a later decision may want of the same long list. The store applies it on the way."""
-
-    def reducing_with(self, wrapper: Callable[[Object], T | None]) -> "Projection[T]":
-        """An equal projection. The wrapper must return what `reduce` does."""
-        return dataclasses.replace(self, reduce=wrapper)
 
 
 class Query(msgspec.Struct, Generic[T], frozen=True, cache_hash=True):

@@ -11,11 +11,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from sweeper.model.lookup import Answer, KnownView, Need, Projection, Query, Reader, Reading, T, Unknown, View
-from sweeper.model.objects import Object
+from sweeper.model.lookup import Answer, KnownView, Need, Query, Reader, Reading, T, Unknown, View
 from sweeper.model.report import Skipped
 from sweeper.model.resources import Resource
-from sweeper.plan.small_kinds import SmallKinds
+from sweeper.plan.whole_lists import WholeLists
 from sweeper.system.clock import Clock
 
 _LARGE = ("secrets", "configmaps", "pods", "events")
@@ -42,7 +41,7 @@ class Snapshot:
         """Cluster-wide lists that took so long that they are made by namespace from now on."""
         self._known: dict[Query[Any], Reading[Any]] = {}
         """Everything that was read, under queries without `optional`, which makes no difference to the request."""
-        self._small_kinds = SmallKinds(reader)
+        self._whole_lists = WholeLists(reader)
         self._too_long: dict[Query[Any], int] = {}
         """Cluster-wide lists that were given up, each with a number of objects that it is known to exceed."""
         self._queries_about: dict[tuple[Resource, str | None], list[Query[Any]]] = defaultdict(list)
@@ -115,13 +114,13 @@ class Snapshot:
 
     def forget_older_than(self, seconds: float) -> None:
         oldest = self._clock.monotonic() - seconds
-        self._small_kinds.forget_before(oldest)
+        self._whole_lists.forget_before(oldest)
         self._forget([query for query, reading in (self._known | self.readings).items() if reading.ended <= oldest])
 
     def forget_about(self, query: Query[Any]) -> None:
         """Drop whatever was read of the query's kind in its namespace, and the cluster-wide lists of that kind."""
         for namespace in {query.namespace, None}:
-            self._small_kinds.forget(query.resource, namespace)
+            self._whole_lists.forget(query.resource, namespace)
             self._forget(self._queries_about.pop((query.resource, namespace), ()))
 
     def _forget(self, queries: Iterable[Query[Any]]) -> None:
@@ -159,7 +158,7 @@ class Snapshot:
 
     def _attempt(self, wide: Query[Any], namespaces: int, scale: float) -> Query[Any] | None:
         """The cluster-wide list to try, or None if a list in each namespace is better."""
-        if self._small_kinds.can_answer(wide):
+        if self._whole_lists.can_answer(wide):
             return wide
         if wide in self.slow_lists or namespaces < (_MANY_WITH_A_SELECTOR if wide.selector.text else _MANY_NAMESPACES):
             return None
@@ -200,34 +199,12 @@ class Snapshot:
 
     def _read(self, queries: Iterable[Query[Any]]) -> None:
         unknown = sorted({query for query in queries if query not in self._known}, key=_start_order)
-        beside: dict[Query[Any], list[Object]] = {query: [] for query in unknown if _beside(query)}
-        sent = [_collecting(query, beside[query]) if query in beside else query for query in unknown]
-        for query, reading in self._small_kinds.read(sent, self.check_deadline).items():
+        for query, reading in self._whole_lists.read(unknown, self.check_deadline).items():
             self._keep(query, reading)
-            if query in beside and not isinstance(reading.answer, Unknown):
-                second = Query(query.resource, query.namespace, selector=query.selector, projection=_beside(query))
-                self._keep(second, replace(reading, answer=beside[query]))
 
     def _keep(self, query: Query[Any], reading: Reading[Any]) -> None:
         self._known[query] = reading
         self._queries_about[query.resource, query.namespace].append(query)
-
-
-def _beside(query: Query[Any]) -> Projection[Object] | None:
-    return query.projection.beside if query.projection else None
-
-
-def _collecting(query: Query[Any], found: list[Object]) -> Query[Any]:
-    """An equal query that also adds to `found` the metadata of what its `beside` keeps."""
-    assert query.projection and query.projection.beside
-    reduce, reduce_beside = query.projection.reduce, query.projection.beside.reduce
-
-    def both(obj: Object) -> Any:
-        if kept := reduce_beside(obj):
-            found.append(replace(kept, body=None, head=None, results=None))
-        return reduce(obj)
-
-    return replace(query, projection=query.projection.reducing_with(both))
 
 
 def _plain(query: Query[Any]) -> Query[Any]:

@@ -113,6 +113,13 @@ def test_a_large_kind_is_sampled_only_once():
     assert [query.selector.text for query in cluster.requests] == ["gold", "", "!gold", "silver"]
 
 
+def test_a_kind_that_a_list_has_shown_to_be_large_is_not_sampled():
+    cluster = Cluster(a=1000)
+    for selector in ("!gold", "silver"):
+        cluster.sizes(Query(PODS, selector=Selector.parse(selector)))
+    assert [query.selector.text for query in cluster.requests] == ["!gold", "silver"]
+
+
 @pytest.mark.parametrize("forget", [lambda it: it.forget_older_than(30), lambda it: it.forget_about(Query(PODS, "a"))])
 def test_a_kind_that_was_empty_is_read_again_once_forgotten(forget):
     cluster = Cluster()

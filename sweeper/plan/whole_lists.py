@@ -1,17 +1,18 @@
-"""Remembers the kinds that are empty or tiny, so that further lookups in them need no request.
+"""Remembers the lists of metadata that were read whole, so that further lookups in them need no request.
 
-A cluster has hundreds of kinds, and most have few objects or none. One short unfiltered list, a *sample*, shows all of
-such a kind. Without it, each guard would list them all again. In the same way, a list by label that was kept whole,
-such as that of the candidates, answers later lookups with that selector.
+- A cluster has hundreds of kinds, and most have few objects or none. One short unfiltered list, a *sample*, shows all
+  of such a kind. Without it, each guard would list them all again.
+- A list by label, such as that of the candidates, answers later lookups with the same selector.
 """
 
+import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from sweeper.model.lookup import Query, Reader, Reading, Unknown
+from sweeper.model.lookup import Projection, Query, Reader, Reading, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.resources import Resource
 
@@ -20,9 +21,10 @@ _BUILT_IN_SAMPLE = 500  # in the whole cluster. Few built-in kinds are in use, s
 
 _Place = tuple[Resource, str | None]
 """A kind in one namespace, or in all of them."""
+_Readings = dict[Query[Any], Reading[Any]]
 
 
-class SmallKinds:
+class WholeLists:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._whole: dict[_Place, Reading[Object]] = {}
@@ -33,9 +35,12 @@ class SmallKinds:
         self._lists: Counter[_Place] = Counter()
         """How many lists of metadata have been asked for there."""
 
-    def read(self, queries: Sequence[Query[Any]], check: Callable[[], None]) -> dict[Query[Any], Reading[Any]]:
-        """Answer the queries from what is known, and ask the cluster for the rest. `check` raises to stop this."""
-        readings: dict[Query[Any], Reading[Any]] = {}
+    def read(self, queries: Sequence[Query[Any]], check: Callable[[], None]) -> _Readings:
+        """Answer the queries from what is known, and ask the cluster for the rest. `check` raises to stop this.
+
+        The result also has what a projection's `beside` has found on the way.
+        """
+        readings: _Readings = {}
         unknown = [query for query in queries if not self.can_answer(query)]
         self._lists.update(_place(query) for query in unknown if self._may_sample(query))
         self._ask(unknown, readings)
@@ -74,18 +79,18 @@ class SmallKinds:
         kept = map(query.projection.reduce, _checking(found, check)) if query.projection else found
         return replace(known, answer=[value for value in kept if value is not None])
 
-    def _ask(self, queries: Sequence[Query[Any]], readings: dict[Query[Any], Reading[Any]]) -> None:
+    def _ask(self, queries: Sequence[Query[Any]], readings: _Readings) -> None:
         """Send each query, or a sample of its kind in its place. Add the answers that this gives to `readings`."""
-        narrowed: set[Query[Any]] = set()
         sampled = {query: _sample_for(query) for query in queries if self._wants_sample(query)}
-        sent = list(dict.fromkeys(sampled.get(query) or _watching(query, narrowed) for query in queries))
+        taps = {query: _Tap(query.projection) for query in queries if query.projection and query not in sampled}
+        tapped = {query: tap.attached_to(query) for query, tap in taps.items()}
+        sent = list(dict.fromkeys(sampled.get(query) or tapped.get(query, query) for query in queries))
         answers = dict(zip(sent, self._reader.read(sent) if sent else (), strict=True))
         for query in queries:
             place, reading = _place(query), answers[sampled.get(query, query)]
             if query not in sampled:
                 readings[query] = reading
-                if not (query.name or query.user or query in narrowed or isinstance(reading.answer, Unknown)):
-                    self._remember(query, reading)
+                readings |= self._learn_from(query, reading, taps.get(query))
             elif not isinstance(reading.answer, Unknown):
                 self._whole[place] = reading
             elif reading.answer.reason == "TooLong":
@@ -93,12 +98,21 @@ class SmallKinds:
             else:
                 readings[query] = reading
 
-    def _remember(self, query: Query[Any], reading: Reading[Object]) -> None:
-        """Keep a list of which the projection has dropped nothing, if it is empty or has a selector."""
-        if not query.selector.text and not reading.answer:
-            self._whole[_place(query)] = reading
-        elif query.selector.text and not (query.full or query.head):
-            self._selected[(*_place(query), query.selector.text)] = reading
+    def _learn_from(self, query: Query[Any], reading: Reading[Any], tap: "_Tap | None") -> _Readings:
+        """Keep the list if it is whole, and is empty or has a selector. Return the answer for its `beside`, if any."""
+        if query.name or query.user or isinstance(reading.answer, Unknown):
+            return {}
+        if len(reading.answer) > _sample_size(query):
+            self._large.add(_place(query))
+        if not (tap and tap.has_narrowed):
+            if not query.selector.text and not reading.answer:
+                self._whole[_place(query)] = reading
+            elif query.selector.text and not (query.full or query.head):
+                self._selected[(*_place(query), query.selector.text)] = reading
+        if not (tap and query.projection and (beside := query.projection.beside)):
+            return {}
+        second = Query(query.resource, query.namespace, selector=query.selector, projection=beside)
+        return {second: replace(reading, answer=tap.beside)}
 
     def _may_sample(self, query: Query[Any]) -> bool:
         is_large = _place(query) in self._large or (query.resource, None) in self._large
@@ -125,22 +139,31 @@ def _matches(query: Query[Any], whole: Reading[Object]) -> list[Object]:
     return [obj for obj in objects if query.namespace in (None, obj.namespace) and query.selector.matches(obj.labels)]
 
 
+def _sample_size(query: Query[Any]) -> int:
+    return _BUILT_IN_SAMPLE if query.resource.built_in and query.namespace is None else _SAMPLE
+
+
 def _sample_for(query: Query[Any]) -> Query:
-    is_long = query.resource.built_in and query.namespace is None
-    return Query(query.resource, query.namespace, at_most=_BUILT_IN_SAMPLE if is_long else _SAMPLE)
+    return Query(query.resource, query.namespace, at_most=_sample_size(query))
 
 
-def _watching(query: Query[Any], narrowed: set[Query[Any]]) -> Query[Any]:
-    """An equal query that adds itself to `narrowed` if its projection drops or changes an object."""
-    if query.name or not query.projection:
-        return query
-    reduce, is_noted = query.projection.reduce, False
+class _Tap:
+    """Watches the objects of a list pass through its projection."""
 
-    def note(obj: Object) -> Any:
-        nonlocal is_noted
-        if (kept := reduce(obj)) is not obj and not is_noted:  # Once is enough, and a list can be long.
-            narrowed.add(query)
-            is_noted = True
+    def __init__(self, projection: Projection[Any]) -> None:
+        self._projection = projection
+        self.has_narrowed = False
+        """Whether the projection has dropped or changed an object."""
+        self.beside: list[Object] = []
+        """The metadata of what the projection's `beside` keeps."""
+
+    def attached_to(self, query: Query[Any]) -> Query[Any]:
+        """An equal query, whose objects come through here."""
+        return replace(query, projection=dataclasses.replace(self._projection, reduce=self._reduce))
+
+    def _reduce(self, obj: Object) -> Any:
+        if (beside := self._projection.beside) and (wanted := beside.reduce(obj)):
+            self.beside.append(replace(wanted, body=None, head=None, results=None))
+        if (kept := self._projection.reduce(obj)) is not obj:
+            self.has_narrowed = True
         return kept
-
-    return replace(query, projection=query.projection.reducing_with(note))
