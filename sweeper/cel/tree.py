@@ -1,7 +1,8 @@
 """The syntax tree. The parser makes it, the checker resolves its names, and closures are built from it."""
 
-from dataclasses import dataclass, field
 from typing import Any, Literal
+
+import msgspec
 
 Kind = Literal[
     "literal",  # `value`
@@ -26,15 +27,14 @@ Kind = Literal[
 ]
 
 
-@dataclass(slots=True, eq=False)
-class Node:
+class Node(msgspec.Struct, eq=False):
     kind: Kind
     start: int
     end: int
     position: int  # where errors point: the operator, the field or the function's name
     name: str = ""
     value: Any = None
-    args: list["Node"] = field(default_factory=list)
+    args: list["Node"] = []
     parentheses: tuple[int, int] | None = None
 
     @property

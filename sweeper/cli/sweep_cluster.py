@@ -212,9 +212,11 @@ class ClusterCommand:
             return
         with suppress(Stopped):  # If time runs out here, the plan is still printed, without these notices.
             if self._asks or self._flags.dry_run:  # These cost a request, and no one reads them in a CronJob.
-                from sweeper.explain.deleted_by import about_namespaces
+                if self._swept.namespaces is not None:
+                    from sweeper.explain.deleted_by import about_namespaces
 
-                sweep.notices += sweep.ask(about_namespaces) + sweep.ask(foreign_policies)
+                    sweep.notices += sweep.ask(about_namespaces)
+                sweep.notices += sweep.ask(foreign_policies)
             if self._flags.dry_run and sweep.plan.unchecked_kinds:
                 sweep.notices.append(NEEDS_CONSENT)
             sweep.notices += sweep.ask(partial(failing_routes, sweep.plan.verdicts.values()))

@@ -48,7 +48,8 @@ def with_details(verdict: Verdict, expiry: Expiry | None, world: World) -> Verdi
         ]
         return replace(verdict, item=item, edits=tuple(edits))
     owner = owner_of(obj, world)
-    return replace(verdict, item=_with(item, obj, owner, ()) if owner or obj.terminating_since else item)
+    item = _with(item, obj, owner, ()) if owner or obj.terminating_since else item
+    return verdict if item is verdict.item else replace(verdict, item=item)
 
 
 def size_of(claim: Object) -> int | None:

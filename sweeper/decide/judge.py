@@ -7,6 +7,7 @@ from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
+import msgspec
 from msgspec.structs import replace
 
 from sweeper.decide import extension, notices, rollbacks
@@ -139,7 +140,7 @@ def _first_expiry(pipeline: Pipeline, world: World, obj: Object) -> Expiry | Non
     return None
 
 
-class _Deadline(NamedTuple):
+class _Deadline(msgspec.Struct, frozen=True):
     time: datetime | None
     """The source's deadline after any extension. None means never."""
     obstacle: Finding | None
@@ -188,7 +189,7 @@ def _deadline(obj: Object, expiry: Expiry, warn_before: timedelta, world: World)
 
 
 def _notice(obj: Object, expiry: Expiry, deadline: _Deadline, min_notice: timedelta, world: World) -> _Notice | None:
-    time, obstacle = deadline
+    time, obstacle = deadline.time, deadline.obstacle
     if not (time and (min_notice or keys.WARNED_AT in obj.annotations)) or (obstacle and obstacle.state != "pending"):
         return None
     if world.now < (ends := notices.with_notice(obj, time, min_notice, world, expiry.applies_since)):

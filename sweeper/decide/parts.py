@@ -1,8 +1,9 @@
 """Sources of deadlines and editors, and the pipeline that a command makes of them."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
+
+import msgspec
 
 from sweeper.decide.expiry import Expiry
 from sweeper.decide.world import World
@@ -11,8 +12,7 @@ from sweeper.model.objects import Object
 from sweeper.model.verdict import Edit, Verdict
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Source:
+class Source(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     """Gives objects a deadline."""
 
     expiry: Callable[[Object, World], Expiry | None]
@@ -29,8 +29,7 @@ class Source:
     """For `explain`: this source's candidates that delete the object by name, as a ConditionalTTL does its targets."""
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Editor:
+class Editor(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     """Changes objects that stay."""
 
     edits: Callable[[Verdict, World], Iterable[Edit]]

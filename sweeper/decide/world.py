@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
 from copy import copy
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, TypeVarTuple
 
 from sweeper.config.schema import Config
 from sweeper.model.allowances import Allowances
@@ -37,7 +37,9 @@ if TYPE_CHECKING:
     from sweeper.model.policy import Policy
 
 R = TypeVar("R")
-P = ParamSpec("P")
+Arguments = TypeVarTuple("Arguments")
+_Result = tuple[R, float, frozenset[str]]
+"""A cached result, with its `read_at` and its `refused`."""
 
 NO_KINDS: frozenset[str] = frozenset()
 """Shared, since each new empty set would take 200 bytes in every verdict and cached result."""
@@ -120,7 +122,7 @@ class World:
         """The time, on the pass's clock, of the oldest lookup that the decision under way has used."""
         self._time_read_at = time_read_at
         self._readings, self._views = readings, views
-        self._results: dict[Hashable, tuple[Any, float, frozenset[str]]] = {}
+        self._results: dict[Hashable, _Result[Any]] = {}
         self._missing: dict[Hashable, frozenset[Need]] = {}
 
     def assuming(self, assumed: Assumptions) -> "World":
@@ -164,19 +166,24 @@ class World:
 
     def once(self, key: Hashable, work: Callable[..., R], *arguments: Any) -> R:
         """Return the cached result of `work`. Each decision that uses it takes on its age and its refused kinds."""
-        if (known := self._results.get(key)) is None:
-            if key in self._missing:
-                raise Missing(self._missing[key])
-            outer, self.read_at = self.read_at, math.inf
-            outer_refused, self.refused = self.refused, NO_KINDS
-            try:
-                known = self._results[key] = work(*arguments), self.read_at, self.refused
-            except Missing as missing:
-                self._missing[key] = missing.needs
-                raise
-            finally:
-                self.read_at, self.refused = min(outer, self.read_at), outer_refused
-        result: R
+        known: _Result[R] = self._results.get(key) or self._work_out(key, work, *arguments)
+        return self._use(known)
+
+    def _work_out(self, key: Hashable, work: Callable[..., R], *arguments: Any) -> _Result[R]:
+        if key in self._missing:
+            raise Missing(self._missing[key])
+        outer, self.read_at = self.read_at, math.inf
+        outer_refused, self.refused = self.refused, NO_KINDS
+        try:
+            known = self._results[key] = work(*arguments), self.read_at, self.refused
+            return known
+        except Missing as missing:
+            self._missing[key] = missing.needs
+            raise
+        finally:
+            self.read_at, self.refused = min(outer, self.read_at), outer_refused
+
+    def _use(self, known: _Result[R]) -> R:
         result, read_at, refused = known
         if refused and refused is not self.refused:
             self.refused = self.refused | refused if self.refused else refused
@@ -215,11 +222,13 @@ class World:
         ]
 
 
-def cached(function: Callable[Concatenate[World, P], R]) -> Callable[Concatenate[World, P], R]:
+def cached(function: Callable[[World, *Arguments], R]) -> Callable[[World, *Arguments], R]:
     """Make a function run once per World for the same arguments. The function cannot take keyword arguments."""
 
-    def recall(world: World, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        return world.once((function, args), function, world, *args)
+    def recall(world: World, /, *args: *Arguments) -> R:
+        key = function, args  # This is `once`, without the cost of passing the arguments on each time.
+        known: _Result[R] = world._results.get(key) or world._work_out(key, function, world, *args)
+        return world._use(known)
 
     return recall
 

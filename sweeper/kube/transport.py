@@ -41,7 +41,8 @@ class _Connection(HTTPSConnection):
     _unsent: list[bytes] | None = None
 
     def request(self, *arguments: Any, **options: Any) -> None:
-        self._unsent = parts = []
+        parts: list[bytes] = []
+        self._unsent = parts
         try:
             super().request(*arguments, **options)
         finally:

@@ -6,7 +6,6 @@ docs/reference/limits.md states them.
 
 from collections import Counter
 from collections.abc import Hashable
-from dataclasses import dataclass, field
 
 import msgspec
 
@@ -17,8 +16,7 @@ _BYTES_PER_VALUE = 64  # about what Python needs for a short string or an empty 
 _ORDINARY_CANDIDATE = 128 * KIB
 
 
-@dataclass
-class Allowance:
+class Allowance(msgspec.Struct):
     """A limit for each namespace and for the whole pass. Two threads that take at once may overdraw it a little."""
 
     per_namespace: int
@@ -29,8 +27,8 @@ class Allowance:
     reserve: int = 0
     """Amounts up to `ordinary` may exceed both limits by this much, so that a large object stops no ordinary one."""
     _total: int = 0
-    _spent: Counter[str] = field(default_factory=Counter)
-    _paid: dict[tuple[str, Hashable], int] = field(default_factory=dict)
+    _spent: Counter[str] = msgspec.field(default_factory=Counter)
+    _paid: dict[tuple[str, Hashable], int] = {}
 
     def room(self, namespace: str, purpose: Hashable = None) -> int:
         """The largest amount that `take` would grant."""

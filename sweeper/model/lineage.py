@@ -1,9 +1,10 @@
 """Whether an object is deleted along with others. Guards, `--wait` and `explain` all get their answer here."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import NamedTuple
+
+import msgspec
 
 from sweeper.model.objects import Object
 
@@ -37,21 +38,20 @@ def by_key(policies: Mapping[str, str]) -> Deletions:
     return deleted
 
 
-@dataclass(slots=True)
-class Lineage:
+class Lineage(msgspec.Struct):
     """An object, and everything above it whose deletion could delete it. All is by key, and the object comes first.
 
     An object is deleted with any one of its *containers*, such as its Namespace or its Helm release. The garbage
     collector deletes it once all of its *owners* are gone, unless they were deleted with the policy `Orphan`.
     """
 
-    objects: dict[str, Object] = field(default_factory=dict)
-    owners: dict[str, list[str]] = field(default_factory=dict)
+    objects: dict[str, Object] = {}
+    owners: dict[str, list[str]] = {}
     """The owners that are or may be alive."""
-    dangling: set[str] = field(default_factory=set)
+    dangling: set[str] = set()
     """The objects that also name an owner that is gone or terminating."""
-    containers: dict[str, list[str]] = field(default_factory=dict)
-    unread: set[str] = field(default_factory=set)
+    containers: dict[str, list[str]] = {}
+    unread: set[str] = set()
     """The owners that could not be read."""
 
     def fate(self, deletions: Deletions) -> Fate:

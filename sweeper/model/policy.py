@@ -1,15 +1,15 @@
 """What a command knows of the CronJob whose published policy it uses, apart from that CronJob's config."""
 
-from dataclasses import dataclass
 from datetime import timedelta
 from typing import Literal
+
+import msgspec
 
 from sweeper.model.objects import Object
 from sweeper.model.scope import Scope
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(msgspec.Struct, frozen=True):
     cron_job: str
     """NAMESPACE/NAME"""
     scope: Scope

@@ -137,7 +137,8 @@ class Item(Entry, frozen=True):
     """In a forecast, when the object is deleted, if it has to wait past `expires_at` for its users or a notice."""
 
     def __post_init__(self) -> None:
-        _clip(self, "release", _LONGEST_VALUE)
+        if self.release:
+            _clip(self, "release", _LONGEST_VALUE)
 
     @property
     def goes_at(self) -> datetime | None:

@@ -72,7 +72,10 @@ class Selector:
         return cls(_requirement(term.strip()) for term in re.split(r",(?![^(]*\))", text))
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return not self.requirements or all(requirement.matches(labels) for requirement in self.requirements)
+        for requirement in self.requirements:  # noqa: SIM110 (`all` takes twice as long, on every listed object)
+            if not requirement.matches(labels):
+                return False
+        return True
 
     def __and__(self, other: "Selector") -> "Selector":
         return Selector(self.requirements + other.requirements) if other.text else self

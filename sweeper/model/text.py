@@ -28,7 +28,7 @@ def without_ci_commands(output: str) -> str:
     """Escapes one character of whatever a CI runner would take for a command. A JSON string keeps its value."""
     if "::" in output:
         output = _COMMAND_AT_START.sub(r"\1\\u003a:", output)
-    return _COMMAND_ANYWHERE.sub(r"#\\u0023", output)
+    return _COMMAND_ANYWHERE.sub(r"#\\u0023", output) if "#" in output else output
 
 
 def clip(text: str, limit: int) -> str:

@@ -1,6 +1,7 @@
 """Points in time, in a label's format and in RFC 3339."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
@@ -27,7 +28,9 @@ def parse_ttl(text: str) -> timedelta | datetime:
 
 
 def parse_label_time(text: str) -> datetime:
-    return parse_iso(text, _LABEL_TIME, "write a UTC time as 2027-01-31 or 2027-01-31T153000Z")
+    """Most passes read no other kind of time, and the standard parser spares them the import of dateutil."""
+    advice = "write a UTC time as 2027-01-31 or 2027-01-31T153000Z"
+    return _parse(text, _LABEL_TIME, advice, lambda text: datetime.fromisoformat(text.replace("-", "")))
 
 
 def parse_rfc3339(text: str) -> datetime:
@@ -38,10 +41,14 @@ def parse_iso(text: str, form: re.Pattern[str], advice: str) -> datetime:
     """An ISO 8601 time of the given form; UTC unless it says otherwise."""
     from dateutil.parser import isoparse
 
+    return _parse(text, form, advice, isoparse)
+
+
+def _parse(text: str, form: re.Pattern[str], advice: str, parser: Callable[[str], datetime]) -> datetime:
     if not form.fullmatch(text):
         raise ValueError(advice)
     try:
-        moment = isoparse(text)
+        moment = parser(text)
         return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
     except (ValueError, OverflowError):
         raise ValueError(f"there is no such day or time: {advice}") from None

@@ -268,7 +268,9 @@ class Verdict(msgspec.Struct, frozen=True):
     @property
     def removed_keys(self) -> list[str]:
         """The keys of the object and its `parts`. These count towards the deletion limits."""
-        return [part.obj.key for part in (self, *self.parts)] if self.removal else []
+        if not isinstance(self.removal, Teardown):
+            return [self.obj.key] if self.removal else []
+        return [part.obj.key for part in (self, *self.parts)]
 
 
 class Check(msgspec.Struct, frozen=True):

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
+import msgspec
 from msgspec.structs import replace
 
 from sweeper.decide.notices import warns
@@ -44,8 +44,7 @@ _NOTICES = 0.15  # Only notices are sent, if the config asks for any.
 _RECORDING = 0.05  # No notice is sent, so that the last one can be recorded.
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(msgspec.Struct, frozen=True):
     concurrency: int = 16
     dry_run: bool = False
     """The server checks each write, and makes none."""

@@ -1,9 +1,9 @@
 """One removal's cascade as a tree. It follows the rules of Kubernetes' garbage collector and its other controllers."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Literal
 
+import msgspec
 from msgspec.structs import replace
 
 from sweeper.decide.cascade import gitops
@@ -48,20 +48,19 @@ Role = Literal[
 """
 
 
-@dataclass(eq=False, slots=True)
-class CascadeNode:
+class CascadeNode(msgspec.Struct, eq=False):
     """One object in a cascade. It has its metadata, but perhaps not its body."""
 
     obj: Object
     role: Role
-    parent: "CascadeNode | None" = field(default=None, repr=False)
+    parent: "CascadeNode | None" = None
     policy: str = "Background"
     """The propagation policy with which it is deleted."""
     is_certain: bool = True
     """False if it may survive after all, for example because it has another owner that cannot be read."""
     probably_left: bool = False
     """It, or an object above it, has a Helm resource policy other than `keep`. Today's Helm leaves such an object."""
-    children: list["CascadeNode"] = field(default_factory=list, repr=False)
+    children: list["CascadeNode"] = []
 
     @property
     def chain(self) -> list["CascadeNode"]:
@@ -181,6 +180,8 @@ class Cascade:
         """The node's dependents, but for those that survive because another of their owners stays."""
         obj, orphans = node.obj, node.policy == "Orphan"
         index = dependents_in(world, obj.namespace if obj.resource.namespaced else None, search)
+        if not (index.by_owner or index.failures):
+            return
         for dependent in self._noting_failures(Found(index.of(obj), index.failures)):
             fate = Fate.STAYS if orphans else Fate.GOES
             if len(dependent.owners) > 1:

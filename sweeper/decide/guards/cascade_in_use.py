@@ -33,9 +33,8 @@ class _Use(NamedTuple):
 
 
 def _hold(nodes: Sequence[CascadeNode], cascade: Cascade, world: World) -> Finding | None:
-    if world.config.protect.along == "none":
+    if world.config.protect.along == "none" or not (uses := _uses(nodes, cascade, world)):
         return None
-    uses = _uses(nodes, cascade, world)
     if world.config.protect.along != "strict":  # As in VTEX, a ConditionalTTL deletes its own targets though in use.
         uses = [use for use in uses if use.node.role != "target"]
     if used := [use for use in uses if use.referrers]:
@@ -71,7 +70,9 @@ def noting_used_targets(teardown: Teardown, cascade: Cascade, world: World) -> T
 
 
 def _uses(nodes: Sequence[CascadeNode], cascade: Cascade, world: World) -> list[_Use]:
-    return [use for found in gather(partial(_uses_of, cascade, world), nodes) for use in found]
+    # The guard in `in_use` has looked at the root already, but not at what is in it.
+    nodes = [node for node in nodes if node.parent or node.obj.is_namespace]
+    return [use for found in gather(partial(_uses_of, cascade, world), nodes) for use in found] if nodes else []
 
 
 def _uses_of(cascade: Cascade, world: World, node: CascadeNode) -> list[_Use]:
@@ -80,7 +81,6 @@ def _uses_of(cascade: Cascade, world: World, node: CascadeNode) -> list[_Use]:
         inside = usage_from_outside(obj.name, world, indirect=True)
         found += [_Use(CascadeNode(used, "content", node), referrers, ()) for used, referrers in inside.used]
         found.append(_Use(CascadeNode(obj, "content", node.parent), (), inside.doubts))
-    # The guard in `in_use` has looked at the root already.
     if (
         node.parent
         and obj.resource in referable_kinds(world)

@@ -1,8 +1,9 @@
 """What a guard is."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, get_args
+from typing import get_args
+
+import msgspec
 
 from sweeper.decide.cascade.dependents import Search
 from sweeper.decide.cascade.owners import outlines_query
@@ -20,7 +21,7 @@ FOUND = ANY_ROLE - NAMED
 """What Kubernetes deletes afterwards, and only a search finds."""
 
 
-class Parent(NamedTuple):
+class Parent(msgspec.Struct, frozen=True):
     """What a guard may know of an object in a cascade, when it says what to look for below it."""
 
     resource: Resource
@@ -43,8 +44,7 @@ def in_namespaces(is_guarded: Callable[[str], object], world: World) -> Search:
 Hold = Callable[[Sequence[CascadeNode], Cascade, World], Finding | None]
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class Guard:
+class Guard(msgspec.Struct, frozen=True, eq=False, kw_only=True):
     """A reason not to delete something. If a guard objects to one object of a cascade, the whole removal is held."""
 
     name: str

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from sweeper.decide.failed_reads import Purpose, blocking_failures, names_for_config
 from sweeper.decide.usage import built_in
-from sweeper.decide.usage.descriptions import described_fields
 from sweeper.decide.usage.inference import field_name
 from sweeper.decide.usage.loose_names import LooseIndex, LooseName
 from sweeper.decide.usage.referrer_kinds import Question, ReferrerKind, enabled_origins, referable_kinds, referrer_kinds
@@ -20,8 +19,6 @@ from sweeper.model.lookup import Failure, Projection, Query, Unknown, View
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.resources import CRDS, Resource
 from sweeper.model.text import some
-
-_DESCRIBED_FIELDS = Projection("described fields", described_fields)
 
 
 class Referrer(NamedTuple):
@@ -89,6 +86,8 @@ def usage_of(obj: Object, world: World, *, indirect: bool = False) -> Usage:
 
 def search_for(obj: Object, question: Question, world: World) -> Usage:
     by_names, loose, doubts = _into_namespace(world, obj.resource, obj.namespace, question)
+    if not (by_names or loose):
+        return Usage([], doubts)
     found = [referrer for by_name in by_names for name in built_in.names_for(obj) for referrer in by_name.get(name, ())]
     if matches := [
         each for index in loose for place in (obj.namespace, ANY_NAMESPACE) for each in index.named(place, obj.name)
@@ -161,8 +160,11 @@ def _described(
     ]
     if not open_matches or not (crds := world.catalog.get(CRDS)):
         return {}, []
+    from sweeper.decide.usage.descriptions import described_fields  # Few passes get here, and it is slow to load.
+
+    projection = Projection("described fields", described_fields)
     kinds = sorted({obj.resource.name for obj, _ in open_matches})
-    queries = [Query(crds, name=kind, full=True, projection=_DESCRIBED_FIELDS, optional=True) for kind in kinds]
+    queries = [Query(crds, name=kind, full=True, projection=projection, optional=True) for kind in kinds]
     answers = dict(zip(kinds, world.ask_all(queries), strict=True))
     found: dict[str, list[Referrer]] = {}
     for obj, loose in open_matches:

@@ -22,24 +22,24 @@ def is_custom(kind: Resource) -> bool:
 
 def is_report(kind: Resource) -> bool:
     # An API that is down has no plural, so only a pattern for its whole group matches it.
-    return bool(_patterns()["reports"].match(f"{kind.plural}.{kind.group}"))
+    return bool(_pattern("reports").match(f"{kind.plural}.{kind.group}"))
 
 
 def is_loader_key(key: str) -> bool:
     """Whether a well-known program finds objects by this label or annotation."""
-    return bool(_patterns()["loaders"].match(key))
+    return bool(_pattern("loaders").match(key))
 
 
 def is_injected(kind: Resource, name: str) -> bool:
     """Whether a well-known add-on keeps an object of this kind and name in every namespace."""
-    return bool(_patterns()["injected"].match(f"{kind.name}/{name}"))
+    return bool(_pattern("injected").match(f"{kind.name}/{name}"))
 
 
 @cache
-def _patterns() -> dict[str, re.Pattern[str]]:
+def _pattern(list_name: str) -> re.Pattern[str]:
     # A quiet pass never gets here. The file is not YAML, because that library takes much longer to load.
     import tomllib
     from pkgutil import get_data
 
     lists = tomllib.loads((get_data(__package__, "well_known.toml") or b"").decode())
-    return {name: re.compile("|".join(map(translate, patterns))) for name, patterns in lists.items()}
+    return re.compile("|".join(map(translate, lists[list_name])))
