@@ -97,10 +97,10 @@ def unknown_start(obj: Object, deadline: datetime, world: World) -> Finding | No
         return None
     if world.now < deadline:
         return None
-    # Someone has set a time for it, or an earlier pass has warned of this deadline.
-    is_settled = any(
-        key in obj.annotations or key in obj.labels for key in (keys.KEEP_UNTIL, keys.EXTENDED, keys.WARNED)
-    )
+    # Someone has set a time for it.
+    is_settled = any(key in obj.annotations or key in obj.labels for key in (keys.KEEP_UNTIL, keys.EXTENDED))
+    # A warning shows that the TTL is not new. It does not show when a TTL whose time was lost really ends.
+    is_settled |= obj.time_of_ttl == "never recorded" and (keys.WARNED in obj.annotations or keys.WARNED in obj.labels)
     return None if is_settled or renewed_at(obj, world) else Finding("held", START_UNKNOWN, _NO_RECORD)
 
 

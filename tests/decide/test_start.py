@@ -68,6 +68,9 @@ def _live_reason(decide, body, config=None):
     return decide([body], config).settle(lambda world: judge(obj, SWEEP, world)).item.reason
 
 
+_WARNED = {"annotations": {"sweeper/warned": rfc3339(BORN)}}
+
+
 @pytest.mark.parametrize(
     ("hours_overdue", "metadata", "reason"),
     [
@@ -77,6 +80,8 @@ def _live_reason(decide, body, config=None):
         (26, {"managedFields": [entry(0)]}, "TTLExpired"),
         (1, {"managedFields": [entry(0, key="team"), entry(None, "kubectl", data=True)]}, "StartUnknown"),
         (26, {"managedFields": [entry(0), entry(None, "kubectl", data=True)]}, "TTLExpired"),
+        (26, _WARNED, "TTLExpired"),
+        (1, _WARNED | {"managedFields": [entry(None, "kubectl", data=True)]}, "StartUnknown"),
         (26, {"annotations": {"sweeper/keep-until": rfc3339(BORN)}}, "TTLExpired"),
         (26, {"annotations": {"sweeper/renewed-at": rfc3339(BORN)}}, "TTLExpired"),
     ],
