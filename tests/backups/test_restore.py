@@ -220,13 +220,15 @@ def test_a_release_is_listed_again_and_can_be_upgraded(plane, kube, sweeper, tmp
     assert kube.names("Secret") == ["sh.helm.release.v1.app.v1"]
 
 
-def test_nothing_of_a_release_is_restored_while_its_uninstall_would_delete_it_again(kube, sweeper):
+def test_nothing_of_a_release_is_restored_while_its_uninstall_would_delete_it_again(kube, sweeper, proxy):
     of_app = {"meta.helm.sh/release-name": "app", "meta.helm.sh/release-namespace": kube.namespace}
     kube.create("ConfigMap", "settings", EXPIRED, annotations=of_app)
     sweeper.run("--backup-dir", "saved")
     labels = {"owner": "helm", "name": "app", "version": "1", "status": "uninstalling"}
     kube.create("Secret", record := "sh.helm.release.v1.app.v1", labels=labels)
     assert "still being uninstalled" in words(sweeper("restore", "saved", "cm/settings", code=4))
+    proxy.on("GET", "/secrets\\?", refuse(503, Retry_After=3600))
+    assert "unknown whether its release is being" in words(sweeper("restore", "saved", "cm/settings", code=4))
     kube.delete("Secret", record)
     assert "1 restored." in sweeper("restore", "saved", "cm/settings").out
 

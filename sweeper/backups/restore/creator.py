@@ -27,7 +27,7 @@ from sweeper.kube.reply import Reply
 from sweeper.model import keys
 from sweeper.model.errors import Stopped
 from sweeper.model.helm import revision_number, uninstalled_with
-from sweeper.model.lookup import Unknown
+from sweeper.model.lookup import Answer, Unknown
 from sweeper.model.objects import Json, Object, field, is_path_segment
 from sweeper.model.resources import ACCOUNTS, VOLUMES, Resource
 from sweeper.model.stamps import stamp, stamped_time
@@ -60,6 +60,19 @@ def _failure(saved: SavedObject, why: str) -> Attempt:
     return Attempt(saved, "failed", [Remark(why)])
 
 
+class _Unread(Exception):
+    """A read failed that would have shown whether the object may be created."""
+
+
+def _known(found: Answer, question: str) -> Sequence[Object]:
+    """Raises _Unread after a failure that may pass. A lasting one, such as a 403, must not block a restore for good."""
+    if not isinstance(found, Unknown):
+        return found
+    if found.reason == "Failed":
+        raise _Unread(f"it is unknown whether {question}, so restore again: {found.message}")
+    return ()
+
+
 class Creator:
     def __init__(self, plan: RestorePlan, destination: Destination, decryptor: Decryptor) -> None:
         self._bodies, self._missing, self._decryptor = plan.bodies, plan.missing, decryptor
@@ -85,7 +98,7 @@ class Creator:
             attempt = self._try(saved, body := self._decrypted_body(saved))
             if attempt.result == "restored":
                 self._destination.note_created(saved, body)
-        except CannotDecrypt as error:
+        except (CannotDecrypt, _Unread) as error:
             return _failure(saved, str(error))
         except (AttributeError, KeyError, TypeError, ValueError):  # as from a file that was edited by hand
             return _failure(saved, "the backup has it in a shape that no API server gives")
@@ -290,22 +303,23 @@ class Creator:
         destination = self._destination
         if Address("ServiceAccount", namespace, account) in destination.created:
             return False
-        return destination.read(destination.catalog.named(ACCOUNTS), namespace, account, full=False) == []
+        found = destination.read(destination.catalog.named(ACCOUNTS), namespace, account, full=False)
+        return not (_known(found, f"the ServiceAccount {account} exists") or isinstance(found, Unknown))
 
     def _is_still_deleting(self, manager: Object) -> bool:
         """Whether Argo CD or Flux has yet to finish the deletion that the backup was made for."""
         if manager.key not in self._terminating_managers:
             kind = self._destination.catalog.get(manager.resource.name)
             found = self._destination.read(kind, manager.namespace, manager.name, full=False) if kind else ()
-            is_terminating = not isinstance(found, Unknown) and any(live.terminating_since for live in found)
+            is_terminating = any(live.terminating_since for live in _known(found, f"{manager} is still terminating"))
             self._terminating_managers[manager.key] = is_terminating
         return self._terminating_managers[manager.key]
 
     def _is_being_uninstalled(self, namespace: str, release: str) -> bool:
         """As it was before this restore created any of the release's records."""
         if (namespace, release) not in self._uninstalling:
-            found = self._destination.records_of(release, namespace)
-            newest = None if isinstance(found, Unknown) else max(found, key=revision_number, default=None)
+            found = _known(self._destination.records_of(release, namespace), "its release is being uninstalled")
+            newest = max(found, key=revision_number, default=None)
             self._uninstalling[namespace, release] = bool(newest and newest.labels.get("status") == "uninstalling")
         return self._uninstalling[namespace, release]
 
@@ -317,9 +331,8 @@ class Creator:
             return bool(saved and field(self._decrypted_body(saved), "data") == field(live.body, "data"))
 
         if (release, namespace) not in self._release_has_changed:
-            found = self._destination.records_of(release, namespace)
-            has_changed = not isinstance(found, Unknown) and not all(map(is_in_backup, found))
-            self._release_has_changed[release, namespace] = has_changed
+            found = _known(self._destination.records_of(release, namespace), "its release has been installed again")
+            self._release_has_changed[release, namespace] = not all(map(is_in_backup, found))
         return self._release_has_changed[release, namespace]
 
     def _binding(self, saved: SavedObject, body: Json) -> volumes.Binding:
