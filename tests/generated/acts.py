@@ -10,6 +10,12 @@ from tests.harness.kube import TTL
 FAR_OFF = "2999-01-01T00:00:00Z"
 _SECONDS = {"wait": 5400, "sweep": 5400}
 """These take most of a short TTL, so that one falls inside it and two outlast it."""
+_WRITERS = {
+    "kubectl apply with a change": "kubectl-client-side-apply",
+    "kubectl edit": "kubectl-edit",
+    "kubectl label, and a change under its name": "kubectl-label",
+}
+"""The steps that set the label and another field in one write, each with its field manager."""
 
 
 def seconds_for(act):
@@ -40,6 +46,11 @@ def perform(act, builder, run_sweeper, now):
             _patch(kube, obj, "kubectl-label", {"metadata": {"labels": labels}})
         case "kubectl apply":  # The manager that created the object brings the label, and still owns all else.
             kube.label(obj.kind, obj.name, labels)
+        case what if what in _WRITERS:
+            field = {"data": {"changed": "eWVz"}} if "data" in obj.body else {"spec": {"minReadySeconds": 1}}
+            _patch(kube, obj, _WRITERS[what], {"metadata": {"labels": labels}, **field})
+        case "kubectl apply --server-side":
+            _apply_on_the_server(kube, obj)
         case "annotate keep-until":
             _patch(kube, obj, "kubectl-annotate", {"metadata": {"annotations": {"sweeper/keep-until": FAR_OFF}}})
         case "annotate renewed-at":
@@ -57,9 +68,10 @@ def perform(act, builder, run_sweeper, now):
         case "copy":
             return _copy(builder, act.name, obj)
         case "sweeper extend" | "sweeper extend --undo":
-            words = ("--undo", *named(obj)) if "undo" in act.what else (*named(obj), LONG)
-            may_ask = builder.role.allows(obj.plural, obj.namespace, obj.name)
-            return obj if may_ask and run_sweeper("extend", *words) == 0 else None
+            return _extend(act, obj, builder.role, run_sweeper)
+        case "sweeper extend during helm upgrade" | "sweeper extend during helm test":
+            with release.testing(now) if act.what.endswith("test") else release.upgrading(labels):
+                return _extend(act, obj, builder.role, run_sweeper)
         case _:
             raise ValueError(act)
     return obj
@@ -80,6 +92,23 @@ def undo_rollout(kube, deployment):
         annotations = {key: value for key, value in wanted.items() if not key.startswith(REVISION.partition("/")[0])}
         template = {"spec": previous.spec["template"]["spec"]}
         _patch(kube, deployment, "kubectl", {"metadata": {"annotations": annotations}, "spec": {"template": template}})
+
+
+def _extend(act, obj, role, run_sweeper):
+    words = ("--undo", *named(obj)) if "undo" in act.what else (*named(obj), LONG)
+    may_ask = role.allows(obj.plural, obj.namespace, obj.name)
+    return obj if may_ask and run_sweeper("extend", *words) == 0 else None
+
+
+def _apply_on_the_server(kube, obj):
+    """With nothing to change, kubectl only takes over the fields of a client-side apply, in an entry with no time."""
+    entries = [
+        {key: value for key, value in entry.items() if key != "time"} | {"manager": "kubectl", "operation": "Apply"}
+        if entry["manager"] == "kubectl-client-side-apply"
+        else entry
+        for entry in obj.metadata.get("managedFields", ())
+    ]
+    _patch(kube, obj, "kubectl", {"metadata": {"managedFields": entries}})
 
 
 def _uninstall_by_hand(release, kube):

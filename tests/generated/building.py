@@ -24,7 +24,16 @@ LABELS = {
     "shop": {"team": "shop"},
 }
 """The traits that are labels."""
+SECRET_DATA = base64.b64encode(b"hush").decode()
+_RECORDS_OF_DATA = (
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "kubernetes.io/change-cause",
+    "kapp.k14s.io/original",
+    "objectset.rio.cattle.io/applied",
+    "banzaicloud.com/last-applied",
+)
 _ANNOTATIONS = {
+    "data-recorded": dict.fromkeys(_RECORDS_OF_DATA, f'{{"data": {{"key": "{SECRET_DATA}"}}}}'),
     "extended": {"sweeper/keep-until": "2999-01-01T00:00:00Z"},
     "orphans": {"cleanup.kyverno.io/propagation-policy": "Orphan"},
     "foreground": {"cleanup.kyverno.io/propagation-policy": "Foreground"},
@@ -39,7 +48,6 @@ _LATER_ANNOTATIONS = {"policy-by-hand": {RESOURCE_POLICY: "keep"}}
 FOREIGN_FINALIZER = "example.com/wait"
 REPLICA = {"role": "replica"}
 """Every generated Pod has this label, and every budget selects it."""
-SECRET_DATA = base64.b64encode(b"hush").decode()
 _REFERENCE_KEYS = {
     "ConfigMap": "configMapRef",
     "Secret": "secretRef",
@@ -141,6 +149,8 @@ class Builder:
             body["metadata"] = {"finalizers": [GITOPS_FINALIZERS[thing.kind]]}
         if "stuck" in thing.traits:
             body["metadata"] = {"finalizers": [FOREIGN_FINALIZER]}
+        if "made-by-hand" in thing.traits:
+            body["manager"] = "kubectl-create"
         ttl = None if thing.kind == "ConditionalTTL" else thing.ttl
         self.created[thing.name] = self.kube.within(thing.namespace).create(thing.stored_kind, name, ttl, **body)
 
@@ -282,9 +292,8 @@ class Builder:
                 spec["helm"] = {"release": target.name, "delete": True}
             else:
                 kind, name = target.stored_kind, self._stored_name(target)
-                spec["targets"].append(
-                    objects.target(f"t{number}", kind, name=name, api_version=KINDS[kind].api_version)
-                )
+                keys = {"include": "sends-targets" in thing.traits, "api_version": KINDS[kind].api_version}
+                spec["targets"].append(objects.target(f"t{number}", kind, name=name, **keys))
         if "selects-records" in thing.traits:
             spec["targets"].append(objects.target("records", "Secret", labels={"owner": "helm"}))
         return spec

@@ -154,6 +154,8 @@ class Case(_Brief):
     changes: tuple = ()
     raises_ttls: bool = False
     """After the first pass, someone raises the `ttl` of every rule to LONG."""
+    sequel: str = ""
+    """What follows once the passes are at rest, by its name in sequels.py. With one, the passes make backups."""
     weather: int = 0
     """The seed of the faults that the first pass meets. With 0 there are none."""
 

@@ -24,6 +24,8 @@ class Feature(NamedTuple):
     """The steps of which the case's history is made."""
     routines: tuple = ()
     """The case may repeat one of these steps after every pass."""
+    sequels: tuple = ()
+    """The case ends with one of these."""
     limits: tuple = ()
     """The case gets one of these, and none of LIMITS."""
 
@@ -64,6 +66,7 @@ SHAPES = {
     "releases of workloads": Feature(("Release", "Deployment") * 2, ("orphans",) * 4, configs=(_HELM,)),
     "teardowns": Feature(("ConditionalTTL", "ConditionalTTL"), ("unmet",)),
     "teardowns of releases": Feature(("ConditionalTTL", "Release") * 2, ("selects-records",) * 3, configs=({}, _HELM)),
+    "teardowns that send Secrets": Feature(("ConditionalTTL", "Secret") * 2, ("sends-targets", "data-recorded") * 4),
     "Argo CD": Feature(("Application", "Application", "PersistentVolumeClaim"), ("no-finalizer", "not-pruned")),
     "Flux": Feature(("Kustomization",) * 2, ("not-pruned", "no-prune", "suspended")),
     "releases by Flux": Feature(("HelmRelease", "Release") * 2, ("suspended",)),
@@ -82,6 +85,7 @@ GUARDS = {
     "keep": Feature(safeguards=("keep",)),
     "keep, and other annotations": Feature((), ("extended", "janitor"), ("keep",), ({"compat": ["kube-janitor"]}, {})),
     "annotations inside": Feature(("Namespace", "PersistentVolumeClaim"), safeguards=("extended", "keep-annotation")),
+    "extended dependents": Feature(("Gizmo", "Gizmo", "Deployment"), safeguards=("extended",) * 2),
     "keep, strictly": Feature(safeguards=("keep",), configs=({"protect": {"along": "strict"}},)),
     "holds": Feature(
         safeguards=("legal-hold",),
@@ -102,6 +106,13 @@ RULES_THAT_LOOK_AROUND = {
     ),
     "unused by custom kinds": Feature(("Gizmo", "Blueprint", "Namespace"), _MARKED, rules=_UNUSED),
     "newest": Feature(("ConfigMap",) * 2, _MARKED, rules=(_NEWEST,)),
+    "newest, with owners under a rule": Feature(
+        ("ConfigMap", "Secret") * 2,
+        ("failed",) * 6,
+        configs=(
+            {"rules": [_CONFIG_MAPS | _NEWEST, {"resources": ["secrets"], "selector": "result=failed", "ttl": SHORT}]},
+        ),
+    ),
 }
 POLICIES = {
     "rules": Feature(traits=_MARKED, rules=({}, {"reportOnly": True}, {"minNotice": "1h"}, {"warnBefore": "4h"})),
@@ -151,6 +162,11 @@ HISTORIES = {
         configs=(_HELM,),
         acts=("sweeper extend", "helm upgrade") * 2 + ("helm rollback", "helm test", "annotate keep-until"),
     ),
+    "extensions while Helm is busy": Feature(
+        _RELEASES,
+        configs=(_HELM,),
+        acts=("sweeper extend during helm upgrade", "sweeper extend during helm test", "wait"),
+    ),
     "releases under rules": Feature(
         _RELEASES * 2,
         configs=(_HELM,),
@@ -171,6 +187,14 @@ HISTORIES = {
         acts=(*_ROLLOUTS, "kubectl scale to zero", "sweep"),
     ),
     "late labels": Feature(acts=("wait", "wait", "kubectl label", "kubectl apply", "sweep")),
+    "late labels among other changes": Feature(
+        traits=("made-by-hand",) * 4,
+        acts=("kubectl apply with a change", "kubectl edit", "kubectl label, and a change under its name", "wait"),
+    ),
+    "server-side apply": Feature(
+        configs=({}, {"warnBefore": "4h"}),
+        acts=("kubectl apply with a change", "kubectl apply --server-side") * 2 + ("wait", "sweep"),
+    ),
     "copies": Feature(rules=({}, {"minNotice": "1h"}, *_UNUSED), acts=("sweep", "copy")),
     "extensions": Feature(("Namespace",), acts=("sweeper extend",) * 3 + ("sweep",)),
     "extensions that are taken back": Feature(
@@ -186,8 +210,10 @@ HISTORIES = {
 
 ACTS_ON = {
     "helm": ("Release",),
+    "kubectl label,": ("ConfigMap", "Secret", "Gizmo", "Deployment"),
     "kubectl label": ("ConfigMap", "Secret", "Gizmo", "Deployment", "Namespace"),
     "kubectl apply": ("ConfigMap", "Secret", "Gizmo", "Deployment"),
+    "kubectl edit": ("ConfigMap", "Secret", "Gizmo", "Deployment"),
     "kubectl": ("Deployment",),
     "copy": ("ConfigMap", "Secret", "PersistentVolumeClaim"),
 }
@@ -198,6 +224,14 @@ FAILURES = {
     "refused deletes in circles": SHAPES["circles"]._replace(traits=("undeletable",) * 2),
 }
 """What stays broken in every pass. A plan cannot foresee these, so only a changing case has them."""
+
+_CLAIMS = ("PersistentVolumeClaim",) * 3
+SEQUELS = {
+    "spared volumes": Feature(_CLAIMS, sequels=tuple(f"{verb} the Namespaces" for verb in ("keep", "hold", "protect"))),
+    "volumes that are kept for long": Feature(_CLAIMS, sequels=("prune the backups", "delete waiting claims")),
+    "unfinished uninstalls": Feature(_RELEASES, configs=(_HELM,), sequels=("restore into uninstalls",)),
+}
+"""What happens to deleted objects later on. Only a changing case has these."""
 
 LIMITS = [{}] * 6 + [{"wait": 120}] * 2 + [{"batch": 1}, {"max_deletions": 2}, {"max_deletions_per_namespace": 1}]
 
@@ -218,6 +252,9 @@ ONLY_FOR = {
     "template-ttl": ("Deployment",),
     "in-init": ("Deployment",),
     "operated": ("Gizmo",),
+    "sends-targets": ("ConditionalTTL",),
+    "data-recorded": ("Secret",),
+    "made-by-hand": ("ConfigMap", "Secret", "Gizmo", "Deployment"),
     "unmet": ("ConditionalTTL",),
     "selects": ("Service",),
     "frozen": ("Namespace",),

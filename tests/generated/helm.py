@@ -6,6 +6,7 @@ It works on the simulated server and on a real one. tests/faults/test_models.py 
 import base64
 import gzip
 import json
+from contextlib import contextmanager
 
 from tests.generated.case import KINDS
 from tests.generated.oracle.objects import RESOURCE_POLICY, Object
@@ -65,14 +66,22 @@ class Release:
 
     def upgrade(self, labels, *, fails=False):
         """An upgrade that fails has also dropped the first object from the chart, but does not get to delete it."""
+        with self.upgrading(labels, fails=fails):
+            pass
+
+    @contextmanager
+    def upgrading(self, labels, *, fails=False):
+        """In the end, Helm writes the records as it had them at the start."""
         last, working = self.revisions()[-1], self._working()[-1]
         current = [*self._deployed(), last][0]
         labels = {key: value for key, value in (last.labels | labels).items() if value is not None}
+        new = self._add(working, labels, "pending-upgrade", "Preparing upgrade", working.manifests[fails:])
+        yield
         if fails:
-            self._add(working, labels, "failed", f'Upgrade "{self._name}" failed: refused', working.manifests[1:])
+            self._update(new, status="failed", description=f'Upgrade "{self._name}" failed: refused')
             self._update(current)
         else:
-            self._add(working, labels, "deployed", "Upgrade complete", working.manifests)
+            self._update(new, status="deployed", description="Upgrade complete")
             self._update(current, status="superseded")
 
     def rollback(self, *, fails=False):
@@ -88,6 +97,17 @@ class Release:
 
     def test(self):
         self._update(self.revisions()[-1])
+
+    @contextmanager
+    def testing(self, now):
+        """While a test runs, only its hook in the record shows that."""
+        last, run = self.revisions()[-1], {"phase": "Running", "started_at": f"{now:%Y-%m-%dT%H:%M:%SZ}"}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "test", "annotations": {"helm.sh/hook": "test"}}}
+        self._update(
+            last, [{"name": "test", "kind": "Pod", "events": ["test"], "manifest": json.dumps(pod), "last_run": run}]
+        )
+        yield
+        self._update(last)
 
     def begin_uninstall(self):
         if (last := self.revisions()[-1]).labels["status"] != "uninstalled":
@@ -123,12 +143,16 @@ class Release:
         info = source.release["info"] | {"status": status, "description": description}
         fields = _secret(source.release | {"version": revision, "info": info, "manifest": joined(manifests)}, labels)
         metadata = {"name": record_name(self._name, revision), "labels": fields.pop("labels")}
-        self._kube.call("POST", self._kube.path("Secret") + _AS_HELM, {"metadata": metadata, **fields})
+        body = self._kube.call("POST", self._kube.path("Secret") + _AS_HELM, {"metadata": metadata, **fields})
+        return Object(body)
 
-    def _update(self, record, **info):
-        """Helm writes the whole Secret anew. It carries over the labels, and none of the annotations."""
-        fields = _secret(record.release | {"info": record.release["info"] | info}, record.labels)
-        metadata = {"labels": fields.pop("labels"), "annotations": None}
+    def _update(self, record, more_hooks=(), **info):
+        """Helm writes the whole Secret anew, with the labels that it has read, and with no annotations."""
+        stored, present = record.release, self._kube.get("Secret", record.name) or record.body
+        fields = _secret(
+            stored | {"info": stored["info"] | info, "hooks": [*stored.get("hooks", ()), *more_hooks]}, record.labels
+        )
+        metadata = {"labels": dict.fromkeys(present["metadata"]["labels"]) | fields.pop("labels"), "annotations": None}
         self._kube.request("PATCH", self._path(record.body) + _AS_HELM, {"metadata": metadata, **fields})
 
     def _delete(self, manifest, request):

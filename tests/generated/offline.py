@@ -24,10 +24,11 @@ def narrow_and_wide_plan(case, folder):
     narrow = _Planned(replace(case, limits={}), folder)
     wide = _plan(narrow.cluster, _widest(case))
     problems = [*narrow.problems, *scope.narrowing_misses_nothing(case, narrow.dump, narrow.plan, wide)]
-    for namespace in (
-        "ab" if "unused" in str(case.config) and not case.role.namespace else ()
-    ):  # Use crosses namespaces.
-        within = replace(case, scope={"namespace": namespace}, limits={})
+    # Use crosses namespaces, and the owners that `keepNewest` looks at are of other kinds.
+    scopes = [{"namespace": "a"}, {"namespace": "b"}] * ("unused" in str(case.config))
+    scopes += [{"resource": "configmaps"}] * ("keepNewest" in str(case.config))
+    for flags in () if case.role.namespace else scopes:
+        within = replace(case, scope=flags, limits={})
         problems += scope.narrowing_misses_nothing(within, narrow.dump, _plan(narrow.cluster, within), wide)
     # A cluster-scoped owner is in shard 0, and both namespaces are in shard 1.
     if case.role == Role() and any(thing.kind == "Namespace" and thing.owners for thing in case.things):
@@ -107,15 +108,28 @@ def run_beside_a_policy(case, folder):
     flags = arguments(case.scope | {name: limit for name, limit in case.limits.items() if name == "wait"})
     run = "run", "--yes", "--output=json", *flags, *["--allow-unchecked"] * case.allows_unchecked
     plain, beside = _built(case, folder), _built(case, folder)
+    backups = {"backups": {"keep": "3d"}} if len(case.things) % 4 == 3 else {}
     for cluster in (plain, beside):
-        cluster.kube.create("Namespace", "kube-public")
-        cluster.kube.call("POST", cluster.kube.path("ConfigMap", namespace="kube-public"), published(config))
+        _publish(cluster, config, **backups)
     dump, plan = beside.dump(), beside.ask(None, "plan", *flags)
     runs = beside.command(None, *run), plain.command(None, *run, "--config=none")
     return [
         *caution.no_more_than_without_config(*runs, beside.dump(), plain.dump()),
         *caution.no_more_than_planned(dump, plan, runs[0]),
+        *(caution.no_less_is_saved(dump, runs[0]) if backups else ()),
     ]
+
+
+def plan_with_fewer_rights(case, folder):
+    """Foresight. A CronJob with all rights marks, and then an owner who may not read one kind asks for its policy."""
+    case = replace(case, role=Role())
+    cluster = _built(case, folder)
+    _publish(cluster, case.config)
+    cluster.sweep(case.config, {}, Weather(instant=True))
+    cron_jobs = cluster.ask(None, "plan", "--all-namespaces")
+    cluster.role = Role(forbidden=(("gizmos", "pods", "deployments")[len(case.things) % 3],))
+    owners = cluster.ask(None, "plan", "--all-namespaces")
+    return [*foresight.marks_show_their_date(replace(case, role=cluster.role), cluster.dump(), cron_jobs, owners)]
 
 
 _CASES = cases()
@@ -127,6 +141,7 @@ CHECKS = {
     plan_and_files: _CASES,
     plan_and_run: _CASES,
     run_beside_a_policy: _CASES,
+    plan_with_fewer_rights: cases(narrowed=True),
 }
 """Each check, with the cases that it takes."""
 
@@ -158,6 +173,11 @@ def _built(case, folder):
         acts.perform(act, builder, lambda *words: cluster.command(case.config, *words).code, cluster.timeline.now())
         cluster.timeline.run_for(acts.seconds_for(act))
     return cluster
+
+
+def _publish(cluster, config, **fields):
+    cluster.kube.create("Namespace", "kube-public")
+    cluster.kube.call("POST", cluster.kube.path("ConfigMap", namespace="kube-public"), published(config, **fields))
 
 
 def _plan(cluster, case, *more):

@@ -9,7 +9,7 @@ from dataclasses import replace
 from tests.generated.case import PARENT_KINDS, Case
 
 _LINKS = ("owners", "uses", "mentions", "deletes")
-_SETTINGS = ("weather", "raises_ttls", "limits", "allows_unchecked", "role")
+_SETTINGS = ("weather", "sequel", "raises_ttls", "limits", "allows_unchecked", "role")
 _STEPS = ("changes", "history", "routine")
 
 

@@ -20,6 +20,7 @@ from tests.generated.features import (
     ONLY_FOR,
     POLICIES,
     RULES_THAT_LOOK_AROUND,
+    SEQUELS,
     SHAPES,
 )
 from tests.harness.kube import TTL
@@ -57,7 +58,7 @@ def cases(draw, prefix="", *, changing=False, narrowed=False):
 
     features = [*some(SHAPES, [1, 1, 2, 2, 3]), *some(GUARDS, [1, 1, 2])]
     features += some(RULES_THAT_LOOK_AROUND, [0, 1, 1]) if narrowed else some(POLICIES, [0, 0, 1, 1, 2])
-    features += some(FAILURES, [0, 0, 0, 1]) if changing else []
+    features += some(FAILURES, [0, 0, 0, 1]) + some(SEQUELS, [0] * 6 + [1]) if changing else []
     features += some(HISTORIES, [0, 0, 0, 1] if narrowed else [0, 1])
     kinds = ["ConfigMap", "Secret", *(kind for feature in features for kind in feature.kinds)]
     config = {}
@@ -89,7 +90,8 @@ def cases(draw, prefix="", *, changing=False, narrowed=False):
         case = replace(case, routine=tuple(Act(routine, thing.name) for thing in things if thing.kind == "Release"))
     changes = draw(st.lists(_changes(things), max_size=3, unique_by=lambda change: change.name))
     raises_ttls = "rules" in config and pick([False, False, True])
-    return replace(case, changes=tuple(changes), raises_ttls=raises_ttls, weather=pick(range(100)))
+    sequel = pick([sequel for feature in features for sequel in feature.sequels] or [""])
+    return replace(case, changes=tuple(changes), raises_ttls=raises_ttls, sequel=sequel, weather=pick(range(100)))
 
 
 def _acts(steps, things, favoured_kinds):
@@ -101,7 +103,8 @@ def _acts(steps, things, favoured_kinds):
         kinds = next((kinds for word, kinds in ACTS_ON.items() if word in what), None)
         fitting = [thing for thing in things if not kinds or thing.kind in kinds]
         fitting.sort(key=lambda thing: thing.kind not in favoured_kinds)
-        ttl = ttl if "upgrade" in what else SHORT if what in ("kubectl label", "kubectl apply") else None
+        sets_label = what.startswith(("kubectl label", "kubectl apply", "kubectl edit")) and "--server-side" not in what
+        ttl = ttl if "upgrade" in what else SHORT if sets_label else None
         return Act(what, fitting[link % len(fitting)].name, ttl) if fitting else None
 
     ttls = [None, None, None, "null", LONG, SHORT, PAST]

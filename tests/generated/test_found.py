@@ -194,6 +194,24 @@ OFFLINE = {
     ),
 }
 SIMULATED = {
+    "a warning does not stand in for the lost time of a TTL": Case(
+        (_SECRET,),
+        {"warnBefore": "4h"},
+        history=(
+            Act("kubectl edit", "secret", LONG),
+            Act("kubectl apply with a change", "secret", SHORT),
+            *_history("secret", "kubectl apply --server-side", "sweep"),
+        ),
+    ),
+    "no backup has to hold what a person has deleted": Case(
+        (
+            Thing("Gizmo", "shared", "a"),
+            Thing("Release", "marked", "a", traits=("marked",), deletes=("shared",)),
+            Thing("Release", "adopter", "b", deletes=("shared",)),
+        ),
+        _HELM | _rules({"resources": ["helm"]}) | {"references": [_PEERS | {"finalizer": True}]},
+        history=_history("adopter", "sweep", "helm uninstall --keep-history"),
+    ),
     "without compat, a janitor annotation does not stop a rule from orphaning": Case(
         (
             Thing("ConfigMap", "owner", "a", None, ("janitor",)),

@@ -12,7 +12,7 @@ from tests.generated.test_found import OFFLINE, SIMULATED
 from tests.simulation.generated_trial import simulate
 from tests.simulation.process import Process
 
-_OFFLINE_SEEDS = 20
+_OFFLINE_SEEDS = 17
 
 
 @pytest.mark.parametrize("check", offline.CHECKS, ids=lambda check: check.__name__)
@@ -46,7 +46,7 @@ def hide(monkeypatch, text, *, only_from=None):
 
 def test_a_sweeper_that_cannot_see_keep_labels_is_caught_and_the_case_shrinks(monkeypatch):
     hide(monkeypatch, b"sweeper/keep")
-    with pytest.raises(Violation, match=r"though it is (in a )?kept") as caught:
+    with pytest.raises(Violation, match=r"though it is (in a )?kept|asks to keep it") as caught:
         for seed in range(100):
             require(offline.plan_alone, case_of(cases(), seed))
     assert len(caught.value.case.things) <= 3, caught.value

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pyrage
 
-from tests.generated import acts, promises
+from tests.generated import acts, promises, sequels
 from tests.generated.case import LONG
 from tests.generated.laws import completion, foresight, patience, progress, reports, rest, survival, undo, volumes
 from tests.generated.oracle import collector
@@ -19,7 +19,6 @@ LAST_MINUTE = 60.5
 BETWEEN_PASSES = 3 * 3600
 """Longer than every short TTL and notice, so that a pass which writes nothing has nothing more to wait for."""
 _LARGEST_TEARDOWN = 4
-_DAYS_KEPT = 20
 
 
 class Trial(ABC):
@@ -27,10 +26,10 @@ class Trial(ABC):
     """Whether more time goes by between two passes than a short TTL or a notice takes."""
 
     def __init__(self, case, builder, folder):
-        self.case, self._builder, self.backups = case, builder, folder / "backups"
+        self.case, self.builder, self.backups = case, builder, folder / "backups"
         self.backup_flags, self.restore_arguments = {}, [self.backups]
-        if case.weather % 2 == 0:
-            self.backup_flags |= {"backup_dir": self.backups, "keep_volumes": f"{_DAYS_KEPT}d"}
+        if case.weather % 2 == 0 or case.sequel:
+            self.backup_flags |= {"backup_dir": self.backups, "keep_volumes": f"{sequels.DAYS_KEPT}d"}
         if case.weather % 4 == 2:
             (folder / "identity").write_text(str(identity := pyrage.x25519.Identity.generate()))
             self.backup_flags["backup_recipient"] = identity.to_public()
@@ -43,7 +42,7 @@ class Trial(ABC):
         """The identities of the objects that `sweeper extend` has moved."""
         self._dumps = []
         """The cluster at the start of the round and after each change, each with its time."""
-        self._lost = {}
+        self.lost = {}
         """What the backups must hold: each object that was deleted, with the last dump that showed it."""
         self._raced = set()
         """The objects that were deleted by name while several passes ran."""
@@ -89,7 +88,7 @@ class Trial(ABC):
         for change in self.case.changes:
             if change.after is not None:
                 self.schedule(change)
-            elif obj := self._builder.live(change.name):
+            elif obj := self.builder.live(change.name):
                 self._races[obj.uid] = change
         if problems := self._round(stormy=True):
             return problems
@@ -97,14 +96,15 @@ class Trial(ABC):
         if self.case.raises_ttls and "rules" in self.case.config:
             rules = [rule | {"ttl": LONG} for rule in self.case.config["rules"]]
             self.case = replace(self.case, config=self.case.config | {"rules": rules})
-        return self._come_to_rest() or self._undo() or self._free_volumes()
+        sequel = sequels.BY_NAME.get(self.case.sequel, Trial._undo)
+        return self._come_to_rest() or [*sequel(self)] or self._free_volumes()
 
     def before_write(self, uid):
         if change := self._races.pop(uid, None):
             self.apply(change)
 
     def apply(self, change):
-        self._builder.apply(change)
+        self.builder.apply(change)
         self._dumps.append((self.time(), self.dump()))
 
     def _live_through_history(self):
@@ -121,7 +121,8 @@ class Trial(ABC):
                     problems += patience.extension_is_undone(obj, self.dump())
                 else:
                     problems += patience.no_deadline_comes_forward(self.case, act, obj, earlier, plan)
-                if act.what == "sweeper extend":
+                    problems += patience.durations_run_in_full(self.dump(), plan)
+                if act.what.startswith("sweeper extend") and "--undo" not in act.what:
                     self._extended.add(obj.identity)
                     problems += rest.extension_changes_no_match(earlier, plan)
             if problems:
@@ -130,7 +131,7 @@ class Trial(ABC):
         return []
 
     def _perform(self, act):
-        return acts.perform(act, self._builder, self.command, self.dump().now)
+        return acts.perform(act, self.builder, self.command, self.dump().now)
 
     def _come_to_rest(self):
         """Rest, Progress and Completion."""
@@ -167,27 +168,32 @@ class Trial(ABC):
         """Once their time is up, passes without backups free the kept volumes, or hand them back."""
         if not any(map(volumes.is_kept, self.dump().disks.values())):
             return []
-        self.backup_flags, self._lost = {}, {}
-        self.let_time_pass((_DAYS_KEPT + 1) * 86400)
-        for _ in range(len(self.dump().disks)):  # --batch 1 takes them in turn.
+        self.backup_flags, self.lost = {}, {}
+        self.let_time_pass((sequels.DAYS_KEPT + 1) * sequels.DAY)
+        for _ in (before := self.dump()).disks:  # --batch 1 takes them in turn.
             self.sweep(stormy=False)
-        return [*volumes.none_is_left(self.case, self.dump(), self.plan())]
+        after = self.dump()
+        return [
+            *volumes.spared_data_stays(self.case, before, after),
+            *volumes.none_is_left(self.case, after, self.plan()),
+        ]
 
     def _undo(self):
         if self.case.weather % 16 == 4 and self.dump().disks:  # These volumes are left to be freed.
             return []
-        if not (self.backup_flags and self._lost):
+        if not (self.backup_flags and self.lost):
             return []
         self.await_collection()
         at_rest = self.dump()
         if any(obj.is_terminating for obj in at_rest):  # A finalizer keeps its name taken, so it cannot come back.
             return []
-        if any(obj.is_release and obj.labels["status"] == "uninstalling" for obj in at_rest):  # A restore refuses that.
+        if undo.unfinished_uninstalls(at_rest):
+            self.restore("--yes")
+            return [*undo.nothing_joins_an_uninstall(at_rest, self.dump())]
+        homes = {dump.namespace_of(obj) for obj, dump in self.lost.items() if obj.namespace}
+        if any(home not in at_rest and home not in self.lost for home in homes):  # A person has deleted it since.
             return []
-        homes = {dump.namespace_of(obj) for obj, dump in self._lost.items() if obj.namespace}
-        if any(home not in at_rest and home not in self._lost for home in homes):  # A person has deleted it since.
-            return []
-        lost = {obj: dump for obj, dump in self._lost.items() if obj not in at_rest}
+        lost = {obj: dump for obj, dump in self.lost.items() if obj not in at_rest}
         if problems := self._undo_by_name(lost, at_rest):
             return problems
         before, (code, output) = self.dump(), self.restore("--yes")
@@ -247,9 +253,11 @@ class Trial(ABC):
         problems += completion.teardowns_are_not_skipped(case, before, after, records)
         problems += completion.releases_go_whole(before, after, records)
         traced = collector.reachable(before, before.having(removals), Policy(before, case).can_read)
-        self._lost |= dict.fromkeys(traced & collector.collected(before, before.having(removals)), before)
+        deleted_by_others = {obj for obj in before if obj.is_terminating} - self.lost.keys() - before.having(removals)
+        taken = collector.collected(before, before.having(removals)) - deleted_by_others
+        self.lost |= dict.fromkeys(traced & taken, before)
         self._raced |= before.having(removals) if len(records) > 1 else set()
-        problems += volumes.data_survives(self._lost if self.backup_flags else (), after)
+        problems += volumes.data_survives(self.lost if self.backup_flags else (), after)
         for act in case.routine:
             self._perform(act)
         self.let_time_pass(seconds)

@@ -51,8 +51,8 @@ class Kube:
             f"/{name}" if name else ""
         )
 
-    def create(self, kind, name, /, ttl=None, labels=None, annotations=None, metadata=None, **fields):
-        path = self.path(kind)
+    def create(self, kind, name, /, ttl=None, labels=None, annotations=None, metadata=None, manager=None, **fields):
+        path = self.path(kind) + (f"?fieldManager={manager}" if manager else "")
         labels = self.labels | (labels or {}) | ({} if ttl is None else {TTL: ttl})
         metadata = {"name": name, "labels": labels, "annotations": annotations} | (metadata or {})
         return self.call(

@@ -90,7 +90,8 @@ class Process(PassRecord):
             inside = tuple(obj.uid for obj in contents if not obj.is_terminating)
         if verb == "DELETE" and before and UNDELETABLE in Object(before).labels:
             return Response(403, b"a policy denied the request")
-        response = self._server.handle(method, path, body, self._cluster.role)
+        served = path.replace("labelSelector=", "ignored=") if self.weather.ignores_selectors else path
+        response = self._server.handle(method, served, body, self._cluster.role)
         if trace := self._cluster.trace:
             trace(f"{self._timeline.time:9.3f} {self.weather.seed:8} {method} {path} {response.status} {body or ''}")
         self.met_conflict |= is_write and response.status == 409

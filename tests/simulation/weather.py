@@ -41,6 +41,8 @@ class Weather:
     broken: str | None = None
     """One of BREAKAGES. A webhook is broken only for `broken_namespace`."""
     broken_namespace: str = ""
+    ignores_selectors: bool = False
+    """Every list comes back whole, as it may from an aggregated API or through a proxy."""
     kill_at_write: int | None = None
     stop_at: float | None = None
     approval: str | None = None

@@ -34,6 +34,12 @@ def no_more_than_planned(dump, plan, run):
         yield f"Caution: the run deleted {obj}, which is not due for the CronJob"
 
 
+def no_less_is_saved(dump, run):
+    """`plan` shows what a CronJob with backups could undo. So a run without backups leaves all deletions to it."""
+    for obj in dump.having(run.removals):
+        yield f"Caution: the run deleted {obj} without the backup that the CronJob would make"
+
+
 def _effects(run, after):
     """Each write and each Event, after the kind, namespace and name of the object that it is about."""
     found = {

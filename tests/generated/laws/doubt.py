@@ -36,7 +36,7 @@ class Effects(NamedTuple):
                 warned.setdefault(before.by_uid[data["uid"]], set()).add(receiver)
         deleted = {obj for obj in before if before.is_alive(obj.uid) and not after.is_alive(obj.uid)}
         deleted |= set(before.disks.values()) - set(after.disks.values())
-        return cls(deleted, before.having(_saved_uids(backups)), written, warned)
+        return cls(deleted, before.having(saved_uids(backups)), written, warned)
 
 
 def comparable(case):
@@ -70,7 +70,7 @@ def _records_are_earned(obj, keys, healthy, failing):
         yield f"Doubt: it records a warning that was not sent: {obj} to {sorted(owed - told)}"
 
 
-def _saved_uids(backups):
+def saved_uids(backups):
     """`restore` leaves out a backup that has the note that its object was not deleted, so that saves nothing."""
     for file in backups.glob("*/*.json"):
         backup, note = json.loads(file.read_text()), file.with_name(f"{file.name}.not-deleted")

@@ -1,7 +1,7 @@
 """Foresight: whatever a pass deletes, directly or with something else, `explain` said so beforehand and named the
 deleter. After a successful `extend`, the object survives until that date."""
 
-from tests.generated.oracle import collector
+from tests.generated.oracle import collector, rules
 from tests.generated.oracle.policy import Policy
 
 
@@ -31,6 +31,15 @@ def extensions_hold(case, before, after, extended, *, has_consent):
         # Exception: unreadable kinds, if a person has consented to that.
         if not has_consent or all(map(policy.can_read, {obj} | collector.ancestors(before, obj))):
             yield f"Foresight: {obj} is lost, though it was extended"
+
+
+def marks_show_their_date(case, dump, cron_jobs, owners):
+    """Whoever may read a marked object sees its date, even without the rights to check its rule. Both are plans."""
+    dates = {item["uid"]: item["expiresAt"] for item in owners["items"]}
+    counting = (item["uid"] for item in cron_jobs["items"] if (item["source"], item["state"]) == ("rule", "pending"))
+    for obj in filter(Policy(dump, case).can_read, dump.having(counting)):
+        if rules.MARK in obj.labels and not dates.get(obj.uid):
+            yield f"Foresight: the CronJob will delete {obj}, but its owner sees no date"
 
 
 def _as_explain_names(obj):

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from tests.generated.laws.reports import identity
 from tests.generated.oracle import rules
+from tests.generated.oracle.policy import start_of
 
 _COPIES = {"sweeper/keep-until": "sweeper/extended", "sweeper/renewed-at": "sweeper/renewed"}
 """The annotations that postpone a deadline, and the labels that a pass copies them to."""
@@ -24,6 +25,9 @@ def no_deadline_comes_forward(case, act, obj, earlier, later):
         # The law's own exception: the act sets this object's TTL.
         if item["state"] not in ("pending", "due") or not item["expiresAt"] or (act.ttl and _is_about(item, obj)):
             continue
+        # Exception: once the time of a TTL is lost, its date counts from the creation. The object is held on that date.
+        if "--server-side" in act.what and item["state"] == "pending" and _is_about(item, obj):
+            continue
         earlier_item = before.get(identity(item), {})
         # Exception: what a rule starts to match gets that rule's deadline, as a ReplicaSet does after a rollout.
         is_taken_over = (
@@ -38,6 +42,15 @@ def no_deadline_comes_forward(case, act, obj, earlier, later):
             [rule] = [rule for rule in case.config["rules"] if rule["name"] == item["parent"]]
             if _time(item["expiresAt"]) + _CLOCK_ERROR < obj.created + rules.DURATIONS[rule["ttl"]]:
                 yield f"Patience: the copy {obj} has only what was left of its original's time"
+
+
+def durations_run_in_full(dump, plan):
+    """A duration that someone adds to an object later does not count from the creation."""
+    for item in plan["items"]:
+        obj, duration = dump.by_uid.get(item["uid"]), rules.DURATIONS.get(item.get("ttl"))
+        start = obj and duration and item["source"] == "label" and item["expiresAt"] and start_of(obj, duration)
+        if start and _time(item["expiresAt"]) < start + duration:
+            yield f"Patience: {obj} got its TTL at {start}, but expires already at {item['expiresAt']}"
 
 
 def extension_is_undone(obj, dump):

@@ -67,6 +67,18 @@ def nothing_wakes_up(lost, before, after, named=None):
             yield f"Patience: {obj} is back without its extension"
 
 
+def unfinished_uninstalls(dump):
+    return [obj for obj in collector.begun(dump) if obj.is_release]
+
+
+def nothing_joins_an_uninstall(before, after):
+    """A restore does not bring back what an unfinished uninstall would only delete again."""
+    for release in unfinished_uninstalls(before):
+        for obj in releases.meant_to_go(after, release):
+            if obj not in before and releases.claimed_by(obj) == release.identity:
+                yield f"Undo: {obj} is back, though the uninstall of {release} will delete it again"
+
+
 def _is_extended(obj, now=None):
     times = (obj.annotations.get("sweeper/keep-until", "").replace(":", ""), obj.labels.get("sweeper/extended", ""))
     return max(times) > (f"{now:%Y-%m-%dT%H%M%SZ}" if now else "")

@@ -1,6 +1,8 @@
 """Undo, for data: with backups, a claim's volume outlives it, comes back with it, and is not kept for ever."""
 
 from tests.generated.case import Role
+from tests.generated.oracle.objects import Object
+from tests.generated.oracle.policy import Policy
 
 
 def is_kept(volume):
@@ -22,6 +24,21 @@ def restored_with_data(lost, after):
         back, volume = after.find(claim.kind, claim.namespace, claim.name), after.disks[claim.spec["volumeName"]]
         if back and volume.spec["claimRef"].get("uid") != back.uid:
             yield f"Undo: {claim} is back without its data"
+
+
+def backups_outlast_them(dump, pruned):
+    """Only its claim's backup brings back a kept volume's data. `pruned` has the UIDs of what has lost its backup."""
+    for volume in filter(is_kept, dump.disks.values()):
+        if volume.spec["claimRef"].get("uid") in pruned:
+            yield f"Undo: {volume} is kept, but the backup of its claim is pruned"
+
+
+def spared_data_stays(case, before, after):
+    """What would hold a claim for its namespace also holds the volume that was kept for it."""
+    for volume in filter(is_kept, before.disks.values()):
+        claim = Object({"kind": "PersistentVolumeClaim", "metadata": {"uid": ""} | volume.spec["claimRef"]})
+        if volume.name not in after.disks and (reason := Policy(before, case).reason_to_stay(claim)):
+            yield f"Survival: the data of {claim} is lost, though it is {reason}"
 
 
 def none_is_left(case, dump, plan):

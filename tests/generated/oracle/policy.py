@@ -118,7 +118,8 @@ class Policy:
 
     def _label_has_expired(self, obj):
         if (ttl := obj.labels.get(TTL)) in rules.DURATIONS:
-            return _start(obj, rules.DURATIONS[ttl]) + rules.DURATIONS[ttl] <= self.dump.now
+            start = start_of(obj, rules.DURATIONS[ttl])
+            return bool(start) and start + rules.DURATIONS[ttl] <= self.dump.now
         return ttl not in (None, INVALID)  # Every date that the tests use is in the past.
 
     def _rules_that_may_match(self, obj):
@@ -195,13 +196,23 @@ class Policy:
         )
 
 
-def _start(obj, duration):
-    """Return when a duration starts: at the object's creation, or when someone added the label later."""
-    for entry in obj.metadata.get("managedFields", ()):
+def start_of(obj, duration):
+    """Return when a duration starts: at the object's creation, or when someone added the label later.
+
+    Return None if the server has lost that time.
+    """
+    entries = obj.metadata.get("managedFields", ())
+    was_made_by_hand = any(entry["manager"] == "kubectl-create" for entry in entries)
+    for entry in entries:
         if f"f:{TTL}" in entry["fieldsV1"].get("f:metadata", {}).get("f:labels", ()):
+            if "time" not in entry:
+                return None
             written = datetime.fromisoformat(entry["time"])
             # A manager that owns more than metadata may only have redeployed the object.
-            is_edit = entry["fieldsV1"].keys() == {"f:metadata"} or entry["manager"] == "kubectl-label"
-            if is_edit or obj.created + duration <= written:
+            is_edit = entry["fieldsV1"].keys() == {"f:metadata"} or entry["manager"] in (
+                "kubectl-label",
+                "kubectl-edit",
+            )
+            if is_edit or was_made_by_hand or obj.created + duration <= written:
                 return written
     return obj.created
