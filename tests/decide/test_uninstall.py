@@ -103,6 +103,16 @@ def test_an_older_record_that_claims_to_be_the_newest_holds_the_release(decide):
     assert list(decide(scene, HELM).reasons.values()) == ["KeepUnknown"]
 
 
+@pytest.mark.parametrize("again", ["in the manifest", "as a hook"])
+def test_an_object_that_the_chart_keeps_but_also_deletes_holds_the_release(decide, again):
+    kept = config_map(annotations={"helm.sh/resource-policy": "keep"})
+    hooks = [{"events": ["pre-delete"], "manifest": json.dumps(config_map(annotations=HOOK))}]
+    record = revision("app", 1, kept, ttl=EXPIRED, hooks=hooks)
+    if again == "in the manifest":
+        record = revision("app", 1, kept, config_map(), ttl=EXPIRED)
+    assert decide([record, config_map(annotations=of_release("app"))], HELM).reasons == {RECORD: "Keep"}
+
+
 def test_a_delete_hook_does_not_take_the_object_of_an_install_hook(decide):
     live = config_map(annotations={"helm.sh/hook": "pre-install"})
     live["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"

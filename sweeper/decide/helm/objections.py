@@ -26,6 +26,15 @@ def objections(release: str, contents: ReleaseObjects, world: World) -> Iterator
     yield from _unserved(release, contents, world)
     yield from _hooks_elsewhere(release, home, contents, world)
     yield from _strangers_under_hook_names(release, home, contents, world)
+    kept = set(map(helm.address, contents.kept))
+    for obj in (*contents.manifest, *contents.hook_objects):
+        if helm.address(obj) in kept:
+            yield Finding(
+                "held",
+                keep.NAME,
+                f"it would take {obj} along: the chart marks it {helm.RESOURCE_POLICY}: keep, but also has it without "
+                "that, or as a delete hook. Mend the chart and upgrade, or uninstall it by hand",
+            )
     for obj in filter(_was_read, contents.manifest):
         if obj.key not in contents.probably_left and helm.says_keep(obj.annotations):
             yield Finding(
