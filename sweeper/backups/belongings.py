@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from sweeper.backups.bodies import Bodies
-from sweeper.backups.choice import Pick, latest_versions, without_repeated_uninstalls
+from sweeper.backups.choice import Pick, latest_versions, with_uninstalls_joined
 from sweeper.backups.encryption import CannotDecrypt, Decryptor
 from sweeper.backups.saved import CRD, NAMESPACE, Address, Backup, SavedObject
 from sweeper.backups.store import Store
@@ -38,7 +38,7 @@ class Belongings:
     """The backups of one pass. An object that was due itself has its own file, and may be in no other."""
 
     def __init__(self, oldest_first: Sequence[Backup], store: Store, decryptor: Decryptor, workers: Workers) -> None:
-        backups = without_repeated_uninstalls(oldest_first)
+        backups = with_uninstalls_joined(oldest_first)
         self._saved = latest_versions(Pick(backup, backup.objects) for backup in backups)
         self._own_backups = {backup.root.address: backup for backup in backups}
         self._reader = _SavedReader(self._saved, backups[-1].heading.time, store, decryptor, workers)

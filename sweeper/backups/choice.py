@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from sweeper.backups.saved import Address, Backup, SavedObject, type_of
 from sweeper.model.errors import UsageError
+from sweeper.model.helm import HOOK
 from sweeper.model.objects import is_path_segment
 from sweeper.model.report import Entry, identity
 from sweeper.model.resources import Catalog
@@ -109,7 +110,7 @@ class Choice(NamedTuple):
 
     def newest_with(self, target: TypeAndName, oldest_first: Sequence[Backup], location: str) -> Pick:
         """Find the newest backup that has the target. Raises UsageError unless the target means exactly one thing."""
-        picks = [Pick(backup, self.matching(target, backup)) for backup in without_repeated_uninstalls(oldest_first)]
+        picks = [Pick(backup, self.matching(target, backup)) for backup in with_uninstalls_joined(oldest_first)]
         if not (picks := [pick for pick in picks if pick.objects]):
             where = f" from the namespace {', '.join(self.namespaces)}" if self.namespaces else ""
             when = " in the time of --since" if self.since else ""
@@ -123,10 +124,23 @@ class Choice(NamedTuple):
         return (restorable or picks)[-1]
 
 
-def without_repeated_uninstalls(backups: Sequence[Backup]) -> list[Backup]:
-    """Keep only the first backup of an uninstall that took several passes. The later ones have only what was left."""
-    begun = {backup.root.obj.uid for backup in backups if not backup.root.is_uninstalling}
-    return [backup for backup in backups if not (backup.root.is_uninstalling and backup.root.obj.uid in begun)]
+def with_uninstalls_joined(oldest_first: Sequence[Backup]) -> list[Backup]:
+    """Make one backup of an uninstall that took several passes. A later try saved only what was left, but newer."""
+    tries: dict[str, list[Backup]] = {}
+    for backup in oldest_first:
+        tries.setdefault(backup.root.obj.uid if backup.root.record_of else backup.root.file, []).append(backup)
+    return [_joined(*backups) for backups in tries.values()]
+
+
+def _joined(first: Backup, *later: Backup) -> Backup:
+    """The records are those from before the uninstall began, and the objects of its delete hooks are left out."""
+    if not later:
+        return first
+    objects = {saved.address: saved for saved in first.objects}
+    for saved in (saved for backup in later for saved in backup.objects):
+        if not (saved.was_terminating or saved.record_of or HOOK in saved.obj.annotations):
+            objects[saved.address] = saved
+    return first._replace(objects=list(objects.values()))
 
 
 def newest(oldest_first: Sequence[Backup]) -> list[Backup]:
@@ -135,7 +149,7 @@ def newest(oldest_first: Sequence[Backup]) -> list[Backup]:
     A backup is obsolete if its root is in a later backup too, or if its Namespace has since been deleted, created
     again and deleted again: a restore brings back only the last life of a Namespace.
     """
-    backups = without_repeated_uninstalls(oldest_first)
+    backups = with_uninstalls_joined(oldest_first)
     created = {backup.root.obj.name: backup.root.obj.created for backup in backups if backup.root.obj.is_namespace}
     saved_later: set[Address] = set()
     current = []

@@ -4,6 +4,7 @@ A Namespace's backup can be larger than memory, so the items are written and rea
 """
 
 import codecs
+import hashlib
 import json
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -52,10 +53,16 @@ def folder_for(obj: Object) -> str:
     return quote(obj.home or "_cluster", safe="")
 
 
-def name_for(obj: Object) -> str:
-    """Name the backup of this version of an object. The parts are cut so that its note's name fits in 255 bytes."""
+def name_for(obj: Object, members: Iterable[Object] = ()) -> str:
+    """Name the backup of this version of an object. The parts are cut so that its note's name fits in 255 bytes.
+
+    An uninstall can fail half way without a change to its record. What is left of the release's `members` is therefore
+    in the name, so that the next try does not replace the whole backup.
+    """
+    left = sorted(member.uid for member in members if not member.terminating_since)
+    digest = "-" + hashlib.sha256(" ".join(left).encode()).hexdigest()[:8] if left else ""
     kind, name = obj.resource.kind.lower()[:50], quote(obj.name[:60], safe="")[:80]
-    ending = quote(f"{obj.uid}.{obj.resource_version}", safe="")[-80:]
+    ending = quote(f"{obj.uid}.{obj.resource_version}{digest}", safe="")[-80:]
     return f"{folder_for(obj)}/{kind}.{name}.{ending}{SUFFIX}"
 
 

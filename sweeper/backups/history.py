@@ -1,5 +1,6 @@
 """`sweeper history`: what the backups say was deleted, when, why and by whom, and the totals of `--by`."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from datetime import UTC, datetime
@@ -135,9 +136,10 @@ def read_history(
     )
 
 
-def _preference(deletion: _Deletion) -> tuple[bool, tuple[float, int, str]]:
-    """The newest backup of an object counts, unless its deletion had begun by then."""
-    return not deletion.had_begun, deletion.order
+def _preference(deletion: _Deletion) -> tuple[bool, float, tuple[float, int, str]]:
+    """The newest backup of an object counts, but the first of an uninstall, since only that one is whole."""
+    earliness = -deletion.order[0] if deletion.item.release and not deletion.item.went_with else -math.inf
+    return not deletion.had_begun, earliness, deletion.order
 
 
 def _without_survivors(deletions: Sequence[_Deletion], index: Index) -> Iterator[_Deletion]:
@@ -224,7 +226,7 @@ def _deletion(backup: Backup, saved: SavedObject, cascade: Sequence[SavedObject]
         retained_bytes=None,
     )
     parts = (*_claims(backup, saved, cascade), *_workloads(backup, cascade))
-    had_begun = backup.root.is_uninstalling or saved.was_terminating
+    had_begun = saved.was_terminating or saved.is_uninstalling
     return _Deletion(item, backup.order, had_begun, rule, heading.pass_id, parts)
 
 

@@ -158,6 +158,13 @@ def test_a_flux_helm_release_comes_with_what_its_record_lists(saved):
     assert saved.names("helmrelease/app") == ["app", "member", "sh.helm.release.v1.app.v1"]
 
 
+def test_a_release_comes_with_the_newest_of_each_object_but_without_its_hooks(saved):
+    saved.add(record(), body("ConfigMap", "gone"), body("ConfigMap", "edited"))
+    hook = body("ConfigMap", "hook", {"annotations": {"helm.sh/hook": "pre-delete"}})
+    saved.add(record("uninstalling"), body("ConfigMap", "edited"), hook, by="b")
+    assert saved.files("helm/app") == {"sh.helm.release.v1.app.v1": "1.json", "gone": "1.json", "edited": "2.json"}
+
+
 def test_a_namespace_comes_with_the_first_backup_of_an_uninstall_that_took_two_passes(saved):
     saved.add(record(), body("ConfigMap", "member"))
     saved.add(record("uninstalling"), by="b")

@@ -89,7 +89,8 @@ def _with_belongings(
 
 
 def _is_another_version(other: Backup, backup: Backup) -> bool:
-    return other.root.address == backup.root.address and other.root.file != backup.root.file
+    is_same_uninstall = backup.root.record_of and other.root.obj.uid == backup.root.obj.uid
+    return other.root.address == backup.root.address and not is_same_uninstall
 
 
 def _by_backup(objects: Iterable[SavedObject], backups: Sequence[Backup]) -> list[Pick]:

@@ -26,7 +26,7 @@ from sweeper.model.permit import Consent
 from sweeper.model.report import BackupLocation, Report, Unchecked
 from sweeper.model.resources import NAMESPACES, VOLUMES
 from sweeper.model.selector import Requirement, Selector
-from sweeper.model.verdict import Removal, Teardown
+from sweeper.model.verdict import Removal, Teardown, Uninstall
 from sweeper.system.deadline import Deadline
 from sweeper.system.parallel import within
 from sweeper.writes.endings import Changed
@@ -73,7 +73,7 @@ class Backups:
         root = removal.obj if removal.obj.body else self._read_unchanged(removal, full=True)
         protect = self._settings.config.protect
         contents = Contents(removal, root, self._cascades.of(removal), self._cluster, protect, self._consent)
-        name = name_for(root)
+        name = name_for(root, removal.members if isinstance(removal, Uninstall) else ())
         try:
             self._store.write(name, self._file(removal, contents))
             self._saved[name] = removal
