@@ -1,5 +1,6 @@
 """Connects to the cluster that the flags name."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from sweeper.cli import from_flags
@@ -36,10 +37,12 @@ class Connection:
         """The gate for `extend` and `restore`, where a person has named what to write."""
         return Gate(self.api, Permit(by_hand=True), self.deadline, dry_run=bool(self._flags.dry_run))
 
-    def _uninstall(self, removal: "Uninstall", deadline: Deadline) -> "Uninstalled | None":
+    def _uninstall(
+        self, removal: "Uninstall", deadline: Deadline, after_hook: Callable[[], None]
+    ) -> "Uninstalled | None":
         from sweeper.kube import helm
 
-        return helm.uninstall(self.context, self._wire, removal, deadline)
+        return helm.uninstall(self.context, self._wire, removal, deadline, after_hook)
 
 
 def _post_to_sink(url: str, post: "Post") -> None:

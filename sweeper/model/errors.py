@@ -23,6 +23,10 @@ class WriteFailed(Exception):
         self.reason = reason
 
 
+class NotBegun(WriteFailed):
+    """An uninstall failed before Helm had written anything, so the release is whole."""
+
+
 class TimedOut(WriteFailed):
     """A write failed after a long wait, so similar writes would probably take as long to fail."""
 

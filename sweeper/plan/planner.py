@@ -66,6 +66,10 @@ class Planner:
         settings = dataclasses.replace(self._settings, scope=scope)
         return Planner(self._snapshot.empty_copy(), settings, self._deadline, self._at)
 
+    def afresh(self) -> "Planner":
+        """A planner like this one that has read nothing yet. Any thread may call this."""
+        return self.with_scope(self._settings.scope)
+
     def gaps(self, stopped: str | None = None, unfinished: str | None = None) -> Gaps:
         unchecked = tuple(sorted(self._unchecked.copy()))
         unfinished = unfinished or min(self._holding_reads.copy(), default=None)

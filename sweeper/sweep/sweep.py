@@ -160,7 +160,8 @@ class Sweep:
         last_slow_start = self._before_the_last(_NO_SLOW_START)
         chosen = (task for task in plan.removals if task.verdict.obj.key in plan.to_delete)
         hook_time = HookTime(chosen, schedule.most_helms, last_slow_start)
-        steps = Steps(gate, snapshot, outcomes, recorder, events, plan.permit.deletions, workers, hook_time)
+        going = plan.permit.deletions
+        steps = Steps(gate, snapshot, self._planner, outcomes, recorder, events, going, workers, hook_time)
         replanner = Replanner(self._pipeline, self._planner, snapshot, gate, outcomes, recorder)
         Executor(plan, steps, replanner, gate, outcomes, schedule, deadline, last_slow_start).run()
         if not deadline.remaining:

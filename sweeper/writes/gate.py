@@ -53,7 +53,7 @@ _Group = tuple[str, str]
 class Senders(NamedTuple):
     """The writes that do not go to the API server."""
 
-    uninstall: Callable[[Uninstall, Deadline], Uninstalled | None]
+    uninstall: Callable[[Uninstall, Deadline, Callable[[], None]], Uninstalled | None]
     to_sink: Callable[[str, "Post"], None]
     to_webhook: Callable[[Notify, "Post"], None]
 
@@ -129,8 +129,10 @@ class Gate:
             raise
         return DeleteResult(True, _object_in(reply, obj) if obj.finalizers else None)
 
-    def uninstall(self, uninstall: Uninstall, basis: Verdict) -> Uninstalled | None:
-        """Returns None if there was no such release.
+    def uninstall(
+        self, uninstall: Uninstall, basis: Verdict, after_hook: Callable[[], None] = lambda: None
+    ) -> Uninstalled | None:
+        """Returns None if there was no such release. `after_hook` raises to stop Helm once it has waited for a hook.
 
         Helm may fail half way, so after its failure the release still counts towards the cap: see `uncount`.
         """
@@ -139,7 +141,7 @@ class Gate:
         self._check(basis, obj.key, group := (obj.namespace, "Helm release"))
         self._cap.count(obj)
         try:
-            return self._senders.uninstall(uninstall, self._deadline) if self._senders else Uninstalled()
+            return self._senders.uninstall(uninstall, self._deadline, after_hook) if self._senders else Uninstalled()
         except TimedOut:
             if not uninstall.has_hooks:  # A slow hook says nothing about the next release in its namespace.
                 self._timed_out[group].add(obj.key)

@@ -16,7 +16,7 @@ import msgspec
 
 from sweeper.cli.commands import sweeper
 from sweeper.kube.reply import Reply
-from sweeper.model.errors import ClusterError, Stopped, TimedOut, WriteFailed
+from sweeper.model.errors import ClusterError, NotBegun, Stopped, TimedOut, WriteFailed
 from sweeper.model.helm import Uninstalled
 from sweeper.sweep.sweep import Sweep
 from tests.generated.helm import UninstallError
@@ -87,10 +87,14 @@ class _Wire:
         return Reply(**self._process.request(method, path, data and msgspec.json.decode(data), seconds))
 
 
-def _uninstall(running, context, wire, uninstall, deadline):
+def _uninstall(running, context, wire, uninstall, deadline, after_hook):
     seconds = min(uninstall.timeout, deadline.remaining)
+    after_hook = after_hook if uninstall.has_hooks else lambda: None
     try:
-        return Uninstalled() if running().uninstall(uninstall.obj.namespace, uninstall.release, seconds) else None
+        was_there = running().uninstall(uninstall.obj.namespace, uninstall.release, seconds, after_hook)
+        return Uninstalled() if was_there else None
+    except PermissionError as error:
+        raise NotBegun("HelmUninstallFailed", str(error)) from None
     except UninstallError as error:
         raise WriteFailed("HelmUninstallFailed", str(error)) from None
     except TimeoutError:

@@ -106,19 +106,20 @@ class Process(PassRecord):
         if len(self.writes) == self.weather.kill_at_write:
             self.clock.alive = False
 
-    def uninstall(self, namespace, name, seconds):
+    def uninstall(self, namespace, name, seconds, after_hook):
         """Do what `helm uninstall` does. Return whether the release existed, or raise what Helm would fail with."""
         release, sent = helm.Release(self._cluster.kube, namespace, name), self._timeline.time
         if not (revisions := release.revisions()):
             return False
         if "secrets" in self._cluster.role.read_only:
-            raise helm.UninstallError("secrets is forbidden")
+            raise PermissionError("secrets is forbidden")
         release.begin_uninstall()
         self.uninstalls.setdefault((record := revisions[-1]).uid, sent)
         needed = float("inf") if record.delete_hooks and self.weather.broken == "hooks" else 1
         self.clock.sleep(min(needed, seconds))
         if needed >= seconds:
             raise TimeoutError
+        after_hook()
         was_there = bool(release.revisions())
         release.finish_uninstall(partial(self._server.handle, role=self._cluster.role))
         if was_there:

@@ -246,3 +246,22 @@ def test_what_helm_says_it_skipped_is_in_the_report(sweeper, install, wrap_helm)
     wrap_helm("echo '1 resource(s) were not deleted because they are not owned by this release:'; echo '[Role] view'")
     state, _, message = release(sweeper.run(*SECRETS, config=RELEASES))
     assert state == "deleted" and message.startswith("Helm skipped") and message.endswith("Role view")
+
+
+@both_helms
+def test_what_is_kept_while_helm_waits_for_a_hook_stays(kube, sweeper, install, helm):
+    names = ("extended", "labelled", "member", "upgraded")
+    for name in names:
+        install(name, hook(name))
+    process = sweeper.start("run", "--yes", "-o", "json", *SECRETS, config=RELEASES)
+    eventually(lambda: len(kube.names("Job")) == len(names))
+    sweeper("extend", "helm/extended", "7d")
+    kube.label("Secret", "sh.helm.release.v1.labelled.v1", objects.KEEP)
+    kube.label("ConfigMap", "member-app", objects.KEEP)
+    kube.label("Secret", "sh.helm.release.v1.upgraded.v1", {TTL: None})
+    for name in names:
+        succeed(kube, name)
+    result = sweeper.finish(process, code=4)
+    assert [release(result, name)[:2] for name in names] == [("held", "Keep")] * 3 + [("failed", "HelmUnsafe")]
+    assert kube.names("ConfigMap") == [f"{name}-app" for name in names]
+    assert "deleted" not in dict(verdicts(sweeper.run(*SECRETS, config=RELEASES))), "Helm overwrote no label"

@@ -1,6 +1,9 @@
 """Real Helm deletes no more than the plan showed, whatever it finds in a release's records."""
 
 import json
+import math
+import shlex
+import time
 from base64 import b64encode
 
 import pytest
@@ -8,7 +11,7 @@ import pytest
 from tests.harness import binaries
 from tests.harness.deciding import revision
 from tests.harness.kube import EXPIRED, TTL
-from tests.harness.servers import before
+from tests.harness.servers import before, refuse
 from tests.sweep.test_helm import both_helms, manifest, release, replace_helm, verdicts
 from tests.sweep.test_helm_history import HELM, SECRETS, helm  # noqa: F401
 
@@ -96,3 +99,20 @@ def test_another_program_cannot_use_the_relay(kube, sweeper, helm):  # noqa: F81
     address = """$(grep -o 'http://[0-9.:]*' "$KUBECONFIG")"""
     replace_helm(sweeper, f"kubectl --server={address} get --raw /api/v1/secrets")
     assert "only for the sweeper's own Helm" in release(sweeper.run(*SECRETS, config=HELM, code=4), "app")[2]
+
+
+def test_an_uninstall_that_fails_half_way_without_a_trace_in_its_record_is_undone_whole(kube, sweeper, proxy, helm):  # noqa: F811
+    def config_map(name):
+        return manifest("ConfigMap", name, data={"value": "old"})
+
+    helm.upgrade("app", DUE, manifests=[config_map("first"), config_map("stuck")])
+    proxy.on("PUT", "/secrets/", refuse(403), times=math.inf)  # as under the chart's default role
+    proxy.on("DELETE", "/configmaps/stuck", refuse(403))
+    sweeper.run(*SECRETS, "--backup-dir=saved", config=HELM, code=4)
+    assert kube.names("ConfigMap") == ["stuck"] and len(sweeper("history", "saved", "-o", "json").report["items"]) == 1
+    kube.patch("ConfigMap", "stuck", {"data": {"value": "new"}})
+    time.sleep(1)  # Backups are ordered by the second.
+    sweeper.run(*SECRETS, "--backup-dir=saved", config=HELM)
+    [item] = sweeper("history", "saved", "-o", "json").report["items"]
+    sweeper(*shlex.split(item["restore"])[1:])
+    assert [kube.get("ConfigMap", name)["data"]["value"] for name in ("first", "stuck")] == ["old", "new"]

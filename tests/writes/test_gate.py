@@ -92,7 +92,7 @@ class Bench:
         self.sent.append(Request(method, path, data and json.loads(data), dict(headers).get("Impersonate-User")))
         return (self.replies.pop(0) if self.replies else OK)._replace(date=format_datetime(START, usegmt=True))
 
-    def _helm(self, uninstall, deadline):
+    def _helm(self, uninstall, deadline, after_hook):
         assert deadline is self.deadline
         self.elsewhere.append(uninstall.release)
         if self.helm_failure:

@@ -56,15 +56,15 @@ LASTING = tuple(guard for guard in ALL if guard.lasting)
 _WITHOUT_SEARCH = tuple(guard for guard in ALL if not guard.needs_whole_cascade)
 
 
-def cleared(removal: R, world: World) -> R:
+def cleared(removal: R, world: World, guards: tuple[Guard, ...] = ALL) -> R:
     """Raise the Finding that holds the removal. If there is none, return it with what the guards have learnt."""
     cascade = initial_cascade(removal)
     named = len(cascade.nodes)
-    if hold := hold_on_named(cascade, world):
+    if hold := _first_hold(guards, cascade, list(cascade.nodes.values()), [], world):
         raise hold
-    cascade.grow(partial(search_below, ALL, cascade, world), world)
+    cascade.grow(partial(search_below, guards, cascade, world), world)
     nodes = list(cascade.nodes.values())
-    if hold := _first_hold(ALL, cascade, nodes[named:], nodes, world):
+    if hold := _first_hold(guards, cascade, nodes[named:], nodes, world):
         raise hold
     if len(nodes) > 1 or cascade.namespaces or cascade.shares_dependents or not isinstance(removal, Deletion):
         removal = replace(removal, cascade=_facts(removal, cascade, named, world))

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from sweeper.decide import guards
 from sweeper.decide.cascade.helm_record import Record, record_of, require_readable, running_test_of
 from sweeper.decide.cascade.removals import initial_cascade
-from sweeper.decide.cascade.uninstall import addresses_of, contents_of
+from sweeper.decide.cascade.uninstall import addresses_of, contents_of, deleted_by_uninstall
 from sweeper.decide.failed_reads import ask_essential
+from sweeper.decide.guards import holds
 from sweeper.decide.helm import hooks
 from sweeper.decide.helm.leftovers import left_behind
 from sweeper.decide.helm.objections import objections
@@ -111,6 +112,18 @@ def uninstall(release: str, revisions: Sequence[Object], item: Item, world: Worl
         skips_hooks=skips_hooks,
         stop_helm_first=not skips_hooks and hooks.is_harmed_by_a_timeout(record.hooks),
     )
+
+
+def require_not_kept_since(planned: Uninstall, world: World, *, in_teardown: bool) -> None:
+    """Raises a Finding if someone has kept or extended a part of the release while Helm waited for a delete hook.
+
+    Referrers do not count, since the hook's own objects use the release's. Nor do `holds` stop a teardown half way.
+    """
+    asked = tuple(
+        guard for guard in guards.ALL if guard.stops_begun_teardown or (guard is holds.GUARD and not in_teardown)
+    )
+    if contents := deleted_by_uninstall(planned.release, planned.obj.namespace, world, planned.user):
+        guards.cleared(replace(planned, obj=newest(contents.revisions), members=contents.members), world, asked)
 
 
 def _hooks_are_done(release: str, record: Record, since: datetime, user: str | None, world: World) -> bool:

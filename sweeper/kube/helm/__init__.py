@@ -5,15 +5,17 @@ import os
 import re
 import subprocess
 import time
+from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
 
+from sweeper.kube.helm.permit import Refused
 from sweeper.kube.helm.relay import Relay
 from sweeper.kube.kubeconfig import Context, single_context
 from sweeper.kube.login import impersonation
 from sweeper.kube.wire import Wire
-from sweeper.model.errors import TimedOut, WriteFailed
+from sweeper.model.errors import NotBegun, TimedOut, WriteFailed
 from sweeper.model.helm import Uninstalled, hook_wait
 from sweeper.model.text import clip, some
 from sweeper.model.verdict import Uninstall
@@ -36,19 +38,27 @@ class _Ended(NamedTuple):
     errors: str
 
 
-def uninstall(context: Context, wire: Wire, removal: Uninstall, deadline: Deadline) -> Uninstalled | None:
-    """Runs `helm uninstall`. Returns None if there was no such release, and raises WriteFailed if Helm fails."""
+def uninstall(
+    context: Context, wire: Wire, removal: Uninstall, deadline: Deadline, after_hook: Callable[[], None]
+) -> Uninstalled | None:
+    """Runs `helm uninstall`. Returns None if there was no such release.
+
+    Raises WriteFailed if Helm fails, and whatever `after_hook` raises to stop it.
+    """
     deadline.check()
     seconds = min(removal.timeout, deadline.remaining)
     try:
-        relay = Relay(wire, impersonation(context, removal.user), removal, seconds)
+        relay = Relay(wire, impersonation(context, removal.user), removal, seconds, after_hook)
     except OSError as error:
-        raise WriteFailed("HelmSetupFailed", f"cannot listen on 127.0.0.1 for Helm ({error.strerror})") from None
+        raise NotBegun("HelmSetupFailed", f"cannot listen on 127.0.0.1 for Helm ({error.strerror})") from None
     kubeconfig = json.dumps(single_context({"server": relay.url}, user={}))
     with relay.serving(), private_file(kubeconfig.encode()) as path:
         ended = _run(_command(removal, seconds), path, seconds, deadline)
-    if relay.refusal:
-        raise WriteFailed("HelmUnsafe", relay.refusal)
+    failure = WriteFailed if relay.may_have_written else NotBegun
+    if relay.stopped_by:
+        raise (
+            failure("HelmUnsafe", str(relay.stopped_by)) if isinstance(relay.stopped_by, Refused) else relay.stopped_by
+        )
     ended = ended._replace(errors=ended.errors.replace(relay.url, context.server))
     # Forbidden also begins "Release not loaded", and --ignore-not-found would call it a success.
     missing = f"Error: uninstall: Release not loaded: {removal.release}: release: not found"
@@ -67,7 +77,7 @@ def uninstall(context: Context, wire: Wire, removal: Uninstall, deadline: Deadli
         limit = given if own_limit else deadline.interruption or "the pass's --timeout is up"
         hook = "; a hook that is running is left to finish" if removal.has_hooks else ""
         raise TimedOut("HelmUninstallFailed", f"{problem}; {limit}{hook}")
-    raise WriteFailed("HelmUninstallFailed", problem)
+    raise failure("HelmUninstallFailed", problem)
 
 
 def failure_in(errors: str, code: int) -> str:
@@ -116,7 +126,7 @@ def _run(command: list[str], kubeconfig: Path, seconds: float, deadline: Deadlin
             process = subprocess.Popen(command, env=env, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr)
         except OSError as error:
             problem = f"cannot run helm ({error.strerror}): put Helm 3 or 4 on PATH"
-            raise WriteFailed("HelmSetupFailed", problem) from None
+            raise NotBegun("HelmSetupFailed", problem) from None
     give_up = time.monotonic() + seconds
     while (code := process.poll()) is None and deadline.remaining and time.monotonic() < give_up:
         time.sleep(0.02)

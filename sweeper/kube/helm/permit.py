@@ -79,6 +79,7 @@ class HelmPermit:
         self._uids = dict.fromkeys(planned.absent, _NO_UID) | {address(obj): obj.uid for obj in planned.members}
         """A UID is empty for an object that the sweeper may not read, and that the plan showed by its name alone."""
         self._record_versions = set(planned.revisions.versions)
+        self._waits_for_hooks, self._has_started_a_hook = planned.has_hooks, False
         self.has_left_newest_record = False
         """Helm has been shown the newest record, and has not deleted it."""
 
@@ -106,6 +107,15 @@ class HelmPermit:
                 return bool(target.name) and target in self._hooks
             case "PUT", "":
                 return target == self._newest
+        return False
+
+    def is_first_after_a_hook(self, request: Request) -> bool:
+        """Whether this is Helm's first write to the release itself since it started a hook that it may wait for."""
+        if request.method in ("POST", "PATCH"):
+            self._has_started_a_hook = self._waits_for_hooks
+        elif self._has_started_a_hook and request.method != "GET" and request.target not in self._hooks:
+            self._has_started_a_hook = False
+            return True
         return False
 
     def delete_options(self, target: Address) -> Json:

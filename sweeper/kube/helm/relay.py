@@ -4,13 +4,14 @@ The relay adds the sweeper's login, so Helm never has any credentials.
 """
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
-from threading import BoundedSemaphore, Thread
+from threading import BoundedSemaphore, Lock, Thread
 from typing import Any
+from urllib.parse import urlencode
 
 import msgspec
 from urllib3 import BaseHTTPResponse
@@ -18,6 +19,7 @@ from urllib3.exceptions import HTTPError
 
 from sweeper.kube.helm.permit import HelmPermit, Refused, Request
 from sweeper.kube.login import Headers
+from sweeper.kube.paths import path_of
 from sweeper.kube.wire import Wire, begin
 from sweeper.model.allowances import MIB
 from sweeper.model.errors import ClusterError, Stopped
@@ -34,19 +36,27 @@ class Relay(ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 1024
 
-    def __init__(self, wire: Wire, impersonation: Headers, planned: Uninstall, seconds: float) -> None:
+    def __init__(
+        self, wire: Wire, impersonation: Headers, planned: Uninstall, seconds: float, after_hook: Callable[[], None]
+    ) -> None:
         super().__init__(("127.0.0.1", 0), _Exchange)
         self.permit = HelmPermit(planned)
         self.prefix = f"/{secrets.token_hex(16)}"
         """Keeps out other programs on this machine. Helm would not send a token without TLS."""
         self.url = f"http://127.0.0.1:{self.server_address[1]}{self.prefix}"
-        self.refusal = ""
+        self.stopped_by: Exception | None = None
         """Why the first request was refused. No write is passed on after that."""
         self.write_slots = BoundedSemaphore(_WRITES_AT_ONCE)
         self.most_bytes = _LARGEST_OBJECT * (len(planned.revisions.versions) + 1)
         self._wire, self._impersonation, self._seconds = wire, impersonation, seconds
+        self._planned, self._after_hook, self._looking_again = planned, after_hook, Lock()
         self._open: set[BaseHTTPResponse] = set()
+        self._unrefused_writes: list[str] = []
         self._has_ended = False
+
+    @property
+    def may_have_written(self) -> bool:
+        return bool(self._unrefused_writes)
 
     @contextmanager
     def serving(self) -> Iterator[None]:
@@ -63,11 +73,15 @@ class Relay(ThreadingTCPServer):
 
     @contextmanager
     def forwarded(self, method: str, url: str, headers: Headers, body: bytes | None) -> Iterator[BaseHTTPResponse]:
-        if method != "GET" and (self.refusal or self._has_ended):
-            raise Refused(self.refusal)
+        if method != "GET" and (self.stopped_by or self._has_ended):
+            raise Refused("the uninstall has been stopped")
         session = self._wire.session()
         login = replace(session, headers=[header for header in session.headers if header[0] not in _PASSED_ON])
+        if is_write := method != "GET":
+            self._unrefused_writes.append(url)
         response = begin(login, method, url, headers + self._impersonation, body, self._seconds)
+        if is_write and 400 <= response.status < 500:
+            self._unrefused_writes.remove(url)
         self._open.add(response)
         try:
             yield response
@@ -75,6 +89,26 @@ class Relay(ThreadingTCPServer):
             self._open.discard(response)
             response.close()
             response.release_conn()
+
+    def look_again_after_a_hook(self, request: Request) -> None:
+        """While Helm waited, someone may have kept the release. Helm would delete it, or overwrite that label."""
+        with self._looking_again:
+            if self.permit.is_first_after_a_hook(request):
+                try:
+                    self._after_hook()
+                    self._require_same_records()
+                except Exception as error:
+                    self.stopped_by = self.stopped_by or error
+
+    def _require_same_records(self) -> None:
+        query = self._planned.revisions.query
+        url = f"{path_of(query.resource, query.namespace)}?{urlencode({'labelSelector': query.selector.text})}"
+        with suppress(HTTPError), self.forwarded("GET", url, [("Accept", _JSON)], None) as response:
+            if response.status == 200:
+                return self.permit.follow(Request.parse("GET", url), 200, response.read(self.most_bytes))
+        raise Refused(
+            "its records could not be read again after a delete hook, so the release is left for a later pass"
+        )
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """Prints no traceback. The connection is closed, and Helm reports that."""
@@ -96,9 +130,10 @@ class _Exchange(BaseHTTPRequestHandler):
             if request.method == "GET" and not request.is_for_records:
                 self._stream(url)
             else:
+                self.server.look_again_after_a_hook(request)
                 self._follow(request, url, body)
         except Refused as refusal:
-            self.server.refusal = self.server.refusal or str(refusal)
+            self.server.stopped_by = self.server.stopped_by or refusal
             self._fail(403, "Forbidden", str(refusal))
         except HTTPError as error:
             self._fail(502, "InternalError", connection_problem(error))

@@ -5,6 +5,7 @@ from collections.abc import Callable, Container
 from sweeper.model.errors import WriteFailed
 from sweeper.model.plan import Task
 from sweeper.model.verdict import Deletion, Finding, Teardown, Uninstall, Verdict
+from sweeper.plan.planner import Planner
 from sweeper.plan.snapshot import Snapshot
 from sweeper.sweep.steps.commit import CommitStep
 from sweeper.sweep.steps.delete import DeleteStep
@@ -24,6 +25,7 @@ class Steps:
         self,
         gate: Gate,
         snapshot: Snapshot,
+        planner: Planner,
         outcomes: Outcomes,
         recorder: RemovalRecorder,
         events: Events,
@@ -35,7 +37,7 @@ class Steps:
         self._outcomes = outcomes
         self._patch = PatchStep(gate, snapshot, outcomes)
         delete = DeleteStep(gate, outcomes, recorder)
-        uninstall = UninstallStep(gate, snapshot, outcomes, recorder, hook_time)
+        uninstall = UninstallStep(gate, snapshot, planner, outcomes, recorder, hook_time)
         commit = CommitStep(gate, snapshot, outcomes, delete, going)
         self._free = FreeStep(gate, snapshot, outcomes, recorder)
         self._removals: dict[type, Callable[[Verdict], None]] = {

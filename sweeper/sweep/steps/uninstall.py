@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 
 from msgspec.structs import replace
 
-from sweeper.model.errors import ClusterError, Stopped, TimedOut, WriteFailed
+from sweeper.decide.helm.releases import require_not_kept_since
+from sweeper.model.errors import NotBegun, TimedOut, WriteFailed
 from sweeper.model.helm import Uninstalled
 from sweeper.model.lookup import Seen, Unknown
 from sweeper.model.plan import Stage, Task
-from sweeper.model.verdict import Uninstall, Verdict
+from sweeper.model.verdict import Finding, Teardown, Uninstall, Verdict
+from sweeper.plan.planner import Planner
 from sweeper.plan.snapshot import Snapshot
 from sweeper.sweep.steps.recorder import RemovalRecorder
 from sweeper.system.deadline import Deadline
@@ -46,10 +49,16 @@ class HookTime:
 
 class UninstallStep:
     def __init__(
-        self, gate: Gate, snapshot: Snapshot, outcomes: Outcomes, recorder: RemovalRecorder, hook_time: HookTime
+        self,
+        gate: Gate,
+        snapshot: Snapshot,
+        planner: Planner,
+        outcomes: Outcomes,
+        recorder: RemovalRecorder,
+        hook_time: HookTime,
     ) -> None:
         self._gate, self._snapshot, self._outcomes, self._recorder = gate, snapshot, outcomes, recorder
-        self._hook_time = hook_time
+        self._planner, self._hook_time = planner, hook_time
 
     def __call__(self, verdict: Verdict) -> None:
         assert isinstance(verdict.removal, Uninstall)
@@ -64,7 +73,7 @@ class UninstallStep:
             item = self._recorder.back_up(release)
         except Changed:  # In a teardown, the task's own object is the ConditionalTTL, so say what else to read again.
             raise Changed(lookups=[query]) from None
-        # Helm takes no precondition, so check just before it starts that the revisions are those that were decided on.
+        # The relay would stop Helm at a record that has changed. Found now, the change is judged in this pass.
         revisions = self._snapshot.read_now(query)
         if isinstance(revisions, Unknown):
             raise WriteFailed("HelmUninstallFailed", revisions.message)
@@ -77,23 +86,17 @@ class UninstallStep:
 
     def _run_helm(self, release: Uninstall, basis: Verdict) -> Uninstalled | None:
         try:
-            return self._gate.uninstall(self._hook_time.capped(release), basis)
-        except TimedOut:
-            self._hook_time.note_timeout(release)
+            look_again = partial(self._look_again, release, in_teardown=isinstance(basis.removal, Teardown))
+            return self._gate.uninstall(self._hook_time.capped(release), basis, look_again)
+        except NotBegun:
+            self._gate.uncount(release.obj)
+            raise
+        except (WriteFailed, Finding) as error:
+            if isinstance(error, TimedOut):
+                self._hook_time.note_timeout(release)
             self._outcomes.half_removed.add(release.obj.key)
             raise
-        except WriteFailed:
-            if self._may_have_begun(release):
-                self._outcomes.half_removed.add(release.obj.key)
-            else:
-                self._gate.uncount(release.obj)
-            raise
 
-    def _may_have_begun(self, release: Uninstall) -> bool:
-        """Helm updates the release's Secret before it runs a hook or deletes anything, so look for that update."""
-        query = release.revisions.query
-        try:
-            revisions = self._snapshot.read_now(query)
-        except (Stopped, ClusterError):
-            return True
-        return isinstance(revisions, Unknown) or Seen.of(query, revisions) != release.revisions
+    def _look_again(self, release: Uninstall, *, in_teardown: bool) -> None:
+        """Asks the guards again, with reads of its own. Helm may have waited minutes for a hook."""
+        self._planner.afresh().settle(partial(require_not_kept_since, release, in_teardown=in_teardown))
