@@ -64,7 +64,7 @@ SHAPES = {
     "releases that name strangers": Feature(_RELEASES, ("stored-apart", "hooked") * 3, configs=(_HELM,)),
     "releases that have drifted": Feature(_RELEASES, ("policy-by-hand", "old-api", "replaced"), configs=(_HELM,)),
     "releases of workloads": Feature(("Release", "Deployment") * 2, ("orphans",) * 4, configs=(_HELM,)),
-    "teardowns": Feature(("ConditionalTTL", "ConditionalTTL"), ("unmet",)),
+    "teardowns": Feature(("ConditionalTTL", "ConditionalTTL"), ("unmet", "selects-records")),
     "teardowns of releases": Feature(("ConditionalTTL", "Release") * 2, ("selects-records",) * 3, configs=({}, _HELM)),
     "teardowns that send Secrets": Feature(("ConditionalTTL", "Secret") * 2, ("sends-targets", "data-recorded") * 4),
     "Argo CD": Feature(("Application", "Application", "PersistentVolumeClaim"), ("no-finalizer", "not-pruned")),
@@ -85,7 +85,7 @@ GUARDS = {
     "keep": Feature(safeguards=("keep",)),
     "keep, and other annotations": Feature((), ("extended", "janitor"), ("keep",), ({"compat": ["kube-janitor"]}, {})),
     "annotations inside": Feature(("Namespace", "PersistentVolumeClaim"), safeguards=("extended", "keep-annotation")),
-    "extended dependents": Feature(("Gizmo", "Gizmo", "Deployment"), safeguards=("extended",) * 2),
+    "extended dependents": Feature(("Gizmo", "Deployment") * 3, safeguards=("extended",) * 2),
     "keep, strictly": Feature(safeguards=("keep",), configs=({"protect": {"along": "strict"}},)),
     "holds": Feature(
         safeguards=("legal-hold",),
@@ -173,6 +173,13 @@ HISTORIES = {
         rules=({"resources": ["helm"]}, {"resources": ["helm"]} | _NEWEST),
         acts=("helm upgrade", "helm rollback", "helm uninstall --keep-history", "sweep"),
         routines=("helm test",),
+    ),
+    "rollbacks under rules": Feature(
+        _RELEASES * 2,
+        _MARKED,
+        configs=(_HELM,),
+        rules=({"resources": ["helm"]}, {"resources": ["helm"], "minNotice": "1h"}),
+        acts=("helm upgrade", "helm rollback") * 2 + ("sweep",),
     ),
     "tested releases": Feature(_RELEASES, configs=(_HELM | {"minNotice": "1h"},), routines=("helm test",)),
     "rollouts": Feature(

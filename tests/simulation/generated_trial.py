@@ -21,7 +21,7 @@ class SimulatedTrial(Trial):
     def __init__(self, case, cluster):
         super().__init__(case, Builder(case, cluster.kube, SINK_URL, binds_claims=True).build(), cluster.folder)
         self._cluster, self._storm = cluster, _storm(case.weather)
-        self._storm[0].ignores_selectors = case.weather % 7 == 3
+        self._storm[0].ignores_selectors = case.weather % 3 == 1
         cluster.keeps_dumps = "rules" in case.config
         cluster.interfere = lambda method, address, obj: obj and self.before_write(obj["metadata"]["uid"])
         if any("leases" in weather.slow for weather in self._storm):  # These keep the pass busy for its first minutes.
