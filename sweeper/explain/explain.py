@@ -5,7 +5,7 @@ from functools import partial
 from operator import itemgetter
 from typing import NamedTuple
 
-from sweeper.decide import extension, guards, notices, rollbacks, usage
+from sweeper.decide import extension, guards, notices, rollbacks
 from sweeper.decide.cascade.helm_record import record_of
 from sweeper.decide.cascade.removals import everything_with
 from sweeper.decide.cascade.tree import Cascade
@@ -17,6 +17,7 @@ from sweeper.decide.guards.guard import Guard
 from sweeper.decide.helm import history, releases
 from sweeper.decide.judge import expiry_of
 from sweeper.decide.pipelines import FOR_OWNERS
+from sweeper.decide.usage.evidence import hints_for
 from sweeper.decide.world import World
 from sweeper.explain.advice import UNKNOWN, advice, way_to_postpone
 from sweeper.explain.deleted_by import Deleter, deleters, name_of
@@ -129,7 +130,7 @@ def _explanation(obj: Object, verdict: Verdict, above: Sequence[_Above], rights:
             *(way_to_postpone(deleter, obj, rights, world) for deleter in sooner),
             *advice(verdict, item, expiry, outlook.hold, rights, world),
         ],
-        hints=usage.hints_for(obj, world),
+        hints=hints_for(obj, world),
         events=events_about(obj, world),
         policy_unknown=bool(world.settings.unknown_policy),
     )

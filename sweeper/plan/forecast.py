@@ -14,7 +14,7 @@ from sweeper.decide import notices
 from sweeper.decide.judge import candidates
 from sweeper.decide.parts import Pipeline
 from sweeper.decide.rules.listing import rules_on
-from sweeper.decide.usage import lineages_of_users
+from sweeper.decide.usage.evidence import lineages_of_users
 from sweeper.decide.world import World, gather
 from sweeper.model.errors import as_sentence
 from sweeper.model.lineage import Fate, Lineage, by_key

@@ -20,6 +20,7 @@ from sweeper.decide.parts import Pipeline, Source
 from sweeper.decide.rules import listing, matching
 from sweeper.decide.sources import helm
 from sweeper.decide.sources.rules import start_of
+from sweeper.decide.usage.evidence import sole_reader_of
 from sweeper.decide.world import World
 from sweeper.model import documents
 from sweeper.model.durations import Duration
@@ -130,5 +131,5 @@ def _reader_that_hides(rule: Rule, obj: Object, world: World) -> HiddenByReader 
     # The rule failed on `when` or on `unused`. In the first case, the search for use would be wasted.
     if rule.when.text and not matching.when_is_true(rule, obj, world):
         return None
-    reader = usage.sole_reader_of(obj, world)
+    reader = sole_reader_of(obj, world)
     return HiddenByReader(str(reader.by), reader.text) if reader else None

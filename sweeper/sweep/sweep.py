@@ -19,14 +19,12 @@ from sweeper.model.errors import as_sentence
 from sweeper.model.plan import Gaps, Limits, Plan
 from sweeper.model.report import Report, SweptCluster
 from sweeper.model.times import after
-from sweeper.notify.delivery import NotifyStep
 from sweeper.notify.routing import Routes, routes
 from sweeper.plan.planner import Planner
 from sweeper.plan.remarks import about_kept_volumes
 from sweeper.plan.snapshot import Snapshot
 from sweeper.system.deadline import GRACE, Deadline
 from sweeper.system.parallel import Workers, within
-from sweeper.writes.events import Events
 from sweeper.writes.gate import Gate, Senders
 from sweeper.writes.outcomes import Outcomes
 from sweeper.writes.report_builder import ReportBuilder
@@ -35,6 +33,7 @@ if TYPE_CHECKING:
     from sweeper.backups.encryption import Encryptor
     from sweeper.backups.save.saving import Backups
     from sweeper.backups.store import Store
+    from sweeper.writes.events import Events
 
 T = TypeVar("T")
 
@@ -168,6 +167,8 @@ class Sweep:
             outcomes.add(Gaps(stopped=deadline.reason))
 
     def _notify(self, senders: Senders, who_hears: Routes) -> None:
+        from sweeper.notify.delivery import NotifyStep
+
         self._deadline.check()
         if self._is_beside_cron_job:  # Its notices, and its Events about what stays, would rest on the policy.
             return
@@ -183,5 +184,7 @@ class Sweep:
     def _before_the_last(self, share: float) -> Deadline:
         return self._deadline.sooner(self._deadline.seconds * share)
 
-    def _events(self, gate: Gate) -> Events:
+    def _events(self, gate: Gate) -> "Events":
+        from sweeper.writes.events import Events
+
         return Events(gate, self._snapshot, enabled=self._options.events and not gate.dry_run)

@@ -14,7 +14,8 @@ from sweeper.decide.helm.releases import revisions_in
 from sweeper.decide.rules import newest
 from sweeper.decide.rules.related import kinds_in, related_to
 from sweeper.decide.selecting import in_selected_namespace, selector_of
-from sweeper.decide.usage import has_live_owner, made_by_kubernetes, why_in_use
+from sweeper.decide.usage import has_live_owner, made_by_kubernetes
+from sweeper.decide.usage.evidence import why_in_use
 from sweeper.decide.world import World, cached
 from sweeper.model.bookkeeping import labels_for_rules
 from sweeper.model.helm import is_record

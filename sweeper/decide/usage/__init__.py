@@ -5,7 +5,8 @@ Evidence of use has two strengths:
 - A **reference** is a field that names this object as this kind, such as a Pod's `secretName`. It holds an expired
   object, and it stops `unused` from matching. Ask `usage_of`.
 - A **hint** is anything else that suggests use, such as the object's name in a command line. It only stops `unused`,
-  because a TTL is the owner's explicit instruction. Ask `hints_for`, or `why_in_use` for evidence of either strength.
+  because a TTL is the owner's explicit instruction. Ask `evidence.hints_for`, or `evidence.why_in_use` for either
+  strength. The guards need no hints, so this file does not import them.
 
 The files, from the bottom up:
 
@@ -20,7 +21,6 @@ The files, from the bottom up:
 `well_known` has the lists of report kinds and of loaders' labels.
 """
 
-from sweeper.decide.usage.evidence import hints_for, lineages_of_users, sole_reader_of, why_in_use
 from sweeper.decide.usage.origins import has_live_owner, is_made_again, made_by_kubernetes
 from sweeper.decide.usage.references import Doubt, Referrer, first_blocking, none_is_used, usage_from_outside, usage_of
 from sweeper.decide.usage.referrer_kinds import referable_kinds
@@ -32,15 +32,11 @@ __all__ = [
     "first_blocking",
     "has_finished",
     "has_live_owner",
-    "hints_for",
     "is_made_again",
-    "lineages_of_users",
     "made_by_kubernetes",
     "none_is_used",
     "referable_kinds",
     "required_by",
-    "sole_reader_of",
     "usage_from_outside",
     "usage_of",
-    "why_in_use",
 ]

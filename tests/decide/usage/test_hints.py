@@ -6,7 +6,7 @@ from functools import partial
 import pytest
 import yaml
 
-from sweeper.decide import usage
+from sweeper.decide.usage.evidence import hints_for
 from sweeper.model.scope import Scope
 from tests.decide.usage.conftest import UNUSED
 from tests.harness import objects
@@ -108,7 +108,7 @@ def test_a_hint_is_explained_and_does_not_hold_an_expired_object(decide, case):
     subject["metadata"]["labels"][TTL] = EXPIRED
     decided = decide([subject, *others])
     assert decided.reasons == {"x": "TTLExpired"}
-    [hint] = decided.settle(partial(usage.hints_for, decided.object(subject)))
+    [hint] = decided.settle(partial(hints_for, decided.object(subject)))
     assert f"{others[0]['kind']} {others[0]['metadata']['namespace']}/{others[0]['metadata']['name']}" in hint
 
 
