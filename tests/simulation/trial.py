@@ -21,6 +21,8 @@ class Trial:
         self.scene = Scene(self._cluster.kube, seed, "space", SINK_URL, lambda: self._timeline.time)
         self._cluster.interfere = self.scene.interfere
         self.processes = []
+        self._unsaved = set()
+        """The UIDs of the Secrets that went while the config told the passes to do without them."""
 
     def problems(self):
         """All that is wrong after the first round of passes in which anything is."""
@@ -84,6 +86,7 @@ class Trial:
             if problems := problems or list(expectations.held_for(cause, self.processes[-1])):
                 return problems
             scene.config["protect"] = {"ignoreUnreadable": [cause]}
+        earlier = set(self._server.gone)
         for number in (1, 2):
             flags = {"timeout": 60, "concurrency": 2} if broken == "slow webhook" else {"timeout": 240}
             if problems := self.round(Weather(f"broken {number}", broken=broken, broken_namespace=sick, flags=flags)):
@@ -99,7 +102,8 @@ class Trial:
                 expectations.all_gone(healthy, self._cluster.live(), f"after pass {number} with {broken} broken")
             ):
                 return problems
-        scene.config.pop("protect", None)
+        if scene.config.pop("protect", None):
+            self._unsaved = {uid for uid, (_, obj) in self._server.gone.items() if obj["kind"] == "Secret"} - earlier
         return []
 
     def _calm(self, *, wait):
@@ -120,7 +124,7 @@ class Trial:
 
     def _restore(self):
         """The first restore meets faults, and the second finishes its work."""
-        gone = dict(self._server.gone)
+        gone = {uid: entry for uid, entry in self._server.gone.items() if uid not in self._unsaved}
         self._cluster.restore(
             Weather(f"restore {self._seed}", fault_rate=self._dice.choice((0, 0.1))), self._cluster.backups, "--yes"
         )
