@@ -194,6 +194,12 @@ OFFLINE = {
     ),
 }
 SIMULATED = {
+    "an extension by hand holds a namespaced owner": Case(
+        (Thing("Gizmo", "owner", "a", PAST), Thing("Deployment", "web", "a", None, ("extended",), ("owner",)))
+    ),
+    "a list that ignores its selector gives a teardown no further target": Case(
+        (Thing("ConditionalTTL", "ttl", "a", PAST, ("selects-records",)), _SECRET), weather=1
+    ),
     "a warning does not stand in for the lost time of a TTL": Case(
         (_SECRET,),
         {"warnBefore": "4h"},
