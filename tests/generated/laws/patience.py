@@ -18,7 +18,8 @@ _CLOCK_ERROR = timedelta(seconds=2)
 def no_deadline_comes_forward(case, act, obj, earlier, later):
     """`earlier` and `later` are the plans from just before and after the act. `obj` is what it acted on, or made."""
     # Exception: Helm drops an annotation that was put on a record by hand, and leaves no trace if no pass has seen it.
-    if obj.is_release and _has_uncopied_annotation(obj):
+    # No pass copies a sweeper/keep that is an annotation by mistake: it reports that, for a person to correct.
+    if obj.is_release and (_has_uncopied_annotation(obj) or "sweeper/keep" in obj.annotations):
         return
     before = {identity(item): item for item in earlier["items"]}
     for item in later["items"]:
