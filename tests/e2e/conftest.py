@@ -20,7 +20,8 @@ def plane(tmp_path_factory):
 
 @pytest.fixture
 def release(plane, kube, tmp_path):
-    release = RunningRelease(plane, kube, tmp_path)
-    yield release
-    # pytest shows this if the test failed.
-    print(release.kubectl("get", "pods,events"), release.kubectl("logs", "-l", "job-name", "--tail=40", check=False))
+    with RunningRelease(plane, kube, tmp_path) as release:
+        yield release
+        # pytest shows this if the test failed.
+        print(release.kubectl("get", "pods,events"))
+        print(release.kubectl("logs", "-l", "job-name", "--tail=40", check=False))
