@@ -174,6 +174,11 @@ spec:
 
     {{- $guardedKinds := dict "ResourceQuota" "" "LimitRange" "" "Role" "rbac.authorization.k8s.io" "RoleBinding" "rbac.authorization.k8s.io" }}
     {{- if $teardowns }}
+    {{- /* The message of the condition Committed names the release that a teardown uninstalls. */}}
+    - name: committedReleases
+      expression: >-
+        [object, oldObject].map(each,
+          each.?status.?conditions.orValue([]).filter(it, it.?type.orValue("") == "Committed").map(it, it.?message.orValue("")))
     {{- /* Finalizers and the status need no check, unless someone other than the sweeper records a teardown there. */}}
     - name: directsTeardown
       expression: >-
@@ -181,7 +186,8 @@ spec:
           oldObject == null || object.?spec != oldObject.?spec || variables.liftsProtection ||
           request.userInfo.username != {{ $sweeper }} && (
             object.?status.?evaluationTime.hasValue() && object.?status.?evaluationTime != oldObject.?status.?evaluationTime ||
-            object.?status.?targets.hasValue() && object.?status.?targets != oldObject.?status.?targets))
+            object.?status.?targets.hasValue() && object.?status.?targets != oldObject.?status.?targets ||
+            object.?status.?evaluationTime.hasValue() && variables.committedReleases[0] != variables.committedReleases[1]))
     {{- end }}
   validations:
     - expression: '!variables.changesTTL || variables.mayDelete'

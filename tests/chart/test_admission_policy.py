@@ -304,6 +304,18 @@ def test_changing_what_a_conditional_ttl_does_needs_the_same_rights(plane, polic
     assert not refusal(author, "PATCH", path, {"metadata": annotations(KEEP_UNTIL, FAR) | {"finalizers": ["a/b"]}})
 
 
+def test_naming_another_release_for_a_teardown_needs_the_same_rights(policed, editor):
+    def status(release, reason="HelmRelease"):
+        committed = {"type": "Committed", "status": "True", "reason": reason, "lastTransitionTime": FAR}
+        return {"status": {"evaluationTime": FAR, "conditions": [committed | {"message": release}]}}
+
+    policed.create("ConditionalTTL", "begun", spec={"ttl": "99h"})
+    policed.patch("ConditionalTTL", "begun", status("preview"))
+    path = policed.path("ConditionalTTL", "begun") + "/status"
+    assert "the right to delete Secrets and Deployments" in refusal(editor, "PATCH", path, status("prod"))
+    assert not refusal(editor, "PATCH", path, status("preview", "Other"))
+
+
 @pytest.mark.parametrize(
     ("api_version", "kind"),
     [("v1", "ResourceQuota"), ("v1", "resourcequota"), ("v1", "LimitRange"), (RBAC, "Role"), (RBAC, "RoleBinding")],
