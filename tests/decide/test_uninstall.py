@@ -113,6 +113,20 @@ def test_an_object_that_the_chart_keeps_but_also_deletes_holds_the_release(decid
     assert decide([record, config_map(annotations=of_release("app"))], HELM).reasons == {RECORD: "Keep"}
 
 
+@pytest.mark.parametrize("is_restored", [True, False])
+def test_an_unfinished_teardown_spares_a_release_that_was_restored_since(decide, is_restored):
+    record = revision("app", 11)
+    record["metadata"]["creationTimestamp"] = "2021-01-01T00:00:00Z"
+    if is_restored:
+        record["metadata"]["annotations"] = {
+            "sweeper/created-at": f"2019-01-01T00:00:00Z Secret/{record['metadata']['name']}"
+        }
+    unfinished = begun(config_map())
+    unfinished["metadata"]["finalizers"] = ["cleaner.vtex.io/release-finalizer"]
+    unfinished["spec"]["helm"] = {"release": "app", "delete": True}
+    assert (decide([unfinished, record]).verdicts["preview"].removal.release is None) == is_restored
+
+
 def test_a_delete_hook_does_not_take_the_object_of_an_install_hook(decide):
     live = config_map(annotations={"helm.sh/hook": "pre-install"})
     live["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"

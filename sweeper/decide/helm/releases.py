@@ -17,11 +17,13 @@ from sweeper.decide.helm import hooks
 from sweeper.decide.helm.leftovers import left_behind
 from sweeper.decide.helm.objections import objections
 from sweeper.decide.world import World, cached
+from sweeper.model import keys
 from sweeper.model.helm import RECORD_PREFIX, RECORDS, address, records_of, revision_number
 from sweeper.model.lookup import Query, Seen, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.report import Item
 from sweeper.model.resources import SECRETS
+from sweeper.model.stamps import stamped_time
 from sweeper.model.text import some
 from sweeper.model.verdict import Finding, Uninstall
 
@@ -49,9 +51,13 @@ def newest(revisions: Sequence[Object]) -> Object:
 
 
 def installed_at(revisions: Sequence[Object], world: World, user: str | None) -> datetime:
-    """When the release was installed: by the server's clock, or by Helm's note once revision 1 is pruned."""
+    """When the release was installed: by the server's clock, or by Helm's note once revision 1 is pruned.
+
+    A restore counts as a new install, although its records have the old note.
+    """
     oldest = min(revisions, key=revision_number)
-    noted = None if revision_number(oldest) == 1 else record_of(newest(revisions), world, user).first_deployed
+    is_dated = revision_number(oldest) == 1 or any(stamped_time(revision, keys.CREATED_AT) for revision in revisions)
+    noted = None if is_dated else record_of(newest(revisions), world, user).first_deployed
     return min(filter(None, (oldest.created, noted)), default=world.now)
 
 
