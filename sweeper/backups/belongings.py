@@ -46,7 +46,8 @@ class Belongings:
 
     def of(self, named: Iterable[SavedObject]) -> list[SavedObject]:
         """Return the named objects, and all that deleting them would delete or did delete."""
-        found = {saved.address: saved for saved in named}
+        # The user may have named a later try of an uninstall, whose records say that it is under way.
+        found = {saved.address: self._saved.get(saved.address, saved) if saved.record_of else saved for saved in named}
         while True:
             addresses = self._planner.settle(partial(self._cascade_of, list(found)))
             for backup in filter(None, map(self._own_backups.get, list(found))):

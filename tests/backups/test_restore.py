@@ -233,6 +233,17 @@ def test_nothing_of_a_release_is_restored_while_its_uninstall_would_delete_it_ag
     assert "1 restored." in sweeper("restore", "saved", "cm/settings").out
 
 
+def test_a_restore_can_be_repeated_after_it_brought_back_a_record_that_says_uninstalling(
+    plane, kube, sweeper, tmp_path
+):
+    objects.install_release(plane, tmp_path, kube.namespace, "app", f"--labels={TTL}={EXPIRED}")
+    kube.label("Secret", "sh.helm.release.v1.app.v1", {"status": "uninstalling"})
+    sweeper.run("-r", "secrets", "--backup-dir", "saved", config={"helmReleases": True})
+    sweeper("restore", "saved", "helm/app")
+    kube.delete("ConfigMap", "app-app")
+    assert "1 restored" in words(sweeper("restore", "saved", "helm/app"))
+
+
 def test_a_claim_returns_to_its_own_volume(kube, sweeper):
     own = bound_claim(kube)
     sweep(kube, sweeper, "PersistentVolumeClaim", "data")

@@ -158,6 +158,27 @@ def test_a_flux_helm_release_comes_with_what_its_record_lists(saved):
     assert saved.names("helmrelease/app") == ["app", "member", "sh.helm.release.v1.app.v1"]
 
 
+def test_a_stateful_set_comes_with_the_claim_that_was_still_terminating_in_its_namespace(saved):
+    database = body("apps/v1/StatefulSet", "db", spec={"volumeClaimTemplates": [{"metadata": {"name": "data"}}]})
+    saved.add(body("PersistentVolumeClaim", "data-db-0"), by="earlier")
+    saved.add(SHOP, database, body("PersistentVolumeClaim", "data-db-0", {"deletionTimestamp": NOW.isoformat()}))
+    assert saved.files("ns/shop")["data-db-0"] == "1.json" and not saved.skips("ns/shop")
+
+
+def test_an_object_that_was_terminating_is_restored_only_by_name(saved):
+    saved.add(SHOP, body("PersistentVolumeClaim", "data", {"deletionTimestamp": NOW.isoformat()}))
+    assert "data" in saved.skips("ns/shop")["data"].command and not saved.skips("persistentvolumeclaim/data")
+
+
+def test_the_file_of_a_second_try_at_an_uninstall_brings_the_records_of_the_first(saved):
+    saved.add(record(), body("ConfigMap", "gone"))
+    saved.add(record("uninstalling"), by="b")
+    index = Index(Folder(str(saved.folder)), Workers(2, Deadline(math.inf)))
+    second = [backup for backup in list(index.backups()) if backup.root.file == "2.json"]
+    chosen = select(Choice(), second, index, Decryptor(), is_file=True)
+    assert [each.file for each in chosen.objects] == ["1.json"] * 2
+
+
 def test_a_release_comes_with_the_newest_of_each_object_but_without_its_hooks(saved):
     saved.add(record(), body("ConfigMap", "gone"), body("ConfigMap", "edited"))
     hook = body("ConfigMap", "hook", {"annotations": {"helm.sh/hook": "pre-delete"}})

@@ -316,11 +316,14 @@ class Creator:
         return self._terminating_managers[manager.key]
 
     def _is_being_uninstalled(self, namespace: str, release: str) -> bool:
-        """As it was before this restore created any of the release's records."""
+        """A record that a restore has created may have the status `uninstalling` too, but no one will finish that."""
         if (namespace, release) not in self._uninstalling:
             found = _known(self._destination.records_of(release, namespace), "its release is being uninstalled")
             newest = max(found, key=revision_number, default=None)
-            self._uninstalling[namespace, release] = bool(newest and newest.labels.get("status") == "uninstalling")
+            # Helm drops a record's annotations when it begins an uninstall, and with them this mark of a restore.
+            is_helms = newest and not stamped_time(newest, keys.CREATED_AT)
+            status = newest.labels.get("status") if newest and is_helms else None
+            self._uninstalling[namespace, release] = status == "uninstalling"
         return self._uninstalling[namespace, release]
 
     def _has_newer_release(self, release: str, namespace: str) -> bool:

@@ -49,7 +49,7 @@ def select(choice: Choice, backups: Iterable[Backup], index: Index, decryptor: D
     asked_for = latest_versions(picks)
     claims = _claims_of_stateful_sets(picks, asked_for, index)
     needed = latest_versions(containers)
-    everything = (needed | latest_versions(claims) | asked_for).values()
+    everything = (needed | asked_for | latest_versions(claims)).values()
     objects = [saved._replace(was_due=True) if saved.obj.uid in due else saved for saved in everything]
     used = {pick.backup.root.file: pick.backup for pick in (*picks, *claims) if pick.objects}
     names = {saved.address for pick in named for saved in pick.objects}
@@ -124,7 +124,10 @@ def _claims_of_stateful_sets(picks: Sequence[Pick], chosen: dict[Address, SavedO
     def is_wanted(claim: SavedObject, backup: Backup) -> bool:
         user = users.get(prefix) if (prefix := prefix_of(claim)) else None
         is_from_its_lifetime = user and not (user.obj.created and backup.heading.time < user.obj.created)
-        return bool(is_from_its_lifetime) and claim.address not in chosen
+        is_lacking = claim.address not in chosen or (
+            chosen[claim.address].was_terminating and not claim.was_terminating
+        )
+        return bool(is_from_its_lifetime) and is_lacking
 
     return [
         Pick(backup._replace(objects=[backup.root]), claims)

@@ -37,6 +37,8 @@ def skipped(
         obj = saved.obj
         if saved.address in named:
             return ""
+        if saved.was_terminating:
+            return "it was already terminating when it was saved"
         if saved.had_finished:
             return "it had finished, and would run again"
         is_expired_access = saved.type in BINDINGS and (saved.was_due or has_expired(obj, now))
@@ -73,8 +75,6 @@ def skipped(
 def _why_never(saved: SavedObject, by_uid: dict[str, SavedObject], with_selector: set[tuple[str, str]]) -> str:
     """Why an object is not created even if it is named. Empty for any other object."""
     obj, maker = saved.obj, maker_of(saved.obj)
-    if saved.was_terminating:
-        return "it was already terminating when it was saved"
     if maker and maker.uid in by_uid:
         return (
             f"its {maker.kind} {'was already terminating' if by_uid[maker.uid].was_terminating else 'makes a new one'}"
