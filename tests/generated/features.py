@@ -66,7 +66,11 @@ SHAPES = {
     "releases of workloads": Feature(("Release", "Deployment") * 2, ("orphans",) * 4, configs=(_HELM,)),
     "teardowns": Feature(("ConditionalTTL", "ConditionalTTL"), ("unmet", "selects-records")),
     "teardowns of releases": Feature(("ConditionalTTL", "Release") * 2, ("selects-records",) * 3, configs=({}, _HELM)),
-    "teardowns that send Secrets": Feature(("ConditionalTTL", "Secret") * 2, ("sends-targets", "data-recorded") * 4),
+    "teardowns that send Secrets": Feature(
+        ("ConditionalTTL", "Secret") * 2,
+        ("sends-targets", "data-recorded") * 4,
+        configs=({"conditionalTTL": {"allow": ["secretConditions"]}},),
+    ),
     "Argo CD": Feature(("Application", "Application", "PersistentVolumeClaim"), ("no-finalizer", "not-pruned")),
     "Flux": Feature(("Kustomization",) * 2, ("not-pruned", "no-prune", "suspended")),
     "releases by Flux": Feature(("HelmRelease", "Release") * 2, ("suspended",)),
