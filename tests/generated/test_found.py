@@ -194,6 +194,9 @@ OFFLINE = {
     ),
 }
 SIMULATED = {
+    "an owner that waits for a failed teardown names it": Case(
+        (_OWNERS[0], Thing("ConditionalTTL", "ttl", "a", owners=("first",))), role=Role(read_only=("conditionalttls",))
+    ),
     "an extension by hand holds a namespaced owner": Case(
         (Thing("Gizmo", "owner", "a", PAST), Thing("Deployment", "web", "a", None, ("extended",), ("owner",)))
     ),

@@ -1,6 +1,8 @@
 """Completion: what the plan calls due is gone after a bounded number of passes, or is reported with the cause. No
 release loses its records while its objects stay. trial.py sets the bound."""
 
+import re
+
 from tests.generated.building import FOREIGN_FINALIZER
 from tests.generated.case import Role
 from tests.generated.laws.reports import uids_in
@@ -20,15 +22,22 @@ def gone_or_reported(case, dump, records):
     ):
         if obj.uid not in items and not changed & {obj.name, obj.labels.get("name")} and not obj.is_terminating:
             yield f"Completion: {obj} was due, and now it is neither gone nor reported"
-    stopped = {item["name"] for item in items.values() if item["state"] == "failed"}
-    for obj in dump.having(uids_in(report, "due")):
-        # For a target, the item of its ConditionalTTL gives the cause.
-        if (
-            report["outcome"] == "complete"
-            and "batch" not in case.limits
-            and items[obj.uid].get("parent") not in stopped
-        ):
+    if report["outcome"] == "complete" and "batch" not in case.limits:
+        for obj in dump.having(uids_in(report, "due") - _stopped_by_a_failure(report)):
             yield f"Completion: {obj} stays due, and the report gives no cause"
+
+
+def _stopped_by_a_failure(report):
+    """Return the UIDs of the failed items, and of those that name such an item as their parent or in their message."""
+
+    def names(item, cause):
+        name = re.escape(f"{cause['namespace']}/{cause.get('release') or cause['name']}")
+        return item.get("parent") == cause["name"] or re.search(rf" {name}(?![\w-])", item["message"])
+
+    stopped = [item for item in report["items"] if item["state"] == "failed"]
+    for cause in stopped:
+        stopped += [item for item in report["items"] if item not in stopped and names(item, cause)]
+    return {item["uid"] for item in stopped}
 
 
 def nothing_terminates_for_ever(case, dump):
