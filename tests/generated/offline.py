@@ -81,7 +81,9 @@ def explain_and_run(case, folder):
 
 def plan_and_files(case, folder):
     """A dump has no RBAC. Exception: conditions that -f does not evaluate, which --evaluate lifts."""
-    case = replace(case, role=Role())
+    # Exception: files do not say which API versions a cluster serves, so -f holds no release for an old one.
+    things = (replace(thing, traits=tuple(one for one in thing.traits if one != "old-api")) for thing in case.things)
+    case = replace(case, things=tuple(things), role=Role())
     planned = _Planned(case, folder)
     # Only its CRD tells `plan -f` that a custom kind exists, and whether it is namespaced.
     items = [*map(definition, CUSTOM_KINDS), *(obj.body for obj in planned.dump)]
