@@ -1,7 +1,9 @@
 """What each notifier makes of the news. Nothing is sent."""
 
+import html
 import json
 import re
+import shlex
 import sys
 from datetime import UTC, datetime
 from typing import get_args, get_type_hints
@@ -85,6 +87,17 @@ def test_apprise_gets_a_few_messages_without_mentions_or_links(url, text, count)
     assert not re.search(r"<!c|@here|<@U|<at>|\]\(|\x1b", whole, re.IGNORECASE) and len(notices) <= 20
     assert [carried for _, carried in notices] == [len(re.findall(rb"shop/w\d+-", post.body)) for post, _ in notices]
     assert all(name in whole for name in ("shop/w0-", "shop/gone0", "shop/bad"))
+
+
+@given(HOSTILE | st.sampled_from(["x`;id;`y", "bob@allianz.example", "a&b"]))
+def test_a_command_in_slack_means_what_it_did_or_is_left_out(name):
+    words = ["sweeper", "extend", f"role/{name}", "1d"]
+    texts, _ = slack(News("", NOW, [ExpiryWarning(item("a"), NOW, shlex.join(words))], [], [], False))
+    shown = texts[-1].rpartition("\n    ")[2]
+    if shown.startswith("`") or name in ("bob@allianz.example", "a&b"):
+        assert shlex.split(html.unescape(shown[1:-1])) == words
+    else:
+        assert "sweeper extend" not in texts[-1]
 
 
 def test_a_url_that_apprise_cannot_use_is_not_quoted(monkeypatch):

@@ -18,7 +18,8 @@ _MOST_MESSAGES = 10  # in one pass, roughly, to a service whose messages are sho
 _BEFORE_ESCAPES = 2 / 3  # of a service's limit; the rest is for the escapes of its markup
 # Apprise escapes HTML and Markdown, but leaves mentions, and some chat services find links even in plain text.
 _ACTIVE = re.compile(
-    r"(?<![A-Za-z0-9])@|@(?=channel|here|everyone|all|room)|<(?=[!@#]|at\b|users/|[a-z]+:)|\](?=\()", re.IGNORECASE
+    r"(?<![A-Za-z0-9])@|@(?=channel|here|everyone|all(?![a-z])|room)|<(?=[!@#]|at\b|users/|[a-z]+:)|\](?=\()",
+    re.IGNORECASE,
 )
 
 

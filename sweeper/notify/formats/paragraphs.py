@@ -1,6 +1,7 @@
 """One pass's news as lines for people to read, in whatever markup a receiver takes."""
 
 from collections.abc import Callable, Iterator, Sequence
+from html import unescape
 from typing import NamedTuple
 
 from sweeper.model.report import Item
@@ -74,8 +75,8 @@ def _lines(news: News, markup: Markup, room: int) -> Iterator[Paragraph]:
 
 def _warning(warning: ExpiryWarning, news: News, markup: Markup) -> str:
     item, when = warning.item, f"{relative(warning.ends, news.now)} ({rfc3339(warning.ends)})"
-    why = f"by {markup.text(warning.origin)}"
-    return f"{markup.code(str(item))} expires {when}, {why}{_details(item, markup)}\n    {markup.code(warning.command)}"
+    why, command = f"by {markup.text(warning.origin)}", _command(warning.command, markup)
+    return f"{markup.code(str(item))} expires {when}, {why}{_details(item, markup)}\n    {command}"
 
 
 def _failure(item: Item, markup: Markup) -> str:
@@ -83,8 +84,14 @@ def _failure(item: Item, markup: Markup) -> str:
 
 
 def _deletion(item: Item, markup: Markup) -> str:
-    restore = f"\n    {markup.code(command)}" if (command := restore_command(item)) else ""
+    restore = f"\n    {_command(command, markup)}" if (command := restore_command(item)) else ""
     return f"{markup.code(str(item))} was deleted{_details(item, markup)}: {markup.text(item.why_expired)}{restore}"
+
+
+def _command(command: str, markup: Markup) -> str:
+    """People paste this into a shell. An escape inside its quotes could end them, so it is whole or left out."""
+    shown = markup.code(command)
+    return shown if command in unescape(shown) else "(its command has characters that cannot be shown here)"
 
 
 def _details(item: Item, markup: Markup) -> str:

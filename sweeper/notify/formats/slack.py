@@ -54,4 +54,4 @@ def _code(text: str) -> str:
 def _escape(text: str) -> str:
     """Every mention and link starts with "<". The zero-width space defuses "@" for Slack look-alikes too."""
     escaped = printable(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace("`", "'")
-    return clip(re.sub(r"@(?=channel|here|everyone|all)", "@\u200b", escaped, flags=re.IGNORECASE), 700)
+    return clip(re.sub(r"@(?=channel|here|everyone|all(?![a-z]))", "@\u200b", escaped, flags=re.IGNORECASE), 700)
