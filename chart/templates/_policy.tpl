@@ -9,6 +9,7 @@
 {{- $keys := dict "-n" "namespaces" "--namespace" "namespaces" "--exclude-namespace" "excludeNamespaces" -}}
 {{- $keys = merge $keys (dict "-r" "resources" "--resource" "resources" "--exclude-resource" "excludeResources") -}}
 {{- $keys = merge $keys (dict "-l" "selector" "--selector" "selector" "--dry-run" "dryRun" "--config" "config") -}}
+{{- $keys = merge $keys (dict "--backup-dir" "backupDir" "--backup-keep" "backupKeep" "--keep-volumes" "keepVolumes") -}}
 {{- $found := dict -}}
 {{- range values $keys }}{{ $_ := set $found . list }}{{ end -}}
 {{- $args := .Values.extraArgs -}}

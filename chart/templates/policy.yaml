@@ -13,8 +13,10 @@ sweeper/policy/published.py reads this format, and says when its number must cha
 {{- $policy := dict "format" 1 "namespace" .Release.Namespace "cronJob" (include "sweeper.name" .) "scope" $scope }}
 {{- $_ := set $policy "serviceAccount" (include "sweeper.serviceAccount" .) }}
 {{- $_ := set $policy "dryRun" (or .Values.dryRun (not (empty $flags.dryRun))) }}
-{{- if or .Values.backupClaim .Values.backupUrl }}
-{{- $_ := set $policy "backups" (dict "keep" (.Values.backupKeep | default "") "keepVolumes" (.Values.keepVolumes | default "")) }}
+{{- if or .Values.backupClaim .Values.backupUrl $flags.backupDir }}
+{{- $keep := last $flags.backupKeep | default .Values.backupKeep | default "" }}
+{{- $keepVolumes := last $flags.keepVolumes | default .Values.keepVolumes | default "" }}
+{{- $_ := set $policy "backups" (dict "keep" $keep "keepVolumes" $keepVolumes) }}
 {{- end }}
 {{- $_ := set $policy "rights" (include "sweeper.rules" . | fromYamlArray) }}
 {{- $name := include "sweeper.uniqueName" . }}

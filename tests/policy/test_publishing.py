@@ -50,3 +50,9 @@ def test_the_policy_has_the_scope_from_extra_args_and_nothing_secret(tmp_path, m
     about = json.loads(data["policy.json"])
     assert about.pop("backups") == {"keep": "", "keepVolumes": ""}
     assert about | {"rights": []} == json.loads(expected["data"]["policy.json"])
+
+
+def test_backups_that_extra_args_turn_on_are_published_without_their_place(tmp_path):
+    values = {"extraArgs": ["--backup-dir", "s3://SECRET/x", "--backup-plaintext", "--backup-keep=3d"]}
+    data = in_kube_public(tmp_path, values)["ConfigMap"]["data"]
+    assert "SECRET" not in str(data) and json.loads(data["policy.json"])["backups"] == {"keep": "3d", "keepVolumes": ""}
