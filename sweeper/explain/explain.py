@@ -12,7 +12,7 @@ from sweeper.decide.cascade.tree import Cascade
 from sweeper.decide.cascade.uninstall import live, stubs_for
 from sweeper.decide.expiry import Expiry, annotated_time, renewed_at
 from sweeper.decide.failed_reads import Purpose
-from sweeper.decide.guards import holds, keep, protected
+from sweeper.decide.guards import holds, keep, protected, release_ttl
 from sweeper.decide.guards.guard import Guard
 from sweeper.decide.helm import history, releases
 from sweeper.decide.judge import expiry_of
@@ -31,7 +31,7 @@ from sweeper.model.objects import Object, field
 from sweeper.model.plan import Limits
 from sweeper.model.report import Item, identity
 from sweeper.model.scope import Scope
-from sweeper.model.stamps import stamped_time
+from sweeper.model.stamps import stamped_notice, stamped_time
 from sweeper.model.text import some
 from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Check, Deletion, Extended, Finding, Removal, Uninstall, Verdict
@@ -42,8 +42,10 @@ from sweeper.plan.planner import Planner
 _SHOWN_GUARDS = [
     guard
     for guard in guards.ALL
-    # What KEEP_UNTIL says is in the verdict or the outlook, and shows in the line of the other guard named Keep.
-    if "expired" in guard.applies_to and not guard.needs_whole_cascade and guard is not keep.KEEP_UNTIL
+    # What these two say is in the verdict or the outlook, and shows in the line of the other guard named Keep.
+    if "expired" in guard.applies_to
+    and not guard.needs_whole_cascade
+    and guard not in (keep.KEEP_UNTIL, release_ttl.GUARD)
 ]
 _GUARD_OF_CHECK = {"references": "InUse", "owners": "Inherited"}
 """For a `check` of the report's `unchecked`, the guard that it belongs to."""
@@ -104,7 +106,7 @@ def _explanation(obj: Object, verdict: Verdict, above: Sequence[_Above], rights:
     expiry = expiry_of(obj, FOR_OWNERS, world)
     item, outlook = verdict.item, _outlook(verdict, expiry, world)
     sources = [f"from {expiry.origin}", *_start(obj, expiry, world)] if expiry else _why_no_deadline(obj, world)
-    deadline = [*sources, *_dates(verdict, world)] if expiry else [*sources, *_extension_marks(obj)]
+    deadline = [*sources, *_dates(verdict, world)] if expiry else [*sources, *_notice(obj), *_extension_marks(obj)]
     teardowns = [each.verdict for each in above if each.deleter.role == "teardown" and each.deleter.is_direct]
     for teardown in teardowns:
         if part := next((part for part in teardown.parts if part.obj.key == obj.key), None):
@@ -180,6 +182,12 @@ def _start(obj: Object, expiry: Expiry, world: World) -> list[str]:
     if obj.file and time == obj.created and time < world.today and not field(obj.body, "metadata.managedFields"):
         lines.append("the file does not say when the TTL was set: use kubectl get --show-managed-fields for that")
     return lines
+
+
+def _notice(obj: Object) -> list[str]:
+    """A rule with `from` leaves no mark. Without its config, only a warning shows that it gives a deadline."""
+    notice = stamped_notice(obj)
+    return [f"a pass has warned that it will be deleted after {rfc3339(notice.ends)}"] if notice else []
 
 
 def _extension_marks(obj: Object) -> list[str]:

@@ -12,7 +12,7 @@ from sweeper.explain.explain import explain
 from tests.decide.test_guard_decisions import DUE, HELM, RECORD, begun, teardown
 from tests.harness import objects
 from tests.harness.deciding import manifest, release, revision
-from tests.harness.kube import EXPIRED
+from tests.harness.kube import EXPIRED, TTL
 
 UNSAFE, HOOK, INSTANCE = "HelmUnsafe", {"helm.sh/hook": "pre-delete"}, "app.kubernetes.io/instance"
 ANYWHERE = HELM | {"conditionalTTL": {"allow": ["clusterScoped"]}}
@@ -125,6 +125,26 @@ def test_an_unfinished_teardown_spares_a_release_that_was_restored_since(decide,
     unfinished["metadata"]["finalizers"] = ["cleaner.vtex.io/release-finalizer"]
     unfinished["spec"]["helm"] = {"release": "app", "delete": True}
     assert (decide([unfinished, record]).verdicts["preview"].removal.release is None) == is_restored
+
+
+@pytest.mark.parametrize(
+    ("labels", "created", "config", "reason"),
+    [
+        ({}, "2020", HELM, DUE),
+        (objects.KEEP, "2020", {}, "Keep"),
+        ({"sweeper/extended": "2999-01-01"}, "2020", {}, "Keep"),
+        ({"sweeper/extended": "2001-01-01"}, "2020", HELM, DUE),
+        ({}, "2999", HELM, "Keep"),
+        ({}, "2999", {}, DUE),
+        (objects.KEEP | {TTL: "2h"}, "2020", HELM, DUE),
+    ],
+)
+def test_an_object_with_the_ttl_of_its_release_does_not_go_before_it(decide, labels, created, config, reason):
+    member = config_map(annotations=of_release("app"), labels={TTL: "1h"})
+    record = revision("app", 1, member, labels={TTL: "1h"} | labels)
+    for body, year in ((member, "2020"), (record, created)):
+        body["metadata"]["creationTimestamp"] = f"{year}-01-01T00:00:00Z"
+    assert decide([record, member], config).reasons["settings"] == reason
 
 
 def test_a_delete_hook_does_not_take_the_object_of_an_install_hook(decide):

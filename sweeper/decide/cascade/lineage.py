@@ -7,7 +7,7 @@ from sweeper.decide.cascade.owners import by_name, is_collectable, owner_or_doub
 from sweeper.decide.world import World, cached
 from sweeper.model.helm import RECORDS, revision_number, uninstalled_with
 from sweeper.model.lineage import Lineage
-from sweeper.model.lookup import Query, Unknown
+from sweeper.model.lookup import Failure, Query, Unknown
 from sweeper.model.objects import Object, Owner
 from sweeper.model.resources import CRDS, NAMESPACES, SECRETS, Resource
 
@@ -72,14 +72,16 @@ def _release_of(obj: Object, world: World) -> list[Object]:
     if not (release := uninstalled_with(obj)):
         return []
     namespace, name = release
-    return [record] if (record := _newest_records(world, namespace).get(name)) else []
+    records, _ = newest_records(world, namespace)
+    return [records[name]] if name in records else []
 
 
 @cached
-def _newest_records(world: World, namespace: str) -> dict[str, Object]:
-    query = Query(world.catalog.named(SECRETS), namespace, selector=RECORDS, optional=True)
-    records = sorted(world.read_all([query]).objects, key=revision_number)
-    return {record.labels.get("name", ""): record for record in records}
+def newest_records(world: World, namespace: str) -> tuple[dict[str, Object], frozenset[Failure]]:
+    """The newest record of each release in the namespace, by the release's name."""
+    found = world.read_all([Query(world.catalog.named(SECRETS), namespace, selector=RECORDS, optional=True)])
+    records = sorted(found.objects, key=revision_number)
+    return {record.labels.get("name", ""): record for record in records}, found.failures
 
 
 @cached

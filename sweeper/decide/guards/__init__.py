@@ -18,7 +18,18 @@ from msgspec.structs import replace
 from sweeper.decide.cascade.lineage import lineage_of
 from sweeper.decide.cascade.removals import initial_cascade
 from sweeper.decide.cascade.tree import Cascade, CascadeNode, Role
-from sweeper.decide.guards import cascade_in_use, excluded, helm, holds, in_use, inherited, keep, protected, unreadable
+from sweeper.decide.guards import (
+    cascade_in_use,
+    excluded,
+    helm,
+    holds,
+    in_use,
+    inherited,
+    keep,
+    protected,
+    release_ttl,
+    unreadable,
+)
 from sweeper.decide.guards.disruption import with_eviction
 from sweeper.decide.guards.guard import Guard
 from sweeper.decide.guards.search import search_below
@@ -39,6 +50,7 @@ ALL: tuple[Guard, ...] = (
     excluded.GUARD,
     keep.MISPLACED,
     inherited.GUARD,
+    release_ttl.GUARD,
     helm.RECORD,
     helm.RECORD_AS_TARGET,
     helm.LEFT_BEHIND,
