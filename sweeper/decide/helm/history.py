@@ -143,7 +143,8 @@ def _end_by_rules(record: Object, start: datetime, world: World) -> datetime:
 
 def _is_ttl_from_rollback(revisions: Sequence[Object], world: World) -> bool:
     """Whether these revisions, which share a TTL label, have it from a rollback and not from a person."""
-    if not _is_rollback(revisions[0], world):
+    # `helm uninstall --keep-history` overwrites the description, which is the only trace of a rollback.
+    if revisions[0].labels.get("status") != "uninstalled" and not _is_rollback(revisions[0], world):
         return False
     return not any((origin := origin_of(revision, world)) and origin.has_edited_ttl for revision in revisions)
 
