@@ -194,6 +194,21 @@ OFFLINE = {
     ),
 }
 SIMULATED = {
+    "an uninstall that keeps the history does not hide a rollback": Case(
+        (_APP,),
+        _HELM,
+        history=(
+            Act("helm upgrade", "app", "null"),
+            *_history("app", "helm rollback", "helm uninstall --keep-history"),
+        ),
+    ),
+    "a member with its release's TTL stays while that is extended": Case(
+        (Thing("Release", "app", "a", SHORT, deletes=("web",)), Thing("Deployment", "web", "a", SHORT)),
+        history=_history("app", "sweeper extend"),
+    ),
+    "a restore leaves a hook that has taken an object's name": Case(
+        (Thing("Release", "app", "a", PAST, uses=("first",)), _OWNERS[0]), _HELM
+    ),
     "an owner that waits for a failed teardown names it": Case(
         (_OWNERS[0], Thing("ConditionalTTL", "ttl", "a", owners=("first",))), role=Role(read_only=("conditionalttls",))
     ),

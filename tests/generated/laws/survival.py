@@ -70,6 +70,7 @@ def only_what_expired(case, dumps, deleted):
     for dump in dumps:
         policy = Policy(dump, case)
         roots = {obj for obj in dump.having(deleted) if policy.is_in_scope(obj) and policy.may_be_expired(obj)}
+        roots = {obj for obj in roots if not policy.stays_with_its_release(obj)}
         allowed |= collector.with_targets(dump, roots | collector.begun(dump))
     for obj in dumps[0].having(deleted) - allowed - collector.collected(dumps[0], allowed):
         yield f"Survival: {obj} is deleted, though it has no expired deadline of its own, or is out of scope"

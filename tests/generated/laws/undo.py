@@ -45,7 +45,12 @@ def all_restored(lost, after, output, *, by_name=False):
         is_named = f"{obj} " in " ".join(output.replace(",", " ").split()) + " "
         if not (restored or _is_remade(obj, before) or (may_stay_away and is_named)):
             yield f"Undo: {obj} is not back after the restore"
-        elif restored and _content(restored) != _content(obj):
+        # Exception: a Helm hook has taken the name since. The restore leaves that as it is, and says so.
+        elif (
+            restored
+            and _content(restored) != _content(obj)
+            and not ("helm.sh/hook" in restored.annotations and is_named)
+        ):
             yield f"Undo: {obj} came back as {restored.body}"
 
 

@@ -75,7 +75,31 @@ class Policy:
     def must_go(self, obj):
         """Whether the object is expired beyond doubt, and no guard has any ground to hold it."""
         rule = self._only_rule(obj)
+        if (release := self._release_with_its_ttl(obj)) and self._may_outlast_its_members(release):
+            return False
         return self._is_expired(obj, [rule] if rule else []) and self._has_plain_past(obj) and self._is_free_to_go(obj)
+
+    def stays_with_its_release(self, obj):
+        """Whether it has the very TTL of its Helm release, and someone has kept or extended that."""
+        release = self._release_with_its_ttl(obj)
+        is_there = release and self.can_read(release) and release.labels["status"] == "deployed"
+        return bool(
+            is_there and not release.is_terminating and release.labels.keys() & {"sweeper/keep", "sweeper/extended"}
+        )
+
+    def _release_with_its_ttl(self, obj):
+        """What has a resource policy or a controller does not count as going with a release."""
+        is_controlled = any(owner.get("controller") for owner in obj.metadata.get("ownerReferences", ()))
+        if RESOURCE_POLICY in obj.annotations or is_controlled:
+            return None
+        release = self.dump.release(*releases.claimed_by(obj))
+        return release if release and TTL in obj.labels and release.labels.get(TTL) == obj.labels[TTL] else None
+
+    def _may_outlast_its_members(self, release):
+        is_renewed = self._config.get("helmReleases") and not self._label_has_expired(release)
+        return (
+            is_renewed or "sweeper/keep" in release.labels or self.asks_to_stay(release) or self._was_postponed(release)
+        )
 
     def must_be_marked(self, obj):
         rule = self._only_rule(obj)
