@@ -44,7 +44,7 @@ an entry that is as new and, if the old one was, an edit. `$isEdit` restates `is
 {{- range $place, $keys := dict "labels" (list $ttl) "annotations" $ttlAnnotations }}
 {{- range $keys }}
 {{- $owns := printf `?fieldsV1[?"f:metadata"][?"f:%s"][?"f:%s"].hasValue()` $place . }}
-{{- $isEdit := printf `(size(ENTRY.fieldsV1) == 1 || ENTRY.?manager.orValue("") in %s || OBJECT.metadata.managedFields.exists(other, other.?manager.orValue("") in %s && !other.%s))` $lateManagers $creators $owns }}
+{{- $isEdit := printf `(ENTRY.?manager.orValue("") != "sweeper" && (size(ENTRY.fieldsV1) == 1 || ENTRY.?manager.orValue("") in %s || OBJECT.metadata.managedFields.exists(other, other.?manager.orValue("") in %s && !other.%s)))` $lateManagers $creators $owns }}
 {{- $wasEdit := $isEdit | replace "ENTRY" "before" | replace "OBJECT" "oldObject" }}
 {{- $staysEdit := $isEdit | replace "ENTRY" "after" | replace "OBJECT" "object" }}
 {{- $erasures = append $erasures (printf `object.?metadata.?%s[?%q].hasValue() && oldObject.?metadata.?managedFields.orValue([]).exists(before, before.%s && before.?time.orValue("") > oldObject.metadata.creationTimestamp && !object.metadata.?managedFields.orValue([]).exists(after, after.%s && after.?time.orValue("") >= before.time && (%s || !%s)))` $place . $owns $owns $staysEdit $wasEdit) }}

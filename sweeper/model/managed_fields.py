@@ -9,6 +9,7 @@ from typing import Annotated
 import msgspec
 
 from sweeper.model import keys
+from sweeper.model.helm import is_record
 from sweeper.model.objects import Object, TtlWrite
 from sweeper.model.times import looks_like_a_date
 
@@ -60,6 +61,8 @@ def with_ttl_writes(obj: Object, encoded: bytes) -> Object:
         return obj if obj.file else msgspec.structs.replace(obj, time_of_ttl="lost" if entries else "never recorded")
     writes = []
     for entry in entries:
+        if entry.manager == "sweeper" and is_record(obj):
+            continue  # A pass has put back the TTL that a rollback replaced. Its later writes must not renew that.
         if entry.time and obj.created and entry.time > obj.created:
             for key in _ttl_keys_of(entry):
                 # The chart's admission policy restates this test, so that a mere editor cannot change its result.

@@ -189,6 +189,7 @@ def test_erasing_when_a_label_was_added_needs_the_right_to_delete(policed, edito
     policed.call("PATCH", path, {"metadata": {"managedFields": [added]}})
     assert refused(editor, "PATCH", path, managedFields=[{}])
     assert refused(editor, "PATCH", path, managedFields=[added | {"manager": "old", "time": "2020-01-01T00:00:00Z"}])
+    assert refused(editor, "PATCH", path, managedFields=[added | {"manager": "sweeper"}])
     deployed = added | {"fieldsV1": added["fieldsV1"] | {"f:data": {}}}
     assert not refused(editor, "PATCH", path, managedFields=[deployed])
     assert refused(editor, "PATCH", path, managedFields=[deployed | {"manager": "deployer"}])

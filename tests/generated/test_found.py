@@ -194,6 +194,9 @@ OFFLINE = {
     ),
 }
 SIMULATED = {
+    "a warning does not renew a TTL that a pass put back after a rollback": Case(
+        (_APP,), _HELM | {"minNotice": "1h"}, history=(Act("helm upgrade", "app", SHORT), Act("helm rollback", "app"))
+    ),
     "an uninstall that keeps the history does not hide a rollback": Case(
         (_APP,),
         _HELM,
