@@ -22,12 +22,17 @@ def no_deadline_comes_forward(case, act, obj, earlier, later):
     if obj.is_release and (_has_uncopied_annotation(obj) or "sweeper/keep" in obj.annotations):
         return
     before = {identity(item): item for item in earlier["items"]}
+    kept = {(item["namespace"], item["name"]) for item in earlier["items"] if item["reason"] == "Keep"}
     for item in later["items"]:
         # The law's own exception: the act sets this object's TTL.
         if item["state"] not in ("pending", "due") or not item["expiresAt"] or (act.ttl and _is_about(item, obj)):
             continue
         # Exception: once the time of a TTL is lost, its date counts from the creation. The object is held on that date.
         if "--server-side" in act.what and item["state"] == "pending" and _is_about(item, obj):
+            continue
+        # Exception: a target has its ConditionalTTL's date. An act may lift any hold on that, except `Keep`.
+        is_target = item["source"] in ("target", "helm") and item.get("parent")
+        if is_target and (item["namespace"], item["parent"]) not in kept:
             continue
         earlier_item = before.get(identity(item), {})
         # Exception: what a rule starts to match gets that rule's deadline, as a ReplicaSet does after a rollout.
