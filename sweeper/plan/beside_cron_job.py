@@ -6,6 +6,7 @@ object is judged twice, with the policy and with no config, and the pass makes o
 
 import dataclasses
 from collections.abc import Collection, Iterator, Sequence
+from datetime import timedelta
 from typing import Any
 
 from msgspec.structs import replace
@@ -29,8 +30,10 @@ _BECAUSE_OF_BACKUPS = (
 
 class PlannerBesideCronJob(Planner):
     def __init__(self, snapshot: Snapshot, settings: Settings, deadline: Deadline, has_backups: bool) -> None:
-        super().__init__(snapshot, settings, deadline)
         assert settings.policy
+        # What is left to the CronJob is shown with the volumes that the CronJob keeps.
+        as_the_cron_job = dataclasses.replace(settings, keep_volumes=settings.policy.keeps_volumes or timedelta())
+        super().__init__(snapshot, as_the_cron_job, deadline)
         self._policy, plain = settings.policy, settings.without_policy()
         self._keeps_volumes = settings.keep_volumes if has_backups else None
         self._plain_pipeline = assembly.for_run(plain)

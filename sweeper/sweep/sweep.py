@@ -73,7 +73,10 @@ class Sweep:
         self._pipeline = pipeline_for(self._settings)
         self._snapshot = Snapshot(self.cluster, deadline.clock)
         self.clock_problem = api.clock_problem(api.now())
-        self._is_beside_cron_job = bool(self._settings.policy and self._settings.policy.only_protects)
+        policy = self._settings.policy
+        self._is_beside_cron_job = bool(policy and policy.only_protects)
+        self._cron_job_saves = bool(policy and policy.only_protects and policy.keeps_volumes is not None)
+        """The CronJob has backups, so a run without them leaves every deletion to it."""
         if self._is_beside_cron_job:
             from sweeper.plan.beside_cron_job import PlannerBesideCronJob
 
@@ -100,7 +103,7 @@ class Sweep:
     def report(self, *, dry_run: bool, cluster: SweptCluster | None) -> Report:
         report = ReportBuilder(self.plan, self.outcomes).report(dry_run=dry_run, cluster=cluster)
         notices = [*report.notices, *self.notices, *about_kept_volumes(report, self._settings.scope)]
-        with_backups = bool(self._backups or self._settings.keep_volumes)
+        with_backups = bool(self._backups or self._settings.keep_volumes or self._cron_job_saves)
         return replace(report, notices=notices, with_backups=with_backups)
 
     def conclude(self, report: Report) -> Report:

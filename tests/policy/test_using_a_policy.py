@@ -73,6 +73,13 @@ def test_a_run_leaves_to_the_cron_job_what_that_would_save_better(shop, tmp_path
     assert all("saves more" in item["message"] for item in items if item["state"] == "due")
 
 
+def test_what_is_left_to_a_cron_job_with_backups_is_not_called_final(shop):
+    shop.kube.create("Namespace", "old", EXPIRED)
+    shop.publish(backups={"keep": "", "keepVolumes": "30d"})
+    report = shop.run("-A").report
+    assert report["withBackups"] and [item["state"] for item in report["items"]] == ["due"]
+
+
 def test_what_only_the_policy_makes_due_is_left_to_the_cron_job(shop):
     shop.kube.create("PersistentVolumeClaim", "data", spec=CLAIM)
     shop.kube.create("ConfigMap", "expired", EXPIRED)
@@ -106,12 +113,12 @@ def test_a_run_spares_what_the_cron_job_spares_unless_told_to_ignore_it(shop, po
     assert verdicts(shop.run("-A", "--config=none"))["expired"][0] == "deleted"
 
 
-def test_a_plan_shows_that_the_cron_job_keeps_volumes_but_a_run_without_backups_does_not(shop):
+def test_a_plan_and_a_run_that_leaves_a_claim_to_the_cron_job_show_that_its_volume_is_kept(shop):
     shop.kube.create("PersistentVolumeClaim", "data", EXPIRED, spec=CLAIM)
     spec = {"persistentVolumeReclaimPolicy": "Delete", "claimRef": {"namespace": "shop", "name": "data"}}
     shop.kube.create("PersistentVolume", "disk", spec=spec)
     shop.publish(backups={"keep": "3d"})
-    for words, is_kept in ((["plan"], True), (["run", "--dry-run=client"], False)):
+    for words, is_kept in ((["plan"], True), (["run", "--yes"], True), (["run", "--yes", "--config=none"], False)):
         [claim] = shop(*words, "-A").report["items"][0]["claims"]
         assert ("restorableUntil" in claim) == is_kept
 
