@@ -147,6 +147,33 @@ def test_an_object_with_the_ttl_of_its_release_does_not_go_before_it(decide, lab
     assert decide([record, member], config).reasons["settings"] == reason
 
 
+@pytest.mark.parametrize(
+    ("annotations", "labels", "reason"),
+    [
+        (of_release("app") | {"helm.sh/resource-policy": "keep"}, {}, "Keep"),
+        ({"helm.sh/hook": "pre-install"}, {}, "Keep"),
+        ({"helm.sh/hook": "pre-install"}, {INSTANCE: "app"}, "Keep"),
+        ({"helm.sh/hook": "pre-install"}, {INSTANCE: "other"}, DUE),
+        ({}, {INSTANCE: "app"}, DUE),
+    ],
+)
+def test_what_an_uninstall_would_leave_also_stays_while_its_release_is_kept(decide, annotations, labels, reason):
+    scene = [
+        revision("app", 1, ttl=EXPIRED, labels=objects.KEEP),
+        config_map("a", annotations, labels=labels, ttl=EXPIRED),
+    ]
+    assert decide(scene).reasons["a"] == reason
+
+
+@pytest.mark.parametrize(
+    ("ttl", "reason"), [(None, "Keep"), ("2999-01-01", "Keep"), ("soon", "Keep"), ("2001-01-01", DUE)]
+)
+def test_an_object_follows_its_release_to_another_ttl(decide, ttl, reason):
+    member = config_map(annotations=of_release("app"), ttl=EXPIRED)
+    scene = [revision("app", 1, member, ttl=EXPIRED, status="superseded"), revision("app", 2, member, ttl=ttl), member]
+    assert decide(scene, HELM).reasons["settings"] == reason
+
+
 def test_a_delete_hook_does_not_take_the_object_of_an_install_hook(decide):
     live = config_map(annotations={"helm.sh/hook": "pre-install"})
     live["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"

@@ -72,16 +72,18 @@ def _release_of(obj: Object, world: World) -> list[Object]:
     if not (release := uninstalled_with(obj)):
         return []
     namespace, name = release
-    records, _ = newest_records(world, namespace)
-    return [records[name]] if name in records else []
+    releases, _ = records_by_release(world, namespace)
+    return releases.get(name, [])[-1:]
 
 
 @cached
-def newest_records(world: World, namespace: str) -> tuple[dict[str, Object], frozenset[Failure]]:
-    """The newest record of each release in the namespace, by the release's name."""
+def records_by_release(world: World, namespace: str) -> tuple[dict[str, list[Object]], frozenset[Failure]]:
+    """The records of each release in the namespace, the newest last."""
     found = world.read_all([Query(world.catalog.named(SECRETS), namespace, selector=RECORDS, optional=True)])
-    records = sorted(found.objects, key=revision_number)
-    return {record.labels.get("name", ""): record for record in records}, found.failures
+    releases: dict[str, list[Object]] = {}
+    for record in sorted(found.objects, key=revision_number):
+        releases.setdefault(record.labels.get("name", ""), []).append(record)
+    return releases, found.failures
 
 
 @cached

@@ -88,12 +88,15 @@ class Policy:
         )
 
     def _release_with_its_ttl(self, obj):
-        """What has a resource policy or a controller does not count as going with a release."""
+        """The release of which some revision has the object's TTL. What a controller has made does not count."""
         is_controlled = any(owner.get("controller") for owner in obj.metadata.get("ownerReferences", ()))
-        if RESOURCE_POLICY in obj.annotations or is_controlled:
+        if is_controlled or TTL not in obj.labels:
             return None
-        release = self.dump.release(*releases.claimed_by(obj))
-        return release if release and TTL in obj.labels and release.labels.get(TTL) == obj.labels[TTL] else None
+        claimed = self.dump.release(*releases.claimed_by(obj))
+        nearby = [other for other in self.dump if other.is_release and other.namespace == obj.namespace]
+        records = self.dump.revisions(claimed) if claimed else nearby if "helm.sh/hook" in obj.annotations else ()
+        sharing = (record for record in records if record.labels.get(TTL) == obj.labels[TTL])
+        return next((self.dump.revisions(record)[-1] for record in sharing), None)
 
     def _may_outlast_its_members(self, release):
         is_renewed = self._config.get("helmReleases") and not self._label_has_expired(release)
