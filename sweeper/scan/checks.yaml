@@ -64,6 +64,11 @@ rules:
         labels: |-
           {"owner": "helm", "name": object.metadata.?annotations[?"meta.helm.sh/release-name"]
             .or(object.metadata.?labels[?"app.kubernetes.io/instance"]).orValue("")}
+      - name: inConfigMaps
+        resource: configmaps
+        labels: |-
+          {"owner": "helm", "name": object.metadata.?annotations[?"meta.helm.sh/release-name"]
+            .or(object.metadata.?labels[?"app.kubernetes.io/instance"]).orValue("")}
       - name: uninstalled
         resource: secrets
         labels: |-
@@ -81,7 +86,8 @@ rules:
           : ("meta.helm.sh/release-name" in annotations ||
               labels[?"app.kubernetes.io/managed-by"].orValue("") == "Helm" && "app.kubernetes.io/instance" in labels) &&
             annotations[?"meta.helm.sh/release-namespace"].orValue("") in ["", object.metadata.?namespace.orValue("")] &&
-            !("argocd.argoproj.io/tracking-id" in annotations) && size(revisions) == size(uninstalled)))))
+            !("argocd.argoproj.io/tracking-id" in annotations) && size(revisions) == size(uninstalled) &&
+            size(inConfigMaps) == 0))))
 
   # From here on, what Helm, Argo CD or Flux manages is left out. Deleting it would break a release, or bring it back.
   - name: finished-jobs

@@ -118,6 +118,8 @@ NEEDED = [
     claim("data-db-1"),
     claim("data-db-3"),
     claim("of-a-release", annotations=HELM),
+    claim("of-a-release-in-config-maps", annotations={"meta.helm.sh/release-name": "plain"}),
+    manifest("ConfigMap", "sh.helm.release.v1.plain.v1", labels={"owner": "helm", "name": "plain"}),
     revision("retired", 1, "uninstalled"),
     manifest("Deployment", "off-in-a-release", annotations=HELM, spec=objects.workload(replicas=0)),
     manifest("Job", "migration", annotations=HELM, spec=objects.job(), status=DONE),

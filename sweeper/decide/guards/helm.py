@@ -9,6 +9,7 @@ from sweeper.decide.guards.guard import FOUND, Guard, Parent, each_object, for_r
 from sweeper.decide.world import World
 from sweeper.model.helm import RESOURCE_POLICY, is_record
 from sweeper.model.objects import Object
+from sweeper.model.resources import SECRETS
 from sweeper.model.verdict import Finding
 
 
@@ -19,6 +20,8 @@ def _record(obj: Object, world: World) -> Finding | None:
     advice = "" if world.config.helm_releases else "; helmReleases: true in the config uninstalls it instead"
     if advice and world.settings.unknown_policy:
         advice = "; this pass leaves it, but a CronJob with helmReleases: true uninstalls it"
+    if obj.resource.name != SECRETS:
+        advice = "; the sweeper uninstalls only releases that are stored in Secrets, so run helm uninstall yourself"
     return Finding("held", "HelmRecord", f"it stores a Helm release, which deleting it would orphan{advice}")
 
 
