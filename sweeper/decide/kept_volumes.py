@@ -4,6 +4,7 @@
 |-------------------------------------|---------------------------------------------------------|
 | released from the recorded claim    | frees it at its deadline, by setting the policy Delete  |
 | bound to a restored claim           | hands it back: the policy Delete, and no label          |
+| bound to a claim of another name    | hands it back at its deadline                           |
 | bound to the claim that was to go   | hands it back once nothing will delete that claim       |
 | anything else                       | leaves it alone, and reports it with the way forward    |
 """
@@ -183,7 +184,10 @@ def edits(obj: Object, world: World) -> Iterator[Edit]:
     elif not (claim := _live_claim(volume, world)):
         return
     elif claim_uid_of(volume) != volume.annotations[keys.CLAIM_UID]:
-        if not _may_be_deleted_again(claim, world):
+        # A claim of another name may only be there to look at the data. Deleting it must not destroy that.
+        is_asked_to_stay = volume.is_kept or keep.request_to_stay(volume, world.now)
+        is_restored = kept_volumes.was_kept_for(volume, claim) and not is_asked_to_stay
+        if (is_restored or _time_is_up(volume, world)) and not _may_be_deleted_again(claim, world):
             yield kept_volumes.handing_back("it is bound again")
     elif _time_is_up(volume, world) or _is_called_off(kept_volumes.deleters_of(volume), world):
         yield kept_volumes.handing_back("its claim was not deleted")

@@ -34,6 +34,8 @@ class Deleter(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     """The --selector of that pass."""
     owner: str | None = None
     """Whose object it is. Once its Namespace is gone, nothing else says whose data the volume has."""
+    claim: str = ""
+    """NAMESPACE/NAME of the claim. The volume's `claimRef` may name another one later."""
 
     @classmethod
     def of(cls, removal: Removal, selector: str) -> "Deleter":
@@ -89,7 +91,13 @@ def deleters_of(volume: Object) -> Sequence[Deleter]:
     return ()
 
 
+def was_kept_for(volume: Object, claim: Object) -> bool:
+    """Whether the claim has the namespace and name of the deleted one."""
+    return any(deleter.claim == f"{claim.namespace}/{claim.name}" for deleter in deleters_of(volume))
+
+
 def keeping(claim: Object, until: datetime, deleters: Sequence[Deleter]) -> Edit:
+    deleters = [msgspec.structs.replace(each, claim=f"{claim.namespace}/{claim.name}") for each in deleters]
     return Edit(
         "label",
         f"{keys.RECLAIM_AT}={label_time(until)} and the reclaim policy Retain, to keep the data of {claim}",

@@ -159,6 +159,15 @@ def test_extend_says_that_it_is_too_late_once_argo_cd_has_begun(sweeper, with_sl
     assert "too late to postpone" in " ".join(sweeper("explain", "pvc/data").out.split())
 
 
+def test_a_claim_that_only_looks_at_a_kept_volume_does_not_end_its_time(kube, kept, sweep):
+    kube.create(CLAIM, "peek", spec=kept.claim_spec | {"volumeName": kept.name})
+    kube.patch(VOLUME, kept.name, {"spec": {"claimRef": {"name": "peek", "uid": None}}})
+    eventually(lambda: kube.get(CLAIM, "peek")["status"]["phase"] == "Bound")
+    assert not sweep().changes and kept.state == KEPT
+    kept.run_out()
+    assert sweep().changes and kept.state == ORDINARY
+
+
 def test_freeing_only_patches_the_policy_and_counts_as_a_deletion(kept, sweep, proxy):
     kept.run_out()
     assert sweep("--max-deletions=0", code=3).states == {kept.name: "due"} and kept.state == KEPT

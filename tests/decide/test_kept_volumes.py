@@ -30,7 +30,7 @@ def kept(phase="Released", until="2020-01-01", labels=None, annotations=None, se
     deleter = {"resource": "namespaces", "name": "shop", "uid": "Namespace-shop", "resourceVersion": "10"}
     record = {
         "sweeper/claim-uid": f"{CLAIM}-data",
-        "sweeper/deleted-with": json.dumps([deleter | {"selector": selector}]),
+        "sweeper/deleted-with": json.dumps([deleter | {"selector": selector, "claim": "shop/data"}]),
     }
     labels = {"sweeper/reclaim-at": until} | (labels or {})
     return volume(phase, labels=labels, annotations=record | (annotations or {}), **fields)
@@ -109,6 +109,8 @@ def test_a_narrowed_pass_frees_the_volumes_that_such_a_pass_kept(tmp_path, scope
         ([kept("Bound"), claim(), shop("10")], True),
         ([kept("Bound", labels={"sweeper/keep": "true"}), claim(), shop("10")], False),
         ([kept("Bound", FAR, claim_uid="restored"), claim(uid="restored")], True),
+        ([kept("Bound", FAR, {"sweeper/keep": "true"}, claim_uid="restored"), claim(uid="restored")], False),
+        ([kept("Bound", FAR, {"sweeper/extended": FAR}, claim_uid="restored"), claim(uid="restored")], False),
         ([kept("Available", FAR, claim_uid=""), claim(uid="restored")], False),
         ([volume("Bound", labels={"sweeper/reclaim-at": "2020-01-01"}), claim()], False),
     ],
