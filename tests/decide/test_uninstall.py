@@ -174,6 +174,14 @@ def test_an_object_follows_its_release_to_another_ttl(decide, ttl, reason):
     assert decide(scene, HELM).reasons["settings"] == reason
 
 
+@pytest.mark.parametrize(
+    ("labels", "reason"), [({}, DUE), (objects.KEEP, "Keep"), ({"sweeper/extended": "2999-01-01"}, "Keep")]
+)
+def test_a_release_without_a_ttl_holds_its_objects_only_while_it_is_kept(decide, labels, reason):
+    member = config_map(annotations=of_release("app"), ttl=EXPIRED)
+    assert decide([revision("app", 1, member, labels=labels), member], HELM).reasons["settings"] == reason
+
+
 def test_a_delete_hook_does_not_take_the_object_of_an_install_hook(decide):
     live = config_map(annotations={"helm.sh/hook": "pre-install"})
     live["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"

@@ -1,4 +1,7 @@
-"""The guard for an object to which its Helm chart gave the release's own TTL. It does not go before the release."""
+"""The guard for an object whose TTL stands for that of its Helm release. It does not go before the release.
+
+That is an object with the release's own TTL, or with any TTL in a release that has none, as after a restore.
+"""
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
@@ -20,10 +23,8 @@ def hold(obj: Object, world: World) -> Finding | None:
         return None
     namespace, name = release
     releases, failures = records_by_release(world, namespace)
-    # An earlier revision counts too: an upgrade can change the release's TTL, and leave the chart's labels as they are.
-    candidates = [releases.get(name, [])] if name else releases.values()
-    sharing = (records for records in candidates if _has_had(obj.labels[keys.TTL], records))
-    holds = (_hold_while_it_lasts(records[-1], world) for records in sharing)
+    candidates = [releases[name]] if name in releases else [] if name else releases.values()
+    holds = (_hold_by_release(obj, records, world) for records in candidates)
     return next(filter(None, holds), None) or hold_for(world, Purpose.OWNERS, failures)
 
 
@@ -36,38 +37,32 @@ def _release_of(obj: Object) -> tuple[str, str] | None:
     )
 
 
-def _has_had(ttl: str, records: Sequence[Object]) -> bool:
-    return any(record.labels.get(keys.TTL) == ttl for record in records)
-
-
-def _hold_while_it_lasts(newest: Object, world: World) -> Finding | None:
-    if newest.labels.get("status") == "uninstalled":
+def _hold_by_release(obj: Object, records: Sequence[Object], world: World) -> Finding | None:
+    # Every revision counts, since an upgrade can change the release's TTL and leave the chart's labels as they are.
+    newest, ttls = records[-1], {record.labels[keys.TTL] for record in records if keys.TTL in record.labels}
+    if (ttls and obj.labels[keys.TTL] not in ttls) or newest.labels.get("status") == "uninstalled":
         return None
     shared = f"it got its TTL with the Helm release {newest.labels.get('name')}"
+    has_own_deadline = bool(ttls) and world.config.helm_releases
     try:
         if newest.is_kept:
             lasts = f"which is labelled {keys.KEEP}"
-        elif world.config.helm_releases and keys.TTL not in newest.labels:
+        elif has_own_deadline and keys.TTL not in newest.labels:
             lasts = "which no longer has one; take the label out of the chart, or give it another value"
-        elif world.now < (until := _end_of(newest, world)):
-            return Extended(f"{shared}, which lasts until {rfc3339(until)}", until, [newest])
         else:
-            return None
+            end = _deadline_of(newest, world) if has_own_deadline else world.now
+            until = postponed(newest, world, end) or end
+            extended = Extended(f"{shared}, which lasts until {rfc3339(until)}", until, [newest])
+            return extended if world.now < until else None
     except (Finding, ValueError):
         lasts = "whose own TTL or extension cannot be read"
     return Finding("held", keep.NAME, f"{shared}, {lasts}", naming=[newest])
 
 
-def _end_of(record: Object, world: World) -> datetime:
-    """Without `helmReleases` the release's own TTL means nothing, and only an extension counts."""
-    end = world.now
-    if world.config.helm_releases:
-        ttl = parse_ttl(record.labels[keys.TTL])
-        if not isinstance(ttl, timedelta):
-            end = ttl
-        elif record.created:  # A manifest in a file may lack it.
-            end = counted_from_renewal(record, world, ttl)
-    return postponed(record, world, end) or end
+def _deadline_of(record: Object, world: World) -> datetime:
+    if not isinstance(ttl := parse_ttl(record.labels[keys.TTL]), timedelta):
+        return ttl
+    return counted_from_renewal(record, world, ttl) if record.created else world.now  # A file may lack that time.
 
 
 GUARD = Guard(name=keep.NAME, hold=each_object(hold), applies_to=frozenset(["expired"]), advice={})

@@ -88,14 +88,15 @@ class Policy:
         )
 
     def _release_with_its_ttl(self, obj):
-        """The release of which some revision has the object's TTL. What a controller has made does not count."""
+        """Its release, if a revision has the object's TTL or none has any. A controller's objects do not count."""
         is_controlled = any(owner.get("controller") for owner in obj.metadata.get("ownerReferences", ()))
         if is_controlled or TTL not in obj.labels:
             return None
         claimed = self.dump.release(*releases.claimed_by(obj))
         nearby = [other for other in self.dump if other.is_release and other.namespace == obj.namespace]
         records = self.dump.revisions(claimed) if claimed else nearby if "helm.sh/hook" in obj.annotations else ()
-        sharing = (record for record in records if record.labels.get(TTL) == obj.labels[TTL])
+        has_none = not any(TTL in record.labels for record in records)
+        sharing = (record for record in records if has_none or record.labels.get(TTL) == obj.labels[TTL])
         return next((self.dump.revisions(record)[-1] for record in sharing), None)
 
     def _may_outlast_its_members(self, release):
