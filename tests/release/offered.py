@@ -11,6 +11,7 @@ from sweeper.check.expectations import CheckReport
 from sweeper.cli.commands import sweeper
 from sweeper.explain.explanation import Explanation
 from sweeper.model.report import Report
+from sweeper.policy.status import StatusReport
 from sweeper.scan.report import ScanReport
 from tests.harness.cli import ROOT
 
@@ -24,6 +25,7 @@ def now():
         "history": sorted(_fields(msgspec.json.schema(History))),
         "scan": sorted(_fields(msgspec.json.schema(ScanReport))),
         "check": sorted(_fields(msgspec.json.schema(CheckReport))),
+        "status": sorted(_fields(msgspec.json.schema(StatusReport))),
         "chart": sorted(_keys(yaml.safe_load((ROOT / "chart/values.yaml").read_text()))),
     }
 

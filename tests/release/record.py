@@ -19,11 +19,12 @@ from tests.harness.control_plane import CONTROLLERS, control_plane
 from tests.harness.kube import EXPIRED, TTL
 from tests.harness.objects import target
 from tests.harness.servers import Response, Sink
-from tests.release import offered, record_bucket, record_deadlines
+from tests.release import offered, record_bucket, record_deadlines, record_volumes
 
 NAMESPACE, SINK = "recorded", "http://sink.invalid"
 ABSENT = "widgets.absent.example.org"
 CONFIG = {
+    "clusterName": "staging",
     "protect": {
         "defaults": True,
         "namespaces": ["prod-*"],
@@ -49,7 +50,13 @@ CONFIG = {
         },
     ],
     "rules": [
-        {"name": "idle", "resource": "configmaps", "selector": "env=preview", "ttl": "36500d"},
+        {
+            "name": "idle",
+            "resource": "configmaps",
+            "selector": "env=preview",
+            "ttl": "36500d",
+            "propagationPolicy": "Foreground",
+        },
         {
             "name": "old builds, without a runner",
             "description": "Keeps the newest build of each branch.",
@@ -93,10 +100,23 @@ CHART_VALUES = {
     "backupClaim": "backups",
     "backupKeep": "30d",
     "backupRecipients": ["age139nh56mlq864dvctum6qp5td9n8xjzvgum6um59j34d53wqjqqtsakheqr"],
+    "backupPlaintext": False,
+    "keepVolumes": "14d",
+    "publishPolicy": True,
+    "policyReaders": ["system:authenticated"],
     "maxDeletionsPerNamespace": 100,
     "metrics": {"pushgateway": "http://pushgateway.invalid:9091"},
     "prometheusRule": {"enabled": True},
     "admissionPolicy": {"enabled": True},
+}
+POLICY_VALUES = CHART_VALUES | {
+    "namespaces": ["shop", "shop-prod"],
+    "excludeNamespaces": ["*-prod"],
+    "resources": ["configmaps", "secrets", "persistentvolumeclaims"],
+    "excludeResources": ["secrets"],
+    "selector": "!elsewhere",
+    "config": {"holds": [{"name": "frozen", "resource": "configmaps", "selector": "frozen"}]},
+    "admissionPolicy": {"enabled": False},
 }
 KINDS = ("ConfigMap", "Secret", "Lease", "Pod", "ConditionalTTL")
 TEARDOWN_FINALIZERS = ["cleaner.vtex.io/target-finalizer", "cleaner.vtex.io/release-finalizer"]
@@ -174,7 +194,7 @@ def teardowns(plane, kube, sweeper, sink, folder):
     spec = {"ttl": "-1s", "targets": [target("gone", "Secret")], "cloudEventSink": sink.url}
     kube.create("ConditionalTTL", "at-sink", spec=spec)
     kube.account("limited", ("*", "conditionalttls conditionalttls/status secrets"), ("get list", "*"))
-    sweeper.run("-r", "cttl", "--as", f"system:serviceaccount:{kube.namespace}:limited", code=4)
+    sweeper.run("-r", "cttl", "--config", "none", "--as", f"system:serviceaccount:{kube.namespace}:limited", code=4)
     _save(folder / "half-torn-down.json", json.loads(json.dumps(_everything(kube)).replace(sink.url, SINK)))
 
 
@@ -212,6 +232,8 @@ def chart(scratch, folder):
     kept = {kind: rendered[kind] for kind in ("CronJob", "ClusterRole")}
     names = {kind: obj["metadata"]["name"] for kind, obj in rendered.items()}
     _save(folder / "rendered.json", {"values": CHART_VALUES, "names": names, "objects": kept})
+    published = render(scratch, POLICY_VALUES, "--show-only=templates/policy.yaml")["ConfigMap"]
+    _save(folder / "published-policy.json", published)
 
 
 def manual(folder):
@@ -269,6 +291,7 @@ def main(folder):
         chart(scratch, folder)
     _play(scenes, folder, CONTROLLERS)
     _play({"-deadlines": record_deadlines.SCENES}, folder, f"{CONTROLLERS},deployment")  # for `kubectl rollout undo`
+    _play({"-volumes": record_volumes.SCENES}, folder, f"{CONTROLLERS},persistentvolume-binder")
 
 
 def _play(scenes, folder, controllers):

@@ -1,7 +1,7 @@
 """Records the backups that a release writes to S3 with encrypted Secrets: of a Namespace with a release, and of a CRD.
 
 The namespace inside an encrypted Helm record cannot be renamed, so a test restores these under their recorded names.
-Each name has the release's version in it, since the tests of all releases share a cluster.
+Each name has the release's version in it, since the tests of all releases share a cluster and a bucket.
 """
 
 import json
@@ -13,11 +13,9 @@ from tests.harness import objects
 from tests.harness.kube import EXPIRED, TTL
 from tests.harness.s3 import s3_server
 
-FOLDER = "recorded"
-
 
 def name_for(version):
-    """The name of the saved Namespace, and the start of the saved CRD's group."""
+    """The name of the saved Namespace and of the bucket's folder, and the start of the saved CRD's group."""
     return f"bucket-{version.replace('.', '-')}"
 
 
@@ -36,7 +34,7 @@ def bucket(plane, kube, sweeper, sink, folder):
     kube.label("CustomResourceDefinition", f"keepsakes.{group}", {TTL: EXPIRED})
 
     with s3_server() as s3:
-        url, env = f"{s3.url}/{FOLDER}", s3.environment
+        url, env = f"{s3.url}/{name}", s3.environment
         flags = "-A", "-r", "namespaces,crds", "--backup-dir", url, "--backup-recipient", key.to_public()
         result = sweeper.run(*flags, config={"protect": {"except": ["customresourcedefinitions"]}}, env=env)
         assert result.states[name] == result.states[f"keepsakes.{group}"] == "deleted"

@@ -31,6 +31,7 @@ CONFIG = {
             "minNotice": "0s",
         },
         {"name": "listed", "resource": "configmaps", "selector": "listed", "reportOnly": True},
+        {"name": "idle releases", "resource": "helm", "selector": "idle", "ttl": "5d", "minNotice": "0s"},
     ],
 }
 QUIET = {"helmReleases": True}
@@ -51,7 +52,7 @@ def restored_objects(plane, kube, sweeper, sink, folder):
     time.sleep(1)
     kube.create("ConfigMap", "build-newest", labels={"build": "yes"})
     time.sleep(1)
-    sweeper("restore", "restored")
+    sweeper("restore", "restored", "--yes")
 
 
 def extensions(plane, kube, sweeper, sink, folder):
@@ -84,6 +85,18 @@ def marks_and_notices(plane, kube, sweeper, sink, folder):
         sweeper.run(config=CONFIG)
 
 
+def labels_on_helm_records(plane, kube, sweeper, sink, folder):
+    """`helm test` drops a record's annotations, so only their copies in labels give these releases their deadlines."""
+    releases = {"marked": "idle=yes", "warned": f"{TTL}={EXPIRED},team=shop", "redeployed": f"{TTL}=5d"}
+    for release, labels in releases.items():
+        objects.install_release(plane, sweeper.folder, kube.namespace, release, f"--labels={labels}")
+    renewal = {"metadata": {"annotations": {"sweeper/renewed-at": _in_days(10)}}}
+    kube.patch("Secret", "sh.helm.release.v1.redeployed.v1", renewal)
+    sweeper.run(config=CONFIG)
+    for release in releases:
+        plane.tool("helm", "test", release, "-n", kube.namespace)
+
+
 def dump(plane, kube, sweeper, sink, folder):
     inside = f"{kube.namespace}-inside"
     found = [kube.get("Namespace", name) for name in (kube.namespace, inside)]
@@ -101,4 +114,4 @@ def _in_days(days):
     return f"{datetime.now(UTC) + timedelta(days=days):%Y-%m-%dT%H:%M:%SZ}"
 
 
-SCENES = restored_objects, extensions, marks_and_notices, dump
+SCENES = restored_objects, extensions, marks_and_notices, labels_on_helm_records, dump

@@ -213,7 +213,8 @@ def test_encrypted_backups_in_s3_restore_a_namespace_a_release_and_a_crd(plane, 
     for file in (recorded / "bucket").rglob("*.json"):
         text = file.read_text().replace(load(file)["cluster"]["uid"], this_cluster)
         s3.client.put(str(file.relative_to(recorded / "bucket")), text.encode())
-    url = f"{s3.url}/{record_bucket.FOLDER}"
+    [folder] = (recorded / "bucket").iterdir()
+    url = f"{s3.url}/{folder.name}"
     listed = sweeper("history", url, "-o", "json", env=s3.environment).report["items"]
     sweeper("restore", url, "--yes", "--identity", recorded / "test-key.txt", env=s3.environment)
 
