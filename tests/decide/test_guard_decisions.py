@@ -30,6 +30,14 @@ def begun(target, **metadata):
     return teardown(objects.target(name), metadata=metadata, status=status)
 
 
+@pytest.mark.parametrize("kind", ["ResourceQuota", "LimitRange", "Role", "RoleBinding"])
+def test_a_status_alone_cannot_make_a_target_of_what_limits_a_tenant(decide, kind):
+    forged = begun(limit := manifest(kind, "limit"))
+    assert decide([forged, limit]).verdicts["preview"].item.state == "invalid"
+    forged["spec"]["targets"] = [objects.target("limit", kind, api_version=limit["apiVersion"])]
+    assert decide([forged, limit]).verdicts["preview"].removal.targets
+
+
 # Keep
 
 
