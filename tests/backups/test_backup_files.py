@@ -144,7 +144,8 @@ def test_only_the_expression_that_the_server_added_to_a_selector_is_dropped():
 def test_a_restored_stateful_set_makes_claims_without_a_ttl():
     claims = [{"metadata": {"name": name, "labels": {"cleanup.kyverno.io/ttl": "2020-01-01"}}} for name in "ab"]
     body = {"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {}, "spec": {"volumeClaimTemplates": claims}}
-    assert drop_ttls(body).phrases == ["the TTL 2020-01-01 of its claim template"] * 2
+    dropped = drop_ttls(body)
+    assert dropped.phrases == ["the TTL 2020-01-01 of its claim template"] * 2 and "a redeploy fails" in dropped.warning
     assert [claim["metadata"]["labels"] for claim in claims] == [{}, {}]
 
 

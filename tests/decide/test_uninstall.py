@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 
+from sweeper.backups.restore.decide.bodies import restorable
 from sweeper.decide.cascade.uninstall import deleted_by_uninstall
 from sweeper.explain.explain import explain
 from tests.decide.test_guard_decisions import DUE, HELM, RECORD, begun, teardown
@@ -180,6 +181,13 @@ def test_an_object_follows_its_release_to_another_ttl(decide, ttl, reason):
 def test_a_release_without_a_ttl_holds_its_objects_only_while_it_is_kept(decide, labels, reason):
     member = config_map(annotations=of_release("app"), ttl=EXPIRED)
     assert decide([revision("app", 1, member, labels=labels), member], HELM).reasons["settings"] == reason
+
+
+def test_a_restored_release_holds_the_objects_to_which_an_upgrade_gives_its_old_ttl_again(decide):
+    member = config_map(annotations=of_release("app"), ttl=EXPIRED)
+    restored, _ = restorable(revision("app", 1, member, ttl=EXPIRED), has_status=False)
+    assert TTL not in restored["metadata"]["labels"]
+    assert decide([restored, member], HELM).reasons == {"settings": "Keep"}
 
 
 def test_a_delete_hook_does_not_take_the_object_of_an_install_hook(decide):

@@ -1,6 +1,6 @@
 """The guard for an object whose TTL stands for that of its Helm release. It does not go before the release.
 
-That is an object with the release's own TTL, or with any TTL in a release that has none, as after a restore.
+That is an object with the release's own TTL, or with any TTL in a release that has never had one.
 """
 
 from collections.abc import Sequence
@@ -39,7 +39,8 @@ def _release_of(obj: Object) -> tuple[str, str] | None:
 
 def _hold_by_release(obj: Object, records: Sequence[Object], world: World) -> Finding | None:
     # Every revision counts, since an upgrade can change the release's TTL and leave the chart's labels as they are.
-    newest, ttls = records[-1], {record.labels[keys.TTL] for record in records if keys.TTL in record.labels}
+    newest = records[-1]
+    ttls = {record.labels[key] for record in records for key in (keys.TTL, keys.FORMER_TTL) if key in record.labels}
     if (ttls and obj.labels[keys.TTL] not in ttls) or newest.labels.get("status") == "uninstalled":
         return None
     shared = f"it got its TTL with the Helm release {newest.labels.get('name')}"

@@ -30,6 +30,7 @@ def is_as_a_restore_created_it(live: Json) -> bool:
 def _comparable(body: Json) -> Json:
     body, _ = restorable(body, has_status=True, pinned=False)
     del body["metadata"]["finalizers"]
+    body["metadata"]["labels"].pop(keys.FORMER_TTL, None)
     for key in (keys.LAST_APPLIED, keys.KEEP_UNTIL, keys.CREATED_AT):
         body["metadata"]["annotations"].pop(key, None)
     return body

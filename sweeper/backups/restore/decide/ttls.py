@@ -10,6 +10,7 @@ from sweeper.decide.sources import compat, label
 from sweeper.decide.world import Settings, World
 from sweeper.model import keys
 from sweeper.model.allowances import Allowances
+from sweeper.model.helm import RECORDS
 from sweeper.model.objects import Json, Object, field, walk
 from sweeper.model.resources import Catalog
 from sweeper.model.times import label_time, rfc3339
@@ -35,7 +36,7 @@ class DroppedTtls(NamedTuple):
     phrases: list[str]
     """One for each TTL that was dropped, such as "its TTL 3d"."""
     warning: str = ""
-    """What the owner must know if a selector used the TTL label."""
+    """What the owner must know if the TTL was in a selector or a claim template."""
 
 
 def has_expired(obj: Object, now: datetime) -> bool:
@@ -81,6 +82,10 @@ def extended_until(obj: Object, now: datetime) -> datetime | None:
 
 def drop_ttls(body: Json) -> DroppedTtls:
     """Change `body` in place, and say what was dropped."""
+    labels = body["metadata"].get("labels") or {}
+    # The next upgrade puts this TTL back on the release's objects. They must then still count as having the release's.
+    if keys.TTL in labels and RECORDS.matches(labels):
+        labels[keys.FORMER_TTL] = labels[keys.TTL]
     phrases = [f"its {ttl}" for ttl in _drop_from(body["metadata"])]
     selector, warning = _pod_selector(body), ""
     if selector.keys() == {keys.TTL}:  # The selector must match the template, and must not be empty.
@@ -92,6 +97,9 @@ def drop_ttls(body: Json) -> DroppedTtls:
         for metadata in walk(body, f"{path}.metadata"):
             if isinstance(metadata, dict):
                 phrases += [f"the {ttl} of its {kind} template" for ttl in _drop_from(metadata)]
+    if any(phrase.endswith("claim template") for phrase in phrases):
+        fixed = "its claim template cannot be changed: take the TTL out of that in its source too, or a redeploy fails"
+        warning = "; ".join(filter(None, (warning, fixed)))
     return DroppedTtls(phrases, warning)
 
 
