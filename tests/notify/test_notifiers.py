@@ -15,11 +15,12 @@ from msgspec.structs import replace
 
 from sweeper.config.notify import Notify
 from sweeper.config.parse import parse_config
-from sweeper.model.errors import UsageError
+from sweeper.model.errors import UsageError, WriteFailed
 from sweeper.model.report import Item
 from sweeper.model.verdict import ExpiryWarning
 from sweeper.notify.formats import FORMATS, notifier_for
 from sweeper.notify.formats.notifier import News
+from tests.harness.servers import Response
 
 NOW = datetime(2027, 1, 1, tzinfo=UTC)
 ACTIVE = ["<!channel>", "@here", "@HERE", "<@U012AB3CD>", "<at>x</at>", "[a](b)", "`", "&", "\n", "\x1b", "x" * 400]
@@ -98,6 +99,18 @@ def test_a_command_in_slack_means_what_it_did_or_is_left_out(name):
         assert shlex.split(html.unescape(shown[1:-1])) == words
     else:
         assert "sweeper extend" not in texts[-1]
+
+
+def test_apprise_takes_no_redirect_for_a_delivery(monkeypatch, sink):
+    sink.response = lambda request: (
+        Response(200) if request.path == "/login" else Response(302, b"", {"Location": "/login"})
+    )
+    monkeypatch.setenv("HOOK", sink.url.replace("http://", "json://") + "/hook")
+    notifier = notifier_for("apprise", "HOOK")
+    [message] = notifier.notices(flood("text", 1))
+    with pytest.raises(WriteFailed):
+        notifier.send(message.post)
+    assert {request.path for request in sink.requests} == {"/hook"}
 
 
 def test_a_url_that_apprise_cannot_use_is_not_quoted(monkeypatch):

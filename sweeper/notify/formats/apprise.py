@@ -55,6 +55,7 @@ def _service_at(url: str) -> "apprise.Apprise | None":
         raise lacking_extra("`format: apprise`", "apprise") from None
     # With these, it sends in the calling thread. Its own threads would keep the process alive past the timeout.
     asset = apprise.AppriseAsset(app_id="sweeper", app_desc="sweeper", async_mode=False, service_timeout=0)
+    asset.http_redirects = False  # A redirect to a login page would end in 200, and pass for a delivery.
     if not (service := apprise.Apprise.instantiate(url, asset=asset)):
         return None
     service.overflow_mode = apprise.OverflowMode.SPLIT  # A single entry can be too long for an SMS.
