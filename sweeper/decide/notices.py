@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from sweeper.config.schema import Config
-from sweeper.decide.expiry import annotated_time, renewed_at
+from sweeper.decide.expiry import annotated_time, own_ttl, renewed_at
 from sweeper.decide.world import World, cached
 from sweeper.model import keys
 from sweeper.model.durations import Duration
@@ -92,10 +92,17 @@ def with_notice(
         return deadline
     if notice := record_on(obj, deadline).notice:
         return max(deadline, notice.ends, after(notice.started, min_notice))
+    promised = promised_by_rule(obj, world) or deadline
     if not min_notice:
-        return deadline
+        return max(deadline, promised)
     start = min(applies_since() if applies_since else world.today, world.now)
-    return max(deadline, after(max(start, no_warning_before(obj, deadline, world) or start), min_notice))
+    return max(deadline, promised, after(max(start, no_warning_before(obj, deadline, world) or start), min_notice))
+
+
+def promised_by_rule(obj: Object, world: World) -> datetime | None:
+    """The end of a rule's running notice. Another rule cannot cut that short, but a person who sets a TTL can."""
+    notice = stamped_notice(obj)
+    return notice.ends if notice and notice.rule and world.now < notice.ends and not own_ttl(obj, world) else None
 
 
 def no_warning_before(obj: Object, deadline: datetime, world: World) -> datetime | None:

@@ -1,6 +1,7 @@
 """Everything that bears on one object, including what its verdict did not need to look at."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from operator import itemgetter
 from typing import NamedTuple
@@ -33,7 +34,7 @@ from sweeper.model.report import Item, identity
 from sweeper.model.scope import Scope
 from sweeper.model.stamps import stamped_notice, stamped_time
 from sweeper.model.text import some
-from sweeper.model.times import rfc3339
+from sweeper.model.times import parse_rfc3339, rfc3339
 from sweeper.model.verdict import Check, Deletion, Extended, Finding, Removal, Uninstall, Verdict
 from sweeper.plan.followers import referrers_of
 from sweeper.plan.forecast import forecast
@@ -186,8 +187,11 @@ def _start(obj: Object, expiry: Expiry, world: World) -> list[str]:
 
 def _notice(obj: Object) -> list[str]:
     """A rule with `from` leaves no mark. Without its config, only a warning shows that it gives a deadline."""
-    notice = stamped_notice(obj)
-    return [f"a pass has warned that it will be deleted after {rfc3339(notice.ends)}"] if notice else []
+    with suppress(ValueError):
+        notice = stamped_notice(obj)
+        date = notice.ends if notice else parse_rfc3339(obj.annotations.get(keys.WARNED, ""))
+        return [f"a pass has warned that it will be deleted after {rfc3339(date)}"]
+    return []
 
 
 def _extension_marks(obj: Object) -> list[str]:
@@ -222,6 +226,8 @@ def _why_no_deadline(obj: Object, world: World) -> list[str]:
     if (policy := world.settings.policy) and (why := policy.leaves_out(obj)):
         return [why]
     rules = "the CronJob's rules are unknown" if world.settings.unknown_policy else "no rule matches it"
+    if keys.WARNED in obj.annotations and not (policy or world.settings.unknown_policy or world.config.rules):
+        rules = "no config was given, so its rules are unknown"
     return near_misses or [f"it has no label {keys.TTL}, and {rules}"]
 
 

@@ -246,3 +246,23 @@ def test_an_upgrade_of_a_release_brings_no_warning_at_once(plan):
     config = NOTICE | {"helmReleases": True}
     assert plan(config, records[0]).warnings and not plan(config, *records).warnings
     assert plan(config, *records, now=NOW + days(1.5)).warnings
+
+
+@pytest.mark.parametrize("periods", [{}, {"warnBefore": "1h"}, {"minNotice": "1h"}])
+def test_another_rule_does_not_cut_a_running_notice_short(plan, periods):
+    scene = plan(from_rule(ttl="1s"), manifest("ConfigMap", "a")).after
+    limit = {"name": "limit", "resource": "cm", "from": "object.metadata.creationTimestamp", "ttl": "0s"} | periods
+    both = {"rules": [limit, *from_rule(ttl="1s")["rules"]]}
+    for day in (1, 2):
+        taken_over = plan(both, *scene, now=NOW + days(day))
+        assert taken_over.items["a"].expires_at == NOW + days(3)
+        scene = taken_over.after
+    assert plan(both, *scene, now=NOW + days(3)).states == {"a": "due"}
+
+
+@pytest.mark.parametrize("period", ["minNotice", "warnBefore"])
+def test_without_the_config_explain_shows_the_warning_of_a_rule_that_leaves_no_mark(plan, period):
+    rule = one_rule(**{"resource": "cm", "from": "object.metadata.creationTimestamp", "ttl": "1d", period: "3d"})
+    warned = plan(rule, manifest("ConfigMap", "a", created=NOW))
+    lines = " ".join(plan({}, *warned.after).explain("cm", "a").deadline)
+    assert rfc3339(warned.warnings["a"].ends) in lines and "no rule matches" not in lines

@@ -46,10 +46,13 @@ def _warning(obj: Object, item: Item, deadline: datetime, world: World) -> Itera
     # After a failed read the warning stays owed. It might be a false alarm, or go to the wrong people.
     if hold_on(obj, world, (unreadable.NAMED_OBJECTS,), role_of(item)) or doubt_about_owner(obj, world):
         return
-    period = timedelta() if record.notice else min_notice
+    period, promised = timedelta() if record.notice else min_notice, notices.promised_by_rule(obj, world)
+    if period and promised:  # The new notice replaces the running one, so it must last as long.
+        period = max(period, promised - world.now)
     warning = ExpiryWarning(item, deadline, extend_command(item), record.told, period, has_lapsed)
     annotations: dict[str, str | None] = {keys.WARNED: rfc3339(deadline)}
-    if keys.WARNED_AT in obj.annotations and not record.notice:  # It has lapsed, or is about something else.
+    is_running = record.notice or (promised and not min_notice)
+    if keys.WARNED_AT in obj.annotations and not is_running:  # It has lapsed, or is about something else.
         annotations[keys.WARNED_AT] = None
     yield Edit("annotate", f"{keys.WARNED}={rfc3339(deadline)}", annotations=annotations, warning=warning)
 
