@@ -19,7 +19,7 @@ from sweeper.model.verdict import Extended, Finding
 
 
 def hold(obj: Object, world: World) -> Finding | None:
-    if keys.TTL not in obj.labels or obj.controlled or not (release := _release_of(obj)):
+    if not (obj.annotations and keys.TTL in obj.labels and (release := _release_of(obj))) or obj.controlled:
         return None
     namespace, name = release
     releases, failures = records_by_release(world, namespace)
