@@ -244,6 +244,13 @@ def test_a_restore_can_be_repeated_after_it_brought_back_a_record_that_says_unin
     assert "1 restored" in words(sweeper("restore", "saved", "helm/app"))
 
 
+def test_a_restore_says_that_the_namespace_is_about_to_expire(kube, sweeper):
+    kube.create("ConfigMap", "settings", EXPIRED)
+    sweeper.run("-r", "cm", "--backup-dir", "saved")
+    kube.label("Namespace", kube.namespace, {TTL: "1h"})
+    assert f"sweeper extend namespace/{kube.namespace} 1d" in words(sweeper("restore", "saved", "cm/settings"))
+
+
 def test_a_claim_returns_to_its_own_volume(kube, sweeper):
     own = bound_claim(kube)
     sweep(kube, sweeper, "PersistentVolumeClaim", "data")
