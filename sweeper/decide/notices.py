@@ -92,17 +92,27 @@ def with_notice(
         return deadline
     if notice := record_on(obj, deadline).notice:
         return max(deadline, notice.ends, after(notice.started, min_notice))
-    promised = promised_by_rule(obj, world) or deadline
+    promised = promised_date(obj, deadline, world) or deadline
     if not min_notice:
         return max(deadline, promised)
     start = min(applies_since() if applies_since else world.today, world.now)
     return max(deadline, promised, after(max(start, no_warning_before(obj, deadline, world) or start), min_notice))
 
 
-def promised_by_rule(obj: Object, world: World) -> datetime | None:
-    """The end of a rule's running notice. Another rule cannot cut that short, but a person who sets a TTL can."""
-    notice = stamped_notice(obj)
-    return notice.ends if notice and notice.rule and world.now < notice.ends and not own_ttl(obj, world) else None
+def promised_date(obj: Object, deadline: datetime, world: World) -> datetime | None:
+    """The end of a running notice, which may be about another deadline.
+
+    Neither a renewal nor another rule cuts a notice short. Only a person can, by giving the object an earlier deadline.
+    """
+    if not (notice := stamped_notice(obj)) or notice.ends <= world.now:
+        return None
+    is_by_rules = notice.rule and not own_ttl(obj, world)
+    return notice.ends if is_by_rules or "" < _warned_of(obj) <= rfc3339(deadline) else None
+
+
+def _warned_of(obj: Object) -> str:
+    """The deadline in the latest warning, or an empty string. Such times sort as text."""
+    return (obj.annotations.get(keys.WARNED) or obj.annotations.get(keys.WARNED_TO, "")).partition(" ")[0]
 
 
 def no_warning_before(obj: Object, deadline: datetime, world: World) -> datetime | None:
@@ -110,7 +120,7 @@ def no_warning_before(obj: Object, deadline: datetime, world: World) -> datetime
 
     With a TTL no longer than the warning period, each deploy would otherwise bring a new warning at once.
     """
-    warned_of = (obj.annotations.get(keys.WARNED) or obj.annotations.get(keys.WARNED_TO, "")).partition(" ")[0]
+    warned_of = _warned_of(obj)
     # An upgrade renews a Helm release, and its new record knows nothing of the warning about the earlier one.
     is_upgraded = is_record(obj) and revision_number(obj) > 1
     if warned_of >= rfc3339(deadline) or not (warned_of or is_upgraded):

@@ -266,3 +266,14 @@ def test_without_the_config_explain_shows_the_warning_of_a_rule_that_leaves_no_m
     warned = plan(rule, manifest("ConfigMap", "a", created=NOW))
     lines = " ".join(plan({}, *warned.after).explain("cm", "a").deadline)
     assert rfc3339(warned.warnings["a"].ends) in lines and "no rule matches" not in lines
+
+
+@pytest.mark.parametrize("config", [{}, {"minNotice": "1s"}, {"warnBefore": "1h"}])
+def test_an_extension_does_not_cut_a_running_notice_short(plan, config):
+    [obj] = plan(NOTICE, expired()).after
+    obj["metadata"]["annotations"]["sweeper/keep-until"] = rfc3339(NOW + timedelta(minutes=1))
+    scene = [obj]
+    for day in (0, 1, 2):
+        later = plan(config, *scene, now=NOW + days(day))
+        assert later.items["a"].expires_at == NOW + days(3)
+        scene = later.after

@@ -46,7 +46,7 @@ def _warning(obj: Object, item: Item, deadline: datetime, world: World) -> Itera
     # After a failed read the warning stays owed. It might be a false alarm, or go to the wrong people.
     if hold_on(obj, world, (unreadable.NAMED_OBJECTS,), role_of(item)) or doubt_about_owner(obj, world):
         return
-    period, promised = timedelta() if record.notice else min_notice, notices.promised_by_rule(obj, world)
+    period, promised = timedelta() if record.notice else min_notice, notices.promised_date(obj, deadline, world)
     if period and promised:  # The new notice replaces the running one, so it must last as long.
         period = max(period, promised - world.now)
     warning = ExpiryWarning(item, deadline, extend_command(item), record.told, period, has_lapsed)
