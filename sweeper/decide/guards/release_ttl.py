@@ -23,7 +23,7 @@ def hold(obj: Object, world: World) -> Finding | None:
         return None
     namespace, name = release
     releases, failures = records_by_release(world, namespace)
-    candidates = [releases[name]] if name in releases else [] if name else releases.values()
+    candidates = filter(None, [releases.get(name)] if name else releases.values())
     holds = (_hold_by_release(obj, records, world) for records in candidates)
     return next(filter(None, holds), None) or hold_for(world, Purpose.OWNERS, failures)
 
@@ -32,9 +32,9 @@ def _release_of(obj: Object) -> tuple[str, str] | None:
     """Helm does not note on a hook's object which release made it. Without the chart's label, the name is empty."""
     if release := helm.release_named_by(obj):
         return release
-    return (
-        (obj.namespace, obj.labels.get(helm.INSTANCE, "")) if helm.HOOK in obj.annotations and obj.namespace else None
-    )
+    if helm.HOOK in obj.annotations and obj.namespace:
+        return obj.namespace, obj.labels.get(helm.INSTANCE, "")
+    return None
 
 
 def _hold_by_release(obj: Object, records: Sequence[Object], world: World) -> Finding | None:

@@ -55,10 +55,10 @@ def uninstall(
     with relay.serving(), private_file(kubeconfig.encode()) as path:
         ended = _run(_command(removal, seconds), path, seconds, deadline)
     failure = WriteFailed if relay.may_have_written else NotBegun
+    if isinstance(relay.stopped_by, Refused):
+        raise failure("HelmUnsafe", str(relay.stopped_by))
     if relay.stopped_by:
-        raise (
-            failure("HelmUnsafe", str(relay.stopped_by)) if isinstance(relay.stopped_by, Refused) else relay.stopped_by
-        )
+        raise relay.stopped_by
     ended = ended._replace(errors=ended.errors.replace(relay.url, context.server))
     # Forbidden also begins "Release not loaded", and --ignore-not-found would call it a success.
     missing = f"Error: uninstall: Release not loaded: {removal.release}: release: not found"

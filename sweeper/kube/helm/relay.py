@@ -106,9 +106,7 @@ class Relay(ThreadingTCPServer):
         with suppress(HTTPError), self.forwarded("GET", url, [("Accept", _JSON)], None) as response:
             if response.status == 200:
                 return self.permit.follow(Request.parse("GET", url), 200, response.read(self.most_bytes))
-        raise Refused(
-            "its records could not be read again after a delete hook, so the release is left for a later pass"
-        )
+        raise Refused("its records could not be read again after a delete hook, so it is left for a later pass")
 
     def handle_error(self, request: Any, client_address: Any) -> None:
         """Prints no traceback. The connection is closed, and Helm reports that."""
