@@ -71,7 +71,18 @@ def is_kept(volume: Object) -> bool:
         and field(entry, f"fieldsV1.f:metadata.f:annotations.f:{keys.CLAIM_UID}") == {}
         for entry in setters
     ]
-    return policy_of(volume) == "Retain" and (wrote_both == [True] or not entries)
+    return (
+        policy_of(volume) == "Retain" and (wrote_both == [True] or not entries) and not _was_applied_to_retain(volume)
+    )
+
+
+def _was_applied_to_retain(volume: Object) -> bool:
+    """A write that changes no value leaves no trace in `managedFields`, but `kubectl apply` keeps its manifest."""
+    annotations = field(volume.body, "metadata.annotations") or {}
+    with suppress(msgspec.DecodeError, RecursionError):
+        applied = msgspec.json.decode(annotations.get(keys.LAST_APPLIED, ""))
+        return bool(field(applied, "spec.persistentVolumeReclaimPolicy") == "Retain")
+    return False
 
 
 def can_be_kept(volume: Object) -> bool:

@@ -119,7 +119,7 @@ def test_a_restored_claim_has_its_data_and_its_volume_gets_the_policy_back(kube,
     assert f"until {until}" in " ".join(sweeper("history", "saved").out.split())
 
     kube.create(CLAIM, "stranger", spec=data.claim_spec)
-    sweeper("restore", "saved", "pvc/data")
+    assert "the policy Delete again" in " ".join(sweeper("restore", "saved", "pvc/data").out.split())
     data.until_bound()
     assert sweep().changes == [(data.name, "label", "applied")] and data.state == ORDINARY
     assert "sweeper/" not in json.dumps(data.volume["metadata"].get("annotations"))
@@ -166,6 +166,14 @@ def test_a_claim_that_only_looks_at_a_kept_volume_does_not_end_its_time(kube, ke
     assert not sweep().changes and kept.state == KEPT
     kept.run_out()
     assert sweep().changes and kept.state == ORDINARY
+
+
+def test_an_owner_who_applies_retain_to_a_restored_volume_keeps_that(plane, kept, sweeper, sweep):
+    sweeper("restore", "saved", "pvc/data")
+    wanted = {"apiVersion": "v1", "kind": VOLUME, "metadata": {"name": kept.until_bound().name}}
+    manifest = json.dumps(wanted | {"spec": {"persistentVolumeReclaimPolicy": "Retain"}})
+    plane.tool("kubectl", "apply", "-f", "-", stdin=manifest)
+    assert not sweep().changes and kept.state == KEPT
 
 
 def test_freeing_only_patches_the_policy_and_counts_as_a_deletion(kept, sweep, proxy):

@@ -16,6 +16,9 @@ from tests.harness.kube import EXPIRED
 CLAIM, FAR = "PersistentVolumeClaim", "2999-01-01"
 SIZE = {"resources": {"requests": {"storage": "1Gi"}}, "volumeName": "disk"}
 LEGAL_HOLD = {"holds": [{"name": "legal", "namespaceSelector": "legal=hold"}]}
+APPLIED_RETAIN = {
+    "kubectl.kubernetes.io/last-applied-configuration": '{"spec": {"persistentVolumeReclaimPolicy": "Retain"}}'
+}
 GOING = {"deletionTimestamp": "2020-01-01T00:00:00Z"}
 
 
@@ -111,6 +114,7 @@ def test_a_narrowed_pass_frees_the_volumes_that_such_a_pass_kept(tmp_path, scope
         ([kept("Bound", FAR, claim_uid="restored"), claim(uid="restored")], True),
         ([kept("Bound", FAR, {"sweeper/keep": "true"}, claim_uid="restored"), claim(uid="restored")], False),
         ([kept("Bound", FAR, {"sweeper/extended": FAR}, claim_uid="restored"), claim(uid="restored")], False),
+        ([kept("Bound", FAR, annotations=APPLIED_RETAIN, claim_uid="restored"), claim(uid="restored")], False),
         ([kept("Available", FAR, claim_uid=""), claim(uid="restored")], False),
         ([volume("Bound", labels={"sweeper/reclaim-at": "2020-01-01"}), claim()], False),
     ],

@@ -24,7 +24,7 @@ from sweeper.backups.restore.teardowns import Teardowns
 from sweeper.backups.saved import Address, SavedObject
 from sweeper.kube.cluster import decode
 from sweeper.kube.reply import Reply
-from sweeper.model import keys
+from sweeper.model import kept_volumes, keys
 from sweeper.model.errors import Stopped
 from sweeper.model.helm import revision_number, uninstalled_with
 from sweeper.model.lookup import Answer, Unknown
@@ -178,6 +178,9 @@ class Creator:
         message = f"dropped {' and '.join(dropped.phrases)}" if dropped.phrases else ""
         if dropped.phrases and self._keeps_its_ttl(saved):
             message = f"kept {' and '.join(dropped.phrases)}, so that the access still ends"
+        if binding.to_free and kept_volumes.is_kept(binding.to_free):
+            note = f"a pass gives its volume the policy Delete again, unless you remove its label {keys.RECLAIM_AT}"
+            message = "; ".join(filter(None, (message, note)))
         if resource.has_own_ttl:
             message = f"kept for at least a day by {keys.KEEP_UNTIL}"
 
