@@ -82,8 +82,12 @@ class Replanner:
         changed = [query for reread in rereads for query in reread.lookups]
         all_fresh = all(self._gate.is_fresh(task.verdict) for task in tasks)
         verdicts = self._decide(objects, tasks, changed, older_than=None if all_fresh else _AGEING)
-        # Under --wait, only the known referrers were read. Before such an object goes, look for new referrers too.
         waiting = {task.verdict.obj.key for task in tasks if task.following}
+        # Reads that are still fresh can show a referrer that this pass has just deleted, as the rest of a circle.
+        if outdated := [each for key, each in verdicts.items() if key not in waiting and self._deleted_referrers(each)]:
+            referrers = [Query.for_object(obj) for each in outdated for obj in self._deleted_referrers(each)]
+            verdicts |= self._decide([each.obj for each in outdated], tasks, referrers, older_than=None)
+        # Under --wait, only the known referrers were read. Before such an object goes, look for new referrers too.
         if freed := [verdict.obj for key, verdict in verdicts.items() if key in waiting and verdict.removal]:
             verdicts |= self._decide(freed, tasks, [], older_than=0)
         # While one slow list was being read, the quick ones before it may have grown too old.
@@ -96,6 +100,10 @@ class Replanner:
             None if (key := task.verdict.obj.key) in stopped else self._successor(task, verdicts.get(key))
             for task in tasks
         ]
+
+    def _deleted_referrers(self, verdict: Verdict) -> list[Object]:
+        referrers = verdict.finding.referrers if isinstance(verdict.finding, InUse) else {}
+        return [obj for key, obj in referrers.items() if key in self._outcomes.removed]
 
     def _gone_while_waiting(self, verdicts: Sequence[Verdict]) -> list[str]:
         """The keys of the objects that seem to have a new reason to stay, but have gone, as with their Namespace."""

@@ -361,6 +361,17 @@ SIMULATED = {
         (Thing("Deployment", "busy", "a", traits=("template-ttl",)), Thing("Deployment", "due", "b", PAST)),
         limits={"batch": 1},
     ),
+    "a circle's last member goes although the collector has just changed it": Case(
+        (
+            Thing("Gizmo", "first", "b", PAST, uses=("last",)),
+            Thing("Gizmo", "dependent", "b", owners=("first",)),
+            Thing("RoleBinding", "between", "b", owners=("dependent",)),
+            Thing("Namespace", "a"),
+            Thing("Gizmo", "last", "b", PAST, owners=("a", "between"), uses=("dependent",)),
+        ),
+        {"references": [{"target": "gizmos", "from": "gizmos", "paths": ["spec.parts.peer.name"]}]},
+        limits={"wait": 120},
+    ),
     "a restored Deployment keeps its Pods": Case((Thing("Deployment", "web", "a", PAST, ("template-ttl",)),)),
     "restoring the older does not delete the newest": Case(
         (Thing("Secret", "run-1", "a"), Thing("Secret", "run-2", "a")),

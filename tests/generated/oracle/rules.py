@@ -44,6 +44,8 @@ def surely_matches(dump, rule, obj, config):
         return False
     if obj.name == ROOT_CA or _sees_only_ours(rule, obj):
         return False
+    if rule.get("from") == LAST_WRITE and not obj.metadata.get("managedFields"):  # The expression fails on it.
+        return False
     if "keepNewest" in rule:
         others = [other for other in config["rules"] if other is not rule]
         stay = [one for one in _newer(dump, rule, obj, config) if _surely_takes_a_place(dump, one, others)]
