@@ -176,6 +176,13 @@ def test_an_owner_who_applies_retain_to_a_restored_volume_keeps_that(plane, kept
     assert not sweep().changes and kept.state == KEPT
 
 
+def test_a_claim_stays_if_its_volume_is_terminating(kube, disk, sweep):
+    data = disk().bind(EXPIRED)
+    eventually(lambda: data.volume["metadata"].get("finalizers"))
+    kube.delete(VOLUME, data.name)
+    assert sweep(*SAVING, code=4).verdict("data") == ("failed", "BackupFailed") and kube.alive(CLAIM, "data")
+
+
 def test_freeing_only_patches_the_policy_and_counts_as_a_deletion(kept, sweep, proxy):
     kept.run_out()
     assert sweep("--max-deletions=0", code=3).states == {kept.name: "due"} and kept.state == KEPT

@@ -99,6 +99,11 @@ class KeepStep:
                 if not kept_volumes.is_kept(volume) or (former.namespace, former.name) != (claim.namespace, claim.name):
                     return replace(lost, retained=True)
                 edit = kept_volumes.keeping_longer(volume, claim, self._until)
+            elif volume.terminating_since and kept_volumes.policy_of(volume) == "Delete":
+                problem = f"not deleted, since {subject} is being deleted itself, and so cannot be kept"
+                raise WriteFailed(
+                    "BackupFailed", f"{problem}: copy its data if you need it, and delete the claim by hand"
+                )
             elif not kept_volumes.can_be_kept(volume) or volume.key in cascade.nodes:
                 return replace(lost, retained=kept_volumes.policy_of(volume) == "Retain")
             else:
