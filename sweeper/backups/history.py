@@ -122,7 +122,9 @@ def read_history(
             # An object may be saved more than once: again after a conflict, or with a teardown and then by itself.
             key = deletion.item.server, deletion.item.key
             best[key] = max(best.get(key, deletion), deletion, key=_preference)
-    deletions = sorted(_without_survivors(list(best.values()), index), key=lambda each: each.order, reverse=True)
+    deletions = sorted(
+        _without_survivors(list(best.values()), index, restored), key=lambda each: each.order, reverse=True
+    )
     # Only now is it known which of an object's backups counts, and so in which period it was deleted.
     deletions = [deletion for deletion in deletions if not until or deletion.item.time < until]
     return History(
@@ -142,7 +144,7 @@ def _preference(deletion: _Deletion) -> tuple[bool, float, tuple[float, int, str
     return not deletion.had_begun, earliness, deletion.order
 
 
-def _without_survivors(deletions: Sequence[_Deletion], index: Index) -> Iterator[_Deletion]:
+def _without_survivors(deletions: Sequence[_Deletion], index: Index, restored: set[str]) -> Iterator[_Deletion]:
     """Leave out each part whose other owner the pass did not delete, and give the item the storage that remains.
 
     A pass saves a shared dependent with each owner that is due, but a limit or a failure can then spare one of them.
@@ -157,11 +159,13 @@ def _without_survivors(deletions: Sequence[_Deletion], index: Index) -> Iterator
     for deletion in deletions:
         went = [part for part in deletion.parts if all((deletion.pass_id, uid) in deleted for uid in part.other_owners)]
         claims = [part.claim for part in went if part.claim]
+        # A claim that is back has its volume again, and no pass keeps that any longer.
+        promised = (part.claim.restorable_until for part in went if part.claim and part.uid not in restored)
         item = msgspec.structs.replace(
             deletion.item,
             storage_bytes=sum(claim.bytes for claim in claims) if claims else None,
             retained_bytes=sum(claim.bytes for claim in claims if claim.retained) or None,
-            restorable_until=min(filter(None, (claim.restorable_until for claim in claims)), default=None),
+            restorable_until=min(filter(None, promised), default=None),
         )
         yield deletion._replace(item=item, parts=went)
 

@@ -151,6 +151,12 @@ def test_kept_storage_counts_as_freed_only_once_its_time_is_up(save, tmp_path, u
     assert totals(tmp_path, "month") == {"2027-01": (1, freed, 0, 0)}
 
 
+def test_a_restored_claim_is_no_longer_promised(save, tmp_path):
+    save(claim("data", "1Gi"), claims=[listed("data", GI, retained=True, restorableUntil="2999-01-01T00:00:00Z")])
+    (tmp_path / "0.json.restored").write_text("PersistentVolumeClaim-data")
+    assert history(tmp_path).items[0].restorable_until is None
+
+
 def test_a_shared_claim_counts_only_once_its_last_owner_is_deleted(save, tmp_path):
     first, second = body("ConfigMap", "first"), body("ConfigMap", "second")
     shared = claim("data", "5Gi")

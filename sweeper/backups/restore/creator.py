@@ -262,7 +262,10 @@ class Creator:
 
     def _compare_with(self, live: Object, saved: SavedObject, body: Json) -> Attempt:
         """The attempt for an object whose name is taken."""
-        if live.terminating_since or self._owners.is_garbage(live):
+        if not live.terminating_since and self._owners.is_garbage(live):
+            owners = some([f"{owner.kind} {owner.name}" for owner in live.owners])
+            return _failure(saved, f"it is about to go with {owners}, which was deleted: restore it once it is gone")
+        if live.terminating_since:
             if live.is_namespace:
                 self._terminating_namespaces.add(live.name)
             return _failure(saved, "it is still terminating: restore it once it is gone")
