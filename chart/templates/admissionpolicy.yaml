@@ -20,7 +20,7 @@
 {{- $notice := list "sweeper/warned" "sweeper/warned-to" "sweeper/warned-at" }}
 {{- $mark := list "sweeper/rule" "sweeper/marked-at" }}
 {{- $records := concat $notice $mark (list "sweeper/created-at") }}
-{{- $recordLabels := concat $notice $mark (list "sweeper/warned-for") }}
+{{- $recordLabels := concat $notice $mark (list "sweeper/warned-for" "sweeper/former-ttl") }}
 {{- $propagation := "cleanup.kyverno.io/propagation-policy" }}
 {{- /* What a pass writes on a volume that it keeps. */}}
 {{- $reclaimAt := "sweeper/reclaim-at" }}
@@ -216,7 +216,7 @@ spec:
         !variables.isHelmRecord || variables.changesRevision ||
         !(variables.setLabels + variables.lostLabels).exists(key, key in {{ toJson $recordLabels }}) || variables.mayDelete
       reason: Forbidden
-      message: these labels record this release's mark and notice, so only someone who may delete it may change them
+      message: these labels record this release's mark, notice and former TTL, so only someone who may delete it may change them
     {{- /* `sweeper restore` creates objects with this annotation, and needs no right to delete. */}}
     - expression: >-
         oldObject == null || !("sweeper/created-at" in variables.setAnnotations) ||
