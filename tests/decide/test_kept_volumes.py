@@ -22,6 +22,10 @@ APPLIED_RETAIN = {
 GOING = {"deletionTimestamp": "2020-01-01T00:00:00Z"}
 
 
+def narrowed(**keys):
+    return {"holds": [LEGAL_HOLD["holds"][0] | {"resource": "persistentvolumeclaims"} | keys]}
+
+
 def volume(phase, policy="Retain", claim_uid=f"{CLAIM}-data", **metadata):
     spec = {"persistentVolumeReclaimPolicy": policy, "capacity": {"storage": "1Gi"}}
     spec["claimRef"] = {"namespace": "shop", "name": "data", "uid": claim_uid}
@@ -62,6 +66,10 @@ def claim(ttl=None, **metadata):
         ([kept()], {"protect": {"namespaces": ["shop"]}}, "Protected"),
         ([kept(), shop(labels={"legal": "hold"})], LEGAL_HOLD, "Hold"),
         ([kept(), shop()], LEGAL_HOLD, "TTLExpired"),
+        ([kept(), shop(labels={"legal": "hold"})], narrowed(selector="tier=db"), "Hold"),
+        ([kept(), shop(labels={"legal": "hold"})], narrowed(when='object.metadata.name == "data"'), "Hold"),
+        ([kept(), shop(labels={"legal": "hold"})], narrowed(when="false"), "TTLExpired"),
+        ([kept(), shop()], narrowed(selector="tier=db"), "TTLExpired"),
         ([kept()], LEGAL_HOLD, "TTLExpired"),
         ([kept(), claim(uid="restored")], {}, "InUse"),
         ([kept(claim_uid="later")], {}, "Retained"),

@@ -32,22 +32,26 @@ def _hold(node: CascadeNode, world: World) -> Finding | None:
         for entry in world.config.holds
         if has_item or entry.named or entry.selector.text or entry.namespace_selector.text
     )
-    return _first_match(entries, node.obj, node.obj, world) if world.config.holds else None
+    return _first_match(entries, node.obj, world) if world.config.holds else None
 
 
 def on_data_of(claim: Object, volume: Object, world: World) -> Finding | None:
-    """The hold on a kept volume by an entry that selects the Namespace of its deleted claim, if that still exists."""
+    """The hold on a kept volume by an entry that selects the Namespace of its deleted claim, if that still exists.
+
+    The claim's labels and fields are gone with it. So an entry that looks at those is taken to match.
+    """
     entries = [entry for entry in world.config.holds if entry.namespace_selector.text]
     if not entries or world.ask(Query(world.catalog.named(NAMESPACES), name=claim.namespace)) in ([], ()):
         return None
-    return _first_match(entries, claim, volume, world)
+    return _first_match(entries, volume, world, gone=claim)
 
 
-def _first_match(entries: Iterable[Hold], selected: Object, evaluated: Object, world: World) -> Finding | None:
-    """The first entry whose selectors match `selected`, and whose `when` is true of `evaluated`."""
+def _first_match(entries: Iterable[Hold], obj: Object, world: World, gone: Object | None = None) -> Finding | None:
+    """`gone` is the claim whose data the volume `obj` has. Only its kind, namespace and name are known."""
     for entry in entries:
         try:
-            if _selects(entry, selected, world) and is_true(entry.when, evaluated, world):
+            is_selected = _covers(entry, gone, world) if gone else _selects(entry, obj, world)
+            if is_selected and ((gone and entry.when.uses("object")) or is_true(entry.when, obj, world)):
                 why = f": {entry.message}" if entry.message else ""
                 return Finding("held", NAME, f"the hold {quoted(entry.name)} matches{why}")
         except ExpressionError as error:
@@ -56,11 +60,11 @@ def _first_match(entries: Iterable[Hold], selected: Object, evaluated: Object, w
 
 
 def _selects(entry: Hold, obj: Object, world: World) -> bool:
-    return (
-        (not entry.named or obj.resource in _kinds(world, entry))
-        and selector_of(world, entry).matches(obj.labels)
-        and in_selected_namespace(entry, obj, world)
-    )
+    return selector_of(world, entry).matches(obj.labels) and _covers(entry, obj, world)
+
+
+def _covers(entry: Hold, obj: Object, world: World) -> bool:
+    return (not entry.named or obj.resource in _kinds(world, entry)) and in_selected_namespace(entry, obj, world)
 
 
 def _unreadable(nodes: Sequence[CascadeNode], cascade: Cascade, world: World) -> Finding | None:
