@@ -207,7 +207,8 @@ def test_a_long_name_gives_a_visible_file_and_a_hidden_one_is_read_too(kube, swe
     [file] = saved_files(tmp_path)
     assert file.name.startswith("role.")
     file.rename(file.with_name(f".{file.name}"))  # as version 0.1.0 could cut it
-    assert "1 restored." in sweeper("restore", "saved", "--yes").out and kube.names("Role") == [name]
+    said = " ".join(sweeper("restore", "saved", "--yes").out.split())
+    assert "1 restored." in said and "gives access again" in said and kube.names("Role") == [name]
 
 
 def test_a_teardown_is_saved_with_its_targets_and_its_release(plane, kube, sweeper, tmp_path):

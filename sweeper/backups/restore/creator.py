@@ -76,7 +76,7 @@ def _known(found: Answer, question: str) -> Sequence[Object]:
 class Creator:
     def __init__(self, plan: RestorePlan, destination: Destination, decryptor: Decryptor) -> None:
         self._bodies, self._missing, self._decryptor = plan.bodies, plan.missing, decryptor
-        self._destination, self._owners = destination, Owners(destination)
+        self._destination, self._owners, self._named = destination, Owners(destination), plan.chosen.named
         self._helm_records = {saved.address: saved for saved in plan.chosen.objects if saved.record_of}
         self._terminating_namespaces: set[str] = set()
         self._release_has_changed: dict[tuple[str, str], bool] = {}
@@ -173,7 +173,8 @@ class Creator:
     def _create_new(self, saved: SavedObject, body: Json, resource: Resource) -> Attempt:
         binding = self._reserved_binding(saved, body)
         new, dropped = restorable(body, has_status=resource.has_status)
-        remarks = [*caveats(saved, body, resource), *filter(None, [binding.remark])]
+        remarks = caveats(saved, body, resource, is_named=saved.address in self._named)
+        remarks += filter(None, [binding.remark])
         remarks += [Remark(dropped.warning)] if dropped.warning else []
         message = f"dropped {' and '.join(dropped.phrases)}" if dropped.phrases else ""
         if dropped.phrases and self._keeps_its_ttl(saved):
