@@ -119,10 +119,11 @@ def keeping(claim: Object, until: datetime, deleters: Sequence[Deleter]) -> Edit
 
 
 def keeping_again(volume: Object, claim: Object, until: datetime, deleter: Deleter) -> Edit:
-    """As `keeping`, but what an earlier removal of the same claim recorded on the volume stays true."""
-    if not (is_kept(volume) and volume.annotations[keys.CLAIM_UID] == claim.uid):
+    """As `keeping`, but a later time stays, and so does what an earlier removal of the same claim recorded."""
+    if not is_kept(volume):
         return keeping(claim, until, [deleter])
-    others = [other for other in deleters_of(volume) if other.uid != deleter.uid]
+    is_same_claim = volume.annotations[keys.CLAIM_UID] == claim.uid
+    others = [other for other in deleters_of(volume) if is_same_claim and other.uid != deleter.uid]
     return keeping(claim, max(until, reclaim_time(volume) or until), [*others, deleter])
 
 

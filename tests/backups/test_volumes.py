@@ -183,6 +183,15 @@ def test_a_claim_stays_if_its_volume_is_terminating(kube, disk, sweep):
     assert sweep(*SAVING, code=4).verdict("data") == ("failed", "BackupFailed") and kube.alive(CLAIM, "data")
 
 
+def test_a_later_claim_that_is_deleted_does_not_shorten_the_time_of_a_kept_volume(kube, kept, sweep):
+    promised = kept.volume["metadata"]["labels"][RECLAIM_AT]
+    kube.create(CLAIM, "peek", EXPIRED, spec=kept.claim_spec | {"volumeName": kept.name})
+    kube.patch(VOLUME, kept.name, {"spec": {"claimRef": {"name": "peek", "uid": None}}})
+    eventually(lambda: kube.get(CLAIM, "peek")["status"]["phase"] == "Bound")
+    assert sweep(*SAVING, "--keep-volumes=1h").states["peek"] == "deleted"
+    assert kept.volume["metadata"]["labels"][RECLAIM_AT] == promised
+
+
 def test_freeing_only_patches_the_policy_and_counts_as_a_deletion(kept, sweep, proxy):
     kept.run_out()
     assert sweep("--max-deletions=0", code=3).states == {kept.name: "due"} and kept.state == KEPT
