@@ -251,6 +251,12 @@ def test_a_restore_says_that_the_namespace_is_about_to_expire(kube, sweeper):
     assert f"sweeper extend namespace/{kube.namespace} 1d" in words(sweeper("restore", "saved", "cm/settings"))
 
 
+def test_a_restore_says_that_the_owner_is_about_to_expire(kube, sweeper):
+    kube.create("Secret", "dependent", EXPIRED, metadata=objects.owned_by(kube.create("ConfigMap", "owner", "1h")))
+    sweeper.run("--backup-dir", "saved")
+    assert "sweeper extend configmaps/owner 1d" in words(sweeper("restore", "saved", "secret/dependent"))
+
+
 def test_a_claim_returns_to_its_own_volume(kube, sweeper):
     own = bound_claim(kube)
     sweep(kube, sweeper, "PersistentVolumeClaim", "data")

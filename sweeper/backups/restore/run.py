@@ -62,11 +62,11 @@ def restore(plan: RestorePlan, destination: Destination, decryptor: Decryptor, w
 
 def _expiring_namespaces(plan: RestorePlan, destination: Destination) -> Iterator[str]:
     """Give a sentence for each live Namespace that is about to be deleted with what the restore puts into it."""
-    kind, soon = destination.catalog.named(NAMESPACES), destination.now() + ttls.RESPITE
+    kind = destination.catalog.named(NAMESPACES)
     for name in sorted(filter(is_path_segment, {saved.obj.namespace for saved in plan.chosen.objects})):
         found = destination.read(kind, "", name, full=False)
         for namespace in () if isinstance(found, Unknown) else found:
-            if not (namespace.is_kept or namespace.terminating_since) and ttls.has_expired(namespace, soon):
+            if ttls.is_due_soon(namespace, destination.now()):
                 extend = command("sweeper", "extend", f"namespace/{name}", "1d", namespace=None)
                 yield f"The Namespace {name} is due within a day, with all that is restored into it: `{extend}`."
 

@@ -59,6 +59,11 @@ def has_expired(obj: Object, now: datetime) -> bool:
     return False
 
 
+def is_due_soon(live: Object, now: datetime) -> bool:
+    """Whether a live object would take what is restored below it along within a day."""
+    return not (live.is_kept or live.terminating_since) and has_expired(live, now + RESPITE)
+
+
 def own_ttls(obj: Object) -> Json:
     """The metadata that gives the object a TTL of its own."""
     return {
