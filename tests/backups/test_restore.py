@@ -251,10 +251,27 @@ def test_a_restore_says_that_the_namespace_is_about_to_expire(kube, sweeper):
     assert f"sweeper extend namespace/{kube.namespace} 1d" in words(sweeper("restore", "saved", "cm/settings"))
 
 
-def test_a_restore_says_that_the_owner_is_about_to_expire(kube, sweeper):
-    kube.create("Secret", "dependent", EXPIRED, metadata=objects.owned_by(kube.create("ConfigMap", "owner", "1h")))
+def test_a_restore_gives_no_warning_of_a_namespace_that_is_extended_from_inside(kube, sweeper):
+    kube.create("ConfigMap", "settings", EXPIRED)
+    sweeper.run("-r", "cm", "--backup-dir", "saved")
+    kube.label("Namespace", kube.namespace, {TTL: "1h"})
+    kube.create("ConfigMap", "sweeper-extension", annotations={"sweeper/keep-until": "2999-01-01T00:00:00Z"})
+    assert words(sweeper("restore", "saved", "cm/settings")).endswith("1 restored.")
+
+
+def test_a_restore_says_that_the_owners_owner_is_about_to_expire(kube, sweeper):
+    owner = kube.create("ConfigMap", "owner", metadata=objects.owned_by(kube.create("ConfigMap", "top", "1h")))
+    kube.create("Secret", "dependent", EXPIRED, metadata=objects.owned_by(owner))
     sweeper.run("--backup-dir", "saved")
-    assert "sweeper extend configmaps/owner 1d" in words(sweeper("restore", "saved", "secret/dependent"))
+    assert "sweeper extend configmaps/top 1d" in words(sweeper("restore", "saved", "secret/dependent"))
+
+
+def test_a_restore_says_that_an_owner_that_was_made_anew_is_about_to_expire(kube, sweeper):
+    kube.create("Secret", "dependent", metadata=objects.owned_by(kube.create("ConfigMap", "owner", EXPIRED)))
+    sweeper.run("--backup-dir", "saved")
+    eventually(lambda: not kube.names("Secret"))
+    kube.create("ConfigMap", "owner", EXPIRED)
+    assert "sweeper extend configmaps/owner 1d" in words(sweeper("restore", "saved", "cm/owner"))
 
 
 def test_a_claim_returns_to_its_own_volume(kube, sweeper):

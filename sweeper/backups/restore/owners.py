@@ -7,6 +7,7 @@ that is known to exist: one that this restore has created or found unchanged, or
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from sweeper.backups.restore.decide import ttls
 from sweeper.backups.restore.decide.difference import OUR_MANAGER
@@ -86,9 +87,11 @@ class Owners:
         return bool(live.owners) and all(self._is_alive(owner, live) is False for owner in live.owners)
 
     def _expiring_owners(self, saved: SavedObject) -> Iterator[Remark]:
-        """An owner that was never deleted keeps its deadline, and takes the restored object along."""
-        for owner in (owner for owner in saved.obj.owners if owner.uid not in self.new_uids):
+        """A live owner, or its owner in turn, may have a deadline, and then takes the restored object along."""
+        linked = (replace(owner, uid=self.new_uids.get(owner.uid, owner.uid)) for owner in saved.obj.owners)
+        for owner in (above := list(linked)):
             for live in self._read(owner, saved.obj) or ():
+                above += (other for other in live.owners if other not in above)
                 if ttls.is_due_soon(live, self._destination.now()):
                     target = f"{live.resource.name}/{live.name}"
                     extend = command("sweeper", "extend", target, "1d", namespace=live.namespace)

@@ -13,10 +13,11 @@ from sweeper.backups.restore.destination import Destination
 from sweeper.backups.restore.plan import RestorePlan
 from sweeper.backups.saved import Address, SavedObject
 from sweeper.backups.store import StoreError
+from sweeper.decide import extension
 from sweeper.model.errors import ClusterError, Stopped
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import is_path_segment
-from sweeper.model.resources import NAMESPACES
+from sweeper.model.resources import CONFIG_MAPS, NAMESPACES
 from sweeper.model.targets import command
 from sweeper.system.deadline import GRACE
 from sweeper.system.parallel import Workers
@@ -66,9 +67,15 @@ def _expiring_namespaces(plan: RestorePlan, destination: Destination) -> Iterato
     for name in sorted(filter(is_path_segment, {saved.obj.namespace for saved in plan.chosen.objects})):
         found = destination.read(kind, "", name, full=False)
         for namespace in () if isinstance(found, Unknown) else found:
-            if ttls.is_due_soon(namespace, destination.now()):
+            if ttls.is_due_soon(namespace, destination.now()) and not _is_extended_from_inside(name, destination):
                 extend = command("sweeper", "extend", f"namespace/{name}", "1d", namespace=None)
                 yield f"The Namespace {name} is due within a day, with all that is restored into it: `{extend}`."
+
+
+def _is_extended_from_inside(namespace: str, destination: Destination) -> bool:
+    found = destination.read(destination.catalog.named(CONFIG_MAPS), namespace, extension.NAME, full=False)
+    soon = destination.now() + ttls.RESPITE
+    return not isinstance(found, Unknown) and any(ttls.extended_until(config_map, soon) for config_map in found)
 
 
 def _note_for_history(plan: RestorePlan, created: set[Address]) -> None:
