@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from sweeper.backups.restore.decide.bodies import is_token
 from sweeper.backups.saved import SavedObject
+from sweeper.model.helm import release_named_by
 from sweeper.model.objects import Json, Object, field
 from sweeper.model.resources import Resource
 
@@ -31,7 +32,7 @@ def caveats(saved: SavedObject, body: Json, resource: Resource, *, is_named: boo
     loses_result = saved.had_finished and resource.has_status
     paused = saved.type == "Deployment.apps" and field(body, "spec.paused")
     is_bindable = resource.built_in and resource.kind in ("Role", "ClusterRole", "ServiceAccount")
-    gives_access_unasked = is_bindable and saved.was_due and not is_named
+    gives_access_unasked = is_bindable and saved.was_due and not (is_named or release_named_by(saved.obj))
     remarks = {
         "it had finished, but is back without its status, so it may run again": loses_result,
         "it is paused, so it gets no Pods until `kubectl rollout resume`": paused,
