@@ -125,7 +125,10 @@ class Choice(NamedTuple):
 
 
 def with_uninstalls_joined(oldest_first: Sequence[Backup]) -> list[Backup]:
-    """Make one backup of an uninstall that took several passes. A later try saved only what was left, but newer."""
+    """Join the backups of an uninstall that took several passes.
+
+    A later backup lacks the objects that Helm had deleted by then, but has newer versions of the others.
+    """
     tries: dict[str, list[Backup]] = {}
     for backup in oldest_first:
         tries.setdefault(backup.root.obj.uid if backup.root.record_of else backup.root.file, []).append(backup)
@@ -133,7 +136,7 @@ def with_uninstalls_joined(oldest_first: Sequence[Backup]) -> list[Backup]:
 
 
 def _joined(first: Backup, *later: Backup) -> Backup:
-    """The records are those from before the uninstall began, and the objects of its delete hooks are left out."""
+    """Take Helm's records and hook objects from the first backup, and the newest version of every other object."""
     if not later:
         return first
     objects = {saved.address: saved for saved in first.objects}

@@ -139,7 +139,7 @@ def read_history(
 
 
 def _preference(deletion: _Deletion) -> tuple[bool, float, tuple[float, int, str]]:
-    """The newest backup of an object counts, but the first of an uninstall, since only that one is whole."""
+    """Rank the backups of one object. The newest wins, except for an uninstall, whose first backup is the whole one."""
     earliness = -deletion.order[0] if deletion.item.release and not deletion.item.went_with else -math.inf
     return not deletion.had_begun, earliness, deletion.order
 

@@ -43,7 +43,7 @@ from sweeper.plan.planner import Planner
 _SHOWN_GUARDS = [
     guard
     for guard in guards.ALL
-    # What these two say is in the verdict or the outlook, and shows in the line of the other guard named Keep.
+    # Several guards have the name Keep. Only keep.LABEL gets a line, which also shows the holds of these two.
     if "expired" in guard.applies_to
     and not guard.needs_whole_cascade
     and guard not in (keep.KEEP_UNTIL, release_ttl.GUARD)

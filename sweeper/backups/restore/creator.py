@@ -323,7 +323,7 @@ class Creator:
         return self._terminating_managers[manager.key]
 
     def _is_being_uninstalled(self, namespace: str, release: str) -> bool:
-        """A record that a restore has created may have the status `uninstalling` too, but no one will finish that."""
+        """Whether Helm has begun to uninstall the release. A restored record with that status does not count."""
         if (namespace, release) not in self._uninstalling:
             found = _known(self._destination.records_of(release, namespace), "its release is being uninstalled")
             newest = max(found, key=revision_number, default=None)

@@ -123,7 +123,8 @@ def uninstall(release: str, revisions: Sequence[Object], item: Item, world: Worl
 def require_not_kept_since(planned: Uninstall, world: World, *, in_teardown: bool) -> None:
     """Raises a Finding if someone has kept or extended a part of the release while Helm waited for a delete hook.
 
-    Referrers do not count, since the hook's own objects use the release's. Nor do `holds` stop a teardown half way.
+    New referrers are ignored, because a hook's Job often mounts the release's Secrets. In a teardown, the config's
+    `holds` are ignored too, as they are once any teardown has begun.
     """
     asked = tuple(
         guard for guard in guards.ALL if guard.stops_begun_teardown or (guard is holds.GUARD and not in_teardown)

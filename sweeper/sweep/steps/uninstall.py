@@ -73,7 +73,7 @@ class UninstallStep:
             item = self._recorder.back_up(release)
         except Changed:  # In a teardown, the task's own object is the ConditionalTTL, so say what else to read again.
             raise Changed(lookups=[query]) from None
-        # The relay would stop Helm at a record that has changed. Found now, the change is judged in this pass.
+        # Look for a changed record before Helm starts, so that this pass can judge the release again.
         revisions = self._snapshot.read_now(query)
         if isinstance(revisions, Unknown):
             raise WriteFailed("HelmUninstallFailed", revisions.message)

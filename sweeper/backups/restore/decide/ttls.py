@@ -60,7 +60,7 @@ def has_expired(obj: Object, now: datetime) -> bool:
 
 
 def is_due_soon(live: Object, now: datetime) -> bool:
-    """Whether a live object would take what is restored below it along within a day."""
+    """Whether the TTL or mark of a live Namespace or owner runs out within a day."""
     return not (live.is_kept or live.terminating_since) and has_expired(live, now + RESPITE)
 
 
