@@ -5,6 +5,8 @@ import math
 import sys
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import TYPE_CHECKING
 
 from sweeper.backups import output as render
 from sweeper.backups.choice import Choice, TypeAndName
@@ -15,6 +17,11 @@ from sweeper.cli.flags import Flags
 from sweeper.model.errors import UsageError
 from sweeper.model.text import counted
 from sweeper.report.terminal import wrapped
+from sweeper.system.deadline import Deadline
+
+if TYPE_CHECKING:
+    from sweeper.backups.restore.plan import RestorePlan
+    from sweeper.kube.cluster import Cluster
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +33,6 @@ def history(location: str, targets: Sequence[str], flags: Flags) -> None:
     from sweeper.backups import history_formats as formats
     from sweeper.backups.history import read_history
     from sweeper.backups.index import Index
-    from sweeper.system.deadline import Deadline
     from sweeper.system.parallel import Workers
 
     sys.setrecursionlimit(_RECURSION_LIMIT)
@@ -88,8 +94,32 @@ def restore(location: str, targets: Sequence[str], flags: Flags) -> int:
                 log.info("Nothing was restored.")
                 return 0
 
-    outcomes = _print_as_they_come(carry_out(sends_nothing=flags.dry_run == "client"), plan.gaps, flags)
+    def restore_and_look_ahead() -> Iterator[Outcome]:
+        began = cluster.now()
+        yield from carry_out(sends_nothing=flags.dry_run == "client")
+        plan.gaps.extend(_early_deadlines(plan, began, cluster, connection.deadline))
+
+    outcomes = _print_as_they_come(restore_and_look_ahead(), plan.gaps, flags)
     return 4 if any(outcome.result == "failed" for outcome in outcomes) or (plan.met_damage and not targets) else 0
+
+
+def _early_deadlines(plan: "RestorePlan", began: datetime, cluster: "Cluster", deadline: Deadline) -> list[str]:
+    """Say what could delete the restored objects again within a day, under the published policy if there is one."""
+    from sweeper.backups.restore.decide.ttls import RESPITE
+    from sweeper.cli.policy import adopt
+    from sweeper.decide.world import Settings
+    from sweeper.explain.deleted_by import about_restored
+    from sweeper.plan.planner import Planner
+    from sweeper.plan.snapshot import Snapshot
+
+    # All other objects were deleted along with one of these.
+    roots = [saved for saved in plan.chosen.objects if saved.was_due or saved.address in plan.chosen.named]
+    objects = [saved.obj for saved in roots if saved.address not in plan.skipped]
+    settings = adopt(Settings(cluster.catalog), cluster, sorted({obj.home for obj in objects})).settings
+    # A ConditionalTTL that the restore has postponed by a day has a remark already. Its new deadline is in seconds.
+    until = began.replace(microsecond=0) + RESPITE
+    planner = Planner(Snapshot(cluster, deadline.clock), settings, deadline)
+    return planner.settle(partial(about_restored, objects, until))
 
 
 def _choice(targets: Sequence[str], flags: Flags) -> Choice:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -24,9 +25,11 @@ from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object, describe
 from sweeper.model.report import Entry, identity
 from sweeper.model.resources import NAMESPACES
-from sweeper.model.targets import HELM
+from sweeper.model.targets import HELM, command
 from sweeper.model.times import relative, rfc3339
 from sweeper.model.verdict import Finding
+
+_MOST_NAMED = 10
 
 
 class Deleter(NamedTuple):
@@ -126,12 +129,43 @@ def _about_namespace(name: str, world: World) -> list[str]:
         return []
     if not (deadline := deadline_of(namespace, world)):
         return []
-    now = min(world.now, world.today)  # A forecast's reader counts from today.
-    when = f"{'expires' if now < deadline else 'expired'} {relative(deadline, now)} ({rfc3339(deadline)})"
+    when = _expires(deadline, min(world.now, world.today))  # A forecast's reader counts from today.
     return [
         f"The Namespace {name} itself {when}, and everything in it goes with it, unless a guard holds it.",
         f"To postpone: sweeper extend namespace/{name} 1d",  # A line of its own is not wrapped.
     ]
+
+
+def about_restored(objects: Sequence[Object], until: datetime, world: World) -> list[str]:
+    """For a restore: what has a deadline before `until`, among these objects and all that would delete them again."""
+
+    def with_deadlines(saved: Object) -> list[tuple[Object, datetime | None]]:
+        if not (resource := world.catalog.of_kind(saved.resource.api_version, saved.resource.kind)):
+            return []
+        live = _whole(replace(saved, resource=resource, body=None), world)
+        own = deadline_of(live, world) if live.body else None  # After a dry run, it may not be there.
+        return [(live, own), *((deleter.obj, deleter.deadline) for deleter in deleters(live, world))]
+
+    early = {
+        obj.key: (deadline, obj)
+        for obj, deadline in chain.from_iterable(gather(with_deadlines, objects))
+        if deadline and deadline < until
+        if not (obj.is_kept or obj.terminating_since or protected.protects_namespace(world, obj.home))
+    }
+    lines = []
+    for deadline, obj in sorted(early.values(), key=itemgetter(0))[:_MOST_NAMED]:
+        extend = command("sweeper", "extend", as_target(obj), "1d", namespace=obj.namespace)
+        lines += [
+            f"{name_of(obj)} {_expires(deadline, world.now)}, so a pass may undo this restore.",
+            f"To postpone: {extend}",
+        ]
+    if len(early) > _MOST_NAMED:
+        lines.append(f"{len(early) - _MOST_NAMED} more expire within a day: `sweeper plan --at +1d` lists them.")
+    return lines
+
+
+def _expires(deadline: datetime, now: datetime) -> str:
+    return f"{'expires' if now < deadline else 'expired'} {relative(deadline, now)} ({rfc3339(deadline)})"
 
 
 def _whole(obj: Object, world: World) -> Object:

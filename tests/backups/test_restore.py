@@ -263,7 +263,7 @@ def test_a_restore_says_that_the_owners_owner_is_about_to_expire(kube, sweeper):
     owner = kube.create("ConfigMap", "owner", metadata=objects.owned_by(kube.create("ConfigMap", "top", "1h")))
     kube.create("Secret", "dependent", EXPIRED, metadata=objects.owned_by(owner))
     sweeper.run("--backup-dir", "saved")
-    assert "sweeper extend configmaps/top 1d" in words(sweeper("restore", "saved", "secret/dependent"))
+    assert "sweeper extend configmap/top 1d" in words(sweeper("restore", "saved", "secret/dependent"))
 
 
 def test_a_restore_says_that_an_owner_that_was_made_anew_is_about_to_expire(kube, sweeper):
@@ -271,7 +271,15 @@ def test_a_restore_says_that_an_owner_that_was_made_anew_is_about_to_expire(kube
     sweeper.run("--backup-dir", "saved")
     eventually(lambda: not kube.names("Secret"))
     kube.create("ConfigMap", "owner", EXPIRED)
-    assert "sweeper extend configmaps/owner 1d" in words(sweeper("restore", "saved", "cm/owner"))
+    assert "sweeper extend configmap/owner 1d" in words(sweeper("restore", "saved", "cm/owner"))
+
+
+def test_a_restore_says_that_a_teardown_is_about_to_delete_the_owner(kube, sweeper):
+    kube.install(objects.CRD)
+    kube.create("Secret", "dependent", EXPIRED, metadata=objects.owned_by(kube.create("ConfigMap", "owner")))
+    sweeper.run("--backup-dir", "saved")
+    conditional(kube, "preview", objects.target("owner"), ttl="1h")
+    assert "To postpone: sweeper extend conditionalttl" in words(sweeper("restore", "saved", "secret/dependent"))
 
 
 def test_a_claim_returns_to_its_own_volume(kube, sweeper):

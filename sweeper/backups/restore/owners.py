@@ -4,19 +4,14 @@ The garbage collector deletes an object whose owners are all gone. So an object 
 that is known to exist: one that this restore has created or found unchanged, or the original, if that is still alive.
 """
 
-from collections.abc import Iterator
-
 import msgspec
-from msgspec.structs import replace
 
-from sweeper.backups.restore.decide import ttls
 from sweeper.backups.restore.decide.difference import OUR_MANAGER
 from sweeper.backups.restore.decide.outcomes import Remark
 from sweeper.backups.restore.destination import Destination, command_to_patch
 from sweeper.backups.saved import SavedObject, maker_of
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Json, Object, Owner, walk
-from sweeper.model.targets import command
 from sweeper.model.text import some
 
 
@@ -53,7 +48,6 @@ class Owners:
         lost = [f"{owner.kind} {owner.name}" for owner in saved.obj.owners if (owner.kind, owner.name) not in linked]
         if lost:
             remarks.append(Remark(f"its owner {some(lost)} is not back as it was, so it is no longer linked to that"))
-        remarks += self._expiring_owners(saved)
         if not live or self._destination.dry_run:
             return remarks
         has = {owner.uid for owner in live.owners}
@@ -86,25 +80,10 @@ class Owners:
         """Whether all owners of a live object are gone, so that the garbage collector is about to delete it."""
         return bool(live.owners) and all(self._is_alive(owner, live) is False for owner in live.owners)
 
-    def _expiring_owners(self, saved: SavedObject) -> Iterator[Remark]:
-        """A live owner, or its owner in turn, may have a deadline, and then takes the restored object along."""
-        linked = (replace(owner, uid=self.new_uids.get(owner.uid, owner.uid)) for owner in saved.obj.owners)
-        for owner in (above := list(linked)):
-            for live in self._read(owner, saved.obj) or ():
-                above += (other for other in live.owners if other not in above)
-                if ttls.is_due_soon(live, self._destination.now()):
-                    target = f"{live.resource.name}/{live.name}"
-                    extend = command("sweeper", "extend", target, "1d", namespace=live.namespace)
-                    yield Remark(f"its owner {live} is due within a day. To postpone that", extend)
-
     def _is_alive(self, owner: Owner, dependent: Object) -> bool | None:
         """None if the owner cannot be read."""
-        return None if (found := self._read(owner, dependent)) is None else bool(found)
-
-    def _read(self, owner: Owner, dependent: Object) -> list[Object] | None:
-        """The owner, unless it is gone or terminating. None if it cannot be read."""
         if not (resource := self._destination.catalog.of_group_kind(owner.api_version, owner.kind)):
             return None
         if isinstance(found := self._destination.read(resource, dependent.namespace, owner.name, full=False), Unknown):
             return None
-        return [obj for obj in found if obj.uid == owner.uid and not obj.terminating_since]
+        return any(obj.uid == owner.uid and not obj.terminating_since for obj in found)

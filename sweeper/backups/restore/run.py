@@ -7,18 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from sweeper.backups.encryption import Decryptor
 from sweeper.backups.index import in_batches
 from sweeper.backups.restore.creator import Attempt, Creator
-from sweeper.backups.restore.decide import order, ttls
+from sweeper.backups.restore.decide import order
 from sweeper.backups.restore.decide.outcomes import Outcome, Remark
 from sweeper.backups.restore.destination import Destination
 from sweeper.backups.restore.plan import RestorePlan
 from sweeper.backups.saved import Address, SavedObject
 from sweeper.backups.store import StoreError
-from sweeper.decide import extension
 from sweeper.model.errors import ClusterError, Stopped
-from sweeper.model.lookup import Unknown
-from sweeper.model.objects import is_path_segment
-from sweeper.model.resources import CONFIG_MAPS, NAMESPACES
-from sweeper.model.targets import command
 from sweeper.system.deadline import GRACE
 from sweeper.system.parallel import Workers
 
@@ -31,7 +26,6 @@ def restore(plan: RestorePlan, destination: Destination, decryptor: Decryptor, w
     """Give each object's outcome as soon as it is known. A restore that is stopped first gives all that it created."""
     creator, workers = Creator(plan, destination, decryptor), workers._replace(grace=GRACE)
     plan.gaps.extend(gap for gap in creator.teardowns.gaps if gap not in plan.gaps)
-    plan.gaps.extend(gap for gap in _expiring_namespaces(plan, destination) if gap not in plan.gaps)
     unreported: dict[Address, Attempt] = {}
 
     def create(saved: SavedObject) -> Attempt:
@@ -59,23 +53,6 @@ def restore(plan: RestorePlan, destination: Destination, decryptor: Decryptor, w
                 )
             else:
                 yield Outcome(saved.obj, "skipped", skip.why)
-
-
-def _expiring_namespaces(plan: RestorePlan, destination: Destination) -> Iterator[str]:
-    """Give a sentence for each live Namespace that is about to be deleted with what the restore puts into it."""
-    kind = destination.catalog.named(NAMESPACES)
-    for name in sorted(filter(is_path_segment, {saved.obj.namespace for saved in plan.chosen.objects})):
-        found = destination.read(kind, "", name, full=False)
-        for namespace in () if isinstance(found, Unknown) else found:
-            if ttls.is_due_soon(namespace, destination.now()) and not _is_extended_from_inside(name, destination):
-                extend = command("sweeper", "extend", f"namespace/{name}", "1d", namespace=None)
-                yield f"The Namespace {name} is due within a day, with all that is restored into it: `{extend}`."
-
-
-def _is_extended_from_inside(namespace: str, destination: Destination) -> bool:
-    found = destination.read(destination.catalog.named(CONFIG_MAPS), namespace, extension.NAME, full=False)
-    soon = destination.now() + ttls.RESPITE
-    return not isinstance(found, Unknown) and any(ttls.extended_until(config_map, soon) for config_map in found)
 
 
 def _note_for_history(plan: RestorePlan, created: set[Address]) -> None:

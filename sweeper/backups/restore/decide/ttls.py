@@ -59,11 +59,6 @@ def has_expired(obj: Object, now: datetime) -> bool:
     return False
 
 
-def is_due_soon(live: Object, now: datetime) -> bool:
-    """Whether the TTL or mark of a live Namespace or owner runs out within a day."""
-    return not (live.is_kept or live.terminating_since) and has_expired(live, now + RESPITE)
-
-
 def own_ttls(obj: Object) -> Json:
     """The metadata that gives the object a TTL of its own."""
     return {
@@ -98,11 +93,15 @@ def drop_ttls(body: Json) -> DroppedTtls:
         return DroppedTtls(phrases, warning)
     if selector.pop(keys.TTL, None):
         warning = f"its Pods no longer have the label {keys.TTL}: change any policy or budget that selects them by it"
-    for path, kind in _TEMPLATES.items():
-        for metadata in walk(body, f"{path}.metadata"):
-            if isinstance(metadata, dict):
-                phrases += [f"the {ttl} of its {kind} template" for ttl in _drop_from(metadata)]
-    if any(phrase.endswith("claim template") for phrase in phrases):
+    from_templates = [
+        (kind, ttl)
+        for path, kind in _TEMPLATES.items()
+        for metadata in walk(body, f"{path}.metadata")
+        if isinstance(metadata, dict)
+        for ttl in _drop_from(metadata)
+    ]
+    phrases += [f"the {ttl} of its {kind} template" for kind, ttl in from_templates]
+    if any(kind == "claim" for kind, _ in from_templates):
         fixed = "its claim template cannot be changed: take the TTL out of that in its source too, or a redeploy fails"
         warning = "; ".join(filter(None, (warning, fixed)))
     return DroppedTtls(phrases, warning)
