@@ -18,7 +18,7 @@ from sweeper.model.durations import Duration
 from sweeper.model.helm import is_record, revision_number
 from sweeper.model.objects import Object
 from sweeper.model.stamps import Notice, stamped_notice, stamped_time
-from sweeper.model.times import after, rfc3339
+from sweeper.model.times import after, parse_rfc3339, rfc3339
 from sweeper.model.verdict import Finding
 
 KEYS = (keys.WARNED, keys.WARNED_TO, keys.WARNED_AT)
@@ -108,6 +108,15 @@ def promised_date(obj: Object, deadline: datetime, world: World) -> datetime | N
         return None
     is_by_rules = notice.rule and not own_ttl(obj, world)
     return notice.ends if is_by_rules or "" < _warned_of(obj) <= rfc3339(deadline) else None
+
+
+def dates_told(obj: Object) -> list[datetime]:
+    """The dates that the object's latest warning records. They show a deadline even to someone without the config."""
+    dates = [notice.ends] if (notice := stamped_notice(obj)) else []
+    for key in (keys.WARNED, keys.WARNED_TO):
+        with suppress(ValueError):
+            dates.append(parse_rfc3339(obj.annotations.get(key, "").partition(" ")[0]))
+    return dates
 
 
 def _warned_of(obj: Object) -> str:

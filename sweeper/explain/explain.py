@@ -1,7 +1,6 @@
 """Everything that bears on one object, including what its verdict did not need to look at."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from operator import itemgetter
 from typing import NamedTuple
@@ -32,9 +31,9 @@ from sweeper.model.objects import Object, field
 from sweeper.model.plan import Limits
 from sweeper.model.report import Item, identity
 from sweeper.model.scope import Scope
-from sweeper.model.stamps import stamped_notice, stamped_time
+from sweeper.model.stamps import stamped_time
 from sweeper.model.text import some
-from sweeper.model.times import parse_rfc3339, rfc3339
+from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Check, Deletion, Extended, Finding, Removal, Uninstall, Verdict
 from sweeper.plan.followers import referrers_of
 from sweeper.plan.forecast import forecast
@@ -187,11 +186,8 @@ def _start(obj: Object, expiry: Expiry, world: World) -> list[str]:
 
 def _notice(obj: Object) -> list[str]:
     """A rule with `from` leaves no mark. Without its config, only a warning shows that it gives a deadline."""
-    with suppress(ValueError):
-        notice = stamped_notice(obj)
-        date = notice.ends if notice else parse_rfc3339(obj.annotations.get(keys.WARNED, ""))
-        return [f"a pass has warned that it will be deleted after {rfc3339(date)}"]
-    return []
+    dates = notices.dates_told(obj)
+    return [f"a pass has warned that it will be deleted after {rfc3339(max(dates))}"] if dates else []
 
 
 def _extension_marks(obj: Object) -> list[str]:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
+from sweeper.decide import notices
 from sweeper.decide.expiry import kept_until
 from sweeper.decide.extension import extended_until
 from sweeper.decide.helm import history, releases
@@ -15,8 +16,7 @@ from sweeper.decide.world import World, gather
 from sweeper.explain.deleted_by import deadline_of, deleters
 from sweeper.model import keys
 from sweeper.model.objects import Object
-from sweeper.model.stamps import stamped_notice
-from sweeper.model.times import after, parse_label_time, parse_rfc3339
+from sweeper.model.times import after, parse_label_time
 from sweeper.model.verdict import Finding
 
 
@@ -64,13 +64,7 @@ def _deadlines(obj: Object, world: World) -> Sequence[datetime | None]:
 
 def _own_deadlines(obj: Object, world: World) -> list[datetime | None]:
     expiry = expiry_of(obj, SWEEP, world)
-    known = [expiry.deadline if expiry else None, deadline_of(obj, world)]
-    # An owner who pastes the command from a warning does not have the config, but the object shows its deadline.
-    for key in (keys.WARNED, keys.WARNED_TO):
-        with suppress(ValueError):
-            known.append(parse_rfc3339(obj.annotations.get(key, "").partition(" ")[0]))
-    if notice := stamped_notice(obj):
-        known.append(notice.ends)
+    known = [expiry.deadline if expiry else None, deadline_of(obj, world), *notices.dates_told(obj)]
     if not expiry:
         with suppress(ValueError):
             known.append(parse_label_time(obj.labels.get(keys.EXPIRES, "")))

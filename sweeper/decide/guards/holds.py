@@ -1,6 +1,6 @@
 """The guards for the entries of the config's `holds`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -24,6 +24,8 @@ NAME = "Hold"
 
 
 def _hold(node: CascadeNode, world: World) -> Finding | None:
+    if not world.config.holds:
+        return None
     # An entry with only `when` could match any object, and finding all of a cascade is too expensive. So such an entry
     # looks only at the objects that have an item in the report.
     has_item = node.role in ("expired", "release", "target") or not node.parent
@@ -32,7 +34,12 @@ def _hold(node: CascadeNode, world: World) -> Finding | None:
         for entry in world.config.holds
         if has_item or entry.named or entry.selector.text or entry.namespace_selector.text
     )
-    return _first_match(entries, node.obj, world) if world.config.holds else None
+
+    def matches(entry: Hold) -> bool:
+        is_selected = selector_of(world, entry).matches(node.obj.labels) and _covers(entry, node.obj, world)
+        return is_selected and is_true(entry.when, node.obj, world)
+
+    return _first_match(entries, matches)
 
 
 def on_data_of(claim: Object, volume: Object, world: World) -> Finding | None:
@@ -43,24 +50,22 @@ def on_data_of(claim: Object, volume: Object, world: World) -> Finding | None:
     entries = [entry for entry in world.config.holds if entry.namespace_selector.text]
     if not entries or world.ask(Query(world.catalog.named(NAMESPACES), name=claim.namespace)) in ([], ()):
         return None
-    return _first_match(entries, volume, world, gone=claim)
+
+    def matches(entry: Hold) -> bool:
+        return _covers(entry, claim, world) and (entry.when.uses("object") or is_true(entry.when, volume, world))
+
+    return _first_match(entries, matches)
 
 
-def _first_match(entries: Iterable[Hold], obj: Object, world: World, gone: Object | None = None) -> Finding | None:
-    """`gone` is the claim whose data the volume `obj` has. Only its kind, namespace and name are known."""
+def _first_match(entries: Iterable[Hold], matches: Callable[[Hold], bool]) -> Finding | None:
     for entry in entries:
         try:
-            is_selected = _covers(entry, gone, world) if gone else _selects(entry, obj, world)
-            if is_selected and ((gone and entry.when.uses("object")) or is_true(entry.when, obj, world)):
+            if matches(entry):
                 why = f": {entry.message}" if entry.message else ""
                 return Finding("held", NAME, f"the hold {quoted(entry.name)} matches{why}")
         except ExpressionError as error:
             return Finding.of_rule_error(RuleError("hold", entry.name, str(error)))
     return None
-
-
-def _selects(entry: Hold, obj: Object, world: World) -> bool:
-    return selector_of(world, entry).matches(obj.labels) and _covers(entry, obj, world)
 
 
 def _covers(entry: Hold, obj: Object, world: World) -> bool:
