@@ -20,6 +20,11 @@ class Tenants(Section, frozen=True):
             self.drop_final_line_breaks("service_account")
             ACCOUNT.check("serviceAccount", self.service_account)
 
+    @property
+    def limits_hooks(self) -> bool:
+        """Whether `hook_limits` apply. RBAC limits a tenant's account, and `clusterScoped` trusts every hook."""
+        return not self.service_account and "clusterScoped" not in self.allow
+
     def user(self, namespace: str) -> str | None:
         """Whom to act as in a tenant's namespace."""
         return self.service_account and f"system:serviceaccount:{namespace}:{self.service_account}"

@@ -133,6 +133,8 @@ class Uninstall(msgspec.Struct, frozen=True):
     """What the manifest or a delete hook names, but did not exist."""
     hook_names: frozenset[Address] = frozenset()
     """The objects that Helm may create as delete hooks."""
+    limits_hooks: bool = True
+    """They must stay within `hook_limits`."""
     timeout: float = 120
     """The seconds that the uninstall may take. It starts as the config's `helmTimeout`."""
     is_rationed: bool = False

@@ -223,6 +223,69 @@ def test_a_delete_hook_outside_the_namespace_needs_permission(decide, body, even
     assert reasons == [UNSAFE, DUE]
 
 
+def role(*resources, verbs=("get", "list", "delete"), group=""):
+    return manifest(
+        "rbac.authorization.k8s.io/v1/Role",
+        "tidy",
+        rules=[{"apiGroups": [group], "resources": resources, "verbs": verbs}],
+    )
+
+
+def binding(kind="Role", name="tidy", **subject):
+    subjects = [{"kind": "ServiceAccount", "name": "tidy"} | subject]
+    return manifest("RoleBinding", "tidy", roleRef={"kind": kind, "name": name}, subjects=subjects)
+
+
+def job(**pod):
+    return manifest("Job", "tidy", spec={"template": {"spec": objects.pod(serviceAccountName="tidy") | pod}})
+
+
+def with_hooks(*bodies):
+    hooks = [{"events": ["pre-delete"], "manifest": json.dumps(body)} for body in bodies]
+    return revision("app", 1, ttl=EXPIRED, hooks=hooks)
+
+
+def test_the_hooks_of_an_ordinary_clean_up_may_run(decide):
+    account, rights = manifest("ServiceAccount", "tidy"), role("pods", "persistentvolumeclaims", "secrets")
+    script = job(hostNetwork=False, volumes=[{"name": "script", "configMap": {"name": "settings"}}])
+    record = with_hooks(config_map(), account, rights, binding(namespace="shop"), script)
+    assert decide([record], HELM).reasons == {RECORD: DUE}
+
+
+@pytest.mark.parametrize(
+    ("hooks", "excess"),
+    [
+        ([binding("ClusterRole", "cluster-admin")], "binds the ClusterRole cluster-admin"),
+        ([role("pods"), binding("ClusterRole")], "binds the ClusterRole tidy"),
+        ([role("pods"), binding(name="owners")], "binds the Role owners"),
+        ([role("pods"), binding() | {"subjects": [{"kind": "User", "name": "eve"}]}], "gives rights to eve"),
+        ([role("pods"), binding(namespace="prod")], "not a ServiceAccount of its namespace"),
+        ([role("*")], "grants get on *"),
+        ([role("pods", group="*")], "in the API group *"),
+        ([role("pods/exec")], "grants get on pods/exec"),
+        ([role("resourcequotas", verbs=["delete"])], "grants delete on resourcequotas"),
+        ([role("namespaces", verbs=["patch"])], "grants patch on namespaces"),
+        ([role("deployments", verbs=["patch"], group="apps")], "grants patch on deployments"),
+        ([role("serviceaccounts", verbs=["impersonate"])], "grants impersonate"),
+        ([job(hostPID=True)], "sets hostPID"),
+        ([job(initContainers=[{"securityContext": {"privileged": True}}])], "sets securityContext.privileged"),
+        ([job(volumes=[{"name": "node", "hostPath": {"path": "/"}}])], "of the type hostPath"),
+        ([manifest("Pod", "tidy", spec={"hostNetwork": True})], "sets hostNetwork"),
+        ([manifest("Deployment", "tidy")], "is not a Job"),
+        ([{"apiVersion": "v1", "kind": "List", "items": [manifest("Widget", "tidy")]}], "is not a Job"),
+    ],
+)
+def test_a_hook_that_borrows_more_than_a_clean_up_needs_holds_the_release(decide, hooks, excess):
+    decided = decide([with_hooks(*hooks), manifest("Widget", "served")], HELM)
+    assert decided.reasons == {RECORD: UNSAFE} and excess in decided.message(RECORD)
+
+
+@pytest.mark.parametrize("tenants", [{"serviceAccount": "tenant"}, {"allow": ["clusterScoped"]}])
+def test_the_config_can_lift_the_limits_on_hooks(decide, tenants):
+    decided = decide([with_hooks(binding("ClusterRole", "admin"))], HELM | {"conditionalTTL": tenants})
+    assert not decided.verdicts[RECORD].removal.limits_hooks
+
+
 @pytest.mark.parametrize(
     ("live", "reason"),
     [

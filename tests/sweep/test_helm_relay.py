@@ -5,6 +5,7 @@ import math
 import shlex
 import time
 from base64 import b64encode
+from pathlib import Path
 
 import pytest
 
@@ -54,6 +55,29 @@ def test_what_only_helm_finds_in_a_record_is_not_touched(kube, sweeper, prod):
         state, reason, message = release(result, name)
         assert (state, reason) == ("failed", "HelmUnsafe") and f"configmaps {prod.namespace}/" in message
     assert prod.names("ConfigMap") == ["settings"]
+
+
+@both_helms
+@pytest.mark.usefixtures("helm")
+def test_helm_binds_only_a_role_of_the_hooks_whatever_it_finds_in_the_record(plane, kube, sweeper):
+    def hooks(name, role_kind, role):
+        rbac, subjects = "rbac.authorization.k8s.io", [{"kind": "ServiceAccount", "name": "default"}]
+        rules = [{"apiGroups": [""], "resources": ["pods"], "verbs": ["delete"]}]
+        reference = {"apiGroup": rbac, "kind": role_kind, "name": role}
+        bodies = (
+            manifest("Role", name, api_version=f"{rbac}/v1", rules=rules),
+            manifest("RoleBinding", name, api_version=f"{rbac}/v1", roleRef=reference, subjects=subjects),
+        )
+        return [{"events": ["pre-delete"], "manifest": json.dumps(body)} for body in bodies]
+
+    # The proxy cannot pass on the watch with which Helm 4 waits for a hook.
+    plane.write_kubeconfig(Path(sweeper.environment["KUBECONFIG"]), namespace=kube.namespace)
+    forge(kube, "ordinary", hooks=hooks("ordinary", "Role", "ordinary"))
+    # Go reads the second key over the first, so only the relay sees this binding.
+    forge(kube, "sly", hooks=hooks("sly", "Role", "sly"), Hooks=hooks("sly", "ClusterRole", "cluster-admin"))
+    result = sweeper.run(*SECRETS, config=HELM, code=4)
+    assert release(result, "ordinary")[0] == "deleted" and "ClusterRole cluster-admin" in release(result, "sly")[2]
+    assert kube.names("RoleBinding") == ["ordinary"]
 
 
 def test_a_record_that_helm_cannot_decode_does_not_hand_the_uninstall_to_an_older_one(kube, sweeper):

@@ -14,8 +14,9 @@ from sweeper.decide.failed_reads import Purpose, ask_or_hold
 from sweeper.decide.world import World, gather
 from sweeper.model import keys
 from sweeper.model.helm import DELETE_EVENTS, HOOK, INSTANCE, RECORD_PREFIX, RESOURCE_POLICY, revision_number, says_keep
+from sweeper.model.hook_limits import RBAC, excess_of, kind_of
 from sweeper.model.lookup import Projection, Query
-from sweeper.model.objects import Json, Object, field, walk
+from sweeper.model.objects import Json, Object, describe, field, walk
 from sweeper.model.times import parse_rfc3339
 from sweeper.model.verdict import Finding
 
@@ -92,6 +93,8 @@ class Record(NamedTuple):
     """The claims that survive its StatefulSets. Each name lacks the ordinal, as in `data-db` for `data-db-0`."""
     is_uninstalled: bool = False
     """Only its history is left, as after `helm uninstall --keep-history`."""
+    hook_excess: tuple[str, str] | None = None
+    """The first delete hook that goes past the limits of `hook_limits`, and how."""
 
     @property
     def hook_members(self) -> tuple[Member, ...]:
@@ -162,13 +165,15 @@ def _read_record(secret: Object, meter: Meter) -> Record:
     stored.hooks = None  # They point into the unpacked record, and would keep it in memory.
     manifests = meter.parsed(stored.manifest)
     going = [manifest for manifest in manifests if not _is_kept(manifest)]
+    to_run = [
+        (hook, meter.parsed(hook.manifest)) for event in DELETE_EVENTS for hook in hooks if event in (hook.events or ())
+    ]
     return Record(
         _name(stored.namespace) or secret.namespace,
         stored.info.first_deployed,
         members=_members(going, meter),
-        hooks=tuple(
-            _hook(hook, stored.info, meter) for event in DELETE_EVENTS for hook in hooks if event in (hook.events or ())
-        ),
+        hooks=tuple(_hook(hook, parsed, stored.info, meter) for hook, parsed in to_run),
+        hook_excess=_first_excess([each for _, parsed in to_run for each in _objects(parsed)], secret.namespace),
         kept=_members(filter(_is_kept, manifests), meter),
         probably_left=_members(filter(_may_be_left, going), meter),
         claims=_counted((claim for manifest in _objects(going) for claim in _retained_claims(manifest)), meter),
@@ -204,15 +209,24 @@ def _hooks_in(stored: _Stored) -> Iterator[_Hook]:
     return (msgspec.json.decode(raw, type=_Hook) for raw in stored.hooks or ())
 
 
-def _hook(stored: _Hook, info: _Info, meter: Meter) -> Hook:
+def _hook(stored: _Hook, manifests: list[Json], info: _Info, meter: Meter) -> Hook:
     meter.count_object((*(stored.events or ()), *(stored.delete_policies or ())))
     started, begun = _time(stored.last_run.started_at if stored.last_run else None), _time(info.deleted)
     return Hook(
-        _members(meter.parsed(stored.manifest), meter),
+        _members(manifests, meter),
         frozenset(stored.events or ()),
         frozenset(stored.delete_policies or ()),
         started if started and begun and started >= begun else None,
     )
+
+
+def _first_excess(hooks: list[Json], namespace: str) -> tuple[str, str] | None:
+    roles = {_member(hook).name for hook in hooks if kind_of(hook) == f"Role.{RBAC}"}
+    for hook in hooks:
+        if excess := excess_of(hook, namespace, roles):
+            member = _member(hook)
+            return describe(member.kind, namespace, member.name or "(with generateName)"), excess
+    return None
 
 
 def _time(text: str | None) -> datetime | None:

@@ -26,6 +26,13 @@ def objections(release: str, contents: ReleaseObjects, world: World) -> Iterator
     yield from _unserved(release, contents, world)
     yield from _hooks_elsewhere(release, home, contents, world)
     yield from _strangers_under_hook_names(release, home, contents, world)
+    if contents.record.hook_excess and world.config.tenants.limits_hooks:
+        hook, excess = contents.record.hook_excess
+        yield _unsafe(
+            f"{hook}, a delete hook of the Helm release {release}, {excess}, and Helm would create it with the "
+            "sweeper's own rights: uninstall the release by hand, or set conditionalTTL.serviceAccount in the "
+            "sweeper's config to an account that may create its hooks"
+        )
     kept = set(map(helm.address, contents.kept))
     for obj in (*contents.manifest, *contents.hook_objects):
         if helm.address(obj) in kept:

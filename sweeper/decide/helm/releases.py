@@ -114,6 +114,7 @@ def uninstall(release: str, revisions: Sequence[Object], item: Item, world: Worl
         item=item,
         absent=named.difference(map(address, contents.members)),
         hook_names=addresses_of(() if skips_hooks else record.hook_members, home, world),
+        limits_hooks=world.config.tenants.limits_hooks,
         has_hooks=not skips_hooks and any(map(hooks.is_awaited, record.hooks)),
         skips_hooks=skips_hooks,
         stop_helm_first=not skips_hooks and hooks.is_harmed_by_a_timeout(record.hooks),

@@ -12,6 +12,7 @@ from urllib.parse import parse_qs, unquote
 import msgspec
 
 from sweeper.model.helm import RECORD_PREFIX, Address, address
+from sweeper.model.hook_limits import RBAC, excess_of
 from sweeper.model.objects import Json, is_path_segment
 from sweeper.model.resources import SECRETS
 from sweeper.model.text import clip
@@ -80,6 +81,7 @@ class HelmPermit:
         """A UID is empty for an object that the sweeper may not read, and that the plan showed by its name alone."""
         self._record_versions = set(planned.revisions.versions)
         self._waits_for_hooks, self._has_started_a_hook = planned.has_hooks, False
+        self._limits_hooks = planned.limits_hooks
         self.has_left_newest_record = False
         """Helm has been shown the newest record, and has not deleted it."""
 
@@ -89,6 +91,18 @@ class HelmPermit:
             verb = {"GET": "read", "POST": "create", "DELETE": "delete"}.get(request.method, "change")
             target = f"{request.target or 'the API'} {request.subresource}".strip()
             raise Refused(f"Helm tried to {verb} {clip(target, 300)}, {_OTHERWISE}")
+
+    def check_hook(self, request: Request, body: bytes | None) -> None:
+        """Raises `Refused` if the request would create a hook that goes past the limits."""
+        if not (self._limits_hooks and request.target and request.method in ("POST", "PATCH")):
+            return
+        roles = {hook.name for hook in self._hooks if hook.resource == f"roles.{RBAC}"}
+        try:
+            excess = excess_of(msgspec.json.decode(body or b"", type=dict), request.target.namespace, roles)
+        except (msgspec.DecodeError, RecursionError, TypeError):
+            excess = "cannot be read"
+        if excess:
+            raise Refused(f"Helm tried to create a delete hook that {excess}, {_OTHERWISE}")
 
     def _allows(self, request: Request) -> bool:
         if not (target := request.target):

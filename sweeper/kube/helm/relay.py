@@ -125,6 +125,7 @@ class _Exchange(BaseHTTPRequestHandler):
         try:
             request = Request.parse(self.command, url)
             self.server.permit.check(request)
+            self.server.permit.check_hook(request, body)
             if request.method == "GET" and not request.is_for_records:
                 self._stream(url)
             else:
