@@ -1,11 +1,13 @@
 """What Argo CD and Flux delete with their own objects is in the cascade."""
 
 import json
+from functools import partial
 
 import pytest
 
+from sweeper.backups.save.contents import _extent
 from sweeper.explain.explain import explain
-from tests.harness.deciding import manifest, release
+from tests.harness.deciding import manifest, release, revision
 from tests.harness.kube import EXPIRED
 from tests.harness.objects import CLAIM, KEEP, mounting, workload
 
@@ -145,8 +147,62 @@ def test_a_flux_helm_release_takes_its_release_along(decide, manager, name, reas
     assert decide([manager, *release(name, claim(), ttl=None, namespace="gitops")]).reasons == {"app": reason}
 
 
-def test_a_managers_claims_count_as_its_storage(decide):
-    assert decide([application(claim()), claim({})]).verdicts["app"].item.storage_bytes == 1024**3
+def tracked_by(name):
+    return claim({}, {"argocd.argoproj.io/tracking-id": f"{name}:/PersistentVolumeClaim:shop/data"})
+
+
+def flux_labels(tool, namespace="gitops"):
+    return {f"{tool}.toolkit.fluxcd.io/name": "app", f"{tool}.toolkit.fluxcd.io/namespace": namespace}
+
+
+def labelled_by(manager, key):
+    labelled = claim({key: "app"})
+    labelled["metadata"]["managedFields"] = [{"manager": manager}]
+    return labelled
+
+
+def backup_of(decided):
+    """The kinds that the backup of "app" has beside it, and the doubts that keep it from being made."""
+    cascade = decided.settle(partial(_extent, decided.verdicts["app"].removal)).cascade
+    return {node.obj.resource.kind for node in cascade.below_root}, [doubt.message for _, doubt in cascade.doubts]
+
+
+@pytest.mark.parametrize(
+    ("manager", "others", "is_its_own"),
+    [
+        (application(claim()), [tracked_by("app")], True),
+        (application(claim()), [tracked_by("gitops_app")], True),
+        (application(claim()), [labelled_by("argocd-controller", "app.kubernetes.io/instance")], True),
+        (application(claim()), [labelled_by("argocd-controller", "example.com/appname")], True),
+        (application(claim()), [tracked_by("other")], False),
+        (application(claim()), [claim({})], False),
+        (kustomization(claim()), [claim(flux_labels("kustomize"))], True),
+        (kustomization(claim()), [claim(flux_labels("kustomize", "flux-system"))], False),
+        (kustomization(claim()), [claim({})], False),
+        (helm_release(storageNamespace="shop"), release("app", claim(flux_labels("helm")), ttl=None), True),
+        (helm_release(storageNamespace="shop"), release("app", claim({}), ttl=None), False),
+        (helm_release(), [revision("app", 1, claim({}), namespace="gitops"), claim({})], False),
+    ],
+)
+def test_another_namespaces_object_is_saved_and_counted_only_with_the_managers_mark(
+    decide, manager, others, is_its_own
+):
+    kinds, doubts = backup_of(decided := decide([manager, *others]))
+    assert ("PersistentVolumeClaim" in kinds, doubts) == (is_its_own, [])
+    assert decided.verdicts["app"].item.storage_bytes == (1024**3 if is_its_own else None)
+
+
+def test_an_application_that_is_named_after_a_label_is_not_saved(decide):
+    _, [doubt] = backup_of(decide([application(claim()), labelled_by("helm", "app.kubernetes.io/instance")]))
+    assert "Argo CD never wrote it" in doubt
+
+
+@pytest.mark.parametrize("listed", [[claim()], []])
+def test_an_application_is_not_saved_if_a_namesake_lists_its_object_too(decide, listed):
+    namesake = application(*listed, ttl=None, finalizers=[])
+    namesake["metadata"] |= {"namespace": "argocd", "uid": "namesake"}
+    _, doubts = backup_of(decide([application(claim()), namesake, tracked_by("app")]))
+    assert ["argocd/app lists" in doubt for doubt in doubts] == [True] * len(listed)
 
 
 @pytest.mark.parametrize("manager", [application, kustomization])

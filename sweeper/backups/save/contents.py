@@ -8,6 +8,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sweeper.backups.index import in_batches
+from sweeper.backups.save.applications import note_doubtful_members
 from sweeper.backups.saved import maker_of
 from sweeper.config.protect import Protect
 from sweeper.decide.cascade.dependents import Filter, Search, every_kind
@@ -30,7 +31,7 @@ from sweeper.plan.snapshot import Snapshot
 from sweeper.system.deadline import Deadline
 from sweeper.writes.endings import ReadFailed, Unconsented
 
-_ALL_DEPENDENTS = Search(dependents=(Filter(),))
+_ALL_DEPENDENTS = Search(dependents=(Filter(),), marked_only=True)
 _SEARCH_SHARED_FOR = 30.0  # seconds
 _DEPENDENT_ROLES = ("dependent", "token", "endpoints")  # what `protect.along: none` does not look at
 
@@ -88,6 +89,7 @@ class _Present(NamedTuple):
 
 def _extent(removal: Removal, world: World) -> Extent:
     cascade = initial_cascade(removal).grow(lambda node: _ALL_DEPENDENTS, world)
+    note_doubtful_members(cascade, world)
 
     def kinds_in(namespace: str) -> list[Resource]:
         present, failures = world.find(_presence(world), namespace)

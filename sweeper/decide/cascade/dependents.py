@@ -42,6 +42,8 @@ class Search(msgspec.Struct, frozen=True, cache_hash=True):
     """In these namespaces, dependents of every kind are needed."""
     volumes: bool = False
     """The volumes that are deleted with their claims are needed."""
+    marked_only: bool = False
+    """Of what an Argo CD or Flux object lists in other namespaces, only what has that object's mark is needed."""
     failures: frozenset[Failure] = frozenset()
     """The reads that failed while this search was put together, so that it may ask for too little."""
 
@@ -53,7 +55,7 @@ class Search(msgspec.Struct, frozen=True, cache_hash=True):
             tuple(dict.fromkeys(wanted for search in searches for wanted in search.contents)),
             tuple(sorted({name for search in searches for name in search.namespaces})),
             any(search.volumes for search in searches),
-            frozenset().union(*(search.failures for search in searches)),
+            failures=frozenset().union(*(search.failures for search in searches)),
         )
 
 

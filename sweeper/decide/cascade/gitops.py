@@ -26,7 +26,7 @@ KUSTOMIZATIONS = "kustomizations.kustomize.toolkit.fluxcd.io"
 HELM_RELEASES = "helmreleases.helm.toolkit.fluxcd.io"
 
 _ARGO_FINALIZER = "resources-finalizer.argocd.argoproj.io"
-_ARGO_TRACKING_ID = "argocd.argoproj.io/tracking-id"
+ARGO_TRACKING_ID = "argocd.argoproj.io/tracking-id"
 _ARGO_LABELS = ("argocd.argoproj.io/instance", INSTANCE)
 _THIS_CLUSTER = re.compile(r"https://kubernetes\.default(\.svc(\.cluster\.local)?)?(:443)?/?")
 _FLUX_ID = re.compile(r"(?P<namespace>[^_]*)_(?P<name>.+)_(?P<group>[^_]*)_(?P<kind>[^_]+)")
@@ -63,6 +63,16 @@ class Inventory(NamedTuple):
         if address(live) == address(self.manager) or tool.spares(live):
             return False
         return self.is_here or tool.is_tracked_by(live, self.manager) is True
+
+    def may_claim(self, live: Object) -> bool:
+        """Whether more than the inventory, which its author can forge, says that this is the manager's object."""
+        if live.namespace == self.namespace:
+            return True
+        is_tracked = _TOOLS[self.manager.resource.name].is_tracked_by(live, self.manager)
+        if is_tracked is None and self.manager.resource.name == APPLICATIONS:
+            # Argo CD can be told to track by any label.
+            return not set(_names_of(self.manager)).isdisjoint(live.labels.values())
+        return bool(is_tracked)
 
     def surely_deletes(self, live: Object) -> bool:
         """Both tools leave an object that another of their managers has taken over."""
@@ -145,10 +155,14 @@ def _is_spared_by_argo(obj: Object) -> bool:
     return obj.resource.name == CRDS or "Delete=false" in map(str.strip, options) or says_keep(obj.annotations)
 
 
+def _names_of(application: Object) -> tuple[str, str]:
+    """An Application outside Argo CD's own namespace goes by NAMESPACE_NAME."""
+    return application.name, f"{application.namespace}_{application.name}"
+
+
 def _is_tracked_by_application(obj: Object, application: Object) -> bool | None:
-    # An Application outside Argo CD's own namespace goes by NAMESPACE_NAME.
-    names = (application.name, f"{application.namespace}_{application.name}")
-    if tracking_id := obj.annotations.get(_ARGO_TRACKING_ID):
+    names = _names_of(application)
+    if tracking_id := obj.annotations.get(ARGO_TRACKING_ID):
         return tracking_id.partition(":")[0] in names
     # Other tools set the second label too, so a different value in it says nothing.
     return True if any(obj.labels.get(key) in names for key in _ARGO_LABELS) else None

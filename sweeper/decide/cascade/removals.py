@@ -45,7 +45,7 @@ def claims_with(what: Object | Removal, world: World) -> list[Object]:
     claims = world.catalog.named(CLAIMS)
     # A container can be a dependent, and can lead to claims.
     dependents = (Filter(container_kinds(world) | {claims}),) if world.config.protect.along != "none" else ()
-    search = Search(dependents, contents=(Filter(frozenset([claims])),))
+    search = Search(dependents, contents=(Filter(frozenset([claims])),), marked_only=True)
     nodes = initial_cascade(what).grow(lambda node: search, world).nodes
     deleted = {key: node.obj for key, node in nodes.items() if node.obj.resource == claims and not node.probably_left}
     namespaces = sorted({claim.namespace for claim in deleted.values()})

@@ -12,7 +12,7 @@ from sweeper.decide.cascade.dependents import Filter, Search, contents, dependen
 from sweeper.decide.cascade.lineage import lineage_of
 from sweeper.decide.cascade.uninstall import deleted_by_uninstall
 from sweeper.decide.world import World, gather
-from sweeper.model.helm import revision_number
+from sweeper.model.helm import release_named_by, revision_number
 from sweeper.model.lineage import ORPHAN_FINALIZER, Deleted, Fate, by_key
 from sweeper.model.lookup import Failure, Found, Query, T
 from sweeper.model.objects import Object
@@ -129,7 +129,7 @@ class Cascade:
                 policy = "Background" if obj.is_namespace else _policy_of(content, "Background")
                 yield CascadeNode(content, "content", node, policy)
         if gitops.is_manager(obj):
-            yield from self._managed(node, world)
+            yield from self._managed(node, search, world)
         if kind == CLAIMS and search.volumes:
             volumes = self._noting_failures(deleted_volumes_of(obj, world))
             yield from (CascadeNode(volume, "volume", node) for volume in volumes)
@@ -146,7 +146,7 @@ class Cascade:
         if not (node.policy == "Orphan" and node.role in ("expired", "target")):
             yield from self._dependents(node, search, world)
 
-    def _managed(self, manager: CascadeNode, world: World) -> Iterator[CascadeNode]:
+    def _managed(self, manager: CascadeNode, search: Search, world: World) -> Iterator[CascadeNode]:
         """What Argo CD or Flux deletes with the manager."""
         obj = manager.obj
         for inventory in self._noting_failures(
@@ -156,13 +156,16 @@ class Cascade:
                 unclear = f"its inventory cannot be understood, so what it would delete is unknown: {inventory.problem}"
                 self.doubts.append((manager, Finding("held", "KeepUnknown", unclear)))
             elif inventory.release:
-                yield from self._uninstalled(manager, inventory, world)
+                yield from self._uninstalled(manager, inventory, search, world)
             names = (member for member in inventory.objects(world) if member.namespace not in self.namespaces)
             lookups = [replace(Query.for_object(member), optional=True) for member in names]
             for live in filter(inventory.deletes, self._noting_failures(world.read_all(lookups))):
-                yield CascadeNode(live, "managed", manager, inventory.policy, inventory.surely_deletes(live))
+                if not search.marked_only or inventory.may_claim(live):
+                    yield CascadeNode(live, "managed", manager, inventory.policy, inventory.surely_deletes(live))
 
-    def _uninstalled(self, manager: CascadeNode, inventory: gitops.Inventory, world: World) -> Iterator[CascadeNode]:
+    def _uninstalled(
+        self, manager: CascadeNode, inventory: gitops.Inventory, search: Search, world: World
+    ) -> Iterator[CascadeNode]:
         assert inventory.release
         namespace, name = inventory.release
         try:
@@ -170,10 +173,16 @@ class Cascade:
         except Finding as doubt:
             self.doubts.append((manager, doubt))
             return
-        if release and (inventory.is_here or any(map(inventory.deletes, release.manifest))):
-            record = max(release.revisions, key=revision_number)
-            yield (node := CascadeNode(record, "release", manager, is_certain=inventory.is_here))
-            for member in release.members:
+        if not (release and (inventory.is_here or any(map(inventory.deletes, release.manifest)))):
+            return
+        record = max(release.revisions, key=revision_number)
+        if search.marked_only and not any(map(inventory.may_claim, (record, *release.manifest))):
+            return
+        yield (node := CascadeNode(record, "release", manager, is_certain=inventory.is_here))
+        for member in release.members:
+            # The record can be forged as well as the HelmRelease.
+            is_its_own = member.namespace == namespace or release_named_by(member) == inventory.release
+            if not search.marked_only or is_its_own or inventory.may_claim(member):
                 yield CascadeNode(member, "member", node, probably_left=member.key in release.probably_left)
 
     def _dependents(self, node: CascadeNode, search: Search, world: World) -> Iterator[CascadeNode]:
