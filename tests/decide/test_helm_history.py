@@ -158,6 +158,14 @@ def test_a_keep_label_that_a_rollback_dropped_outlasts_the_history(install):
     assert release.upgrade().prune(1).item.reason == "Keep"
 
 
+@pytest.mark.parametrize("config", [HELM, RULE], ids=["label", "rule"])
+def test_a_keep_that_is_an_annotation_by_mistake_outlasts_an_upgrade(install, config):
+    release = install(config, **{"ttl": EXPIRED} if config is HELM else {})
+    release.metadata["annotations"] = {"sweeper/keep": "true"}
+    release.run()
+    assert release.test().upgrade(**{TTL: EXPIRED}).item.reason == "Keep"
+
+
 @pytest.mark.parametrize("name", ["r", "old previews, " * 9])
 @pytest.mark.parametrize("step", [Release.test, lambda release: release.rollback(1)], ids=["test", "rollback"])
 def test_neither_a_test_nor_a_rollback_restarts_a_mark_or_its_notice(install, step, name):

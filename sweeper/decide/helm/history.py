@@ -150,7 +150,12 @@ def _is_ttl_from_rollback(revisions: Sequence[Object], world: World) -> bool:
 
 
 def _keep_label(revisions: Sequence[Object], world: World) -> Labels:
-    """The keep label that a rollback has dropped. An old revision holds the release only until it is pruned."""
+    """The keep label that a rollback has dropped. An old revision holds the release only until it is pruned.
+
+    As an annotation by mistake, sweeper/keep holds the release too, but only a label outlasts Helm's next command.
+    """
+    if revisions[-1].annotations.get(keys.KEEP, "false") != "false" and keys.KEEP not in revisions[-1].labels:
+        return {keys.KEEP: "true"}
     kept = [index for index, revision in enumerate(revisions) if revision.is_kept]
     if kept and (later := revisions[kept[-1] + 1 :]) and keys.KEEP not in later[-1].labels:
         return {keys.KEEP: revisions[kept[-1]].labels[keys.KEEP]} if _is_rollback(later[0], world) else {}
