@@ -120,7 +120,7 @@ class Trial(ABC):
                     self._extended.discard(obj.identity)
                     problems += patience.extension_is_undone(obj, self.dump())
                 else:
-                    problems += patience.no_deadline_comes_forward(self.case, act, obj, earlier, plan)
+                    problems += patience.no_deadline_comes_forward(self.case, act, obj, self.dump(), earlier, plan)
                     problems += patience.durations_run_in_full(self.dump(), plan)
                 if act.what.startswith("sweeper extend") and "--undo" not in act.what:
                     self._extended.add(obj.identity)

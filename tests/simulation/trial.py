@@ -22,7 +22,7 @@ class Trial:
         self._cluster.interfere = self.scene.interfere
         self.processes = []
         self._unsaved = set()
-        """The UIDs of the Secrets that went while the config told the passes to do without them."""
+        """The UIDs of the Secrets that went with something else while the config told the passes to do without them."""
 
     def problems(self):
         """All that is wrong after the first round of passes in which anything is."""
@@ -103,7 +103,8 @@ class Trial:
             ):
                 return problems
         if scene.config.pop("protect", None):
-            self._unsaved = {uid for uid, (_, obj) in self._server.gone.items() if obj["kind"] == "Secret"} - earlier
+            secrets = {uid for uid, (_, obj) in self._server.gone.items() if obj["kind"] == "Secret"}
+            self._unsaved = secrets.difference(earlier, *(process.deleted for process in self.processes))
         return []
 
     def _calm(self, *, wait):

@@ -28,13 +28,15 @@ def gone_or_reported(case, dump, records):
 
 
 def _stopped_by_a_failure(report):
-    """Return the UIDs of the failed items, and of those that name such an item as their parent or in their message."""
+    """Return the UIDs of the failed teardowns and uninstalls, and of the items that say that they wait for one."""
 
     def names(item, cause):
         name = re.escape(f"{cause['namespace']}/{cause.get('release') or cause['name']}")
-        return item.get("parent") == cause["name"] or re.search(rf" {name}(?![\w-])", item["message"])
+        is_its_target = (item["namespace"], item.get("parent")) == (cause["namespace"], cause["name"])
+        return is_its_target or re.search(rf" {name}(?![\w-])", item["message"])
 
-    stopped = [item for item in report["items"] if item["state"] == "failed"]
+    failed = (item for item in report["items"] if item["state"] == "failed")
+    stopped = [item for item in failed if item["kind"] == "ConditionalTTL" or item.get("release")]
     for cause in stopped:
         stopped += [item for item in report["items"] if item not in stopped and names(item, cause)]
     return {item["uid"] for item in stopped}

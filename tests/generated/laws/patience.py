@@ -15,26 +15,24 @@ _CLOCK_ERROR = timedelta(seconds=2)
 """The sweeper knows the server's time in whole seconds."""
 
 
-def no_deadline_comes_forward(case, act, obj, earlier, later):
-    """`earlier` and `later` are the plans from just before and after the act. `obj` is what it acted on, or made."""
+def no_deadline_comes_forward(case, act, obj, dump, earlier, later):
+    """`earlier` and `later` are the plans from just before and after the act, and `dump` is from after it.
+
+    `obj` is what it acted on, or made.
+    """
     # Exception: Helm drops an annotation that was put on a record by hand, and leaves no trace if no pass has seen it.
-    # No pass copies a sweeper/keep that is an annotation by mistake: it reports that, for a person to correct.
-    if obj.is_release and (_has_uncopied_annotation(obj) or "sweeper/keep" in obj.annotations):
+    if "helm" in act.what and _has_uncopied_annotation(obj):
         return
     before = {identity(item): item for item in earlier["items"]}
-    kept = {(item["namespace"], item["name"]) for item in earlier["items"] if item["reason"] == "Keep"}
     for item in later["items"]:
         # The law's own exception: the act sets this object's TTL.
         if item["state"] not in ("pending", "due") or not item["expiresAt"] or (act.ttl and _is_about(item, obj)):
             continue
         # Exception: once the time of a TTL is lost, its date counts from the creation. The object is held on that date.
-        if "--server-side" in act.what and item["state"] == "pending" and _is_about(item, obj):
+        if item["state"] == "pending" and _is_about(item, obj) and _has_lost_its_start(dump, item):
             continue
-        # Exception: a target has its ConditionalTTL's date. An act may lift any hold on that, except `Keep`.
-        is_target = item["source"] in ("target", "helm") and item.get("parent")
-        if is_target and (item["namespace"], item["parent"]) not in kept:
-            continue
-        earlier_item = before.get(identity(item), {})
+        # Exception: once an act frees a teardown, its targets show the date that the teardown had all along.
+        earlier_item = _waiting_teardown_of(item, earlier) or before.get(identity(item), {})
         # Exception: what a rule starts to match gets that rule's deadline, as a ReplicaSet does after a rollout.
         is_taken_over = (
             item["source"] == earlier_item.get("source") == "rule" and item["parent"] != earlier_item["parent"]
@@ -69,7 +67,20 @@ def extension_is_undone(obj, dump):
 
 def _has_uncopied_annotation(record):
     times = {copy: record.annotations.get(key, "").replace(":", "") for key, copy in _COPIES.items()}
-    return any(time not in record.labels.get(copy, "") for copy, time in times.items())
+    is_keep_uncopied = "sweeper/keep" in record.annotations.keys() - record.labels.keys()
+    return is_keep_uncopied or any(time not in record.labels.get(copy, "") for copy, time in times.items())
+
+
+def _has_lost_its_start(dump, item):
+    duration = item["source"] == "label" and rules.DURATIONS.get(item["ttl"])
+    return bool(duration) and not start_of(dump.by_uid[item["uid"]], duration)
+
+
+def _waiting_teardown_of(item, plan):
+    """Return the plan's item for the target's ConditionalTTL, unless that is due, kept or extended."""
+    address = item["source"] in ("target", "helm") and ("ConditionalTTL", item["namespace"], item.get("parent"))
+    teardowns = (one for one in plan["items"] if (one["kind"], one["namespace"], one["name"]) == address)
+    return next((one for one in teardowns if one["state"] != "due" and one["reason"] != "Keep"), None)
 
 
 def _is_about(item, obj):

@@ -42,16 +42,18 @@ def all_restored(lost, after, output, *, by_name=False):
     for obj, before in lost.items():
         restored = after.find(obj.kind, obj.namespace, obj.name)
         may_stay_away = by_name or _would_wake_up(obj, before) or any(map(_has_finished, before.controllers_of(obj)))
-        is_named = f"{obj} " in " ".join(output.replace(",", " ").split()) + " "
-        if not (restored or _is_remade(obj, before) or (may_stay_away and is_named)):
+        if not (restored or _is_remade(obj, before) or (may_stay_away and _lines_about(obj, output))):
             yield f"Undo: {obj} is not back after the restore"
-        # Exception: a Helm hook has taken the name since. The restore leaves that as it is, and says so.
-        elif (
-            restored
-            and _content(restored) != _content(obj)
-            and not ("helm.sh/hook" in restored.annotations and is_named)
-        ):
-            yield f"Undo: {obj} came back as {restored.body}"
+        elif restored and _content(restored) != _content(obj):
+            # Exception: a Helm hook has taken the name since. The restore leaves that as it is, and says so.
+            is_hook = "helm.sh/hook" in restored.annotations and "sweeper/created-at" not in restored.annotations
+            if not (is_hook and "differs" in _lines_about(obj, output)):
+                yield f"Undo: {obj} came back as {restored.body}"
+
+
+def _lines_about(obj, output):
+    lines = (" ".join(line.replace(",", " ").split()) + " " for line in output.splitlines())
+    return "".join(line for line in lines if f"{obj} " in line)
 
 
 def nothing_wakes_up(lost, before, after, named=None):
