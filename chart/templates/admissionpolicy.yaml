@@ -37,6 +37,9 @@
 A duration that was added later counts from the time of the entry in managedFields that owns it, if that entry looks like
 an edit. A client can rewrite the entries, or write more under another client's name. So after a write there must still be
 an entry that is as new and, if the old one was, an edit. `$isEdit` restates `is_edit` in sweeper/model/managed_fields.py.
+
+If no entry says when a duration was set, the sweeper may hold the object as StartUnknown. A time that a client has made up
+looks like the server's, so that must stay unknown. `$hasLostTime` restates `_has_lost_time_of_ttl` in the same file.
 */}}
 {{- $lateManagers := toJson (list "kubectl-label" "kubectl-annotate" "kubectl-edit" "kubectl-patch" "ancient-changes") }}
 {{- $creators := toJson (list "kubectl-create" "kubectl-run" "kubectl-expose") }}
@@ -48,6 +51,11 @@ an entry that is as new and, if the old one was, an edit. `$isEdit` restates `is
 {{- $wasEdit := $isEdit | replace "ENTRY" "before" | replace "OBJECT" "oldObject" }}
 {{- $staysEdit := $isEdit | replace "ENTRY" "after" | replace "OBJECT" "object" }}
 {{- $erasures = append $erasures (printf `object.?metadata.?%s[?%q].hasValue() && oldObject.?metadata.?managedFields.orValue([]).exists(before, before.%s && before.?time.orValue("") > oldObject.metadata.creationTimestamp && !object.metadata.?managedFields.orValue([]).exists(after, after.%s && after.?time.orValue("") >= before.time && (%s || !%s)))` $place . $owns $owns $staysEdit $wasEdit) }}
+{{- $entries := `OBJECT.metadata.?managedFields.orValue([])` }}
+{{- $hasLostTime := printf `%s.exists(entry, entry.%s) && !%s.exists(entry, entry.%s && has(entry.time) && entry.?manager.orValue("") != "before-first-apply")` $entries $owns $entries $owns }}
+{{- $hadLostTime := $hasLostTime | replace "OBJECT" "oldObject" }}
+{{- $isDuration := printf `!object.?metadata.?%s[?%q].orValue("1-1").matches(r"^(\d+-\d+|\d{8}T)")` $place . }}
+{{- $erasures = append $erasures (printf `%s && (%s || !has(oldObject.metadata.managedFields) && has(object.metadata.managedFields)) && !(%s)` $isDuration $hadLostTime ($hasLostTime | replace "OBJECT" "object")) }}
 {{- end }}
 {{- end }}
 {{- $erasesStart := printf "oldObject != null && (%s)" (join " || " $erasures) }}
@@ -198,7 +206,7 @@ spec:
       message: sweeper/reclaim-at gets this volume's data destroyed, so only someone who may delete it may set that label, bring it forward, or change the claim that it is about
     - expression: '!variables.erasesStart || variables.mayDelete'
       reason: Forbidden
-      message: this object's TTL counts from a time in its managedFields, so only someone who may delete it may remove that entry or change what it shows; write under a field manager of your own
+      message: this object's TTL counts from a time in its managedFields, so only someone who may delete it may add or remove that entry, or change what it shows; write under a field manager of your own, or have the TTL changed to a date
     - expression: '!variables.liftsProtection || variables.mayDelete'
       reason: Forbidden
       message: sweeper/keep, an extension or a renewal keeps this object from being deleted, so only someone who may delete it may remove or shorten one

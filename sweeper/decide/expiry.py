@@ -11,6 +11,7 @@ from sweeper.model import keys
 from sweeper.model.helm import is_record
 from sweeper.model.objects import Object
 from sweeper.model.report import Item
+from sweeper.model.stamps import stamped_notice
 from sweeper.model.text import quoted
 from sweeper.model.times import after, parse_label_time, parse_rfc3339
 from sweeper.model.verdict import Check, Edit, Finding, Removal
@@ -19,10 +20,7 @@ Remove = Callable[[Object, Item, World], Removal]
 
 START_UNKNOWN = "StartUnknown"
 _LONG_OVERDUE = timedelta(days=1, hours=1)  # A daily pass comes sooner than this.
-_NO_RECORD = (
-    "it is older than its TTL, and the server has no record of when the TTL was set: "
-    "give it a date as its TTL, or set its end with sweeper extend"
-)
+_NO_RECORD = "it is older than its TTL, and the server has no record of when the TTL was set: give it a date as its TTL"
 
 
 class Expiry(msgspec.Struct, frozen=True):
@@ -85,23 +83,22 @@ def set_later_at(obj: Object, key: str, lifetime: timedelta) -> datetime | None:
     return max((write.time for write in writes if write.is_edit or (ran_out and ran_out <= write.time)), default=None)
 
 
-def unknown_start(obj: Object, deadline: datetime, world: World) -> Finding | None:
+def unknown_start(obj: Object, lifetime: timedelta, deadline: datetime, world: World) -> Finding | None:
     """Hold an expired object that may have got its TTL a moment ago.
 
     The server keeps no `managedFields` for an object that was created empty, as by `kubectl create serviceaccount`. If
     such an object is long overdue, its TTL is probably new, since a regular pass would otherwise have deleted it.
+
+    No extension or renewal lifts the hold. Any editor may write one, and it does not say when the TTL really ends.
     """
-    if obj.time_of_ttl == "recorded":
+    if obj.time_of_ttl == "recorded" or world.now < deadline:
         return None
-    if obj.time_of_ttl == "never recorded" and world.today < after(deadline, _LONG_OVERDUE):
-        return None
-    if world.now < deadline:
-        return None
-    # Someone has set a time for it.
-    is_settled = any(key in obj.annotations or key in obj.labels for key in (keys.KEEP_UNTIL, keys.EXTENDED))
-    # A warning shows that the TTL is not new. It does not show when a TTL whose time was lost really ends.
-    is_settled |= obj.time_of_ttl == "never recorded" and (keys.WARNED in obj.annotations or keys.WARNED in obj.labels)
-    return None if is_settled or renewed_at(obj, world) else Finding("held", START_UNKNOWN, _NO_RECORD)
+    if obj.time_of_ttl == "never recorded" and obj.created:
+        # A notice shows that a pass saw the TTL by then, and has made the object wait since.
+        seen = notice.started if (notice := stamped_notice(obj)) else world.today
+        if seen < after(after(obj.created, lifetime), _LONG_OVERDUE):
+            return None
+    return Finding("held", START_UNKNOWN, _NO_RECORD)
 
 
 def counted_from_renewal(obj: Object, world: World, lifetime: timedelta, *starts: datetime | None) -> datetime:

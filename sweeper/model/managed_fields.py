@@ -73,9 +73,17 @@ def with_ttl_writes(obj: Object, encoded: bytes) -> Object:
 
 
 def _has_lost_time_of_ttl(entries: list[_Entry]) -> bool:
-    """`kubectl apply --server-side` takes over an earlier apply's fields, in an entry that has no time."""
-    is_taken_over = any(not entry.time and _ttl_keys_of(entry) for entry in entries)
-    return is_taken_over and not any(entry.time and _ttl_keys_of(entry) for entry in entries)
+    """Whether no entry that owns a TTL has the time of a real write. The chart's admission policy restates this.
+
+    `kubectl apply --server-side` takes over an earlier apply's fields, in an entry that has no time. And at the first
+    apply to an object without entries, the server makes one up for all that was there.
+    """
+    undated = {key for entry in entries if not _is_dated(entry) for key in _ttl_keys_of(entry)}
+    return bool(undated and undated.difference(*map(_ttl_keys_of, filter(_is_dated, entries))))
+
+
+def _is_dated(entry: _Entry) -> bool:
+    return bool(entry.time) and entry.manager != "before-first-apply"
 
 
 def _ttl_keys_of(entry: _Entry) -> list[str]:

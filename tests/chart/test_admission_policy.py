@@ -222,6 +222,26 @@ def test_a_late_ttl_cannot_be_made_to_look_like_one_from_the_creation(policed, e
     assert refused(editor, "PATCH", path, managedFields=[deployer, deployer | {"manager": "kubectl-create"}])
 
 
+@pytest.mark.parametrize("ttl", ["3d", "2999-01-01"])
+def test_an_editor_cannot_make_up_when_a_duration_began(policed, editor, ttl):
+    policed.call("POST", policed.path("ConfigMap"), {"metadata": {"name": f"empty-{ttl}"}})
+    path = policed.path("ConfigMap", f"empty-{ttl}")
+    assert "managedFields" not in policed.call("PATCH", path, {"metadata": labels(TTL, ttl)})["metadata"]
+    owning = {"fieldsType": "FieldsV1", "fieldsV1": {"f:metadata": {"f:labels": {f"f:{TTL}": {}}}}}
+    lost = {"manager": "kubectl", "operation": "Apply", "apiVersion": "v1"} | owning
+    dated = lost | {"manager": "other", "time": "2020-01-01T00:00:00Z"}
+    unrelated = dated | {"fieldsV1": {"f:data": {}}}
+    for entries in ([dated], [unrelated]):
+        assert refused(editor, "PATCH", path, managedFields=entries) == (ttl == "3d")
+    assert not refused(editor, "PATCH", path, labels={"team": "shop"}, annotations={KEEP_UNTIL: FAR})
+    assert not refused(editor, "PATCH", path, managedFields=[lost | {"manager": "before-first-apply", "time": FAR}])
+
+    policed.call("PATCH", path, {"metadata": {"managedFields": [lost]}})
+    for entries in ([lost, dated], [unrelated], [{}]):
+        assert refused(editor, "PATCH", path, managedFields=entries) == (ttl == "3d")
+    assert not refused(editor, "PATCH", path, labels={"team": "shop"}, annotations={KEEP_UNTIL: FAR})
+
+
 def test_anyone_may_create_an_object_with_a_ttl(plane, policed, editor):
     assert not refused(editor, "POST", policed.path("Namespace"), name="new", labels={TTL: "1h"})
     assert not refused(editor, "POST", policed.path("ConfigMap"), name="new", annotations={"janitor/ttl": "1h"})

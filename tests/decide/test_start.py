@@ -68,7 +68,13 @@ def _live_reason(decide, body, config=None):
     return decide([body], config).settle(lambda world: judge(obj, SWEEP, world)).item.reason
 
 
-_WARNED = {"annotations": {"sweeper/warned": rfc3339(BORN)}}
+def warned(hours_ago, **annotations):
+    started = rfc3339(datetime.now(UTC) - timedelta(hours=hours_ago))
+    return {"annotations": {"sweeper/warned-at": f"{started} ServiceAccount/ci"} | annotations}
+
+
+_JUST_ENDED = rfc3339(datetime.now(UTC) - timedelta(days=3, minutes=1))
+_LOST = entry(None, "kubectl", data=True)
 
 
 @pytest.mark.parametrize(
@@ -80,10 +86,16 @@ _WARNED = {"annotations": {"sweeper/warned": rfc3339(BORN)}}
         (26, {"managedFields": [entry(0)]}, "TTLExpired"),
         (1, {"managedFields": [entry(0, key="team"), entry(None, "kubectl", data=True)]}, "StartUnknown"),
         (26, {"managedFields": [entry(0), entry(None, "kubectl", data=True)]}, "TTLExpired"),
-        (26, _WARNED, "TTLExpired"),
-        (1, _WARNED | {"managedFields": [entry(None, "kubectl", data=True)]}, "StartUnknown"),
-        (26, {"annotations": {"sweeper/keep-until": rfc3339(BORN)}}, "TTLExpired"),
-        (26, {"annotations": {"sweeper/renewed-at": rfc3339(BORN)}}, "TTLExpired"),
+        (26, warned(26), "TTLExpired"),
+        (1, warned(2) | {"managedFields": [_LOST]}, "StartUnknown"),
+        # Someone who may only patch the object can bring about each of these.
+        (26, {"annotations": {"sweeper/keep-until": rfc3339(BORN)}}, "StartUnknown"),
+        (26, {"annotations": {"sweeper/renewed-at": _JUST_ENDED}}, "StartUnknown"),
+        (26, {"labels": {TTL: "3d", "sweeper/extended": "2001-01-01"}}, "StartUnknown"),
+        (26, {"labels": {TTL: "3d", "sweeper/warned": "yes"}}, "StartUnknown"),
+        (50, warned(1, **{"sweeper/renewed-at": _JUST_ENDED}), "StartUnknown"),
+        (26, {"managedFields": [entry(0, "before-first-apply")]}, "StartUnknown"),
+        (26, {"managedFields": [_LOST, entry(0, key="janitor/ttl", part="annotations")]}, "StartUnknown"),
     ],
 )
 def test_an_old_object_is_held_if_nothing_says_when_it_got_its_duration(decide, hours_overdue, metadata, reason):

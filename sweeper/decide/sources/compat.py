@@ -76,7 +76,7 @@ def _dated(undated: Expiry, key: str, ttl: timedelta | datetime | None, obj: Obj
     set_at = set_later_at(obj, key, ttl)
     refreshed = annotated_time(obj, keys.TWIN_REFRESHED_AT) if key == keys.TWIN_TTL else None
     deadline = counted_from_renewal(obj, world, ttl, set_at, refreshed)
-    doubt = None if refreshed else unknown_start(obj, deadline, world)
+    doubt = unknown_start(obj, ttl, deadline, world)
     return replace(undated, deadline=deadline, finding=doubt, set_at=set_at, is_duration=True)
 
 

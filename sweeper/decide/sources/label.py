@@ -53,7 +53,7 @@ def _own_expiry(obj: Object, world: World) -> Expiry | None:
             return Expiry("label", _ORIGIN, text, ttl)
         set_at = set_later_at(obj, keys.TTL, ttl)
         deadline = counted_from_renewal(obj, world, ttl, set_at)
-        doubt = unknown_start(obj, deadline, world)
+        doubt = unknown_start(obj, ttl, deadline, world)
         return Expiry("label", _ORIGIN, text, deadline, doubt, set_at=set_at, is_duration=True)
     except ValueError as error:
         return _invalid(text, f"{quoted(text)} is not a TTL: {error}")
@@ -89,6 +89,6 @@ SOURCE = Source(
     expiry=expiry,
     searches=searches,
     marks=(keys.TTL,),
-    advice={START_UNKNOWN: "It goes once it has a date as its TTL, or an extension that has ended."},
+    advice={START_UNKNOWN: "It goes once it has a date as its TTL."},
     near_miss=near_miss,
 )
