@@ -16,7 +16,7 @@ from sweeper.model.sizes import parse_quantity
 def footprint_of(obj: Object) -> Footprint | None:
     """Return a claim's size, or the requests of all Pods that a built-in workload ran. None for any other kind."""
     if obj.resource.name == CLAIMS:
-        return Footprint(storage_bytes=size_of(obj) or 0)
+        return Footprint(storage_bytes=size_of(obj))
     if obj.resource.name not in WORKLOADS:
         return None
     pods, spec = _pods_of(obj), field(obj.body, WORKLOADS[obj.resource.name])

@@ -163,7 +163,7 @@ def _without_survivors(deletions: Sequence[_Deletion], index: Index, restored: s
         promised = (part.claim.restorable_until for part in went if part.claim and part.uid not in restored)
         item = msgspec.structs.replace(
             deletion.item,
-            storage_bytes=sum(claim.bytes for claim in claims) if claims else None,
+            storage_bytes=sum(claim.bytes for claim in claims) or None,
             retained_bytes=sum(claim.bytes for claim in claims if claim.retained) or None,
             restorable_until=min(filter(None, promised), default=None),
         )
@@ -245,8 +245,11 @@ def _claims(backup: Backup, saved: SavedObject, cascade: Sequence[SavedObject]) 
     sizes = (VolumeClaim(*name, (each.footprint or Footprint()).storage_bytes) for name, each in saved_claims.items())
     other_owners = _other_owners_in(backup)
     for claim in map(_as_of_today, heading.item.claims) if heading.item else sizes:
+        found = saved_claims.get((claim.namespace, claim.name))
+        if found and found.footprint == Footprint():  # Up to 0.3.0, the item has an unbound claim's request.
+            claim = msgspec.structs.replace(claim, bytes=0)
         freed = Footprint(storage_bytes=0 if claim.retained else claim.bytes)
-        if found := saved_claims.get((claim.namespace, claim.name)):
+        if found:
             yield _Part(_key_of(found), found.obj.uid, freed, claim, other_owners(found))
         elif saved is backup.root:
             yield _Part((heading.pass_id, claim.namespace, claim.name), "", freed, claim)

@@ -52,10 +52,11 @@ def with_details(verdict: Verdict, expiry: Expiry | None, world: World) -> Verdi
     return verdict if item is verdict.item else replace(verdict, item=item)
 
 
-def size_of(claim: Object) -> int | None:
-    """A PersistentVolumeClaim's bytes: what it was given, or else what it asks for."""
-    paths = ("status.capacity.storage", "spec.resources.requests.storage")
-    return next(filter(None, (parse_size(field(claim.body, path)) for path in paths)), None)
+def size_of(claim: Object) -> int:
+    """The bytes that a PersistentVolumeClaim was given. A manifest has no status, so its request counts."""
+    is_unbound = field(claim.body, "status.phase") in ("Pending", "Lost")
+    requested = None if is_unbound else parse_size(field(claim.body, "spec.resources.requests.storage"))
+    return parse_size(field(claim.body, "status.capacity.storage")) or requested or 0
 
 
 def _detailed(removal: Removal, world: World) -> Removal:
@@ -80,7 +81,7 @@ def _with_own_details(removal: R, world: World) -> R:
 
 
 def _sized(claim: Object) -> VolumeClaim:
-    return VolumeClaim(claim.namespace, claim.name, size_of(claim) or 0)
+    return VolumeClaim(claim.namespace, claim.name, size_of(claim))
 
 
 def _kept_until(removal: Removal, world: World) -> datetime | None:
@@ -118,7 +119,7 @@ def with_claims(item: Item, claims: Iterable[VolumeClaim]) -> Item:
     ordered = tuple(sorted(claims, key=lambda claim: (claim.namespace, claim.name)))
     return replace(
         item,
-        storage_bytes=sum(claim.bytes for claim in ordered) if ordered else None,
+        storage_bytes=sum(claim.bytes for claim in ordered) or None,
         retained_bytes=sum(claim.bytes for claim in ordered if claim.retained) or None,
         claims=ordered,
     )

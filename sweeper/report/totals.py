@@ -74,7 +74,7 @@ def _namespaces_and_releases(items: Sequence[Item], *, with_names: bool) -> list
 
 def claims_of(items: Iterable[Item], *, retained: bool) -> set[VolumeClaim]:
     """The claims whose volumes stay, or else the others. A due claim in a due Namespace counts once."""
-    claims = (claim for item in items for claim in item.claims if claim.retained == retained)
+    claims = (claim for item in items for claim in item.claims if claim.bytes and claim.retained == retained)
     return set({(claim.namespace, claim.name, claim.bytes): claim for claim in claims}.values())
 
 

@@ -179,7 +179,7 @@ def sentence(item: Item, report: Report) -> str:
         f"was {item.was}" if item.was else was(item),
         item.ttl and f"TTL {item.ttl}",
         f"deadline {expiry(item, report)}" if item.expires_at else "",
-        f"storage {storage(item)}" if item.claims else "",
+        f"storage {storage(item)}" if item.storage_bytes else "",
         item.owner and f"owner {item.owner}",
     ]
     known, reason = ", ".join(filter(None, facts)), why(item, report)

@@ -112,7 +112,7 @@ def _reported(rule: Rule, obj: Object, world: World) -> Finding:
         return Match(0)
     if rule.name == _LEFTOVER_CLAIMS and (hold := _other_use(obj, world)):
         return hold
-    return Match(sum(size_of(claim) or 0 for claim in claims_with(obj, world)))
+    return Match(sum(map(size_of, claims_with(obj, world))))
 
 
 def _other_use(claim: Object, world: World) -> Finding | None:

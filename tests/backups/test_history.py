@@ -144,6 +144,12 @@ def test_retained_storage_is_shown_but_not_totalled_and_an_unsaved_ephemeral_cla
     assert totals(tmp_path, "month", "persistentvolumeclaim/lost") == {"2027-01": (1, 2 * GI, 0, 0)}
 
 
+@pytest.mark.parametrize("phase", ["Pending", "Lost"])
+def test_a_claim_without_a_volume_frees_nothing_whatever_its_item_says(tmp_path, save, phase):
+    save(claim("data", "1Gi") | {"status": {"phase": phase}}, claims=[listed("data", GI)])
+    assert totals(tmp_path, "month") == {"2027-01": (1, 0, 0, 0)} and not history(tmp_path).items[0].storage_bytes
+
+
 @pytest.mark.parametrize(("until", "freed"), [("2999-01-01T00:00:00Z", 0), ("2020-01-01T00:00:00Z", GI)])
 def test_kept_storage_counts_as_freed_only_once_its_time_is_up(save, tmp_path, until, freed):
     save(claim("data", "1Gi"), claims=[listed("data", GI, retained=True, restorableUntil=until)])

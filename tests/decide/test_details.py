@@ -13,6 +13,12 @@ def claim(size):
     return objects.CLAIM | {"resources": {"requests": {"storage": size}}}
 
 
+def bind(kube, **sizes):
+    """This control plane has no controller that binds claims."""
+    for name, size in sizes.items():
+        kube.patch("PersistentVolumeClaim", name, {"status": {"phase": "Bound", "capacity": {"storage": size}}})
+
+
 def field_of(result, name):
     return {item["name"]: item.get(name) for item in result.report["items"]}
 
@@ -46,17 +52,18 @@ def test_storage_is_that_of_the_claims_that_go(plane, kube, sweeper, everywhere,
     owner = kube.create("ConfigMap", "owner", EXPIRED)
     kube.create("PersistentVolumeClaim", "dependent", spec=claim("1Gi"), metadata=objects.owned_by(owner))
     kube.create("PersistentVolumeClaim", "itself", EXPIRED, spec=claim("1Gi"))
-    kube.patch("PersistentVolumeClaim", "itself", {"status": {"capacity": {"storage": "2Gi"}}})
+    kube.create("PersistentVolumeClaim", "unbound", EXPIRED, spec=claim("1Ti"))
     kube.create("PersistentVolumeClaim", "target", spec=claim("4Gi"))
     conditional(kube, "teardown", objects.target("target", "PersistentVolumeClaim"))
     member = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "member"}, "spec": claim("8Gi")}
     labels = f"{TTL}={EXPIRED},test={kube.namespace}"
     objects.install_release(plane, tmp_path, kube.namespace, "web", "--labels", labels, manifests=[member])
     kube.create("PersistentVolumeClaim", "young", "1h", spec=claim("16Gi"))
+    bind(kube, dependent="1Gi", itself="2Gi", target="4Gi", member="8Gi", young="16Gi")
     kube.create("Secret", "plain", EXPIRED)
     kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
     sizes = {"owner": 1, "itself": 2, "target": 4, "teardown": 4, "sh.helm.release.v1.web.v1": 8, kube.namespace: 31}
-    expected = {name: size * GIB for name, size in sizes.items()} | {"young": None, "plain": None}
+    expected = {name: size * GIB for name, size in sizes.items()} | dict.fromkeys(["young", "plain", "unbound"])
     config = {"helmReleases": True}
     assert field_of(sweeper.plan(*everywhere, config=config), "storageBytes") == expected
     sweeper.run(*everywhere, "--metrics-file", "pass.prom", config=config)
@@ -66,6 +73,7 @@ def test_storage_is_that_of_the_claims_that_go(plane, kube, sweeper, everywhere,
 def test_what_is_warned_about_has_its_storage_and_owner_before_and_after(kube, sweeper, sink):
     kube.annotate("Namespace", kube.namespace, {OWNER: "shop"})
     kube.create("PersistentVolumeClaim", "soon", "1h", spec=claim("3Gi"))
+    bind(kube, soon="3Gi")
     config = {"warnBefore": "2h", "notify": [{"urlFromEnv": "HOOK", "format": "cloudevents"}]}
     for _ in range(2):
         item = sweeper.run(config=config, env={"HOOK": sink.url}).item("soon")

@@ -5,6 +5,7 @@ import zlib
 
 import yaml
 
+from tests.decide.test_details import bind
 from tests.harness import objects
 from tests.harness.servers import refuse
 
@@ -12,13 +13,15 @@ ANY_AGE = ("--older-than", "0s")
 
 
 def test_a_scan_only_reads_and_its_rules_then_sweep_what_it_found(kube, sweeper, proxy):
-    kube.create("PersistentVolumeClaim", "forgotten", spec=objects.CLAIM)
+    for name in ("forgotten", "unbound"):
+        kube.create("PersistentVolumeClaim", name, spec=objects.CLAIM)
+    bind(kube, forgotten="1Gi")
     for name in ("mounted", "stray"):
         kube.create("ConfigMap", name)
     kube.create("Deployment", "web", spec=objects.workload(objects.mounting("mounted")))
     assert sweeper("scan", "-o", "json").report["items"] == []
     items = sweeper("scan", *ANY_AGE, "-o", "json").report["items"]
-    assert [(it["name"], it["storageBytes"]) for it in items] == [("forgotten", 2**30), ("stray", 0)]
+    assert {it["name"]: it["storageBytes"] for it in items} == {"forgotten": 2**30, "stray": 0, "unbound": 0}
     config = sweeper("scan", *ANY_AGE, "-o", "config").out
     assert proxy.writes == []
     assert sweeper.plan("--at", "+31d", config=config).states == {"stray": "due"}
