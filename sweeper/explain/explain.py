@@ -42,10 +42,10 @@ from sweeper.plan.planner import Planner
 _SHOWN_GUARDS = [
     guard
     for guard in guards.ALL
-    # Several guards have the name Keep. Only keep.LABEL gets a line, which also shows the holds of these two.
+    # Guards of one name get one line, which also shows the holds of these.
     if "expired" in guard.applies_to
     and not guard.needs_whole_cascade
-    and guard not in (keep.KEEP_UNTIL, release_ttl.GUARD)
+    and guard not in (keep.KEEP_UNTIL, release_ttl.GUARD, release_ttl.UNTIL_UNINSTALL)
 ]
 _GUARD_OF_CHECK = {"references": "InUse", "owners": "Inherited"}
 """For a `check` of the report's `unchecked`, the guard that it belongs to."""

@@ -7,7 +7,7 @@ digest alone says that the annotation was removed.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from sweeper.model import keys
@@ -20,6 +20,7 @@ _WARNED_FOR = "sweeper/warned-for"
 """The rule that `sweeper/warned-at` names. One label is too short for both."""
 KEYS = (*ANNOTATIONS, _WARNED_FOR)
 
+_LONGEST_LABEL = 63
 _FITS_A_LABEL = re.compile(r"([-\w.]{0,53}[A-Za-z0-9])?", re.ASCII)
 
 
@@ -31,6 +32,19 @@ def own_copies(record: Object) -> dict[str, str]:
 
 def as_labels(copies: Mapping[str, str], record: Object) -> dict[str, str]:
     return {key: f"{digest(record.uid)}.{value}".rstrip(".") for key, value in copies.items()}
+
+
+def ttls_of(labels: Mapping[str, str]) -> list[str]:
+    """The TTLs that a record's release has had, as far as this record knows, from the first to the present one."""
+    return [ttl for ttl in (*labels.get(keys.FORMER_TTL, "").split("_"), labels.get(keys.TTL)) if ttl]
+
+
+def as_former_ttls(ttls: Sequence[str]) -> str:
+    """The value of `sweeper/former-ttl`. If not all fit into a label, it has the first TTL and the latest ones."""
+    distinct = list(dict.fromkeys([*ttls[:1], *reversed(ttls)]))
+    while len("_".join(distinct)) > _LONGEST_LABEL:
+        distinct.pop()
+    return "_".join([*distinct[:1], *reversed(distinct[1:])])
 
 
 def labels_for(annotations: Mapping[str, str | None], record: Object) -> dict[str, str]:

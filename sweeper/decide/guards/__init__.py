@@ -50,6 +50,7 @@ ALL: tuple[Guard, ...] = (
     excluded.GUARD,
     keep.MISPLACED,
     inherited.GUARD,
+    release_ttl.UNTIL_UNINSTALL,
     release_ttl.GUARD,
     helm.RECORD,
     helm.RECORD_AS_TARGET,

@@ -80,12 +80,13 @@ class Policy:
         return self._is_expired(obj, [rule] if rule else []) and self._has_plain_past(obj) and self._is_free_to_go(obj)
 
     def stays_with_its_release(self, obj):
-        """Whether it has the very TTL of its Helm release, and someone has kept or extended that."""
+        """Whether it has the very TTL of an installed Helm release that is kept, extended or left to the sweeper."""
         release = self._release_with_its_ttl(obj)
         is_there = release and self.can_read(release) and release.labels["status"] == "deployed"
-        return bool(
-            is_there and not release.is_terminating and release.labels.keys() & {"sweeper/keep", "sweeper/extended"}
-        )
+        if not is_there or release.is_terminating:
+            return False
+        keys = {key for record in self.dump.revisions(release) for key in record.labels}
+        return bool(keys & {"sweeper/keep", "sweeper/extended"} or (TTL in keys and self._config.get("helmReleases")))
 
     def _release_with_its_ttl(self, obj):
         """Its release, if a revision has the object's TTL or none has any. A controller's objects do not count."""
@@ -100,10 +101,10 @@ class Policy:
         return next((self.dump.revisions(record)[-1] for record in sharing), None)
 
     def _may_outlast_its_members(self, release):
-        is_renewed = self._config.get("helmReleases") and not self._label_has_expired(release)
-        return (
-            is_renewed or "sweeper/keep" in release.labels or self.asks_to_stay(release) or self._was_postponed(release)
-        )
+        records = self.dump.revisions(release)
+        is_swept = self._config.get("helmReleases") and any(TTL in record.labels for record in records)
+        is_kept = any("sweeper/keep" in record.labels or self.asks_to_stay(record) for record in records)
+        return is_swept or is_kept or self._was_postponed(release)
 
     def must_be_marked(self, obj):
         rule = self._only_rule(obj)

@@ -8,7 +8,7 @@ from sweeper.config.schema import Config
 from sweeper.decide.expiry import kept_until, labelled_time, postponed
 from sweeper.decide.sources import compat, label
 from sweeper.decide.world import Settings, World
-from sweeper.model import keys
+from sweeper.model import keys, record_labels
 from sweeper.model.allowances import Allowances
 from sweeper.model.helm import RECORDS
 from sweeper.model.objects import Json, Object, field, walk
@@ -85,7 +85,7 @@ def drop_ttls(body: Json) -> DroppedTtls:
     labels = body["metadata"].get("labels") or {}
     # The next upgrade puts this TTL back on the release's objects. They must then still count as having the release's.
     if keys.TTL in labels and RECORDS.matches(labels):
-        labels[keys.FORMER_TTL] = labels[keys.TTL]
+        labels[keys.FORMER_TTL] = record_labels.as_former_ttls(record_labels.ttls_of(labels))
     phrases = [f"its {ttl}" for ttl in _drop_from(body["metadata"])]
     selector, warning = _pod_selector(body), ""
     if selector.keys() == {keys.TTL}:  # The selector must match the template, and must not be empty.

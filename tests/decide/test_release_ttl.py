@@ -1,0 +1,133 @@
+"""An object that got its TTL with a Helm release does not go before the release."""
+
+import random
+
+import pytest
+
+from sweeper.backups.restore.decide.bodies import restorable
+from sweeper.model import keys, record_labels
+from tests.decide.test_guard_decisions import DUE, HELM
+from tests.decide.test_uninstall import INSTANCE, config_map, of_release
+from tests.harness import objects
+from tests.harness.deciding import revision
+from tests.harness.kube import EXPIRED, TTL
+
+EXTENDED = {keys.EXTENDED: "2999-01-01"}
+
+
+def member(**fields):
+    return config_map(annotations=of_release("app"), **{"ttl": EXPIRED} | fields)
+
+
+def history(*ttls, labels=None):
+    """A release with a revision for each TTL. The first has `labels`."""
+    *earlier, newest = enumerate(ttls, 1)
+    records = [revision("app", number, member(), ttl=ttl, status="superseded") for number, ttl in earlier]
+    records.append(revision("app", newest[0], member(), ttl=newest[1]))
+    records[0]["metadata"]["labels"] |= labels or {}
+    return records
+
+
+@pytest.mark.parametrize(
+    ("labels", "config", "reason"),
+    [
+        ({}, {}, DUE),
+        (objects.KEEP, {}, "Keep"),
+        (objects.KEEP, HELM, "Keep"),
+        (EXTENDED, {}, "Keep"),
+        ({keys.EXTENDED: "2001-01-01"}, {}, DUE),
+        ({keys.EXTENDED: "soon"}, {}, "Keep"),
+        (objects.KEEP | {TTL: "2h"}, HELM, DUE),
+    ],
+)
+def test_it_stays_while_its_release_is_kept_or_extended(decide, labels, config, reason):
+    assert decide([*history(EXPIRED, labels=labels), member()], config).reasons["settings"] == reason
+
+
+@pytest.mark.parametrize("labels", [objects.KEEP, EXTENDED])
+@pytest.mark.parametrize("ttl", [EXPIRED, None])
+@pytest.mark.parametrize("config", [{}, HELM])
+def test_it_stays_when_a_rollback_has_dropped_what_keeps_its_release(decide, labels, ttl, config):
+    assert decide([*history(ttl, ttl, labels=labels), member()], config).verdicts["settings"].item.state == "held"
+
+
+@pytest.mark.parametrize(
+    "config", [{}, {"minNotice": "3d"}, {"holds": [{"name": "records", "resource": "secrets", "when": "true"}]}]
+)
+def test_it_waits_for_the_uninstall_whatever_delays_that(decide, config):
+    assert decide([*history(EXPIRED), member()], HELM | config).reasons["settings"] == "Inherited"
+
+
+@pytest.mark.parametrize(("status", "reason"), [("uninstalling", "Inherited"), ("uninstalled", DUE)])
+def test_it_waits_until_the_uninstall_has_ended(decide, status, reason):
+    scene = [revision("app", 1, member(), ttl=EXPIRED, status=status), member()]
+    assert decide(scene, HELM).reasons["settings"] == reason
+
+
+@pytest.mark.parametrize("ttl", [None, "2999-01-01", "soon", "2001-01-01"])
+def test_it_follows_its_release_to_another_ttl(decide, ttl):
+    assert decide([*history(EXPIRED, ttl), member()], HELM).reasons["settings"] == "Inherited"
+
+
+@pytest.mark.parametrize(
+    ("annotations", "labels", "reason"),
+    [
+        (of_release("app") | {"helm.sh/resource-policy": "keep"}, {}, "Keep"),
+        ({"helm.sh/hook": "pre-install"}, {}, "Keep"),
+        ({"helm.sh/hook": "pre-install"}, {INSTANCE: "app"}, "Keep"),
+        ({"helm.sh/hook": "pre-install"}, {INSTANCE: "other"}, DUE),
+        ({}, {INSTANCE: "app"}, DUE),
+    ],
+)
+def test_what_an_uninstall_would_leave_also_stays_while_its_release_is_kept(decide, annotations, labels, reason):
+    scene = [
+        revision("app", 1, ttl=EXPIRED, labels=objects.KEEP),
+        config_map("a", annotations, labels=labels, ttl=EXPIRED),
+    ]
+    assert decide(scene).reasons["a"] == reason
+
+
+@pytest.mark.parametrize(("labels", "reason"), [({}, DUE), (objects.KEEP, "Keep"), (EXTENDED, "Keep")])
+def test_a_release_without_a_ttl_holds_its_objects_only_while_it_is_kept(decide, labels, reason):
+    assert decide([*history(None, labels=labels), member()], HELM).reasons["settings"] == reason
+
+
+@pytest.mark.parametrize(("labels", "reason"), [({}, DUE), (objects.KEEP, "Keep")])
+def test_the_ttl_of_another_cleaner_counts_too(decide, labels, reason):
+    expiring = config_map(annotations=of_release("app") | {"janitor/expires": EXPIRED})
+    scene = [*history(None, labels=labels), expiring]
+    assert decide(scene, {"compat": ["kube-janitor"]}).reasons["settings"] == reason
+
+
+def test_a_restored_release_holds_the_objects_to_which_an_upgrade_gives_its_old_ttl_again(decide):
+    restored, _ = restorable(history("3d", labels={keys.FORMER_TTL: EXPIRED})[0], has_status=False)
+    assert TTL not in restored["metadata"]["labels"]
+    assert decide([restored, member()], HELM).reasons == {"settings": "Inherited"}
+
+
+def notes(decisions):
+    edits = (edit for verdict in decisions.plan().verdicts.values() for edit in verdict.edits)
+    return [edit.labels for edit in edits if keys.FORMER_TTL in edit.labels]
+
+
+@pytest.mark.parametrize("ttls", [(EXPIRED, None), (EXPIRED, "2999-01-01"), ("9d", EXPIRED, "2999-01-01", None)])
+def test_it_still_waits_once_helm_has_pruned_the_revisions_with_its_ttl(decide, ttls):
+    *earlier, newest = history(*ttls)
+    [note] = notes(decide([*earlier, newest, member()], HELM))
+    newest["metadata"]["labels"] |= note
+    assert decide([newest, member()], HELM).reasons["settings"] == "Inherited"
+
+
+def test_a_release_that_has_had_one_ttl_gets_no_note(decide):
+    assert notes(decide(history("2999-01-01", "2999-01-01"), HELM)) == []
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_note_fits_a_label_has_the_first_and_the_last_ttl_and_is_written_once(decide, seed):
+    draw = random.Random(seed)
+    ttls = [draw.choice([f"{draw.randint(1, 9)}d", f"2999-01-{draw.randint(10, 28)}T000000Z"]) for _ in range(12)]
+    records = history(*ttls, None)
+    [note] = notes(decide(records, HELM))
+    assert len(note[keys.FORMER_TTL]) <= 63 and {ttls[0], ttls[-1]} <= set(record_labels.ttls_of(note))
+    records[-1]["metadata"]["labels"] |= note
+    assert notes(decide(records, HELM)) == []
