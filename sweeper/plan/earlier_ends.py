@@ -32,7 +32,7 @@ def with_earlier_ends(verdicts: Sequence[Verdict], world: World) -> list[Verdict
         first = min(filter(None, remarks), default=None)
         return replace(verdict, item=item.noting(first[1])) if first else verdict
 
-    return gather(noted, verdicts)
+    return gather(noted, (verdict for verdict in verdicts if not deleters.stands_for(verdict)))
 
 
 class _Deleters:
@@ -70,6 +70,11 @@ class _Deleters:
                 self._of_member[node.obj.key] = item
                 if node.obj.uid and node.policy != "Orphan":
                     self._of_owner[node.obj.uid] = item
+
+    def stands_for(self, verdict: Verdict) -> bool:
+        """Whether the object only waits for an uninstall that is due. A row that says `held` would then be wrong."""
+        is_waiting = verdict.item and verdict.item.reason == "Inherited" and not verdict.edits
+        return bool(is_waiting) and verdict.obj.key in self._of_member
 
     def may_include(self, obj: Object) -> bool:
         """A quick test, which most objects fail."""

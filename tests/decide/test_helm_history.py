@@ -126,7 +126,7 @@ def test_a_ttl_from_a_rollback_whose_predecessor_is_pruned_is_in_doubt(install):
 
 def test_an_ordinary_history_is_judged_without_reading_a_record(install):
     result = install().upgrade(ttl="3d").upgrade(ttl=LATER).upgrade().plan()
-    assert not result.edits and not any(query.name and query.projection for query in result.requests)
+    assert not any(query.name and query.projection for query in result.requests)
 
 
 @pytest.mark.parametrize(

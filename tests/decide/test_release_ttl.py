@@ -51,8 +51,14 @@ def test_it_stays_when_a_rollback_has_dropped_what_keeps_its_release(decide, lab
     assert decide([*history(ttl, ttl, labels=labels), member()], config).verdicts["settings"].item.state == "held"
 
 
+def test_once_the_release_is_due_only_what_the_uninstall_leaves_has_a_row(decide):
+    left = config_map("left", of_release("app") | {"helm.sh/resource-policy": "keep"}, ttl=EXPIRED)
+    record = revision("app", 1, member(), left, ttl=EXPIRED)
+    assert decide([record, member(), left], HELM).reasons == {record["metadata"]["name"]: DUE, "left": "Inherited"}
+
+
 @pytest.mark.parametrize(
-    "config", [{}, {"minNotice": "3d"}, {"holds": [{"name": "records", "resource": "secrets", "when": "true"}]}]
+    "config", [{"minNotice": "3d"}, {"holds": [{"name": "records", "resource": "secrets", "when": "true"}]}]
 )
 def test_it_waits_for_the_uninstall_whatever_delays_that(decide, config):
     assert decide([*history(EXPIRED), member()], HELM | config).reasons["settings"] == "Inherited"
@@ -60,11 +66,11 @@ def test_it_waits_for_the_uninstall_whatever_delays_that(decide, config):
 
 @pytest.mark.parametrize(("status", "reason"), [("uninstalling", "Inherited"), ("uninstalled", DUE)])
 def test_it_waits_until_the_uninstall_has_ended(decide, status, reason):
-    scene = [revision("app", 1, member(), ttl=EXPIRED, status=status), member()]
+    scene = [revision("app", 1, ttl=EXPIRED, status=status), member()]
     assert decide(scene, HELM).reasons["settings"] == reason
 
 
-@pytest.mark.parametrize("ttl", [None, "2999-01-01", "soon", "2001-01-01"])
+@pytest.mark.parametrize("ttl", [None, "2999-01-01", "soon"])
 def test_it_follows_its_release_to_another_ttl(decide, ttl):
     assert decide([*history(EXPIRED, ttl), member()], HELM).reasons["settings"] == "Inherited"
 

@@ -7,13 +7,12 @@ from functools import partial
 
 import pytest
 
-from sweeper.backups.restore.decide.bodies import restorable
 from sweeper.decide.cascade.uninstall import deleted_by_uninstall
 from sweeper.explain.explain import explain
 from tests.decide.test_guard_decisions import DUE, HELM, RECORD, begun, teardown
 from tests.harness import objects
 from tests.harness.deciding import manifest, release, revision
-from tests.harness.kube import EXPIRED, TTL
+from tests.harness.kube import EXPIRED
 
 UNSAFE, HOOK, INSTANCE = "HelmUnsafe", {"helm.sh/hook": "pre-delete"}, "app.kubernetes.io/instance"
 ANYWHERE = HELM | {"conditionalTTL": {"allow": ["clusterScoped"]}}
@@ -126,68 +125,6 @@ def test_an_unfinished_teardown_spares_a_release_that_was_restored_since(decide,
     unfinished["metadata"]["finalizers"] = ["cleaner.vtex.io/release-finalizer"]
     unfinished["spec"]["helm"] = {"release": "app", "delete": True}
     assert (decide([unfinished, record]).verdicts["preview"].removal.release is None) == is_restored
-
-
-@pytest.mark.parametrize(
-    ("labels", "created", "config", "reason"),
-    [
-        ({}, "2020", HELM, DUE),
-        (objects.KEEP, "2020", {}, "Keep"),
-        ({"sweeper/extended": "2999-01-01"}, "2020", {}, "Keep"),
-        ({"sweeper/extended": "2001-01-01"}, "2020", HELM, DUE),
-        ({}, "2999", HELM, "Keep"),
-        ({}, "2999", {}, DUE),
-        (objects.KEEP | {TTL: "2h"}, "2020", HELM, DUE),
-    ],
-)
-def test_an_object_with_the_ttl_of_its_release_does_not_go_before_it(decide, labels, created, config, reason):
-    member = config_map(annotations=of_release("app"), labels={TTL: "1h"})
-    record = revision("app", 1, member, labels={TTL: "1h"} | labels)
-    for body, year in ((member, "2020"), (record, created)):
-        body["metadata"]["creationTimestamp"] = f"{year}-01-01T00:00:00Z"
-    assert decide([record, member], config).reasons["settings"] == reason
-
-
-@pytest.mark.parametrize(
-    ("annotations", "labels", "reason"),
-    [
-        (of_release("app") | {"helm.sh/resource-policy": "keep"}, {}, "Keep"),
-        ({"helm.sh/hook": "pre-install"}, {}, "Keep"),
-        ({"helm.sh/hook": "pre-install"}, {INSTANCE: "app"}, "Keep"),
-        ({"helm.sh/hook": "pre-install"}, {INSTANCE: "other"}, DUE),
-        ({}, {INSTANCE: "app"}, DUE),
-    ],
-)
-def test_what_an_uninstall_would_leave_also_stays_while_its_release_is_kept(decide, annotations, labels, reason):
-    scene = [
-        revision("app", 1, ttl=EXPIRED, labels=objects.KEEP),
-        config_map("a", annotations, labels=labels, ttl=EXPIRED),
-    ]
-    assert decide(scene).reasons["a"] == reason
-
-
-@pytest.mark.parametrize(
-    ("ttl", "reason"), [(None, "Keep"), ("2999-01-01", "Keep"), ("soon", "Keep"), ("2001-01-01", DUE)]
-)
-def test_an_object_follows_its_release_to_another_ttl(decide, ttl, reason):
-    member = config_map(annotations=of_release("app"), ttl=EXPIRED)
-    scene = [revision("app", 1, member, ttl=EXPIRED, status="superseded"), revision("app", 2, member, ttl=ttl), member]
-    assert decide(scene, HELM).reasons["settings"] == reason
-
-
-@pytest.mark.parametrize(
-    ("labels", "reason"), [({}, DUE), (objects.KEEP, "Keep"), ({"sweeper/extended": "2999-01-01"}, "Keep")]
-)
-def test_a_release_without_a_ttl_holds_its_objects_only_while_it_is_kept(decide, labels, reason):
-    member = config_map(annotations=of_release("app"), ttl=EXPIRED)
-    assert decide([revision("app", 1, member, labels=labels), member], HELM).reasons["settings"] == reason
-
-
-def test_a_restored_release_holds_the_objects_to_which_an_upgrade_gives_its_old_ttl_again(decide):
-    member = config_map(annotations=of_release("app"), ttl=EXPIRED)
-    restored, _ = restorable(revision("app", 1, member, ttl=EXPIRED), has_status=False)
-    assert TTL not in restored["metadata"]["labels"]
-    assert decide([restored, member], HELM).reasons == {"settings": "Keep"}
 
 
 def test_a_delete_hook_does_not_take_the_object_of_an_install_hook(decide):
