@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from sweeper import __version__
+from sweeper.decide.conditional import teardown
 from sweeper.model import keys, managed_fields
 from tests.chart import generate
 from tests.chart.support import CHART, grants, pod_of, render, template
@@ -139,6 +140,12 @@ def test_the_admission_policy_guards_every_key_that_can_move_a_deadline(tmp_path
     ours = {key for key in vars(keys).values() if isinstance(key, str) and key.startswith(prefixes)}
     unguarded = {key for key in ours if f'"{key}"' not in condition["expression"]}
     assert unguarded == {keys.OWNER, keys.EXPECT, keys.IN_USE, keys.EVENT_REASON, keys.EVENT_DELETED, keys.POLICY}
+
+
+def test_the_admission_policy_guards_the_same_kinds_of_target_as_a_teardown():
+    source = (CHART / "templates/admissionpolicy.yaml").read_text()
+    kinds = re.findall(r'"([A-Z]\w+)"', re.search(r"\$guardedKinds := dict (.*)", source)[1])
+    assert {f"{kind.lower()}s" for kind in kinds} == set(teardown.LIMIT_TENANTS)
 
 
 def test_the_admission_policy_knows_the_same_field_managers_as_the_sweeper(tmp_path):

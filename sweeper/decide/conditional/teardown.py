@@ -26,7 +26,7 @@ from sweeper.model.times import after, rfc3339
 from sweeper.model.verdict import Deletion, Finding, Teardown, Uninstall
 
 MET = "Targets resolved and conditions met"
-_LIMIT_TENANTS = ("resourcequotas", "limitranges", "roles", "rolebindings")
+LIMIT_TENANTS = ("resourcequotas", "limitranges", "roles", "rolebindings")
 """The chart's admission policy asks for the right to delete these, but only where the spec names them."""
 
 
@@ -133,7 +133,7 @@ def _survivors(target: RecordedTarget, obj: Object, wanted: Spec, evaluated_at: 
         return []
     spec.check_resource(target.name, resource, target.include_when_evaluating, world)
     named = (world.catalog.of_kind(each.reference.api_version, each.reference.kind) for each in wanted.targets)
-    if resource.plural in _LIMIT_TENANTS and resource not in named:
+    if resource.plural in LIMIT_TENANTS and resource not in named:
         raise spec.bad_target(target.name, f"its record has {resource.name}, but no target in the spec has that kind")
     name = None if is_list(state) else str(field(state, "metadata.name") or "")
     if name is not None and not is_path_segment(name):
