@@ -217,6 +217,12 @@ def test_a_hook_that_borrows_more_than_a_clean_up_needs_holds_the_release(decide
     assert decided.reasons == {RECORD: UNSAFE} and excess in decided.message(RECORD)
 
 
+def test_a_hook_cannot_stand_in_for_a_wider_role_of_the_release(decide):
+    live = role("*")
+    live["metadata"] |= {"annotations": of_release("app"), "creationTimestamp": "2020-01-01T00:00:00Z"}
+    assert "which is not that hook" in decide([with_hooks(role("pods"), binding()), live], HELM).message(RECORD)
+
+
 @pytest.mark.parametrize("tenants", [{"serviceAccount": "tenant"}, {"allow": ["clusterScoped"]}])
 def test_the_config_can_lift_the_limits_on_hooks(decide, tenants):
     decided = decide([with_hooks(binding("ClusterRole", "admin"))], HELM | {"conditionalTTL": tenants})

@@ -14,7 +14,6 @@ from sweeper.decide.failed_reads import Purpose, ask_or_hold
 from sweeper.decide.world import World, gather
 from sweeper.model import keys
 from sweeper.model.helm import DELETE_EVENTS, HOOK, INSTANCE, RECORD_PREFIX, RESOURCE_POLICY, revision_number, says_keep
-from sweeper.model.hook_limits import RBAC, excess_of, kind_of
 from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Json, Object, describe, field, walk
 from sweeper.model.times import parse_rfc3339
@@ -221,6 +220,8 @@ def _hook(stored: _Hook, manifests: list[Json], info: _Info, meter: Meter) -> Ho
 
 
 def _first_excess(hooks: list[Json], namespace: str) -> tuple[str, str] | None:
+    from sweeper.model.hook_limits import RBAC, excess_of, kind_of
+
     roles = {_member(hook).name for hook in hooks if kind_of(hook) == f"Role.{RBAC}"}
     for hook in hooks:
         if excess := excess_of(hook, namespace, roles):

@@ -13,6 +13,7 @@ from sweeper.model.objects import Object, describe
 from sweeper.model.verdict import Finding
 
 REASON = "HelmUnsafe"
+_POWERFUL = ("Role", "Pod", "Job")
 
 
 def objections(release: str, contents: ReleaseObjects, world: World) -> Iterator[Finding]:
@@ -100,7 +101,9 @@ def _strangers_under_hook_names(release: str, home: str, contents: ReleaseObject
         is_that_hook = not events.isdisjoint(helm.DELETE_EVENTS) and (
             not instance or instances[helm.address(obj)] in ("", instance)
         )
-        if not (owner == (home, release) if owner else is_that_hook):
+        # The limits see only the hook's manifest, and not a live Role or Pod that Helm would bind or patch instead.
+        is_unseen = world.config.tenants.limits_hooks and not is_that_hook and obj.resource.kind in _POWERFUL
+        if is_unseen or not (owner == (home, release) if owner else is_that_hook):
             yield _unsafe(
                 f"a delete hook of the Helm release {release} has the name of {obj}, which is not that hook, and Helm "
                 "would delete it: rename the hook, or uninstall the release with --no-hooks"
