@@ -16,7 +16,6 @@ from sweeper.model import keys
 from sweeper.model.errors import WriteFailed
 from sweeper.model.lookup import Query, Reader
 from sweeper.model.objects import Json, Object
-from sweeper.model.resources import VOLUMES
 from sweeper.model.times import label_time, rfc3339
 from sweeper.model.verdict import Finding
 from sweeper.plan.planner import Planner
@@ -78,7 +77,7 @@ class Extender:
     def _require_to_stay(self, obj: Object) -> None:
         """Checked after the write, so that the extension is there if someone stops that deletion by other means."""
         # A kept volume outlasts the Namespace of its claim.
-        if obj.resource.name != VOLUMES and (above := self._planner.settle(partial(going_with, obj))):
+        if not obj.has_reclaim_label and (above := self._planner.settle(partial(going_with, obj))):
             raise WriteFailed("Terminating", f"it goes with {above}, which is already being deleted")
 
     def _label_other_revisions(self, obj: Object, until: datetime) -> None:

@@ -34,6 +34,7 @@ from sweeper.model.stamps import stamp, stamped_time
 from sweeper.model.text import some
 
 _ACCOUNT_FIELDS = ("imagePullSecrets", "secrets", "automountServiceAccountToken")
+_STILL_DELETING = "{} is still terminating, and would delete it: restore it once that is gone"
 _UNINSTALLING = (
     "its release is still being uninstalled, which would delete it again: restore it once a pass or "
     "`helm uninstall --no-hooks` has finished that"
@@ -142,7 +143,7 @@ class Creator:
         if obj.namespace in self._terminating_namespaces:
             return _failure(saved, "its Namespace is still terminating: restore it once that is gone")
         if manager := next(filter(self._is_still_deleting, saved.managers), None):
-            return _failure(saved, f"{manager} is still terminating, and would delete it: restore it once that is gone")
+            return _failure(saved, _STILL_DELETING.format(manager))
         release = (obj.namespace, saved.record_of) if saved.record_of else uninstalled_with(obj)
         is_being_uninstalled = release and self._is_being_uninstalled(*release)
         if saved.record_of and is_being_uninstalled:
@@ -157,6 +158,9 @@ class Creator:
             return self._compare_with(found[0], saved, body)
         if is_being_uninstalled:
             return _failure(saved, _UNINSTALLING)
+        # An object that was due itself has a backup of its own, which names no manager.
+        if lister := next((each for each in self._destination.unfinished_deletions if each.would_delete(obj)), None):
+            return _failure(saved, _STILL_DELETING.format(lister.manager))
         if remark := snapshot_taken_anew(saved, body):
             return Attempt(saved, "skipped", [remark])
         if is_token(body) and self._lacks_account(obj.namespace, account := obj.annotations[keys.TOKEN_ACCOUNT]):

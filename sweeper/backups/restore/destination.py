@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import cached_property
 
 import msgspec
 
 from sweeper.backups.saved import CRD, NAMESPACE, Address, SavedObject
+from sweeper.decide.cascade import gitops
 from sweeper.kube.cluster import Cluster
 from sweeper.kube.reply import Reply
 from sweeper.model import helm
@@ -83,6 +85,13 @@ class Destination:
     def records_of(self, release: str, namespace: str) -> Answer:
         labels = helm.records_of(release)
         return self._cluster.read_one(Query(self.catalog.named(SECRETS), namespace, selector=labels, full=True))
+
+    @cached_property
+    def unfinished_deletions(self) -> list[gitops.Inventory]:
+        """What each terminating Argo CD or Flux object deletes, as far as those can be listed."""
+        readings = self._cluster.read([gitops.inventories(kind, None) for kind in gitops.managers_in(self.catalog)])
+        found = (each for reading in readings if not isinstance(reading.answer, Unknown) for each in reading.answer)
+        return [inventory for inventory in found if inventory.manager.terminating_since]
 
     def create(self, resource: Resource, namespace: str, body: Json) -> Reply | None:
         """Return the server's reply. In a dry run, None means that the object would be created.

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from sweeper.decide.cascade.helm_record import Member
 from sweeper.decide.cascade.uninstall import stubs_for
 from sweeper.decide.world import World, cached
-from sweeper.model.helm import INSTANCE, address, is_record, is_release_name, says_keep
+from sweeper.model.helm import INSTANCE, address, is_record, is_release_name, says_keep, uninstalled_with
 from sweeper.model.lookup import Found, Projection, Query
 from sweeper.model.objects import Json, Object, field
-from sweeper.model.resources import CRDS, Resource
+from sweeper.model.resources import CRDS, Catalog, Resource
 from sweeper.model.selector import is_namespace_name
 from sweeper.model.text import clip, quoted
 
@@ -64,6 +64,16 @@ class Inventory(NamedTuple):
             return False
         return self.is_here or tool.is_tracked_by(live, self.manager) is True
 
+    def would_delete(self, saved: Object) -> bool:
+        """Whether the manager would delete this object if it were there. A forged inventory must not decide that."""
+        if self.release:
+            own = (saved.namespace, saved.labels.get("name")) if is_record(saved) else uninstalled_with(saved)
+            return self.is_here and self.release == own
+        entry = _member(saved.resource.group, saved.resource.kind, "", saved.name)
+        namesakes = (one for one in self.members if one.name == saved.name and one._replace(namespace="") == entry)
+        is_listed = any(saved.namespace in ("", one.namespace or self.home) for one in namesakes)
+        return is_listed and self.deletes(saved) and self.may_claim(saved)
+
     def may_claim(self, live: Object) -> bool:
         """Whether more than the inventory, which its author can forge, says that this is the manager's object."""
         if live.namespace == self.namespace:
@@ -81,7 +91,11 @@ class Inventory(NamedTuple):
 
 @cached
 def manager_kinds(world: World) -> frozenset[Resource]:
-    return frozenset(filter(None, map(world.catalog.get, _TOOLS)))
+    return managers_in(world.catalog)
+
+
+def managers_in(catalog: Catalog) -> frozenset[Resource]:
+    return frozenset(filter(None, map(catalog.get, _TOOLS)))
 
 
 def is_manager(obj: Object) -> bool:
