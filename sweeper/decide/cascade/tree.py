@@ -71,6 +71,13 @@ class CascadeNode(msgspec.Struct, eq=False):
             above = above.parent
         return between[::-1]
 
+    def goes_after_all(self) -> None:
+        """Helm leaves the object, but something else deletes it, such as its owner. So its data is at stake."""
+        self.probably_left = False
+        for child in self.children:
+            if child.role != "member":
+                child.goes_after_all()
+
 
 class Cascade:
     def __init__(self, obj: Object, role: Role = "expired", policy: str = "Background") -> None:
@@ -98,6 +105,8 @@ class Cascade:
             node.probably_left |= node.parent.probably_left
             node.is_certain &= node.parent.is_certain and not node.probably_left
             node.parent.children.append(node)
+        elif known.probably_left and node.parent and not (node.probably_left or node.parent.probably_left):
+            known.goes_after_all()
         return known
 
     def fate_of(self, obj: Object, world: World) -> Fate:
