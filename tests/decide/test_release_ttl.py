@@ -1,15 +1,17 @@
 """An object that got its TTL with a Helm release does not go before the release."""
 
+import json
 import random
 
 import pytest
 
 from sweeper.backups.restore.decide.bodies import restorable
 from sweeper.model import keys, record_labels
+from sweeper.model.helm import RECORDS
 from tests.decide.test_guard_decisions import DUE, HELM
 from tests.decide.test_uninstall import INSTANCE, config_map, of_release
 from tests.harness import objects
-from tests.harness.deciding import revision
+from tests.harness.deciding import manifest, revision
 from tests.harness.kube import EXPIRED, TTL
 
 EXTENDED = {keys.EXTENDED: "2999-01-01"}
@@ -91,6 +93,39 @@ def test_what_an_uninstall_would_leave_also_stays_while_its_release_is_kept(deci
         config_map("a", annotations, labels=labels, ttl=EXPIRED),
     ]
     assert decide(scene).reasons["a"] == reason
+
+
+@pytest.mark.parametrize(
+    ("kind", "place"),
+    [("Namespace", {}), ("Secret", {"namespace": "other"}), ("Secret", {"labels": {INSTANCE: "app-db"}})],
+)
+@pytest.mark.parametrize(("listed", "reason"), [("setup", "Keep"), ("another", DUE)])
+def test_a_hook_anywhere_stays_with_the_release_whose_record_has_it(decide, kind, place, listed, reason):
+    hook = manifest(kind, "setup", EXPIRED, metadata={"annotations": {"helm.sh/hook": "pre-install"}}, **place)
+    stored = {"manifest": json.dumps(manifest(kind, listed, **place))}
+    installed = revision("app", 1, ttl=EXPIRED, status="superseded", hooks=[stored])
+    assert decide([installed, revision("app", 2, ttl=EXPIRED, labels=objects.KEEP), hook]).reasons["setup"] == reason
+
+
+def test_a_hook_does_not_stay_with_another_namespaces_release_of_the_same_chart(decide):
+    hook = config_map("setup", {"helm.sh/hook": "pre-install"}, ttl=EXPIRED)
+    stored = {"manifest": json.dumps(manifest("ConfigMap", "setup", namespace=""))}
+    other = revision("app", 1, ttl=EXPIRED, namespace="other", labels=objects.KEEP, hooks=[stored])
+    assert decide([other, hook]).reasons["setup"] == DUE
+
+
+def test_a_hook_is_held_if_the_releases_of_other_namespaces_cannot_be_listed(decide):
+    def fails(query):
+        return "Failed" if query.selector == RECORDS and not query.namespace else None
+
+    hook = config_map("setup", {"helm.sh/hook": "pre-install"}, ttl=EXPIRED)
+    assert decide([hook], {}, fails).reasons["setup"] == "KeepUnknown"
+
+
+def test_it_stays_although_a_controller_has_adopted_it(decide):
+    operator, adopted = config_map("operator"), member()
+    adopted["metadata"] |= objects.owned_by(operator)
+    assert decide([*history(EXPIRED, labels=objects.KEEP), operator, adopted]).reasons["settings"] == "Keep"
 
 
 @pytest.mark.parametrize(("labels", "reason"), [({}, DUE), (objects.KEEP, "Keep"), (EXTENDED, "Keep")])

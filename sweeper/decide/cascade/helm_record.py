@@ -124,6 +124,11 @@ def running_test_of(secret: Object, world: World) -> datetime | None:
     return _ask(secret, world, None, _read_running_test, "a test may be running")
 
 
+def all_hooks_of(secret: Object, world: World) -> tuple[Member, ...]:
+    """The objects of the hooks for every event. One whose manifest names no namespace has the release's."""
+    return _ask(secret, world, None, _read_all_hooks, "it may be a hook of that Helm release") or ()
+
+
 def require_readable(revisions: Iterable[Object], world: World, user: str | None) -> None:
     """Raise a Finding if a record is too large to unpack, is damaged, or disagrees with its labels.
 
@@ -191,6 +196,14 @@ def _read_running_test(secret: Object, meter: Meter) -> datetime | None:
     hooks = _hooks_in(_unpacked(secret, meter))
     runs = (hook.last_run for hook in hooks if hook.last_run and "test" in (hook.events or ()))
     return max(filter(None, (_time(run.started_at) for run in runs if run.phase == "Running")), default=None)
+
+
+def _read_all_hooks(secret: Object, meter: Meter) -> tuple[Member, ...]:
+    stored = _unpacked(secret, meter)
+    meter.count_values(len(stored.hooks or ()))
+    members = _members([manifest for hook in _hooks_in(stored) for manifest in meter.parsed(hook.manifest)], meter)
+    home = _name(stored.namespace) or secret.namespace
+    return tuple(member._replace(namespace=member.namespace or home) for member in members)
 
 
 def _unpacked(secret: Object, meter: Meter) -> _Stored:

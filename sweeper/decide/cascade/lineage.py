@@ -71,18 +71,19 @@ def _release_of(obj: Object, world: World) -> list[Object]:
     """The newest record of the release whose uninstall deletes the object. That record stands for the release."""
     if not (release := uninstalled_with(obj)):
         return []
-    namespace, name = release
-    releases, _ = records_by_release(world, namespace)
-    return releases.get(name, [])[-1:]
+    releases, _ = records_by_release(world, release[0])
+    return releases.get(release, [])[-1:]
 
 
 @cached
-def records_by_release(world: World, namespace: str) -> tuple[dict[str, list[Object]], frozenset[Failure]]:
-    """The records of each release in the namespace, the newest last."""
+def records_by_release(
+    world: World, namespace: str | None
+) -> tuple[dict[tuple[str, str], list[Object]], frozenset[Failure]]:
+    """The records of each release in one namespace or all, by its namespace and name, the newest last."""
     found = world.read_all([Query(world.catalog.named(SECRETS), namespace, selector=RECORDS, optional=True)])
-    releases: dict[str, list[Object]] = {}
+    releases: dict[tuple[str, str], list[Object]] = {}
     for record in sorted(found.objects, key=revision_number):
-        releases.setdefault(record.labels.get("name", ""), []).append(record)
+        releases.setdefault((record.namespace, record.labels.get("name", "")), []).append(record)
     return releases, found.failures
 
 

@@ -5,36 +5,74 @@ That is an object with the release's own TTL, or with any TTL in a release that 
 
 from collections.abc import Collection, Sequence
 
+from sweeper.decide.cascade.helm_record import Member, all_hooks_of
 from sweeper.decide.cascade.lineage import records_by_release
 from sweeper.decide.cascade.tree import Role
 from sweeper.decide.expiry import kept_until, own_ttl
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.guards import inherited, keep
 from sweeper.decide.guards.guard import Guard, each_object
-from sweeper.decide.world import World
+from sweeper.decide.world import World, cached, gather
 from sweeper.model import helm, keys, record_labels
+from sweeper.model.lookup import Failure
 from sweeper.model.objects import Object
 from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Extended, Finding
 
+_HeldHooks = dict[tuple[str, str], list[tuple[Member, Finding]]]
+"""By kind and name."""
+
 
 def hold(obj: Object, world: World) -> Finding | None:
-    if not (obj.annotations and (release := _release_of(obj)) and (ttl := own_ttl(obj, world))) or obj.controlled:
+    if not obj.annotations:
         return None
-    namespace, name = release
-    releases, failures = records_by_release(world, namespace)
-    candidates = filter(None, [releases.get(name)] if name else releases.values())
-    holds = (_hold_by_release(ttl.values(), records, world) for records in candidates)
-    return next(filter(None, holds), None) or hold_for(world, Purpose.OWNERS, failures)
+    release = helm.release_named_by(obj)
+    if not (release or helm.HOOK in obj.annotations) or not (ttls := own_ttl(obj, world).values()):
+        return None
+    if not release:
+        return _hold_on_hook(obj, ttls, world)
+    releases, failures = records_by_release(world, release[0])
+    finding = _hold_by_release(ttls, releases[release], world) if release in releases else None
+    return finding or hold_for(world, Purpose.OWNERS, failures)
 
 
-def _release_of(obj: Object) -> tuple[str, str] | None:
-    """Helm does not note on a hook's object which release made it. Without the chart's label, the name is empty."""
-    if release := helm.release_named_by(obj):
-        return release
-    if helm.HOOK in obj.annotations and obj.namespace:
-        return obj.namespace, obj.labels.get(helm.INSTANCE, "")
-    return None
+def _hold_on_hook(hook: Object, ttls: Collection[str], world: World) -> Finding | None:
+    """Helm does not note on a hook's object which release made it, and that release can be in any namespace."""
+    nearby, failures = records_by_release(world, hook.namespace) if hook.namespace else ({}, frozenset())
+    instance = hook.labels.get(helm.INSTANCE)
+    likely = (records for (_, name), records in nearby.items() if instance in (name, None))
+    if finding := next(filter(None, (_hold_by_release(ttls, records, world) for records in likely)), None):
+        return finding
+    held, failures_elsewhere = _held_hooks(world, tuple(ttls))
+    for member, finding in held.get((hook.resource.kind, hook.name), ()):
+        if hook.namespace in ("", member.namespace):
+            return finding
+    return hold_for(world, Purpose.OWNERS, failures | failures_elsewhere)
+
+
+@cached
+def _held_hooks(world: World, ttls: tuple[str, ...]) -> tuple[_HeldHooks, frozenset[Failure]]:
+    """The hooks that the records list, for each release that would hold an object with one of these TTLs."""
+    releases, failures = _releases_everywhere(world)
+    holds = ((records, _hold_by_release(ttls, records, world)) for records in releases)
+    # A chart may render a hook only at the install.
+    to_read = [(record, finding) for records, finding in holds if finding for record in (records[0], records[-1])]
+    held: _HeldHooks = {}
+    for members, (_, finding) in zip(gather(lambda each: all_hooks_of(each[0], world), to_read), to_read, strict=True):
+        for member in members:
+            held.setdefault((member.kind, member.name), []).append((member, finding))
+    return held, failures
+
+
+@cached
+def _releases_everywhere(world: World) -> tuple[list[list[Object]], frozenset[Failure]]:
+    """The records of each release. A role for some namespaces has no say about the releases in others."""
+    releases, failures = records_by_release(world, None)
+    if not any(failure.is_refusal for failure in failures):
+        return list(releases.values()), failures
+    found = gather(lambda namespace: records_by_release(world, namespace), world.scope.namespaces or ())
+    failures = frozenset(failure for _, each in found for failure in each if not failure.is_refusal)
+    return [records for releases, _ in found for records in releases.values()], failures
 
 
 def _hold_by_release(ttls: Collection[str], records: Sequence[Object], world: World) -> Finding | None:

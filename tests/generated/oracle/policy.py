@@ -89,9 +89,8 @@ class Policy:
         return bool(keys & {"sweeper/keep", "sweeper/extended"} or (TTL in keys and self._config.get("helmReleases")))
 
     def _release_with_its_ttl(self, obj):
-        """Its release, if a revision has the object's TTL or none has any. A controller's objects do not count."""
-        is_controlled = any(owner.get("controller") for owner in obj.metadata.get("ownerReferences", ()))
-        if is_controlled or TTL not in obj.labels:
+        """Its release, if a revision has the object's TTL or none has any."""
+        if TTL not in obj.labels:
             return None
         claimed = self.dump.release(*releases.claimed_by(obj))
         nearby = [other for other in self.dump if other.is_release and other.namespace == obj.namespace]
