@@ -32,6 +32,10 @@
 {{- $rfc3339 := include "sweeper.dayPattern" `[Tt]([01]\d|2[0-3]):[0-5]\d:[0-5]\d(\.\d{1,9})?([Zz]|[+-]([01]\d|2[0-3]):[0-5]\d)` }}
 {{- $labelTime := include "sweeper.labelTimePattern" . }}
 {{- $isConditionalTTL := include "sweeper.isConditionalTTL" . }}
+{{- /* An object with a TTL waits for the Helm release that these annotations tie it to. */}}
+{{- $ties := toJson (list "meta.helm.sh/release-name" "meta.helm.sh/release-namespace" "helm.sh/hook") }}
+{{- $hasTTL := printf `(oldObject.metadata.?labels[?%q].hasValue() || %s.exists(key, oldObject.metadata.?annotations[?key].hasValue()))` $ttl (toJson $ttlAnnotations) }}
+{{- $leavesRelease := printf `oldObject != null && has(oldObject.metadata) && %s && %s.exists(key, oldObject.metadata.?annotations[?key].hasValue() && oldObject.metadata.annotations[?key] != object.metadata.?annotations[?key])` $hasTTL $ties }}
 
 {{- /*
 A duration that was added later counts from the time of the entry in managedFields that owns it, if that entry looks like
@@ -85,6 +89,7 @@ spec:
             object.?metadata.?{{ $place }}[?key] != oldObject.?metadata.?{{ $place }}[?key])) ||
         {{- end }}
         {{ $isConditionalTTL }} ||
+        {{ $leavesRelease }} ||
         {{ $erasesStart }}
   {{- /* A variable is computed when it is first used. One expression has the budget for only two checks of rights. */}}
   variables:
@@ -207,6 +212,9 @@ spec:
     - expression: '!variables.erasesStart || variables.mayDelete'
       reason: Forbidden
       message: this object's TTL counts from a time in its managedFields, so only someone who may delete it may add or remove that entry, or change what it shows; write under a field manager of your own, or have the TTL changed to a date
+    - expression: {{ printf "!(%s) || variables.mayDelete" $leavesRelease | toJson }}
+      reason: Forbidden
+      message: this object's TTL waits for its Helm release, so only someone who may delete it may remove or change Helm's annotations
     - expression: '!variables.liftsProtection || variables.mayDelete'
       reason: Forbidden
       message: sweeper/keep, an extension or a renewal keeps this object from being deleted, so only someone who may delete it may remove or shorten one

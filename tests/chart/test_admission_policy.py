@@ -176,6 +176,12 @@ def test_keeping_and_postponing_need_no_right_to_delete(policed, editor, before,
     assert not refused(editor, "PATCH", existing(policed, before), **change)
 
 
+@pytest.mark.parametrize("ttl", [{TTL: "1h"}, {}])
+def test_taking_an_object_with_a_ttl_out_of_its_release_needs_the_right_to_delete(policed, editor, ttl):
+    path = existing(policed, {"labels": ttl, "annotations": {"meta.helm.sh/release-name": "app"}})
+    assert bool(refused(editor, "PATCH", path, annotations={"meta.helm.sh/release-name": None})) == bool(ttl)
+
+
 def test_subresources_and_cluster_scoped_objects_are_guarded_too(policed, editor):
     policed.create("Pod", "web", spec=objects.pod())
     assert refused(editor, "PATCH", policed.path("Pod", "web") + "/status", labels={TTL: "1h"})
