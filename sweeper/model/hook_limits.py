@@ -28,6 +28,7 @@ _VERBS = {
 _GROUPS = ("", "apps", "batch", "extensions", "networking.k8s.io", "coordination.k8s.io", "events.k8s.io")
 
 _VOLUMES = ("name", "configMap", "secret", "emptyDir", "projected", "downwardAPI", "persistentVolumeClaim", "ephemeral")
+_CHECKS = ("livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop")
 # Fields of a Pod or a container that can open the node to it, each with its harmless values.
 _HOST_ACCESS: dict[str, tuple[object, ...]] = {
     **dict.fromkeys(("hostNetwork", "hostPID", "hostIPC", "securityContext.privileged"), (False,)),
@@ -35,10 +36,15 @@ _HOST_ACCESS: dict[str, tuple[object, ...]] = {
     "securityContext.capabilities.add": ("CHOWN", "DAC_OVERRIDE", "FOWNER", "NET_BIND_SERVICE", "SETGID", "SETUID"),
     "securityContext.procMount": ("Default",),
     "securityContext.seLinuxOptions.type": ("", "container_t"),
+    **dict.fromkeys(("securityContext.seLinuxOptions.user", "securityContext.seLinuxOptions.role"), ("",)),
     "securityContext.seccompProfile.type": ("RuntimeDefault", "Localhost"),
     "securityContext.appArmorProfile.type": ("RuntimeDefault", "Localhost"),
     "securityContext.windowsOptions.hostProcess": (False,),
+    # The kubelet makes these requests, from the node's network.
+    **{f"{check}.{action}.host": ("",) for check in _CHECKS for action in ("httpGet", "tcpSocket")},
 }
+_APPARMOR = "container.apparmor.security.beta.kubernetes.io/"
+"""The API server turns such an annotation into `appArmorProfile`."""
 
 
 def excess_of(hook: Json, namespace: str, hook_roles: Container[str]) -> str:
@@ -54,7 +60,7 @@ def kind_of(manifest: Json) -> str:
 def _excesses(hook: Json, namespace: str, hook_roles: Container[str]) -> Iterator[str]:
     kind = kind_of(hook)
     if kind in ("Pod", "Job.batch"):
-        yield from _host_access(field(hook, "spec" if kind == "Pod" else "spec.template.spec"))
+        yield from _host_access(hook if kind == "Pod" else field(hook, "spec.template"))
     elif kind == f"Role.{RBAC}":
         for rule in walk(hook, "rules"):
             yield from _wide_rights(rule)
@@ -69,7 +75,11 @@ def _excesses(hook: Json, namespace: str, hook_roles: Container[str]) -> Iterato
         yield "is not a Job, Pod, ConfigMap, Secret, ServiceAccount, Role or RoleBinding"
 
 
-def _host_access(pod: Any) -> Iterator[str]:
+def _host_access(template: Any) -> Iterator[str]:
+    annotations, pod = field(template, "metadata.annotations"), field(template, "spec")
+    for key, profile in annotations.items() if isinstance(annotations, dict) else ():
+        if str(key).startswith(_APPARMOR) and not str(profile).startswith(("runtime/default", "localhost/")):
+            yield f"sets {key} to {profile}"
     parts = [pod, *walk(pod, "containers"), *walk(pod, "initContainers")]
     for path, harmless in _HOST_ACCESS.items():
         yield from (f"sets {path} to {value}" for value in walk(parts, path) if value not in harmless)

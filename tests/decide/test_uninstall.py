@@ -15,6 +15,7 @@ from tests.harness.deciding import manifest, release, revision
 from tests.harness.kube import EXPIRED
 
 UNSAFE, HOOK, INSTANCE = "HelmUnsafe", {"helm.sh/hook": "pre-delete"}, "app.kubernetes.io/instance"
+APPARMOR = "container.apparmor.security.beta.kubernetes.io/main"
 ANYWHERE = HELM | {"conditionalTTL": {"allow": ["clusterScoped"]}}
 
 
@@ -205,6 +206,8 @@ def test_the_hooks_of_an_ordinary_clean_up_may_run(decide):
         ([role("deployments", verbs=["patch"], group="apps")], "grants patch on deployments"),
         ([role("serviceaccounts", verbs=["impersonate"])], "grants impersonate"),
         ([job(hostPID=True)], "sets hostPID"),
+        ([job(containers=[{"livenessProbe": {"httpGet": {"host": "node"}}}])], "sets livenessProbe.httpGet.host"),
+        ([manifest("Pod", "tidy", metadata={"annotations": {APPARMOR: "unconfined"}})], "to unconfined"),
         ([job(initContainers=[{"securityContext": {"privileged": True}}])], "sets securityContext.privileged"),
         ([job(volumes=[{"name": "node", "hostPath": {"path": "/"}}])], "of the type hostPath"),
         ([manifest("Pod", "tidy", spec={"hostNetwork": True})], "sets hostNetwork"),
