@@ -197,6 +197,13 @@ def test_an_application_that_is_named_after_a_label_is_not_saved(decide):
     assert "Argo CD never wrote it" in doubt
 
 
+def test_an_application_is_not_saved_if_the_label_and_the_annotation_of_its_object_disagree(decide):
+    disputed = tracked_by("other")
+    disputed["metadata"]["labels"]["app.kubernetes.io/instance"] = "app"
+    _, [doubt] = backup_of(decide([application(claim()), disputed]))
+    assert "tracking-id of another" in doubt
+
+
 @pytest.mark.parametrize("listed", [[claim()], []])
 def test_an_application_is_not_saved_if_a_namesake_lists_its_object_too(decide, listed):
     namesake = application(*listed, ttl=None, finalizers=[])

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from sweeper.decide.cascade.gitops import APPLICATIONS, ARGO_TRACKING_ID
+from sweeper.decide.cascade.gitops import APPLICATIONS, ARGO_TRACKING_ID, is_tracked_by_application
 from sweeper.decide.cascade.tree import Cascade
 from sweeper.decide.world import World, cached
 from sweeper.model import keys
@@ -45,6 +45,11 @@ def note_doubtful_members(cascade: Cascade, world: World) -> None:
         doubts = [
             f"{obj} has a label with its name, but Argo CD never wrote it" for obj in heads.objects if _is_foreign(obj)
         ]
+        doubts += (
+            f"{obj} has a label with its name, but the {ARGO_TRACKING_ID} of another"
+            for obj in members
+            if is_tracked_by_application(obj, application) is False
+        )
         doubts += (
             f"the Application {namesake.namespace}/{namesake.name} lists {obj} too"
             for namesake in listings.get(application.name, ())

@@ -79,8 +79,8 @@ class Inventory(NamedTuple):
         if live.namespace == self.namespace:
             return True
         is_tracked = _TOOLS[self.manager.resource.name].is_tracked_by(live, self.manager)
-        if is_tracked is None and self.manager.resource.name == APPLICATIONS:
-            # Argo CD can be told to track by any label.
+        if not is_tracked and self.manager.resource.name == APPLICATIONS:
+            # Argo CD can be told to track by any label, and then ignores its annotation.
             return not set(_names_of(self.manager)).isdisjoint(live.labels.values())
         return bool(is_tracked)
 
@@ -174,7 +174,7 @@ def _names_of(application: Object) -> tuple[str, str]:
     return application.name, f"{application.namespace}_{application.name}"
 
 
-def _is_tracked_by_application(obj: Object, application: Object) -> bool | None:
+def is_tracked_by_application(obj: Object, application: Object) -> bool | None:
     names = _names_of(application)
     if tracking_id := obj.annotations.get(ARGO_TRACKING_ID):
         return tracking_id.partition(":")[0] in names
@@ -254,7 +254,7 @@ class _Tool(NamedTuple):
 
 
 _TOOLS = {
-    APPLICATIONS: _Tool(_of_application, _is_spared_by_argo, _is_tracked_by_application),
+    APPLICATIONS: _Tool(_of_application, _is_spared_by_argo, is_tracked_by_application),
     KUSTOMIZATIONS: _Tool(_of_kustomization, _is_spared_by_flux, _is_tracked_by_flux),
     HELM_RELEASES: _Tool(_of_helm_release, lambda obj: False, _is_tracked_by_flux),
 }
