@@ -1,14 +1,16 @@
 """What people do to a case's objects before and between its passes, with kubectl, Helm and `sweeper extend`."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 from tests.generated import helm
-from tests.generated.case import LONG
+from tests.generated.case import LONG, LONG_NOTICE
 from tests.generated.oracle.objects import REVISION, Object
 from tests.harness.kube import TTL
+from tests.harness.objects import KEEP
 
 FAR_OFF = "2999-01-01T00:00:00Z"
-_SECONDS = {"wait": 5400, "sweep": 5400}
+_SECONDS = {"wait": 5400, "sweep": 5400, LONG_NOTICE: 5400}
 """These take most of a short TTL, so that one falls inside it and two outlast it."""
 _WRITERS = {
     "kubectl apply with a change": "kubectl-client-side-apply",
@@ -43,28 +45,35 @@ def perform(act, builder, run_sweeper, now):
         case "helm uninstall --keep-history":
             _uninstall_by_hand(release, kube)
         case "kubectl label":
-            _patch(kube, obj, "kubectl-label", {"metadata": {"labels": labels}})
+            patch(kube, obj, "kubectl-label", {"metadata": {"labels": labels}})
         case "kubectl apply":  # The manager that created the object brings the label, and still owns all else.
             kube.label(obj.kind, obj.name, labels)
         case what if what in _WRITERS:
             field = {"data": {"changed": "eWVz"}} if "data" in obj.body else {"spec": {"minReadySeconds": 1}}
-            _patch(kube, obj, _WRITERS[what], {"metadata": {"labels": labels}, **field})
+            patch(kube, obj, _WRITERS[what], {"metadata": {"labels": labels}, **field})
         case "kubectl apply --server-side":
             _apply_on_the_server(kube, obj)
         case "annotate keep-until":
-            _patch(kube, obj, "kubectl-annotate", {"metadata": {"annotations": {"sweeper/keep-until": FAR_OFF}}})
+            patch(kube, obj, "kubectl-annotate", {"metadata": {"annotations": {"sweeper/keep-until": FAR_OFF}}})
+        case "annotate keep-until, for an hour":
+            extension = {"sweeper/keep-until": f"{now + timedelta(hours=1):%Y-%m-%dT%H:%M:%SZ}"}
+            patch(kube, obj, "kubectl-annotate", {"metadata": {"annotations": extension}})
+        case "keep the release":
+            patch(kube, obj, "kubectl-label", {"metadata": {"labels": KEEP}})
+        case "change its result":  # Another rule may then match it.
+            kube.label(obj.kind, obj.name, {"result": None if "result" in obj.labels else "failed"})
         case "annotate renewed-at":
             renewal = {"sweeper/renewed-at": f"{now:%Y-%m-%dT%H:%M:%SZ}"}
-            _patch(kube, obj, "kubectl-annotate", {"metadata": {"annotations": renewal}})
+            patch(kube, obj, "kubectl-annotate", {"metadata": {"annotations": renewal}})
         case "kubectl set image":
             pod = obj.spec["template"]["spec"]
             first, *others = pod["containers"]
             containers = [first | {"image": f"{first['image']}x"}, *others]
-            _patch(kube, obj, "kubectl-set", {"spec": {"template": {"spec": {"containers": containers}}}})
+            patch(kube, obj, "kubectl-set", {"spec": {"template": {"spec": {"containers": containers}}}})
         case "kubectl rollout undo":
             undo_rollout(kube, obj)
         case "kubectl scale to zero":
-            _patch(kube, obj, "kubectl", {"spec": {"replicas": 0}})
+            patch(kube, obj, "kubectl", {"spec": {"replicas": 0}})
         case "copy":
             return _copy(builder, act.name, obj)
         case "sweeper extend" | "sweeper extend --undo":
@@ -91,7 +100,7 @@ def undo_rollout(kube, deployment):
         wanted = dict.fromkeys(deployment.annotations) | previous.annotations
         annotations = {key: value for key, value in wanted.items() if not key.startswith(REVISION.partition("/")[0])}
         template = {"spec": previous.spec["template"]["spec"]}
-        _patch(kube, deployment, "kubectl", {"metadata": {"annotations": annotations}, "spec": {"template": template}})
+        patch(kube, deployment, "kubectl", {"metadata": {"annotations": annotations}, "spec": {"template": template}})
 
 
 def _extend(act, obj, role, run_sweeper):
@@ -108,7 +117,7 @@ def _apply_on_the_server(kube, obj):
         else entry
         for entry in obj.metadata.get("managedFields", ())
     ]
-    _patch(kube, obj, "kubectl", {"metadata": {"managedFields": entries}})
+    patch(kube, obj, "kubectl", {"metadata": {"managedFields": entries}})
 
 
 def _uninstall_by_hand(release, kube):
@@ -128,5 +137,5 @@ def _copy(builder, name, original):
     return builder.add(copy, {"labels": original.labels, "annotations": original.annotations})
 
 
-def _patch(kube, obj, manager, patch):
-    kube.call("PATCH", f"{kube.path(obj.kind, obj.name)}?fieldManager={manager}", patch)
+def patch(kube, obj, manager, body):
+    kube.call("PATCH", f"{kube.path(obj.kind, obj.name)}?fieldManager={manager}", body)

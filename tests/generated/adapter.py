@@ -16,20 +16,24 @@ import msgspec
 
 from sweeper.cli.commands import sweeper
 from sweeper.kube.reply import Reply
-from sweeper.model.errors import ClusterError, NotBegun, Stopped, TimedOut, WriteFailed
+from sweeper.model.errors import ClusterError, NotBegun, Stopped, TimedOut, UsageError, WriteFailed
 from sweeper.model.helm import Uninstalled
 from sweeper.sweep.sweep import Sweep
 from tests.generated.helm import UninstallError
 
 
-def run_command(arguments):
-    """Run `sweeper ARGUMENTS` and return its exit code. A usage error is a fault of the test, so it is raised."""
+def run_command(arguments, *, may_be_wrong=False):
+    """Run `sweeper ARGUMENTS` and return its exit code. A usage error is mostly a fault of the test, and is raised."""
     try:
         sweeper.main([*map(str, arguments)], "sweeper", standalone_mode=False)
     except SystemExit as ending:
         return ending.code
     except (ClusterError, Stopped):
         return 1
+    except UsageError:
+        if not may_be_wrong:
+            raise
+        return 2
     return 0
 
 

@@ -3,16 +3,19 @@
 import base64
 
 from tests.generated import helm
-from tests.generated.case import GITOPS_FINALIZERS, KINDS, LONG, PAST, ROOT_CA, SHORT
+from tests.generated.case import GITOPS_FINALIZERS, KINDS, LONG, PAST, ROOT_CA, SHORT, Thing
 from tests.generated.oracle.collector import ORPHANING_RULE
-from tests.generated.oracle.gitops import FLUX
+from tests.generated.oracle.gitops import ARGO_TRACKING_ID, FLUX
 from tests.generated.oracle.objects import DISK, RESOURCE_POLICY, Object
 from tests.harness import objects
 from tests.harness.kube import TTL
 
 UNDELETABLE = "undeletable"
 """The harness refuses the sweeper's deletes of an object with this label, as an admission policy might."""
+SLOW = "slow"
+"""Argo CD and Flux do not finish the deletion of an object while it has this label."""
 LABELS = {
+    "slow": {SLOW: "yes"},
     "undeletable": {UNDELETABLE: "yes"},
     "keep": objects.KEEP,
     "legal-hold": {"legal-hold": "yes"},
@@ -78,9 +81,9 @@ def definition(name):
 
 
 class Builder:
-    def __init__(self, case, kube, sink_url, *, binds_claims=False):
-        """With `binds_claims`, each claim gets a volume with the policy Delete. That takes a volume controller."""
-        self._binds_claims = binds_claims
+    def __init__(self, case, kube, sink_url, *, has_nodes=False):
+        """With `has_nodes`, each claim gets a volume with the policy Delete, and a delete hook may be a Pod."""
+        self._has_nodes = has_nodes
         self._case, self.kube, self._sink_url = case, kube, sink_url
         self.things = {thing.name: thing for thing in case.things}
         self.role = case.role
@@ -145,6 +148,9 @@ class Builder:
         for manager in self.things.values():
             if manager.kind == "Kustomization" and thing.name in manager.deletes:
                 body["labels"] |= {f"{FLUX}/name": manager.name, f"{FLUX}/namespace": manager.namespace}
+            if manager.kind == "Application" and thing.name in manager.deletes:
+                tracked = "{group}/{kind}:{namespace}/{name}".format(**self._address(thing))
+                body["annotations"][ARGO_TRACKING_ID] = f"{manager.name}:{tracked}"
         if thing.kind in GITOPS_FINALIZERS and "no-finalizer" not in thing.traits:
             body["metadata"] = {"finalizers": [GITOPS_FINALIZERS[thing.kind]]}
         if "stuck" in thing.traits:
@@ -172,7 +178,7 @@ class Builder:
             metadata["annotations"] = {"sweeper/rule": rules[0]}
         if metadata:
             self.kube.request("PATCH", self._path(thing), {"metadata": metadata})
-        if thing.kind == "PersistentVolumeClaim" and self._binds_claims:
+        if thing.kind == "PersistentVolumeClaim" and self._has_nodes:
             spec = {"persistentVolumeReclaimPolicy": "Delete", "capacity": {"storage": "1Gi"}}
             spec["claimRef"] = {"namespace": thing.namespace, "name": thing.name}
             self.kube.create("PersistentVolume", thing.name + DISK, spec=spec)
@@ -250,6 +256,8 @@ class Builder:
             case "Release":
                 home = self._installed_in(thing)
                 hooks = [helm.delete_hook(self._manifest(one, home)) for one in used]
+                if "slow-hook" in thing.traits and self._has_nodes:
+                    hooks.append(helm.delete_hook(self._manifest(Thing("Pod", f"{thing.name}-hook"), home)))
                 return helm.first_record(thing.name, home, [self._manifest(one, home) for one in deleted], hooks)
             case "Application":
                 resources = [{key: value for key, value in self._address(one).items() if value} for one in deleted]

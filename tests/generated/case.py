@@ -54,6 +54,9 @@ CUSTOM_KINDS = ("Gizmo", "Blueprint", *GITOPS_FINALIZERS)
 PAST, SHORT, LONG, INVALID = "2020-01-01", "2h", "1000d", "10ay"
 """TTL values. A simulation outlasts SHORT, and never LONG."""
 
+LONG_NOTICE = "sweep with minNotice: 4h"
+"""The step in which one pass has a longer `minNotice` than all others, as before a change of the config."""
+
 ROOT_CA = "kube-root-ca.crt"
 _ONLY_FOR_RUN = ("dry_run", "no_events", "backup_", "allow_unchecked")
 
@@ -99,7 +102,7 @@ class Thing(_Brief):
 class Act(_Brief):
     """One step of a case's history, such as "helm rollback" on the thing `name`. acts.py carries it out.
 
-    Two steps have no thing: "wait" only lets time go by, and "sweep" runs a calm pass first.
+    Some steps have no thing: "wait" only lets time go by, and "sweep" and LONG_NOTICE run a calm pass first.
     """
 
     what: str
@@ -154,8 +157,8 @@ class Case(_Brief):
     changes: tuple = ()
     raises_ttls: bool = False
     """After the first pass, someone raises the `ttl` of every rule to LONG."""
-    sequel: str = ""
-    """What follows once the passes are at rest, by its name in sequels.py. With one, the passes make backups."""
+    sequel: tuple = ()
+    """The steps of sequels.py that follow once the passes are at rest. With any, the passes make backups."""
     weather: int = 0
     """The seed of the faults that the first pass meets. With 0 there are none."""
 
@@ -172,6 +175,10 @@ def arguments(flags):
 def for_planning(flags):
     """Leave out the flags that only `run` takes."""
     return {name: value for name, value in flags.items() if not name.startswith(_ONLY_FOR_RUN)}
+
+
+def gives_notice(case):
+    return "minNotice" in str(case.config) or Act(LONG_NOTICE) in case.history
 
 
 def consent(case):

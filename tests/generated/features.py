@@ -5,9 +5,9 @@ A choice that is listed twice is twice as likely.
 
 from typing import NamedTuple
 
-from tests.generated.case import SHORT
+from tests.generated.case import LONG_NOTICE, SHORT
 from tests.generated.oracle.collector import ORPHANING_RULE
-from tests.generated.oracle.rules import BY_OWNER, LAST_WRITE, SCALED_DOWN, UNANNOTATED, UNLABELLED
+from tests.generated.oracle.rules import BY_OWNER, CREATION, LAST_WRITE, SCALED_DOWN, UNANNOTATED, UNLABELLED
 
 
 class Feature(NamedTuple):
@@ -25,7 +25,7 @@ class Feature(NamedTuple):
     routines: tuple = ()
     """The case may repeat one of these steps after every pass."""
     sequels: tuple = ()
-    """The case ends with one of these."""
+    """The steps of which the case's sequel is made."""
     limits: tuple = ()
     """The case gets one of these, and none of LIMITS."""
 
@@ -39,8 +39,11 @@ _NEWEST = {"keepNewest": {"count": 1}}
 _CONFIG_MAPS = {"resources": ["configmaps"], "ttl": SHORT}
 _HELM = {"helmReleases": True}
 _RELEASES = ("Release",) * 3
+_CHARTED = ("labels-members",) * 8
 _BY_OWNER = {"ownerFrom": ["team"], "notify": [_RECEIVERS["notify"][0] | {"byOwner": {"shop": "SECOND"}}]}
 _OLD_REPLICA_SETS = {"resources": ["replicasets"], "when": SCALED_DOWN}
+_FAILED_OR_OLD = [_CONFIG_MAPS | {"selector": "result=failed"}, _CONFIG_MAPS | {"from": CREATION}]
+_WARNS = ({}, {"minNotice": "1h"}, {"warnBefore": "4h"})
 _ROLLOUTS = ("kubectl set image", "kubectl set image", "kubectl rollout undo")
 
 SHAPES = {
@@ -63,6 +66,7 @@ SHAPES = {
     ),
     "releases that name strangers": Feature(_RELEASES, ("stored-apart", "hooked") * 3, configs=(_HELM,)),
     "releases that have drifted": Feature(_RELEASES, ("policy-by-hand", "old-api", "replaced"), configs=(_HELM,)),
+    "charts with a TTL": Feature(_RELEASES, _CHARTED, configs=({}, _HELM, _HELM | {"minNotice": "1h"})),
     "releases of workloads": Feature(("Release", "Deployment") * 2, ("orphans",) * 4, configs=(_HELM,)),
     "teardowns": Feature(("ConditionalTTL", "ConditionalTTL"), ("unmet", "selects-records")),
     "teardowns of releases": Feature(("ConditionalTTL", "Release") * 2, ("selects-records",) * 3, configs=({}, _HELM)),
@@ -166,6 +170,12 @@ HISTORIES = {
         configs=(_HELM,),
         acts=("sweeper extend", "helm upgrade") * 2 + ("helm rollback", "helm test", "annotate keep-until"),
     ),
+    "kept releases": Feature(
+        _RELEASES,
+        (*_CHARTED, "keep-annotation", "keep-annotation"),
+        configs=({}, _HELM, _HELM),
+        acts=("helm upgrade", "keep the release", "helm rollback", "sweep"),
+    ),
     "extensions while Helm is busy": Feature(
         _RELEASES,
         configs=(_HELM,),
@@ -206,6 +216,17 @@ HISTORIES = {
         configs=({}, {"warnBefore": "4h"}),
         acts=("kubectl apply with a change", "kubectl apply --server-side") * 2 + ("wait", "sweep"),
     ),
+    "long notices": Feature(
+        ("ConfigMap",) * 3,
+        configs=_WARNS,
+        acts=(LONG_NOTICE, "annotate keep-until, for an hour") * 2 + ("annotate renewed-at", "sweep"),
+    ),
+    "long notices under two rules": Feature(
+        ("ConfigMap",) * 3,
+        ("failed",) * 4,
+        configs=tuple({"rules": _FAILED_OR_OLD} | more for more in _WARNS),
+        acts=(LONG_NOTICE, "change its result") * 2 + ("annotate renewed-at", "sweep"),
+    ),
     "copies": Feature(rules=({}, {"minNotice": "1h"}, *_UNUSED), acts=("sweep", "copy")),
     "extensions": Feature(("Namespace",), acts=("sweeper extend",) * 3 + ("sweep",)),
     "extensions that are taken back": Feature(
@@ -226,6 +247,8 @@ ACTS_ON = {
     "kubectl apply": ("ConfigMap", "Secret", "Gizmo", "Deployment"),
     "kubectl edit": ("ConfigMap", "Secret", "Gizmo", "Deployment"),
     "kubectl": ("Deployment",),
+    "the release": ("Release",),
+    "its result": ("ConfigMap",),
     "copy": ("ConfigMap", "Secret", "PersistentVolumeClaim"),
 }
 """The kinds that a step can act on. The first key that is part of the step's name counts. Other steps take any kind."""
@@ -233,14 +256,35 @@ ACTS_ON = {
 FAILURES = {
     "refused deletes": Feature(traits=("undeletable",) * 2),
     "refused deletes in circles": SHAPES["circles"]._replace(traits=("undeletable",) * 2),
+    "slow delete hooks": Feature(_RELEASES, ("slow-hook",) * 8, configs=(_HELM,)),
 }
-"""What stays broken in every pass. A plan cannot foresee these, so only a changing case has them."""
+"""What stays broken or slow in every pass. A plan cannot foresee these, so only a changing case has them."""
 
-_CLAIMS = ("PersistentVolumeClaim",) * 3
+_CLAIMS = ("PersistentVolumeClaim",) * 4
+_WAITS = ("wait for the volumes' last day", "wait two days")
+_SPARINGS = (
+    "keep the Namespaces",
+    "hold the Namespaces",
+    "hold some claims in the Namespaces",
+    "protect the Namespaces",
+)
+_WISHES = ("keep the volumes", "extend the volumes", "apply Retain")
+_RETURNS = ("restore", "create the claims again", "create claims of other names")
 SEQUELS = {
-    "spared volumes": Feature(_CLAIMS, sequels=tuple(f"{verb} the Namespaces" for verb in ("keep", "hold", "protect"))),
-    "volumes that are kept for long": Feature(_CLAIMS, sequels=("prune the backups", "delete waiting claims")),
-    "unfinished uninstalls": Feature(_RELEASES, configs=(_HELM,), sequels=("restore into uninstalls",)),
+    "spared Namespaces": Feature(_CLAIMS, sequels=(*_SPARINGS, *_WAITS, "prune the backups")),
+    "volumes that are asked for": Feature(_CLAIMS, sequels=(*_WISHES, *_RETURNS, "wait two days")),
+    "claims that go twice": Feature(
+        _CLAIMS, sequels=(*_RETURNS, "delete the bound volumes", "expire the claims", "expire them, keeping less")
+    ),
+    "claims that wait": Feature(_CLAIMS, sequels=("create claims that wait", "expire the claims", *_WAITS)),
+    "unfinished GitOps deletions": Feature(
+        ("Application", "Kustomization", "PersistentVolumeClaim") * 2 + ("HelmRelease", "Release"),
+        ("slow",) * 12,
+        sequels=("restore", "create the claims again", "extend what GitOps deletes") * 2 + ("let GitOps finish",),
+    ),
+    "restored releases": Feature(
+        _RELEASES, configs=(_HELM,), sequels=("restore", "upgrade the releases") * 2 + ("restore into uninstalls",)
+    ),
 }
 """What happens to deleted objects later on. Only a changing case has these."""
 
@@ -253,6 +297,9 @@ ONLY_FOR = {
     "by-path": ("Gizmo",),
     "stored-apart": ("Release",),
     "hooked": ("Release",),
+    "labels-members": ("Release",),
+    "slow-hook": ("Release",),
+    "slow": ("Application", "Kustomization", "HelmRelease"),
     "selects-records": ("ConditionalTTL",),
     "by-description": ("Gizmo",),
     "no-finalizer": ("Application",),

@@ -12,6 +12,8 @@ from typing import NamedTuple
 from tests.generated.building import SECRET_DATA
 from tests.generated.oracle.objects import Object
 
+_LIMITS = {"batch", "max_deletions", "max_deletions_per_namespace"}
+
 
 class Write(NamedTuple):
     """A patch or a delete that the server accepted. An eviction counts as a DELETE."""
@@ -40,6 +42,8 @@ class PassRecord:
     writes: list = field(default_factory=list)
     uninstalls: dict = field(default_factory=dict)
     """When Helm was started, by the UID of the release's record."""
+    after_hooks: dict = field(default_factory=dict)
+    """By the record of each release whose uninstall went on after a delete hook: the cluster as that hook ended."""
     posts: list = field(default_factory=list)
     """The receiver, the type and the data of each CloudEvent that was accepted."""
     warned: dict = field(default_factory=dict)
@@ -81,6 +85,9 @@ def only_what_was_shown(record):
         due = {item["uid"] for item in plan["items"] if item["state"] == "due"}
         for write in record.writes:
             shown = [change for change in plan["changes"] if change["uid"] == write.obj.uid]
+            # Exception: a run also keeps the volume of a claim that only waited for it, or that a limit had put off.
+            if write.keeps_a_volume and (write.obj.phase == "Released" or record.flags.keys() & _LIMITS):
+                continue
             if write.obj.uid not in due and (write.method == "DELETE" or not _is_in(shown, write.body)):
                 yield f"{write.method} {write.obj} {write.body} was not in the plan"
     own_plan = record.shown[-1]["items"] if record.shown else ()

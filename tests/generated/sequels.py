@@ -1,56 +1,34 @@
-"""What may happen to deleted objects once a trial's passes are at rest, in place of a plain restore.
+"""What people do about deleted objects once a trial's passes are at rest, in place of a plain restore.
 
-Each sequel takes the trial, and returns or yields the violations that it sees.
+A sequel is a few of these steps, in any order, with a pass after each. A step takes the trial, and may return the
+violations that it sees. Most return none, and leave the judging to the laws of every pass.
 """
 
-from dataclasses import replace
+import json
+from functools import partial
 
-from tests.generated import helm
-from tests.generated.building import LABELS
-from tests.generated.case import PAST
+from tests.generated import acts, helm
+from tests.generated.building import LABELS, SLOW
+from tests.generated.case import LONG, PAST, Role
 from tests.generated.laws import undo, volumes
 from tests.generated.laws.doubt import saved_uids
+from tests.generated.oracle import gitops, releases
+from tests.generated.oracle.objects import DISK, Object
 from tests.harness import objects
+from tests.harness.kube import TTL
 
 DAYS_KEPT = 20
 DAY = 86400
+_CLAIM, _VOLUME = "PersistentVolumeClaim", "PersistentVolume"
 
 
-def spare_the_namespaces(trial):
-    """The trial then lets the volumes' time run out, and checks that they stay."""
-    for namespace in {claim["namespace"] for claim in _claims_of_kept_volumes(trial).values()}:
-        if trial.case.sequel == "protect the Namespaces":
-            protect = trial.case.config.get("protect", {})
-            _configure(trial, protect=protect | {"namespaces": [*protect.get("namespaces", ()), namespace]})
-        elif trial.builder.kube.alive("Namespace", namespace):
-            trial.builder.kube.label(
-                "Namespace", namespace, LABELS["frozen" if "hold" in trial.case.sequel else "keep"]
-            )
-    _configure(trial, holds=[*trial.case.config.get("holds", ()), {"name": "audit", "namespaceSelector": "frozen"}])
-    return []
-
-
-def prune_the_backups(trial):
-    saved = set(saved_uids(trial.backups))
-    trial.backup_flags |= {"backup_keep": "1h"}
-    trial.sweep(stormy=False)
-    return volumes.backups_outlast_them(trial.dump(), saved - set(saved_uids(trial.backups)))
-
-
-def delete_waiting_claims(trial):
-    """On a volume's last day, its claim is restored by someone who may not bind it, and expires again."""
-    trial.let_time_pass((DAYS_KEPT - 1) * DAY)
-    waiting = {}
-    for volume, claim in _claims_of_kept_volumes(trial).items():
-        kube = trial.builder.kube.within(claim["namespace"])
-        if kube.alive("Namespace", claim["namespace"]) and not kube.get("PersistentVolumeClaim", claim["name"]):
-            spec = objects.CLAIM | {"volumeName": volume}
-            waiting[volume] = kube.create("PersistentVolumeClaim", claim["name"], PAST, spec=spec)["metadata"]["uid"]
-    for days in (2, 0) if waiting else ():
-        trial.sweep(stormy=False)
-        trial.let_time_pass(days * DAY)
-    for volume in waiting.keys() - trial.dump().disks.keys():
-        yield f"Undo: the data on {volume} is lost within two days of the deletion of its claim"
+def restore(trial):
+    if not any(saved_uids(trial.backups)):
+        return []
+    trial.await_collection()
+    before = trial.dump()
+    trial.restore("--yes")
+    return undo.nothing_joins_a_deletion(before, trial.dump())
 
 
 def restore_into_uninstalls(trial):
@@ -60,26 +38,137 @@ def restore_into_uninstalls(trial):
         if kube.alive("Namespace", record.namespace) and not release.revisions():
             kube.create("Secret", record.name, labels=record.labels, type=record.body["type"], data=record.body["data"])
             release.begin_uninstall()
-    trial.await_collection()
-    if not (trial.lost and undo.unfinished_uninstalls(before := trial.dump())):
-        return []
-    trial.restore("--yes")
-    return undo.nothing_joins_an_uninstall(before, trial.dump())
+    return restore(trial)
 
 
-def _claims_of_kept_volumes(trial):
-    return {name: volume.spec["claimRef"] for name, volume in trial.dump().disks.items() if volumes.is_kept(volume)}
+def upgrade_the_releases(trial):
+    """The chart gives each object the TTL with which its release was installed."""
+    for thing in trial.case.things:
+        if thing.kind == "Release" and thing.ttl and (record := trial.builder.live(thing.name)):
+            helm.Release(trial.builder.kube, *record.identity).upgrade({})
+            for member in releases.members(trial.dump(), record):
+                trial.builder.kube.within(member.namespace).label(member.kind, member.name, {TTL: thing.ttl})
 
 
-def _configure(trial, **keys):
-    trial.case = replace(trial.case, config=trial.case.config | keys)
+def prune_the_backups(trial):
+    saved, flags = set(saved_uids(trial.backups)), trial.backup_flags
+    trial.backup_flags = flags | {"backup_keep": "1h"}
+    problems = trial.round()
+    trial.backup_flags = flags
+    return [*problems, *volumes.backups_outlast_them(trial.dump(), saved - set(saved_uids(trial.backups)))]
 
 
-BY_NAME = {
-    "keep the Namespaces": spare_the_namespaces,
-    "hold the Namespaces": spare_the_namespaces,
-    "protect the Namespaces": spare_the_namespaces,
-    "prune the backups": prune_the_backups,
-    "delete waiting claims": delete_waiting_claims,
+def label_the_namespaces(trait, trial):
+    for namespace in _homes_of_kept_data(trial):
+        if trial.builder.kube.alive("Namespace", namespace):
+            trial.builder.kube.label("Namespace", namespace, LABELS[trait])
+
+
+def hold_the_namespaces(narrowing, trial):
+    hold = {"name": f"audit-{len(trial.records)}", "namespaceSelector": "frozen"} | narrowing
+    trial.configure(holds=[*trial.case.config.get("holds", ()), hold])
+    label_the_namespaces("frozen", trial)
+
+
+def protect_the_namespaces(trial):
+    protect = trial.case.config.get("protect", {})
+    trial.configure(protect=protect | {"namespaces": [*protect.get("namespaces", ()), *_homes_of_kept_data(trial)]})
+
+
+def keep_the_volumes(trial):
+    for volume in _kept(trial):
+        trial.builder.kube.label(_VOLUME, volume.name, objects.KEEP)
+
+
+def extend_the_volumes(trial):
+    for volume in _kept(trial) if trial.case.role == Role() else ():
+        trial.command("extend", *acts.named(volume), LONG)
+
+
+def apply_retain(trial):
+    """The policy is Retain already, so `kubectl apply` changes only its record of the manifest."""
+    applied = {volumes.LAST_APPLIED: json.dumps({"spec": {"persistentVolumeReclaimPolicy": "Retain"}})}
+    for volume in _kept(trial):
+        acts.patch(trial.builder.kube, volume, "kubectl-client-side-apply", {"metadata": {"annotations": applied}})
+
+
+def delete_the_bound_volumes(trial):
+    """Each one terminates for as long as its claim is there."""
+    for volume in trial.dump().disks.values():
+        if not (volumes.is_retained(volume) or volume.is_terminating):
+            protection = {"metadata": {"finalizers": ["kubernetes.io/pv-protection"]}}
+            acts.patch(trial.builder.kube, volume, "controller", protection)
+            trial.builder.kube.request("DELETE", trial.builder.kube.path(_VOLUME, volume.name))
+
+
+def create_claims(trial, *, suffix="", binds=True):
+    """Create a claim for each kept volume that has none. Only someone who may patch the volume can let it bind."""
+    for volume in _kept(trial):
+        reference = volume.spec["claimRef"]
+        kube, name = trial.builder.kube.within(reference["namespace"]), reference["name"] + suffix
+        if volume.phase == "Released" and kube.alive("Namespace", kube.namespace) and not kube.get(_CLAIM, name):
+            # It comes from the deleted claim's manifest, so Helm, Argo CD and Flux take it for theirs.
+            original = Object(trial.builder.created[volume.name.removesuffix(DISK)])
+            labels, annotations = (_marks_of_tools(keys) for keys in (original.labels, original.annotations))
+            spec = objects.CLAIM | {"volumeName": volume.name}
+            kube.create(_CLAIM, name, labels=labels, annotations=annotations, spec=spec)
+            if binds:
+                acts.patch(kube, volume, "kubectl-patch", {"spec": {"claimRef": {"name": name, "uid": None}}})
+
+
+def expire_the_claims(trial, **flags):
+    trial.backup_flags |= flags
+    for claim in trial.dump():
+        if claim.kind == _CLAIM and not claim.is_terminating:
+            trial.builder.kube.within(claim.namespace).label(_CLAIM, claim.name, {TTL: PAST})
+
+
+def extend_what_gitops_deletes(trial):
+    """Foresight: nothing can stop that deletion any more, so `extend` must not promise it."""
+    doomed = sorted((obj for obj in gitops.being_pruned(trial.dump()) if not obj.is_terminating), key=str)
+    for obj in doomed[:3] if trial.case.role == Role() else ():
+        if trial.command("extend", *acts.named(obj), LONG) == 0:
+            yield f"Foresight: {obj} is extended, though Argo CD or Flux is about to delete it"
+
+
+def let_gitops_finish(trial):
+    for manager in (manager for manager in trial.dump().managers if SLOW in manager.labels):
+        path = trial.builder.kube.path(manager.kind, manager.name, manager.namespace)
+        trial.builder.kube.request("PATCH", path, {"metadata": {"labels": {SLOW: None}}})
+
+
+def _marks_of_tools(keys):
+    return {key: keys[key] for key in keys if key.startswith(("meta.helm.sh/", "argocd.", gitops.FLUX))}
+
+
+def _kept(trial):
+    return [volume for volume in trial.dump().disks.values() if volumes.is_kept(volume) and not volume.is_terminating]
+
+
+def _homes_of_kept_data(trial):
+    return sorted({volume.spec["claimRef"]["namespace"] for volume in _kept(trial)})
+
+
+STEPS = {
+    "restore": restore,
     "restore into uninstalls": restore_into_uninstalls,
+    "upgrade the releases": upgrade_the_releases,
+    "prune the backups": prune_the_backups,
+    "wait for the volumes' last day": lambda trial: trial.let_time_pass((DAYS_KEPT - 1) * DAY),
+    "wait two days": lambda trial: trial.let_time_pass(2 * DAY),
+    "keep the Namespaces": partial(label_the_namespaces, "keep"),
+    "hold the Namespaces": partial(hold_the_namespaces, {}),
+    "hold some claims in the Namespaces": partial(hold_the_namespaces, {"selector": "legal-hold"}),
+    "protect the Namespaces": protect_the_namespaces,
+    "keep the volumes": keep_the_volumes,
+    "extend the volumes": extend_the_volumes,
+    "apply Retain": apply_retain,
+    "delete the bound volumes": delete_the_bound_volumes,
+    "create the claims again": create_claims,
+    "create claims of other names": partial(create_claims, suffix="-peek"),
+    "create claims that wait": partial(create_claims, binds=False),
+    "expire the claims": expire_the_claims,
+    "expire them, keeping less": partial(expire_the_claims, keep_volumes="1d"),
+    "extend what GitOps deletes": extend_what_gitops_deletes,
+    "let GitOps finish": let_gitops_finish,
 }

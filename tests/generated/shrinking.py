@@ -9,7 +9,7 @@ from dataclasses import replace
 from tests.generated.case import PARENT_KINDS, Case
 
 _LINKS = ("owners", "uses", "mentions", "deletes")
-_SETTINGS = ("weather", "sequel", "raises_ttls", "limits", "allows_unchecked", "role")
+_SETTINGS = ("weather", "raises_ttls", "limits", "allows_unchecked", "role")
 _STEPS = ("changes", "history", "routine")
 
 
@@ -25,7 +25,7 @@ def _smaller_cases(case):
     for part in (*_SETTINGS, *["scope"] * (not case.role.namespace)):
         if getattr(case, part) != (default := getattr(Case(()), part)):
             yield replace(case, **{part: default})
-    for part in _STEPS:
+    for part in (*_STEPS, "sequel"):
         yield from (replace(case, **{part: steps}) for steps in _shorter(getattr(case, part)))
     for key, value in case.config.items():
         if key == "helmReleases" and any("helm" in rule["resources"] for rule in case.config.get("rules", ())):

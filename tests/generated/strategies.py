@@ -10,7 +10,20 @@ from typing import NamedTuple
 from hypothesis import strategies as st
 
 from tests.generated.building import LABELS
-from tests.generated.case import INVALID, KINDS, LONG, PARENT_KINDS, PAST, SHORT, Act, Case, Change, Role, Thing
+from tests.generated.case import (
+    INVALID,
+    KINDS,
+    LONG,
+    LONG_NOTICE,
+    PARENT_KINDS,
+    PAST,
+    SHORT,
+    Act,
+    Case,
+    Change,
+    Role,
+    Thing,
+)
 from tests.generated.features import (
     ACTS_ON,
     FAILURES,
@@ -56,10 +69,13 @@ def cases(draw, prefix="", *, changing=False, narrowed=False):
     def some(table, counts):
         return [table[name] for name in dict.fromkeys(pick(table) for _ in range(pick(counts)))]
 
-    features = [*some(SHAPES, [1, 1, 2, 2, 3]), *some(GUARDS, [1, 1, 2])]
+    # A sequel needs something to have been deleted, so its case has less that could prevent that.
+    sequels = some(SEQUELS, [0, 0, 0, 1]) if changing else []
+    features = [*some(SHAPES, [0, 1, 1] if sequels else [1, 1, 2, 2, 3]), *sequels]
+    features += some(GUARDS, [0, 0, 1] if sequels else [1, 1, 2])
     features += some(RULES_THAT_LOOK_AROUND, [0, 1, 1]) if narrowed else some(POLICIES, [0, 0, 1, 1, 2])
-    features += some(FAILURES, [0, 0, 0, 1]) + some(SEQUELS, [0] * 6 + [1]) if changing else []
-    features += some(HISTORIES, [0, 0, 0, 1] if narrowed else [0, 1])
+    features += some(FAILURES, [0, 0, 0, 1]) if changing else []
+    features += some(HISTORIES, [0, 0, 0, 1] if narrowed or sequels else [0, 1])
     kinds = ["ConfigMap", "Secret", *(kind for feature in features for kind in feature.kinds)]
     config = {}
     for feature in features:
@@ -75,8 +91,9 @@ def cases(draw, prefix="", *, changing=False, narrowed=False):
     traits = [trait for feature in features for trait in feature.traits] + ["selected"] * 6 * ("selector" in scope)
     safeguards = [trait for feature in features for trait in feature.safeguards]
     ttls = [None, None, PAST, PAST, PAST, PAST, PAST, PAST, SHORT, LONG, INVALID] + [None] * 12 * ("rules" in config)
+    ttls += [PAST] * 12 * len(sequels)
     # A live owner counts as use, so most cases with `unused` have few owners.
-    owners = _FEW_OWNERS if "unused" in str(config) and pick([True, True, False]) else _MANY_OWNERS
+    owners = _FEW_OWNERS if ("unused" in str(config) or sequels) and pick([True, True, False]) else _MANY_OWNERS
     sketches = st.lists(_sketches(kinds, ttls, traits, safeguards, owners), min_size=4, max_size=12)
     things = _linked(draw(sketches), prefix)
     limits = pick([limits for feature in features for limits in feature.limits] or LIMITS)
@@ -89,8 +106,10 @@ def cases(draw, prefix="", *, changing=False, narrowed=False):
     if routine := pick([None, *(step for feature in features for step in feature.routines)]):
         case = replace(case, routine=tuple(Act(routine, thing.name) for thing in things if thing.kind == "Release"))
     changes = draw(st.lists(_changes(things), max_size=3, unique_by=lambda change: change.name))
+    if members := [name for thing in things if "slow-hook" in thing.traits for name in thing.deletes]:
+        changes += pick([[], [Change(pick(members), 30, LABELS["keep"])]])  # This may come while the hook runs.
     raises_ttls = "rules" in config and pick([False, False, True])
-    sequel = pick([sequel for feature in features for sequel in feature.sequels] or [""])
+    sequel = tuple(pick(feature.sequels) for feature in sequels for _ in range(pick([2, 3, 4, 5])))
     return replace(case, changes=tuple(changes), raises_ttls=raises_ttls, sequel=sequel, weather=pick(range(100)))
 
 
@@ -98,7 +117,7 @@ def _acts(steps, things, favoured_kinds):
     """A history matters when its steps meet on one object, so most steps take the first thing that fits."""
 
     def act(what, link, ttl):
-        if what in ("wait", "sweep"):
+        if what in ("wait", "sweep", LONG_NOTICE):
             return Act(what)
         kinds = next((kinds for word, kinds in ACTS_ON.items() if word in what), None)
         fitting = [thing for thing in things if not kinds or thing.kind in kinds]
@@ -189,7 +208,9 @@ def _linked(sketches, prefix):
         named.setdefault(thing.name, (thing, sketch))
     things, sketches = zip(*named.values(), strict=True)
     things = [_with_links(things, number, sketch) for number, sketch in enumerate(sketches)]
-    return tuple(_with_traits(things, thing, sketch) for thing, sketch in zip(things, sketches, strict=True))
+    things = [_with_traits(things, thing, sketch) for thing, sketch in zip(things, sketches, strict=True)]
+    charted = {name: thing.ttl for thing in things if "labels-members" in thing.traits for name in thing.deletes}
+    return tuple(replace(thing, ttl=charted.get(thing.name, thing.ttl)) for thing in things)
 
 
 def _named(sketch, number, prefix, earlier):

@@ -194,6 +194,26 @@ OFFLINE = {
     ),
 }
 SIMULATED = {
+    "the volume is kept of a claim that Helm leaves, but whose owner it deletes": Case(
+        (
+            _OWNERS[0],
+            Thing("PersistentVolumeClaim", "data", "a", traits=("policy-other",), owners=("first",)),
+            Thing("Release", "app", "a", PAST, deletes=("data", "first")),
+        ),
+        _HELM,
+    ),
+    "a claim with a backup of its own is not restored while Flux would delete it again": Case(
+        (
+            Thing("PersistentVolumeClaim", "data", "a", PAST),
+            Thing("Kustomization", "app", "b", PAST, ("slow",), deletes=("data",)),
+        ),
+        sequel=("restore",),
+    ),
+    "extend promises nothing for a volume that Argo CD is about to delete": Case(
+        (Thing("PersistentVolume", "shared"), Thing("Application", "app", "a", PAST, ("slow",), deletes=("shared",))),
+        {"protect": {"except": ["persistentvolumes"]}},
+        sequel=("extend what GitOps deletes",),
+    ),
     "a warning does not renew a TTL that a pass put back after a rollback": Case(
         (_APP,), _HELM | {"minNotice": "1h"}, history=(Act("helm upgrade", "app", SHORT), Act("helm rollback", "app"))
     ),

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pyrage
 
 from tests.generated import acts, promises, sequels
-from tests.generated.case import LONG
+from tests.generated.case import LONG, LONG_NOTICE, gives_notice
 from tests.generated.laws import completion, foresight, patience, progress, reports, rest, survival, undo, volumes
 from tests.generated.oracle import collector
 from tests.generated.oracle.policy import Policy
@@ -46,6 +46,9 @@ class Trial(ABC):
         """What the backups must hold: each object that was deleted, with the last dump that showed it."""
         self._raced = set()
         """The objects that were deleted by name while several passes ran."""
+        self._uninstalled = {}
+        """By a release's record: what the first try of its uninstall was to delete."""
+        self._kept_data, self._notices = volumes.KeptData(case), patience.Notices()
 
     @abstractmethod
     def dump(self): ...
@@ -90,14 +93,16 @@ class Trial(ABC):
                 self.schedule(change)
             elif obj := self.builder.live(change.name):
                 self._races[obj.uid] = change
-        if problems := self._round(stormy=True):
+        if problems := self.round(stormy=True):
             return problems
         self._races.clear()
         if self.case.raises_ttls and "rules" in self.case.config:
-            rules = [rule | {"ttl": LONG} for rule in self.case.config["rules"]]
-            self.case = replace(self.case, config=self.case.config | {"rules": rules})
-        sequel = sequels.BY_NAME.get(self.case.sequel, Trial._undo)
-        return self._come_to_rest() or [*sequel(self)] or self._free_volumes()
+            self.configure(rules=[rule | {"ttl": LONG} for rule in self.case.config["rules"]])
+        ending = self._live_through_sequel if self.case.sequel else self._undo
+        return self._come_to_rest() or ending() or self._free_volumes()
+
+    def configure(self, **keys):
+        self.case = replace(self.case, config=self.case.config | keys)
 
     def before_write(self, uid):
         if change := self._races.pop(uid, None):
@@ -111,16 +116,20 @@ class Trial(ABC):
         """Patience: compare the plans from before and after each act."""
         plan = None
         for act in self.case.history:
-            problems = self._round(seconds=0) if act.what == "sweep" else []
+            problems = self._sweep_in_history(act) if act.what in ("sweep", LONG_NOTICE) else []
             earlier, plan = act.name and (plan or self.plan()), None
             if obj := self._perform(act):
                 self.let_time_pass(0)
                 plan = self.plan()
+                if act.ttl or "--undo" in act.what or "--server-side" in act.what:
+                    self._notices.forget(obj)
+                problems += self._notices.violations(plan, self.dump().now)
                 if act.what == "sweeper extend --undo":  # This is how a person removes an extension.
                     self._extended.discard(obj.identity)
                     problems += patience.extension_is_undone(obj, self.dump())
                 else:
                     problems += patience.no_deadline_comes_forward(self.case, act, obj, self.dump(), earlier, plan)
+                    problems += patience.rollback_puts_nothing_off(act, obj, earlier, plan)
                     problems += patience.durations_run_in_full(self.dump(), plan)
                 if act.what.startswith("sweeper extend") and "--undo" not in act.what:
                     self._extended.add(obj.identity)
@@ -128,6 +137,21 @@ class Trial(ABC):
             if problems:
                 return problems
             self.let_time_pass(acts.seconds_for(act))
+        return []
+
+    def _sweep_in_history(self, act):
+        case = self.case
+        if act.what == LONG_NOTICE:
+            self.configure(minNotice="4h")
+        problems, self.case = self.round(seconds=0), case
+        return problems
+
+    def _live_through_sequel(self):
+        for step in self.case.sequel:
+            problems = [*(sequels.STEPS[step](self) or ()), *self._kept_data.violations(self.dump())]
+            if problems := problems or self.round():
+                return problems
+        sequels.let_gitops_finish(self)
         return []
 
     def _perform(self, act):
@@ -140,7 +164,7 @@ class Trial(ABC):
             previous = self.records[0].report
         # An object may need one pass each to be marked, warned and deleted, and --batch 1 takes objects in turn.
         for _ in range(3 * len(self.case.things) + 12):
-            problems, last = self._round(), self.records[-1]
+            problems, last = self.round(), self.records[-1]
             if problems := problems or [*rest.deadlines_stand_still(self.case, previous, last.report)]:
                 return problems
             previous = last.report
@@ -160,23 +184,23 @@ class Trial(ABC):
         problems = [*progress.teardowns_are_announced(dump, self.records), *rest.marks_are_not_idle(self.case, dump)]
         problems += completion.gone_or_reported(self.case, dump, self.records)
         problems += completion.nothing_terminates_for_ever(self.case, dump)
-        if self.outlasts_a_notice or "minNotice" not in str(self.case.config):
+        if self.outlasts_a_notice or not gives_notice(self.case):
             problems += progress.nothing_is_left(self.case, dump, report)
         return problems
 
     def _free_volumes(self):
         """Once their time is up, passes without backups free the kept volumes, or hand them back."""
-        if not any(map(volumes.is_kept, self.dump().disks.values())):
+        if not any(map(volumes.is_retained, self.dump().disks.values())):
             return []
-        self.backup_flags, self.lost = {}, {}
+        self.backup_flags, self.case = {}, replace(self.case, limits={}) if self.case.sequel else self.case
         self.let_time_pass((sequels.DAYS_KEPT + 1) * sequels.DAY)
-        for _ in (before := self.dump()).disks:  # --batch 1 takes them in turn.
+        # --batch 1 takes them in turn, and a claim that waits for one may have to go first.
+        for _ in range(len(self.dump().disks) + bool(self.case.sequel)):
+            before = self.dump()
             self.sweep(stormy=False)
-        after = self.dump()
-        return [
-            *volumes.spared_data_stays(self.case, before, after),
-            *volumes.none_is_left(self.case, after, self.plan()),
-        ]
+            if problems := [*volumes.spared_data_stays(self.case, before, self.dump())]:
+                return problems
+        return [*volumes.none_is_left(self.case, self.dump(), self.plan())]
 
     def _undo(self):
         if self.case.weather % 16 == 4 and self.dump().disks:  # These volumes are left to be freed.
@@ -189,7 +213,7 @@ class Trial(ABC):
             return []
         if undo.unfinished_uninstalls(at_rest):
             self.restore("--yes")
-            return [*undo.nothing_joins_an_uninstall(at_rest, self.dump())]
+            return [*undo.nothing_joins_a_deletion(at_rest, self.dump())]
         homes = {dump.namespace_of(obj) for obj, dump in self.lost.items() if obj.namespace}
         if any(home not in at_rest and home not in self.lost for home in homes):  # A person has deleted it since.
             return []
@@ -206,7 +230,7 @@ class Trial(ABC):
         # Exception: deletion limits. What a limit kept is due anyway, and may go once the restore changes the count.
         was_due = reports.uids_in(self.records[-1].report, "due")
         for _ in range(2):  # The first pass may mark, and the second delete.
-            problems = problems or self._round()
+            problems = problems or self.round()
             removed = self.records[-1].removals.keys() - was_due
             problems = problems or [*undo.restore_is_harmless(self.case, at_rest, restored, removed)]
         return problems
@@ -218,13 +242,14 @@ class Trial(ABC):
         code, output = self.restore(*undo.arguments_for(named))
         self.await_collection()
         after, expected = self.dump(), undo.deleted_with(named, lost, self._raced)
+        expected |= {obj: lost[obj] for obj in self._uninstalled.get(named, ()) if obj in lost}
         if code not in (0, 4):  # An object fails if another pass deleted its Namespace, and its line must say so.
             return [f"Undo: the restore of {named} failed: {output}"]
         problems = [*undo.all_restored(expected, after, output, by_name=True)]
         problems += undo.nothing_wakes_up(lost, at_rest, after, named)
         return [f"{problem}, by the name of {named}: {output}" for problem in problems]
 
-    def _round(self, *, stormy=False, seconds=BETWEEN_PASSES):
+    def round(self, *, stormy=False, seconds=BETWEEN_PASSES):
         """Run passes, check the laws that hold for each one, and then let `seconds` go by."""
         case, before = self.case, self.dump()
         self._dumps = [(float("-inf"), before)]
@@ -235,6 +260,8 @@ class Trial(ABC):
             problems += promises.violations(record, after, alone=len(records) == 1, largest_teardown=_LARGEST_TEARDOWN)
             problems += promises.notices_reach_their_owner(case, record, before)
             problems += survival.own_changes_win(before, record)
+            problems += survival.keep_outlasts_a_hook(case, record)
+            problems += self._notices.violations(record.report, after.now) if record.report else ()
             for uid, sent in record.removals.items():
                 removals[uid] = min(sent, removals.get(uid, sent))
         dumps = [dump for _, dump in self._dumps]
@@ -257,7 +284,12 @@ class Trial(ABC):
         taken = collector.collected(before, before.having(removals)) - deleted_by_others
         self.lost |= dict.fromkeys(traced & taken, before)
         self._raced |= before.having(removals) if len(records) > 1 else set()
-        problems += volumes.data_survives(self.lost if self.backup_flags else (), after)
+        self._uninstalled = undo.uninstalled_by_name(before, removals) | self._uninstalled
+        if self.backup_flags:
+            self._kept_data.note(traced & taken, before, int(self.backup_flags["keep_volumes"].removesuffix("d")))
+        problems += self._kept_data.violations(after)
+        problems += volumes.spared_data_stays(case, before, after)
+        self._notices.note(write for record in records for write in record.writes)
         for act in case.routine:
             self._perform(act)
         self.let_time_pass(seconds)

@@ -71,7 +71,8 @@ class Cluster:
                 process.run(("plan", *common, *arguments(for_planning(process.flags))))
                 process.confirm(process.report)
                 approval += ["--plan", self.write(f"plan-{name}", process.report)]
-            process.run(("run", *common, *approval, *arguments(process.flags)))
+            given = {name: value for name, value in (process.flags | weather.forgets).items() if value is not None}
+            process.run(("run", *common, *approval, *arguments(given)))
 
         return self._run(*((weather, script) for weather in weathers))
 

@@ -1,5 +1,6 @@
 """The controllers that copy labels and annotations, replace Pods, and delete without an ownerReference."""
 
+from tests.generated.building import SLOW
 from tests.generated.case import GITOPS_FINALIZERS, KINDS
 from tests.generated.oracle import gitops
 from tests.generated.oracle.objects import REVISION, Dump, Object
@@ -19,7 +20,7 @@ def reconcile(server):
         if gizmo.get("spec", {}).get("operated"):  # As many operators do, this one copies all to what it makes.
             _copy(server, gizmo, "configmaps", ("labels", "annotations"), owned_by(gizmo), data={"team": "shop"})
     _prune(server)
-    for volume in _alive(server, "persistentvolumes"):
+    for volume in list(server.objects["persistentvolumes"].values()):
         if "claimRef" in volume["spec"]:
             _reconcile_volume(server, volume)
     for secret in _alive(server, "secrets"):
@@ -70,24 +71,26 @@ def _reconcile_volume(server, volume):
     if claim and "status" not in claim:
         server.patch(claim_address, {"status": {"phase": "Pending"}})
     if "uid" in reference and volume["spec"]["persistentVolumeReclaimPolicy"] == "Delete":
+        server.patch(address, {"metadata": {"finalizers": None}})
         server.delete(address)
     else:
         server.patch(address, {"status": {"phase": "Released" if "uid" in reference else "Available"}})
 
 
 def _prune(server):
-    """Do what Argo CD and Flux do when one of their objects is deleted."""
+    """Do what Argo CD and Flux do when one of their objects is deleted. A slow one stops after claims and Secrets."""
     managers = (obj for kind in GITOPS_FINALIZERS for obj in server.objects[KINDS[kind].plural].values())
-    if deleted := next(
-        (obj for obj in managers if "deletionTimestamp" in obj["metadata"] and _has_finalizer(obj)), None
-    ):
-        manager = Object(deleted)
-        for obj in sorted(gitops.pruned(Dump(server.all(), None), manager), key=str):
+    deleted = (Object(obj) for obj in managers if "deletionTimestamp" in obj["metadata"] and _has_finalizer(obj))
+    if not (manager := next((one for one in deleted if one.labels.get(SLOW) != "begun"), None)):
+        return
+    for obj in sorted(gitops.pruned(Dump(server.all(), None), manager), key=str):
+        if SLOW not in manager.labels or (obj.kind in ("PersistentVolumeClaim", "Secret") and not obj.is_release):
             server.delete(Address(obj.plural, obj.namespace, obj.name))
-        address = _beside(deleted, manager.plural)
-        others = [one for one in Object(server.get(address)).finalizers if one != GITOPS_FINALIZERS[manager.kind]]
-        server.patch(address, {"metadata": {"finalizers": others}})
-        reconcile(server)
+    address = _beside(manager.body, manager.plural)
+    others = [one for one in Object(server.get(address)).finalizers if one != GITOPS_FINALIZERS[manager.kind]]
+    metadata = {"labels": {SLOW: "begun"}} if SLOW in manager.labels else {"finalizers": others}
+    server.patch(address, {"metadata": metadata})
+    reconcile(server)
 
 
 def _has_finalizer(manager):

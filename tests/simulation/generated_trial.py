@@ -11,6 +11,9 @@ from tests.simulation.cluster import SINK_URL, Cluster
 from tests.simulation.scene import AGE
 from tests.simulation.weather import Weather
 
+_FORGOTTEN = {1: dict.fromkeys(("backup_dir", "backup_recipient", "keep_volumes")), 2: {"keep_volumes": "0s"}}
+"""The ways in which a run may save less than its saved plan showed. It must then refuse to delete."""
+
 
 def simulate(case, folder, trace=None):
     random.seed(case.weather)  # for the jitter of the product's retries
@@ -19,9 +22,14 @@ def simulate(case, folder, trace=None):
 
 class SimulatedTrial(Trial):
     def __init__(self, case, cluster):
-        super().__init__(case, Builder(case, cluster.kube, SINK_URL, binds_claims=True).build(), cluster.folder)
+        super().__init__(case, Builder(case, cluster.kube, SINK_URL, has_nodes=True).build(), cluster.folder)
         self._cluster, self._storm = cluster, _storm(case.weather)
-        self._storm[0].ignores_selectors = case.weather % 3 == 1
+        first = self._storm[0]
+        first.ignores_selectors, first.hook_seconds = case.weather % 3 == 1, 40
+        first.helm_fails = {3: "half way", 4: "unrecorded"}.get(case.weather % 7)
+        # A plan promises no data unless it may read the volumes.
+        if self.backup_flags and case.role == Role() and (forgets := _FORGOTTEN.get(case.weather % 11)):
+            first.approval, first.forgets = "saved", forgets
         cluster.keeps_dumps = "rules" in case.config
         cluster.interfere = lambda method, address, obj: obj and self.before_write(obj["metadata"]["uid"])
         if any("leases" in weather.slow for weather in self._storm):  # These keep the pass busy for its first minutes.

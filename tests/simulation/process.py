@@ -1,6 +1,7 @@
 """One sweeper process in simulated time: its way to the server, to Helm, to its receivers and to its user."""
 
 import io
+import itertools
 import json
 import signal
 from email.utils import format_datetime
@@ -42,9 +43,9 @@ class Process(PassRecord):
             self._timeline.after(
                 self.weather.stop_at, lambda: self.signal_handlers[signal.SIGTERM](signal.SIGTERM, None)
             )
-        self.code = adapter.run_command(words)
+        self.code = adapter.run_command(words, may_be_wrong=bool(self.weather.forgets))
         assert "did not foresee" not in self.stdout.getvalue(), self.stdout.getvalue()
-        if "--output=json" in words:
+        if "--output=json" in words and self.code != 2:
             self.report = json.loads(self.stdout.getvalue())
 
     def confirm(self, plan):
@@ -113,18 +114,28 @@ class Process(PassRecord):
             return False
         if "secrets" in self._cluster.role.read_only:
             raise PermissionError("secrets is forbidden")
-        release.begin_uninstall()
+        if self.weather.helm_fails != "unrecorded":
+            release.begin_uninstall()
         self.uninstalls.setdefault((record := revisions[-1]).uid, sent)
-        needed = float("inf") if record.delete_hooks and self.weather.broken == "hooks" else 1
+        is_waiting = any(hook["kind"] == "Pod" for hook in record.delete_hooks) and record.is_installed
+        needed = self.weather.hook_seconds if is_waiting else 1
+        needed = float("inf") if record.delete_hooks and self.weather.broken == "hooks" else needed
         self.clock.sleep(min(needed, seconds))
         if needed >= seconds:
             raise TimeoutError
+        dump = self._cluster.dump()
         after_hook()
+        self.after_hooks |= {record: dump} if is_waiting else {}
         was_there = bool(release.revisions())
-        release.finish_uninstall(partial(self._server.handle, role=self._cluster.role))
+        release.finish_uninstall(partial(self._send_for_helm, itertools.count()))
         if was_there:
             self._accept(Write("DELETE", record, {}, sent))
         return True
+
+    def _send_for_helm(self, numbers, method, path, body=None):
+        if self.weather.helm_fails and method == "DELETE" and (next(numbers) or "/sh.helm.release." in path):
+            return Response(403, b"a policy denied the request")
+        return self._server.handle(method, path, body, self._cluster.role)
 
     def post(self, url, event_type, data):
         """Return whether the receiver took the CloudEvent."""

@@ -41,11 +41,17 @@ def test_a_search_that_fails_between_the_backup_and_the_delete_loses_no_data(tmp
 
     monkeypatch.setattr(Backups, "cascade_of", without_claims)
     cluster = Cluster(tmp_path)
-    Builder(Case(WAYS["dependent"]), cluster.kube, SINK_URL, binds_claims=True).build()
+    Builder(Case(WAYS["dependent"]), cluster.kube, SINK_URL, has_nodes=True).build()
     cluster.timeline.run_for(AGE)
     [process] = cluster.sweep({}, {"backup_dir": cluster.backups}, Weather(instant=True))
     assert (process.code, [item["reason"] for item in process.report["items"]]) == (1, ["BackupFailed"])
     assert cluster.dump().find(CLAIM.kind, "a", "data")
+
+
+def _data_at_risk(claim, before, cluster):
+    kept_data = volumes.KeptData(Case(()))
+    kept_data.note([claim], before, days=7)
+    return [*kept_data.violations(cluster.dump())]
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -53,14 +59,15 @@ def test_a_kill_after_any_write(way, tmp_path):
     case = Case(WAYS[way], {"helmReleases": True})
     for writes in count(1):
         cluster = Cluster(tmp_path / str(writes))
-        Builder(case, cluster.kube, SINK_URL, binds_claims=True).build()
+        Builder(case, cluster.kube, SINK_URL, has_nodes=True).build()
         cluster.timeline.run_for(AGE)
-        claim, saving = cluster.dump().find(CLAIM.kind, "a", "data"), {"backup_dir": cluster.backups}
+        before = cluster.dump()
+        claim, saving = before.find(CLAIM.kind, "a", "data"), {"backup_dir": cluster.backups}
 
         [first] = cluster.sweep(case.config, saving, Weather(instant=True, kill_at_write=writes))
-        assert not [*volumes.data_survives([claim], cluster.dump())]
+        assert not _data_at_risk(claim, before, cluster)
         cluster.sweep(case.config, saving, Weather(instant=True))
-        assert claim not in cluster.dump() and not [*volumes.data_survives([claim], cluster.dump())]
+        assert claim not in cluster.dump() and not _data_at_risk(claim, before, cluster)
 
         cluster.timeline.run_for(8 * 86400)
         cluster.sweep(case.config, {}, Weather(instant=True))

@@ -43,6 +43,11 @@ class Weather:
     broken_namespace: str = ""
     ignores_selectors: bool = False
     """Every list comes back whole, as it may from an aggregated API or through a proxy."""
+    hook_seconds: float = 1
+    helm_fails: str | None = None
+    """Each uninstall fails after its first delete: "half way", or "unrecorded" if Helm may not update its record."""
+    forgets: dict = field(default_factory=dict)
+    """The flags in which the run differs from its saved plan. None leaves a flag out."""
     kill_at_write: int | None = None
     stop_at: float | None = None
     approval: str | None = None

@@ -48,6 +48,49 @@ def no_deadline_comes_forward(case, act, obj, dump, earlier, later):
                 yield f"Patience: the copy {obj} has only what was left of its original's time"
 
 
+def rollback_puts_nothing_off(act, obj, earlier, later):
+    """Nor does a rollback restart the mark or the notice that a rule has given a release."""
+    if "helm rollback" not in act.what or "sweeper/marked-at" not in obj.labels or rules.MARK not in obj.labels:
+        return
+    items = (item for plan in (earlier, later) for item in plan["items"] if _is_about(item, obj))
+    match [item for item in items if (item["source"], item["state"]) == ("rule", "pending") and item["expiresAt"]]:
+        case [was, item] if was["parent"] == item["parent"]:
+            # A notice that has not begun counts from the time of the plan.
+            elapsed = _time(later["time"]) - _time(earlier["time"])
+            if _time(item["expiresAt"]) > _time(was["expiresAt"]) + elapsed + _CLOCK_ERROR:
+                yield f"Patience: a rollback puts {_name(item)} off from {was['expiresAt']} to {item['expiresAt']}"
+
+
+class Notices:
+    """The dates that owners were given in a notice. No renewal, extension, other rule or new config cuts one short."""
+
+    def __init__(self):
+        self._ends = {}
+
+    def note(self, writes):
+        for write in writes:
+            annotations = write.body.get("metadata", {}).get("annotations") or {}
+            if notice := annotations.get("sweeper/warned-at"):
+                ends = _time(notice.split()[2])
+                self._ends[write.obj.uid] = max(ends, self._ends.get(write.obj.uid, ends))
+            elif "sweeper/warned-at" in annotations and not annotations.get("sweeper/warned"):
+                self.forget(write.obj)  # The pass saw that it has no deadline any more.
+
+    def forget(self, obj):
+        self._ends.pop(obj.uid, None)
+
+    def violations(self, report, now):
+        """`now` is a time just after the report's."""
+        for item in report["items"]:
+            ends = self._ends.get(item["uid"], now)
+            # Exception: a target or a release goes with its ConditionalTTL, whose notice covers it.
+            if ends <= now or (item.get("parent") and item["source"] != "rule"):
+                continue
+            is_sooner = item["state"] == "pending" and item["expiresAt"] and _time(item["expiresAt"]) < ends
+            if is_sooner or item["state"] in ("due", "deleted"):
+                yield f"Patience: {_name(item)} goes sooner than its owner was told, which is {ends}"
+
+
 def durations_run_in_full(dump, plan):
     """A duration that someone adds to an object later does not count from the creation."""
     for item in plan["items"]:

@@ -1,6 +1,6 @@
 """Rest: the sweeper's own writes change no deadline and no match. trial.py checks that the passes stop writing."""
 
-from tests.generated.case import Role
+from tests.generated.case import Role, gives_notice
 from tests.generated.laws.reports import identity
 from tests.generated.oracle import rules
 from tests.generated.oracle.policy import Policy
@@ -12,7 +12,7 @@ _GOING = ("deleted", "terminating")
 def deadlines_stand_still(case, earlier, later):
     """From one pass's report to the next, no deadline moves."""
     # Exception: `minNotice` moves a deadline to the end of the notice.
-    if not earlier or "minNotice" in str(case.config):
+    if not earlier or gives_notice(case):
         return
     unwritten = {change["uid"] for change in earlier["changes"] if change["state"] != "applied"}
     settled = (item for item in earlier["items"] if item["uid"] not in unwritten and item["state"] not in _GOING)

@@ -84,6 +84,15 @@ def own_changes_win(dump, record):
             yield f"Survival: {obj} is deleted, though its own labels spare it"
 
 
+def keep_outlasts_a_hook(case, record):
+    """A keep label that comes while Helm waits for a delete hook still stops the uninstall."""
+    for release, dump in record.after_hooks.items():
+        parts = releases.uninstalled(dump, release) | dump.having([release.uid])
+        for obj in filter(Policy(dump, case).can_read, parts):
+            if "sweeper/keep" in obj.labels:
+                yield f"Survival: {obj} is uninstalled, though it was kept while a hook ran"
+
+
 def budgets_are_kept(case, dump, after, deleted):
     """Survival of Pods: the sweeper's own deletes leave each budget its `minAvailable`. Late Pods count too."""
     for budget in (obj for obj in dump if obj.kind == "PodDisruptionBudget" and Policy(dump, case).can_read(obj)):

@@ -4,7 +4,7 @@ Nothing runs again and no expired access returns, unless it was named. A restore
 """
 
 from tests.generated.case import KINDS, PAST, ROOT_CA, SHORT
-from tests.generated.oracle import collector, releases
+from tests.generated.oracle import collector, gitops, releases
 from tests.generated.oracle.policy import Policy
 from tests.harness.kube import TTL
 
@@ -35,6 +35,12 @@ def deleted_with(named, lost, raced=frozenset()):
     # Exception: what another pass deleted by name at the same time was not deleted with this object.
     taken -= collector.reachable(before, raced & set(before) - collector.ancestors(before, named) - {named})
     return {obj: before for obj in (*taken, named) if lost.get(obj) is before}
+
+
+def uninstalled_by_name(before, removals):
+    """Return what each try of an uninstall was to delete, by the release's record. A later try finds less."""
+    roots = before.having(removals)
+    return {root: releases.meant_to_go(before, root) - roots for root in roots if root.is_release}
 
 
 def all_restored(lost, after, output, *, by_name=False):
@@ -78,8 +84,11 @@ def unfinished_uninstalls(dump):
     return [obj for obj in collector.begun(dump) if obj.is_release]
 
 
-def nothing_joins_an_uninstall(before, after):
-    """A restore does not bring back what an unfinished uninstall would only delete again."""
+def nothing_joins_a_deletion(before, after):
+    """A restore does not bring back what Argo CD, Flux or an unfinished uninstall would only delete again."""
+    for obj in gitops.being_pruned(after) - set(before):
+        if not obj.is_made_again:
+            yield f"Undo: {obj} is back, though Argo CD or Flux is about to delete it again"
     for release in unfinished_uninstalls(before):
         for obj in releases.meant_to_go(after, release):
             if obj not in before and releases.claimed_by(obj) == release.identity:

@@ -47,9 +47,11 @@ def collected(dump, roots, through=lambda obj: True):
     for release in (root for root in roots if root.is_release):
         deleted |= releases.uninstalled(dump, release) | set(dump.revisions(release)) - roots
     orphaning = {root for root in roots if _orphans(dump, root, roots)}
+    # Another deletion may get to a root first, and would not orphan. One that the root itself causes comes too late.
+    raced = {root for root in orphaning if root in reachable(dump, (deleted | roots) - {root})}
     while True:
-        gone = deleted | roots
-        more = {obj for obj in dump if obj not in deleted and _goes_with(dump, obj, gone, orphaning - deleted)}
+        gone, orphans = deleted | roots, orphaning - (deleted & raced)
+        more = {obj for obj in dump if obj not in deleted and _goes_with(dump, obj, gone, orphans)}
         if not (more := set(filter(through, more))):
             return gone
         deleted |= more

@@ -5,6 +5,7 @@ from functools import lru_cache
 from tests.generated.oracle import releases
 from tests.generated.oracle.objects import RESOURCE_POLICY
 
+ARGO_TRACKING_ID = "argocd.argoproj.io/tracking-id"
 FLUX = "kustomize.toolkit.fluxcd.io"
 
 
@@ -19,6 +20,22 @@ def pruned(dump, manager):
     return {obj for obj in listed(dump, manager) if not spares(obj, manager)}
 
 
+def being_pruned(dump):
+    """Return what a deletion that has not finished will still take. That includes an object that was made again."""
+    return {
+        obj
+        for manager in dump.managers
+        if manager.is_terminating
+        for obj in pruned(dump, manager)
+        # Exception: Helm goes by names, but nothing on an object that another release has adopted leads to this one.
+        if manager.kind != "HelmRelease" or _release_of(obj) == (manager.namespace, manager.spec["releaseName"])
+    }
+
+
+def _release_of(obj):
+    return obj.identity if obj.is_release else releases.claimed_by(obj)
+
+
 def listed(dump, manager):
     """Return the live objects that its status names. A restore brings no status back."""
     status = manager.body.get("status", {})
@@ -31,7 +48,8 @@ def listed(dump, manager):
 
 def _argo_spares(obj, application):
     options, policy = (obj.annotations.get(key) for key in ("argocd.argoproj.io/sync-options", RESOURCE_POLICY))
-    return options == "Delete=false" or policy == "keep"
+    is_its_own = obj.annotations.get(ARGO_TRACKING_ID, "").partition(":")[0] == application.name
+    return not is_its_own or options == "Delete=false" or policy == "keep"
 
 
 def _flux_spares(obj, kustomization):

@@ -86,7 +86,14 @@ class Policy:
         if not is_there or release.is_terminating:
             return False
         keys = {key for record in self.dump.revisions(release) for key in record.labels}
-        return bool(keys & {"sweeper/keep", "sweeper/extended"} or (TTL in keys and self._config.get("helmReleases")))
+        has_had_it = TTL in keys or self._was_installed_with(release, obj.labels[TTL])
+        return bool(keys & {"sweeper/keep", "sweeper/extended"} or (has_had_it and self._config.get("helmReleases")))
+
+    def _was_installed_with(self, release, ttl):
+        """A restore drops the TTL from the records, but the chart still has it."""
+        name = release.labels["name"]
+        is_changed = any(change.name == name for change in self.case.changes)
+        return not is_changed and any((thing.name, thing.ttl) == (name, ttl) for thing in self.case.things)
 
     def _release_with_its_ttl(self, obj):
         """Its release, if a revision has the object's TTL or none has any."""

@@ -10,9 +10,10 @@ from tests.harness.kube import TTL
 UNLABELLED = "!has(object.metadata.labels)"
 UNANNOTATED = "!has(object.metadata.annotations)"
 LAST_WRITE = "object.metadata.managedFields.map(entry, timestamp(entry.time)).max()"
+CREATION = "timestamp(object.metadata.creationTimestamp)"
 SCALED_DOWN = "object.spec.replicas == 0 && has(object.metadata.ownerReferences)"
 BY_OWNER = "object.metadata.ownerReferences[0].uid"
-DURATIONS = {SHORT: timedelta(hours=2), LONG: timedelta(days=1000), "1h": timedelta(hours=1)}
+DURATIONS = {SHORT: timedelta(hours=2), LONG: timedelta(days=1000), "1h": timedelta(hours=1), "4h": timedelta(hours=4)}
 MARK = "sweeper/expires"
 
 
@@ -59,6 +60,8 @@ def surely_matches(dump, rule, obj, config):
 def deadline(dump, rule, obj):
     """Return the earliest time at which the rule may delete the object, or None if it has yet to mark it."""
     ttl = DURATIONS[rule["ttl"]]
+    if rule.get("from") == CREATION:
+        return obj.created + ttl
     if "from" in rule:
         writes = [entry["time"] for entry in obj.metadata.get("managedFields", ()) if entry["manager"] != "sweeper"]
         return datetime.fromisoformat(max(writes, default=obj.metadata["creationTimestamp"])) + ttl
