@@ -181,7 +181,6 @@ def backup_of(decided):
         (kustomization(claim()), [claim({})], False),
         (helm_release(storageNamespace="shop"), release("app", claim(flux_labels("helm")), ttl=None), True),
         (helm_release(storageNamespace="shop"), release("app", claim({}), ttl=None), False),
-        (helm_release(), [revision("app", 1, claim({}), namespace="gitops"), claim({})], False),
     ],
 )
 def test_another_namespaces_object_is_saved_and_counted_only_with_the_managers_mark(
@@ -190,6 +189,11 @@ def test_another_namespaces_object_is_saved_and_counted_only_with_the_managers_m
     kinds, doubts = backup_of(decided := decide([manager, *others]))
     assert ("PersistentVolumeClaim" in kinds, doubts) == (is_its_own, [])
     assert decided.verdicts["app"].item.storage_bytes == (1024**3 if is_its_own else None)
+
+
+def test_a_helm_release_is_held_if_helm_would_delete_another_namespaces_object_that_lacks_its_mark(decide):
+    decided = decide([helm_release(), revision("app", 1, claim({}), namespace="gitops"), claim({})])
+    assert decided.reasons == {"app": "KeepUnknown"}
 
 
 def test_an_application_that_is_named_after_a_label_is_not_saved(decide):

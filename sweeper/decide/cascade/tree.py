@@ -10,7 +10,7 @@ from sweeper.decide.cascade import gitops
 from sweeper.decide.cascade.controllers import deleted_volumes_of, endpoints_of, tokens_of
 from sweeper.decide.cascade.dependents import Filter, Search, contents, dependents_in, whole_kinds
 from sweeper.decide.cascade.lineage import lineage_of
-from sweeper.decide.cascade.uninstall import deleted_by_uninstall
+from sweeper.decide.cascade.uninstall import ReleaseObjects, deleted_by_uninstall
 from sweeper.decide.world import World, gather
 from sweeper.model.helm import release_named_by, revision_number
 from sweeper.model.lineage import ORPHAN_FINALIZER, Deleted, Fate, by_key
@@ -191,8 +191,17 @@ class Cascade:
         for member in release.members:
             # The record can be forged as well as the HelmRelease.
             is_its_own = member.namespace == namespace or release_named_by(member) == inventory.release
-            if not search.marked_only or is_its_own or inventory.may_claim(member):
+            is_marked = is_its_own or inventory.may_claim(member)
+            if not is_marked and self._would_go_unsaved(member, release):
+                problem = f"Helm would delete {member}, which is not marked as its own: check it, and delete it by hand"
+                self.doubts.append((manager, Finding("held", "KeepUnknown", problem)))
+            if is_marked or not search.marked_only:
                 yield CascadeNode(member, "member", node, probably_left=member.key in release.probably_left)
+
+    def _would_go_unsaved(self, member: Object, release: ReleaseObjects) -> bool:
+        """Unlike Argo CD, Helm goes by names alone. So it also deletes a member that a backup must leave out."""
+        is_deleted = member in release.manifest and member.key not in release.probably_left
+        return bool(is_deleted and member.uid) and member.namespace not in self.namespaces
 
     def _dependents(self, node: CascadeNode, search: Search, world: World) -> Iterator[CascadeNode]:
         """The node's dependents, but for those that survive because another of their owners stays."""
