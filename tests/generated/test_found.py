@@ -27,6 +27,16 @@ def _rules(*rules):
 
 
 OFFLINE = {
+    "what orphans its dependents still does so if it prunes its own owner": (
+        offline.plan_alone,
+        Case(
+            (
+                Thing("Deployment", "web", "a"),
+                Thing("Kustomization", "app", "a", PAST, ("orphans",), ("web",), deletes=("web",)),
+                Thing("Kustomization", "kept", "a", None, ("keep",), ("app",)),
+            )
+        ),
+    ),
     "explain holds both owners of a kept object": (
         offline.plan_and_explain,
         Case((*_OWNERS, Thing("Secret", "shared", "a", traits=("keep",), owners=("first", "second")))),
@@ -194,6 +204,14 @@ OFFLINE = {
     ),
 }
 SIMULATED = {
+    "Flux does not get to uninstall a claim that a release in another namespace has adopted": Case(
+        (
+            Thing("Release", "old", "b", deletes=("data",)),
+            Thing("HelmRelease", "flux", "b", PAST, deletes=("old",)),
+            Thing("PersistentVolumeClaim", "data", "a"),
+            Thing("Release", "new", "a", deletes=("data",)),
+        )
+    ),
     "the volume is kept of a claim that Helm leaves, but whose owner it deletes": Case(
         (
             _OWNERS[0],
