@@ -147,7 +147,7 @@ def _prepare(case, cluster, flags):
     def sweep():
         cluster.sweep(case.config, flags, Weather(instant=True))
 
-    builder = Builder(case, cluster.kube, SINK_URL, binds_claims=True).build()
+    builder = Builder(case, cluster.kube, SINK_URL, has_nodes=True).build()
     cluster.timeline.run_for(_HOUR)
     for act in case.history:
         if act.what == "sweep":

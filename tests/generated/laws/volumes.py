@@ -9,6 +9,7 @@ from tests.generated.oracle.objects import Object
 from tests.generated.oracle.policy import Policy
 
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+_CLOCK_ERROR = timedelta(minutes=1)
 _CLAIM = "PersistentVolumeClaim"
 
 
@@ -34,7 +35,7 @@ class KeptData:
         for claim in deleted:
             volume = before.disks.get(claim.spec.get("volumeName"))
             if volume and volume.spec["claimRef"]["name"] == claim.name:
-                until = before.now + timedelta(days=days)
+                until = before.now + timedelta(days=days) - _CLOCK_ERROR
                 self._owed[volume.name] = claim.name, max(until, self._owed.get(volume.name, ("", until))[1])
 
     def violations(self, dump):
@@ -45,6 +46,8 @@ class KeptData:
                 del self._owed[name]
             elif not (volume and is_retained(volume)):
                 yield f"Undo: the data of the claim {claim} is no longer kept, though it is owed until {until}"
+            elif volume.labels.get("sweeper/reclaim-at", "") < f"{until:%Y-%m-%dT%H%M%SZ}":
+                yield f"Undo: {volume} may be freed too soon, since its data is owed until {until}"
         for volume in dump.disks.values():
             if is_retained(volume) != ("sweeper/reclaim-at" in volume.labels):
                 yield f"Undo: {volume} has only one of the policy Retain and the label"
