@@ -26,7 +26,7 @@ class SimulatedTrial(Trial):
         self._cluster, self._storm = cluster, _storm(case.weather)
         first = self._storm[0]
         first.ignores_selectors, first.hook_seconds = case.weather % 3 == 1, 40
-        first.helm_fails = {3: "half way", 4: "unrecorded"}.get(case.weather % 7)
+        first.helm_fails = {2: "unrecorded", 4: "unrecorded", 6: "half way", 7: "half way"}.get(case.weather % 12)
         # A plan promises no data unless it may read the volumes.
         if self.backup_flags and case.role == Role() and (forgets := _FORGOTTEN.get(case.weather % 11)):
             first.approval, first.forgets = "saved", forgets

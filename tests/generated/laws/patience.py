@@ -24,9 +24,14 @@ def no_deadline_comes_forward(case, act, obj, dump, earlier, later):
     if "helm" in act.what and _has_uncopied_annotation(obj):
         return
     before = {identity(item): item for item in earlier["items"]}
+    copies = {one.uid for one in dump if one.is_made_again and obj.uid in one.owner_uids}
+    # An object that goes with its release has a TTL, but no item.
+    had_none = obj.is_release or not rules.has_own_ttl(obj, case.config)
     for item in later["items"]:
-        # The law's own exception: the act sets this object's TTL.
-        if item["state"] not in ("pending", "due") or not item["expiresAt"] or (act.ttl and _is_about(item, obj)):
+        if item["state"] not in ("pending", "due") or not item["expiresAt"]:
+            continue
+        # The law's own exception: the act sets this object's TTL, or that of the original whose copy it is.
+        if act.ttl and (_is_about(item, obj) or item["uid"] in copies):
             continue
         # Exception: once the time of a TTL is lost, its date counts from the creation. The object is held on that date.
         if item["state"] == "pending" and _is_about(item, obj) and _has_lost_its_start(dump, item):
@@ -40,7 +45,7 @@ def no_deadline_comes_forward(case, act, obj, dump, earlier, later):
         was = None if is_taken_over else earlier_item.get("expiresAt")
         if was and _time(item["expiresAt"]) < _time(was):
             yield f"Patience: {act.what} brings the deadline of {_name(item)} from {was} to {item['expiresAt']}"
-        elif not was and item["source"] != "rule" and act.what != "copy" and _is_about(item, obj):
+        elif not was and had_none and item["source"] != "rule" and act.what != "copy" and _is_about(item, obj):
             yield f"Patience: {act.what} gives {_name(item)} the deadline {item['expiresAt']}, and it had none"
         elif act.what == "copy" and item["source"] == "rule" and _is_about(item, obj):
             [rule] = [rule for rule in case.config["rules"] if rule["name"] == item["parent"]]

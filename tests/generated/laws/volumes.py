@@ -46,7 +46,7 @@ class KeptData:
                 del self._owed[name]
             elif not (volume and is_retained(volume)):
                 yield f"Undo: the data of the claim {claim} is no longer kept, though it is owed until {until}"
-            elif volume.labels.get("sweeper/reclaim-at", "") < f"{until:%Y-%m-%dT%H%M%SZ}":
+            elif is_kept(volume) and volume.labels.get("sweeper/reclaim-at", "") < f"{until:%Y-%m-%dT%H%M%SZ}":
                 yield f"Undo: {volume} may be freed too soon, since its data is owed until {until}"
         for volume in dump.disks.values():
             if is_retained(volume) != ("sweeper/reclaim-at" in volume.labels):
