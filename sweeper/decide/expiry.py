@@ -63,8 +63,11 @@ NO_ITEM = Expiry("", "")
 
 def own_ttl(obj: Object, world: World) -> dict[str, str]:
     """The label, or else the annotations, that give the object a deadline of its own. No rule overrides that."""
-    if keys.TTL in obj.labels:
-        return {keys.TTL: obj.labels[keys.TTL]}
+    return {keys.TTL: obj.labels[keys.TTL]} if keys.TTL in obj.labels else compat_ttls(obj, world)
+
+
+def compat_ttls(obj: Object, world: World) -> dict[str, str]:
+    """The object's annotations that give it a deadline under the config's `compat`."""
     annotations = (key for peer in world.config.compat for key in keys.COMPAT_TTLS[peer])
     return {key: obj.annotations[key] for key in annotations if key in obj.annotations}
 

@@ -1,20 +1,22 @@
 """Finds the extension and the renewals that a rollback has taken from a Deployment.
 
 `kubectl rollout undo` replaces a Deployment's annotations with those of an earlier ReplicaSet. But the controller has
-copied them to the ReplicaSet that was current until then. So the latest time on any of its ReplicaSets counts.
+copied them to the ReplicaSet that was current until then. So the latest time on any of its ReplicaSets counts. The
+TTLs of `compat` are annotations too, and a rollback brings back no earlier one.
 """
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sweeper.decide import notices
 from sweeper.decide.cascade.owners import has_uid_of
-from sweeper.decide.expiry import Expiry, annotated_time, postponed
+from sweeper.decide.expiry import Expiry, annotated_time, compat_ttls, postponed
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.world import World, cached
 from sweeper.model import keys
@@ -24,6 +26,9 @@ from sweeper.model.resources import DEPLOYMENTS
 from sweeper.model.verdict import Finding
 
 REPLICA_SETS = "replicasets.apps"
+_REUSED = "deployment.kubernetes.io/revision-history"
+"""The controller puts this on a ReplicaSet that has become the current one again."""
+_BROUGHT_BACK = f"it had no deadline until a rollback brought this one back: remove it, or set the label {keys.TTL}"
 
 
 class Copy(NamedTuple):
@@ -56,7 +61,10 @@ def despite_rollback(
         if is_near and (hold := hold_for_unread(copies, world)):
             return replace(expiry, finding=expiry.finding or hold)
         if (before := as_before_rollback(obj, copies.objects, world)) is not obj:
-            later = postponed(before, world, (expiry_for(before) or expiry).deadline)
+            earlier = expiry_for(before)
+            if compat_ttls(before, world) != compat_ttls(obj, world) and not (earlier and earlier.deadline):
+                return replace(expiry, finding=expiry.finding or Finding("held", "KeepUnknown", _BROUGHT_BACK))
+            later = postponed(before, world, (earlier or expiry).deadline)
             return replace(expiry, deadline=max(deadline, later or deadline))
     return expiry
 
@@ -67,7 +75,7 @@ def is_replica_set_of(deployment: Object, replica_set: Object) -> bool:
 
 
 def copies_of(obj: Object, world: World) -> Found[Object]:
-    """A Deployment's ReplicaSets that have an extension or a renewal. Any other object has none."""
+    """A Deployment's ReplicaSets that may have what a rollback has taken from it. Any other object has none."""
     if not may_have_lost_annotations(obj):
         return Found([], frozenset())
     by_owner, failures = _annotated_replica_sets(world, obj.namespace)
@@ -86,7 +94,7 @@ def later_copies(deployment: Object, replica_sets: Sequence[Object], world: Worl
             with suppress(Finding):  # An old revision keeps a typo that its Deployment has long been rid of.
                 if time := annotated_time(replica_set, key):
                     copies.append(Copy(replica_set, key, time))
-        latest = max(copies, key=lambda copy: (copy.time, copy.replica_set.name), default=None)
+        latest = max(copies, key=lambda copy: (copy.time, copy.replica_set.revision), default=None)
         with suppress(Finding):  # The Deployment's own typo stays, to be reported.
             if latest and not ((own := annotated_time(deployment, key)) and own >= latest.time):
                 yield latest
@@ -95,7 +103,40 @@ def later_copies(deployment: Object, replica_sets: Sequence[Object], world: Worl
 def as_before_rollback(deployment: Object, replica_sets: Sequence[Object], world: World) -> Object:
     """The Deployment with the later copies in place of its own annotations. It is the same object if there are none."""
     lost = {key: holder.annotations[key] for holder, key, _ in later_copies(deployment, replica_sets, world)}
-    return replace(deployment, annotations=deployment.annotations | lost) if lost else deployment
+    annotations = deployment.annotations | lost
+    if former := _before_ttl_came_back(deployment, replica_sets, world):
+        brought_back = compat_ttls(deployment, world)
+        annotations = {key: text for key, text in annotations.items() if key not in brought_back}
+        annotations |= compat_ttls(former, world)
+    return deployment if annotations == deployment.annotations else replace(deployment, annotations=annotations)
+
+
+def hold_on_last_copy(replica_set: Object, deployment: Object, world: World) -> Finding | None:
+    """The hold on an old ReplicaSet without which its Deployment would expire sooner. An outline will do for that."""
+    copies = copies_of(deployment, world)
+    # An extension keeps the ReplicaSet that has it anyway.
+    needed = [
+        copy.replica_set for copy in later_copies(deployment, copies.objects, world) if copy.key != keys.KEEP_UNTIL
+    ]
+    needed += filter(None, [_before_ttl_came_back(deployment, copies.objects, world)])
+    if any(other.key == replica_set.key for other in needed):
+        return Finding(
+            "held", "Inherited", f"it has the only record of a deadline that a rollback took from {deployment}"
+        )
+    return hold_for_unread(copies, world)
+
+
+def _before_ttl_came_back(deployment: Object, replica_sets: Sequence[Object], world: World) -> Object | None:
+    """If the Deployment has its TTL of `compat` from a rollback: the ReplicaSet that was current until then."""
+    present = compat_ttls(deployment, world)
+    if not present or keys.TTL in deployment.labels:
+        return None
+    for later, earlier in pairwise(sorted(replica_sets, key=lambda replica_set: -replica_set.revision)):
+        if compat_ttls(later, world) != present:
+            break
+        if compat_ttls(earlier, world) != present:
+            return earlier if _REUSED in later.annotations else None
+    return None
 
 
 def _keys(world: World) -> list[str]:
@@ -107,7 +148,11 @@ def _keys(world: World) -> list[str]:
 def _annotated_replica_sets(world: World, namespace: str) -> tuple[dict[str, list[Object]], frozenset[Failure]]:
     """By the name of their controller."""
     wanted, kind = _keys(world), world.catalog.get(REPLICA_SETS)
-    annotated = Projection("postponing", lambda obj: None if obj.annotations.keys().isdisjoint(wanted) else obj)
+
+    def if_telling(obj: Object) -> Object | None:  # With `compat`, it also tells something that one has no TTL.
+        return obj if world.config.compat or not obj.annotations.keys().isdisjoint(wanted) else None
+
+    annotated = Projection("postponing", if_telling)
     queries = [Query(kind, namespace, projection=annotated, optional=True)] if kind else []
     found, by_owner = world.read_all(queries), defaultdict(list)
     for replica_set in found.objects:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from sweeper.decide import rollbacks
 from sweeper.decide.cascade.owners import live_owner, resource_of
 from sweeper.decide.expiry import own_ttl
 from sweeper.decide.failed_reads import Purpose, hold_for
@@ -23,8 +24,8 @@ def hold(obj: Object, world: World) -> Finding | None:
     kind, controller = obj.resource.name, obj.controller
     # Endpoints have no ownerReference that would tell a copy from an original.
     if kind == ENDPOINTS or (controller and kind in _COPIES_WHEN_CONTROLLED):
-        if controller and _is_old_replica_set_under_a_rule(obj, controller, world):
-            return None
+        if controller and (deployment := _deployment_that_spares(obj, controller, world)):
+            return rollbacks.hold_on_last_copy(obj, deployment, world)
         return Finding("held", NAME, "Kubernetes copied the TTL from the object that manages it, and it goes with that")
     if not controller or obj.resource.has_own_ttl:
         return None
@@ -76,18 +77,16 @@ def _ttl_marks(obj: Object, world: World) -> dict[str, str]:
     return {keys.EXPIRES: obj.labels[keys.EXPIRES]} if keys.EXPIRES in obj.labels else {}
 
 
-def _is_old_replica_set_under_a_rule(obj: Object, controller: Owner, world: World) -> bool:
-    """Whether a rule may delete this ReplicaSet: it is idle and superseded, so its Deployment will not remake it."""
-    if (obj.resource.name, controller.kind) != ("replicasets.apps", "Deployment"):
-        return False
-    if own_ttl(obj, world):
-        return False
+def _deployment_that_spares(obj: Object, controller: Owner, world: World) -> Object | None:
+    """The Deployment of a ReplicaSet that a rule may delete: one that is idle and superseded, so it is not remade."""
+    if (obj.resource.name, controller.kind) != ("replicasets.apps", "Deployment") or own_ttl(obj, world):
+        return None
     if not (
         _is_idle(obj) if obj.body else (obj.uid, obj.resource_version) in _idle(world, obj.resource, obj.namespace)
     ):
-        return False
+        return None
     deployment = live_owner(controller, obj.namespace, world)
-    return isinstance(deployment, Object) and 0 < obj.revision < deployment.revision
+    return deployment if isinstance(deployment, Object) and 0 < obj.revision < deployment.revision else None
 
 
 @cached

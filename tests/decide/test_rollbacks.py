@@ -1,0 +1,64 @@
+"""`kubectl rollout undo` shortens no deadline, although it replaces a Deployment's annotations."""
+
+import pytest
+
+from sweeper.model import keys
+from sweeper.model.times import rfc3339
+from tests.decide.test_guard_decisions import DUE
+from tests.harness.deciding import manifest
+from tests.harness.kube import EXPIRED, TTL
+
+FAR, RENEWED = "2999-01-01T00:00:00Z", {"sweeper/renewed-at": "2021-01-01T00:00:00Z"}
+REUSED = {"deployment.kubernetes.io/revision-history": "1"}
+JANITOR, PAST = {"compat": ["kube-janitor"]}, {keys.JANITOR_EXPIRES: EXPIRED}
+OLD_REPLICA_SETS = {
+    "rules": [{"name": "old", "resource": "replicasets", "from": f"'{EXPIRED}T00:00:00Z'", "ttl": "0s"}]
+}
+
+
+def deployment(*revisions, labels=None):
+    """Each revision is the annotations of a ReplicaSet. The Deployment has those of the last."""
+
+    def annotated(number):
+        return {"annotations": revisions[number - 1] | {keys.REVISION: str(number)}}
+
+    web = manifest("Deployment", "web", labels=labels, metadata=annotated(len(revisions)))
+    made = (
+        manifest("ReplicaSet", f"web-{number}", owners=[web], metadata=annotated(number), spec={"replicas": 0})
+        for number in range(1, len(revisions) + 1)
+    )
+    return [web, *made]
+
+
+@pytest.mark.parametrize("since", [[], [PAST]])
+def test_the_later_deadline_from_before_the_rollback_counts(decide, since):
+    scene = deployment({keys.JANITOR_EXPIRES: FAR}, PAST | REUSED, *since)
+    assert rfc3339(decide(scene, JANITOR).verdicts["web"].item.expires_at) == FAR
+
+
+@pytest.mark.parametrize("before", [{}, {keys.JANITOR_TTL: "forever"}])
+def test_a_deployment_that_had_no_deadline_before_the_rollback_is_held(decide, before):
+    assert decide(deployment(before, PAST | REUSED), JANITOR).reasons["web"] == "KeepUnknown"
+
+
+def test_a_deadline_that_came_with_a_new_rollout_counts(decide):
+    assert decide(deployment({keys.JANITOR_EXPIRES: FAR}, PAST), JANITOR).reasons["web"] == DUE
+
+
+def test_the_ttl_label_overrides_what_came_before_the_rollback(decide):
+    assert decide(deployment({}, PAST | REUSED, labels={TTL: EXPIRED}), JANITOR).reasons["web"] == DUE
+
+
+@pytest.mark.parametrize(
+    ("revisions", "config", "needed"),
+    [
+        ([{}, RENEWED, REUSED, {}], {}, {"web-2"}),
+        ([RENEWED, RENEWED, REUSED], {}, {"web-2"}),
+        ([{}, RENEWED, RENEWED], {}, set()),
+        ([{}, {}, PAST | REUSED], JANITOR, {"web-2"}),
+    ],
+)
+def test_a_rule_spares_only_the_replica_set_on_which_the_deadline_rests(decide, revisions, config, needed):
+    reasons = decide(deployment(*revisions), OLD_REPLICA_SETS | config).reasons
+    old = {f"web-{number}" for number in range(1, len(revisions))}
+    assert {name for name in old if reasons[name] == "Inherited"} == needed
