@@ -284,6 +284,14 @@ def test_a_waiting_claim_that_is_deleted_again_gives_its_volume_the_full_time(ku
     assert sweep().states == {kept.name: "pending"}
 
 
+def test_a_role_that_may_not_see_volumes_leaves_the_backup_of_a_kept_one(kept, sweeper, proxy, tmp_path):
+    [saved] = (tmp_path / "saved").rglob("*.json")
+    saved.write_text(re.sub(r'("time": ?")\d{4}', r"\g<1>2020", saved.read_text()))
+    proxy.on("GET", "/persistentvolumes", refuse(403), times=99)
+    sweeper.run(*SAVING, "--backup-keep", "1h")
+    assert saved.exists()
+
+
 def test_the_backup_of_a_claim_lasts_as_long_as_its_volume(kube, kept, sweeper, sweep, tmp_path):
     sweeper("extend", f"pv/{kept.name}", "30d")
     [saved] = (tmp_path / "saved").rglob("*.json")

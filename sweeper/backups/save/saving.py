@@ -171,14 +171,15 @@ class Backups:
 
         def may_remove(heading: Heading, root: Object, claims: set[str | None]) -> bool:
             is_ours = heading.cluster.matches(here) and scope.covers(root) and heading.pass_id != self._pass_id
-            return is_ours and not (claims and self._may_have_kept_volume(claims))
+            return is_ours and not (claims and self._may_have_kept_volume(heading, claims))
 
         return pruning.remove_old(self._store, cluster.now() - keep, may_remove, cluster.catalog, self._api.workers)
 
-    def _may_have_kept_volume(self, claims: set[str | None]) -> bool:
+    def _may_have_kept_volume(self, heading: Heading, claims: set[str | None]) -> bool:
         """The data on a kept volume can be restored only with the backup of its claim."""
         if isinstance(volumes := self._kept_volumes, Unknown):
-            return volumes.reason != "Forbidden"  # A pass with this role has kept none.
+            # A pass with this role keeps no volume, but a pass with another role may share the location.
+            return volumes.reason != "Forbidden" or bool(heading.item and heading.item.restorable_until)
         return any(volume.annotations.get(keys.CLAIM_UID, "") in claims for volume in volumes)
 
     @cached_property
