@@ -137,6 +137,9 @@ def undo_extension(targets: Sequence[str], flags: Flags) -> int:
         also = f", nor {'is' if len(copies) == 1 else 'are'} {some(sorted(map(str, copies)))}" if copies else ""
         deadline = planner.settle(partial(deadline_without_extension, obj))
         ends = f"; its deadline is {_when(deadline, planner)}" if deadline else ""
+        above = (each for each in planner.settle(partial(deleters, obj)) if not each.obj.is_kept)
+        if (first := next(above, None)) and not (deadline and deadline <= first.deadline):
+            ends = f"; it goes with {name_of(first.obj)}, whose deadline is {_when(first.deadline, planner)}"
         output.echo(printable(f"{name_of(obj)} is no longer extended{also}{ends}"))
     return code
 

@@ -28,7 +28,7 @@ def test_an_extended_object_holds_its_due_namespace_until_that_is_undone(kube, s
     assert f"also holds Namespace {kube.namespace}" in sweeper("extend", "configmap/results", "30d").out
     assert sweeper.run(*everywhere).verdict(kube.namespace) == ("held", "Keep")
     assert sweeper.plan(*everywhere, "--at", "+31d").states == {kube.namespace: "due"}
-    assert "no longer extended" in sweeper("extend", "--undo", "configmap/results").out
+    assert "no longer extended; it goes with Namespace" in sweeper("extend", "--undo", "configmap/results").out
     assert sweeper.plan(*everywhere).states == {kube.namespace: "due"}
     assert "has no extension" in sweeper("extend", "--undo", "configmap/results").out
 
