@@ -18,7 +18,7 @@ from sweeper.decide.guards import in_use
 from sweeper.decide.helm import releases
 from sweeper.decide.parts import Pipeline, Source
 from sweeper.decide.rules import listing, matching
-from sweeper.decide.sources import helm
+from sweeper.decide.sources import compat, helm
 from sweeper.decide.sources.rules import start_of
 from sweeper.decide.usage.evidence import sole_reader_of
 from sweeper.decide.world import World
@@ -72,6 +72,8 @@ def _packaged() -> bytes:
 
 def _expiry(report_only: frozenset[str], obj: Object, world: World) -> Expiry | None:
     """Make the object due under the first check that finds it, so that the guards can then take it off the list."""
+    if (own := compat.expiry(obj, world)) and not (own.deadline or obj.terminating_since):
+        return None  # Its owner has asked to keep it, as with `janitor/ttl: forever`.
     hidden = None
     for rule in listing.rules_on(obj.resource, world):
         found = Expiry("rule", rule.name, deadline=world.now, parent=rule.name)

@@ -15,6 +15,7 @@ from datetime import timedelta
 from sweeper.config.rules import Rule
 from sweeper.config.selection import HELM
 from sweeper.decide.world import Settings
+from sweeper.model import keys
 from sweeper.model.objects import Json
 from sweeper.model.resources import CLAIMS, NAMESPACES
 from sweeper.model.selector import Requirement, Selector
@@ -43,13 +44,13 @@ def suggested_config(report: ScanReport, settings: Settings, given: Json) -> Jso
 
 
 def _what_spared_objects(given: Json) -> Json:
-    """The parts of the scan's config that kept objects off its list. Those that let more be deleted are left out."""
+    """The parts of the scan's config that spare objects. Those that let more be deleted are left out."""
     protect = {
         key: value
         for key, value in (given.get("protect") or {}).items()
         if key in ("namespaces", "resources") or (key, value) == ("along", "strict")
     }
-    parts = {"protect": protect, "references": given.get("references"), "renewFrom": given.get("renewFrom")}
+    parts = {"protect": protect} | {key: given.get(key) for key in ("holds", "references", "renewFrom")}
     return {key: part for key, part in parts.items() if part}
 
 
@@ -67,6 +68,12 @@ def _suggested_rule(written: Json, check: Rule, found: list[ScanItem], report: S
     if not namespaces and settings.scope.excluded_namespaces:
         conditions.append(_outside(settings.scope.excluded_namespaces, check))
     if not rule.get("reportOnly"):
+        # Without `compat`, which would delete more, a pass does not know that these override a rule.
+        conditions += (
+            f"!object.metadata.?annotations[?{json.dumps(key)}].hasValue()"
+            for peer in settings.config.compat
+            for key in keys.COMPAT_TTLS[peer]
+        )
         if check.ttl.delta:  # Scan has put --older-than there.
             conditions.append(_older_than(check.ttl.delta, start, settings.config.renew_from))
         if check.names(CLAIMS) or check.names(HELM):  # No backup brings back a volume's data.

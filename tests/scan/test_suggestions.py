@@ -80,11 +80,17 @@ def test_what_the_references_of_the_scans_config_spared_stays_spared(touched):
     assert touched(scene, config=config) == {"stray"}
 
 
+def test_what_another_cleaners_annotation_keeps_stays_spared(touched):
+    lasting = manifest("ConfigMap", "lasting", annotations={"janitor/ttl": "forever"})
+    assert touched([manifest("ConfigMap", "stray"), lasting], config={"compat": ["kube-janitor"]}) == {"stray"}
+
+
 def test_only_the_parts_of_the_scans_config_that_spare_objects_are_printed(offline):
     sparing = {"namespaces": ["prod-*"], "resources": ["pods"], "along": "strict"}
     config = {"protect": sparing | {"defaults": False, "ignoreUnreadable": ["*"]}, "helmReleases": True}
+    config["holds"] = holds = [{"name": "frozen", "namespaceSelector": "frozen"}]
     printed = offline("scan", "-f", "-", "-o", "config", stdin=as_list([OPERATOR]), config=config).out
-    assert yaml.safe_load(printed) == {"protect": sparing, "rules": []}
+    assert yaml.safe_load(printed) == {"protect": sparing, "holds": holds, "rules": []}
 
 
 def test_a_check_that_the_config_replaces_is_not_printed_as_the_packaged_rule(offline):
