@@ -9,7 +9,7 @@ import msgspec
 
 from sweeper.model import keys
 from sweeper.model.objects import walk
-from sweeper.model.report import Change, Report, Writes
+from sweeper.model.report import Change, Item, Report, Writes
 from sweeper.model.text import some
 from sweeper.model.times import parse_label_time
 from sweeper.model.verdict import Edit, Verdict
@@ -61,6 +61,8 @@ class Permit(msgspec.Struct, frozen=True):
     origin: str = "the plan"
     """What messages call the plan that this permit was taken from."""
     consent: Consent = Consent()
+    claims: frozenset[tuple[str, str]] | None = None
+    """The namespace and name of each claim that may be deleted with those objects. None means any."""
 
     @classmethod
     def shown_in(cls, plan: Report, now: datetime) -> "Permit":
@@ -74,7 +76,12 @@ class Permit(msgspec.Struct, frozen=True):
             frozenset(item.key for item in due),
             frozenset(form for change in planned for form in _forms(change.key, writes_of(change), made_at)),
             origin="the forecast, up to now," if plan.forecast_from else "the plan",
+            claims=None if plan.unchecked is None else claims_of(due),  # The plans of 0.1.0 name no claims.
         )
+
+    def allows_claims_of(self, verdict: Verdict) -> bool:
+        """A Namespace or an owner may have gained a claim, and with it data, since it was shown."""
+        return self.claims is None or self.claims >= claims_of([verdict.item])
 
     @staticmethod
     def showing(edits: Iterable[tuple[Verdict, Edit]]) -> frozenset[EditKey]:
@@ -89,6 +96,10 @@ class Permit(msgspec.Struct, frozen=True):
     def allows(self, verdict: Verdict, edit: Edit) -> bool:
         """A pass that may delete an object may also call that deletion off, for example by removing a rule's mark."""
         return self.shows(verdict, edit) or (edit.calls_off and verdict.obj.key in self.deletions)
+
+
+def claims_of(items: Iterable[Item | None]) -> frozenset[tuple[str, str]]:
+    return frozenset((claim.namespace, claim.name) for item in items if item for claim in item.claims)
 
 
 def writes_of(edit: Edit | Change) -> Writes:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence, Sized
 from datetime import datetime
 
-from sweeper.model.permit import Permit, in_order_of_interest, needs_consent
+from sweeper.model.permit import Permit, claims_of, in_order_of_interest, needs_consent
 from sweeper.model.plan import Gaps, Limits, Plan, Refusal, Stage, Task
 from sweeper.model.report import Item
 from sweeper.model.text import counted, some
@@ -63,6 +63,7 @@ def make_plan(
         most_deletions=_most_deletions(removals, limits),
         most_per_namespace=limits.max_deletions_per_namespace,
         consent=limits.consent,
+        claims=claims_of(task.verdict.item for task in removals),
     )
     return Plan(
         time,
@@ -157,7 +158,7 @@ def _permitted(
         namespaces.update(refused_keys.get(key, "") for key in task.counted_keys)
         if name := min(namespaces & refused.keys(), default=None):
             left += _noted([task], f"left, since more is due in {name} than --max-deletions-per-namespace allows")
-        elif approval is not None and not approval.deletions.issuperset(task.counted_keys):
+        elif approval is not None and not _is_listed(task, approval):
             if not task.following:  # Such an object simply stays held.
                 left += _noted([task], _not_listed(task, approval))
         elif kinds := next(filter(None, map(unconsented.get, _decided_with(task))), None):
@@ -174,6 +175,10 @@ def _permitted(
 
 def _decided_with(task: Task) -> Iterable[str]:
     return sorted(task.following.circle) if task.following else [task.verdict.obj.key]
+
+
+def _is_listed(task: Task, approval: Permit) -> bool:
+    return approval.deletions.issuperset(task.counted_keys) and approval.allows_claims_of(task.verdict)
 
 
 def _not_listed(task: Task, approval: Permit) -> str:

@@ -144,6 +144,16 @@ def test_a_saved_forecast_allows_no_deletion_before_the_day_that_it_showed(tmp_p
     assert len(Permit.shown_in(saved, saved.forecast_from + days_later * DAY).deletions) == allowed
 
 
+@pytest.mark.parametrize(("was_shown", "deletions"), [(True, 1), (False, 0)])
+def test_a_saved_plan_allows_no_claim_to_go_that_it_did_not_show(tmp_path, was_shown, deletions):
+    owner = manifest("ConfigMap", "owner", "2020-01-01")
+    scene = [owner, claim(None, owners=[owner])]
+    saved = ReportBuilder(Decisions(tmp_path, scene if was_shown else [owner]).plan()).report(
+        dry_run=True, cluster=None
+    )
+    assert len(Decisions(tmp_path, scene).plan(approval=Permit.shown_in(saved, saved.time)).removals) == deletions
+
+
 def test_a_saved_forecast_allows_no_sooner_mark_than_it_showed(tmp_path):
     def rule(ttl):
         return {"rules": [{"name": "all", "resource": "persistentvolumeclaims", "ttl": ttl}]}

@@ -165,7 +165,7 @@ def test_a_second_owner_that_a_controller_deletes_saves_nothing(plan):
 
 
 def test_a_release_with_objects_in_a_refused_namespace_is_left(plan):
-    crowd = [manifest("ConfigMap", name, EXPIRED) for name in "abc"]
+    crowd = [manifest("ConfigMap", name, "2021-01-01") for name in "abc"]
     scene = [*release("app", *crowd, namespace="ops"), manifest("Lease", "other", EXPIRED, namespace="ops")]
     made = plan(*scene, config={"helmReleases": True}, max_deletions_per_namespace=2)
     assert [task.verdict.obj.name for task in made.removals] == ["other"]
