@@ -155,11 +155,18 @@ class Replanner:
         freed: dict[str, Verdict] = {}
         for circle in dict.fromkeys(task.following.circle for task in tasks if task.following):
             if len(circle) > 1 and circle <= verdicts.keys():
-                members = [verdicts[key].obj for key in sorted(circle)]
+                members = self._as_they_are_now([verdicts[key].obj for key in sorted(circle)])
                 again = list(self._planner.verdicts(members, self._pipeline, awaited=circle))
                 if all(verdict.removal for verdict in again):
                     freed |= {verdict.obj.key: verdict for verdict in again}
         return freed
+
+    def _as_they_are_now(self, members: Sequence[Object]) -> list[Object]:
+        """A delete names only its own version, so it would miss that another member is kept. Empty if a read fails."""
+        answers = [self._recorder.read_again(member) for member in members]
+        known = [found for found in answers if not isinstance(found, Unknown)]
+        current = {obj.uid: obj for found in known for obj in found if not obj.terminating_since}
+        return [current.get(member.uid, member) for member in members] if len(known) == len(members) else []
 
     def _successor(self, task: Task, new: Verdict | None) -> Task | None:
         """Records the new verdict, and returns what is left to do. `new` is None if the object is gone."""
