@@ -56,7 +56,8 @@ def perform(act, builder, run_sweeper, now):
         case "annotate keep-until":
             patch(kube, obj, "kubectl-annotate", {"metadata": {"annotations": {"sweeper/keep-until": FAR_OFF}}})
         case "annotate keep-until, for an hour":
-            extension = {"sweeper/keep-until": f"{now + timedelta(hours=1):%Y-%m-%dT%H:%M:%SZ}"}
+            until = max(f"{now + timedelta(hours=1):%Y-%m-%dT%H:%M:%SZ}", obj.annotations.get("sweeper/keep-until", ""))
+            extension = {"sweeper/keep-until": until}
             patch(kube, obj, "kubectl-annotate", {"metadata": {"annotations": extension}})
         case "keep the release":
             patch(kube, obj, "kubectl-label", {"metadata": {"labels": KEEP}})

@@ -204,6 +204,16 @@ OFFLINE = {
     ),
 }
 SIMULATED = {
+    "a circle stays whole if one member is kept while the pass is busy with others": Case(
+        (
+            Thing("Gizmo", "first", "a", PAST, uses=("second",)),
+            Thing("Gizmo", "second", "a", PAST, uses=("first",)),
+        ),
+        {"references": [{"target": "gizmos", "from": "gizmos", "paths": ["spec.parts.peer.name"]}]},
+        limits={"wait": 120},
+        changes=(Change("second", 5, KEEP),),
+        weather=3,
+    ),
     "Flux does not get to uninstall a claim that a release in another namespace has adopted": Case(
         (
             Thing("Release", "old", "b", deletes=("data",)),

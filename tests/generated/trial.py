@@ -269,10 +269,14 @@ class Trial(ABC):
             case, dumps + [dump for record in records for dump in record.dumps], removals
         )
         has_consent = case.allows_unchecked or any(record.has_consent for record in records)
-        excuses = {"cut_short": stormy and case.weather and _waited(records), "has_consent": has_consent}
+        was_stopped = stormy and case.weather and _waited(records)
+        has_waited = any("wait" in record.flags for record in records)
         for time, dump in self._dumps:
+            # A later change may have come between the deletes of two objects that reference each other.
+            cut_short = was_stopped or (has_waited and dump is not dumps[-1])
             late = {uid for uid, sent in removals.items() if sent > time + LAST_MINUTE}
-            problems += survival.nothing_is_lost(case, dump, late, removals.keys() - late, **excuses)
+            early = removals.keys() - late
+            problems += survival.nothing_is_lost(case, dump, late, early, cut_short=cut_short, has_consent=has_consent)
         problems += survival.budgets_are_kept(case, before, after, removals)
         problems += survival.notice_has_run(case, before, removals, self.records)
         problems += survival.collected_as_foreseen(dumps, removals, after)
