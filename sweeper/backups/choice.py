@@ -154,6 +154,7 @@ def newest(oldest_first: Sequence[Backup]) -> list[Backup]:
     """
     backups = with_uninstalls_joined(oldest_first)
     created = {backup.root.obj.name: backup.root.obj.created for backup in backups if backup.root.obj.is_namespace}
+    deleted = {backup.root.obj.uid for backup in backups}
     saved_later: set[Address] = set()
     current = []
     for backup in reversed(backups):
@@ -161,8 +162,16 @@ def newest(oldest_first: Sequence[Backup]) -> list[Backup]:
         is_from_an_earlier_life = namespace_created and backup.heading.time < namespace_created
         if not is_from_an_earlier_life and _subject(backup.root) not in saved_later:
             current.append(backup)
-            saved_later.update(_subject(saved) for saved in backup.objects if not saved.was_terminating)
+            saved_later.update(_subject(saved) for saved in backup.objects if _is_whole(saved, backup, deleted))
     return current
+
+
+def _is_whole(saved: SavedObject, backup: Backup, deleted: Collection[str]) -> bool:
+    """Whether this copy comes with all that the object took along. `deleted` has the UIDs of the backups' roots.
+
+    If the object had a deletion of its own, that may have begun while this backup was being read.
+    """
+    return saved is backup.root or not (saved.was_terminating or saved.obj.uid in deleted)
 
 
 def latest_versions(picks: Iterable[Pick]) -> dict[Address, SavedObject]:

@@ -206,6 +206,13 @@ def test_a_terminating_copy_in_a_namespace_does_not_replace_the_objects_own_back
     assert saved.files(*targets)["stuck"] == "1.json"
 
 
+@pytest.mark.parametrize("targets", [[], ["ns/shop"]])
+def test_a_copy_that_was_read_while_the_object_was_being_deleted_does_not_replace_its_own_backup(saved, targets):
+    saved.add(SHOP, body("Secret", "db"))
+    saved.add(application(SHOP), SHOP)
+    assert "db" in saved.names(*targets)
+
+
 def test_what_had_finished_is_skipped_with_its_steps_unless_it_is_named(saved):
     job, run = body("batch/v1/Job", "wipe", status=COMPLETE), body("a.io/v1/Run", "build", status={"phase": "Failed"})
     step = body("a.io/v1/Step", "cancelled", owned_by(run))
