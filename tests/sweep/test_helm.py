@@ -116,6 +116,14 @@ def helm_pids(wrap_helm, tmp_path):
 
 
 @both_helms
+def test_a_post_delete_hook_that_cannot_be_created_is_not_skipped(kube, sweeper, install, helm):
+    install("web", hook("after", "post-delete", kind="ConfigMap") | {"data": {"not a key": "x"}})
+    state, _, message = release(sweeper.run(*SECRETS, config=RELEASES, code=4))
+    assert state == "failed" and "not a key" in message
+    assert release(sweeper.plan(*SECRETS, config=RELEASES))[0] == "due"
+
+
+@both_helms
 def test_a_slow_hook_is_left_running_and_its_success_finishes_the_uninstall(kube, sweeper, install, helm):
     install("web", hook())
     install("tidy", hook("account", kind="ServiceAccount", policy="hook-succeeded"), hook("job", policy="hook-failed"))

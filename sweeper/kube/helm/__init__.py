@@ -70,6 +70,8 @@ def uninstall(
         skipped = some(skipped_in(ended.output), 10)
         return Uninstalled(skipped and f"Helm skipped what it could not tell to be the release's: {skipped}")
     problem = "helm uninstall did not finish" if ended.code is None else failure_in(ended.errors, ended.code)
+    if relay.permit.has_deleted_newest_record:  # as after a post-delete hook that failed
+        raise WriteFailed("HelmUninstallFailed", f"the release is uninstalled, so no pass tries again, but: {problem}")
     if ended.code is None or _TIMED_OUT.search(problem):
         own_limit = seconds == removal.timeout and not deadline.interruption
         giver = "its turn among the releases with hooks" if removal.is_rationed else "helmTimeout"

@@ -84,6 +84,7 @@ class HelmPermit:
         self._limits_hooks = planned.limits_hooks
         self.has_left_newest_record = False
         """Helm has been shown the newest record, and has not deleted it."""
+        self.has_deleted_newest_record = self._has_missed_a_hook = False
 
     def check(self, request: Request) -> None:
         """Raises `Refused` unless the request may be sent."""
@@ -91,6 +92,13 @@ class HelmPermit:
             verb = {"GET": "read", "POST": "create", "DELETE": "delete"}.get(request.method, "change")
             target = f"{request.target or 'the API'} {request.subresource}".strip()
             raise Refused(f"Helm tried to {verb} {clip(target, 300)}, {_OTHERWISE}")
+
+    def would_skip_a_hook(self, request: Request) -> bool:
+        """Helm drops a release's records even if it could not create a post-delete hook, which would then never run."""
+        is_record = (
+            request.target and request.target.resource == SECRETS and request.target.name.startswith(RECORD_PREFIX)
+        )
+        return bool(self._has_missed_a_hook and request.method == "DELETE" and is_record)
 
     def check_hook(self, request: Request, body: bytes | None) -> None:
         """Raises `Refused` if the request would create a hook that goes past the limits."""
@@ -140,12 +148,14 @@ class HelmPermit:
     def follow(self, request: Request, status: int, body: bytes) -> None:
         """Learns from the reply to a write, or to a read of records. Raises `Refused` if Helm must not go on."""
         assert request.target
+        if request.method in ("POST", "PATCH"):
+            self._has_missed_a_hook = status not in (200, 201)
         if request.method == "DELETE":
             if status == 409:
                 problem = "was created or replaced after the plan was made"
                 raise Refused(f"{request.target} {problem}, so the release is left for a later pass")
             if request.target == self._newest and status in (200, 202, 404):
-                self.has_left_newest_record = False
+                self.has_left_newest_record, self.has_deleted_newest_record = False, True
         elif status in (200, 201):
             for shown in _objects_in(body):
                 self._follow_object(request, status, request.target._replace(name=shown.name), shown)

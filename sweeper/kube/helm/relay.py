@@ -126,7 +126,9 @@ class _Exchange(BaseHTTPRequestHandler):
             request = Request.parse(self.command, url)
             self.server.permit.check(request)
             self.server.permit.check_hook(request, body)
-            if request.method == "GET" and not request.is_for_records:
+            if self.server.permit.would_skip_a_hook(request):
+                self._fail(403, "Forbidden", "the sweeper keeps the release's records until its hooks have run")
+            elif request.method == "GET" and not request.is_for_records:
                 self._stream(url)
             else:
                 self.server.look_again_after_a_hook(request)
