@@ -196,6 +196,20 @@ def test_a_helm_release_is_held_if_helm_would_delete_another_namespaces_object_t
     assert decided.reasons == {"app": "KeepUnknown"}
 
 
+@pytest.mark.parametrize(
+    ("annotations", "reason"),
+    [
+        ({}, "TTLExpired"),
+        ({"helm.sh/resource-policy": "keep"}, "Keep"),
+        ({"meta.helm.sh/release-name": "new"}, "InUse"),
+    ],
+)
+def test_flux_uninstalls_nothing_that_is_marked_to_stay_or_adopted(decide, annotations, reason):
+    record, live = release("app", claim(flux_labels("helm")), ttl=None)
+    live["metadata"]["annotations"] |= annotations
+    assert decide([helm_release(storageNamespace="shop"), record, live]).reasons["app"] == reason
+
+
 def test_an_application_that_is_named_after_a_label_is_not_saved(decide):
     _, [doubt] = backup_of(decide([application(claim()), labelled_by("helm", "app.kubernetes.io/instance")]))
     assert "Argo CD never wrote it" in doubt
