@@ -61,6 +61,14 @@ class Extended(Finding):
         return Extended(f"{words} {self.message}", self.until, (*naming, *self.naming))
 
 
+class AwaitsUninstall(Finding):
+    """The object got its TTL with a Helm release that is still installed."""
+
+    def __init__(self, message: str, record: Object) -> None:
+        super().__init__("held", "Inherited", message, naming=[record])
+        self.record = record
+
+
 class InUse(Finding):
     """Other objects refer to this one."""
 

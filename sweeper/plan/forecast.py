@@ -4,7 +4,7 @@ A claim that an expired Deployment mounts is held in the pass that deletes the D
 The result is only shown. Its tasks, limits and permit stay those of a single pass.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime, timedelta
 from functools import partial
 
@@ -22,7 +22,7 @@ from sweeper.model.objects import Object
 from sweeper.model.plan import Plan
 from sweeper.model.report import Item
 from sweeper.model.times import after, day
-from sweeper.model.verdict import Verdict
+from sweeper.model.verdict import AwaitsUninstall, Verdict
 from sweeper.plan.followers import referrers_of
 from sweeper.plan.planner import Planner
 
@@ -49,7 +49,7 @@ class _LaterPasses:
         """By key, when each object is deleted."""
         followers = (task.following.held for task in plan.removals if task.following)
         self._in_use = {
-            verdict.obj.key: verdict for verdict in (*plan.verdicts.values(), *followers) if referrers_of(verdict)
+            verdict.obj.key: verdict for verdict in (*plan.verdicts.values(), *followers) if _awaited_by(verdict)
         }
         """By key, the expired objects that only their users may hold."""
         self._not_before: dict[str, datetime] = {}
@@ -100,7 +100,7 @@ class _LaterPasses:
         for key, held in list(self._in_use.items()):
             if key in self._gone_at:
                 del self._in_use[key]
-            elif time := self._when_all_are_gone(referrers_of(held)):
+            elif time := self._when_all_are_gone(_awaited_by(held)):
                 freed[key] = self._in_use.pop(key)
                 self._not_before[key] = max(time, self._not_before.get(key, time))
         objects = [held.obj for held in freed.values()]
@@ -125,7 +125,8 @@ class _LaterPasses:
         if time > deadline:
             item = replace(item, due_at=time)
         if held and held.item:
-            item = item.noting(f"it goes on {day(time)}, after its users: {held.item.message}")
+            first = "its release" if isinstance(held.finding, AwaitsUninstall) else "its users"
+            item = item.noting(f"it goes on {day(time)}, after {first}: {held.item.message}")
         elif time > deadline:
             item = item.noting(f"it goes on {day(time)}, when the notice to its owner has ended")
         self.verdicts[key] = replace(verdict, item=item)
@@ -139,6 +140,13 @@ class _LaterPasses:
                 return None
             latest = max(latest, time)
         return latest
+
+
+def _awaited_by(held: Verdict) -> Collection[Lineage]:
+    """Its users, or the Helm release whose uninstall leaves it behind."""
+    if isinstance(finding := held.finding, AwaitsUninstall):
+        return [Lineage({finding.record.key: finding.record})]
+    return referrers_of(held)
 
 
 def _when_gone(lineage: Lineage, gone_at: Mapping[str, datetime]) -> datetime | None:
@@ -163,4 +171,4 @@ def _end_of_notice(verdict: Verdict, world: World) -> datetime:
 
 
 def _users(verdict: Verdict) -> set[str]:
-    return {next(iter(lineage.objects)) for lineage in referrers_of(verdict)}
+    return {next(iter(lineage.objects)) for lineage in _awaited_by(verdict)}

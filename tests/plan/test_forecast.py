@@ -12,7 +12,7 @@ from sweeper.model.report import Report
 from sweeper.plan.forecast import forecast
 from sweeper.report.markdown import markdown
 from sweeper.writes.report_builder import ReportBuilder
-from tests.harness.deciding import Decisions, manifest
+from tests.harness.deciding import Decisions, manifest, release
 
 DAY = timedelta(days=1)
 
@@ -142,6 +142,12 @@ def test_an_object_is_unused_only_once_the_last_of_many_that_hint_at_it_goes(tmp
 def test_a_saved_forecast_allows_no_deletion_before_the_day_that_it_showed(tmp_path, days_later, allowed):
     saved = msgspec.json.decode(msgspec.json.encode(report_on(tmp_path, [deployment(), claim()])), type=Report)
     assert len(Permit.shown_in(saved, saved.forecast_from + days_later * DAY).deletions) == allowed
+
+
+def test_a_claim_that_an_uninstall_leaves_goes_after_its_release(tmp_path):
+    left = claim("3d", metadata={"annotations": {"helm.sh/resource-policy": "keep"}})
+    report = report_on(tmp_path, release("app", left, ttl="3d"), {"helmReleases": True})
+    assert days_until_gone(report) == {"sh.helm.release.v1.app.v1": 3, "data": 3}
 
 
 @pytest.mark.parametrize(("was_shown", "deletions"), [(True, 1), (False, 0)])

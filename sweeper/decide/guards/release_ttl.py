@@ -17,15 +17,19 @@ from sweeper.model import helm, keys, record_labels
 from sweeper.model.lookup import Failure
 from sweeper.model.objects import Object
 from sweeper.model.times import rfc3339
-from sweeper.model.verdict import Extended, Finding
+from sweeper.model.verdict import AwaitsUninstall, Extended, Finding
 
 _HeldHooks = dict[tuple[str, str], list[tuple[Member, Finding]]]
 """By kind and name."""
 
 
 def hold(obj: Object, world: World) -> Finding | None:
-    if not obj.annotations:
-        return None
+    finding = _hold_as_things_are(obj, world) if obj.annotations else None
+    is_gone_first = isinstance(finding, AwaitsUninstall) and finding.record.key in world.assumed.awaited
+    return None if is_gone_first else finding
+
+
+def _hold_as_things_are(obj: Object, world: World) -> Finding | None:
     release = helm.release_named_by(obj)
     if not (release or helm.HOOK in obj.annotations) or not (ttls := own_ttl(obj, world).values()):
         return None
@@ -91,7 +95,7 @@ def _hold_by_release(ttls: Collection[str], records: Sequence[Object], world: Wo
         waits = "and waits until that is uninstalled"
         if keys.TTL not in newest.labels:
             waits = "which no longer has one; take the label out of the chart, or give it another value"
-        return Finding("held", inherited.NAME, f"{shared}, {waits}", naming=[newest])
+        return AwaitsUninstall(f"{shared}, {waits}", newest)
     try:
         until = max(kept_until(record) or world.now for record in records)
     except Finding:
@@ -103,7 +107,7 @@ def _hold_by_release(ttls: Collection[str], records: Sequence[Object], world: Wo
 def _hold_until_uninstall(obj: Object, world: World) -> Finding | None:
     """The hold on an object that the uninstall deletes. It needs no warning, since its release gets one."""
     finding = hold(obj, world) if world.config.helm_releases and helm.uninstalled_with(obj) else None
-    return finding if finding and finding.reason == inherited.NAME else None
+    return finding if isinstance(finding, AwaitsUninstall) else None
 
 
 _EXPIRED: frozenset[Role] = frozenset(["expired"])
