@@ -26,6 +26,7 @@ _SOURCES: _Parts = {  # in order of precedence
 }
 _EDITORS: _Parts = {
     "conditional_status": _SOURCES["conditional_ttl"],
+    "helm_keep": lambda settings: True,
     "former_ttls": _SOURCES["helm"],
     "helm_history": _SOURCES["helm"],  # The next ones may take off a mark or a notice that this one carries over.
     "rule_marks": _SOURCES["rules"],

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
@@ -20,7 +20,7 @@ from sweeper.decide.world import NO_KINDS, Missing, World, gather
 from sweeper.model import keys
 from sweeper.model.errors import unforeseen
 from sweeper.model.helm import RECORD_PREFIX
-from sweeper.model.lookup import Need, Query
+from sweeper.model.lookup import Found, Need, Query
 from sweeper.model.objects import Object
 from sweeper.model.report import Item, identity
 from sweeper.model.text import clip
@@ -47,9 +47,12 @@ class Round(NamedTuple):
 
 
 def candidates(pipeline: Pipeline, world: World) -> Candidates:
-    searches = gather(lambda part: list(part.searches(world)), pipeline.parts)
-    needs = list(dict.fromkeys(chain.from_iterable(searches)))
-    results = gather(lambda need: world.read_all([need]) if isinstance(need, Query) else world.find(*need), needs)
+    def read(need: Need) -> Found[Any]:
+        return world.read_all([need]) if isinstance(need, Query) else world.find(*need)
+
+    # A search that needs a lookup of its own does not delay the lists of the others.
+    by_part = gather(lambda part: gather(read, dict.fromkeys(part.searches(world))), pipeline.parts)
+    results = list(chain.from_iterable(by_part))
     found: dict[str, Object] = {}
     for result in results:
         # The list of Namespaces also has summaries of those that are no candidates.

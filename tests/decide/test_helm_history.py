@@ -152,6 +152,30 @@ def test_extend_without_the_config_counts_from_the_extension_of_an_earlier_revis
     assert result.planner.settle(partial(extended_deadline, newest, days(1))) == NOW + days(11)
 
 
+@pytest.mark.parametrize("config", [{}, HELM])
+@pytest.mark.parametrize("at_first", [{}, {"sweeper/keep": "false"}])
+def test_a_release_without_a_ttl_gets_its_keep_label_back_too(install, config, at_first):
+    release = install(config, **at_first).upgrade(**{"sweeper/keep": "true"}).rollback(1)
+    release.run()
+    assert release.upgrade().prune(1).metadata["labels"]["sweeper/keep"] == "true"
+
+
+def test_a_keep_label_that_an_upgrade_has_turned_off_stays_off(install):
+    release = install({}, **{"sweeper/keep": "true"}).upgrade(**{"sweeper/keep": "false"})
+    assert not release.plan().edits
+
+
+def test_a_rollback_does_not_bring_a_release_back_under_a_rule(install):
+    previews = HELM | one_rule(resource="helm", selector="env=preview")
+    release = install(previews, env="preview").upgrade(env="prod").rollback(1).upgrade()
+    assert release.item.reason == "KeepUnknown" and not release.plan().marks
+
+
+def test_an_upgrade_can_bring_a_release_under_a_rule(install):
+    previews = HELM | one_rule(resource="helm", selector="env=preview")
+    assert install(previews, env="prod").upgrade(env="preview").plan().marks
+
+
 def test_a_keep_label_that_a_rollback_dropped_outlasts_the_history(install):
     release = install(ttl=EXPIRED).upgrade(**{"sweeper/keep": "true"}).rollback(1)
     release.run()

@@ -8,6 +8,7 @@ returns it. A pass also writes the result into the record's labels, because Helm
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import UNSET
@@ -22,6 +23,7 @@ from sweeper.model import keys, record_labels
 from sweeper.model.bookkeeping import labels_for_rules
 from sweeper.model.helm import RECORD_PREFIX, revision_number
 from sweeper.model.objects import Object
+from sweeper.model.selector import Selector
 from sweeper.model.times import after, label_time, parse_ttl
 from sweeper.model.verdict import Finding
 
@@ -76,6 +78,22 @@ def require_known_ttl(revisions: Sequence[Object], world: World) -> None:
         raise Finding("held", "KeepUnknown", f"{problem}, which may have had none: {advice}")
 
 
+def doubt_about_match(selector: Selector, record: Object, world: World) -> Finding | None:
+    """Holds a release that a rule's selector matches only because a rollback has brought back old labels."""
+    helms_own = {key: value for key, value in record.labels.items() if key in ("status", "version", "modifiedAt")}
+    revisions = revisions_beside(record, world) if selector.text else []
+    for later, earlier in pairwise(reversed(revisions)):
+        if not selector.matches(labels_for_rules(earlier) | helms_own):
+            try:
+                if not _is_rollback(later, world):
+                    return None
+            except Finding as unknown:
+                return unknown.with_traceback(None)
+            problem = f"it matches only since revision {revision_number(later)}, a rollback, brought back old labels"
+            return Finding("held", "KeepUnknown", f"{problem}: set them again, or give it a TTL")
+    return None
+
+
 def _repair(record: Object, world: World) -> Repair | None:
     revisions = revisions_beside(record, world)
     if revisions[-1] is not record:
@@ -85,7 +103,7 @@ def _repair(record: Object, world: World) -> Repair | None:
     uncopied = {key: value for key, value in record.annotations.items() if key not in record.labels}
     wanted |= record_labels.labels_for(uncopied, record)
     try:
-        wanted |= {keys.TTL: _ttl(revisions, world)} | _keep_label(revisions, world)
+        wanted |= {keys.TTL: _ttl(revisions, world)} | keep_label(revisions, world)
         wanted = _marks_and_notice(revisions, world) | wanted
     except Finding as unknown:
         doubt = unknown.with_traceback(None)
@@ -149,7 +167,7 @@ def _is_ttl_from_rollback(revisions: Sequence[Object], world: World) -> bool:
     return not any((origin := origin_of(revision, world)) and origin.has_edited_ttl for revision in revisions)
 
 
-def _keep_label(revisions: Sequence[Object], world: World) -> Labels:
+def keep_label(revisions: Sequence[Object], world: World) -> Labels:
     """The keep label that a rollback has dropped. An old revision holds the release only until it is pruned.
 
     As an annotation by mistake, sweeper/keep holds the release too, but only a label outlasts Helm's next command.
@@ -157,8 +175,14 @@ def _keep_label(revisions: Sequence[Object], world: World) -> Labels:
     if revisions[-1].annotations.get(keys.KEEP, "false") != "false" and keys.KEEP not in revisions[-1].labels:
         return {keys.KEEP: "true"}
     kept = [index for index, revision in enumerate(revisions) if revision.is_kept]
-    if kept and (later := revisions[kept[-1] + 1 :]) and keys.KEEP not in later[-1].labels:
-        return {keys.KEEP: revisions[kept[-1]].labels[keys.KEEP]} if _is_rollback(later[0], world) else {}
+    if not (kept and (later := revisions[kept[-1] + 1 :])):
+        return {}
+    # `false` is a person's word, unless the rollback can have copied it from an older revision.
+    is_copied = keys.KEEP in later[0].labels and any(
+        keys.KEEP in older.labels and not older.is_kept for older in revisions[: kept[-1]]
+    )
+    if (keys.KEEP not in later[-1].labels or is_copied) and _is_rollback(later[0], world):
+        return {keys.KEEP: revisions[kept[-1]].labels[keys.KEEP]}
     return {}
 
 

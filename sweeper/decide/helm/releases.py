@@ -98,7 +98,8 @@ def uninstall(release: str, revisions: Sequence[Object], item: Item, world: Worl
     )
     # A release that stays anyway must not be reported as failed because of its hooks.
     if hold := guards.hold_on_named(initial_cascade(planned), world, guards.LASTING):
-        raise hold
+        is_in_teardown = item.source == "helm" and item.parent
+        raise hold.prefixed(f"it would uninstall {item}:", [secret]) if is_in_teardown else hold
     if objection := next(objections(release, contents, world), None):
         raise objection
     require_readable((older for older in revisions if older is not secret), world, user)
