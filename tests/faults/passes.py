@@ -39,7 +39,8 @@ class Pass(PassRecord):
         plane = self._cluster.plane
         with Proxy(plane) as proxy:
             kubeconfig = plane.write_kubeconfig(folder / "kubeconfig", server=proxy.url)
-            sweeper = Sweeper(plane.environment(kubeconfig) | {"FIRST": f"{self._trial.sink.url}/FIRST"}, folder)
+            receivers = {name: f"{self._trial.sink.url}/{name}" for name in ("FIRST", "SECOND")}
+            sweeper = Sweeper(plane.environment(kubeconfig) | receivers, folder)
             command = self._command(sweeper, ["--as", self._user] if self._user else [])
             proxy.on(".*", "", self._respond, math.inf)
             if self.weather.fault_rate:

@@ -47,7 +47,7 @@ def upgrade_the_releases(trial):
         if thing.kind == "Release" and thing.ttl and (record := trial.builder.live(thing.name)):
             helm.Release(trial.builder.kube, *record.identity).upgrade({})
             for member in releases.members(trial.dump(), record):
-                trial.builder.kube.within(member.namespace).label(member.kind, member.name, {TTL: thing.ttl})
+                _label(trial, member, {TTL: thing.ttl})
 
 
 def prune_the_backups(trial):
@@ -77,7 +77,7 @@ def protect_the_namespaces(trial):
 
 def keep_the_volumes(trial):
     for volume in _kept(trial):
-        trial.builder.kube.label(_VOLUME, volume.name, objects.KEEP)
+        _label(trial, volume, objects.KEEP)
 
 
 def extend_the_volumes(trial):
@@ -120,7 +120,7 @@ def expire_the_claims(trial, **flags):
     trial.backup_flags |= flags
     for claim in trial.dump():
         if claim.kind == _CLAIM and not claim.is_terminating:
-            trial.builder.kube.within(claim.namespace).label(_CLAIM, claim.name, {TTL: PAST})
+            _label(trial, claim, {TTL: PAST})
 
 
 def extend_what_gitops_deletes(trial):
@@ -133,8 +133,13 @@ def extend_what_gitops_deletes(trial):
 
 def let_gitops_finish(trial):
     for manager in (manager for manager in trial.dump().managers if SLOW in manager.labels):
-        path = trial.builder.kube.path(manager.kind, manager.name, manager.namespace)
-        trial.builder.kube.request("PATCH", path, {"metadata": {"labels": {SLOW: None}}})
+        _label(trial, manager, {SLOW: None})
+
+
+def _label(trial, obj, labels):
+    """The garbage collector may have taken the object since the dump, which is no error."""
+    path = trial.builder.kube.path(obj.kind, obj.name, obj.namespace)
+    trial.builder.kube.request("PATCH", f"{path}?fieldManager=kubectl-label", {"metadata": {"labels": labels}})
 
 
 def _marks_of_tools(keys):
