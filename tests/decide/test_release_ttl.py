@@ -82,6 +82,7 @@ def test_it_follows_its_release_to_another_ttl(decide, ttl):
     [
         (of_release("app") | {"helm.sh/resource-policy": "keep"}, {}, "Keep"),
         ({"helm.sh/hook": "pre-install"}, {}, "Keep"),
+        ({"helm.sh/hook": "pre-install"} | of_release("other"), {}, "Keep"),
         ({"helm.sh/hook": "pre-install"}, {INSTANCE: "app"}, "Keep"),
         ({"helm.sh/hook": "pre-install"}, {INSTANCE: "other"}, DUE),
         ({}, {INSTANCE: "app"}, DUE),

@@ -33,8 +33,11 @@ def _hold_as_things_are(obj: Object, world: World) -> Finding | None:
     release = helm.release_named_by(obj)
     if not (release or helm.HOOK in obj.annotations) or not (ttls := own_ttl(obj, world).values()):
         return None
-    if not release:
-        return _hold_on_hook(obj, ttls, world)
+    finding = _hold_on_member(release, ttls, world) if release else None
+    return finding or (_hold_on_hook(obj, ttls, world) if helm.HOOK in obj.annotations else None)
+
+
+def _hold_on_member(release: tuple[str, str], ttls: Collection[str], world: World) -> Finding | None:
     releases, failures = records_by_release(world, release[0])
     finding = _hold_by_release(ttls, releases[release], world) if release in releases else None
     return finding or hold_for(world, Purpose.OWNERS, failures)
