@@ -165,10 +165,42 @@ def test_a_keep_label_that_an_upgrade_has_turned_off_stays_off(install):
     assert not release.plan().edits
 
 
-def test_a_rollback_does_not_bring_a_release_back_under_a_rule(install):
+def test_a_keep_label_on_a_failed_revision_outlasts_the_rollback(install):
+    release = install({}).upgrade(**{"sweeper/keep": "true"}).rollback(1)
+    release.records[1]["metadata"]["labels"]["status"] = "failed"
+    release.run()
+    assert release.metadata["labels"]["sweeper/keep"] == "true"
+
+
+IS_PREVIEW = "object.metadata.labels.env == 'preview'"
+LONGER_FIRST = [{"name": "long", "resource": "helm", "selector": "env=prod", "ttl": "30d"}, *RULE["rules"]]
+
+
+@pytest.mark.parametrize(
+    ("config", "ttl"),
+    [
+        (one_rule(resource="helm", selector="env=preview"), None),
+        (one_rule(resource="helm", when=IS_PREVIEW), None),
+        ({"rules": LONGER_FIRST}, None),
+        ({"holds": [{"name": "prod", "selector": "env=prod"}]}, EXPIRED),
+    ],
+)
+def test_a_rollback_that_changes_a_label_of_the_policy_holds_the_release_beyond_its_history(install, config, ttl):
+    release = install(HELM | config, env="preview", ttl=ttl).upgrade(env="prod").rollback(1)
+    assert not release.run().marks
+    assert release.upgrade().prune(1).item.reason == "KeepUnknown"
+
+
+@pytest.mark.parametrize("change", [{"env": "staging"}, {"ttl": LATER}])
+def test_that_hold_ends_with_a_new_label_or_a_ttl(install, change):
+    release = install(HELM | one_rule(resource="helm", selector="env!=prod"), env="preview")
+    release.upgrade(env="prod").rollback(1).run()
+    assert release.upgrade(**change).item.state == "pending"
+
+
+def test_a_rollback_that_changes_another_label_holds_nothing(install):
     previews = HELM | one_rule(resource="helm", selector="env=preview")
-    release = install(previews, env="preview").upgrade(env="prod").rollback(1).upgrade()
-    assert release.item.reason == "KeepUnknown" and not release.plan().marks
+    assert install(previews, env="preview", commit="a").upgrade(commit="b").rollback(1).item.state == "pending"
 
 
 def test_an_upgrade_can_bring_a_release_under_a_rule(install):

@@ -21,8 +21,8 @@ def searches(world: World) -> list[Query]:
     """The newest records that lack the note and have no TTL, so that the search for the TTL label misses them."""
     lists = world.candidate_queries(world.catalog.named(SECRETS), Selector([Requirement(keys.TTL)]))
     found = world.read_all(lists).objects
-    superseded = [obj for obj in found if release_of(obj) and obj.labels.get("status") == "superseded"]
-    one_of_each = {(obj.namespace, release_of(obj)): obj for obj in superseded}.values()
+    earlier = [obj for obj in found if release_of(obj) and obj.labels.get("status") != "deployed"]
+    one_of_each = {(obj.namespace, release_of(obj)): obj for obj in earlier}.values()
     return [
         Query.for_object(revisions[-1])
         for revisions in gather(lambda record: revisions_beside(record, world), one_of_each)

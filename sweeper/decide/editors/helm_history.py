@@ -11,7 +11,7 @@ from sweeper.model import keys, record_labels
 from sweeper.model.objects import Object
 from sweeper.model.verdict import Edit, Verdict
 
-_POSTPONEMENTS = (keys.TTL, keys.KEEP, keys.EXTENDED, keys.RENEWED)
+_POSTPONEMENTS = (keys.TTL, keys.KEEP, keys.EXTENDED, keys.RENEWED, keys.ROLLED_BACK)
 
 
 def edits(verdict: Verdict, world: World) -> Iterator[Edit]:

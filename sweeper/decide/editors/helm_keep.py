@@ -16,7 +16,7 @@ from sweeper.model.resources import SECRETS
 from sweeper.model.selector import Requirement, Selector
 from sweeper.model.verdict import Edit, Finding, Verdict
 
-_KEPT_EARLIER = RECORDS & Selector([Requirement(keys.KEEP), Requirement("status", "In", ("superseded",))])
+_KEPT_EARLIER = RECORDS & Selector([Requirement(keys.KEEP), Requirement("status", "NotIn", ("deployed",))])
 
 
 def searches(world: World) -> list[Query]:

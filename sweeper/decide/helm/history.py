@@ -8,7 +8,6 @@ returns it. A pass also writes the result into the record's labels, because Helm
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
-from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import UNSET
@@ -17,17 +16,22 @@ from msgspec.structs import replace
 from sweeper.config.selection import HELM
 from sweeper.decide.cascade.helm_record import origin_of
 from sweeper.decide.expiry import kept_until, renewed_at
+from sweeper.decide.helm.policy_labels import digest_of, policy_labels
 from sweeper.decide.helm.releases import other_revisions, release_of
 from sweeper.decide.world import World
 from sweeper.model import keys, record_labels
 from sweeper.model.bookkeeping import labels_for_rules
 from sweeper.model.helm import RECORD_PREFIX, revision_number
 from sweeper.model.objects import Object
-from sweeper.model.selector import Selector
 from sweeper.model.times import after, label_time, parse_ttl
 from sweeper.model.verdict import Finding
 
 Labels = dict[str, str | None]
+
+_RELABELLED = (
+    "a rollback has changed a label that the config's rules or holds look at: "
+    "set that label as it should be, or uninstall the release by hand"
+)
 
 
 class Repair(NamedTuple):
@@ -35,6 +39,8 @@ class Repair(NamedTuple):
     """The labels that the stored Secret must be given. None is for one that it must not have."""
     doubt: Finding | None = None
     """The history could not be read, so the record may show a deadline that is too early."""
+    hold: Finding | None = None
+    """The history shows that the release must stay. Its labels are written all the same."""
 
 
 def present(obj: Object, world: World) -> Object:
@@ -78,36 +84,33 @@ def require_known_ttl(revisions: Sequence[Object], world: World) -> None:
         raise Finding("held", "KeepUnknown", f"{problem}, which may have had none: {advice}")
 
 
-def doubt_about_match(selector: Selector, record: Object, world: World) -> Finding | None:
-    """Holds a release that a rule's selector matches only because a rollback has brought back old labels."""
-    helms_own = {key: value for key, value in record.labels.items() if key in ("status", "version", "modifiedAt")}
-    revisions = revisions_beside(record, world) if selector.text else []
-    for later, earlier in pairwise(reversed(revisions)):
-        if not selector.matches(labels_for_rules(earlier) | helms_own):
-            try:
-                if not _is_rollback(later, world):
-                    return None
-            except Finding as unknown:
-                return unknown.with_traceback(None)
-            problem = f"it matches only since revision {revision_number(later)}, a rollback, brought back old labels"
-            return Finding("held", "KeepUnknown", f"{problem}: set them again, or give it a TTL")
-    return None
-
-
 def _repair(record: Object, world: World) -> Repair | None:
     revisions = revisions_beside(record, world)
     if revisions[-1] is not record:
         return None
-    wanted, doubt = _postponements(revisions, world), None
+    wanted, doubt, hold = _postponements(revisions, world), None, None
     # Versions up to 0.3.0 wrote a mark and a notice without their labels.
     uncopied = {key: value for key, value in record.annotations.items() if key not in record.labels}
     wanted |= record_labels.labels_for(uncopied, record)
     try:
         wanted |= {keys.TTL: _ttl(revisions, world)} | keep_label(revisions, world)
         wanted = _marks_and_notice(revisions, world) | wanted
+        if brought_back := _labels_from_rollback(revisions, world, has_ttl=bool(wanted[keys.TTL])):
+            wanted[keys.ROLLED_BACK], hold = brought_back, Finding("held", "KeepUnknown", _RELABELLED)
     except Finding as unknown:
         doubt = unknown.with_traceback(None)
-    return Repair({key: value for key, value in wanted.items() if record.labels.get(key) != value}, doubt)
+    return Repair({key: value for key, value in wanted.items() if record.labels.get(key) != value}, doubt, hold)
+
+
+def _labels_from_rollback(revisions: Sequence[Object], world: World, *, has_ttl: bool) -> str | None:
+    """If a rollback gave the release the labels that its rules and holds look at: the digest that records that."""
+    if not (world.config.holds or world.config.rules):
+        return None
+    digests = [digest_of(policy_labels(revision.labels, world, has_ttl=has_ttl)) for revision in revisions]
+    if revisions[-1].labels.get(keys.ROLLED_BACK) == digests[-1]:
+        return digests[-1]
+    changed_by = next((index for index in reversed(range(1, len(digests))) if digests[index - 1] != digests[-1]), None)
+    return digests[-1] if changed_by and _is_rollback(revisions[changed_by], world) else None
 
 
 def _postponements(revisions: Sequence[Object], world: World) -> Labels:

@@ -36,8 +36,8 @@ def for_release(given: Expiry, release: str, obj: Object, world: World) -> Expir
     others = [secret for secret in stored.get(release, ()) if secret.key != obj.key]
     if releases.newest([*others, obj]) is not obj:
         return NO_ITEM
-    if (repair := history.repair_of(obj, world)) and repair.doubt:
-        return replace(given, finding=repair.doubt)
+    if (repair := history.repair_of(obj, world)) and (hold := repair.doubt or repair.hold):
+        return replace(given, finding=hold)
     return replace(given, remove=partial(_uninstall, release, [*others, obj]))
 
 

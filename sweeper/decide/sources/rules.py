@@ -16,7 +16,7 @@ from sweeper.config.selection import HELM
 from sweeper.decide.expiry import Expiry, counted_from_renewal, renewed_at
 from sweeper.decide.expressions import evaluate_for_rule
 from sweeper.decide.guards import hold_on, inherited, protected, unreadable
-from sweeper.decide.helm import history, releases
+from sweeper.decide.helm import releases
 from sweeper.decide.ownership import doubt_about_namespace, is_in_kept_namespace
 from sweeper.decide.parts import Source
 from sweeper.decide.rules import listing, marks, matching
@@ -41,12 +41,10 @@ def expiry(obj: Object, world: World) -> Expiry | None:
         try:
             if matching.why_not(rule, obj, world):
                 continue
-            if (release := _release(rule, obj)) and (doubt := history.doubt_about_match(rule.selector, obj, world)):
-                return replace(_undated(rule, obj, world), finding=doubt, release=release)
             found = _counted_from_start(rule, obj, world) if rule.start else _counted_from_mark(rule, mark, obj, world)
         except ExpressionError as error:
             return replace(_unevaluated(rule, mark, error, obj, world), release=_release(rule, obj))
-        return helm.for_release(found, release, obj, world) if release else found
+        return helm.for_release(found, release, obj, world) if (release := _release(rule, obj)) else found
     return None
 
 
