@@ -457,8 +457,8 @@ def test_a_namespace_comes_back_with_what_its_release_had_elsewhere(plane, kube,
     assert kube.alive("ClusterRole", kube.namespace) and kube.within(other).alive("Secret", "far")
 
 
-def test_a_releases_file_brings_the_objects_that_had_its_ttl_label_too(plane, kube, sweeper, everywhere, tmp_path):
-    metadata = {"name": kube.namespace, "labels": kube.labels | {TTL: EXPIRED}}
+def test_a_releases_file_brings_the_objects_that_had_their_own_ttl_too(plane, kube, sweeper, everywhere, tmp_path):
+    metadata = {"name": kube.namespace, "labels": kube.labels | {TTL: "2021-01-01"}}
     kinds = {"ClusterRole": "rbac.authorization.k8s.io/v1", "ConfigMap": "v1"}
     manifests = [{"apiVersion": version, "kind": kind, "metadata": metadata} for kind, version in kinds.items()]
     labels = f"--labels={TTL}={EXPIRED},test={kube.namespace}"
