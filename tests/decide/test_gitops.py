@@ -210,6 +210,29 @@ def test_flux_uninstalls_nothing_that_is_marked_to_stay_or_adopted(decide, annot
     assert decide([helm_release(storageNamespace="shop"), record, live]).reasons["app"] == reason
 
 
+def test_flux_deletes_no_namespace_with_an_object_that_the_chart_keeps(decide):
+    scene = release("app", manifest("Namespace", "shop"), claim({}, {"helm.sh/resource-policy": "keep"}), ttl=None)
+    assert decide([helm_release(storageNamespace="shop"), *scene]).reasons["app"] == "Keep"
+
+
+def test_flux_deletes_no_stranger_under_the_name_of_a_hook(decide):
+    hook = {"events": ["pre-delete"], "manifest": json.dumps(stranger := manifest("Secret", "db"))}
+    scene = [helm_release(storageNamespace="shop"), *release("app", ttl=None, hooks=[hook]), stranger]
+    assert decide(scene).reasons["app"] == "HelmUnsafe"
+
+
+def test_what_flux_would_leave_does_not_hold_the_namespace_that_it_is_in(decide):
+    manager, kept = helm_release(), claim({}, {"helm.sh/resource-policy": "keep"})
+    manager["metadata"] |= {"namespace": "shop", "labels": {}}
+    scene = [manifest("Namespace", "shop", EXPIRED), manager, *release("app", kept, ttl=None)]
+    assert decide(scene).reasons["shop"] == "TTLExpired"
+
+
+def test_argo_cd_deletes_no_namespace_with_an_object_that_it_is_told_to_leave(decide):
+    namespace, left = manifest("Namespace", "shop"), claim({}, {"argocd.argoproj.io/sync-options": "Delete=false"})
+    assert decide([application(namespace, left), namespace, left]).reasons["app"] == "Keep"
+
+
 def test_an_application_that_is_named_after_a_label_is_not_saved(decide):
     _, [doubt] = backup_of(decide([application(claim()), labelled_by("helm", "app.kubernetes.io/instance")]))
     assert "Argo CD never wrote it" in doubt

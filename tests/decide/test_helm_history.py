@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from sweeper.explain.new_deadline import extended_deadline
 from tests.decide.passes import NOW, Pass, days, one_rule, rfc3339
-from tests.harness.deciding import revision
+from tests.harness.deciding import manifest, revision
 from tests.harness.kube import EXPIRED, TTL
 
 HELM, LATER = {"helmReleases": True}, "2999-01-01"
@@ -174,28 +174,46 @@ def test_a_keep_label_on_a_failed_revision_outlasts_the_rollback(install):
 
 IS_PREVIEW = "object.metadata.labels.env == 'preview'"
 LONGER_FIRST = [{"name": "long", "resource": "helm", "selector": "env=prod", "ttl": "30d"}, *RULE["rules"]]
+OF_ITS_ENV = [{"name": "peers", "resource": "configmaps", "labels": "{'of': object.metadata.labels.env}"}]
+HOLD_ON_PROD = {"holds": [{"name": "prod", "selector": "env=prod"}]}
 
 
 @pytest.mark.parametrize(
     ("config", "ttl"),
     [
-        (one_rule(resource="helm", selector="env=preview"), None),
-        (one_rule(resource="helm", when=IS_PREVIEW), None),
-        ({"rules": LONGER_FIRST}, None),
-        ({"holds": [{"name": "prod", "selector": "env=prod"}]}, EXPIRED),
+        (HELM | one_rule(resource="helm", selector="env=preview"), None),
+        (HELM | one_rule(resource="helm", when=IS_PREVIEW), None),
+        (HELM | one_rule(resource="helm", related=OF_ITS_ENV, when="size(peers) == 0"), None),
+        (HELM | {"rules": LONGER_FIRST}, None),
+        (HELM | HOLD_ON_PROD, EXPIRED),
+        (HOLD_ON_PROD, None),
     ],
 )
-def test_a_rollback_that_changes_a_label_of_the_policy_holds_the_release_beyond_its_history(install, config, ttl):
-    release = install(HELM | config, env="preview", ttl=ttl).upgrade(env="prod").rollback(1)
-    assert not release.run().marks
-    assert release.upgrade().prune(1).item.reason == "KeepUnknown"
+def test_a_rollback_that_changes_a_label_of_the_policy_keeps_the_release(install, config, ttl):
+    release = install(config, env="preview", ttl=ttl).upgrade(env="prod").rollback(1)
+    result = release.run()
+    assert not result.marks and "due" not in result.states.values()
+    assert release.upgrade().prune(1).metadata["labels"]["sweeper/keep"] == "rolled-back"
 
 
-@pytest.mark.parametrize("change", [{"env": "staging"}, {"ttl": LATER}])
-def test_that_hold_ends_with_a_new_label_or_a_ttl(install, change):
-    release = install(HELM | one_rule(resource="helm", selector="env!=prod"), env="preview")
+def test_a_rollback_that_drops_the_owner_label_keeps_the_release_whatever_else_changes(install):
+    release = install(HELM | one_rule(resource="helm", selector="!sweeper/owner,stage"), stage="a")
+    assert release.upgrade(**{"sweeper/owner": "shop"}).rollback(1).upgrade(stage="b").item.reason == "Keep"
+
+
+def test_a_person_can_let_such_a_release_go(install):
+    release = install(HELM | one_rule(resource="helm", selector="env=preview"), env="preview")
     release.upgrade(env="prod").rollback(1).run()
-    assert release.upgrade(**change).item.state == "pending"
+    for record in release.records:
+        record["metadata"]["labels"]["sweeper/keep"] = "false"
+    assert release.item.state == "pending"
+
+
+@pytest.mark.parametrize("narrowing", [{"namespaceSelector": "sandbox"}, {"when": "false"}])
+def test_a_rule_that_does_not_match_gives_no_ttl_back_after_a_rollback(install, narrowing):
+    release = install(HELM | one_rule(resource="helm", **narrowing)).upgrade(ttl="30d").rollback(1)
+    release.records.insert(0, manifest("Namespace", "shop"))
+    assert release.item is None
 
 
 def test_a_rollback_that_changes_another_label_holds_nothing(install):

@@ -64,6 +64,10 @@ class Inventory(NamedTuple):
             return False
         return self.is_here or tool.is_tracked_by(live, self.manager) is True
 
+    def leaves(self, live: Object) -> bool:
+        """Whether an annotation on this member tells the manager to leave it."""
+        return self.is_here and live.resource.name != CRDS and _TOOLS[self.manager.resource.name].spares(live)
+
     def would_delete(self, saved: Object) -> bool:
         """Whether the manager would delete this object if it were there. A forged inventory must not decide that."""
         if self.release:

@@ -63,13 +63,18 @@ class CascadeNode(msgspec.Struct, eq=False):
     children: list["CascadeNode"] = []
 
     @property
+    def above(self) -> list["CascadeNode"]:
+        """The nodes that lead to this one, from the root."""
+        nodes, above = [], self.parent
+        while above:
+            nodes.append(above)
+            above = above.parent
+        return nodes[::-1]
+
+    @property
     def chain(self) -> list["CascadeNode"]:
         """The nodes between the root and this one, from the top."""
-        between, above = [], self.parent
-        while above and above.parent:
-            between.append(above)
-            above = above.parent
-        return between[::-1]
+        return self.above[1:]
 
     def goes_after_all(self) -> None:
         """Helm leaves the object, but something else deletes it, such as its owner. So its data is at stake."""
@@ -87,7 +92,7 @@ class Cascade:
         self.namespaces: dict[str, CascadeNode] = {}
         """The Namespaces among the nodes, by name. All their contents are deleted, also those that are not nodes."""
         self.left_behind: tuple[Object, ...] = ()
-        """What the chart marks `helm.sh/resource-policy: keep`, and so expects to survive the uninstall."""
+        """What Helm, Argo CD or Flux is told to leave, and so is expected to survive. Helm's are only names."""
         self.failures: frozenset[Failure] = frozenset()
         """The kinds that could not be searched. The real cascade may have more objects of these kinds."""
         self.doubts: list[tuple[CascadeNode, Finding]] = []
@@ -168,7 +173,9 @@ class Cascade:
                 yield from self._uninstalled(manager, inventory, search, world)
             names = (member for member in inventory.objects(world) if member.namespace not in self.namespaces)
             lookups = [replace(Query.for_object(member), optional=True) for member in names]
-            for live in filter(inventory.deletes, self._noting_failures(world.read_all(lookups))):
+            listed = self._noting_failures(world.read_all(lookups))
+            self.left_behind += tuple(filter(inventory.leaves, listed))
+            for live in filter(inventory.deletes, listed):
                 if not search.marked_only or inventory.may_claim(live):
                     yield CascadeNode(live, "managed", manager, inventory.policy, inventory.surely_deletes(live))
 
@@ -187,6 +194,7 @@ class Cascade:
         record = max(release.revisions, key=revision_number)
         if search.marked_only and not any(map(inventory.may_claim, (record, *release.manifest))):
             return
+        self.left_behind += tuple(kept for kept in release.kept if kept.namespace not in self.namespaces)
         yield (node := CascadeNode(record, "release", manager, is_certain=inventory.is_here))
         for member in release.members:
             # The record can be forged as well as the HelmRelease.

@@ -13,11 +13,12 @@ from sweeper.decide.conditional.evaluation import UNMET, Resolved, is_still_met
 from sweeper.decide.conditional.record import record
 from sweeper.decide.deletion import deletion, propagation_policy
 from sweeper.decide.failed_reads import Purpose, ask_or_hold
-from sweeper.decide.helm import releases
+from sweeper.decide.helm import history, releases
 from sweeper.decide.terminating import terminating
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.conditional_ttl import RecordedTarget, Spec, Status
+from sweeper.model.helm import revision_number
 from sweeper.model.objects import Object, field, is_list, is_path_segment, redacted
 from sweeper.model.report import Item, identity
 from sweeper.model.resources import Resource
@@ -190,6 +191,10 @@ def _revisions(release: str, obj: Object, world: World) -> Sequence[Object]:
 
 def _uninstall(release: str, revisions: Sequence[Object], obj: Object, item: Item, world: World) -> Uninstall:
     part = replace(_part(releases.newest(revisions), "helm", obj, item), release=release)
+    if value := history.keep_label(sorted(revisions, key=revision_number), world).get(keys.KEEP):
+        raise Finding(
+            "held", "Keep", f"it would uninstall {part}, which gets {history.why_kept(value)}", naming=revisions
+        )
     return releases.uninstall(release, revisions, part, world)
 
 

@@ -1,4 +1,4 @@
-"""Puts `sweeper/keep` back on a Helm release that has lost it in a rollback, before Helm prunes the old revision.
+"""Puts `sweeper/keep` on a Helm release that needs it after a rollback, before Helm prunes the evidence.
 
 The label also holds the release's Namespace and its teardown, so this does not depend on `helmReleases`.
 """
@@ -16,7 +16,7 @@ from sweeper.model.resources import SECRETS
 from sweeper.model.selector import Requirement, Selector
 from sweeper.model.verdict import Edit, Finding, Verdict
 
-_KEPT_EARLIER = RECORDS & Selector([Requirement(keys.KEEP), Requirement("status", "NotIn", ("deployed",))])
+_EARLIER = RECORDS & Selector([Requirement("status", "NotIn", ("deployed",))])
 
 
 def searches(world: World) -> list[Query]:
@@ -31,15 +31,16 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     if record.labels.get("status") not in ("deployed", "failed") or record.is_kept or record.terminating_since:
         return
     if dropped := _dropped(world).get(record.key):
+        from sweeper.decide.helm.history import why_kept
+
         _, value = dropped
-        yield Edit("label", f"{keys.KEEP}={value}, which a rollback has dropped", {keys.KEEP: value}, calls_off=True)
+        yield Edit("label", why_kept(value), {keys.KEEP: value}, calls_off=True)
 
 
 @cached
 def _dropped(world: World) -> dict[str, tuple[Object, str]]:
     """By key, each newest record that lacks the label, with the value that it should have."""
-    kept = world.read_all(world.candidate_queries(world.catalog.named(SECRETS), _KEPT_EARLIER)).objects
-    if not kept:
+    if not (earlier := world.read_all(world.candidate_queries(world.catalog.named(SECRETS), _suspects(world))).objects):
         return {}
     from sweeper.decide.helm import history, releases  # Most passes start faster without them.
 
@@ -48,12 +49,22 @@ def _dropped(world: World) -> dict[str, tuple[Object, str]]:
             return history.keep_label(revisions, world).get(keys.KEEP)
         return None
 
-    one_of_each = {(record.namespace, record.labels.get("name")): record for record in kept}.values()
+    one_of_each = {(record.namespace, record.labels.get("name")): record for record in earlier}.values()
     histories = gather(
         lambda one: sorted([one, *releases.other_revisions(one, world)], key=revision_number), one_of_each
     )
     labels = zip(histories, gather(missing_label, histories), strict=True)
     return {revisions[-1].key: (revisions[-1], value) for revisions, value in labels if value}
+
+
+def _suspects(world: World) -> Selector:
+    """The earlier revisions that may have had what a rollback has taken. A rule finds its own releases."""
+    if world.config.holds:
+        from sweeper.decide.helm.policy_labels import holds_read_labels
+
+        if holds_read_labels(world):
+            return _EARLIER
+    return _EARLIER & Selector([Requirement(keys.KEEP)])
 
 
 EDITOR = Editor(edits=edits, searches=searches)

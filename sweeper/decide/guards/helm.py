@@ -4,12 +4,13 @@ from collections.abc import Sequence
 
 from sweeper.decide.cascade.dependents import Filter, Search
 from sweeper.decide.cascade.gitops import is_manager
-from sweeper.decide.cascade.helm_record import record_of
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
+from sweeper.decide.cascade.uninstall import deleted_by_uninstall
 from sweeper.decide.guards import keep
 from sweeper.decide.guards.guard import FOUND, Guard, Parent, each_node, each_object, for_root
+from sweeper.decide.guards.helm_objections import wrong_deletions
 from sweeper.decide.world import World
-from sweeper.model.helm import RESOURCE_POLICY, is_record, release_named_by, says_keep
+from sweeper.model.helm import RESOURCE_POLICY, is_record
 from sweeper.model.objects import Object
 from sweeper.model.resources import SECRETS
 from sweeper.model.verdict import Finding
@@ -28,11 +29,16 @@ def _record(obj: Object, world: World) -> Finding | None:
 
 
 def _left_behind(nodes: Sequence[CascadeNode], cascade: Cascade, world: World) -> Finding | None:
-    """Hold an uninstall if Kubernetes would delete what the chart tells Helm to keep, as with the chart's Namespace."""
-    kept = {(obj.resource, obj.namespace, obj.name) for obj in cascade.left_behind}
+    """Hold a removal if Kubernetes would delete what Helm, Argo CD or Flux is told to leave, as with its Namespace."""
+    kept = {(obj.resource, obj.namespace, obj.name): obj for obj in cascade.left_behind}
     for node in nodes:
-        if (node.obj.resource, node.obj.namespace, node.obj.name) in kept:
-            return for_root(Finding("held", keep.NAME, f"the chart marks it {RESOURCE_POLICY}: keep"), node)
+        if found := kept.get((node.obj.resource, node.obj.namespace, node.obj.name)):
+            mark = (
+                "it is marked for Argo CD or Flux to leave"
+                if found.uid
+                else f"the chart marks it {RESOURCE_POLICY}: keep"
+            )
+            return for_root(Finding("held", keep.NAME, mark), node)
     return None
 
 
@@ -43,17 +49,19 @@ def _of_kinds_left_behind(parent: Parent, world: World) -> Search | None:
 
 
 def _uninstalled_by_flux(node: CascadeNode, world: World) -> Finding | None:
-    """Flux uninstalls with Helm, which goes by the manifest alone. `helm.objections` covers our own uninstalls."""
-    if node.probably_left or not ((release := node.parent) and release.parent and is_manager(release.parent.obj)):
+    """Flux uninstalls with Helm, which goes by the record alone. The sweeper's own uninstalls are checked earlier."""
+    if not (node.parent and is_manager(node.parent.obj)):
         return None
-    if says_keep(node.obj.annotations):
-        return Finding(
-            "held", keep.NAME, f"it is annotated {RESOURCE_POLICY}: keep, but Helm reads that only from the chart"
-        )
-    own = record_of(release.obj, world, None).namespace, release.obj.labels.get("name")
-    if (owner := release_named_by(node.obj)) and owner != own:
-        return Finding("held", "InUse", f"the Helm release {'/'.join(owner)} has adopted it")
-    return None
+    name = node.obj.labels.get("name", "")
+    if not (contents := deleted_by_uninstall(name, node.obj.namespace, world)):
+        return None
+    # What is in a Namespace that the HelmRelease itself goes with is lost whatever Helm does.
+    emptied = {above.obj.name for above in node.above if above.obj.is_namespace}
+    contents = contents._replace(
+        manifest=[obj for obj in contents.manifest if obj.namespace not in emptied],
+        hook_objects=[obj for obj in contents.hook_objects if obj.namespace not in emptied],
+    )
+    return next(wrong_deletions(name, contents, world), None)
 
 
 def _record_as_target(obj: Object, world: World) -> Finding | None:
@@ -72,7 +80,7 @@ RECORD = Guard(
 )
 LEFT_BEHIND = Guard(name=keep.NAME, hold=_left_behind, applies_to=FOUND, looks_for=_of_kinds_left_behind, advice={})
 UNINSTALLED_BY_FLUX = Guard(
-    name=keep.NAME, hold=each_node(_uninstalled_by_flux), applies_to=frozenset(["member"]), advice={}
+    name=keep.NAME, hold=each_node(_uninstalled_by_flux), applies_to=frozenset(["release"]), advice={}
 )
 RECORD_AS_TARGET = Guard(
     name=RECORD.name, hold=each_object(_record_as_target), applies_to=frozenset(["target"]), advice={}

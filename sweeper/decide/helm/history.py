@@ -8,19 +8,18 @@ returns it. A pass also writes the result into the record's labels, because Helm
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from sweeper.config.selection import HELM
 from sweeper.decide.cascade.helm_record import origin_of
 from sweeper.decide.expiry import kept_until, renewed_at
-from sweeper.decide.helm.policy_labels import digest_of, policy_labels
+from sweeper.decide.helm import policy_labels
 from sweeper.decide.helm.releases import other_revisions, release_of
 from sweeper.decide.world import World
 from sweeper.model import keys, record_labels
-from sweeper.model.bookkeeping import labels_for_rules
 from sweeper.model.helm import RECORD_PREFIX, revision_number
 from sweeper.model.objects import Object
 from sweeper.model.times import after, label_time, parse_ttl
@@ -28,10 +27,8 @@ from sweeper.model.verdict import Finding
 
 Labels = dict[str, str | None]
 
-_RELABELLED = (
-    "a rollback has changed a label that the config's rules or holds look at: "
-    "set that label as it should be, or uninstall the release by hand"
-)
+_ROLLED_BACK = "rolled-back"
+"""The value of `sweeper/keep` with which a pass keeps a release that a rollback has relabelled."""
 
 
 class Repair(NamedTuple):
@@ -39,8 +36,6 @@ class Repair(NamedTuple):
     """The labels that the stored Secret must be given. None is for one that it must not have."""
     doubt: Finding | None = None
     """The history could not be read, so the record may show a deadline that is too early."""
-    hold: Finding | None = None
-    """The history shows that the release must stay. Its labels are written all the same."""
 
 
 def present(obj: Object, world: World) -> Object:
@@ -88,29 +83,16 @@ def _repair(record: Object, world: World) -> Repair | None:
     revisions = revisions_beside(record, world)
     if revisions[-1] is not record:
         return None
-    wanted, doubt, hold = _postponements(revisions, world), None, None
+    wanted, doubt = _postponements(revisions, world), None
     # Versions up to 0.3.0 wrote a mark and a notice without their labels.
     uncopied = {key: value for key, value in record.annotations.items() if key not in record.labels}
     wanted |= record_labels.labels_for(uncopied, record)
     try:
         wanted |= {keys.TTL: _ttl(revisions, world)} | keep_label(revisions, world)
         wanted = _marks_and_notice(revisions, world) | wanted
-        if brought_back := _labels_from_rollback(revisions, world, has_ttl=bool(wanted[keys.TTL])):
-            wanted[keys.ROLLED_BACK], hold = brought_back, Finding("held", "KeepUnknown", _RELABELLED)
     except Finding as unknown:
         doubt = unknown.with_traceback(None)
-    return Repair({key: value for key, value in wanted.items() if record.labels.get(key) != value}, doubt, hold)
-
-
-def _labels_from_rollback(revisions: Sequence[Object], world: World, *, has_ttl: bool) -> str | None:
-    """If a rollback gave the release the labels that its rules and holds look at: the digest that records that."""
-    if not (world.config.holds or world.config.rules):
-        return None
-    digests = [digest_of(policy_labels(revision.labels, world, has_ttl=has_ttl)) for revision in revisions]
-    if revisions[-1].labels.get(keys.ROLLED_BACK) == digests[-1]:
-        return digests[-1]
-    changed_by = next((index for index in reversed(range(1, len(digests))) if digests[index - 1] != digests[-1]), None)
-    return digests[-1] if changed_by and _is_rollback(revisions[changed_by], world) else None
+    return Repair({key: value for key, value in wanted.items() if record.labels.get(key) != value}, doubt)
 
 
 def _postponements(revisions: Sequence[Object], world: World) -> Labels:
@@ -155,9 +137,10 @@ def _ttl(revisions: Sequence[Object], world: World) -> str | None:
 
 
 def _end_by_rules(record: Object, start: datetime, world: World) -> datetime:
-    """The soonest deadline that a rule could give this release if it had no TTL label."""
-    rules = (rule for rule in world.config.rules if rule.names(HELM) and not rule.report_only)
-    matching = (rule for rule in rules if rule.selector.matches(labels_for_rules(record)))
+    """The soonest deadline that a rule without a condition gives this release if it had no TTL label."""
+    matching = (
+        rule for rule in policy_labels.rules_that_select(record, world) if not policy_labels.has_condition(rule)
+    )
     durations = (rule.ttl.delta if rule.start is UNSET else timedelta() for rule in matching)
     return after(start, min(durations, default=timedelta.max))
 
@@ -171,12 +154,37 @@ def _is_ttl_from_rollback(revisions: Sequence[Object], world: World) -> bool:
 
 
 def keep_label(revisions: Sequence[Object], world: World) -> Labels:
-    """The keep label that a rollback has dropped. An old revision holds the release only until it is pruned.
+    """The keep label that a rollback has dropped or made necessary.
 
+    An old revision holds the release only until it is pruned.
     As an annotation by mistake, sweeper/keep holds the release too, but only a label outlasts Helm's next command.
     """
     if revisions[-1].annotations.get(keys.KEEP, "false") != "false" and keys.KEEP not in revisions[-1].labels:
         return {keys.KEEP: "true"}
+    return _dropped_keep_label(revisions, world) or (
+        {keys.KEEP: _ROLLED_BACK} if _is_relabelled(revisions, world) else {}
+    )
+
+
+def why_kept(value: str) -> str:
+    """The message of the change that writes this value of `keep_label`."""
+    if value == _ROLLED_BACK:
+        return f"{keys.KEEP}={value}, since a rollback has changed a label that the config's rules or holds look at"
+    return f"{keys.KEEP}={value}, so that it outlasts Helm's upgrades, rollbacks and tests"
+
+
+def _is_relabelled(revisions: Sequence[Object], world: World) -> bool:
+    """Whether a label that the policy looks at is still as a rollback has set it, and no one has decided since."""
+    newest = revisions[-1]
+    if keys.KEEP in newest.labels or not (world.config.holds or world.config.rules):
+        return False
+    return any(
+        policy_labels.still_changed(earlier, later, newest, world) and _is_rollback(later, world)
+        for earlier, later in pairwise(revisions)
+    )
+
+
+def _dropped_keep_label(revisions: Sequence[Object], world: World) -> Labels:
     kept = [index for index, revision in enumerate(revisions) if revision.is_kept]
     if not (kept and (later := revisions[kept[-1] + 1 :])):
         return {}

@@ -1,29 +1,77 @@
 """The labels of a release that the config's rules and holds look at. A rollback can turn those against it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator
 
+import msgspec
+
+from sweeper.config.expression import Expression, ExpressionError
 from sweeper.config.rules import Rule
-from sweeper.config.selection import HELM, Hold
-from sweeper.decide.world import World
-from sweeper.model import keys
-from sweeper.model.stamps import digest
+from sweeper.config.selection import HELM
+from sweeper.decide.selecting import in_selected_namespace
+from sweeper.decide.world import World, cached
+from sweeper.model import bookkeeping, keys
+from sweeper.model.objects import Object
+from sweeper.model.selector import Selector
 
-_HELMS_OWN = ("name", "owner", "status", "version", "createdAt", "modifiedAt")
+_HELMS_OWN = frozenset(["name", "owner", "status", "version", "createdAt", "modifiedAt"])
+_REPAIRED = bookkeeping.LABELS | {keys.TTL, keys.KEEP, keys.RENEWED}
+"""`history` has an answer of its own for these."""
 
 
-def policy_labels(labels: Mapping[str, str], world: World, *, has_ttl: bool) -> dict[str, str]:
-    """An expression is taken to look at each label whose key is in its text. A TTL overrides every rule."""
-    rules = [] if has_ttl else [rule for rule in world.config.rules if rule.names(HELM) and not rule.report_only]
-    entries: list[Rule | Hold] = [*rules, *world.config.holds]
-    selected = {requirement.key for entry in entries for requirement in entry.selector.requirements}
-    expressions = [*(entry.when for entry in entries), *(rule.start for rule in rules if rule.start)]
-    return {
-        key: value
-        for key, value in sorted(labels.items())
-        if key not in _HELMS_OWN and not key.startswith(keys.OUR_PREFIXES)
-        if key in selected or any(key in (expression.text or "") for expression in expressions)
+def still_changed(earlier: Object, later: Object, newest: Object, world: World) -> bool:
+    """Whether such a label differs between two revisions, and the newest still has it as the later one does."""
+    before, after = earlier.labels, later.labels
+    changed = {
+        key for key in {*before, *after} - _HELMS_OWN if before.get(key) != after.get(key) == newest.labels.get(key)
     }
+    # No rule looks at a release that keeps a TTL.
+    rules = [] if not changed or (keys.TTL in before and keys.TTL in after) else list(rules_that_select(newest, world))
+    # A release that loses its TTL comes under the rules. Only a pass can tell whether one with a condition matches.
+    if keys.TTL in changed and keys.TTL in before and any(map(has_condition, rules)):
+        return True
+    selected, text = _read_by_policy(world, bool(rules))
+    return any(key in selected or key in text for key in changed - _REPAIRED)
 
 
-def digest_of(labels: Mapping[str, str]) -> str:
-    return digest(",".join(f"{key}={value}" for key, value in labels.items()))
+def rules_that_select(record: Object, world: World) -> Iterator[Rule]:
+    """The rules whose selectors match the release, or may if its Namespace cannot be read."""
+    for rule in _rules(world):
+        try:
+            is_in_namespace = in_selected_namespace(rule, record, world)
+        except ExpressionError:
+            is_in_namespace = True
+        if is_in_namespace and rule.selector.matches(bookkeeping.labels_for_rules(record)):
+            yield rule
+
+
+def has_condition(rule: Rule) -> bool:
+    return bool(rule.when.text or rule.unused or rule.keep_newest)
+
+
+@cached
+def holds_read_labels(world: World) -> bool:
+    selected, text = _read_by_policy(world, False)
+    return bool(selected) or "labels" in text
+
+
+def _rules(world: World) -> list[Rule]:
+    return [rule for rule in world.config.rules if rule.names(HELM) and not rule.report_only]
+
+
+@cached
+def _read_by_policy(world: World, with_rules: bool) -> tuple[set[str], str]:
+    """The keys in the selectors, and the text of all expressions. One may look at any label whose key is in that."""
+    entries = [*world.config.holds, *(_rules(world) if with_rules else ())]
+    selectors: list[Selector] = [entry.selector for entry in entries]
+    selected = {requirement.key for selector in selectors for requirement in selector.requirements}
+    return selected, "\n".join(_expressions_in(entries))
+
+
+def _expressions_in(part: object) -> Iterator[str]:
+    if isinstance(part, Expression):
+        yield part.text or ""
+    elif isinstance(part, msgspec.Struct):
+        yield from _expressions_in(msgspec.structs.astuple(part))
+    elif isinstance(part, list | tuple):
+        for each in part:
+            yield from _expressions_in(each)

@@ -13,9 +13,9 @@ from sweeper.decide.cascade.removals import initial_cascade
 from sweeper.decide.cascade.uninstall import addresses_of, contents_of, deleted_by_uninstall
 from sweeper.decide.failed_reads import ask_essential
 from sweeper.decide.guards import holds
+from sweeper.decide.guards.helm_objections import objections
 from sweeper.decide.helm import hooks
 from sweeper.decide.helm.leftovers import left_behind
-from sweeper.decide.helm.objections import objections
 from sweeper.decide.world import World, cached
 from sweeper.model import keys
 from sweeper.model.helm import RECORD_PREFIX, RECORDS, address, records_of, revision_number

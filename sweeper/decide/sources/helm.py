@@ -6,7 +6,8 @@ from functools import partial
 from msgspec.structs import replace
 
 from sweeper.decide.expiry import NO_ITEM, Expiry
-from sweeper.decide.helm import history, objections, releases
+from sweeper.decide.guards import helm_objections
+from sweeper.decide.helm import history, releases
 from sweeper.decide.helm.releases import revisions_in
 from sweeper.decide.parts import Source
 from sweeper.decide.sources import label
@@ -36,8 +37,8 @@ def for_release(given: Expiry, release: str, obj: Object, world: World) -> Expir
     others = [secret for secret in stored.get(release, ()) if secret.key != obj.key]
     if releases.newest([*others, obj]) is not obj:
         return NO_ITEM
-    if (repair := history.repair_of(obj, world)) and (hold := repair.doubt or repair.hold):
-        return replace(given, finding=hold)
+    if (repair := history.repair_of(obj, world)) and repair.doubt:
+        return replace(given, finding=repair.doubt)
     return replace(given, remove=partial(_uninstall, release, [*others, obj]))
 
 
@@ -63,7 +64,7 @@ SOURCE = Source(
     marks=(keys.TTL, keys.EXTENDED),
     advice={
         "HelmBusy": "It goes once Helm's operation or the delete hook ends, unless that renews it.",
-        objections.REASON: "It is uninstalled once the cause above is gone.",
+        helm_objections.REASON: "It is uninstalled once the cause above is gone.",
     },
     near_miss=near_miss,
 )

@@ -26,7 +26,8 @@ def objections(release: str, contents: ReleaseObjects, world: World) -> Iterator
         )
     yield from _unserved(release, contents, world)
     yield from _hooks_elsewhere(release, home, contents, world)
-    yield from _strangers_under_hook_names(release, home, contents, world)
+    if world.config.tenants.limits_hooks:
+        yield from _strangers_under_hook_names(release, home, contents, world, limits_hooks=True)
     if contents.record.hook_excess and world.config.tenants.limits_hooks:
         hook, excess = contents.record.hook_excess
         yield _unsafe(
@@ -34,6 +35,19 @@ def objections(release: str, contents: ReleaseObjects, world: World) -> Iterator
             "sweeper's own rights: uninstall the release by hand, or set conditionalTTL.serviceAccount in the "
             "sweeper's config to an account that may create its hooks"
         )
+    yield from wrong_deletions(release, contents, world)
+    for obj in filter(_was_read, contents.manifest):
+        if not helm.release_named_by(obj):
+            yield _unsafe(
+                f"it would take {obj} along, which lacks the annotations {helm.RELEASE_NAME}={release} and "
+                f"{helm.RELEASE_NAMESPACE}={home}: add them if it is the release's, or else uninstall it by hand"
+            )
+
+
+def wrong_deletions(release: str, contents: ReleaseObjects, world: World) -> Iterator[Finding]:
+    """The objections that hold whoever runs Helm, and so for Flux too."""
+    home = contents.record.namespace
+    yield from _strangers_under_hook_names(release, home, contents, world, limits_hooks=False)
     kept = set(map(helm.address, contents.kept))
     for obj in (*contents.manifest, *contents.hook_objects):
         if helm.address(obj) in kept:
@@ -51,12 +65,7 @@ def objections(release: str, contents: ReleaseObjects, world: World) -> Iterator
                 f"it would take {obj} along: it is annotated {helm.RESOURCE_POLICY}: keep, but Helm reads that only "
                 "from the chart. Add the annotation there and upgrade, or remove it from the object",
             )
-        if not (owner := helm.release_named_by(obj)):
-            yield _unsafe(
-                f"it would take {obj} along, which lacks the annotations {helm.RELEASE_NAME}={release} and "
-                f"{helm.RELEASE_NAMESPACE}={home}: add them if it is the release's, or else uninstall it by hand"
-            )
-        elif owner != (home, release):
+        if (owner := helm.release_named_by(obj)) and owner != (home, release):
             adopter = "/".join(owner)
             yield Finding("held", in_use.NAME, f"it would take {obj} along: the Helm release {adopter} has adopted it")
 
@@ -91,7 +100,9 @@ def _hooks_elsewhere(release: str, home: str, contents: ReleaseObjects, world: W
             )
 
 
-def _strangers_under_hook_names(release: str, home: str, contents: ReleaseObjects, world: World) -> Iterator[Finding]:
+def _strangers_under_hook_names(
+    release: str, home: str, contents: ReleaseObjects, world: World, *, limits_hooks: bool
+) -> Iterator[Finding]:
     members = contents.record.hook_members
     instances = {helm.address(obj): member.instance for member in members for obj in stubs_for([member], home, world)}
     for obj in filter(_was_read, contents.hook_objects):
@@ -102,7 +113,7 @@ def _strangers_under_hook_names(release: str, home: str, contents: ReleaseObject
             not instance or instances[helm.address(obj)] in ("", instance)
         )
         # The limits see only the hook's manifest, and not a live Role or Pod that Helm would bind or patch instead.
-        is_unseen = world.config.tenants.limits_hooks and not is_that_hook and obj.resource.kind in _POWERFUL
+        is_unseen = limits_hooks and not is_that_hook and obj.resource.kind in _POWERFUL
         if is_unseen or not (owner == (home, release) if owner else is_that_hook):
             yield _unsafe(
                 f"a delete hook of the Helm release {release} has the name of {obj}, which is not that hook, and Helm "
