@@ -6,6 +6,8 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
+import msgspec
+
 from sweeper import cel
 from sweeper.model import keys
 from sweeper.model.bookkeeping import without_expectation
@@ -155,3 +157,11 @@ def as_time(result: Any) -> datetime:
 
 
 ALWAYS = Expression(None)
+
+
+def text_of_expressions(part: object) -> str:
+    """All expressions in a part of the config. One may look at any label or annotation whose key is in this text."""
+    if isinstance(part, Expression):
+        return part.text or ""
+    inner = msgspec.structs.astuple(part) if isinstance(part, msgspec.Struct) else part
+    return "\n".join(map(text_of_expressions, inner)) if isinstance(inner, list | tuple) else ""

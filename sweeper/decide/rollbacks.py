@@ -14,6 +14,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from sweeper.config.expression import text_of_expressions
+from sweeper.config.selection import ALL_KINDS
 from sweeper.decide import notices
 from sweeper.decide.cascade.owners import has_uid_of
 from sweeper.decide.expiry import Expiry, annotated_time, compat_ttls, postponed
@@ -29,6 +31,7 @@ REPLICA_SETS = "replicasets.apps"
 _REUSED = "deployment.kubernetes.io/revision-history"
 """The controller puts this on a ReplicaSet that has become the current one again."""
 _BROUGHT_BACK = f"it had no deadline until a rollback brought this one back: remove it, or set the label {keys.TTL}"
+_MISREAD = f"a rollback has changed an annotation that a rule looks at: deploy it again, or set the label {keys.TTL}"
 
 
 class Copy(NamedTuple):
@@ -60,6 +63,8 @@ def despite_rollback(
         copies = copies_of(obj, world)
         if is_near and (hold := hold_for_unread(copies, world)):
             return replace(expiry, finding=expiry.finding or hold)
+        if expiry.source == "rule" and _before_rollback(obj, copies.objects, _read_by_rules, world):
+            return replace(expiry, finding=expiry.finding or Finding("held", "KeepUnknown", _MISREAD))
         if (before := as_before_rollback(obj, copies.objects, world)) is not obj:
             earlier = expiry_for(before)
             if compat_ttls(before, world) != compat_ttls(obj, world) and not (earlier and earlier.deadline):
@@ -119,6 +124,8 @@ def hold_on_last_copy(replica_set: Object, deployment: Object, world: World) -> 
         copy.replica_set for copy in later_copies(deployment, copies.objects, world) if copy.key != keys.KEEP_UNTIL
     ]
     needed += filter(None, [_before_ttl_came_back(deployment, copies.objects, world)])
+    if current := max(copies.objects, key=lambda other: other.revision, default=None):  # An outline lacks these.
+        needed += filter(None, [_before_rollback(current, copies.objects, _read_by_rules, world)])
     if any(other.key == replica_set.key for other in needed):
         return Finding(
             "held", "Inherited", f"it has the only record of a deadline that a rollback took from {deployment}"
@@ -128,15 +135,34 @@ def hold_on_last_copy(replica_set: Object, deployment: Object, world: World) -> 
 
 def _before_ttl_came_back(deployment: Object, replica_sets: Sequence[Object], world: World) -> Object | None:
     """If the Deployment has its TTL of `compat` from a rollback: the ReplicaSet that was current until then."""
-    present = compat_ttls(deployment, world)
-    if not present or keys.TTL in deployment.labels:
-        return None
+    has_such_a_ttl = compat_ttls(deployment, world) and keys.TTL not in deployment.labels
+    return _before_rollback(deployment, replica_sets, compat_ttls, world) if has_such_a_ttl else None
+
+
+def _before_rollback(
+    deployment: Object, replica_sets: Sequence[Object], read: Callable[[Object, World], dict[str, str]], world: World
+) -> Object | None:
+    """If the annotations that `read` picks are as a rollback set them: the ReplicaSet that was current until then."""
+    present = read(deployment, world)
     for later, earlier in pairwise(sorted(replica_sets, key=lambda replica_set: -replica_set.revision)):
-        if compat_ttls(later, world) != present:
+        if read(later, world) != present:
             break
-        if compat_ttls(earlier, world) != present:
+        if read(earlier, world) != present:
             return earlier if _REUSED in later.annotations else None
     return None
+
+
+def _read_by_rules(obj: Object, world: World) -> dict[str, str]:
+    """The annotations that a rule on Deployments may look at, but for those that Kubernetes and the sweeper set."""
+    text, not_the_users = _text_of_rules(world), ("deployment.kubernetes.io/", keys.KEEP_UNTIL, *notices.KEYS)
+    return {key: value for key, value in obj.annotations.items() if key in text and not key.startswith(not_the_users)}
+
+
+@cached
+def _text_of_rules(world: World) -> str:
+    return text_of_expressions(
+        [rule for rule in world.config.rules if rule.names(DEPLOYMENTS) or rule.names(ALL_KINDS)]
+    )
 
 
 def _keys(world: World) -> list[str]:
@@ -149,8 +175,9 @@ def _annotated_replica_sets(world: World, namespace: str) -> tuple[dict[str, lis
     """By the name of their controller."""
     wanted, kind = _keys(world), world.catalog.get(REPLICA_SETS)
 
-    def if_telling(obj: Object) -> Object | None:  # With `compat`, it also tells something that one has no TTL.
-        return obj if world.config.compat or not obj.annotations.keys().isdisjoint(wanted) else None
+    def if_telling(obj: Object) -> Object | None:
+        is_absence_telling = world.config.compat or "annotations" in _text_of_rules(world)
+        return obj if is_absence_telling or not obj.annotations.keys().isdisjoint(wanted) else None
 
     annotated = Projection("postponing", if_telling)
     queries = [Query(kind, namespace, projection=annotated, optional=True)] if kind else []

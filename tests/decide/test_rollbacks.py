@@ -45,6 +45,13 @@ def test_a_deadline_that_came_with_a_new_rollout_counts(decide):
     assert decide(deployment({keys.JANITOR_EXPIRES: FAR}, PAST), JANITOR).reasons["web"] == DUE
 
 
+@pytest.mark.parametrize(("reused", "reason"), [(REUSED, "KeepUnknown"), ({}, DUE)])
+def test_a_rule_does_not_count_from_an_annotation_that_a_rollback_brought_back(decide, reused, reason):
+    rule = {"name": "old", "resource": "deployments", "from": "object.metadata.annotations['deployed-at']", "ttl": "7d"}
+    scene = deployment({"deployed-at": FAR}, {"deployed-at": f"{EXPIRED}T00:00:00Z"} | reused)
+    assert decide(scene, {"rules": [rule]}).reasons["web"] == reason
+
+
 def test_the_ttl_label_overrides_what_came_before_the_rollback(decide):
     assert decide(deployment({}, PAST | REUSED, labels={TTL: EXPIRED}), JANITOR).reasons["web"] == DUE
 

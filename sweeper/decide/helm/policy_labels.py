@@ -2,9 +2,7 @@
 
 from collections.abc import Iterator
 
-import msgspec
-
-from sweeper.config.expression import Expression, ExpressionError
+from sweeper.config.expression import ExpressionError, text_of_expressions
 from sweeper.config.rules import Rule
 from sweeper.config.selection import HELM
 from sweeper.decide.selecting import in_selected_namespace
@@ -60,18 +58,8 @@ def _rules(world: World) -> list[Rule]:
 
 @cached
 def _read_by_policy(world: World, with_rules: bool) -> tuple[set[str], str]:
-    """The keys in the selectors, and the text of all expressions. One may look at any label whose key is in that."""
+    """The keys in the selectors, and the text of the expressions."""
     entries = [*world.config.holds, *(_rules(world) if with_rules else ())]
     selectors: list[Selector] = [entry.selector for entry in entries]
     selected = {requirement.key for selector in selectors for requirement in selector.requirements}
-    return selected, "\n".join(_expressions_in(entries))
-
-
-def _expressions_in(part: object) -> Iterator[str]:
-    if isinstance(part, Expression):
-        yield part.text or ""
-    elif isinstance(part, msgspec.Struct):
-        yield from _expressions_in(msgspec.structs.astuple(part))
-    elif isinstance(part, list | tuple):
-        for each in part:
-            yield from _expressions_in(each)
+    return selected, text_of_expressions(entries)
