@@ -47,7 +47,7 @@ def test_a_deadline_that_came_with_a_new_rollout_counts(decide):
 
 @pytest.mark.parametrize(("reused", "reason"), [(REUSED, "KeepUnknown"), ({}, DUE)])
 def test_a_rule_does_not_count_from_an_annotation_that_a_rollback_brought_back(decide, reused, reason):
-    rule = {"name": "old", "resource": "deployments", "from": "object.metadata.annotations['deployed-at']", "ttl": "7d"}
+    rule = {"name": "old", "resource": "deployments", "from": "object.metadata.annotations['deployed-at']", "ttl": "0s"}
     scene = deployment({"deployed-at": FAR}, {"deployed-at": f"{EXPIRED}T00:00:00Z"} | reused)
     assert decide(scene, {"rules": [rule]}).reasons["web"] == reason
 
