@@ -386,6 +386,11 @@ SIMULATED = {
     "the slower of two passes does not overwrite a whole backup": Case(
         (_OWNERS[0], Thing("ConfigMap", "dependent", "a", owners=("first",))), weather=24
     ),
+    "the slower of two passes does not overwrite the backup of an uninstall that failed half way": Case(
+        (Thing("ConfigMap", "configmap-1", "b"), Thing("Release", "release-3", "a", PAST, deletes=("configmap-1",))),
+        {"compat": ["kube-janitor"], "helmReleases": True},
+        weather=28,
+    ),
     "a Pod that arrives lets a budget spare another": Case(
         (Thing("PodDisruptionBudget", "budget", "a"), Thing("Pod", "due", "a", PAST), Thing("ConfigMap", "used", "a")),
         changes=(Change("used", 0.1, new=Thing("Pod", "late", "a", uses=("used",))),),

@@ -25,11 +25,11 @@ from sweeper.model.objects import Object
 from sweeper.model.permit import Consent
 from sweeper.model.report import Unchecked
 from sweeper.model.resources import CRDS, Resource
-from sweeper.model.verdict import Finding, Removal, Teardown
+from sweeper.model.verdict import Finding, Removal, Teardown, Uninstall
 from sweeper.plan.planner import Planner
 from sweeper.plan.snapshot import Snapshot
 from sweeper.system.deadline import Deadline
-from sweeper.writes.endings import ReadFailed, Unconsented
+from sweeper.writes.endings import Changed, ReadFailed, Unconsented
 
 _ALL_DEPENDENTS = Search(dependents=(Filter(),), marked_only=True)
 _SEARCH_SHARED_FOR = 30.0  # seconds
@@ -121,6 +121,9 @@ class Contents:
         deletions = (*removal.targets, removal.release) if isinstance(removal, Teardown) else (removal,)
         self._user = next((deletion.user for deletion in deletions if deletion), None)
         """The account that the sweeper impersonates for this removal, if any. The backup reads with its rights."""
+        members = removal.members if isinstance(removal, Uninstall) else ()
+        self._in_name = {member.uid for member in members if member.uid and not member.terminating_since}
+        """The file's name stands for these. Without one of them, it would replace a whole backup by another pass."""
         self._now = cluster.now()
         self.unchecked: set[Unchecked] = set()
 
@@ -156,6 +159,8 @@ class Contents:
             purpose = Purpose.BACKUP if node.role in _DEPENDENT_ROLES else Purpose.BACKUP_CONTENTS
             self._on_failure(purpose, Failure(node.obj.resource, found))
             return ()
+        if node.obj.uid in self._in_name and all(obj.uid != node.obj.uid or obj.terminating_since for obj in found):
+            raise Changed(lookups=[Query.for_object(node.obj)])
         for obj in found:
             self._require_not_kept(obj, node)
         return found
