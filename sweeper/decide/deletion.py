@@ -1,5 +1,7 @@
 """How one object is deleted."""
 
+from msgspec.structs import replace
+
 from sweeper.decide.expiry import unreadable
 from sweeper.model import keys
 from sweeper.model.objects import Object
@@ -32,4 +34,5 @@ def gitops_tool(obj: Object) -> str | None:
 def deletion(obj: Object, item: Item, user: str | None = None) -> Deletion:
     if tool := gitops_tool(obj):
         item = item.noting(f"{tool} manages it, so it may come back")
-    return Deletion(obj, item, propagation_policy(obj), user)
+    policy = propagation_policy(obj)
+    return Deletion(obj, replace(item, orphans=True) if policy == "Orphan" else item, policy, user)

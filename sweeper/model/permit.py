@@ -63,6 +63,8 @@ class Permit(msgspec.Struct, frozen=True):
     consent: Consent = Consent()
     claims: frozenset[tuple[str, str]] | None = None
     """The namespace and name of each claim that may be deleted with those objects. None means any."""
+    orphaning: frozenset[str] = frozenset()
+    """The keys of those objects that may be deleted only with the propagation policy Orphan."""
 
     @classmethod
     def shown_in(cls, plan: Report, now: datetime) -> "Permit":
@@ -77,10 +79,14 @@ class Permit(msgspec.Struct, frozen=True):
             frozenset(form for change in planned for form in _forms(change.key, writes_of(change), made_at)),
             origin="the forecast, up to now," if plan.forecast_from else "the plan",
             claims=None if plan.unchecked is None else claims_of(due),  # The plans of 0.1.0 name no claims.
+            orphaning=frozenset(item.key for item in due if item.orphans),
         )
 
-    def allows_claims_of(self, verdict: Verdict) -> bool:
-        """A Namespace or an owner may have gained a claim, and with it data, since it was shown."""
+    def allows_cascade_of(self, verdict: Verdict) -> bool:
+        """Since it was shown, an object may have gained a claim, or stopped leaving its dependents."""
+        items = filter(None, (verdict.item, *(part.item for part in verdict.parts))) if self.orphaning else ()
+        if any(item.key in self.orphaning and not item.orphans for item in items):
+            return False
         return self.claims is None or self.claims >= claims_of([verdict.item])
 
     @staticmethod

@@ -134,4 +134,4 @@ class Plan(msgspec.Struct, frozen=True):
     @property
     def as_shown(self) -> Permit:
         """What a person approves by agreeing to this plan."""
-        return Permit(self.to_delete, self.permit.edits, claims=self.permit.claims)
+        return Permit(self.to_delete, self.permit.edits, claims=self.permit.claims, orphaning=self.permit.orphaning)

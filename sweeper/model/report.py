@@ -135,6 +135,8 @@ class Item(Entry, frozen=True):
     """With `--compare`, more about an item that differs."""
     due_at: datetime | None = None
     """In a forecast, when the object is deleted, if it has to wait past `expires_at` for its users or a notice."""
+    orphans: bool = False
+    """It is deleted with the propagation policy Orphan, so its dependents stay."""
 
     def __post_init__(self) -> None:
         if self.release:

@@ -1,7 +1,7 @@
 """From verdicts to a plan: which removals and edits a pass makes, in what order, and within which limits."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence, Sized
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from datetime import datetime
 
 from sweeper.model.permit import Permit, claims_of, in_order_of_interest, needs_consent
@@ -64,6 +64,7 @@ def make_plan(
         most_per_namespace=limits.max_deletions_per_namespace,
         consent=limits.consent,
         claims=claims_of(task.verdict.item for task in removals),
+        orphaning=frozenset(item.key for item in _items_of(removals) if item.orphans),
     )
     return Plan(
         time,
@@ -178,7 +179,7 @@ def _decided_with(task: Task) -> Iterable[str]:
 
 
 def _is_listed(task: Task, approval: Permit) -> bool:
-    return approval.deletions.issuperset(task.counted_keys) and approval.allows_claims_of(task.verdict)
+    return approval.deletions.issuperset(task.counted_keys) and approval.allows_cascade_of(task.verdict)
 
 
 def _not_listed(task: Task, approval: Permit) -> str:
@@ -207,6 +208,10 @@ def _most_deletions(removals: Sequence[Task], limits: Limits) -> int | None:
 
 def _keys_deleted_by(removals: Iterable[Task]) -> frozenset[str]:
     return frozenset(key for task in removals for key in task.verdict.removed_keys)
+
+
+def _items_of(removals: Iterable[Task]) -> Iterator[Item]:
+    return (each.item for task in removals for each in (task.verdict, *task.verdict.parts) if each.item)
 
 
 def _keys_by_namespace(removals: Iterable[Task]) -> dict[str, set[str]]:

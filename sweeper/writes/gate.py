@@ -90,7 +90,7 @@ class Gate:
 
     def admit(self, verdict: Verdict) -> None:
         """Checks a whole removal in advance, so that no backup or teardown starts for one that the gate would stop."""
-        self._require(self.allows_removing(verdict.removed_keys) and self._permit.allows_claims_of(verdict))
+        self._require(self.allows_removing(verdict.removed_keys) and self._permit.allows_cascade_of(verdict))
         self._check(verdict, verdict.obj.key, _group(verdict.obj))
 
     def try_delete(self, deletion: Deletion, basis: Verdict) -> None:

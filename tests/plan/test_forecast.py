@@ -160,6 +160,18 @@ def test_a_saved_plan_allows_no_claim_to_go_that_it_did_not_show(tmp_path, was_s
     assert len(Decisions(tmp_path, scene).plan(approval=Permit.shown_in(saved, saved.time)).removals) == deletions
 
 
+@pytest.mark.parametrize(("policy", "deletions"), [("Orphan", 1), ("Background", 0)])
+def test_a_saved_plan_that_showed_an_orphaning_delete_allows_no_other(tmp_path, policy, deletions):
+    def owner(policy):
+        annotations = {"cleanup.kyverno.io/propagation-policy": policy}
+        return Decisions(
+            tmp_path, [manifest("ConfigMap", "owner", "2020-01-01", metadata={"annotations": annotations})]
+        )
+
+    saved = ReportBuilder(owner("Orphan").plan()).report(dry_run=True, cluster=None)
+    assert len(owner(policy).plan(approval=Permit.shown_in(saved, saved.time)).removals) == deletions
+
+
 def test_a_saved_forecast_allows_no_sooner_mark_than_it_showed(tmp_path):
     def rule(ttl):
         return {"rules": [{"name": "all", "resource": "persistentvolumeclaims", "ttl": ttl}]}
