@@ -228,9 +228,29 @@ def test_what_flux_would_leave_does_not_hold_the_namespace_that_it_is_in(decide)
     assert decide(scene).reasons["shop"] == "TTLExpired"
 
 
-def test_argo_cd_deletes_no_namespace_with_an_object_that_it_is_told_to_leave(decide):
-    namespace, left = manifest("Namespace", "shop"), claim({}, {"argocd.argoproj.io/sync-options": "Delete=false"})
-    assert decide([application(namespace, left), namespace, left]).reasons["app"] == "Keep"
+@pytest.mark.parametrize("destination", [HERE, {"name": "prod"}])
+def test_argo_cd_deletes_no_namespace_with_an_object_that_it_is_told_to_leave(decide, destination):
+    mark = {"argocd.argoproj.io/tracking-id": "app:any"}
+    namespace = manifest("Namespace", "shop", metadata={"annotations": mark})
+    left = claim({}, mark | {"argocd.argoproj.io/sync-options": "Delete=false"})
+    assert decide([application(namespace, left, destination=destination), namespace, left]).reasons["app"] == "Keep"
+
+
+@pytest.mark.parametrize("namespace", ["shop", "gitops"])
+def test_a_kustomization_deletes_no_namespace_with_what_its_helm_release_leaves(decide, namespace):
+    shop, child = manifest("Namespace", "shop"), helm_release(storageNamespace="shop")
+    child["metadata"] |= {"namespace": namespace, "name": "child", "labels": {}}
+    child["spec"]["releaseName"] = "app"
+    installed = release("app", claim({}, {"helm.sh/resource-policy": "keep"}), ttl=None)
+    assert decide([kustomization(shop, child), shop, child, *installed]).reasons["app"] == "Keep"
+
+
+def test_fluxs_uninstall_is_checked_although_a_hold_has_found_its_record_first(decide):
+    record, live = release("app", claim(flux_labels("helm")), ttl=None, namespace="gitops")
+    live["metadata"]["annotations"]["helm.sh/resource-policy"] = "keep"
+    scene = [manifest("Namespace", "gitops", EXPIRED), helm_release(), record, live]
+    config = {"holds": [{"name": "none", "resource": "secrets", "when": "false"}]}
+    assert decide(scene, config).reasons["gitops"] == "Keep"
 
 
 def test_an_application_that_is_named_after_a_label_is_not_saved(decide):

@@ -66,7 +66,9 @@ class Inventory(NamedTuple):
 
     def leaves(self, live: Object) -> bool:
         """Whether an annotation on this member tells the manager to leave it."""
-        return self.is_here and live.resource.name != CRDS and _TOOLS[self.manager.resource.name].spares(live)
+        tool = _TOOLS[self.manager.resource.name]
+        is_its_own = self.is_here or tool.is_tracked_by(live, self.manager) is True
+        return is_its_own and live.resource.name != CRDS and tool.spares(live)
 
     def would_delete(self, saved: Object) -> bool:
         """Whether the manager would delete this object if it were there. A forged inventory must not decide that."""

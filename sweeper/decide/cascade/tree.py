@@ -1,6 +1,6 @@
 """One removal's cascade as a tree. It follows the rules of Kubernetes' garbage collector and its other controllers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Literal
 
 import msgspec
@@ -63,18 +63,13 @@ class CascadeNode(msgspec.Struct, eq=False):
     children: list["CascadeNode"] = []
 
     @property
-    def above(self) -> list["CascadeNode"]:
-        """The nodes that lead to this one, from the root."""
-        nodes, above = [], self.parent
-        while above:
-            nodes.append(above)
-            above = above.parent
-        return nodes[::-1]
-
-    @property
     def chain(self) -> list["CascadeNode"]:
         """The nodes between the root and this one, from the top."""
-        return self.above[1:]
+        between, above = [], self.parent
+        while above and above.parent:
+            between.append(above)
+            above = above.parent
+        return between[::-1]
 
     def goes_after_all(self) -> None:
         """Helm leaves the object, but something else deletes it, such as its owner. So its data is at stake."""
@@ -93,6 +88,8 @@ class Cascade:
         """The Namespaces among the nodes, by name. All their contents are deleted, also those that are not nodes."""
         self.left_behind: tuple[Object, ...] = ()
         """What Helm, Argo CD or Flux is told to leave, and so is expected to survive. Helm's are only names."""
+        self.uninstalls: list[tuple[CascadeNode, str, ReleaseObjects]] = []
+        """Each Flux HelmRelease in it, with the name and the objects of the release that Flux uninstalls."""
         self.failures: frozenset[Failure] = frozenset()
         """The kinds that could not be searched. The real cascade may have more objects of these kinds."""
         self.doubts: list[tuple[CascadeNode, Finding]] = []
@@ -113,6 +110,11 @@ class Cascade:
         elif known.probably_left and node.parent and not (node.probably_left or node.parent.probably_left):
             known.goes_after_all()
         return known
+
+    def outside_expired_namespaces(self, objects: Iterable[Object]) -> tuple[Object, ...]:
+        """A Namespace that the sweeper deletes by name is meant to go with all that is in it, whoever manages that."""
+        named = {name for name, node in self.namespaces.items() if node.role in ("expired", "target")}
+        return tuple(obj for obj in objects if obj.namespace not in named)
 
     def fate_of(self, obj: Object, world: World) -> Fate:
         """What the cascade does to any object, also to one that the search left out."""
@@ -171,7 +173,7 @@ class Cascade:
                 self.doubts.append((manager, Finding("held", "KeepUnknown", unclear)))
             elif inventory.release:
                 yield from self._uninstalled(manager, inventory, search, world)
-            names = (member for member in inventory.objects(world) if member.namespace not in self.namespaces)
+            names = self.outside_expired_namespaces(inventory.objects(world))
             lookups = [replace(Query.for_object(member), optional=True) for member in names]
             listed = self._noting_failures(world.read_all(lookups))
             self.left_behind += tuple(filter(inventory.leaves, listed))
@@ -194,7 +196,8 @@ class Cascade:
         record = max(release.revisions, key=revision_number)
         if search.marked_only and not any(map(inventory.may_claim, (record, *release.manifest))):
             return
-        self.left_behind += tuple(kept for kept in release.kept if kept.namespace not in self.namespaces)
+        self.left_behind += self.outside_expired_namespaces(release.kept)
+        self.uninstalls.append((manager, name, release))
         yield (node := CascadeNode(record, "release", manager, is_certain=inventory.is_here))
         for member in release.members:
             # The record can be forged as well as the HelmRelease.

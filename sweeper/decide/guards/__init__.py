@@ -55,7 +55,7 @@ ALL: tuple[Guard, ...] = (
     helm.RECORD,
     helm.RECORD_AS_TARGET,
     helm.LEFT_BEHIND,
-    helm.UNINSTALLED_BY_FLUX,
+    helm.GITOPS,
     holds.GUARD,
     in_use.GUARD,
     holds.UNREADABLE,

@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from sweeper.decide.cascade.dependents import Filter, Search
-from sweeper.decide.cascade.gitops import is_manager
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
-from sweeper.decide.cascade.uninstall import deleted_by_uninstall
+from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.guards import keep
-from sweeper.decide.guards.guard import FOUND, Guard, Parent, each_node, each_object, for_root
+from sweeper.decide.guards.guard import ANY_ROLE, FOUND, Guard, Parent, each_object, for_root, nothing_more
 from sweeper.decide.guards.helm_objections import wrong_deletions
-from sweeper.decide.world import World
-from sweeper.model.helm import RESOURCE_POLICY, is_record
+from sweeper.decide.world import World, gather
+from sweeper.model.helm import RESOURCE_POLICY, address, is_record
+from sweeper.model.lineage import Fate
+from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
 from sweeper.model.resources import SECRETS
 from sweeper.model.verdict import Finding
@@ -33,12 +36,7 @@ def _left_behind(nodes: Sequence[CascadeNode], cascade: Cascade, world: World) -
     kept = {(obj.resource, obj.namespace, obj.name): obj for obj in cascade.left_behind}
     for node in nodes:
         if found := kept.get((node.obj.resource, node.obj.namespace, node.obj.name)):
-            mark = (
-                "it is marked for Argo CD or Flux to leave"
-                if found.uid
-                else f"the chart marks it {RESOURCE_POLICY}: keep"
-            )
-            return for_root(Finding("held", keep.NAME, mark), node)
+            return for_root(Finding("held", keep.NAME, _mark_of(found)), node)
     return None
 
 
@@ -48,20 +46,32 @@ def _of_kinds_left_behind(parent: Parent, world: World) -> Search | None:
     return Search(dependents=(Filter(parent.left_behind),), contents=(Filter(parent.left_behind),))
 
 
-def _uninstalled_by_flux(node: CascadeNode, world: World) -> Finding | None:
-    """Flux uninstalls with Helm, which goes by the record alone. The sweeper's own uninstalls are checked earlier."""
-    if not (node.parent and is_manager(node.parent.obj)):
-        return None
-    name = node.obj.labels.get("name", "")
-    if not (contents := deleted_by_uninstall(name, node.obj.namespace, world)):
-        return None
-    # What is in a Namespace that the HelmRelease itself goes with is lost whatever Helm does.
-    emptied = {above.obj.name for above in node.above if above.obj.is_namespace}
-    contents = contents._replace(
-        manifest=[obj for obj in contents.manifest if obj.namespace not in emptied],
-        hook_objects=[obj for obj in contents.hook_objects if obj.namespace not in emptied],
+def _mark_of(left_behind: Object) -> str:
+    is_from_a_chart = not left_behind.uid
+    return (
+        f"the chart marks it {RESOURCE_POLICY}: keep"
+        if is_from_a_chart
+        else "it is marked for Argo CD or Flux to leave"
     )
-    return next(wrong_deletions(name, contents, world), None)
+
+
+def _against_gitops(nodes: Sequence[CascadeNode], cascade: Cascade, world: World) -> Finding | None:
+    """The same checks for what Argo CD or Flux deletes. That is known only once the search is over."""
+    if not (cascade.uninstalls or cascade.left_behind):
+        return None
+    for manager, name, contents in cascade.uninstalls:
+        at_stake = contents._replace(
+            manifest=cascade.outside_expired_namespaces(contents.manifest),
+            hook_objects=cascade.outside_expired_namespaces(contents.hook_objects),
+        )
+        if objection := next(wrong_deletions(name, at_stake, world), None):
+            return for_root(objection, manager)
+    found = world.read_all([replace(Query.for_object(obj), optional=True) for obj in cascade.left_behind])
+    marks = {address(obj): _mark_of(obj) for obj in cascade.left_behind}
+    for obj, fate in zip(found.objects, gather(lambda obj: cascade.fate_of(obj, world), found.objects), strict=True):
+        if fate > Fate.STAYS and not obj.terminating_since:
+            return Finding("held", keep.NAME, f"it would take {obj} along: {marks[address(obj)]}", naming=[obj])
+    return hold_for(world, Purpose.DEPENDENTS, found.failures)
 
 
 def _record_as_target(obj: Object, world: World) -> Finding | None:
@@ -79,8 +89,13 @@ RECORD = Guard(
     advice={"HelmRecord": "Uninstall the release with Helm, or set helmReleases: true in the config."},
 )
 LEFT_BEHIND = Guard(name=keep.NAME, hold=_left_behind, applies_to=FOUND, looks_for=_of_kinds_left_behind, advice={})
-UNINSTALLED_BY_FLUX = Guard(
-    name=keep.NAME, hold=each_node(_uninstalled_by_flux), applies_to=frozenset(["release"]), advice={}
+GITOPS = Guard(
+    name=keep.NAME,
+    hold=_against_gitops,
+    applies_to=ANY_ROLE,
+    looks_for=nothing_more,
+    needs_whole_cascade=True,
+    advice={},
 )
 RECORD_AS_TARGET = Guard(
     name=RECORD.name, hold=each_object(_record_as_target), applies_to=frozenset(["target"]), advice={}
