@@ -5,6 +5,7 @@ copied them to the ReplicaSet that was current until then. So the latest time on
 TTLs of `compat` are annotations too, and a rollback brings back no earlier one.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -15,6 +16,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from sweeper.config.expression import text_of_expressions
+from sweeper.config.rules import Rule
 from sweeper.config.selection import ALL_KINDS
 from sweeper.decide import notices
 from sweeper.decide.cascade.owners import has_uid_of
@@ -31,7 +33,7 @@ REPLICA_SETS = "replicasets.apps"
 _REUSED = "deployment.kubernetes.io/revision-history"
 """The controller puts this on a ReplicaSet that has become the current one again."""
 _BROUGHT_BACK = f"it had no deadline until a rollback brought this one back: remove it, or set the label {keys.TTL}"
-_MISREAD = f"a rollback has changed an annotation that a rule looks at: deploy it again, or set the label {keys.TTL}"
+_MISREAD = "a rollback has changed what a rule or hold looks at: set that again, or delete it by hand"
 
 
 class Copy(NamedTuple):
@@ -63,7 +65,7 @@ def despite_rollback(
         copies = copies_of(obj, world)
         if is_near and (hold := hold_for_unread(copies, world)):
             return replace(expiry, finding=expiry.finding or hold)
-        if expiry.source == "rule" and _before_rollback(obj, copies.objects, _read_by_rules, world):
+        if _before_policy_was_misled(obj, copies.objects, world, under_a_rule=expiry.source == "rule"):
             return replace(expiry, finding=expiry.finding or Finding("held", "KeepUnknown", _MISREAD))
         if (before := as_before_rollback(obj, copies.objects, world)) is not obj:
             earlier = expiry_for(before)
@@ -125,7 +127,7 @@ def hold_on_last_copy(replica_set: Object, deployment: Object, world: World) -> 
     ]
     needed += filter(None, [_before_ttl_came_back(deployment, copies.objects, world)])
     if current := max(copies.objects, key=lambda other: other.revision, default=None):  # An outline lacks these.
-        needed += filter(None, [_before_rollback(current, copies.objects, _read_by_rules, world)])
+        needed += filter(None, [_before_policy_was_misled(current, copies.objects, world, under_a_rule=True)])
     if any(other.key == replica_set.key for other in needed):
         return Finding(
             "held", "Inherited", f"it has the only record of a deadline that a rollback took from {deployment}"
@@ -152,17 +154,34 @@ def _before_rollback(
     return None
 
 
-def _read_by_rules(obj: Object, world: World) -> dict[str, str]:
-    """The annotations that a rule on Deployments may look at, but for those that Kubernetes and the sweeper set."""
-    text, not_the_users = _text_of_rules(world), ("deployment.kubernetes.io/", keys.KEEP_UNTIL, *notices.KEYS)
-    return {key: value for key, value in obj.annotations.items() if key in text and not key.startswith(not_the_users)}
+def _before_policy_was_misled(
+    deployment: Object, replica_sets: Sequence[Object], world: World, *, under_a_rule: bool
+) -> Object | None:
+    """If a rollback has changed an annotation that the policy looks at, or a template from which a rule counts."""
+    text, not_the_users = (
+        _text_of_policy(world, under_a_rule),
+        ("deployment.kubernetes.io/", keys.KEEP_UNTIL, *notices.KEYS),
+    )
+
+    def looked_at(obj: Object, world: World) -> dict[str, str]:
+        return {
+            key: value for key, value in obj.annotations.items() if key in text and not key.startswith(not_the_users)
+        }
+
+    current = max(replica_sets, key=lambda replica_set: replica_set.revision, default=None)
+    starts = [rule.start for rule in _rules(world)] if under_a_rule else []
+    if current and _REUSED in current.annotations and "template" in text_of_expressions(starts):
+        return current
+    return _before_rollback(deployment, replica_sets, looked_at, world)
 
 
 @cached
-def _text_of_rules(world: World) -> str:
-    return text_of_expressions(
-        [rule for rule in world.config.rules if rule.names(DEPLOYMENTS) or rule.names(ALL_KINDS)]
-    )
+def _text_of_policy(world: World, with_rules: bool) -> str:
+    return text_of_expressions([*world.config.holds, *(_rules(world) if with_rules else ())])
+
+
+def _rules(world: World) -> list[Rule]:
+    return [rule for rule in world.config.rules if rule.names(DEPLOYMENTS) or rule.names(ALL_KINDS)]
 
 
 def _keys(world: World) -> list[str]:
@@ -176,7 +195,7 @@ def _annotated_replica_sets(world: World, namespace: str) -> tuple[dict[str, lis
     wanted, kind = _keys(world), world.catalog.get(REPLICA_SETS)
 
     def if_telling(obj: Object) -> Object | None:
-        is_absence_telling = world.config.compat or "annotations" in _text_of_rules(world)
+        is_absence_telling = world.config.compat or re.search("annotations|template", _text_of_policy(world, True))
         return obj if is_absence_telling or not obj.annotations.keys().isdisjoint(wanted) else None
 
     annotated = Projection("postponing", if_telling)

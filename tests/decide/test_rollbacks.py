@@ -52,6 +52,20 @@ def test_a_rule_does_not_count_from_an_annotation_that_a_rollback_brought_back(d
     assert decide(scene, {"rules": [rule]}).reasons["web"] == reason
 
 
+@pytest.mark.parametrize(("reused", "reason"), [(REUSED, "KeepUnknown"), ({}, DUE)])
+def test_a_rule_does_not_count_from_a_template_that_a_rollback_brought_back(decide, reused, reason):
+    rule = {"name": "old", "resource": "deployments", "from": "object.spec.template.built", "ttl": "0s"}
+    scene = deployment({}, reused)
+    scene[0]["spec"] = {"template": {"built": f"{EXPIRED}T00:00:00Z"}}
+    assert decide(scene, {"rules": [rule]}).reasons["web"] == reason
+
+
+@pytest.mark.parametrize(("reused", "reason"), [(REUSED, "KeepUnknown"), ({}, DUE)])
+def test_a_rollback_does_not_end_a_hold(decide, reused, reason):
+    holds = [{"name": "pinned", "when": "has(object.metadata.annotations.pin)"}]
+    assert decide(deployment({"pin": "yes"}, reused, labels={TTL: EXPIRED}), {"holds": holds}).reasons["web"] == reason
+
+
 def test_the_ttl_label_overrides_what_came_before_the_rollback(decide):
     assert decide(deployment({}, PAST | REUSED, labels={TTL: EXPIRED}), JANITOR).reasons["web"] == DUE
 
