@@ -20,7 +20,7 @@
 {{- $notice := list "sweeper/warned" "sweeper/warned-to" "sweeper/warned-at" }}
 {{- $mark := list "sweeper/rule" "sweeper/marked-at" }}
 {{- $records := concat $notice $mark (list "sweeper/created-at") }}
-{{- $recordLabels := concat $notice $mark (list "sweeper/warned-for" "sweeper/former-ttl") }}
+{{- $recordLabels := concat $notice $mark (list "sweeper/warned-for" "sweeper/former-ttl" "sweeper/rolled-back") }}
 {{- $propagation := "cleanup.kyverno.io/propagation-policy" }}
 {{- /* What a pass writes on a volume that it keeps. */}}
 {{- $reclaimAt := "sweeper/reclaim-at" }}

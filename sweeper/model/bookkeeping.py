@@ -10,7 +10,7 @@ from sweeper.model.objects import Json, Object
 from sweeper.model.resources import DEPLOYMENTS
 from sweeper.model.stamps import stamped_time
 
-LABELS = frozenset([keys.EXPIRES, keys.EXTENDED, keys.FORMER_TTL, *record_labels.KEYS])
+LABELS = frozenset([keys.EXPIRES, keys.EXTENDED, keys.FORMER_TTL, keys.ROLLED_BACK, *record_labels.KEYS])
 _ANNOTATIONS = frozenset(
     [keys.RULE, keys.MARKED_AT, keys.WARNED, keys.WARNED_TO, keys.WARNED_AT, keys.KEEP_UNTIL, keys.CREATED_AT]
 )

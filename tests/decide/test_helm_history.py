@@ -201,12 +201,13 @@ def test_a_rollback_that_drops_the_owner_label_keeps_the_release_whatever_else_c
     assert release.upgrade(**{"sweeper/owner": "shop"}).rollback(1).upgrade(stage="b").item.reason == "Keep"
 
 
-def test_a_person_can_let_such_a_release_go(install):
+def test_a_person_can_let_such_a_release_go_until_the_next_such_rollback(install):
     release = install(HELM | one_rule(resource="helm", selector="env=preview"), env="preview")
     release.upgrade(env="prod").rollback(1).run()
     for record in release.records:
         record["metadata"]["labels"]["sweeper/keep"] = "false"
     assert release.item.state == "pending"
+    assert release.upgrade(env="prod").rollback(1).item.reason == "Keep"
 
 
 @pytest.mark.parametrize("narrowing", [{"namespaceSelector": "sandbox"}, {"when": "false"}])

@@ -11,7 +11,7 @@ from sweeper.model import keys, record_labels
 from sweeper.model.objects import Object
 from sweeper.model.verdict import Edit, Verdict
 
-_POSTPONEMENTS = (keys.TTL, keys.KEEP, keys.EXTENDED, keys.RENEWED)
+_POSTPONEMENTS = (keys.TTL, keys.KEEP, keys.EXTENDED, keys.RENEWED, keys.ROLLED_BACK)
 
 
 def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
@@ -37,7 +37,7 @@ def _repairing(labels: history.Labels, verdict: Verdict) -> Iterator[Edit]:
     if not labels:
         return
     shown = [f"{key}={labels[key]}" if labels[key] else f"{key} removed" for key in _POSTPONEMENTS if key in labels]
-    if labels.keys() == {keys.KEEP} and (value := labels[keys.KEEP]):
+    if labels.keys() <= {keys.KEEP, keys.ROLLED_BACK} and (value := labels.get(keys.KEEP)):
         message = history.why_kept(value)
     elif keys.TTL in labels:
         message = f"{', '.join(shown)}: a rollback does not bring back an earlier TTL"

@@ -33,21 +33,21 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     if dropped := _dropped(world).get(record.key):
         from sweeper.decide.helm.history import why_kept
 
-        _, value = dropped
-        yield Edit("label", why_kept(value), {keys.KEEP: value}, calls_off=True)
+        _, labels = dropped
+        yield Edit("label", why_kept(labels[keys.KEEP] or ""), labels, calls_off=True)
 
 
 @cached
-def _dropped(world: World) -> dict[str, tuple[Object, str]]:
-    """By key, each newest record that lacks the label, with the value that it should have."""
+def _dropped(world: World) -> dict[str, tuple[Object, dict[str, str | None]]]:
+    """By key, each newest record that lacks the label, with the labels that it must get."""
     if not (earlier := world.read_all(world.candidate_queries(world.catalog.named(SECRETS), _suspects(world))).objects):
         return {}
     from sweeper.decide.helm import history, releases  # Most passes start faster without them.
 
-    def missing_label(revisions: Sequence[Object]) -> str | None:
+    def missing_label(revisions: Sequence[Object]) -> history.Labels:
         with suppress(Finding):  # An old revision holds the release meanwhile.
-            return history.keep_label(revisions, world).get(keys.KEEP)
-        return None
+            return history.keep_label(revisions, world)
+        return {}
 
     one_of_each = {(record.namespace, record.labels.get("name")): record for record in earlier}.values()
     histories = gather(

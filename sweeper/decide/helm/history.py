@@ -161,9 +161,7 @@ def keep_label(revisions: Sequence[Object], world: World) -> Labels:
     """
     if revisions[-1].annotations.get(keys.KEEP, "false") != "false" and keys.KEEP not in revisions[-1].labels:
         return {keys.KEEP: "true"}
-    return _dropped_keep_label(revisions, world) or (
-        {keys.KEEP: _ROLLED_BACK} if _is_relabelled(revisions, world) else {}
-    )
+    return _dropped_keep_label(revisions, world) or _after_relabelling(revisions, world)
 
 
 def why_kept(value: str) -> str:
@@ -173,15 +171,18 @@ def why_kept(value: str) -> str:
     return f"{keys.KEEP}={value}, so that it outlasts Helm's upgrades, rollbacks and tests"
 
 
-def _is_relabelled(revisions: Sequence[Object], world: World) -> bool:
-    """Whether a label that the policy looks at is still as a rollback has set it, and no one has decided since."""
+def _after_relabelling(revisions: Sequence[Object], world: World) -> Labels:
+    """Keeps the release, once for each rollback, if a label that the policy looks at is still as that has set it."""
     newest = revisions[-1]
-    if keys.KEEP in newest.labels or not (world.config.holds or world.config.rules):
-        return False
-    return any(
-        policy_labels.still_changed(earlier, later, newest, world) and _is_rollback(later, world)
-        for earlier, later in pairwise(revisions)
-    )
+    if newest.is_kept or not (world.config.holds or world.config.rules):
+        return {}
+    noted = (revision.labels.get(keys.ROLLED_BACK, "") for revision in revisions)
+    answered = max((int(number) for number in noted if number.isdecimal()), default=0)
+    for later, earlier in pairwise(reversed(revisions)):
+        is_new = revision_number(later) > answered
+        if is_new and policy_labels.still_changed(earlier, later, newest, world) and _is_rollback(later, world):
+            return {keys.KEEP: _ROLLED_BACK, keys.ROLLED_BACK: str(revision_number(later))}
+    return {}
 
 
 def _dropped_keep_label(revisions: Sequence[Object], world: World) -> Labels:
