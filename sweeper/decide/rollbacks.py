@@ -1,8 +1,9 @@
-"""Finds the extension and the renewals that a rollback has taken from a Deployment.
+"""Keeps a rollback from bringing a Deployment's deletion forward.
 
 `kubectl rollout undo` replaces a Deployment's annotations with those of an earlier ReplicaSet. But the controller has
 copied them to the ReplicaSet that was current until then. So the latest time on any of its ReplicaSets counts. The
-TTLs of `compat` are annotations too, and a rollback brings back no earlier one.
+TTLs of `compat` are annotations too, and a rollback brings back no earlier one. If it changes what a rule or hold
+looks at, the Deployment is held.
 """
 
 import re

@@ -3,8 +3,9 @@
 The label also holds the release's Namespace and its teardown, so this does not depend on `helmReleases`.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from sweeper.decide.parts import Editor
 from sweeper.decide.world import World, cached, gather
@@ -19,9 +20,16 @@ from sweeper.model.verdict import Edit, Finding, Verdict
 _EARLIER = RECORDS & Selector([Requirement("status", "NotIn", ("deployed",))])
 
 
+class _Unkept(NamedTuple):
+    """A release's newest record, and the edit that keeps it."""
+
+    record: Object
+    edit: Edit
+
+
 def searches(world: World) -> list[Query]:
     """The newest records that need the label. Without a TTL, no other search finds them."""
-    return [Query.for_object(newest) for newest, _ in _dropped(world).values()]
+    return [Query.for_object(unkept.record) for unkept in _unkept(world).values()]
 
 
 def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
@@ -30,31 +38,28 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
         return  # With `helmReleases`, the editor `helm_history` writes it with its other repairs.
     if record.labels.get("status") not in ("deployed", "failed") or record.is_kept or record.terminating_since:
         return
-    if dropped := _dropped(world).get(record.key):
-        from sweeper.decide.helm.history import why_kept
-
-        _, labels = dropped
-        yield Edit("label", why_kept(labels[keys.KEEP] or ""), labels, calls_off=True)
+    if unkept := _unkept(world).get(record.key):
+        yield unkept.edit
 
 
 @cached
-def _dropped(world: World) -> dict[str, tuple[Object, dict[str, str | None]]]:
-    """By key, each newest record that lacks the label, with the labels that it must get."""
-    if not (earlier := world.read_all(world.candidate_queries(world.catalog.named(SECRETS), _suspects(world))).objects):
+def _unkept(world: World) -> dict[str, _Unkept]:
+    """By the record's key."""
+    earlier = world.read_all(world.candidate_queries(world.catalog.named(SECRETS), _suspects(world))).objects
+    if not earlier:
         return {}
     from sweeper.decide.helm import history, releases  # Most passes start faster without them.
 
-    def missing_label(revisions: Sequence[Object]) -> history.Labels:
+    def if_unkept(one: Object) -> _Unkept | None:
+        revisions = sorted([one, *releases.other_revisions(one, world)], key=revision_number)
         with suppress(Finding):  # An old revision holds the release meanwhile.
-            return history.keep_label(revisions, world)
-        return {}
+            labels = history.keep_label(revisions, world)
+            if value := labels.get(keys.KEEP):
+                return _Unkept(revisions[-1], Edit("label", history.why_kept(value), labels, calls_off=True))
+        return None
 
     one_of_each = {(record.namespace, record.labels.get("name")): record for record in earlier}.values()
-    histories = gather(
-        lambda one: sorted([one, *releases.other_revisions(one, world)], key=revision_number), one_of_each
-    )
-    labels = zip(histories, gather(missing_label, histories), strict=True)
-    return {revisions[-1].key: (revisions[-1], value) for revisions, value in labels if value}
+    return {unkept.record.key: unkept for unkept in gather(if_unkept, one_of_each) if unkept}
 
 
 def _suspects(world: World) -> Selector:
