@@ -1,40 +1,38 @@
 """Keeps a rollback from bringing a Deployment's deletion forward.
 
 `kubectl rollout undo` replaces a Deployment's annotations with those of an earlier ReplicaSet. But the controller has
-copied them to the ReplicaSet that was current until then. So the latest time on any of its ReplicaSets counts. The
-TTLs of `compat` are annotations too, and a rollback brings back no earlier one. If it changes what a rule or hold
-looks at, the Deployment is held.
+copied them to the ReplicaSet that was current until then. So the latest extension, renewal or notice on any of its
+ReplicaSets counts. If another annotation on which its deletion depends may have been rolled back, it is held.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from itertools import pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sweeper.config.expression import text_of_expressions
-from sweeper.config.rules import Rule
 from sweeper.config.selection import ALL_KINDS
 from sweeper.decide import notices
 from sweeper.decide.cascade.owners import has_uid_of
-from sweeper.decide.expiry import Expiry, annotated_time, compat_ttls, postponed
-from sweeper.decide.failed_reads import Purpose, hold_for
+from sweeper.decide.expiry import Expiry, annotated_time, postponed
+from sweeper.decide.failed_reads import Purpose, ask_or_hold, hold_for
 from sweeper.decide.world import World, cached
 from sweeper.model import keys
 from sweeper.model.lookup import Failure, Found, Projection, Query
 from sweeper.model.objects import Object
 from sweeper.model.resources import DEPLOYMENTS
+from sweeper.model.stamps import stamped_notice
+from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Finding
 
 REPLICA_SETS = "replicasets.apps"
 _REUSED = "deployment.kubernetes.io/revision-history"
 """The controller puts this on a ReplicaSet that has become the current one again."""
-_BROUGHT_BACK = f"it had no deadline until a rollback brought this one back: remove it, or set the label {keys.TTL}"
-_MISREAD = "a rollback has changed what a rule or hold looks at: set that again, or delete it by hand"
+_NOT_THE_USERS = ("deployment.kubernetes.io/", keys.KEEP_UNTIL, *notices.KEYS)
+_FROM_TEMPLATE = "\n(the Pod template)"
 
 
 class Copy(NamedTuple):
@@ -66,13 +64,11 @@ def despite_rollback(
         copies = copies_of(obj, world)
         if is_near and (hold := hold_for_unread(copies, world)):
             return replace(expiry, finding=expiry.finding or hold)
-        if _before_policy_was_misled(obj, copies.objects, world, under_a_rule=expiry.source == "rule"):
-            return replace(expiry, finding=expiry.finding or Finding("held", "KeepUnknown", _MISREAD))
+        looked_at = _text_for_deadline(obj, world, under_a_rule=expiry.source == "rule")
+        if doubt := _doubt(obj, copies.objects, looked_at) or _notice_on_a_copy(obj, copies.objects, world):
+            return replace(expiry, finding=expiry.finding or doubt)
         if (before := as_before_rollback(obj, copies.objects, world)) is not obj:
-            earlier = expiry_for(before)
-            if compat_ttls(before, world) != compat_ttls(obj, world) and not (earlier and earlier.deadline):
-                return replace(expiry, finding=expiry.finding or Finding("held", "KeepUnknown", _BROUGHT_BACK))
-            later = postponed(before, world, (earlier or expiry).deadline)
+            later = postponed(before, world, (expiry_for(before) or expiry).deadline)
             return replace(expiry, deadline=max(deadline, later or deadline))
     return expiry
 
@@ -83,7 +79,7 @@ def is_replica_set_of(deployment: Object, replica_set: Object) -> bool:
 
 
 def copies_of(obj: Object, world: World) -> Found[Object]:
-    """A Deployment's ReplicaSets that may have what a rollback has taken from it. Any other object has none."""
+    """A Deployment's ReplicaSets, if it may have been rolled back. Any other object has none."""
     if not may_have_lost_annotations(obj):
         return Found([], frozenset())
     by_owner, failures = _annotated_replica_sets(world, obj.namespace)
@@ -111,78 +107,71 @@ def later_copies(deployment: Object, replica_sets: Sequence[Object], world: Worl
 def as_before_rollback(deployment: Object, replica_sets: Sequence[Object], world: World) -> Object:
     """The Deployment with the later copies in place of its own annotations. It is the same object if there are none."""
     lost = {key: holder.annotations[key] for holder, key, _ in later_copies(deployment, replica_sets, world)}
-    annotations = deployment.annotations | lost
-    if former := _before_ttl_came_back(deployment, replica_sets, world):
-        brought_back = compat_ttls(deployment, world)
-        annotations = {key: text for key, text in annotations.items() if key not in brought_back}
-        annotations |= compat_ttls(former, world)
-    return deployment if annotations == deployment.annotations else replace(deployment, annotations=annotations)
+    return replace(deployment, annotations=deployment.annotations | lost) if lost else deployment
 
 
-def hold_on_last_copy(replica_set: Object, deployment: Object, world: World) -> Finding | None:
-    """The hold on an old ReplicaSet without which its Deployment would expire sooner. An outline will do for that."""
-    copies = copies_of(deployment, world)
+def doubt_about_hold(obj: Object, when: str, world: World) -> Finding | None:
+    """For a hold with this expression that does not match: whether that may be because of a rollback."""
+    if "annotations" not in when:
+        return None
+    copies = copies_of(obj, world)
+    return _doubt(obj, copies.objects, when) or hold_for_unread(copies, world)
+
+
+def hold_on_last_copy(replica_set: Object, outline: Object, world: World) -> Finding | None:
+    """The hold on an old ReplicaSet without which its Deployment, of which this is the outline, would go sooner."""
+    copies = copies_of(outline, world)
     # An extension keeps the ReplicaSet that has it anyway.
-    needed = [
-        copy.replica_set for copy in later_copies(deployment, copies.objects, world) if copy.key != keys.KEEP_UNTIL
-    ]
-    needed += filter(None, [_before_ttl_came_back(deployment, copies.objects, world)])
-    if current := max(copies.objects, key=lambda other: other.revision, default=None):  # An outline lacks these.
-        needed += filter(None, [_before_policy_was_misled(current, copies.objects, world, under_a_rule=True)])
-    if any(other.key == replica_set.key for other in needed):
-        return Finding(
-            "held", "Inherited", f"it has the only record of a deadline that a rollback took from {deployment}"
-        )
+    renewals = (copy for copy in later_copies(outline, copies.objects, world) if copy.key != keys.KEEP_UNTIL)
+    is_needed = any(copy.replica_set.key == replica_set.key for copy in renewals)
+    if not is_needed and any(_REUSED in other.annotations for other in copies.objects):
+        looked_at = _text_for_deadline(outline, world, under_a_rule=True) + text_of_expressions(world.config.holds)
+        deployments = ask_or_hold(world, Purpose.OWNERS, Query.for_object(outline), "its Deployment may need it")
+        is_needed = any(_doubt(deployment, copies.objects, looked_at) for deployment in deployments)
+    if is_needed:
+        return Finding("held", "Inherited", f"it has a record of what a rollback took from {outline}")
     return hold_for_unread(copies, world)
 
 
-def _before_ttl_came_back(deployment: Object, replica_sets: Sequence[Object], world: World) -> Object | None:
-    """If the Deployment has its TTL of `compat` from a rollback: the ReplicaSet that was current until then."""
-    has_such_a_ttl = compat_ttls(deployment, world) and keys.TTL not in deployment.labels
-    return _before_rollback(deployment, replica_sets, compat_ttls, world) if has_such_a_ttl else None
-
-
-def _before_rollback(
-    deployment: Object, replica_sets: Sequence[Object], read: Callable[[Object, World], dict[str, str]], world: World
-) -> Object | None:
-    """If the annotations that `read` picks are as a rollback set them: the ReplicaSet that was current until then."""
-    present = read(deployment, world)
-    for later, earlier in pairwise(sorted(replica_sets, key=lambda replica_set: -replica_set.revision)):
-        if read(later, world) != present:
-            break
-        if read(earlier, world) != present:
-            return earlier if _REUSED in later.annotations else None
+def _doubt(deployment: Object, replica_sets: Sequence[Object], looked_at: str) -> Finding | None:
+    """Holds a Deployment if an annotation whose key is in the text `looked_at` may be as a rollback has set it."""
+    reused = [replica_set for replica_set in replica_sets if _REUSED in replica_set.annotations]
+    keys_seen = {key for replica_set in replica_sets for key in replica_set.annotations} if reused else set()
+    for key in sorted(key for key in keys_seen if key in looked_at and not key.startswith(_NOT_THE_USERS)):
+        value = deployment.annotations.get(key)
+        had_another = any(other.annotations.get(key) != value for other in replica_sets)
+        if had_another and any(other.annotations.get(key) == value for other in reused):
+            advice = "give it a new value, or delete the Deployment by hand"
+            return Finding("held", "KeepUnknown", f"a rollback may have changed its annotation {key}: {advice}")
+    if _FROM_TEMPLATE in looked_at and any(other.revision == deployment.revision for other in reused):
+        return Finding("held", "KeepUnknown", "a rule counts from its template, which is rolled back: deploy it again")
     return None
 
 
-def _before_policy_was_misled(
-    deployment: Object, replica_sets: Sequence[Object], world: World, *, under_a_rule: bool
-) -> Object | None:
-    """If a rollback has changed an annotation that the policy looks at, or a template from which a rule counts."""
-    text, not_the_users = (
-        _text_of_policy(world, under_a_rule),
-        ("deployment.kubernetes.io/", keys.KEEP_UNTIL, *notices.KEYS),
-    )
-
-    def looked_at(obj: Object, world: World) -> dict[str, str]:
-        return {
-            key: value for key, value in obj.annotations.items() if key in text and not key.startswith(not_the_users)
-        }
-
-    current = max(replica_sets, key=lambda replica_set: replica_set.revision, default=None)
-    starts = [rule.start for rule in _rules(world)] if under_a_rule else []
-    if current and _REUSED in current.annotations and "template" in text_of_expressions(starts):
-        return current
-    return _before_rollback(deployment, replica_sets, looked_at, world)
+def _text_for_deadline(deployment: Object, world: World, *, under_a_rule: bool) -> str:
+    """A text with the key of each annotation on which it depends when and how the Deployment is deleted."""
+    compat = () if keys.TTL in deployment.labels else world.config.compat
+    words = [keys.PROPAGATION, *(key for peer in compat for key in keys.COMPAT_TTLS[peer])]
+    return "\n".join([*words, _text_of_rules(world) if under_a_rule else ""])
 
 
 @cached
-def _text_of_policy(world: World, with_rules: bool) -> str:
-    return text_of_expressions([*world.config.holds, *(_rules(world) if with_rules else ())])
+def _text_of_rules(world: World) -> str:
+    rules = [rule for rule in world.config.rules if rule.names(DEPLOYMENTS) or rule.names(ALL_KINDS)]
+    reads_template = "template" in text_of_expressions([rule.start for rule in rules])
+    return text_of_expressions(rules) + (_FROM_TEMPLATE if reads_template else "")
 
 
-def _rules(world: World) -> list[Rule]:
-    return [rule for rule in world.config.rules if rule.names(DEPLOYMENTS) or rule.names(ALL_KINDS)]
+def _notice_on_a_copy(deployment: Object, replica_sets: Sequence[Object], world: World) -> Finding | None:
+    """A rollback can replace a running notice by one that has ended."""
+    versions = (replace(deployment, annotations=replica_set.annotations) for replica_set in replica_sets)
+    ends = max((notice.ends for notice in map(stamped_notice, versions) if notice), default=world.now)
+    own = stamped_notice(deployment)
+    if own and max(own.ends, world.now) < ends and any(_REUSED in other.annotations for other in replica_sets):
+        return Finding(
+            "pending", "Notice", f"before a rollback, its owner was told that it stays until {rfc3339(ends)}"
+        )
+    return None
 
 
 def _keys(world: World) -> list[str]:
@@ -193,13 +182,8 @@ def _keys(world: World) -> list[str]:
 @cached
 def _annotated_replica_sets(world: World, namespace: str) -> tuple[dict[str, list[Object]], frozenset[Failure]]:
     """By the name of their controller."""
-    wanted, kind = _keys(world), world.catalog.get(REPLICA_SETS)
-
-    def if_telling(obj: Object) -> Object | None:
-        is_absence_telling = world.config.compat or re.search("annotations|template", _text_of_policy(world, True))
-        return obj if is_absence_telling or not obj.annotations.keys().isdisjoint(wanted) else None
-
-    annotated = Projection("postponing", if_telling)
+    kind = world.catalog.get(REPLICA_SETS)
+    annotated = Projection("annotations", lambda obj: replace(obj, labels={}, body=None, head=None))
     queries = [Query(kind, namespace, projection=annotated, optional=True)] if kind else []
     found, by_owner = world.read_all(queries), defaultdict(list)
     for replica_set in found.objects:

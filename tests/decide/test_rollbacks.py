@@ -1,9 +1,11 @@
 """`kubectl rollout undo` shortens no deadline, although it replaces a Deployment's annotations."""
 
+from datetime import UTC, datetime
+
 import pytest
 
 from sweeper.model import keys
-from sweeper.model.times import rfc3339
+from sweeper.model.stamps import Notice, stamp_notice
 from tests.decide.test_guard_decisions import DUE
 from tests.harness.deciding import manifest
 from tests.harness.kube import EXPIRED, TTL
@@ -14,6 +16,7 @@ JANITOR, PAST = {"compat": ["kube-janitor"]}, {keys.JANITOR_EXPIRES: EXPIRED}
 OLD_REPLICA_SETS = {
     "rules": [{"name": "old", "resource": "replicasets", "from": f"'{EXPIRED}T00:00:00Z'", "ttl": "0s"}]
 }
+PINNED = {"name": "pinned", "when": "has(object.metadata.annotations.pin)"}
 
 
 def deployment(*revisions, labels=None):
@@ -30,15 +33,43 @@ def deployment(*revisions, labels=None):
     return [web, *made]
 
 
+@pytest.mark.parametrize("before", [{}, {keys.JANITOR_TTL: "forever"}, {keys.JANITOR_EXPIRES: FAR}])
 @pytest.mark.parametrize("since", [[], [PAST]])
-def test_the_later_deadline_from_before_the_rollback_counts(decide, since):
-    scene = deployment({keys.JANITOR_EXPIRES: FAR}, PAST | REUSED, *since)
-    assert rfc3339(decide(scene, JANITOR).verdicts["web"].item.expires_at) == FAR
+def test_a_deployment_whose_ttl_a_rollback_has_changed_is_held(decide, before, since):
+    assert decide(deployment(before, PAST | REUSED, *since), JANITOR).reasons["web"] == "KeepUnknown"
 
 
-@pytest.mark.parametrize("before", [{}, {keys.JANITOR_TTL: "forever"}])
-def test_a_deployment_that_had_no_deadline_before_the_rollback_is_held(decide, before):
-    assert decide(deployment(before, PAST | REUSED), JANITOR).reasons["web"] == "KeepUnknown"
+def test_a_new_value_ends_that_hold(decide):
+    scene = deployment({}, PAST | REUSED, {keys.JANITOR_EXPIRES: "2021-01-01"})
+    assert decide(scene, JANITOR).reasons["web"] == DUE
+
+
+@pytest.mark.parametrize("dropped", [{keys.JANITOR_TTL: "forever"}, {keys.PROPAGATION: "Orphan"}])
+def test_a_rule_does_not_delete_a_deployment_from_which_a_rollback_took_an_annotation_of_ours(decide, dropped):
+    rule = OLD_REPLICA_SETS["rules"][0] | {"resource": "deployments"}
+    assert decide(deployment(dropped, REUSED), JANITOR | {"rules": [rule]}).reasons["web"] == "KeepUnknown"
+
+
+def test_a_rollback_does_not_end_a_hold_on_a_deployment_in_an_expired_namespace(decide):
+    scene = [manifest("Namespace", "shop", EXPIRED), *deployment({"pin": "yes"}, REUSED)]
+    assert decide(scene, {"holds": [PINNED | {"resource": "deployments"}]}).reasons["shop"] == "KeepUnknown"
+
+
+def test_rolling_forward_again_does_not_end_a_hold(decide):
+    scene = deployment(REUSED, {"pin": "yes"} | REUSED, labels={TTL: EXPIRED})
+    del scene[0]["metadata"]["annotations"]["pin"]
+    assert decide(scene, {"holds": [PINNED]}).reasons["web"] == "KeepUnknown"
+
+
+@pytest.mark.parametrize(("year", "reason"), [(2999, "Notice"), (2022, DUE)])
+def test_a_notice_runs_to_its_end_although_a_rollback_brought_back_an_earlier_one(decide, year, reason):
+    def warned(ends):
+        notice = Notice(datetime(2020, 1, 1, tzinfo=UTC), datetime(ends, 1, 1, tzinfo=UTC))
+        return {keys.WARNED_AT: stamp_notice(decide(deployment({})).object(deployment({})[0]), notice)}
+
+    scene = deployment(warned(year), warned(2021) | REUSED, labels={TTL: EXPIRED})
+    scene[0]["metadata"]["creationTimestamp"] = "2019-01-01T00:00:00Z"
+    assert decide(scene).reasons["web"] == reason
 
 
 def test_a_deadline_that_came_with_a_new_rollout_counts(decide):
@@ -62,8 +93,9 @@ def test_a_rule_does_not_count_from_a_template_that_a_rollback_brought_back(deci
 
 @pytest.mark.parametrize(("reused", "reason"), [(REUSED, "KeepUnknown"), ({}, DUE)])
 def test_a_rollback_does_not_end_a_hold(decide, reused, reason):
-    holds = [{"name": "pinned", "when": "has(object.metadata.annotations.pin)"}]
-    assert decide(deployment({"pin": "yes"}, reused, labels={TTL: EXPIRED}), {"holds": holds}).reasons["web"] == reason
+    assert (
+        decide(deployment({"pin": "yes"}, reused, labels={TTL: EXPIRED}), {"holds": [PINNED]}).reasons["web"] == reason
+    )
 
 
 def test_the_ttl_label_overrides_what_came_before_the_rollback(decide):
@@ -76,7 +108,7 @@ def test_the_ttl_label_overrides_what_came_before_the_rollback(decide):
         ([{}, RENEWED, REUSED, {}], {}, {"web-2"}),
         ([RENEWED, RENEWED, REUSED], {}, {"web-2"}),
         ([{}, RENEWED, RENEWED], {}, set()),
-        ([{}, {}, PAST | REUSED], JANITOR, {"web-2"}),
+        ([{}, {}, PAST | REUSED], JANITOR, {"web-1", "web-2"}),
     ],
 )
 def test_a_rule_spares_only_the_replica_set_on_which_the_deadline_rests(decide, revisions, config, needed):

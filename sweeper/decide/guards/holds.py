@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from sweeper.config.expression import ExpressionError
 from sweeper.config.selection import Hold
+from sweeper.decide import rollbacks
 from sweeper.decide.cascade.dependents import Filter, Search
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.expressions import all_namespaces, is_true
@@ -29,17 +30,20 @@ def _hold(node: CascadeNode, world: World) -> Finding | None:
     # An entry with only `when` could match any object, and finding all of a cascade is too expensive. So such an entry
     # looks only at the objects that have an item in the report.
     has_item = node.role in ("expired", "release", "target") or not node.parent
-    entries = (
+    entries = [
         entry
         for entry in world.config.holds
         if has_item or entry.named or entry.selector.text or entry.namespace_selector.text
-    )
+    ]
+    conditions: list[str] = []  # of the entries that select the object
 
     def matches(entry: Hold) -> bool:
-        is_selected = selector_of(world, entry).matches(node.obj.labels) and _covers(entry, node.obj, world)
-        return is_selected and is_true(entry.when, node.obj, world)
+        if not (selector_of(world, entry).matches(node.obj.labels) and _covers(entry, node.obj, world)):
+            return False
+        conditions.append(entry.when.text or "")
+        return is_true(entry.when, node.obj, world)
 
-    return _first_match(entries, matches)
+    return _first_match(entries, matches) or rollbacks.doubt_about_hold(node.obj, "\n".join(conditions), world)
 
 
 def on_data_of(claim: Object, volume: Object, world: World) -> Finding | None:
