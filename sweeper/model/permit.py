@@ -61,8 +61,8 @@ class Permit(msgspec.Struct, frozen=True):
     origin: str = "the plan"
     """What messages call the plan that this permit was taken from."""
     consent: Consent = Consent()
-    claims: frozenset[tuple[str, str]] | None = None
-    """The namespace and name of each claim that may be deleted with those objects. None means any."""
+    claims: frozenset[tuple[str, str, bool]] | None = None
+    """The namespace and name of each claim that may be deleted, and whether with its data. None means any."""
     orphaning: frozenset[str] = frozenset()
     """The keys of those objects that may be deleted only with the propagation policy Orphan."""
 
@@ -83,11 +83,12 @@ class Permit(msgspec.Struct, frozen=True):
         )
 
     def allows_cascade_of(self, verdict: Verdict) -> bool:
-        """Since it was shown, an object may have gained a claim, or stopped leaving its dependents."""
+        """Since it was shown, an object may have gained a claim, or stopped leaving its dependents or its data."""
         items = filter(None, (verdict.item, *(part.item for part in verdict.parts))) if self.orphaning else ()
         if any(item.key in self.orphaning and not item.orphans for item in items):
             return False
-        return self.claims is None or self.claims >= claims_of([verdict.item])
+        claims = verdict.item.claims if verdict.item else ()
+        return self.claims is None or all((it.namespace, it.name, not it.retained) in self.claims for it in claims)
 
     @staticmethod
     def showing(edits: Iterable[tuple[Verdict, Edit]]) -> frozenset[EditKey]:
@@ -104,8 +105,14 @@ class Permit(msgspec.Struct, frozen=True):
         return self.shows(verdict, edit) or (edit.calls_off and verdict.obj.key in self.deletions)
 
 
-def claims_of(items: Iterable[Item | None]) -> frozenset[tuple[str, str]]:
-    return frozenset((claim.namespace, claim.name) for item in items if item for claim in item.claims)
+def claims_of(items: Iterable[Item | None]) -> frozenset[tuple[str, str, bool]]:
+    """The value of `claims` for these items. A volume that is only kept for a time is lost in the end."""
+    return frozenset(
+        (claim.namespace, claim.name, with_data)
+        for item in filter(None, items)
+        for claim in item.claims
+        for with_data in (False, not claim.retained or bool(claim.restorable_until))
+    )
 
 
 def writes_of(edit: Edit | Change) -> Writes:

@@ -136,7 +136,7 @@ class Item(Entry, frozen=True):
     due_at: datetime | None = None
     """In a forecast, when the object is deleted, if it has to wait past `expires_at` for its users or a notice."""
     orphans: bool = False
-    """It is deleted with the propagation policy Orphan, so its dependents stay."""
+    """Its dependents stay, by the propagation policy Orphan, or Argo CD or Flux deletes nothing with it."""
 
     def __post_init__(self) -> None:
         if self.release:

@@ -12,6 +12,7 @@ from sweeper.model.report import Report
 from sweeper.plan.forecast import forecast
 from sweeper.report.markdown import markdown
 from sweeper.writes.report_builder import ReportBuilder
+from tests.decide.test_gitops import application
 from tests.harness.deciding import Decisions, manifest, release
 
 DAY = timedelta(days=1)
@@ -170,6 +171,30 @@ def test_a_saved_plan_that_showed_an_orphaning_delete_allows_no_other(tmp_path, 
 
     saved = ReportBuilder(owner("Orphan").plan()).report(dry_run=True, cluster=None)
     assert len(owner(policy).plan(approval=Permit.shown_in(saved, saved.time)).removals) == deletions
+
+
+def allowed_after(folder, shown, now):
+    saved = ReportBuilder(Decisions(folder, shown).plan()).report(dry_run=True, cluster=None)
+    return len(Decisions(folder, now).plan(approval=Permit.shown_in(saved, saved.time)).removals)
+
+
+@pytest.mark.parametrize(("policy", "deletions"), [("Retain", 1), ("Delete", 0)])
+def test_a_saved_plan_that_showed_a_volume_as_retained_allows_no_loss_of_it(tmp_path, policy, deletions):
+    def scene(policy):
+        bound = claim("2020-01-01")
+        bound["spec"]["volumeName"] = "disk"
+        reference = {"namespace": "shop", "name": "data", "uid": bound["metadata"]["uid"]}
+        spec = {"persistentVolumeReclaimPolicy": policy, "claimRef": reference}
+        return [bound, manifest("PersistentVolume", "disk", spec=spec)]
+
+    assert allowed_after(tmp_path, scene("Retain"), scene(policy)) == deletions
+
+
+@pytest.mark.parametrize(("pruning", "deletions"), [({"finalizers": []}, 1), ({}, 0)])
+def test_a_saved_plan_that_showed_an_application_to_go_alone_allows_no_more(tmp_path, pruning, deletions):
+    member = manifest("ConfigMap", "member")
+    shown, now = ([application(member, **options), member] for options in ({"finalizers": []}, pruning))
+    assert allowed_after(tmp_path, shown, now) == deletions
 
 
 def test_a_saved_forecast_allows_no_sooner_mark_than_it_showed(tmp_path):

@@ -71,6 +71,11 @@ class CascadeNode(msgspec.Struct, eq=False):
             above = above.parent
         return between[::-1]
 
+    @property
+    def prunes(self) -> bool:
+        """Argo CD or Flux deletes something with it."""
+        return any(child.role in ("managed", "release") for child in self.children)
+
     def goes_after_all(self) -> None:
         """Helm leaves the object, but something else deletes it, such as its owner. So its data is at stake."""
         self.probably_left = False

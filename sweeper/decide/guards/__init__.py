@@ -15,6 +15,7 @@ from typing import TypeVar, cast
 
 from msgspec.structs import replace
 
+from sweeper.decide.cascade.gitops import is_manager
 from sweeper.decide.cascade.lineage import lineage_of
 from sweeper.decide.cascade.removals import initial_cascade
 from sweeper.decide.cascade.tree import Cascade, CascadeNode, Role
@@ -82,10 +83,20 @@ def cleared(removal: R, world: World, guards: tuple[Guard, ...] = ALL) -> R:
         raise hold
     if len(nodes) > 1 or cascade.namespaces or cascade.shares_dependents or not isinstance(removal, Deletion):
         removal = replace(removal, cascade=_facts(removal, cascade, named, world))
+    if isinstance(removal, Deletion) and is_manager(removal.obj):
+        removal = cast(R, _noting_if_it_prunes_nothing(removal, cascade))
     if isinstance(removal, Teardown):
-        targets = gather(lambda target: with_eviction(target, world), removal.targets)
+        noted = (_noting_if_it_prunes_nothing(target, cascade) for target in removal.targets)
+        targets = gather(lambda target: with_eviction(target, world), noted)
         return cast(R, cascade_in_use.noting_used_targets(replace(removal, targets=tuple(targets)), cascade, world))
     return cast(R, with_eviction(removal, world)) if isinstance(removal, Deletion) else removal
+
+
+def _noting_if_it_prunes_nothing(deletion: Deletion, cascade: Cascade) -> Deletion:
+    """A saved plan that shows this does not allow the delete once a finalizer or an inventory has been added."""
+    if not is_manager(deletion.obj) or cascade.nodes[deletion.obj.key].prunes:
+        return deletion
+    return replace(deletion, item=replace(deletion.item, orphans=True))
 
 
 def _facts(removal: Removal, cascade: Cascade, named: int, world: World) -> CascadeFacts:
