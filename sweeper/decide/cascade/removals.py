@@ -1,12 +1,12 @@
 """The cascade of a removal, or of an object if it were deleted."""
 
-from sweeper.decide.cascade.dependents import Filter, Search
+from sweeper.decide.cascade.dependents import Filter, Search, kinds
 from sweeper.decide.cascade.gitops import manager_kinds
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.world import World
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
-from sweeper.model.resources import CLAIMS, CRDS, NAMESPACES, Resource
+from sweeper.model.resources import ACCOUNTS, CLAIMS, CRDS, NAMESPACES, SERVICES, Resource
 from sweeper.model.verdict import Deletion, Removal, Uninstall
 
 
@@ -43,8 +43,9 @@ def everything_with(what: Object | Removal, world: World) -> Cascade:
 def claims_with(what: Object | Removal, world: World) -> list[Object]:
     """The PersistentVolumeClaims that are deleted, with their bodies, as far as they can be read."""
     claims = world.catalog.named(CLAIMS)
-    # A container can be a dependent, and can lead to claims.
-    dependents = (Filter(container_kinds(world) | {claims}),) if world.config.protect.along != "none" else ()
+    # A container can be a dependent and lead to claims. So can an account's token and a Service's Endpoints.
+    links = container_kinds(world) | kinds(world, CLAIMS, ACCOUNTS, SERVICES)
+    dependents = (Filter(links),) if world.config.protect.along != "none" else ()
     search = Search(dependents, contents=(Filter(frozenset([claims])),), marked_only=True)
     nodes = initial_cascade(what).grow(lambda node: search, world).nodes
     deleted = {key: node.obj for key, node in nodes.items() if node.obj.resource == claims and not node.probably_left}
