@@ -18,6 +18,11 @@ _WRITERS = {
     "kubectl label, and a change under its name": "kubectl-label",
 }
 """The steps that set the label and another field in one write, each with its field manager."""
+_RELABELLINGS = {
+    "helm upgrade that keeps it": KEEP,
+    "helm upgrade that holds it": {"legal-hold": "yes"},
+    "helm upgrade that clears its result": {"result": None},
+}
 
 
 def seconds_for(act):
@@ -38,6 +43,8 @@ def perform(act, builder, run_sweeper, now):
     match act.what:
         case "helm upgrade" | "failed helm upgrade":
             release.upgrade(labels, fails=act.what.startswith("failed"))
+        case what if what in _RELABELLINGS:
+            release.upgrade(labels | _RELABELLINGS[what])
         case "helm rollback" | "failed helm rollback":
             release.rollback(fails=act.what.startswith("failed"))
         case "helm test":

@@ -6,7 +6,7 @@ from tests.generated import helm
 from tests.generated.case import GITOPS_FINALIZERS, KINDS, LONG, PAST, ROOT_CA, SHORT, Thing
 from tests.generated.oracle.collector import ORPHANING_RULE
 from tests.generated.oracle.gitops import ARGO_TRACKING_ID, FLUX
-from tests.generated.oracle.objects import DISK, RESOURCE_POLICY, Object
+from tests.generated.oracle.objects import DISK, HOOK, RESOURCE_POLICY, Object
 from tests.harness import objects
 from tests.harness.kube import TTL
 
@@ -18,6 +18,7 @@ LABELS = {
     "slow": {SLOW: "yes"},
     "undeletable": {UNDELETABLE: "yes"},
     "keep": objects.KEEP,
+    "kept-release": objects.KEEP,
     "legal-hold": {"legal-hold": "yes"},
     "frozen": {"frozen": "yes"},
     "preview": {"env": "preview"},
@@ -145,6 +146,8 @@ class Builder:
             if release.kind == "Release" and thing.name in release.deletes and "replaced" not in thing.traits:
                 for part, values in helm.ownership(release.name, self._installed_in(release)).items():
                     body[part] |= values
+            if release.kind == "Release" and thing.name in release.mentions:
+                body["annotations"][HOOK] = "post-install"
         for manager in self.things.values():
             if manager.kind == "Kustomization" and thing.name in manager.deletes:
                 body["labels"] |= {f"{FLUX}/name": manager.name, f"{FLUX}/namespace": manager.namespace}
@@ -255,9 +258,10 @@ class Builder:
                 return {"spec": _custom_spec(thing, used, mentioned), **status}
             case "Release":
                 home = self._installed_in(thing)
-                hooks = [helm.delete_hook(self._manifest(one, home)) for one in used]
+                hooks = [helm.hook(self._manifest(one, home)) for one in used]
+                hooks += [helm.hook(self._manifest(one, home), "post-install") for one in mentioned]
                 if "slow-hook" in thing.traits and self._has_nodes:
-                    hooks.append(helm.delete_hook(self._manifest(Thing("Pod", f"{thing.name}-hook"), home)))
+                    hooks.append(helm.hook(self._manifest(Thing("Pod", f"{thing.name}-hook"), home)))
                 return helm.first_record(thing.name, home, [self._manifest(one, home) for one in deleted], hooks)
             case "Application":
                 resources = [{key: value for key, value in self._address(one).items() if value} for one in deleted]

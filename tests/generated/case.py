@@ -57,6 +57,11 @@ PAST, SHORT, LONG, INVALID = "2020-01-01", "2h", "1000d", "10ay"
 LONG_NOTICE = "sweep with minNotice: 4h"
 """The step in which one pass has a longer `minNotice` than all others, as before a change of the config."""
 
+PRUNING = "sweep, and let Helm prune what a rollback has replaced"
+"""The step after which only the labels that a pass has written still tell of a rollback."""
+
+SWEEPS = ("sweep", LONG_NOTICE, PRUNING)
+
 ROOT_CA = "kube-root-ca.crt"
 _ONLY_FOR_RUN = ("dry_run", "no_events", "backup_", "allow_unchecked")
 
@@ -89,7 +94,7 @@ class Thing(_Brief):
     """What it references, such as a Secret that it mounts. For a Token or Endpoints, its account or Service.
     For a Release, the object that its delete hook names."""
     mentions: tuple = ()
-    """What it names in a way that is only a hint of use."""
+    """What it names in a way that is only a hint of use. For a Release, the object that an install hook has left."""
     deletes: tuple = ()
     """The members of a Release, what Argo CD or Flux has installed, or the targets of a ConditionalTTL."""
 
@@ -102,7 +107,7 @@ class Thing(_Brief):
 class Act(_Brief):
     """One step of a case's history, such as "helm rollback" on the thing `name`. acts.py carries it out.
 
-    Some steps have no thing: "wait" only lets time go by, and "sweep" and LONG_NOTICE run a calm pass first.
+    Some steps have no thing: "wait" only lets time go by, and those in SWEEPS run a calm pass first.
     """
 
     what: str

@@ -3,9 +3,10 @@
 A choice that is listed twice is twice as likely.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
-from tests.generated.case import LONG_NOTICE, SHORT
+from tests.generated.case import LONG_NOTICE, PAST, PRUNING, SHORT, Thing
 from tests.generated.oracle.collector import ORPHANING_RULE
 from tests.generated.oracle.rules import BY_OWNER, CREATION, LAST_WRITE, SCALED_DOWN, UNANNOTATED, UNLABELLED
 
@@ -22,6 +23,10 @@ class Feature(NamedTuple):
     """The keys that a rule may have, besides its name, its kind and its `ttl`."""
     acts: tuple = ()
     """The steps of which the case's history is made."""
+    openings: tuple = ()
+    """The things may begin with one of these rows. Each thing links to the one before, and gets its name later."""
+    story: tuple = ()
+    """The history begins with one step from each of these choices, since chance would seldom put them in order."""
     routines: tuple = ()
     """The case may repeat one of these steps after every pass."""
     sequels: tuple = ()
@@ -44,6 +49,28 @@ _BY_OWNER = {"ownerFrom": ["team"], "notify": [_RECEIVERS["notify"][0] | {"byOwn
 _OLD_REPLICA_SETS = {"resources": ["replicasets"], "when": SCALED_DOWN}
 _FAILED_OR_OLD = [_CONFIG_MAPS | {"selector": "result=failed"}, _CONFIG_MAPS | {"from": CREATION}]
 _WARNS = ({}, {"minNotice": "1h"}, {"warnBefore": "4h"})
+_ROLLBACKS = ("helm rollback", "helm rollback", "failed helm rollback")
+_AFTER_A_ROLLBACK = ("helm upgrade", "failed helm upgrade", "helm rollback", PRUNING, PRUNING, PRUNING)
+_AUDIT = {"holds": [_LEGAL_HOLD | {"name": "audit"}]}
+_AROUND_RELEASES = (*_RELEASES, "Namespace", "Namespace", "ConditionalTTL", "HelmRelease")
+_HOME = Thing("Namespace", "", "b")
+"""This becomes the Namespace `a`."""
+_INSTALLED = (Thing("PersistentVolumeClaim", "", "a"), Thing("Release", "", "a"))
+_DELETERS_OF_A_RELEASE = (
+    (*_INSTALLED, replace(_HOME, ttl=PAST)),
+    (*_INSTALLED, Thing("ConditionalTTL", "", "a", PAST)),
+    (*_INSTALLED, Thing("HelmRelease", "", "a", PAST)),
+)
+_INVENTORIES = tuple(
+    (_HOME, Thing("Secret", "", "a", traits=("not-pruned",)), Thing(kind, "", "b", PAST, ("lists-namespaces",)))
+    for kind in ("Application", "Kustomization")
+)
+_CHART_BY_FLUX = (
+    _HOME,
+    Thing("Secret", "", "a", traits=("policy-keep",)),
+    Thing("Release", "", "b", traits=("lists-namespaces",)),
+    Thing("HelmRelease", "", "b", PAST),
+)
 _ROLLOUTS = ("kubectl set image", "kubectl set image", "kubectl rollout undo")
 
 SHAPES = {
@@ -67,6 +94,11 @@ SHAPES = {
     "releases that name strangers": Feature(_RELEASES, ("stored-apart", "hooked") * 3, configs=(_HELM,)),
     "releases that have drifted": Feature(_RELEASES, ("policy-by-hand", "old-api", "replaced"), configs=(_HELM,)),
     "charts with a TTL": Feature(_RELEASES, _CHARTED, configs=({}, _HELM, _HELM | {"minNotice": "1h"})),
+    "charts with hooks and adopted objects": Feature(
+        (*_RELEASES, "ConfigMap", "ConfigMap"),
+        ("leaves-hook", "kept-release", "controlled") * 8,
+        configs=({}, _HELM),
+    ),
     "releases of workloads": Feature(("Release", "Deployment") * 2, ("orphans",) * 4, configs=(_HELM,)),
     "teardowns": Feature(("ConditionalTTL", "ConditionalTTL"), ("unmet", "selects-records")),
     "teardowns of releases": Feature(("ConditionalTTL", "Release") * 2, ("selects-records",) * 3, configs=({}, _HELM)),
@@ -77,6 +109,19 @@ SHAPES = {
     ),
     "Argo CD": Feature(("Application", "Application", "PersistentVolumeClaim"), ("no-finalizer", "not-pruned")),
     "Flux": Feature(("Kustomization",) * 2, ("not-pruned", "no-prune", "suspended")),
+    "inventories with a Namespace": Feature(
+        ("Application", "Kustomization", "Namespace") * 2,
+        ("lists-namespaces",) * 16,
+        ("not-pruned",) * 2,
+        openings=_INVENTORIES,
+    ),
+    "charts with a Namespace": Feature(
+        ("HelmRelease", "Release", "Namespace") * 2,
+        ("lists-namespaces",) * 16,
+        ("policy-keep",) * 2,
+        ({}, _HELM),
+        openings=(_CHART_BY_FLUX,),
+    ),
     "releases by Flux": Feature(("HelmRelease", "Release") * 2, ("suspended",)),
     "tokens": Feature(("Token",) * 3),
     "endpoints": Feature(("Endpoints",) * 3, ("selects",)),
@@ -175,6 +220,29 @@ HISTORIES = {
         (*_CHARTED, "keep-annotation", "keep-annotation"),
         configs=({}, _HELM, _HELM),
         acts=("helm upgrade", "keep the release", "helm rollback", "sweep"),
+    ),
+    "rollbacks of a keep label": Feature(
+        _AROUND_RELEASES,
+        _CHARTED,
+        configs=({}, _HELM),
+        openings=_DELETERS_OF_A_RELEASE,
+        story=(("helm upgrade that keeps it",), _ROLLBACKS, _AFTER_A_ROLLBACK),
+        acts=_AFTER_A_ROLLBACK,
+    ),
+    "rollbacks of a hold": Feature(
+        _AROUND_RELEASES,
+        configs=(_AUDIT, _AUDIT | _HELM),
+        openings=_DELETERS_OF_A_RELEASE,
+        story=(("helm upgrade that holds it",), _ROLLBACKS, _AFTER_A_ROLLBACK),
+        acts=_AFTER_A_ROLLBACK,
+    ),
+    "rollbacks into a rule": Feature(
+        _RELEASES * 2,
+        ("failed",) * 12,
+        configs=(_HELM,),
+        rules=({"resources": ["helm"], "selector": "result=failed"},),
+        story=(("helm upgrade that clears its result",), _ROLLBACKS, _AFTER_A_ROLLBACK),
+        acts=_AFTER_A_ROLLBACK,
     ),
     "extensions while Helm is busy": Feature(
         _RELEASES,
@@ -297,6 +365,9 @@ ONLY_FOR = {
     "by-path": ("Gizmo",),
     "stored-apart": ("Release",),
     "hooked": ("Release",),
+    "leaves-hook": ("Release",),
+    "lists-namespaces": ("Application", "Kustomization", "Release"),
+    "kept-release": ("Release",),
     "labels-members": ("Release",),
     "slow-hook": ("Release",),
     "slow": ("Application", "Kustomization", "HelmRelease"),

@@ -9,7 +9,7 @@ import json
 from contextlib import contextmanager
 
 from tests.generated.case import KINDS
-from tests.generated.oracle.objects import RESOURCE_POLICY, Object
+from tests.generated.oracle.objects import HOOK, RESOURCE_POLICY, Object
 
 _SYSTEM_LABELS = ("owner", "name", "version", "status")
 _AS_HELM = "?fieldManager=Helm"
@@ -29,10 +29,10 @@ def ownership(release, namespace):
     return {"labels": {"app.kubernetes.io/managed-by": "Helm"}, "annotations": annotations}
 
 
-def delete_hook(manifest):
-    metadata = manifest["metadata"] | {"annotations": {"helm.sh/hook": "pre-delete"}}
+def hook(manifest, event="pre-delete"):
+    metadata = manifest["metadata"] | {"annotations": {HOOK: event}}
     text = json.dumps(manifest | {"metadata": metadata})
-    return {"name": metadata["name"], "kind": manifest["kind"], "events": ["pre-delete"], "manifest": text}
+    return {"name": metadata["name"], "kind": manifest["kind"], "events": [event], "manifest": text}
 
 
 def first_record(release, namespace, manifests, hooks=()):
@@ -72,7 +72,8 @@ class Release:
     @contextmanager
     def upgrading(self, labels, *, fails=False):
         """In the end, Helm writes the records as it had them at the start."""
-        last, working = self.revisions()[-1], self._working()[-1]
+        last = self.revisions()[-1]
+        working = [last, *self._working()][-1]
         current = [*self._deployed(), last][0]
         labels = {key: value for key, value in (last.labels | labels).items() if value is not None}
         new = self._add(working, labels, "pending-upgrade", "Preparing upgrade", working.manifests[fails:])
@@ -94,6 +95,11 @@ class Release:
                 self._add(target, target.labels, "failed", f'Rollback "{self._name}" failed: refused', target.manifests)
             else:
                 self._add(target, target.labels, "deployed", f"Rollback to {target.revision}", target.manifests)
+
+    def prune(self):
+        """Do what the smallest --history-max does, which spares the deployed revision."""
+        for record in set(self.revisions()[:-1]) - set(self._deployed()):
+            self._delete(record.body, self._kube.request)
 
     def test(self):
         self._update(self.revisions()[-1])

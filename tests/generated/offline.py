@@ -7,7 +7,10 @@ from tests.generated import acts
 from tests.generated.building import Builder, definition
 from tests.generated.case import CUSTOM_KINDS, Role, arguments, consent
 from tests.generated.laws import agreement, caution, completion, foresight, progress, reports, scope, survival
+from tests.generated.oracle import collector
+from tests.generated.oracle.objects import Object
 from tests.generated.strategies import cases
+from tests.harness.objects import CLAIM, owned_by
 from tests.policy.support import published
 from tests.simulation.cluster import SINK_URL, Cluster
 from tests.simulation.scene import AGE
@@ -104,6 +107,27 @@ def plan_and_run(case, folder):
     return problems
 
 
+def saved_plan_and_late_claims(case, folder):
+    """Between `plan` and `run --plan`, some of what would be deleted gains a claim."""
+    # Exception: unreadable kinds. With consent, the sweeper need not protect what it cannot read.
+    case = replace(case, role=Role(), allows_unchecked=False)
+    planned = _Planned(case, folder)
+    cluster, dump = planned.cluster, planned.dump
+    due = collector.with_targets(dump, dump.having(reports.uids_in(planned.plan, "due")))
+    going = collector.collected(dump, due) - collector.collected(dump, collector.begun(dump))
+    # A claim at every root would stop each deletion before one further down could matter.
+    if not (parents := sorted((obj for obj in going if obj.home), key=str)[len(case.things) % 3 :: 3]):
+        return planned.problems
+    claims = []
+    for number, parent in enumerate(parents):
+        owner = {"metadata": owned_by(parent.body)} if parent.namespace else {}
+        kube = cluster.kube.within(parent.home)
+        claims.append(Object(kube.create("PersistentVolumeClaim", f"late-{number}", spec=CLAIM, **owner)))
+    saved = cluster.write("plan", planned.plan)
+    cluster.command(case.config, "run", "--yes", "--plan", saved, *arguments(case.scope | case.limits))
+    return [*planned.problems, *agreement.no_unshown_claim_is_lost(claims, cluster.dump())]
+
+
 def run_beside_a_policy(case, folder):
     """Caution. The case's config is published, with some keys that loosen it."""
     config = case.config | caution.LOOSENINGS[len(case.things) % len(caution.LOOSENINGS)]
@@ -142,6 +166,7 @@ CHECKS = {
     explain_and_run: _CASES,
     plan_and_files: _CASES,
     plan_and_run: _CASES,
+    saved_plan_and_late_claims: _CASES,
     run_beside_a_policy: _CASES,
     plan_with_fewer_rights: cases(narrowed=True),
 }

@@ -14,10 +14,10 @@ from tests.generated.case import (
     INVALID,
     KINDS,
     LONG,
-    LONG_NOTICE,
     PARENT_KINDS,
     PAST,
     SHORT,
+    SWEEPS,
     Act,
     Case,
     Change,
@@ -95,11 +95,15 @@ def cases(draw, prefix="", *, changing=False, narrowed=False):
     # A live owner counts as use, so most cases with `unused` have few owners.
     owners = _FEW_OWNERS if ("unused" in str(config) or sequels) and pick([True, True, False]) else _MANY_OWNERS
     sketches = st.lists(_sketches(kinds, ttls, traits, safeguards, owners), min_size=4, max_size=12)
-    things = _linked(draw(sketches), prefix)
+    openings = [opening for feature in features for opening in feature.openings]
+    opening = pick([*openings, ()]) if openings else ()
+    first = [_Sketch(one.kind, one.namespace, one.ttl, one.traits, None, False, (), (0,), None) for one in opening]
+    things = _linked(first + draw(sketches)[len(first) :], prefix)
     limits = pick([limits for feature in features for limits in feature.limits] or LIMITS)
     case = Case(things, config, scope, limits, role, allows_unchecked=role != Role() and pick([True, False]))
     if steps := [act for feature in features for act in feature.acts]:
-        history = draw(st.lists(_acts(steps, things, features[-1].kinds), min_size=3, max_size=6))
+        history = [draw(_acts(choices, things, features[-1].kinds, [0])) for choices in features[-1].story]
+        history += draw(st.lists(_acts(steps, things, features[-1].kinds), min_size=3, max_size=6 - len(history)))
         case = replace(case, history=tuple(filter(None, history)))
     if not (changing and things):
         return case
@@ -113,11 +117,11 @@ def cases(draw, prefix="", *, changing=False, narrowed=False):
     return replace(case, changes=tuple(changes), raises_ttls=raises_ttls, sequel=sequel, weather=pick(range(100)))
 
 
-def _acts(steps, things, favoured_kinds):
+def _acts(steps, things, favoured_kinds, links=(0, 0, 0, 0, 0, 1, 2, 3)):
     """A history matters when its steps meet on one object, so most steps take the first thing that fits."""
 
     def act(what, link, ttl):
-        if what in ("wait", "sweep", LONG_NOTICE):
+        if what in ("wait", *SWEEPS):
             return Act(what)
         kinds = next((kinds for word, kinds in ACTS_ON.items() if word in what), None)
         fitting = [thing for thing in things if not kinds or thing.kind in kinds]
@@ -127,7 +131,7 @@ def _acts(steps, things, favoured_kinds):
         return Act(what, fitting[link % len(fitting)].name, ttl) if fitting else None
 
     ttls = [None, None, None, "null", LONG, SHORT, PAST]
-    return st.builds(act, *map(st.sampled_from, (steps, [0, 0, 0, 0, 0, 1, 2, 3], ttls)))
+    return st.builds(act, *map(st.sampled_from, (steps, links, ttls)))
 
 
 def _combined(config, more):
@@ -209,7 +213,9 @@ def _linked(sketches, prefix):
     things, sketches = zip(*named.values(), strict=True)
     things = [_with_links(things, number, sketch) for number, sketch in enumerate(sketches)]
     things = [_with_traits(things, thing, sketch) for thing, sketch in zip(things, sketches, strict=True)]
-    charted = {name: thing.ttl for thing in things if "labels-members" in thing.traits for name in thing.deletes}
+    charts = (thing for thing in things if {"labels-members", "kept-release"} & {*thing.traits})
+    charted = {name: chart.ttl for chart in charts for name in chart.deletes}
+    charted |= {name: thing.ttl for thing in things if thing.kind == "Release" for name in thing.mentions}
     return tuple(replace(thing, ttl=charted.get(thing.name, thing.ttl)) for thing in things)
 
 
@@ -234,6 +240,10 @@ def _with_traits(things, thing, sketch):
     )
     traits = {*sketch.traits, sketch.safeguard if is_deleted_by_another or not sketch.is_typical else None}
     traits = {trait for trait in traits if trait and thing.kind in ONLY_FOR.get(trait, [thing.kind])}
+    if thing.kind == "Namespace" and any(
+        thing.name in one.deletes for one in things if "lists-namespaces" in one.traits
+    ):
+        traits -= {"not-pruned", "policy-keep"}  # It must go, for its contents to be at stake.
     if any(other.kind == "Endpoints" and thing.name in other.uses for other in things):
         traits -= {"selects"}  # Kubernetes makes the Endpoints of a Service that has a selector.
     if thing.kind == "RootCA":
@@ -257,8 +267,14 @@ def _with_links(things, number, sketch):
     if thing.kind == "RootCA":
         return thing
     members = pick((other for other in others if other.kind not in ("Release", "RootCA")), sketch.links)
+    if "lists-namespaces" in sketch.traits:
+        homes = {other.namespace for other in others if other.name in members}
+        members += tuple(one.name for one in others if one.name in homes and one.name not in members)
+        thing = replace(thing, traits=("lists-namespaces",))
     if thing.kind == "Release":
-        bystanders = (other for other in of_kinds(others, "ConfigMap") if other.name not in members)
+        bystanders = [other for other in of_kinds(others, "ConfigMap") if other.name not in members]
+        far_first = sorted(bystanders, key=lambda other: other.namespace == thing.namespace)
+        thing = replace(thing, mentions=pick(far_first, [0] * ("leaves-hook" in sketch.traits)))
         return replace(thing, deletes=members, uses=pick(bystanders, [0] * ("hooked" in sketch.traits)))
     owners = (other for other in earlier if other.namespace in ("", thing.namespace))
     owners = (other for other in owners if other.kind not in ("Release", "RootCA"))

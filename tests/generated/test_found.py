@@ -27,6 +27,16 @@ def _rules(*rules):
 
 
 OFFLINE = {
+    "a plan shows the claim that a Service's Endpoints own": (
+        offline.saved_plan_and_late_claims,
+        Case(
+            (
+                Thing("Service", "service", "a", PAST),
+                Thing("Endpoints", "endpoints", "a", uses=("service",)),
+                Thing("ConfigMap", "bystander", "a"),
+            )
+        ),
+    ),
     "what orphans its dependents still does so if it prunes its own owner": (
         offline.plan_alone,
         Case(

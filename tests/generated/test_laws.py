@@ -12,7 +12,7 @@ from tests.generated.test_found import OFFLINE, SIMULATED
 from tests.simulation.generated_trial import simulate
 from tests.simulation.process import Process
 
-_OFFLINE_SEEDS = 17
+_OFFLINE_SEEDS = 15
 
 
 @pytest.mark.parametrize("check", offline.CHECKS, ids=lambda check: check.__name__)

@@ -8,9 +8,20 @@ from dataclasses import replace
 
 import pyrage
 
-from tests.generated import acts, promises, sequels
-from tests.generated.case import LONG, LONG_NOTICE, gives_notice
-from tests.generated.laws import completion, foresight, patience, progress, reports, rest, survival, undo, volumes
+from tests.generated import acts, helm, promises, sequels
+from tests.generated.case import LONG, LONG_NOTICE, PRUNING, SWEEPS, gives_notice
+from tests.generated.laws import (
+    completion,
+    foresight,
+    patience,
+    progress,
+    reports,
+    rest,
+    rollbacks,
+    survival,
+    undo,
+    volumes,
+)
 from tests.generated.oracle import collector
 from tests.generated.oracle.policy import Policy
 
@@ -49,6 +60,7 @@ class Trial(ABC):
         self._uninstalled = {}
         """By a release's record: what the first try of its uninstall was to delete."""
         self._kept_data, self._notices = volumes.KeptData(case), patience.Notices()
+        self._rollbacks = rollbacks.Rollbacks()
 
     @abstractmethod
     def dump(self): ...
@@ -116,11 +128,13 @@ class Trial(ABC):
         """Patience: compare the plans from before and after each act."""
         plan = None
         for act in self.case.history:
-            problems = self._sweep_in_history(act) if act.what in ("sweep", LONG_NOTICE) else []
+            problems = self._sweep_in_history(act) if act.what in SWEEPS else []
             earlier, plan = act.name and (plan or self.plan()), None
             if obj := self._perform(act):
                 self.let_time_pass(0)
                 plan = self.plan()
+                self._rollbacks.note(self.case, act, obj, self.dump(), earlier)
+                problems += self._rollbacks.violations(plan)
                 if act.ttl or "--undo" in act.what or "--server-side" in act.what:
                     self._notices.forget(obj)
                 problems += self._notices.violations(plan, self.dump().now)
@@ -144,6 +158,8 @@ class Trial(ABC):
         if act.what == LONG_NOTICE:
             self.configure(minNotice="4h")
         problems, self.case = self.round(seconds=0), case
+        for release in self._rollbacks.prunable(case, self.records[-1].report) if act.what == PRUNING else ():
+            helm.Release(self.builder.kube, *release).prune()
         return problems
 
     def _live_through_sequel(self):
@@ -262,11 +278,12 @@ class Trial(ABC):
             problems += survival.own_changes_win(before, record)
             problems += survival.keep_outlasts_a_hook(case, record)
             problems += self._notices.violations(record.report, after.now) if record.report else ()
+            problems += self._rollbacks.violations(record.report) if record.report else ()
             for uid, sent in record.removals.items():
                 removals[uid] = min(sent, removals.get(uid, sent))
         dumps = [dump for _, dump in self._dumps]
         problems += survival.only_what_expired(
-            case, dumps + [dump for record in records for dump in record.dumps], removals
+            case, [*map(self._rollbacks.undone_in, dumps), *(dump for one in records for dump in one.dumps)], removals
         )
         has_consent = case.allows_unchecked or any(record.has_consent for record in records)
         was_stopped = stormy and case.weather and _waited(records)
@@ -276,7 +293,8 @@ class Trial(ABC):
             cut_short = was_stopped or (has_waited and dump is not dumps[-1])
             late = {uid for uid, sent in removals.items() if sent > time + LAST_MINUTE}
             early = removals.keys() - late
-            problems += survival.nothing_is_lost(case, dump, late, early, cut_short=cut_short, has_consent=has_consent)
+            meant = self._rollbacks.undone_in(dump)
+            problems += survival.nothing_is_lost(case, meant, late, early, cut_short=cut_short, has_consent=has_consent)
         problems += survival.budgets_are_kept(case, before, after, removals)
         problems += survival.notice_has_run(case, before, removals, self.records)
         problems += survival.collected_as_foreseen(dumps, removals, after)

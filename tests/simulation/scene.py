@@ -135,7 +135,7 @@ class Scene:
         manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": member.name}}
         pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": f"{name}-hook"}}
         secret = helm.record_name(name)
-        fields = helm.first_record(name, namespace, [manifest], [helm.delete_hook(pod)] * hooked)
+        fields = helm.first_record(name, namespace, [manifest], [helm.hook(pod)] * hooked)
         self.config["helmReleases"] = True
         delayed_by = ["secrets", *["hooks"] * hooked]
         stored = self.add("Secret", namespace, goes=True, ttl=EXPIRED, name=secret, delayed_by=delayed_by, **fields)

@@ -17,6 +17,13 @@ def same_verdict(obj, planned, other, command):
         yield f"Agreement: for {obj}, plan says {planned} and {command} says {other}"
 
 
+def no_unshown_claim_is_lost(claims, after):
+    """`claims` were made after the plan was saved, so nobody has agreed to the loss of their data."""
+    for claim in claims:
+        if not after.is_alive(claim.uid):
+            yield f"Agreement: {claim} is lost, though the saved plan did not show it"
+
+
 def run_follows_plan(dump, plan, run, command):
     """Agreement of a calm run with its plan: it deletes what the plan shows as due, and nothing else."""
     due, results = uids_in(plan, "due"), verdicts(run)

@@ -101,6 +101,9 @@ def durations_run_in_full(dump, plan):
     for item in plan["items"]:
         obj, duration = dump.by_uid.get(item["uid"]), rules.DURATIONS.get(item.get("ttl"))
         start = obj and duration and item["source"] == "label" and item["expiresAt"] and start_of(obj, duration)
+        # Helm rewrites a record when it supersedes it, which sets no TTL.
+        if start and obj.is_release and obj.labels["status"] == "superseded":
+            continue
         if start and _time(item["expiresAt"]) < start + duration:
             yield f"Patience: {obj} got its TTL at {start}, but expires already at {item['expiresAt']}"
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from tests.generated.building import REPLICA
 from tests.generated.case import LONG, Role
-from tests.generated.oracle import collector, releases, rules
+from tests.generated.oracle import collector, gitops, releases, rules
 from tests.generated.oracle.objects import RESOURCE_POLICY
 from tests.generated.oracle.policy import Policy
 from tests.harness.kube import TTL
@@ -53,6 +53,10 @@ def nothing_is_lost(case, dump, deleted, earlier=(), *, cut_short=False, has_con
                 yield f"Survival: {obj} is lost, though it does not belong to {release}"
             elif obj.annotations.get(RESOURCE_POLICY) == "keep":
                 yield f"Survival: {obj} is lost, though its resource policy is to keep it"
+    for manager in (roots & lost).intersection(dump.managers):
+        for obj in gitops.told_to_leave(dump, manager) & lost - collector.collected(dump, roots - {manager}):
+            if obj in collector.collected(dump, {manager}):
+                yield f"Survival: {obj} is lost, though {manager} is told to leave it"
 
 
 def _is_searched_for_annotations(dump, obj, gone):

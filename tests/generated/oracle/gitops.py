@@ -20,6 +20,16 @@ def pruned(dump, manager):
     return {obj for obj in listed(dump, manager) if not spares(obj, manager)}
 
 
+def told_to_leave(dump, manager):
+    """Return what an annotation tells it to leave, while it deletes the rest."""
+    if not pruned(dump, manager):
+        return set()
+    if manager.kind == "HelmRelease":
+        return releases.left_on_purpose(dump, dump.release(manager.namespace, manager.spec["releaseName"]))
+    is_marked = _is_marked_for_argo if manager.kind == "Application" else _is_marked_for_flux
+    return set(filter(is_marked, listed(dump, manager)))
+
+
 def being_pruned(dump):
     """Return what a deletion that has not finished will still take. That includes an object that was made again."""
     return {
@@ -47,12 +57,20 @@ def listed(dump, manager):
 
 
 def _argo_spares(obj, application):
-    options, policy = (obj.annotations.get(key) for key in ("argocd.argoproj.io/sync-options", RESOURCE_POLICY))
     is_its_own = obj.annotations.get(ARGO_TRACKING_ID, "").partition(":")[0] == application.name
-    return not is_its_own or options == "Delete=false" or policy == "keep"
+    return not is_its_own or _is_marked_for_argo(obj)
+
+
+def _is_marked_for_argo(obj):
+    options, policy = (obj.annotations.get(key) for key in ("argocd.argoproj.io/sync-options", RESOURCE_POLICY))
+    return options == "Delete=false" or policy == "keep"
 
 
 def _flux_spares(obj, kustomization):
     owner = obj.labels.get(f"{FLUX}/namespace"), obj.labels.get(f"{FLUX}/name")
     is_its_own = owner == (kustomization.namespace, kustomization.name)
-    return not (is_its_own and kustomization.spec["prune"]) or obj.annotations.get(f"{FLUX}/prune") == "disabled"
+    return not (is_its_own and kustomization.spec["prune"]) or _is_marked_for_flux(obj)
+
+
+def _is_marked_for_flux(obj):
+    return obj.annotations.get(f"{FLUX}/prune") == "disabled"

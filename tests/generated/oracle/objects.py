@@ -9,6 +9,7 @@ from functools import cached_property
 from tests.generated.case import GITOPS_FINALIZERS, KINDS
 
 RESOURCE_POLICY = "helm.sh/resource-policy"
+HOOK = "helm.sh/hook"
 REVISION = "deployment.kubernetes.io/revision"
 DISK = "-disk"
 """The name of a claim's volume ends in this."""

@@ -6,7 +6,7 @@ from fnmatch import fnmatch
 
 from tests.generated.case import INVALID, Role
 from tests.generated.oracle import collector, gitops, releases, rules, usage
-from tests.generated.oracle.objects import RESOURCE_POLICY
+from tests.generated.oracle.objects import HOOK, RESOURCE_POLICY
 from tests.harness.kube import TTL
 
 
@@ -77,6 +77,9 @@ class Policy:
         rule = self._only_rule(obj)
         if (release := self._release_with_its_ttl(obj)) and self._may_outlast_its_members(release):
             return False
+        # Helm does not note which release made a hook's object, so any release may hold it.
+        if HOOK in obj.annotations and any(self._may_outlast_its_members(one) for one in self.dump if one.is_release):
+            return False
         return self._is_expired(obj, [rule] if rule else []) and self._has_plain_past(obj) and self._is_free_to_go(obj)
 
     def stays_with_its_release(self, obj):
@@ -100,8 +103,9 @@ class Policy:
         if TTL not in obj.labels:
             return None
         claimed = self.dump.release(*releases.claimed_by(obj))
-        nearby = [other for other in self.dump if other.is_release and other.namespace == obj.namespace]
-        records = self.dump.revisions(claimed) if claimed else nearby if "helm.sh/hook" in obj.annotations else ()
+        if not claimed and HOOK in obj.annotations:
+            claimed = next((one for one in self.dump if one.is_release and obj in releases.hooks(self.dump, one)), None)
+        records = self.dump.revisions(claimed) if claimed else ()
         has_none = not any(TTL in record.labels for record in records)
         sharing = (record for record in records if has_none or record.labels.get(TTL) == obj.labels[TTL])
         return next((self.dump.revisions(record)[-1] for record in sharing), None)

@@ -1,5 +1,7 @@
 """The oracle's model of Helm releases: what belongs to one, and what its uninstall would really delete."""
 
+import json
+
 from tests.generated.case import KINDS
 from tests.generated.oracle.objects import RESOURCE_POLICY
 
@@ -21,6 +23,19 @@ def uninstalled(dump, release):
     newest = _newest(dump, release)
     hooks = newest.delete_hooks if newest.is_installed else []
     return _live(dump, _without_policy(newest) + hooks, release.namespace)
+
+
+def left_on_purpose(dump, release):
+    """Return the members that the chart tells Helm to keep."""
+    newest = _newest(dump, release)
+    kept = [one for one in _manifests(newest) if one["metadata"].get("annotations", {}).get(RESOURCE_POLICY) == "keep"]
+    return _live(dump, kept, newest.release["namespace"])
+
+
+def hooks(dump, release):
+    """Return the live objects under the names of its hooks, in any namespace."""
+    manifests = [json.loads(hook["manifest"]) for hook in release.release.get("hooks", ())]
+    return _live(dump, manifests, release.release["namespace"])
 
 
 def at_stake(dump, release):
