@@ -134,7 +134,9 @@ def run_beside_a_policy(case, folder):
     flags = arguments(case.scope | {name: limit for name, limit in case.limits.items() if name == "wait"})
     run = "run", "--yes", "--output=json", *flags, *["--allow-unchecked"] * case.allows_unchecked
     plain, beside = _built(case, folder), _built(case, folder)
-    backups = {"backups": {"keep": "3d"}} if len(case.things) % 4 == 3 else {}
+    # Exception: unreadable kinds. With consent, a run goes ahead without a policy that it may not read.
+    is_unseen = case.allows_unchecked and not case.role.allows("configmaps", "kube-public", "")
+    backups = {"backups": {"keep": "3d"}} if len(case.things) % 4 == 3 and not is_unseen else {}
     for cluster in (plain, beside):
         _publish(cluster, config, **backups)
     dump, plan = beside.dump(), beside.ask(None, "plan", *flags)

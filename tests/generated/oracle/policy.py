@@ -53,7 +53,8 @@ class Policy:
     def asks_to_stay(self, obj):
         """Whether it has an annotation that holds whatever would delete it: a date to come, or a misplaced keep."""
         until = obj.annotations.get("sweeper/keep-until", "")
-        is_extended = "sweeper/extended" in obj.labels  # The generator's extensions outlast every trial.
+        # The day of grace that a restore gives can end within a trial.
+        is_extended = obj.labels.get("sweeper/extended", "") > f"{self.dump.now:%Y-%m-%dT%H%M%SZ}"
         return "sweeper/keep" in obj.annotations or is_extended or until > self.dump.now.isoformat()
 
     def referrers(self, obj):
