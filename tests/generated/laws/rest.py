@@ -15,6 +15,9 @@ def deadlines_stand_still(case, earlier, later):
     if not earlier or gives_notice(case):
         return
     unwritten = {change["uid"] for change in earlier["changes"] if change["state"] != "applied"}
+    # Exception: after a fault, a saved plan may lack a mark. The run then neither writes that mark nor lists it.
+    if earlier["outcome"] != "complete":
+        unwritten |= {item["uid"] for item in earlier["items"] if item["source"] == "rule"}
     settled = (item for item in earlier["items"] if item["uid"] not in unwritten and item["state"] not in _GOING)
     deadlines = {(item["uid"], item["source"], item.get("parent")): item["expiresAt"] for item in settled}
     for item in later["items"]:

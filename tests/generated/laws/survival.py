@@ -118,8 +118,11 @@ def notice_has_run(case, dump, removals, records):
     for obj in roots - covered:
         uids = [one.uid for one in (dump.revisions(obj) if obj.is_release else [obj])]
         warned = min((record.warned.get(uid, math.inf) for record in records for uid in uids), default=math.inf)
+        # A rule's own period overrides the config's.
+        by_rules = [] if TTL in obj.labels else case.config.get("rules", ())
+        periods = [entry["minNotice"] for entry in (case.config, *by_rules) if "minNotice" in entry]
         # The sweeper writes down the server's time in whole seconds.
-        if removals[obj.uid] + 1 < warned + rules.DURATIONS[case.config["minNotice"]].total_seconds():
+        if removals[obj.uid] + 1 < warned + min(map(rules.DURATIONS.get, periods)).total_seconds():
             yield f"Survival: {obj} is deleted before its notice has run"
 
 

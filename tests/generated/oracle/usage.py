@@ -72,7 +72,7 @@ def is_surely_unused(dump, obj):
     """Whether nothing at all suggests use. Between this and `is_surely_used`, the sweeper may decide either way."""
     if obj.owner_uids or obj.is_token or "meta.helm.sh/release-name" in obj.annotations:
         return False
-    if "kustomize.toolkit.fluxcd.io/name" in obj.labels:
+    if "kustomize.toolkit.fluxcd.io/name" in obj.labels or "argocd.argoproj.io/tracking-id" in obj.annotations:
         return False
     if obj.kind == "Namespace":
         return not any(other.namespace == obj.name for other in dump)
