@@ -365,3 +365,13 @@ def test_openshifts_mirrors_are_never_candidates(decide, scope):
     scene = [manifest(kind, "shop", EXPIRED, namespace=None) for kind in kinds]
     config = {"rules": [{"name": "all", "resource": "projects.project.openshift.io", "ttl": "1d"}]}
     assert decide(scene, config, scope=scope).reasons == {}
+
+
+@pytest.mark.parametrize(("relabelled", "reason"), [("2022", "Inherited"), ("2019", "TTLExpired")])
+def test_a_copied_ttl_waits_for_a_controller_whose_ttl_was_changed_since(decide, relabelled, reason):
+    edit = {"manager": "kubectl-label", "operation": "Update", "time": f"{relabelled}-01-01T00:00:00Z"}
+    edit["fieldsV1"] = {"f:metadata": {"f:labels": {"f:cleanup.kyverno.io/ttl": {}}}}
+    history = {"creationTimestamp": "2018-01-01T00:00:00Z", "managedFields": [edit]}
+    controller = manifest("Widget", "db", "2999-01-01", metadata=history)
+    copy = manifest("Secret", "copy", "3d", owners=[controller], metadata={"creationTimestamp": "2020-01-01T00:00:00Z"})
+    assert decide([controller, copy]).reasons["copy"] == reason

@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 from itertools import islice
 
+from msgspec.structs import replace
+
 from sweeper.decide import rollbacks
 from sweeper.decide.cascade.owners import live_owner, resource_of
 from sweeper.decide.expiry import own_ttl
-from sweeper.decide.failed_reads import Purpose, hold_for
+from sweeper.decide.failed_reads import Purpose, ask_or_hold, hold_for
 from sweeper.decide.guards.guard import Guard, each_object
 from sweeper.decide.world import World, cached
 from sweeper.model import keys
 from sweeper.model.lookup import Failure, Projection, Query, Unknown
-from sweeper.model.objects import Object, Owner, field
+from sweeper.model.objects import Object, Owner, field, walk
 from sweeper.model.resources import ENDPOINTS, PODS, Resource
+from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Finding
 
 NAME = "Inherited"
@@ -38,7 +41,24 @@ def hold(obj: Object, world: World) -> Finding | None:
             return hold_for(world, Purpose.OWNERS, [manager])
         if ttl.items() <= (manager.annotations | manager.labels).items():
             return Finding("held", NAME, f"it has the same TTL as {manager}, which manages it, and it goes with that")
+        if kind not in _MADE_FROM_A_TEMPLATE and _may_have_had_its_ttl(manager, obj, world):
+            return Finding("held", NAME, f"its TTL may be a copy of the one that {manager} had, and it goes with that")
     return None
+
+
+def _may_have_had_its_ttl(outline: Object, obj: Object, world: World) -> bool:
+    """Whether the controller's TTL was written after the object's. Many operators copy labels only at the creation."""
+    if not (obj.created and own_ttl(outline, world) and own_ttl(obj, world)):
+        return False
+
+    def last_write_of_ttl(of: Object) -> str:
+        """Such times sort as text. A date has no `ttl_writes`, so this reads the entries."""
+        found = ask_or_hold(world, Purpose.OWNERS, replace(Query.for_object(of), head=True), "its TTL may be a copy")
+        entries = walk([each.head or each.body for each in found], "metadata.managedFields")
+        owning = (entry for entry in entries if any(f"f:{key}" in str(entry) for key in own_ttl(of, world)))
+        return max((str(field(entry, "time") or "") for entry in owning), default="")
+
+    return last_write_of_ttl(outline) > max(rfc3339(obj.created), last_write_of_ttl(obj))
 
 
 def _managers(obj: Object, world: World) -> list[Object | Failure]:
