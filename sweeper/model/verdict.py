@@ -99,6 +99,8 @@ class CascadeFacts(msgspec.Struct, frozen=True):
     """The names of the Namespaces in it."""
     found: Mapping[str, str] = {}
     """The objects that the search found in it: each one's key, with its propagation policy."""
+    extended_until: datetime | None = None
+    """In a forecast, the end of the last extension among them, for which the removal waits."""
     shares_dependents: bool = False
     """It leaves out a dependent only because that has another owner, which is expected to stay."""
     reaches: frozenset[str] = frozenset()

@@ -1,19 +1,21 @@
-"""Says in the row of an object with a later TTL that it goes earlier, with its Namespace, an owner or its release.
+"""Says in the row of an object with a later TTL that it goes earlier, with its Namespace, an owner or the like.
 
-No decision rests on this. It compares the verdicts of one plan, and reads only in namespaces where something is due.
+No decision rests on this. It compares the verdicts of one plan, and for `run` reads only where something is due.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 
 from msgspec.structs import replace
 
+from sweeper.decide.cascade import gitops
 from sweeper.decide.cascade.lineage import lineage_of
 from sweeper.decide.cascade.removals import initial_cascade
 from sweeper.decide.expiry import kept_until
-from sweeper.decide.world import World, gather
-from sweeper.model.helm import uninstalled_with
+from sweeper.decide.world import World, cached, gather
+from sweeper.model.helm import Address, address, uninstalled_with
 from sweeper.model.lineage import ORPHAN_FINALIZER
 from sweeper.model.objects import Object
 from sweeper.model.report import Item
@@ -21,8 +23,8 @@ from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Deletion, Finding, Verdict
 
 
-def with_earlier_ends(verdicts: Sequence[Verdict], world: World) -> list[Verdict]:
-    deleters = _Deleters(verdicts)
+def with_earlier_ends(verdicts: Sequence[Verdict], world: World, *, is_for_reading: bool) -> list[Verdict]:
+    deleters = _Deleters(verdicts, is_for_reading)
 
     def noted(verdict: Verdict) -> Verdict:
         item = verdict.item
@@ -38,7 +40,10 @@ def with_earlier_ends(verdicts: Sequence[Verdict], world: World) -> list[Verdict
 class _Deleters:
     """The items that are due or will be, by what they would delete."""
 
-    def __init__(self, verdicts: Sequence[Verdict]) -> None:
+    def __init__(self, verdicts: Sequence[Verdict], is_for_reading: bool) -> None:
+        self._is_for_reading = is_for_reading
+        self._of_manager: dict[str, Item] = {}
+        """By the key of an Argo CD or Flux object."""
         self._of_namespace: dict[str, Item] = {}
         self._of_release: dict[tuple[str, str], Item] = {}
         self._of_member: dict[str, Item] = {}
@@ -61,9 +66,12 @@ class _Deleters:
             self._of_release[obj.namespace, item.release] = item
         if obj.uid and obj.propagation != "Orphan" and ORPHAN_FINALIZER not in obj.finalizers:
             self._of_owner.setdefault(obj.uid, item)
+        if removal or self._is_for_reading:
+            self._busy_namespaces.add(obj.namespace)
+            if gitops.is_manager(obj):
+                self._of_manager[obj.key] = item
         if not removal:
             return
-        self._busy_namespaces.add(obj.namespace)
         self._of_namespace |= dict.fromkeys(removal.cascade.namespaces, item)
         for node in () if isinstance(removal, Deletion) else initial_cascade(removal).below_root:
             if not node.probably_left:
@@ -78,13 +86,17 @@ class _Deleters:
 
     def may_include(self, obj: Object) -> bool:
         """A quick test, which most objects fail."""
-        return bool(obj.owners or self._of_release or self._of_member or obj.namespace in self._of_namespace)
+        by_name = self._of_release or self._of_member or self._of_manager
+        return bool(obj.owners or by_name or obj.namespace in self._of_namespace)
 
     def of(self, obj: Object, world: World) -> Iterator[Item]:
         release = uninstalled_with(obj) if self._of_release else None
         found = [self._of_namespace.get(obj.namespace), self._of_release.get(release) if release else None]
         if self._of_member:
             found.append(self._of_member.get(obj.key))
+        if self._of_manager:
+            listing = _inventories_by_member(world).get(address(obj), ())
+            found += [self._of_manager.get(each.manager.key) for each in listing if each.deletes(obj)]
         if len(obj.owners) == 1:
             found.append(self._of_owner.get(obj.owners[0].uid))
         if obj.owners and obj.namespace in self._busy_namespaces:
@@ -92,6 +104,15 @@ class _Deleters:
             due = [key for key, above in lineage.objects.items() if above is not obj and above.uid in self._of_owner]
             found += [self._of_owner[lineage.objects[key].uid] for key in lineage.sole_deleters(due)]
         return filter(None, found)
+
+
+@cached
+def _inventories_by_member(world: World) -> dict[Address, list[gitops.Inventory]]:
+    by_member = defaultdict(list)
+    for inventory in gitops.all_inventories(world).objects:
+        for member in inventory.objects(world):
+            by_member[address(member)].append(inventory)
+    return by_member
 
 
 def _remark(obj: Object, item: Item, deleter: Item) -> tuple[tuple[bool, datetime | None], str] | None:

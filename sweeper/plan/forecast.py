@@ -118,9 +118,9 @@ class _LaterPasses:
         item, key = verdict.item, verdict.obj.key
         assert item
         deadline = max(item.expires_at or self._today, self._today)
-        time = max(
-            deadline, self._planner.settle(partial(_end_of_notice, verdict)), self._not_before.get(key, deadline)
-        )
+        extended = (verdict.removal and verdict.removal.cascade.extended_until) or deadline
+        notice_ends = self._planner.settle(partial(_end_of_notice, verdict))
+        time = max(deadline, extended, notice_ends, self._not_before.get(key, deadline))
         self._gone_at |= dict.fromkeys(verdict.removed_keys, time)
         if time > deadline:
             item = replace(item, due_at=time)
@@ -128,7 +128,8 @@ class _LaterPasses:
             first = "its release" if isinstance(held.finding, AwaitsUninstall) else "its users"
             item = item.noting(f"it goes on {day(time)}, after {first}: {held.item.message}")
         elif time > deadline:
-            item = item.noting(f"it goes on {day(time)}, when the notice to its owner has ended")
+            ending = "the extension of something that goes with it" if time == extended else "the notice to its owner"
+            item = item.noting(f"it goes on {day(time)}, when {ending} has ended")
         self.verdicts[key] = replace(verdict, item=item)
 
     def _when_all_are_gone(self, users: Iterable[Lineage]) -> datetime | None:

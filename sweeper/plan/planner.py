@@ -92,7 +92,7 @@ class Planner:
                     verdicts.append(verdict)
             if limits.wait:
                 verdicts, followers = self._with_followers(verdicts, pipeline)
-            verdicts = self.settle(partial(with_earlier_ends, verdicts))
+            verdicts = self.settle(partial(with_earlier_ends, verdicts, is_for_reading=pipeline.is_for_reading))
             if limits.max_deletions_per_namespace is not None and self._reaches_other_shards([*verdicts, *followers]):
                 self._find_every_removal(pipeline)
         except Exception as error:

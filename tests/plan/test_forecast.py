@@ -1,14 +1,16 @@
 """`plan --at`: what the passes until then would delete."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 import msgspec
 import pytest
 
-from sweeper.decide.pipelines import SWEEP
+from sweeper.decide.pipelines import FOR_OWNERS, SWEEP
 from sweeper.explain.explain import explain
 from sweeper.model.permit import Permit
+from sweeper.model.plan import Limits
 from sweeper.model.report import Report
+from sweeper.model.times import rfc3339
 from sweeper.plan.forecast import forecast
 from sweeper.report.markdown import markdown
 from sweeper.writes.report_builder import ReportBuilder
@@ -171,6 +173,24 @@ def test_a_saved_plan_that_showed_an_orphaning_delete_allows_no_other(tmp_path, 
 
     saved = ReportBuilder(owner("Orphan").plan()).report(dry_run=True, cluster=None)
     assert len(owner(policy).plan(approval=Permit.shown_in(saved, saved.time)).removals) == deletions
+
+
+@pytest.mark.parametrize("deleter", [manifest("Namespace", "shop", "1d"), manifest("Widget", "owner", "1d")])
+def test_what_takes_an_extended_object_along_goes_when_that_extension_ends(tmp_path, deleter):
+    until = {"sweeper/keep-until": rfc3339(datetime.now(UTC) + 4 * DAY)}
+    owners = [deleter] if deleter["kind"] == "Widget" else []
+    scene = [deleter, manifest("Lease", "extended", owners=owners, metadata={"annotations": until})]
+    assert days_until_gone(report_on(tmp_path, scene)) == {deleter["metadata"]["name"]: 4}
+
+
+@pytest.mark.parametrize("through", ["an inventory", "an owner without a TTL"])
+def test_a_plan_says_that_an_object_goes_before_its_own_deadline(tmp_path, through):
+    top = manifest("Widget", "top", "1d")
+    middle = manifest("Widget", "middle", owners=[top])
+    leaf = manifest("ConfigMap", "leaf", "30d", owners=[] if through == "an inventory" else [middle])
+    scene = [application(leaf, ttl="1d"), leaf] if through == "an inventory" else [top, middle, leaf]
+    verdicts = Decisions(tmp_path, scene).planner.plan(FOR_OWNERS, Limits()).verdicts.values()
+    assert ["it goes earlier" in each.item.message for each in verdicts if each.obj.name == "leaf"] == [True]
 
 
 def allowed_after(folder, shown, now):

@@ -107,6 +107,7 @@ def _facts(removal: Removal, cascade: Cascade, named: int, world: World) -> Casc
     return CascadeFacts(
         namespaces=tuple(cascade.namespaces),
         found={node.obj.key: node.policy for node in nodes[named:]},
+        extended_until=keep.last_extension(nodes[1:], cascade, world) if world.today < world.now else None,
         shares_dependents=cascade.shares_dependents,
         reaches=frozenset(node.obj.home for node in nodes) - {"", removal.obj.home},
         rests_on=frozenset(key for lineage in lineages for key in lineage.objects),

@@ -1,10 +1,11 @@
 """The guards for what an owner has asked to keep, with the label sweeper/keep or the annotation sweeper/keep-until."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from sweeper.decide import rollbacks
 from sweeper.decide.cascade.dependents import Filter, Search, contents, every_kind, kinds
-from sweeper.decide.cascade.tree import CascadeNode
+from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.expiry import kept_until, require_well_placed
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.guards.guard import ANY_ROLE, NAMED, Guard, Parent, each_node, each_object
@@ -103,6 +104,16 @@ def _extended_contents(node: CascadeNode, world: World) -> Finding | None:
         among = f" (one of {len(requests)} that ask to stay)" if len(requests) > 1 else ""
         return _as_hold(requests[longest]).prefixed(f"it contains {longest}{among}:", found.objects)
     return hold_for(world, Purpose.CONTENTS if node.role in NAMED else Purpose.DEPENDENTS, found.failures)
+
+
+def last_extension(below: Sequence[CascadeNode], cascade: Cascade, world: World) -> datetime | None:
+    """When the last of today's extensions ends, among these nodes and the contents of the cascade's Namespaces."""
+    inside = (
+        contents(node.obj, Filter(only=MAY_ASK_TO_STAY), world, optional=False) for node in cascade.namespaces.values()
+    )
+    objects = [*(node.obj for node in below), *(obj for found in inside for obj in found.objects)]
+    requests = (request_to_stay(obj, world.today) for obj in objects)
+    return max((request.until for request in requests if isinstance(request, Extended)), default=None)
 
 
 def _end_of(request: Finding) -> datetime:
