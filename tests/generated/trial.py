@@ -272,6 +272,7 @@ class Trial(ABC):
         records, problems = self.sweep(stormy=stormy)
         self.records += records
         after, removals = self.dump(), {}
+        self._notices.note_endings(write for record in records for write in record.writes)
         for record in records:
             problems += promises.violations(record, after, alone=len(records) == 1, largest_teardown=_LARGEST_TEARDOWN)
             problems += promises.notices_reach_their_owner(case, record, before)

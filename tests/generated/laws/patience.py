@@ -42,6 +42,9 @@ def no_deadline_comes_forward(case, act, obj, dump, earlier, later):
         is_taken_over = (
             item["source"] == earlier_item.get("source") == "rule" and item["parent"] != earlier_item["parent"]
         )
+        # Exception: what is due anyway cannot go any sooner, though another of its past deadlines may now be shown.
+        if earlier_item.get("state") == "due":
+            continue
         was = None if is_taken_over else earlier_item.get("expiresAt")
         if was and _time(item["expiresAt"]) < _time(was):
             yield f"Patience: {act.what} brings the deadline of {_name(item)} from {was} to {item['expiresAt']}"
@@ -78,8 +81,15 @@ class Notices:
             if notice := annotations.get("sweeper/warned-at"):
                 ends = _time(notice.split()[2])
                 self._ends[write.obj.uid] = max(ends, self._ends.get(write.obj.uid, ends))
-            elif "sweeper/warned-at" in annotations and not annotations.get("sweeper/warned"):
-                self.forget(write.obj)  # The pass saw that it has no deadline any more.
+            else:
+                self.note_endings([write])
+
+    def note_endings(self, writes):
+        """A pass saw that an object has no deadline any more. Another pass at the same time can see that too."""
+        for write in writes:
+            annotations = write.body.get("metadata", {}).get("annotations") or {}
+            if annotations.get("sweeper/warned-at", "") is None and not annotations.get("sweeper/warned"):
+                self.forget(write.obj)
 
     def forget(self, obj):
         self._ends.pop(obj.uid, None)
@@ -131,7 +141,9 @@ def _waiting_teardown_of(item, plan):
     """Return the plan's item for the target's ConditionalTTL, unless that is due, kept or extended."""
     address = item["source"] in ("target", "helm") and ("ConditionalTTL", item["namespace"], item.get("parent"))
     teardowns = (one for one in plan["items"] if (one["kind"], one["namespace"], one["name"]) == address)
-    return next((one for one in teardowns if one["state"] != "due" and one["reason"] != "Keep"), None)
+    # A resource policy holds it only for as long as the release's newest revision has that object.
+    unkept = (one for one in teardowns if one["reason"] != "Keep" or "resource-policy" in one["message"])
+    return next((one for one in unkept if one["state"] != "due"), None)
 
 
 def _is_about(item, obj):
