@@ -19,6 +19,7 @@ LEGAL_HOLD = {"holds": [{"name": "legal", "namespaceSelector": "legal=hold"}]}
 APPLIED_RETAIN = {
     "kubectl.kubernetes.io/last-applied-configuration": '{"spec": {"persistentVolumeReclaimPolicy": "Retain"}}'
 }
+UNDER_LEGAL_HOLD = "namespaceObject != null && namespaceObject.metadata.?labels.?legal.hasValue()"
 GOING = {"deletionTimestamp": "2020-01-01T00:00:00Z"}
 
 
@@ -70,6 +71,9 @@ def claim(ttl=None, **metadata):
         ([kept(), shop(labels={"legal": "hold"})], narrowed(when='object.metadata.name == "data"'), "Hold"),
         ([kept(), shop(labels={"legal": "hold"})], narrowed(when="false"), "TTLExpired"),
         ([kept(), shop()], narrowed(selector="tier=db"), "TTLExpired"),
+        ([kept(), shop(labels={"legal": "hold"})], narrowed(when=UNDER_LEGAL_HOLD), "Hold"),
+        ([kept(), shop(labels={"legal": "hold"})], {"holds": [{"name": "x", "when": UNDER_LEGAL_HOLD}]}, "Hold"),
+        ([kept(), shop()], {"holds": [{"name": "x", "when": UNDER_LEGAL_HOLD}]}, "TTLExpired"),
         ([kept()], LEGAL_HOLD, "TTLExpired"),
         ([kept(), claim(uid="restored")], {}, "InUse"),
         ([kept(claim_uid="later")], {}, "Retained"),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from sweeper.config.expression import ExpressionError
+from sweeper.config.expression import NAMESPACE_OBJECT, ExpressionError
 from sweeper.config.selection import Hold
 from sweeper.decide import rollbacks
 from sweeper.decide.cascade.dependents import Filter, Search
@@ -46,17 +46,21 @@ def _hold(node: CascadeNode, world: World) -> Finding | None:
     return _first_match(entries, matches) or rollbacks.doubt_about_hold(node.obj, "\n".join(conditions), world)
 
 
-def on_data_of(claim: Object, volume: Object, world: World) -> Finding | None:
+def on_data_of(claim: Object, world: World) -> Finding | None:
     """The hold on a kept volume by an entry that selects the Namespace of its deleted claim, if that still exists.
 
     The claim's labels and fields are gone with it. So an entry that looks at those is taken to match.
     """
-    entries = [entry for entry in world.config.holds if entry.namespace_selector.text]
+    entries = [
+        entry
+        for entry in world.config.holds
+        if entry.namespace_selector.text or (entry.when.uses(NAMESPACE_OBJECT) and not entry.when.uses("object"))
+    ]
     if not entries or world.ask(Query(world.catalog.named(NAMESPACES), name=claim.namespace)) in ([], ()):
         return None
 
     def matches(entry: Hold) -> bool:
-        return _covers(entry, claim, world) and (entry.when.uses("object") or is_true(entry.when, volume, world))
+        return _covers(entry, claim, world) and (entry.when.uses("object") or is_true(entry.when, claim, world))
 
     return _first_match(entries, matches)
 
