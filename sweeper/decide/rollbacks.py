@@ -1,8 +1,8 @@
 """Keeps a rollback from bringing a Deployment's deletion forward.
 
 `kubectl rollout undo` replaces a Deployment's annotations with those of an earlier ReplicaSet. But the controller has
-copied them to the ReplicaSet that was current until then. So the latest extension, renewal or notice on any of its
-ReplicaSets counts. If another annotation on which its deletion depends may have been rolled back, it is held.
+copied them to the ReplicaSet that was current until then. So the latest extension, renewal, mark or notice on any
+of its ReplicaSets counts. If another annotation on which its deletion depends may have been rolled back, it is held.
 """
 
 from collections import defaultdict
@@ -24,7 +24,7 @@ from sweeper.model import keys
 from sweeper.model.lookup import Failure, Found, Projection, Query
 from sweeper.model.objects import Object
 from sweeper.model.resources import DEPLOYMENTS
-from sweeper.model.stamps import stamped_notice
+from sweeper.model.stamps import stamped_notice, stamped_time
 from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Finding
 
@@ -67,6 +67,10 @@ def despite_rollback(
         looked_at = _text_for_deadline(obj, world, under_a_rule=expiry.source == "rule")
         if doubt := _doubt(obj, copies.objects, looked_at) or _notice_on_a_copy(obj, copies.objects, world):
             return replace(expiry, finding=expiry.finding or doubt)
+        if expiry.source == "rule" and (mark := _later_mark(obj, copies.objects)):
+            obj = replace(obj, annotations=obj.annotations | mark)
+            expiry = expiry_for(obj) or expiry
+            deadline = postponed(obj, world, expiry.deadline) or deadline
         if (before := as_before_rollback(obj, copies.objects, world)) is not obj:
             later = postponed(before, world, (expiry_for(before) or expiry).deadline)
             return replace(expiry, deadline=max(deadline, later or deadline))
@@ -160,6 +164,16 @@ def _text_of_rules(world: World) -> str:
     rules = [rule for rule in world.config.rules if rule.names(DEPLOYMENTS) or rule.names(ALL_KINDS)]
     reads_template = "template" in text_of_expressions([rule.start for rule in rules])
     return text_of_expressions(rules) + (_FROM_TEMPLATE if reads_template else "")
+
+
+def _later_mark(deployment: Object, replica_sets: Sequence[Object]) -> dict[str, str]:
+    """The annotations that belong to its label `sweeper/expires`, if a rollback has replaced them by older ones."""
+    marked_at, mark = stamped_time(deployment, keys.MARKED_AT), {}
+    for annotations in (replica_set.annotations for replica_set in replica_sets):
+        copied = stamped_time(replace(deployment, annotations=annotations), keys.MARKED_AT)
+        if marked_at and copied and marked_at < copied:
+            marked_at, mark = copied, {key: annotations.get(key, "") for key in (keys.RULE, keys.MARKED_AT)}
+    return mark
 
 
 def _notice_on_a_copy(deployment: Object, replica_sets: Sequence[Object], world: World) -> Finding | None:

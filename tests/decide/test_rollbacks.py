@@ -72,6 +72,18 @@ def test_a_notice_runs_to_its_end_although_a_rollback_brought_back_an_earlier_on
     assert decide(scene).reasons["web"] == reason
 
 
+@pytest.mark.parametrize(("last_marked_by", "reason"), [("other", "NotExpired"), ("idle", DUE)])
+def test_a_rollback_does_not_pass_another_rules_deadline_off_as_an_earlier_marks(decide, last_marked_by, reason):
+    def marked(rule, year):
+        return {keys.RULE: rule, keys.MARKED_AT: f"{year}-01-01T00:00:00Z Deployment/web"}
+
+    revisions = marked(last_marked_by, 2021), marked("idle", 2020) | REUSED
+    scene = deployment(*revisions, labels={keys.EXPIRES: "2021-01-08T000000Z"})
+    scene[0]["metadata"]["creationTimestamp"] = "2019-01-01T00:00:00Z"
+    rules = [{"name": "idle", "resource": "deployments", "ttl": "7d"}]
+    assert decide(scene, {"rules": rules}).reasons["web"] == reason
+
+
 def test_a_deadline_that_came_with_a_new_rollout_counts(decide):
     assert decide(deployment({keys.JANITOR_EXPIRES: FAR}, PAST), JANITOR).reasons["web"] == DUE
 

@@ -71,9 +71,8 @@ class UninstallStep:
         query = release.revisions.query
         try:
             item = self._recorder.back_up(release)
-        except (
-            Changed
-        ) as changed:  # In a teardown, the task's own object is the ConditionalTTL, so name the records too.
+        except Changed as changed:
+            # In a teardown, the task's own object is the ConditionalTTL, so name the records too.
             raise Changed(lookups=[query, *changed.lookups]) from None
         # Look for a changed record before Helm starts, so that this pass can judge the release again.
         revisions = self._snapshot.read_now(query)
