@@ -367,11 +367,16 @@ def test_openshifts_mirrors_are_never_candidates(decide, scope):
     assert decide(scene, config, scope=scope).reasons == {}
 
 
-@pytest.mark.parametrize(("relabelled", "reason"), [("2022", "Inherited"), ("2019", "TTLExpired")])
-def test_a_copied_ttl_waits_for_a_controller_whose_ttl_was_changed_since(decide, relabelled, reason):
-    edit = {"manager": "kubectl-label", "operation": "Update", "time": f"{relabelled}-01-01T00:00:00Z"}
-    edit["fieldsV1"] = {"f:metadata": {"f:labels": {"f:cleanup.kyverno.io/ttl": {}}}}
-    history = {"creationTimestamp": "2018-01-01T00:00:00Z", "managedFields": [edit]}
-    controller = manifest("Widget", "db", "2999-01-01", metadata=history)
-    copy = manifest("Secret", "copy", "3d", owners=[controller], metadata={"creationTimestamp": "2020-01-01T00:00:00Z"})
+@pytest.mark.parametrize(
+    ("relabelled", "last_writer", "reason"),
+    [("2022", "operator", "Inherited"), ("2022", "kubectl-label", "TTLExpired"), ("2019", "operator", "TTLExpired")],
+)
+def test_a_copied_ttl_waits_for_a_controller_whose_ttl_was_changed_since(decide, relabelled, last_writer, reason):
+    def history(created, manager, written):
+        entry = {"manager": manager, "operation": "Update", "time": f"{written}-01-01T00:00:00Z"}
+        entry["fieldsV1"] = {"f:metadata": {"f:labels": {"f:cleanup.kyverno.io/ttl": {}}}}
+        return {"creationTimestamp": f"{created}-01-01T00:00:00Z", "managedFields": [entry]}
+
+    controller = manifest("Widget", "db", "2999-01-01", metadata=history(2018, "kubectl-label", relabelled))
+    copy = manifest("Secret", "copy", "3d", owners=[controller], metadata=history(2020, last_writer, 2023))
     assert decide([controller, copy]).reasons["copy"] == reason

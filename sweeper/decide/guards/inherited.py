@@ -13,6 +13,7 @@ from sweeper.decide.guards.guard import Guard, each_object
 from sweeper.decide.world import World, cached
 from sweeper.model import keys
 from sweeper.model.lookup import Failure, Projection, Query, Unknown
+from sweeper.model.managed_fields import LATE_MANAGERS
 from sweeper.model.objects import Object, Owner, field, walk
 from sweeper.model.resources import ENDPOINTS, PODS, Resource
 from sweeper.model.times import rfc3339
@@ -51,14 +52,16 @@ def _may_have_had_its_ttl(outline: Object, obj: Object, world: World) -> bool:
     if not (obj.created and own_ttl(outline, world) and own_ttl(obj, world)):
         return False
 
-    def last_write_of_ttl(of: Object) -> str:
+    def last_write_of_ttl(of: Object, *, by_hand: bool = False) -> str:
         """Such times sort as text. A date has no `ttl_writes`, so this reads the entries."""
         found = ask_or_hold(world, Purpose.OWNERS, replace(Query.for_object(of), head=True), "its TTL may be a copy")
         entries = walk([each.head or each.body for each in found], "metadata.managedFields")
         owning = (entry for entry in entries if any(f"f:{key}" in str(entry) for key in own_ttl(of, world)))
-        return max((str(field(entry, "time") or "") for entry in owning), default="")
+        counted = (entry for entry in owning if not by_hand or field(entry, "manager") in LATE_MANAGERS)
+        return max((str(field(entry, "time") or "") for entry in counted), default="")
 
-    return last_write_of_ttl(outline) > max(rfc3339(obj.created), last_write_of_ttl(obj))
+    # The time of an operator's entry moves with any field that it writes.
+    return last_write_of_ttl(outline) > max(rfc3339(obj.created), last_write_of_ttl(obj, by_hand=True))
 
 
 def _managers(obj: Object, world: World) -> list[Object | Failure]:
