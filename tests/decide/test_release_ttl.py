@@ -160,7 +160,18 @@ def test_it_still_waits_once_helm_has_pruned_the_revisions_with_its_ttl(decide, 
     assert decide([newest, member()], HELM).reasons["settings"] == "Inherited"
 
 
-def test_a_release_that_has_had_one_ttl_gets_no_note(decide):
+@pytest.mark.parametrize("relabelled", [{TTL: "2999-01-01"}, {}])
+def test_it_still_waits_once_its_release_is_relabelled_by_hand(decide, relabelled):
+    [record], same = history("1d"), member(ttl="1d")
+    [note] = notes(decide([record, same], HELM))
+    labels = record["metadata"]["labels"]
+    del labels[TTL]
+    labels |= note | relabelled
+    same["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"
+    assert decide([record, same], HELM).reasons["settings"] == "Inherited"
+
+
+def test_a_release_whose_objects_have_no_ttl_gets_no_note_of_its_present_one(decide):
     assert notes(decide(history("2999-01-01", "2999-01-01"), HELM)) == []
 
 
