@@ -96,7 +96,7 @@ def test_a_record_that_cannot_be_read_may_be_a_rollback(install, decide):
     records = install(ttl=EXPIRED).upgrade(ttl=None).upgrade(ttl=EXPIRED).upgrade().records
     decided = decide(records, HELM, lambda query: query.name == "sh.helm.release.v1.app.v3" and "Failed")
     assert list(decided.reasons.values()) == ["KeepUnknown"]
-    assert not any(verdict.edits for verdict in decided.verdicts.values())
+    assert not any(TTL in edit.labels for verdict in decided.verdicts.values() for edit in verdict.edits)
 
 
 def test_after_a_rollback_the_longer_ttl_counts(install):

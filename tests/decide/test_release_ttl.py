@@ -171,10 +171,6 @@ def test_it_still_waits_once_its_release_is_relabelled_by_hand(decide, relabelle
     assert decide([record, same], HELM).reasons["settings"] == "Inherited"
 
 
-def test_a_release_whose_objects_have_no_ttl_gets_no_note_of_its_present_one(decide):
-    assert notes(decide(history("2999-01-01", "2999-01-01"), HELM)) == []
-
-
 @pytest.mark.parametrize("seed", range(5))
 def test_a_note_fits_a_label_has_the_first_and_the_last_ttl_and_is_written_once(decide, seed):
     draw = random.Random(seed)

@@ -8,10 +8,8 @@ from collections.abc import Iterator, Sequence
 from sweeper.decide.helm.history import revisions_beside
 from sweeper.decide.helm.releases import release_of
 from sweeper.decide.parts import Editor
-from sweeper.decide.sources import label
-from sweeper.decide.world import World, cached, gather
+from sweeper.decide.world import World, gather
 from sweeper.model import keys, record_labels
-from sweeper.model.helm import release_named_by
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
 from sweeper.model.resources import SECRETS
@@ -28,7 +26,7 @@ def searches(world: World) -> list[Query]:
     return [
         Query.for_object(revisions[-1])
         for revisions in gather(lambda record: revisions_beside(record, world), one_of_each)
-        if keys.TTL not in revisions[-1].labels and _missing_note(revisions, world)
+        if keys.TTL not in revisions[-1].labels and _missing_note(revisions)
     ]
 
 
@@ -38,31 +36,15 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
         return  # An operation that is under way ends by writing the labels with which it began.
     if verdict.removal or record.terminating_since:
         return
-    if (revisions := revisions_beside(record, world))[-1] is record and (note := _missing_note(revisions, world)):
+    if (revisions := revisions_beside(record, world))[-1] is record and (note := _missing_note(revisions)):
         message = f"{keys.FORMER_TTL}={note}, so that its objects with such a TTL stay with it"
         yield Edit("label", message, {keys.FORMER_TTL: note}, calls_off=True)
 
 
-def _missing_note(revisions: Sequence[Object], world: World) -> str | None:
-    newest = revisions[-1]
-    present, noted = newest.labels.get(keys.TTL), newest.labels.get(keys.FORMER_TTL, "")
+def _missing_note(revisions: Sequence[Object]) -> str | None:
     ttls = [ttl for revision in revisions for ttl in record_labels.ttls_of(revision.labels)]
-    # Most charts put no TTL on their objects, and their releases need no write.
-    if (
-        present
-        and present not in noted.split("_")
-        and (newest.namespace, release_of(newest), present) not in _ttls_of_members(world)
-    ):
-        ttls = [ttl for ttl in ttls if ttl != present]
     note = record_labels.as_former_ttls(ttls)
-    return note if note and note != noted else None
-
-
-@cached
-def _ttls_of_members(world: World) -> set[tuple[str, str | None, str | None]]:
-    """The namespace and name of a release with each TTL that its objects have, by the pass's search for the label."""
-    found = (obj for obj in world.read_all(list(label.searches(world))).objects if isinstance(obj, Object))
-    return {(*release, obj.labels.get(keys.TTL)) for obj in found if (release := release_named_by(obj))}
+    return note if note and note != revisions[-1].labels.get(keys.FORMER_TTL) else None
 
 
 EDITOR = Editor(edits=edits, searches=searches)
