@@ -171,6 +171,10 @@ def test_it_still_waits_once_its_release_is_relabelled_by_hand(decide, relabelle
     assert decide([record, same], HELM).reasons["settings"] == "Inherited"
 
 
+def test_a_note_that_a_rollback_has_dropped_is_put_back(decide):
+    assert notes(decide(history(None, None, labels={keys.FORMER_TTL: "3d"}), HELM)) == [{keys.FORMER_TTL: "3d"}]
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_note_fits_a_label_has_the_first_and_the_last_ttl_and_is_written_once(decide, seed):
     draw = random.Random(seed)

@@ -19,7 +19,8 @@ from sweeper.model.verdict import Edit, Verdict
 
 def searches(world: World) -> list[Query]:
     """The newest records that lack the note and have no TTL, so that the search for the TTL label misses them."""
-    lists = world.candidate_queries(world.catalog.named(SECRETS), Selector([Requirement(keys.TTL)]))
+    selectors = (Selector([Requirement(key)]) for key in (keys.TTL, keys.FORMER_TTL))
+    lists = [query for each in selectors for query in world.candidate_queries(world.catalog.named(SECRETS), each)]
     found = world.read_all(lists).objects
     earlier = [obj for obj in found if release_of(obj) and obj.labels.get("status") != "deployed"]
     one_of_each = {(obj.namespace, release_of(obj)): obj for obj in earlier}.values()
