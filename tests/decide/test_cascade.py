@@ -369,11 +369,16 @@ def test_openshifts_mirrors_are_never_candidates(decide, scope):
 
 @pytest.mark.parametrize(
     ("relabelled", "last_writer", "reason"),
-    [("2022", "operator", "Inherited"), ("2022", "kubectl-label", "TTLExpired"), ("2019", "operator", "TTLExpired")],
+    [
+        (None, "operator", "Inherited"),
+        ("2022", "operator", "Inherited"),
+        ("2022", "kubectl-label", "TTLExpired"),
+        ("2019", "operator", "TTLExpired"),
+    ],
 )
 def test_a_copied_ttl_waits_for_a_controller_whose_ttl_was_changed_since(decide, relabelled, last_writer, reason):
     def history(created, manager, written):
-        entry = {"manager": manager, "operation": "Update", "time": f"{written}-01-01T00:00:00Z"}
+        entry = {"manager": manager, "operation": "Update", "time": written and f"{written}-01-01T00:00:00Z"}
         entry["fieldsV1"] = {"f:metadata": {"f:labels": {"f:cleanup.kyverno.io/ttl": {}}}}
         return {"creationTimestamp": f"{created}-01-01T00:00:00Z", "managedFields": [entry]}
 

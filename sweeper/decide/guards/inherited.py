@@ -58,7 +58,9 @@ def _may_have_had_its_ttl(outline: Object, obj: Object, world: World) -> bool:
         entries = walk([each.head or each.body for each in found], "metadata.managedFields")
         owning = (entry for entry in entries if any(f"f:{key}" in str(entry) for key in own_ttl(of, world)))
         counted = (entry for entry in owning if not by_hand or field(entry, "manager") in LATE_MANAGERS)
-        return max((str(field(entry, "time") or "") for entry in counted), default="")
+        # A change to server-side apply leaves an entry without a time, so the controller's may be from just now.
+        unknown = "" if by_hand else rfc3339(world.today)
+        return max((str(field(entry, "time") or unknown) for entry in counted), default="")
 
     # The time of an operator's entry moves with any field that it writes.
     return last_write_of_ttl(outline) > max(rfc3339(obj.created), last_write_of_ttl(obj, by_hand=True))
