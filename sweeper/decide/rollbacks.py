@@ -123,7 +123,7 @@ def doubt_about_hold(obj: Object, when: str, world: World) -> Finding | None:
 
 
 def hold_on_last_copy(replica_set: Object, outline: Object, world: World) -> Finding | None:
-    """The hold on an old ReplicaSet without which its Deployment, of which this is the outline, would go sooner."""
+    """Holds an old ReplicaSet whose deletion would let its Deployment expire sooner. `outline` is that Deployment."""
     copies = copies_of(outline, world)
     # An extension keeps the ReplicaSet that has it anyway.
     renewals = (copy for copy in later_copies(outline, copies.objects, world) if copy.key != keys.KEEP_UNTIL)

@@ -64,7 +64,7 @@ class Permit(msgspec.Struct, frozen=True):
     claims: frozenset[tuple[str, str, bool]] | None = None
     """The namespace and name of each claim that may be deleted, and whether with its data. None means any."""
     orphaning: frozenset[str] = frozenset()
-    """The keys of those objects that may be deleted only with the propagation policy Orphan."""
+    """The keys of the items that the plan showed with `orphans`. They may be deleted only while that is true."""
 
     @classmethod
     def shown_in(cls, plan: Report, now: datetime) -> "Permit":

@@ -123,7 +123,7 @@ class Contents:
         """The account that the sweeper impersonates for this removal, if any. The backup reads with its rights."""
         members = removal.members if isinstance(removal, Uninstall) else ()
         self._in_name = {member.uid for member in members if member.uid and not member.terminating_since}
-        """The file's name stands for these. Without one of them, it would replace a whole backup by another pass."""
+        """The UIDs that `name_for` digests. A file that lacks one would overwrite another pass's complete backup."""
         self._now = cluster.now()
         self.unchecked: set[Unchecked] = set()
 

@@ -44,7 +44,7 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
 
 @cached
 def _unkept(world: World) -> dict[str, _Unkept]:
-    """By the record's key."""
+    """The releases that need the keep label, by the key of their newest record."""
     earlier = world.read_all(world.candidate_queries(world.catalog.named(SECRETS), _suspects(world))).objects
     if not earlier:
         return {}
@@ -63,7 +63,7 @@ def _unkept(world: World) -> dict[str, _Unkept]:
 
 
 def _suspects(world: World) -> Selector:
-    """The earlier revisions that may have had what a rollback has taken. A rule finds its own releases."""
+    """Selects the older revisions that may have a label that a rollback dropped. Rules list their own releases."""
     if world.config.holds:
         from sweeper.decide.helm.policy_labels import holds_read_labels
 

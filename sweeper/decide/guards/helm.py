@@ -56,7 +56,7 @@ def _mark_of(left_behind: Object) -> str:
 
 
 def _against_gitops(nodes: Sequence[CascadeNode], cascade: Cascade, world: World) -> Finding | None:
-    """The same checks for what Argo CD or Flux deletes. That is known only once the search is over."""
+    """Holds a removal in which Flux would uninstall the wrong thing, or that deletes an object meant to stay."""
     if not (cascade.uninstalls or cascade.left_behind):
         return None
     for manager, name, contents in cascade.uninstalls:

@@ -53,7 +53,7 @@ def _may_have_had_its_ttl(outline: Object, obj: Object, world: World) -> bool:
         return False
 
     def last_write_of_ttl(of: Object, *, by_hand: bool = False) -> str:
-        """Such times sort as text. A date has no `ttl_writes`, so this reads the entries."""
+        """The RFC 3339 time from `managedFields`, or "". `ttl_writes` covers only durations, and not dates."""
         found = ask_or_hold(world, Purpose.OWNERS, replace(Query.for_object(of), head=True), "its TTL may be a copy")
         entries = walk([each.head or each.body for each in found], "metadata.managedFields")
         owning = (entry for entry in entries if any(f"f:{key}" in str(entry) for key in own_ttl(of, world)))

@@ -137,7 +137,7 @@ def _ttl(revisions: Sequence[Object], world: World) -> str | None:
 
 
 def _end_by_rules(record: Object, start: datetime, world: World) -> datetime:
-    """The soonest deadline that a rule without a condition gives this release if it had no TTL label."""
+    """The soonest deadline that a rule without a condition would give this release if it had no TTL label."""
     matching = (
         rule for rule in policy_labels.rules_that_select(record, world) if not policy_labels.has_condition(rule)
     )
@@ -172,7 +172,7 @@ def why_kept(value: str) -> str:
 
 
 def _after_relabelling(revisions: Sequence[Object], world: World) -> Labels:
-    """Keeps the release, once for each rollback, if a label that the policy looks at is still as that has set it."""
+    """The labels that keep a release if a rollback changed a label that rules or holds read. Once per rollback."""
     newest = revisions[-1]
     if newest.is_kept or not (world.config.holds or world.config.rules):
         return {}
@@ -189,7 +189,7 @@ def _dropped_keep_label(revisions: Sequence[Object], world: World) -> Labels:
     kept = [index for index, revision in enumerate(revisions) if revision.is_kept]
     if not (kept and (later := revisions[kept[-1] + 1 :])):
         return {}
-    # `false` is a person's word, unless the rollback can have copied it from an older revision.
+    # A user's `false` is respected, unless the rollback may have copied it from an older revision.
     is_copied = keys.KEEP in later[0].labels and any(
         keys.KEEP in older.labels and not older.is_kept for older in revisions[: kept[-1]]
     )
