@@ -1,5 +1,6 @@
 """The kept volumes and the published policy of a release keep their meaning, in the simulation."""
 
+import shutil
 from datetime import datetime, timedelta
 
 import pytest
@@ -54,8 +55,9 @@ def test_a_kept_volume_is_handed_back_if_the_deletion_was_called_off(with_volume
 
 
 @releases_with("volumes.json")
-def test_a_restored_claim_gets_its_kept_volume(with_volumes, recorded):
-    assert with_volumes.restore(Weather(instant=True), recorded / "volume-backups", "--yes").code == 0
+def test_a_restored_claim_gets_its_kept_volume(with_volumes, recorded, tmp_path):
+    backups = shutil.copytree(recorded / "volume-backups", tmp_path / "copy")  # A restore writes a note into it.
+    assert with_volumes.restore(Weather(instant=True), backups, "--yes").code == 0
     volume = with_volumes.kube.get(VOLUME, "deleted")
     reference = volume["spec"]["claimRef"]
     claim = with_volumes.kube.within(reference["namespace"]).get("PersistentVolumeClaim", "deleted")
