@@ -1,23 +1,26 @@
-"""When an object got its TTL, as the API server has recorded it in `managedFields`.
+"""Who gave an object its TTL and when, as the API server has recorded it in `managedFields`.
 
 Each entry there names the fields that one client owns, with the time of that client's last change to any of them.
 """
 
+from collections.abc import Collection
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 
 from sweeper.model import keys
 from sweeper.model.helm import is_record
-from sweeper.model.objects import Object, TtlWrite
+from sweeper.model.objects import Object, TtlWrite, field, walk
 from sweeper.model.times import looks_like_a_date
 
+OUR_MANAGER = "sweeper"
 _DURATION_ANNOTATIONS = (keys.JANITOR_TTL, keys.TWIN_TTL)
 # These kubectl commands create nothing, so they set the TTL after the creation, whatever else they have changed since.
+EDITORS = ("kubectl-label", "kubectl-annotate", "kubectl-edit", "kubectl-patch")
 # Once an object has ten such clients, the server merges the oldest into "ancient-changes". A write by the sweeper can
 # cause that, and must not make a late TTL look like one from the creation.
-LATE_MANAGERS = ("kubectl-label", "kubectl-annotate", "kubectl-edit", "kubectl-patch", "ancient-changes")
+LATE_MANAGERS = (*EDITORS, "ancient-changes")
 # These kubectl commands only create objects. If one of them does not own the TTL, the TTL was set after the creation.
 CREATORS = ("kubectl-create", "kubectl-run", "kubectl-expose")
 
@@ -47,6 +50,28 @@ _decode_document = msgspec.json.Decoder(_Document).decode
 _decode_owned = msgspec.json.Decoder(_OwnedMetadata).decode
 
 
+class Write(NamedTuple):
+    """A client's last change to an object."""
+
+    manager: str
+    time: str
+    """In RFC 3339, or empty if the server has lost it."""
+
+
+def writes_to(obj: Object, names: Collection[str] = ()) -> list[Write]:
+    """The writes of the clients that own one of these labels, annotations or fields of the metadata.
+
+    Without names, those of all that own more than the status. The object must have its `head` or `body`.
+    """
+    writes = []
+    for entry in walk(obj.head or obj.body, "metadata.managedFields"):
+        metadata = field(entry, "fieldsV1.f:metadata") or {}
+        owned = {*metadata, *(field(metadata, "f:labels") or ()), *(field(metadata, "f:annotations") or ())}
+        if any(f"f:{name}" in owned for name in names) if names else not field(entry, "subresource"):
+            writes.append(Write(str(field(entry, "manager") or ""), str(field(entry, "time") or "")))
+    return writes
+
+
 def has_duration(obj: Object) -> bool:
     """Whether the object may have a TTL that counts from some start. Only then are its `managedFields` decoded."""
     if (label := obj.labels.get(keys.TTL)) is not None:
@@ -61,7 +86,7 @@ def with_ttl_writes(obj: Object, encoded: bytes) -> Object:
         return obj if obj.file else msgspec.structs.replace(obj, time_of_ttl="lost" if entries else "never recorded")
     writes = []
     for entry in entries:
-        if entry.manager == "sweeper" and is_record(obj):
+        if entry.manager == OUR_MANAGER and is_record(obj):
             continue  # A pass has put back the TTL that a rollback replaced. Its later writes must not renew that.
         if entry.time and obj.created and entry.time > obj.created:
             for key in _ttl_keys_of(entry):

@@ -44,6 +44,15 @@ def test_an_operators_objects_are_held_for_what_they_own_or_were_copied_from(kub
     assert result.states["unused"] == "deleted" and result.report["unchecked"] == []
 
 
+def test_an_operators_copy_stays_when_the_ttl_is_taken_off_its_owner(kube, sweeper):
+    kube.define("Database")
+    database = kube.create("Database", "db", EXPIRED, spec={"size": 1})
+    kube.create("Secret", "password", EXPIRED, metadata=owned_by(database), manager="operator")
+    kube.create("Secret", "own", EXPIRED, metadata=owned_by(database))
+    kube.label("Database", "db", {TTL: None})
+    assert sweeper.run().states == {"password": "held", "own": "deleted"}
+
+
 def test_add_ons_and_volumes_hold_the_secrets_that_they_name(kube, sweeper):
     kube.define("Certificate", "cert-manager.io")
     kube.define("ServiceMonitor", "monitoring.coreos.com")

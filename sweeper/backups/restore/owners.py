@@ -6,11 +6,11 @@ that is known to exist: one that this restore has created or found unchanged, or
 
 import msgspec
 
-from sweeper.backups.restore.decide.difference import OUR_MANAGER
 from sweeper.backups.restore.decide.outcomes import Remark
 from sweeper.backups.restore.destination import Destination, command_to_patch
 from sweeper.backups.saved import SavedObject, maker_of
 from sweeper.model.lookup import Unknown
+from sweeper.model.managed_fields import OUR_MANAGER
 from sweeper.model.objects import Json, Object, Owner, walk
 from sweeper.model.text import some
 

@@ -1,6 +1,6 @@
 """The guard for an object that has a TTL only because it was copied from the object that manages it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from msgspec.structs import replace
@@ -10,18 +10,21 @@ from sweeper.decide.cascade.owners import live_owner, resource_of
 from sweeper.decide.expiry import own_ttl
 from sweeper.decide.failed_reads import Purpose, ask_or_hold, hold_for
 from sweeper.decide.guards.guard import Guard, each_object
-from sweeper.decide.world import World, cached
+from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
 from sweeper.model.lookup import Failure, Projection, Query, Unknown
-from sweeper.model.managed_fields import LATE_MANAGERS
-from sweeper.model.objects import Object, Owner, field, walk
+from sweeper.model.managed_fields import EDITORS, LATE_MANAGERS, OUR_MANAGER, writes_to
+from sweeper.model.objects import Object, Owner, field
 from sweeper.model.resources import ENDPOINTS, PODS, Resource
 from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Finding
 
 NAME = "Inherited"
 _COPIES_WHEN_CONTROLLED = ("endpointslices.discovery.k8s.io", "replicasets.apps", "controllerrevisions.apps")
-_MADE_FROM_A_TEMPLATE = (PODS, "jobs.batch")
+_JOBS = "jobs.batch"
+_BINDINGS = ("rolebindings.rbac.authorization.k8s.io", "clusterrolebindings.rbac.authorization.k8s.io")
+_MEANT_TO_END = (PODS, _JOBS, *_BINDINGS)
+"""Operators give these a TTL on purpose. They hold no data, and access must end on time."""
 
 
 def hold(obj: Object, world: World) -> Finding | None:
@@ -31,68 +34,118 @@ def hold(obj: Object, world: World) -> Finding | None:
         if controller and (deployment := _deployment_that_spares(obj, controller, world)):
             return rollbacks.hold_on_last_copy(obj, deployment, world)
         return Finding("held", NAME, "Kubernetes copied the TTL from the object that manages it, and it goes with that")
-    if not controller or obj.resource.has_own_ttl:
+    if not obj.owners or obj.resource.has_own_ttl:
         return None
     ttl = _ttl_marks(obj, world)
     # A rule never marks a template, so its mark on a Pod or Job is that object's own.
-    if not ttl or (kind in _MADE_FROM_A_TEMPLATE and keys.EXPIRES in ttl):
+    if not ttl or (kind in (PODS, _JOBS) and keys.EXPIRES in ttl):
         return None
-    for manager in _managers(obj, world) if kind in _MADE_FROM_A_TEMPLATE else islice(_controllers(obj, world), 1):
+    controllers = _owners_above(obj, world, only_controllers=True)
+    for manager in _managers(list(controllers)) if kind in (PODS, _JOBS) else islice(controllers, 1):
         if isinstance(manager, Failure):
             return hold_for(world, Purpose.OWNERS, [manager])
-        if ttl.items() <= (manager.annotations | manager.labels).items():
-            return Finding("held", NAME, f"it has the same TTL as {manager}, which manages it, and it goes with that")
-        if kind not in _MADE_FROM_A_TEMPLATE and _may_have_had_its_ttl(manager, obj, world):
-            return Finding("held", NAME, f"its TTL may be a copy of the one that {manager} had, and it goes with that")
+        if finding := _hold_by(manager, obj, world):
+            return finding
+    return None if _is_from_a_template(obj) or keys.EXPIRES in ttl else _hold_on_operators_copy(obj, world)
+
+
+def _hold_by(original: Object, obj: Object, world: World) -> Finding | None:
+    """Holds an object that has the TTL of `original`, or may have one that this has had."""
+    if _ttl_marks(obj, world).items() <= (original.annotations | original.labels).items():
+        return Finding("held", NAME, f"it has the same TTL as {original}, which manages it, and it goes with that")
+    if not _is_from_a_template(obj) and _was_relabelled_since(original, obj, world):
+        return Finding("held", NAME, f"its TTL may be a copy of the one that {original} had, and it goes with that")
     return None
 
 
-def _may_have_had_its_ttl(outline: Object, obj: Object, world: World) -> bool:
-    """Whether the controller's TTL was written after the object's. Many operators copy labels only at the creation."""
-    if not (obj.created and own_ttl(outline, world) and own_ttl(obj, world)):
+def _hold_on_operators_copy(obj: Object, world: World) -> Finding | None:
+    """Holds an object whose TTL an operator may have copied from any owner above it, even one that has none now."""
+    makers = _clients_that_set_ttl_and_owner(obj, world)
+    if not makers:
+        return None
+    found = list(_owners_above(obj, world))
+    if hold := hold_for(world, Purpose.OWNERS, (each for each in found if isinstance(each, Failure))):
+        return hold
+    above = [each for each in found if isinstance(each, Object)]
+    # A Secret has no spec, and its data is not for this check to read.
+    owners = gather(lambda owner: _read(owner, world, full=bool(owner.resource.group)), above)
+    # A client that made the owners too is no operator, and means each TTL that it writes.
+    if {write.manager for owner in owners for write in writes_to(owner)} <= {*makers, *EDITORS, OUR_MANAGER}:
+        return None
+    if finding := next(filter(None, gather(lambda owner: _hold_by(owner, obj, world), above)), None):
+        return finding
+    is_asked_for = any(_has_entries(field(owner.body, "spec"), own_ttl(obj, world)) for owner in owners)
+    if is_asked_for or obj.resource.name in _MEANT_TO_END or obj.labels.get(keys.KEEP) == "false":
+        return None
+    doubt = f"its TTL is from the operator of {above[-1]}, and may be a copy of one that has been taken off that"
+    return Finding("held", NAME, f"{doubt}; if the TTL is meant for it, label it {keys.KEEP}=false")
+
+
+def _clients_that_set_ttl_and_owner(obj: Object, world: World) -> set[str]:
+    """Those other than kubectl. There are none once a person has set the TTL."""
+    read = _read(obj, world)
+    of_ttl = {write.manager for write in writes_to(read, own_ttl(obj, world))}
+    of_owners = {write.manager for write in writes_to(read, ["ownerReferences"])}
+    return set() if any(manager.startswith("kubectl") for manager in of_ttl) else of_ttl & of_owners
+
+
+def _was_relabelled_since(original: Object, obj: Object, world: World) -> bool:
+    """Whether the original's TTL was written after the object's. Many operators copy labels only at the creation."""
+    if not (obj.created and own_ttl(original, world) and own_ttl(obj, world)):
         return False
-
-    def last_write_of_ttl(of: Object, *, by_hand: bool = False) -> str:
-        """The RFC 3339 time from `managedFields`, or "". `ttl_writes` covers only durations, and not dates."""
-        found = ask_or_hold(world, Purpose.OWNERS, replace(Query.for_object(of), head=True), "its TTL may be a copy")
-        entries = walk([each.head or each.body for each in found], "metadata.managedFields")
-        owning = (entry for entry in entries if any(f"f:{key}" in str(entry) for key in own_ttl(of, world)))
-        counted = (entry for entry in owning if not by_hand or field(entry, "manager") in LATE_MANAGERS)
-        # A change to server-side apply leaves an entry without a time, so the controller's may be from just now.
-        unknown = "" if by_hand else rfc3339(world.today)
-        return max((str(field(entry, "time") or unknown) for entry in counted), default="")
-
+    theirs, ours = gather(lambda each: writes_to(_read(each, world), own_ttl(each, world)), [original, obj])
     # The time of an operator's entry moves with any field that it writes.
-    return last_write_of_ttl(outline) > max(rfc3339(obj.created), last_write_of_ttl(obj, by_hand=True))
+    by_hand = [write.time for write in ours if write.time and write.manager in LATE_MANAGERS]
+    # A change to server-side apply leaves an entry without a time, so the original's may be from just now.
+    return any((write.time or rfc3339(world.today)) > max([rfc3339(obj.created), *by_hand]) for write in theirs)
 
 
-def _managers(obj: Object, world: World) -> list[Object | Failure]:
-    """The controllers of a Pod or Job whose labels are their own, such as its Deployment and that one's operator.
+def _read(obj: Object, world: World, *, full: bool = False) -> Object:
+    """The object with its `managedFields`, which lists leave out. It stays as it is if it is gone."""
+    query = replace(Query.for_object(obj, full=full), head=not full)
+    return next(iter(ask_or_hold(world, Purpose.OWNERS, query, "its TTL may be a copy")), obj)
+
+
+def _has_entries(spec: object, entries: Mapping[str, str]) -> bool:
+    """Whether some map in a spec has these entries, as the labels of a template do."""
+    for value in (values := [spec]):
+        values += value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return any(isinstance(value, dict) and entries.items() <= value.items() for value in values)
+
+
+def _is_from_a_template(obj: Object) -> bool:
+    """Whether it is a Pod or Job of one of Kubernetes' workloads. These never pass on their own labels."""
+    group = obj.controller.api_version.rpartition("/")[0] if obj.controller else None
+    return obj.resource.name in (PODS, _JOBS) and group in ("", "apps", "batch")
+
+
+def _managers(chain: list[Object | Failure]) -> list[Object | Failure]:
+    """Those controllers of a Pod or Job whose labels are their own, such as its Deployment and that one's operator.
 
     Charts often put one set of labels on a workload and on its template. A TTL on the template alone is meant for the
-    Pods, although it also shows on a ReplicaSet or Job in between, which is made from the template too.
+    Pods, although it also shows on a ReplicaSet or a CronJob's Job in between, which is made from the template too.
     """
-    chain = list(_controllers(obj, world))
     return [
         above
         for above in chain
         if isinstance(above, Failure)
         or above is chain[-1]
-        or above.resource.name not in ("replicasets.apps", "jobs.batch")
+        or not (above.resource.name == rollbacks.REPLICA_SETS or _is_from_a_template(above))
     ]
 
 
-def _controllers(obj: Object, world: World) -> Iterator[Object | Failure]:
-    """The object's live controller, then that one's, and so on. The chain ends at one that cannot be read."""
+def _owners_above(obj: Object, world: World, *, only_controllers: bool = False) -> Iterator[Object | Failure]:
+    """The object's live owners, then theirs, and so on. A chain ends at one that cannot be read."""
     seen = {obj.key}
-    while controller := obj.controller:
-        found = live_owner(controller, obj.namespace, world)
-        if isinstance(found, Unknown) and (kind := resource_of(world, controller.api_version, controller.kind)):
-            yield Failure(kind, found)
-        if not isinstance(found, Object) or found.key in seen:
-            return
-        seen.add(found.key)
-        yield (obj := found)
+    for below in (waiting := [obj]):
+        for owner in filter(None, [below.controller]) if only_controllers else below.owners:
+            found = live_owner(owner, below.namespace, world)
+            if isinstance(found, Unknown) and (kind := resource_of(world, owner.api_version, owner.kind)):
+                yield Failure(kind, found)
+            elif isinstance(found, Object) and found.key not in seen:
+                seen.add(found.key)
+                waiting.append(found)
+                yield found
 
 
 def _ttl_marks(obj: Object, world: World) -> dict[str, str]:

@@ -5,9 +5,9 @@ from typing import Any
 
 from sweeper.backups.restore.decide.bodies import ALL_FIELDS, ClientFields, restorable
 from sweeper.model import keys
+from sweeper.model.managed_fields import OUR_MANAGER
 from sweeper.model.objects import Json, field, walk
 
-OUR_MANAGER = "sweeper"
 _EMPTY: tuple[Any, ...] = (None, {}, [])
 
 
