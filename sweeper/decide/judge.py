@@ -174,7 +174,7 @@ def _verdict(obj: Object, expiry: Expiry, pipeline: Pipeline, world: World) -> V
         return Verdict(obj, outcome.item, removal=outcome, deadline=deadline.time)
     item = outcome.on(item) if outcome else item
     if notice and item.state == "pending":
-        item = replace(item, expires_at=notice.ends)
+        item = replace(item, expires_at=max(notice.ends, item.expires_at or notice.ends))
     return Verdict(obj, item, outcome, edits=_mark(expiry, item), deadline=deadline.time)
 
 

@@ -23,6 +23,7 @@ from sweeper.decide.world import World, cached
 from sweeper.model import keys
 from sweeper.model.lookup import Failure, Found, Projection, Query
 from sweeper.model.objects import Object
+from sweeper.model.report import Item
 from sweeper.model.resources import DEPLOYMENTS
 from sweeper.model.stamps import stamped_notice, stamped_time
 from sweeper.model.times import rfc3339
@@ -41,6 +42,16 @@ class Copy(NamedTuple):
     replica_set: Object
     key: str
     time: datetime
+
+
+class _NoticeOnACopy(Finding):
+    def __init__(self, ends: datetime) -> None:
+        message = f"before a rollback, its owner was told that it stays until {rfc3339(ends)}"
+        super().__init__("pending", "Notice", message)
+        self._ends = ends
+
+    def on(self, item: Item) -> Item:
+        return replace(super().on(item), expires_at=max(self._ends, item.expires_at or self._ends))
 
 
 def may_have_lost_annotations(obj: Object) -> bool:
@@ -65,15 +76,17 @@ def despite_rollback(
         if is_near and (hold := hold_for_unread(copies, world)):
             return replace(expiry, finding=expiry.finding or hold)
         looked_at = _text_for_deadline(obj, world, under_a_rule=expiry.source == "rule")
-        if doubt := _doubt(obj, copies.objects, looked_at) or _notice_on_a_copy(obj, copies.objects, world):
+        if doubt := _doubt(obj, copies.objects, looked_at):
             return replace(expiry, finding=expiry.finding or doubt)
+        notice = _notice_on_a_copy(obj, copies.objects, world)
         if expiry.source == "rule" and (mark := _later_mark(obj, copies.objects)):
             obj = replace(obj, annotations=obj.annotations | mark)
             expiry = expiry_for(obj) or expiry
             deadline = postponed(obj, world, expiry.deadline) or deadline
         if (before := as_before_rollback(obj, copies.objects, world)) is not obj:
             later = postponed(before, world, (expiry_for(before) or expiry).deadline)
-            return replace(expiry, deadline=max(deadline, later or deadline))
+            expiry = replace(expiry, deadline=max(deadline, later or deadline))
+        return replace(expiry, finding=expiry.finding or notice)
     return expiry
 
 
@@ -122,6 +135,11 @@ def doubt_about_hold(obj: Object, when: str, world: World) -> Finding | None:
     return _doubt(obj, copies.objects, when) or hold_for_unread(copies, world)
 
 
+def doubt_about_propagation(obj: Object, world: World) -> Finding | None:
+    """For a Deployment that is deleted by name without a deadline of its own: whether it was to orphan."""
+    return _doubt(obj, copies_of(obj, world).objects, keys.PROPAGATION)
+
+
 def hold_on_last_copy(replica_set: Object, outline: Object, world: World) -> Finding | None:
     """Holds an old ReplicaSet whose deletion would let its Deployment expire sooner. `outline` is that Deployment."""
     copies = copies_of(outline, world)
@@ -131,7 +149,10 @@ def hold_on_last_copy(replica_set: Object, outline: Object, world: World) -> Fin
     if not is_needed and any(_REUSED in other.annotations for other in copies.objects):
         looked_at = _text_for_deadline(outline, world, under_a_rule=True) + text_of_expressions(world.config.holds)
         deployments = ask_or_hold(world, Purpose.OWNERS, Query.for_object(outline), "its Deployment may need it")
-        is_needed = any(_doubt(deployment, copies.objects, looked_at) for deployment in deployments)
+        is_needed = any(
+            _doubt(deployment, copies.objects, looked_at) or _notice_on_a_copy(deployment, copies.objects, world)
+            for deployment in deployments
+        )
     if is_needed:
         return Finding("held", "Inherited", f"it has a record of what a rollback took from {outline}")
     return hold_for_unread(copies, world)
@@ -177,15 +198,13 @@ def _later_mark(deployment: Object, replica_sets: Sequence[Object]) -> dict[str,
 
 
 def _notice_on_a_copy(deployment: Object, replica_sets: Sequence[Object], world: World) -> Finding | None:
-    """A rollback can replace a running notice by one that has ended."""
+    """A rollback can drop a running notice, or replace it by one that ends sooner."""
     versions = (replace(deployment, annotations=replica_set.annotations) for replica_set in replica_sets)
     ends = max((notice.ends for notice in map(stamped_notice, versions) if notice), default=world.now)
     own = stamped_notice(deployment)
-    if own and max(own.ends, world.now) < ends and any(_REUSED in other.annotations for other in replica_sets):
-        return Finding(
-            "pending", "Notice", f"before a rollback, its owner was told that it stays until {rfc3339(ends)}"
-        )
-    return None
+    is_cut_short = world.now < ends and not (own and ends <= own.ends)
+    was_rolled_back = any(_REUSED in other.annotations for other in replica_sets)
+    return _NoticeOnACopy(ends) if is_cut_short and was_rolled_back else None
 
 
 def _keys(world: World) -> list[str]:

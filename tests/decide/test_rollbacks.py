@@ -6,7 +6,8 @@ import pytest
 
 from sweeper.model import keys
 from sweeper.model.stamps import Notice, stamp_notice
-from tests.decide.test_guard_decisions import DUE
+from tests.decide.test_guard_decisions import DUE, TORN_DOWN, teardown
+from tests.harness import objects
 from tests.harness.deciding import manifest
 from tests.harness.kube import EXPIRED, TTL
 
@@ -61,15 +62,38 @@ def test_rolling_forward_again_does_not_end_a_hold(decide):
     assert decide(scene, {"holds": [PINNED]}).reasons["web"] == "KeepUnknown"
 
 
-@pytest.mark.parametrize(("year", "reason"), [(2999, "Notice"), (2022, DUE)])
-def test_a_notice_runs_to_its_end_although_a_rollback_brought_back_an_earlier_one(decide, year, reason):
-    def warned(ends):
-        notice = Notice(datetime(2020, 1, 1, tzinfo=UTC), datetime(ends, 1, 1, tzinfo=UTC))
+def warned_and_rolled_back(decide, ends, earlier_ends=None):
+    """The arguments are the years in which the notices end."""
+
+    def warned(year):
+        notice = Notice(datetime(2020, 1, 1, tzinfo=UTC), datetime(year, 1, 1, tzinfo=UTC))
         return {keys.WARNED_AT: stamp_notice(decide(deployment({})).object(deployment({})[0]), notice)}
 
-    scene = deployment(warned(year), warned(2021) | REUSED, labels={TTL: EXPIRED})
+    scene = deployment(warned(ends), (warned(earlier_ends) if earlier_ends else {}) | REUSED, labels={TTL: EXPIRED})
     scene[0]["metadata"]["creationTimestamp"] = "2019-01-01T00:00:00Z"
-    assert decide(scene).reasons["web"] == reason
+    return scene
+
+
+@pytest.mark.parametrize("earlier_ends", [2021, None])
+@pytest.mark.parametrize(("ends", "reason"), [(2999, "Notice"), (2022, DUE)])
+def test_a_notice_runs_to_its_end_although_a_rollback_replaced_or_dropped_it(decide, earlier_ends, ends, reason):
+    assert decide(warned_and_rolled_back(decide, ends, earlier_ends)).reasons["web"] == reason
+
+
+@pytest.mark.parametrize("config", [{}, {"minNotice": "1h"}])
+def test_the_plan_shows_the_end_of_a_notice_that_a_rollback_dropped(decide, config):
+    assert decide(warned_and_rolled_back(decide, 2999), config).verdicts["web"].item.expires_at.year == 2999
+
+
+@pytest.mark.parametrize(("ends", "reason"), [(2999, "Inherited"), (2022, DUE)])
+def test_a_rule_spares_the_replica_set_with_a_running_notice(decide, ends, reason):
+    assert decide(warned_and_rolled_back(decide, ends), OLD_REPLICA_SETS).reasons["web-1"] == reason
+
+
+@pytest.mark.parametrize(("reused", "reason"), [(REUSED, "KeepUnknown"), ({}, TORN_DOWN)])
+def test_a_teardown_waits_if_a_rollback_took_the_propagation_policy_from_its_target(decide, reused, reason):
+    deleter = teardown(objects.target("web", "Deployment", api_version="apps/v1"))
+    assert decide([deleter, *deployment({keys.PROPAGATION: "Orphan"}, reused)]).reasons["preview"] == reason
 
 
 @pytest.mark.parametrize(("last_marked_by", "reason"), [("other", "NotExpired"), ("idle", DUE)])

@@ -50,6 +50,7 @@ ALL: tuple[Guard, ...] = (
     keep.KEEP_UNTIL,
     excluded.GUARD,
     keep.MISPLACED,
+    keep.ROLLED_BACK,
     inherited.GUARD,
     release_ttl.UNTIL_UNINSTALL,
     release_ttl.GUARD,

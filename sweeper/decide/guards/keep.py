@@ -194,3 +194,6 @@ KEEP_UNTIL = Guard(
     advice={},
 )
 MISPLACED = Guard(name=NAME, hold=each_object(_misplaced), applies_to=NAMED - {"expired", "resumed"}, advice={})
+ROLLED_BACK = Guard(
+    name=NAME, hold=each_object(rollbacks.doubt_about_propagation), applies_to=frozenset(["target"]), advice={}
+)
