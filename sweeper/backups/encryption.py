@@ -22,6 +22,7 @@ from sweeper.system.files import name_of, read_bytes
 log = logging.getLogger(__name__)
 
 _LARGEST_KEY_FILE = 1024**2
+_PUBLIC_KEY = re.compile(r"age1[a-z0-9]{58}|ssh-[a-z0-9]+\s+AAAA")
 # How the public and the private keys begin that the age library cannot use. An ordinary key has no second "1".
 _UNSUPPORTED = {
     r"age1(tag)?pq1|AGE-SECRET-KEY-PQ-": "a post-quantum key",
@@ -49,6 +50,10 @@ class Encryptor:
     def __init__(self, public_keys: Sequence[str]) -> None:
         """Raises UsageError if one of the keys is not an age recipient."""
         self._age = _age_library("--backup-recipient")
+        # The library would take whatever follows an SSH key for its comment, even a second key.
+        for number, key in enumerate(public_keys, 1):
+            if len(_PUBLIC_KEY.findall(key)) > 1 and not _has_private_key(key):
+                raise UsageError(f"--backup-recipient number {number} has several keys: repeat the flag for each")
         self._recipients = [self._recipient(key.strip(), number) for number, key in enumerate(public_keys, 1)]
 
     def encrypted(self, body: Json) -> Json:

@@ -88,6 +88,14 @@ def test_a_wrong_recipient_is_refused_and_a_private_key_is_never_quoted(key):
         assert key.private[-20:] not in str(refusal.value).upper()
 
 
+@pytest.mark.parametrize("between", ["\n", " ", ","])
+def test_a_second_key_in_one_recipient_is_not_dropped_as_a_comment(key, between):
+    ssh = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIHsKLqeplhpW+uObz5dvMgjz1OxfM/XXUB+VHtZ6isGN ops"
+    for second in (key.public, ssh):
+        with pytest.raises(UsageError, match="several keys: repeat the flag"):
+            Encryptor([f"{ssh}{between}{second}"])
+
+
 @pytest.mark.parametrize(
     ("recipient", "kind"),
     [("age1pq1qqqq", "post-quantum"), ("AGE-SECRET-KEY-PQ-1QQQQ", "post-quantum"), ("age1yubikey1qqqq", "plugin")],
