@@ -24,8 +24,9 @@ def main() -> None:
     except SystemExit as ending:
         _exit(ending.code if isinstance(ending.code, int) else int(bool(ending.code)))
     except Exception as error:
-        _log_error(str(error) if type(error) in _EXIT_CODES else unforeseen(error))
-        _exit(_EXIT_CODES.get(type(error), 1))
+        code = next((code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)), None)
+        _log_error(str(error) if code else unforeseen(error))
+        _exit(code or 1)
 
 
 def _exit(code: int) -> NoReturn:
