@@ -24,6 +24,30 @@
 {{- toJson $found -}}
 {{- end }}
 
+{{/*
+Prints policy.json, which says what the CronJob does apart from its config.
+It has only what is listed here: a URL, the environment or another argument could have a secret in it.
+sweeper/policy/published.py reads this format, and says when its number must change.
+*/}}
+{{- define "sweeper.policy" -}}
+{{- $flags := include "sweeper.extraFlags" . | fromJson }}
+{{- $scope := dict "selector" (concat (list .Values.selector) $flags.selector | compact | join ",") }}
+{{- range $key := list "namespaces" "excludeNamespaces" "resources" "excludeResources" }}
+{{- $names := concat (get $.Values $key) (get $flags $key) | join "," | nospace }}
+{{- $_ := set $scope $key (splitList "," $names | compact) }}
+{{- end }}
+{{- $policy := dict "format" 1 "namespace" .Release.Namespace "cronJob" (include "sweeper.name" .) "scope" $scope }}
+{{- $_ := set $policy "serviceAccount" (include "sweeper.serviceAccount" .) }}
+{{- $_ := set $policy "dryRun" (or .Values.dryRun (not (empty $flags.dryRun))) }}
+{{- if or .Values.backupClaim .Values.backupUrl $flags.backupDir }}
+{{- $keep := last $flags.backupKeep | default .Values.backupKeep | default "" }}
+{{- $keepVolumes := last $flags.keepVolumes | default .Values.keepVolumes | default "" }}
+{{- $_ := set $policy "backups" (dict "keep" $keep "keepVolumes" $keepVolumes) }}
+{{- end }}
+{{- $_ := set $policy "rights" (include "sweeper.rules" . | fromYamlArray) }}
+{{- toPrettyJson $policy -}}
+{{- end }}
+
 {{/* Prints a paragraph of Helm's notes about who can see what the CronJob does. */}}
 {{- define "sweeper.publishedNote" -}}
 {{- if not (include "sweeper.publishesPolicy" .) }}

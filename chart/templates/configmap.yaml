@@ -20,4 +20,6 @@ metadata:
     sweeper/config-from: file
   {{- end }}
 data:
+  {{- /* For a person who names this ConfigMap with --config, and must stay within the CronJob's scope. */}}
+  policy.json: | {{- include "sweeper.policy" . | nindent 4 }}
   config.yaml: | {{- include "sweeper.configFile" . | nindent 4 }}

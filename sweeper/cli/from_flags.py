@@ -20,7 +20,7 @@ from sweeper.kube.kubeconfig import Context, find_context
 from sweeper.model import documents
 from sweeper.model.errors import ClusterError, UsageError
 from sweeper.model.lookup import Query, Reader, Unknown
-from sweeper.model.objects import Json, field, is_path_segment
+from sweeper.model.objects import Json, Object, field, is_path_segment
 from sweeper.model.permit import Permit
 from sweeper.model.plan import Limits
 from sweeper.model.resources import Catalog, Resource
@@ -87,6 +87,8 @@ class ConfigSource:
         if self.config_map and (offline or flags.filename):
             cause = "check reads no cluster" if offline else "with -f no cluster is read"
             raise UsageError(f"{cause}, so {self._given_by} must be a file")
+        self._source: Object | None = None
+        """That ConfigMap, once it has been read."""
         self.name = self.where
         """What messages call the config."""
         self._data = self._from_file(flags) if self.where and not self.config_map else b""
@@ -119,7 +121,13 @@ class ConfigSource:
     ) -> Settings:
         """`given`, with the named config, or else with the policy that is published for these namespaces."""
         if not self._may_use_policy:
-            return self.with_named_config(given, reader)
+            settings = self.with_named_config(given, reader)
+            if not self._source:
+                return settings
+            from sweeper.cli.policy import within_cron_job
+
+            settings, self.notice, _ = within_cron_job(settings, self._source)
+            return settings
         from sweeper.cli.policy import adopt
 
         settings, self.notice, text = adopt(given, reader, namespaces, to_run=to_run)
@@ -156,6 +164,7 @@ class ConfigSource:
             )
         if not found:
             raise UsageError(f"{self._given_by} {self.where}: there is no such ConfigMap")
+        self._source = found[0]
         files: dict[str, str] = field(found[0].body, "data") or {}
         if parse.KEY not in files and len(files) != 1:
             raise UsageError(f"{self._given_by} {self.where}: it needs the key {parse.KEY}, or a single key")

@@ -1,4 +1,4 @@
-"""Gives a command that has no --config the settings of the CronJob, from the policy that the chart has published."""
+"""Gives a command the settings of the CronJob, from the policy that the chart has written."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from sweeper.decide.world import Settings
 from sweeper.model.lookup import Reader, Unknown
-from sweeper.model.objects import field
+from sweeper.model.objects import Object, field
 from sweeper.model.policy import Policy
 from sweeper.policy import published
 
@@ -53,6 +53,15 @@ def adopt(settings: Settings, reader: Reader, namespaces: Sequence[str] | None, 
         idle = policy.idle and f", which is {policy.idle} and deletes nothing"
         notice = f"Using the published policy of {policy}{idle}."
     return Adopted(dataclasses.replace(settings, config=config, policy=policy), notice, chosen.config_text)
+
+
+def within_cron_job(settings: Settings, config_map: Object) -> Adopted:
+    """`settings` have the config in this ConfigMap. If that is a CronJob's, it was written for that CronJob's scope."""
+    if published.KEY not in field(config_map.body, "data"):
+        return Adopted(settings)
+    about, _, scope = published.decode(config_map).opened(settings.catalog)
+    policy = Policy(str(about), scope, keeps_volumes=about.backups.volumes_kept_for if about.backups else None)
+    return Adopted(dataclasses.replace(settings, policy=policy), f"Using the config and the scope of {policy}.")
 
 
 def _without_policy(settings: Settings, cause: Unknown, why: str) -> Adopted:

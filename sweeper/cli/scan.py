@@ -73,9 +73,9 @@ def _scan(
 ) -> tuple[ScanReport, Settings]:
     namespaces = cluster.namespaces if cluster else from_flags.namespaces_of(flags, None)
     given = source.settings(Settings(reader.catalog), reader, namespaces)
-    if given.policy:
+    if given.policy and not source.where:
         log.info("Using the config in the published policy of %s.", given.policy)
-    elif source.notice:
+    elif given.unknown_policy:
         log.warning(source.notice)
     config, pipeline = checks.with_checks(given.config, reader.catalog, older_than)
     scope = from_flags.scope_of(flags, reader.catalog, namespaces)

@@ -25,6 +25,7 @@ from sweeper.model.durations import brief
 from sweeper.model.errors import ClusterError, Stopped, UsageError
 from sweeper.model.permit import Consent, Permit
 from sweeper.model.plan import Gaps, Plan
+from sweeper.model.policy import Policy
 from sweeper.model.report import Report, SweptCluster
 from sweeper.notify.routing import failing_routes
 from sweeper.plan.remarks import NEEDS_CONSENT, foreign_policies, pointer_to_scan
@@ -64,6 +65,16 @@ def _check_backup_flags(flags: Flags) -> None:
             "key with `age-keygen -o key.txt` and pass its public key as --backup-recipient. To store them "
             "unencrypted, pass --backup-plaintext"
         )
+
+
+def _require_backups_of(policy: Policy, flags: Flags) -> None:
+    """A run that does a CronJob's work must be as easy to undo, since the owners count on that."""
+    if (theirs := policy.keeps_volumes) is None:
+        return
+    if not flags.backup_dir:
+        raise UsageError(f"{policy} saves backups, so a run with its config needs --backup-dir too")
+    if flags.keep_volumes is None and from_flags.keep_volumes_of(flags) < theirs:
+        raise UsageError(f"{policy} keeps volumes for {brief(theirs)}, and this run would not: pass --keep-volumes")
 
 
 def _options_of(flags: Flags) -> Options:
@@ -237,6 +248,8 @@ class ClusterCommand:
             settings = self._config.with_named_config(settings, cluster)
         else:
             settings = self._config.settings(settings, cluster, namespaces, to_run=not flags.is_plan)
+        if settings.policy and self._config.where and not flags.dry_run:
+            _require_backups_of(settings.policy, flags)
         if flags.is_plan and settings.unknown_policy:  # An owner must not be told that a release is safe.
             settings = dataclasses.replace(settings, config=Config(helm_releases=True))
         self._settings, self._swept = settings, replace(self._swept, name=settings.config.cluster_name)

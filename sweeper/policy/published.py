@@ -1,6 +1,6 @@
 """The format of a published policy, and which policies concern a command.
 
-The chart's templates/policy.yaml writes a policy, and later versions must open it. They may add fields that are safe to
+The chart's templates/_policy.tpl writes a policy, and later versions must open it. They may add fields that are safe to
 ignore. Any other change needs a new `format`.
 """
 
@@ -100,15 +100,16 @@ class Unusable(UsageError):
 
 
 class Published(NamedTuple):
-    """One ConfigMap in kube-public. If it is damaged or too new, it has a `problem` in place of its `about`."""
+    """One ConfigMap with a policy. If it is damaged or too new, it has a `problem` in place of its `about`."""
 
+    namespace: str
     name: str
     config_text: str
     about: Description | None = None
     problem: str = ""
 
     def __str__(self) -> str:
-        return f"{NAMESPACE}/{self.name}"
+        return f"{self.namespace}/{self.name}"
 
     def opened(self, catalog: Catalog) -> tuple[Description, Config, Scope]:
         """Raises Unusable."""
@@ -159,7 +160,7 @@ def read_cron_job(reader: Reader, about: Description) -> Answer[Object]:
 
 def decode(config_map: Object) -> Published:
     files: dict[str, str] = field(config_map.body, "data") or {}
-    text, published = files.get(KEY, ""), Published(config_map.name, files.get(parse.KEY, ""))
+    text, published = files.get(KEY, ""), Published(config_map.namespace, config_map.name, files.get(parse.KEY, ""))
     try:
         if (version := msgspec.json.decode(text, type=_Versioned).format) > FORMAT:
             return published._replace(problem=f"has format {version}, which needs a newer version of the sweeper")

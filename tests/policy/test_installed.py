@@ -72,6 +72,17 @@ def test_an_admins_run_holds_what_the_cron_job_protects(shop, admin):
     assert prod.alive("ConfigMap", "settings")
 
 
+def test_a_run_that_names_the_cron_jobs_config_map_stays_in_its_scope(shop, release, admin):
+    shop.create("PersistentVolumeClaim", "spared", EXPIRED, spec=CLAIM)
+    run = admin.run("-n", shop.namespace, "-r", "pvc", "--config", f"configmap:{release.namespace}/sweeper")
+    assert run.verdict("spared") == ("held", "Excluded")
+
+
+def test_a_policy_that_cannot_be_used_is_a_usage_error(shop, admin):
+    shop.create("ConfigMap", "damaged", data={"config.yaml": "{}", "policy.json": "{"})
+    assert "is damaged" in admin.run("--config", f"configmap:{shop.namespace}/damaged", code=2).err
+
+
 def test_status_names_a_lost_right_and_a_suspension(release, admin):
     [well] = json.loads(admin("status", "-o", "json").out)["cronJobs"]
     assert (well["state"], well["lackingRights"]) == ("armed", [])

@@ -73,6 +73,26 @@ def test_a_run_leaves_to_the_cron_job_what_that_would_save_better(shop, tmp_path
     assert all("saves more" in item["message"] for item in items if item["state"] == "due")
 
 
+@pytest.mark.parametrize(("backups", "lacking"), [([], "--backup-dir"), (["--backup-dir"], "--keep-volumes")])
+def test_a_run_with_the_config_of_a_cron_job_must_save_as_much(shop, tmp_path, backups, lacking):
+    shop.kube.create("ConfigMap", "expired", EXPIRED)
+    shop.publish(backups={"keep": "", "keepVolumes": "30d"})
+    flags = [f"{flag}={tmp_path / 'saved'}" for flag in backups]
+    with pytest.raises(UsageError, match=lacking):
+        shop.run("-A", "--config=configmap:kube-public/sweeper.ops", *flags)
+    assert shop.kube.alive("ConfigMap", "expired")
+
+
+def test_a_named_policys_rules_stay_in_its_namespaces(shop):
+    shop.kube.create("Namespace", "other")
+    for kube in (shop.kube, shop.kube.within("other")):
+        kube.create("Secret", f"in-{kube.namespace}")
+    rule = {"name": "all", "resource": "secrets", "from": "object.metadata.creationTimestamp", "ttl": "0s"}
+    shop.publish({"rules": [rule]}, scope={"namespaces": ["shop"]})
+    run = shop.run("-A", "--config=configmap:kube-public/sweeper.ops")
+    assert [write.obj.name for write in run.writes] == ["in-shop"]
+
+
 def test_what_is_left_to_a_cron_job_with_backups_is_not_called_final(shop):
     shop.kube.create("Namespace", "old", EXPIRED)
     shop.publish(backups={"keep": "", "keepVolumes": "30d"})
