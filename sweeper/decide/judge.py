@@ -128,7 +128,9 @@ def expiry_of(obj: Object, pipeline: Pipeline, world: World) -> Expiry | None:
 
 
 def _present(obj: Object, pipeline: Pipeline, world: World) -> Object:
-    """A Helm record is judged with what its release's history adds to it."""
+    """A Deployment or a Helm record is judged without what a rollback has done to it."""
+    if rollbacks.may_have_lost_annotations(obj) and pipeline.gives_notice:
+        return rollbacks.without_revived_notice(obj, world)
     if not (obj.name.startswith(RECORD_PREFIX) and pipeline.sources):
         return obj
     from sweeper.decide.helm import history

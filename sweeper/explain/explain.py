@@ -196,7 +196,7 @@ def _extension_marks(obj: Object) -> list[str]:
 
 
 def _dates(verdict: Verdict, world: World) -> list[str]:
-    obj = history.present(verdict.obj, world)
+    obj = rollbacks.without_revived_notice(history.present(verdict.obj, world), world)
     notice = verdict.deadline and notices.record_on(obj, verdict.deadline).notice
     dates = {
         "created": obj.created,

@@ -17,6 +17,7 @@ JANITOR, PAST = {"compat": ["kube-janitor"]}, {keys.JANITOR_EXPIRES: EXPIRED}
 OLD_REPLICA_SETS = {
     "rules": [{"name": "old", "resource": "replicasets", "from": f"'{EXPIRED}T00:00:00Z'", "ttl": "0s"}]
 }
+NOTICE = {"minNotice": "1d"}
 PINNED = {"name": "pinned", "when": "has(object.metadata.annotations.pin)"}
 
 
@@ -94,6 +95,27 @@ def test_a_rule_spares_the_replica_set_with_a_running_notice(decide, ends, reaso
 def test_a_teardown_waits_if_a_rollback_took_the_propagation_policy_from_its_target(decide, reused, reason):
     deleter = teardown(objects.target("web", "Deployment", api_version="apps/v1"))
     assert decide([deleter, *deployment({keys.PROPAGATION: "Orphan"}, reused)]).reasons["preview"] == reason
+
+
+def with_an_ended_notice(decide, written_by):
+    notice = Notice(datetime(2020, 1, 1, tzinfo=UTC), datetime(2020, 2, 1, tzinfo=UTC), is_repeated=True)
+    stamp = stamp_notice(decide(deployment({})).object(deployment({})[0]), notice)
+    scene = deployment({}, {keys.WARNED: f"{EXPIRED}T00:00:00Z", keys.WARNED_AT: stamp} | REUSED, labels={TTL: EXPIRED})
+    owned = {"f:metadata": {"f:annotations": {f"f:{keys.WARNED_AT}": {}}}}
+    scene[0]["metadata"]["managedFields"] = [{"manager": written_by, "fieldsV1": owned}]
+    scene[0]["metadata"]["creationTimestamp"] = "2019-01-01T00:00:00Z"
+    return scene
+
+
+@pytest.mark.parametrize(("written_by", "reason"), [("kubectl-rollout", "Notice"), ("sweeper", DUE)])
+def test_a_notice_that_a_rollback_brought_back_does_not_count(decide, written_by, reason):
+    assert decide(with_an_ended_notice(decide, written_by), NOTICE).reasons["web"] == reason
+
+
+def test_a_rolled_back_deployment_is_held_if_nothing_says_who_wrote_its_notice(decide):
+    scene = with_an_ended_notice(decide, "sweeper")
+    decided = decide(scene, NOTICE, unreadable=lambda query: "Failed" if query.head else None)
+    assert decided.reasons["web"] == "KeepUnknown"
 
 
 @pytest.mark.parametrize(("last_marked_by", "reason"), [("other", "NotExpired"), ("idle", DUE)])

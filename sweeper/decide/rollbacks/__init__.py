@@ -1,0 +1,107 @@
+"""Keeps a rollback from bringing a Deployment's deletion forward.
+
+`kubectl rollout undo` replaces a Deployment's annotations with those of an earlier ReplicaSet. But the controller has
+copied them to the ReplicaSet that was current until then. So the latest extension, renewal, mark or notice on any
+of its ReplicaSets counts. If another annotation on which its deletion depends may have been rolled back, it is held.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from sweeper.config.expression import text_of_expressions
+from sweeper.decide import notices
+from sweeper.decide.expiry import Expiry, postponed
+from sweeper.decide.failed_reads import Purpose, ask_or_hold
+from sweeper.decide.rollbacks.copies import (
+    REPLICA_SETS,
+    as_before_rollback,
+    copies_of,
+    hold_for_unread,
+    is_replica_set_of,
+    is_reused,
+    later_copies,
+    may_have_lost_annotations,
+)
+from sweeper.decide.rollbacks.doubts import (
+    doubt_about_annotations,
+    doubt_about_deadline,
+    doubt_about_hold,
+    doubt_about_propagation,
+)
+from sweeper.decide.rollbacks.records import (
+    hold_for_unread_notice,
+    later_mark,
+    notice_on_a_copy,
+    without_revived_notice,
+)
+from sweeper.decide.world import World
+from sweeper.model import keys
+from sweeper.model.lookup import Query
+from sweeper.model.objects import Object
+from sweeper.model.verdict import Finding
+
+__all__ = [
+    "REPLICA_SETS",
+    "as_before_rollback",
+    "copies_of",
+    "despite_rollback",
+    "doubt_about_hold",
+    "doubt_about_propagation",
+    "hold_for_unread",
+    "hold_on_last_copy",
+    "is_replica_set_of",
+    "later_copies",
+    "may_have_lost_annotations",
+    "without_revived_notice",
+]
+
+
+def despite_rollback(
+    expiry: Expiry, obj: Object, expiry_for: Callable[[Object], Expiry | None], world: World, *, even_if_far: bool
+) -> Expiry:
+    """A Deployment's expiry, with the deadline that its copies give it.
+
+    A pass looks for those only when it would warn about the Deployment or delete it.
+    """
+    with suppress(Finding):  # The verdict reports an unreadable time.
+        if obj.terminating_since or not (deadline := postponed(obj, world, expiry.deadline)):
+            return expiry
+        is_near = deadline - world.now <= notices.periods(world, expiry.parent).warn_before
+        if not (is_near or even_if_far):
+            return expiry
+        copies = copies_of(obj, world)
+        if is_near and (hold := hold_for_unread(copies, world) or hold_for_unread_notice(obj, world)):
+            return replace(expiry, finding=expiry.finding or hold)
+        if hold := doubt_about_deadline(obj, copies.objects, world, under_a_rule=expiry.source == "rule"):
+            return replace(expiry, finding=expiry.finding or hold)
+        notice = notice_on_a_copy(obj, copies.objects, world)
+        if expiry.source == "rule" and (mark := later_mark(obj, copies.objects)):
+            obj = replace(obj, annotations=obj.annotations | mark)
+            expiry = expiry_for(obj) or expiry
+            deadline = postponed(obj, world, expiry.deadline) or deadline
+        if (before := as_before_rollback(obj, copies.objects, world)) is not obj:
+            later = postponed(before, world, (expiry_for(before) or expiry).deadline)
+            expiry = replace(expiry, deadline=max(deadline, later or deadline))
+        return replace(expiry, finding=expiry.finding or notice)
+    return expiry
+
+
+def hold_on_last_copy(replica_set: Object, outline: Object, world: World) -> Finding | None:
+    """Holds an old ReplicaSet whose deletion would let its Deployment expire sooner. `outline` is that Deployment."""
+    copies = copies_of(outline, world)
+    # An extension keeps the ReplicaSet that has it anyway.
+    renewals = (copy for copy in later_copies(outline, copies.objects, world) if copy.key != keys.KEEP_UNTIL)
+    is_needed = any(copy.replica_set.key == replica_set.key for copy in renewals)
+    if not is_needed and any(map(is_reused, copies.objects)):
+        deployments = ask_or_hold(world, Purpose.OWNERS, Query.for_object(outline), "its Deployment may need it")
+        is_needed = any(
+            doubt_about_deadline(deployment, copies.objects, world, under_a_rule=True)
+            or doubt_about_annotations(deployment, copies.objects, text_of_expressions(world.config.holds))
+            or notice_on_a_copy(deployment, copies.objects, world)
+            for deployment in deployments
+        )
+    if is_needed:
+        return Finding("held", "Inherited", f"it has a record of what a rollback took from {outline}")
+    return hold_for_unread(copies, world)
