@@ -107,3 +107,11 @@ def test_an_owner_that_cannot_be_read_holds_a_copy(decide):
 
     scene = below_an_owner_without_a_ttl(database(), "Job")
     assert decide(scene, unreadable=fail).reasons["copy"] == "KeepUnknown"
+
+
+@pytest.mark.parametrize("config", [{}, {"minNotice": "1h"}])
+def test_a_copy_is_held_if_who_wrote_its_owner_cannot_be_read(decide, config):
+    def unreadable(query):
+        return "Failed" if query.full and query.name == "db" else None
+
+    assert decide(controlled(database(), "Secret"), config, unreadable).reasons == {"copy": "KeepUnknown"}

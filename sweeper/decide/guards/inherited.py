@@ -28,6 +28,13 @@ _MEANT_TO_END = (PODS, _JOBS, *_BINDINGS)
 
 
 def hold(obj: Object, world: World) -> Finding | None:
+    try:
+        return _hold(obj, world)
+    except Finding as failed_read:  # Warnings and marks ask this guard too, and expect an answer.
+        return failed_read.with_traceback(None)
+
+
+def _hold(obj: Object, world: World) -> Finding | None:
     kind, controller = obj.resource.name, obj.controller
     # Endpoints have no ownerReference that would tell a copy from an original.
     if kind == ENDPOINTS or (controller and kind in _COPIES_WHEN_CONTROLLED):
