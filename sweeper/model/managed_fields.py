@@ -17,10 +17,10 @@ from sweeper.model.times import looks_like_a_date
 OUR_MANAGER = "sweeper"
 _DURATION_ANNOTATIONS = (keys.JANITOR_TTL, keys.TWIN_TTL)
 # These kubectl commands create nothing, so they set the TTL after the creation, whatever else they have changed since.
-EDITORS = ("kubectl-label", "kubectl-annotate", "kubectl-edit", "kubectl-patch")
+_EDITORS = ("kubectl-label", "kubectl-annotate", "kubectl-edit", "kubectl-patch")
 # Once an object has ten such clients, the server merges the oldest into "ancient-changes". A write by the sweeper can
 # cause that, and must not make a late TTL look like one from the creation.
-LATE_MANAGERS = (*EDITORS, "ancient-changes")
+LATE_MANAGERS = (*_EDITORS, "ancient-changes")
 # These kubectl commands only create objects. If one of them does not own the TTL, the TTL was set after the creation.
 CREATORS = ("kubectl-create", "kubectl-run", "kubectl-expose")
 
@@ -56,6 +56,7 @@ class Write(NamedTuple):
     manager: str
     time: str
     """In RFC 3339, or empty if the server has lost it."""
+    is_to_metadata_alone: bool
 
 
 def writes_to(obj: Object, names: Collection[str] = ()) -> list[Write]:
@@ -68,8 +69,15 @@ def writes_to(obj: Object, names: Collection[str] = ()) -> list[Write]:
         metadata = field(entry, "fieldsV1.f:metadata") or {}
         owned = {*metadata, *(field(metadata, "f:labels") or ()), *(field(metadata, "f:annotations") or ())}
         if any(f"f:{name}" in owned for name in names) if names else not field(entry, "subresource"):
-            writes.append(Write(str(field(entry, "manager") or ""), str(field(entry, "time") or "")))
+            manager, time = (str(field(entry, key) or "") for key in ("manager", "time"))
+            writes.append(Write(manager, time, {*(field(entry, "fieldsV1") or ())} == {"f:metadata"}))
     return writes
+
+
+def possible_creators(obj: Object) -> set[str]:
+    """The clients that may have made the object. The sweeper does so in a restore, and otherwise only marks it."""
+    writes = (write for write in writes_to(obj) if not (write.manager == OUR_MANAGER and write.is_to_metadata_alone))
+    return {write.manager for write in writes}.difference(_EDITORS)
 
 
 def has_duration(obj: Object) -> bool:

@@ -74,6 +74,23 @@ def test_a_ttl_in_an_owners_spec_is_meant_for_what_it_makes(decide, place, asked
     assert decide(place(top, "Secret")).reasons == {"copy": reason}
 
 
+@pytest.mark.parametrize("since", [[], [("operator", 2019, {"f:metadata": {"f:finalizers": {}}})]])
+def test_a_copy_waits_for_an_owner_that_was_restored(decide, since):
+    top = manifest("Database", "db", metadata=written(("sweeper", 2018, {"f:spec": {}}), *since))
+    assert decide([top, made_by("operator", top)]).reasons == {"copy": "Inherited"}
+
+
+@pytest.mark.parametrize(("ttl", "reason"), [(EXPIRED, "Inherited"), (None, DUE)])
+def test_an_owner_without_managed_fields_holds_only_what_has_its_ttl(decide, ttl, reason):
+    top = manifest("Database", "db", ttl, labels={"sweeper/keep": "true"})
+    assert decide(owned_but_not_controlled(top, "Secret")).reasons["copy"] == reason
+
+
+def test_a_keep_label_that_may_be_copied_too_frees_no_copy(decide):
+    top = database(labels={"sweeper/keep": "true"})
+    assert decide([top, made_by("operator", top, labels={"sweeper/keep": "false"})]).reasons == {"copy": "Inherited"}
+
+
 def test_an_operator_can_say_that_it_means_the_ttl(decide):
     top = database()
     assert decide([top, made_by("operator", top, labels={"sweeper/keep": "false"})]).reasons == {"copy": DUE}

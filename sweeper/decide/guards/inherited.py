@@ -13,7 +13,7 @@ from sweeper.decide.guards.guard import Guard, each_object
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
 from sweeper.model.lookup import Failure, Projection, Query, Unknown
-from sweeper.model.managed_fields import EDITORS, LATE_MANAGERS, OUR_MANAGER, writes_to
+from sweeper.model.managed_fields import LATE_MANAGERS, possible_creators, writes_to
 from sweeper.model.objects import Object, Owner, field
 from sweeper.model.resources import ENDPOINTS, PODS, Resource
 from sweeper.model.times import rfc3339
@@ -77,12 +77,15 @@ def _hold_on_operators_copy(obj: Object, world: World) -> Finding | None:
     # A Secret has no spec, and its data is not for this check to read.
     owners = gather(lambda owner: _read(owner, world, full=bool(owner.resource.group)), above)
     # A client that made the owners too is no operator, and means each TTL that it writes.
-    if {write.manager for owner in owners for write in writes_to(owner)} <= {*makers, *EDITORS, OUR_MANAGER}:
+    creators = {creator for owner in owners for creator in possible_creators(owner)}
+    if creators and creators <= makers:
         return None
     if finding := next(filter(None, gather(lambda owner: _hold_by(owner, obj, world), above)), None):
         return finding
     is_asked_for = any(_has_entries(field(owner.body, "spec"), own_ttl(obj, world)) for owner in owners)
-    if is_asked_for or obj.resource.name in _MEANT_TO_END or obj.labels.get(keys.KEEP) == "false":
+    is_waived = obj.labels.get(keys.KEEP) == "false" and all(keys.KEEP not in owner.labels for owner in owners)
+    # The server keeps no record of an owner that was created empty, and so without a TTL.
+    if is_asked_for or is_waived or obj.resource.name in _MEANT_TO_END or not any(map(writes_to, owners)):
         return None
     doubt = f"its TTL is from the operator of {above[-1]}, and may be a copy of one that has been taken off that"
     return Finding("held", NAME, f"{doubt}; if the TTL is meant for it, label it {keys.KEEP}=false")
