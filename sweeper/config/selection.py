@@ -1,8 +1,10 @@
 """What `rules` and `holds` share: the keys that say which objects an entry is about."""
 
+from collections.abc import Sequence
+
 from msgspec import UNSET, UnsetType
 
-from sweeper.config.expression import NamespacedExpression
+from sweeper.config.expression import NamespacedExpression, text_of_expressions
 from sweeper.config.section import Section, Text, Unserved, mistake, unlisted_default
 from sweeper.model.resources import NAMESPACES, Resource
 from sweeper.model.selector import EVERYTHING, Selector
@@ -63,3 +65,8 @@ class Hold(Selection, frozen=True, eq=False, kw_only=True):
 
     when: NamespacedExpression = unlisted_default(NamespacedExpression(None))
     message: Text | None = None
+
+
+def text_read_by(entries: Sequence[Selection]) -> str:
+    """Their selectors and expressions. An entry may look at any label or annotation whose key is in this text."""
+    return "\n".join([*(entry.selector.text for entry in entries), text_of_expressions(entries)])

@@ -121,7 +121,7 @@ def expiry_of(obj: Object, pipeline: Pipeline, world: World) -> Expiry | None:
         # A rule applies only in the CronJob's scope. The object's own TTL is still worth showing.
         hold = expiry.finding or Finding("held", "Excluded", why)
         return None if expiry.source == "rule" else replace(expiry, finding=hold, finish=None)
-    if expiry and rollbacks.may_have_lost_annotations(obj):
+    if expiry and rollbacks.may_be_rolled_back(obj):
         expiry_for = partial(_first_expiry, pipeline, world)
         return rollbacks.despite_rollback(expiry, obj, expiry_for, world, even_if_far=pipeline.is_for_reading)
     return expiry

@@ -16,12 +16,19 @@ from sweeper.model import keys
 from sweeper.model.helm import DELETE_EVENTS, HOOK, INSTANCE, RECORD_PREFIX, RESOURCE_POLICY, revision_number, says_keep
 from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Json, Object, describe, field, walk
+from sweeper.model.stamps import digest
 from sweeper.model.times import parse_rfc3339
 from sweeper.model.verdict import Finding
 
+SPEC_ABOUT_DELETION = {
+    "ConditionalTTL": "spec",
+    "StatefulSet": "spec.persistentVolumeClaimRetentionPolicy.whenDeleted",
+    "PersistentVolume": "spec.persistentVolumeReclaimPolicy",
+}
 _LONGEST_NAME = 1025  # Anything longer than 1,024 characters is not the name of an object.
 # How Helm describes a rollback. One whose --wait fails is "Release "x" failed", where an upgrade says "Upgrade".
 _ROLLBACK = re.compile(r'Rollback (to \d|")|Release ".*" failed')
+_OBJECT_IN_DOUBT = "a rollback of a Helm release may have changed it"
 _UNREADABLE = (ValueError, TypeError, KeyError, AttributeError, RecursionError, zlib.error, msgspec.DecodeError)
 
 
@@ -108,6 +115,15 @@ class Origin(NamedTuple):
     """Something other than Helm has set its TTL label."""
 
 
+class Rendered(NamedTuple):
+    """What a manifest says about when and how one object is deleted."""
+
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    spec: str
+    """A digest of the part of its spec in `SPEC_ABOUT_DELETION`."""
+
+
 def record_of(secret: Object, world: World, user: str | None) -> Record:
     """Raises a Finding if the read fails, or the record is over a limit."""
     found = _ask(secret, world, user, _read_record, "what the Helm release would take along is unknown")
@@ -117,6 +133,17 @@ def record_of(secret: Object, world: World, user: str | None) -> Record:
 def origin_of(secret: Object, world: World) -> Origin | None:
     """None if the record is gone or makes no sense. This parses no manifest, and so is cheaper than `record_of`."""
     return _ask(secret, world, None, _read_origin, "a rollback may have changed its deadline")
+
+
+def is_rollback(secret: Object, world: World) -> bool:
+    """For a decision about one of the release's objects, which can be made with consent if the read is refused."""
+    origin = _ask(secret, world, None, _read_origin, _OBJECT_IN_DOUBT, Purpose.EXTENSION)
+    return bool(origin and origin.is_rollback)
+
+
+def rendered_in(secret: Object, world: World) -> dict[tuple[str, str, str], Rendered]:
+    """By kind, namespace and name. An object whose manifest names no namespace has the release's."""
+    return _ask(secret, world, None, _read_rendered, _OBJECT_IN_DOUBT, Purpose.EXTENSION) or {}
 
 
 def running_test_of(secret: Object, world: World) -> datetime | None:
@@ -143,7 +170,14 @@ def require_readable(revisions: Iterable[Object], world: World, user: str | None
     gather(require_sound, revisions)
 
 
-def _ask(secret: Object, world: World, user: str | None, read: Callable[[Object, Meter], _R], doubt: str) -> _R | None:
+def _ask(
+    secret: Object,
+    world: World,
+    user: str | None,
+    read: Callable[[Object, Meter], _R],
+    doubt: str,
+    purpose: Purpose = Purpose.ESSENTIAL,
+) -> _R | None:
     def reduce(whole: Object) -> _R | str | None:
         try:
             return read(whole, Meter(whole, read.__name__, world.allowances.helm_records))
@@ -156,7 +190,7 @@ def _ask(secret: Object, world: World, user: str | None, read: Callable[[Object,
     query = Query(
         secret.resource, secret.namespace, secret.name, full=True, user=user, projection=projection, optional=True
     )
-    found = next(iter(ask_or_hold(world, Purpose.ESSENTIAL, query, doubt)), None)
+    found = next(iter(ask_or_hold(world, purpose, query, doubt)), None)
     if isinstance(found, str):
         raise Finding("held", "KeepUnknown", f"{doubt}: {found}")
     return found
@@ -190,6 +224,21 @@ def _read_origin(secret: Object, meter: Meter) -> Origin:
     owned = list(walk(secret.body, "metadata.managedFields.fieldsV1"))
     edits = (fields for fields in owned if "f:data" not in fields)
     return Origin(is_rollback, any(f"f:{keys.TTL}" in (field(edit, "f:metadata.f:labels") or ()) for edit in edits))
+
+
+def _read_rendered(secret: Object, meter: Meter) -> dict[tuple[str, str, str], Rendered]:
+    stored, found = _unpacked(secret, meter), {}
+    for manifest in _objects(meter.parsed(stored.manifest)):
+        member = _member(manifest)
+        labels, annotations = (
+            {_name(key): _name(value) for key, value in (field(manifest, path) or {}).items()}
+            for path in ("metadata.labels", "metadata.annotations")
+        )
+        meter.count_object([*labels, *labels.values(), *annotations, *annotations.values()])
+        spec = digest(str(field(manifest, path))) if (path := SPEC_ABOUT_DELETION.get(member.kind)) else ""
+        home = member.namespace or _name(stored.namespace) or secret.namespace
+        found[member.kind, home, member.name] = Rendered(labels, annotations, spec)
+    return found
 
 
 def _read_running_test(secret: Object, meter: Meter) -> datetime | None:

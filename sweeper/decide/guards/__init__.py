@@ -51,6 +51,7 @@ ALL: tuple[Guard, ...] = (
     excluded.GUARD,
     keep.MISPLACED,
     keep.ROLLED_BACK,
+    keep.ROLLED_BACK_BY_HELM,
     inherited.GUARD,
     release_ttl.UNTIL_UNINSTALL,
     release_ttl.GUARD,

@@ -9,6 +9,7 @@ from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.expiry import kept_until, require_well_placed
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.guards.guard import ANY_ROLE, NAMED, Guard, Parent, each_node, each_object
+from sweeper.decide.rollbacks import charts
 from sweeper.decide.selecting import kinds_of, selector_of
 from sweeper.decide.world import World, cached
 from sweeper.model import keys
@@ -197,3 +198,4 @@ MISPLACED = Guard(name=NAME, hold=each_object(_misplaced), applies_to=NAMED - {"
 ROLLED_BACK = Guard(
     name=NAME, hold=each_object(rollbacks.doubt_about_propagation), applies_to=frozenset(["target"]), advice={}
 )
+ROLLED_BACK_BY_HELM = Guard(name=NAME, hold=each_object(charts.hold), applies_to=NAMED - {"resumed"}, advice={})

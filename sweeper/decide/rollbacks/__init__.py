@@ -1,4 +1,4 @@
-"""Keeps a rollback from bringing a Deployment's deletion forward.
+"""Keeps a rollback from bringing an object's deletion forward. For `helm rollback`, see `charts`.
 
 `kubectl rollout undo` replaces a Deployment's annotations with those of an earlier ReplicaSet. But the controller has
 copied them to the ReplicaSet that was current until then. So the latest extension, renewal, mark or notice on any
@@ -7,6 +7,7 @@ of its ReplicaSets counts. If another annotation on which its deletion depends m
 
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -38,6 +39,7 @@ from sweeper.decide.rollbacks.records import (
 )
 from sweeper.decide.world import World
 from sweeper.model import keys
+from sweeper.model.helm import RELEASE_NAME
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
 from sweeper.model.verdict import Finding
@@ -53,6 +55,7 @@ __all__ = [
     "hold_on_last_copy",
     "is_replica_set_of",
     "later_copies",
+    "may_be_rolled_back",
     "may_have_lost_annotations",
     "without_revived_notice",
 ]
@@ -61,9 +64,9 @@ __all__ = [
 def despite_rollback(
     expiry: Expiry, obj: Object, expiry_for: Callable[[Object], Expiry | None], world: World, *, even_if_far: bool
 ) -> Expiry:
-    """A Deployment's expiry, with the deadline that its copies give it.
+    """The expiry of an object that `may_be_rolled_back`, with the deadline that it had before.
 
-    A pass looks for those only when it would warn about the Deployment or delete it.
+    A pass looks for that only when it would warn about the object or delete it.
     """
     with suppress(Finding):  # The verdict reports an unreadable time.
         if obj.terminating_since or not (deadline := postponed(obj, world, expiry.deadline)):
@@ -71,21 +74,43 @@ def despite_rollback(
         is_near = deadline - world.now <= notices.periods(world, expiry.parent).warn_before
         if not (is_near or even_if_far):
             return expiry
-        copies = copies_of(obj, world)
-        if is_near and (hold := hold_for_unread(copies, world) or hold_for_unread_notice(obj, world)):
-            return replace(expiry, finding=expiry.finding or hold)
-        if hold := doubt_about_deadline(obj, copies.objects, world, under_a_rule=expiry.source == "rule"):
-            return replace(expiry, finding=expiry.finding or hold)
-        notice = notice_on_a_copy(obj, copies.objects, world)
-        if expiry.source == "rule" and (mark := later_mark(obj, copies.objects)):
-            obj = replace(obj, annotations=obj.annotations | mark)
-            expiry = expiry_for(obj) or expiry
-            deadline = postponed(obj, world, expiry.deadline) or deadline
-        if (before := as_before_rollback(obj, copies.objects, world)) is not obj:
-            later = postponed(before, world, (expiry_for(before) or expiry).deadline)
-            expiry = replace(expiry, deadline=max(deadline, later or deadline))
-        return replace(expiry, finding=expiry.finding or notice)
+        if may_have_lost_annotations(obj):
+            expiry = _despite_undo(expiry, deadline, obj, expiry_for, world, is_near=is_near)
+        if RELEASE_NAME in obj.annotations:
+            from sweeper.decide.rollbacks import charts  # Most passes start faster without it.
+
+            later = charts.despite_rollback(expiry, obj, expiry_for, world)
+            expiry = later if is_near else replace(later, finding=expiry.finding)
     return expiry
+
+
+def may_be_rolled_back(obj: Object) -> bool:
+    return may_have_lost_annotations(obj) or RELEASE_NAME in obj.annotations
+
+
+def _despite_undo(
+    expiry: Expiry,
+    deadline: datetime,
+    obj: Object,
+    expiry_for: Callable[[Object], Expiry | None],
+    world: World,
+    *,
+    is_near: bool,
+) -> Expiry:
+    copies = copies_of(obj, world)
+    if is_near and (hold := hold_for_unread(copies, world) or hold_for_unread_notice(obj, world)):
+        return replace(expiry, finding=expiry.finding or hold)
+    if hold := doubt_about_deadline(obj, copies.objects, world, under_a_rule=expiry.source == "rule"):
+        return replace(expiry, finding=expiry.finding or hold)
+    notice = notice_on_a_copy(obj, copies.objects, world)
+    if expiry.source == "rule" and (mark := later_mark(obj, copies.objects)):
+        obj = replace(obj, annotations=obj.annotations | mark)
+        expiry = expiry_for(obj) or expiry
+        deadline = postponed(obj, world, expiry.deadline) or deadline
+    if (before := as_before_rollback(obj, copies.objects, world)) is not obj:
+        later = postponed(before, world, (expiry_for(before) or expiry).deadline)
+        expiry = replace(expiry, deadline=max(deadline, later or deadline))
+    return replace(expiry, finding=expiry.finding or notice)
 
 
 def hold_on_last_copy(replica_set: Object, outline: Object, world: World) -> Finding | None:

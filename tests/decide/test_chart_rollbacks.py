@@ -1,0 +1,104 @@
+"""`helm rollback` shortens no deadline of a release's objects, although it resets their labels and annotations."""
+
+from copy import deepcopy
+
+import pytest
+
+from sweeper.model import keys
+from tests.decide.test_guard_decisions import DUE, HELM
+from tests.decide.test_uninstall import of_release
+from tests.harness.deciding import manifest, revision
+from tests.harness.kube import EXPIRED, TTL
+
+FAR = "2999-01-01T00:00:00Z"
+ROLLBACK, UPGRADE = "Rollback to 1", "Upgrade complete"
+
+
+def rendered(labels=None, annotations=None):
+    metadata = {"name": "data", "labels": labels or {}, "annotations": annotations or {}}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
+
+
+def rolled_back(first, second, *, then=(), ttl=None, by_hand=None):
+    """A release that went to `second` and back. `then` has the later revisions' description and status."""
+    steps = [("Install complete", "superseded"), (UPGRADE, "superseded"), (ROLLBACK, "deployed"), *then]
+    records = [
+        revision("app", number, second if number == 2 else first, ttl=ttl, status=status, info={"description": how})
+        for number, (how, status) in enumerate(steps, 1)
+    ]
+    given = deepcopy(first["metadata"])
+    metadata = {"annotations": given["annotations"] | of_release("app"), "creationTimestamp": "2019-01-01T00:00:00Z"}
+    return [*records, manifest(first["kind"], "data", labels=given["labels"] | (by_hand or {}), metadata=metadata)]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "reason"),
+    [
+        (rendered({TTL: EXPIRED}), rendered({TTL: "2999-01-01"}), "NotExpired"),
+        (rendered({TTL: EXPIRED}), rendered({TTL: EXPIRED}, {keys.KEEP_UNTIL: FAR}), "NotExpired"),
+        (rendered({TTL: "1d"}), rendered({TTL: "1d"}, {keys.RENEWED_AT: FAR}), "NotExpired"),
+        (rendered({TTL: EXPIRED}), rendered(), "KeepUnknown"),
+        (rendered({TTL: EXPIRED}), rendered({TTL: "2021-01-01"}), DUE),
+        (rendered({TTL: EXPIRED}), rendered({TTL: "soon"}), "KeepUnknown"),
+        (rendered({TTL: EXPIRED}), rendered({TTL: EXPIRED, "version": "2"}), DUE),
+    ],
+)
+def test_an_object_has_the_later_of_its_two_deadlines(decide, first, second, reason):
+    assert decide(rolled_back(first, second)).reasons["data"] == reason
+
+
+@pytest.mark.parametrize(("status", "reason"), [("deployed", DUE), ("failed", "KeepUnknown")])
+def test_only_a_deploy_that_succeeds_ends_that(decide, status, reason):
+    scene = rolled_back(rendered({TTL: EXPIRED}), rendered(), then=[(UPGRADE, status)])
+    assert decide(scene).reasons["data"] == reason
+
+
+def test_a_second_rollback_does_not_hide_the_first(decide):
+    scene = rolled_back(rendered({TTL: EXPIRED}), rendered(), then=[(ROLLBACK, "deployed")])
+    assert decide(scene).reasons["data"] == "KeepUnknown"
+
+
+def test_a_ttl_that_was_set_by_hand_since_counts(decide):
+    assert decide(rolled_back(rendered({TTL: EXPIRED}), rendered(), by_hand={TTL: "2021-01-01"})).reasons["data"] == DUE
+
+
+@pytest.mark.parametrize("by", [{"selector": "tier=test"}, {"when": "object.metadata.labels.tier == 'test'"}])
+def test_a_rule_does_not_delete_what_a_rollback_made_it_match(decide, by):
+    rule = {"name": "old", "resource": "configmaps", "from": "object.metadata.creationTimestamp", "ttl": "1d"} | by
+    scene = rolled_back(rendered({"tier": "test"}), rendered({"tier": "prod"}))
+    assert decide(scene, {"rules": [rule]}).reasons["data"] == "KeepUnknown"
+
+
+@pytest.mark.parametrize(
+    ("labels", "annotations", "reason"),
+    [
+        ({keys.KEEP: "true"}, {}, "KeepUnknown"),
+        ({"legal": "yes"}, {}, "KeepUnknown"),
+        ({}, {keys.KEEP_UNTIL: FAR}, "KeepUnknown"),
+        ({}, {keys.PROPAGATION: "Orphan"}, "KeepUnknown"),
+        ({}, {"helm.sh/resource-policy": "keep"}, "KeepUnknown"),
+        ({"version": "2"}, {keys.KEEP_UNTIL: "2001-01-01T00:00:00Z"}, DUE),
+    ],
+)
+@pytest.mark.parametrize("deleter", ["shop", "sh.helm.release.v1.app.v3"])
+def test_what_kept_an_object_still_holds_its_namespace_and_release(decide, labels, annotations, reason, deleter):
+    scene = rolled_back(rendered(), rendered(labels, annotations), ttl=None if deleter == "shop" else EXPIRED)
+    scene.append(manifest("Namespace", "shop", EXPIRED if deleter == "shop" else None))
+    assert decide(scene, HELM | {"holds": [{"name": "legal", "selector": "legal"}]}).reasons[deleter] == reason
+
+
+@pytest.mark.parametrize(("before", "reason"), [("Retain", "KeepUnknown"), ("Delete", DUE)])
+def test_a_stateful_set_is_held_if_it_retained_its_claims_before(decide, before, reason):
+    def database(when_deleted):
+        spec = {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": when_deleted}}
+        return rendered({TTL: EXPIRED}) | {"apiVersion": "apps/v1", "kind": "StatefulSet", "spec": spec}
+
+    assert decide(rolled_back(database("Delete"), database(before))).reasons["data"] == reason
+
+
+def test_an_object_is_held_if_its_releases_record_cannot_be_read(decide):
+    def fail(query):
+        return "Failed" if query.resource.name == "secrets" and query.full else None
+
+    scene = rolled_back(rendered({TTL: EXPIRED}), rendered({TTL: EXPIRED}))
+    assert decide(scene, unreadable=fail).reasons["data"] == "KeepUnknown"
