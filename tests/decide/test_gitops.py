@@ -1,6 +1,8 @@
 """What Argo CD and Flux delete with their own objects is in the cascade."""
 
+import gzip
 import json
+from base64 import b64decode, b64encode
 from functools import partial
 
 import pytest
@@ -192,8 +194,17 @@ def test_another_namespaces_object_is_saved_and_counted_only_with_the_managers_m
 
 
 def test_a_helm_release_is_held_if_helm_would_delete_another_namespaces_object_that_lacks_its_mark(decide):
-    decided = decide([helm_release(), revision("app", 1, claim({}), namespace="gitops"), claim({})])
-    assert decided.reasons == {"app": "KeepUnknown"}
+    record = revision("app", 1, claim({}), namespace="gitops")
+    stored = json.loads(gzip.decompress(b64decode(b64decode(record["data"]["release"])))) | {"namespace": "shop"}
+    record["data"]["release"] = b64encode(b64encode(gzip.compress(json.dumps(stored).encode()))).decode()
+    live = claim({}, {"meta.helm.sh/release-name": "app", "meta.helm.sh/release-namespace": "shop"})
+    assert decide([helm_release(), record, live]).reasons == {"app": "KeepUnknown"}
+
+
+@pytest.mark.parametrize("namespace", ["shop", "gitops"])
+def test_flux_uninstalls_nothing_that_lacks_helms_annotations(decide, namespace):
+    scene = [helm_release(storageNamespace=namespace), revision("app", 1, claim({}), namespace=namespace), claim({})]
+    assert decide(scene).reasons == {"app": "HelmUnsafe"}
 
 
 @pytest.mark.parametrize(

@@ -141,8 +141,15 @@ class Contents:
 
         yield self._root
         yield from chain.from_iterable(in_batches(self._get, one_by_one, self._cluster.api.workers))
-        for node in cascade.nodes.values():
-            yield from self._contents_of(node)
+        missing = self._in_name - {node.obj.uid for node in one_by_one}
+        for obj in chain.from_iterable(map(self._contents_of, cascade.nodes.values())):
+            if not obj.terminating_since:
+                missing.discard(obj.uid)
+            yield obj
+        # A member that the lists of its Namespace lack may have gone meanwhile.
+        for node in cascade.below_root:
+            if node.obj.uid in missing and self._is_listed(node):
+                self._get(node)
 
     def _is_listed(self, node: CascadeNode) -> bool:
         """Whether `_contents_of` reads the object, because its Namespace or its CRD is deleted too."""

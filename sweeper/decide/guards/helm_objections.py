@@ -36,12 +36,6 @@ def objections(release: str, contents: ReleaseObjects, world: World) -> Iterator
             "sweeper's config to an account that may create its hooks"
         )
     yield from wrong_deletions(release, contents, world)
-    for obj in filter(_was_read, contents.manifest):
-        if not helm.release_named_by(obj):
-            yield _unsafe(
-                f"it would take {obj} along, which lacks the annotations {helm.RELEASE_NAME}={release} and "
-                f"{helm.RELEASE_NAMESPACE}={home}: add them if it is the release's, or else uninstall it by hand"
-            )
 
 
 def wrong_deletions(release: str, contents: ReleaseObjects, world: World) -> Iterator[Finding]:
@@ -68,6 +62,12 @@ def wrong_deletions(release: str, contents: ReleaseObjects, world: World) -> Ite
         if (owner := helm.release_named_by(obj)) and owner != (home, release):
             adopter = "/".join(owner)
             yield Finding("held", in_use.NAME, f"it would take {obj} along: the Helm release {adopter} has adopted it")
+    for obj in filter(_was_read, contents.manifest):
+        if not helm.release_named_by(obj):
+            yield _unsafe(
+                f"it would take {obj} along, which lacks the annotations {helm.RELEASE_NAME}={release} and "
+                f"{helm.RELEASE_NAMESPACE}={home}: add them if it is the release's, or else uninstall it by hand"
+            )
 
 
 def _unserved(release: str, contents: ReleaseObjects, world: World) -> Iterator[Finding]:
