@@ -57,6 +57,8 @@ class Write(NamedTuple):
     time: str
     """In RFC 3339, or empty if the server has lost it."""
     is_to_metadata_alone: bool
+    is_applied: bool
+    """It was a server-side apply."""
 
 
 def writes_to(obj: Object, names: Collection[str] = ()) -> list[Write]:
@@ -70,7 +72,8 @@ def writes_to(obj: Object, names: Collection[str] = ()) -> list[Write]:
         owned = {*metadata, *(field(metadata, "f:labels") or ()), *(field(metadata, "f:annotations") or ())}
         if any(f"f:{name}" in owned for name in names) if names else not field(entry, "subresource"):
             manager, time = (str(field(entry, key) or "") for key in ("manager", "time"))
-            writes.append(Write(manager, time, {*(field(entry, "fieldsV1") or ())} == {"f:metadata"}))
+            parts = {*(field(entry, "fieldsV1") or ())}
+            writes.append(Write(manager, time, parts == {"f:metadata"}, field(entry, "operation") == "Apply"))
     return writes
 
 

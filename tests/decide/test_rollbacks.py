@@ -63,6 +63,32 @@ def test_rolling_forward_again_does_not_end_a_hold(decide):
     assert decide(scene, {"holds": [PINNED]}).reasons["web"] == "KeepUnknown"
 
 
+def rolled_back_and_forward(annotations, manager="kubectl", operation="Update", labels=None):
+    """Both ReplicaSets have the annotations of the first, which `manager` has written on the Deployment."""
+    scene = deployment(annotations | REUSED, annotations | REUSED, labels=labels)
+    fields = {"f:metadata": {"f:annotations": {f"f:{key}": {} for key in annotations}}}
+    entry = {"manager": manager, "operation": operation, "time": "2021-01-01T00:00:00Z", "fieldsV1": fields}
+    scene[0]["metadata"] |= {"managedFields": [entry], "creationTimestamp": "2019-01-01T00:00:00Z"}
+    return scene
+
+
+@pytest.mark.parametrize("more", [{}, RENEWED, {keys.KEEP_UNTIL: "2021-01-01T00:00:00Z"}])
+@pytest.mark.parametrize(
+    ("writer", "reason"),
+    [(("kubectl", "Update"), "KeepUnknown"), (("kubectl", "Apply"), DUE), (("kubectl-annotate", "Update"), DUE)],
+)
+def test_a_deployment_is_held_if_rolling_forward_has_overwritten_the_later_copy(decide, more, writer, reason):
+    scene = rolled_back_and_forward(more or PAST, *writer, labels={TTL: EXPIRED} if more else None)
+    assert decide(scene, JANITOR).reasons["web"] == reason
+
+
+@pytest.mark.parametrize(("manager", "reason"), [("kubectl", "NotExpired"), ("sweeper", DUE)])
+def test_a_mark_starts_afresh_if_rolling_forward_has_overwritten_the_later_one(decide, manager, reason):
+    mark = {keys.RULE: "idle", keys.MARKED_AT: "2020-01-01T00:00:00Z Deployment/web"}
+    scene = rolled_back_and_forward(mark, manager, labels={keys.EXPIRES: "2021-01-08T000000Z"})
+    assert decide(scene, {"rules": [{"name": "idle", "resource": "deployments", "ttl": "7d"}]}).reasons["web"] == reason
+
+
 def warned_and_rolled_back(decide, ends, earlier_ends=None):
     """The arguments are the years in which the notices end."""
 

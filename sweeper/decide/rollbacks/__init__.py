@@ -103,7 +103,7 @@ def _despite_undo(
     if hold := doubt_about_deadline(obj, copies.objects, world, under_a_rule=expiry.source == "rule"):
         return replace(expiry, finding=expiry.finding or hold)
     notice = notice_on_a_copy(obj, copies.objects, world)
-    if expiry.source == "rule" and (mark := later_mark(obj, copies.objects)):
+    if expiry.source == "rule" and (mark := later_mark(obj, copies.objects, world)):
         obj = replace(obj, annotations=obj.annotations | mark)
         expiry = expiry_for(obj) or expiry
         deadline = postponed(obj, world, expiry.deadline) or deadline
@@ -123,7 +123,7 @@ def hold_on_last_copy(replica_set: Object, outline: Object, world: World) -> Fin
         deployments = ask_or_hold(world, Purpose.OWNERS, Query.for_object(outline), "its Deployment may need it")
         is_needed = any(
             doubt_about_deadline(deployment, copies.objects, world, under_a_rule=True)
-            or doubt_about_annotations(deployment, copies.objects, text_of_expressions(world.config.holds))
+            or doubt_about_annotations(deployment, copies.objects, text_of_expressions(world.config.holds), world)
             or notice_on_a_copy(deployment, copies.objects, world)
             for deployment in deployments
         )

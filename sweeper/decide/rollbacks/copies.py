@@ -1,7 +1,7 @@
 """The copies of a Deployment's annotations on its ReplicaSets. The latest extension or renewal among them counts."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.world import World, cached
 from sweeper.model import keys
 from sweeper.model.lookup import Failure, Found, Projection, Query
+from sweeper.model.managed_fields import writes_to
 from sweeper.model.objects import Object
 from sweeper.model.resources import DEPLOYMENTS
 from sweeper.model.verdict import Finding
@@ -53,7 +54,7 @@ def hold_for_unread(copies: Found[Object], world: World) -> Finding | None:
 
 def later_copies(deployment: Object, replica_sets: Sequence[Object], world: World) -> Iterator[Copy]:
     """For each annotation, the latest readable copy, if that is later than what the Deployment has itself."""
-    for key in _keys(world) if replica_sets else ():
+    for key in postponing_keys(world) if replica_sets else ():
         copies = []
         for replica_set in replica_sets:
             with suppress(Finding):  # An old revision keeps a typo that its Deployment has long been rid of.
@@ -71,7 +72,7 @@ def as_before_rollback(deployment: Object, replica_sets: Sequence[Object], world
     return replace(deployment, annotations=deployment.annotations | lost) if lost else deployment
 
 
-def _keys(world: World) -> list[str]:
+def postponing_keys(world: World) -> list[str]:
     refreshed = [keys.TWIN_REFRESHED_AT] if "k8s-ttl-controller" in world.config.compat else []
     return [keys.KEEP_UNTIL, *world.config.renew_from, *refreshed]
 
@@ -92,3 +93,20 @@ def _annotated_replica_sets(world: World, namespace: str) -> tuple[dict[str, lis
 def is_reused(replica_set: Object) -> bool:
     """Whether it has become the current ReplicaSet again, as a rollback makes it."""
     return "deployment.kubernetes.io/revision-history" in replica_set.annotations
+
+
+def overwritten(deployment: Object, replica_sets: Sequence[Object], names: Iterable[str], world: World) -> Found[str]:
+    """Those of these annotations whose copy from before a rollback may be lost.
+
+    If a later rollout returns to the ReplicaSet with that copy, the controller writes the rolled-back value over it.
+    Then only `managedFields` still show that the value is from `kubectl rollout undo`.
+    """
+    reused, own = list(filter(is_reused, replica_sets)), deployment.annotations
+    shared = [key for key in names if key in own and sum(one.annotations.get(key) == own[key] for one in reused) > 1]
+    found = world.read_all([replace(Query.for_object(deployment), head=True)] if shared else [])
+
+    def is_from_undo(key: str) -> bool:
+        writes = (write for read in found.objects for write in writes_to(read, [key]))
+        return any(write.manager == "kubectl" and not write.is_applied for write in writes)
+
+    return Found(list(filter(is_from_undo, shared)), found.failures)

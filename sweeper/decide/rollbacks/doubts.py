@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from sweeper.config.expression import text_of_expressions
 from sweeper.config.selection import ALL_KINDS
 from sweeper.decide import notices
-from sweeper.decide.rollbacks.copies import copies_of, hold_for_unread, is_reused
+from sweeper.decide.failed_reads import Purpose, hold_for
+from sweeper.decide.rollbacks.copies import copies_of, hold_for_unread, is_reused, overwritten, postponing_keys
 from sweeper.decide.world import World, cached
 from sweeper.model import keys
 from sweeper.model.objects import Object
@@ -20,25 +21,40 @@ def doubt_about_hold(obj: Object, when: str, world: World) -> Finding | None:
     if "annotations" not in when:
         return None
     copies = copies_of(obj, world)
-    return doubt_about_annotations(obj, copies.objects, when) or hold_for_unread(copies, world)
+    return doubt_about_annotations(obj, copies.objects, when, world) or hold_for_unread(copies, world)
 
 
 def doubt_about_propagation(obj: Object, world: World) -> Finding | None:
     """For a Deployment that is deleted by name without a deadline of its own: whether it was to orphan."""
-    return doubt_about_annotations(obj, copies_of(obj, world).objects, keys.PROPAGATION)
+    return doubt_about_annotations(obj, copies_of(obj, world).objects, keys.PROPAGATION, world)
 
 
-def doubt_about_annotations(deployment: Object, replica_sets: Sequence[Object], looked_at: str) -> Finding | None:
+def doubt_about_annotations(
+    deployment: Object, replica_sets: Sequence[Object], looked_at: str, world: World
+) -> Finding | None:
     """Holds a Deployment if an annotation whose key is in the text `looked_at` may be as a rollback has set it."""
     reused = list(filter(is_reused, replica_sets))
     keys_seen = {key for replica_set in replica_sets for key in replica_set.annotations} if reused else set()
-    for key in sorted(key for key in keys_seen if key in looked_at and not key.startswith(_NOT_THE_USERS)):
+    suspects = sorted(key for key in keys_seen if key in looked_at and not key.startswith(_NOT_THE_USERS))
+    for key in suspects:
         value = deployment.annotations.get(key)
         had_another = any(other.annotations.get(key) != value for other in replica_sets)
         if had_another and any(other.annotations.get(key) == value for other in reused):
-            advice = "give it a new value, or delete the Deployment by hand"
-            return Finding("held", "KeepUnknown", f"a rollback may have changed its annotation {key}: {advice}")
-    return None
+            return _doubt_about(key)
+    return _doubt_about_lost_copies(deployment, replica_sets, suspects, world)
+
+
+def _doubt_about_lost_copies(
+    deployment: Object, replica_sets: Sequence[Object], names: Sequence[str], world: World
+) -> Finding | None:
+    lost, failures = overwritten(deployment, replica_sets, names, world)
+    unread = hold_for(world, Purpose.EXTENSION, failures, "a rollback may have changed its annotations")
+    return _doubt_about(lost[0]) if lost else unread
+
+
+def _doubt_about(key: str) -> Finding:
+    advice = "give it a new value, or delete the Deployment by hand"
+    return Finding("held", "KeepUnknown", f"a rollback may have changed its annotation {key}: {advice}")
 
 
 def doubt_about_deadline(
@@ -48,7 +64,12 @@ def doubt_about_deadline(
     compat = () if keys.TTL in deployment.labels else world.config.compat
     ours = [keys.PROPAGATION, *(key for peer in compat for key in keys.COMPAT_TTLS[peer])]
     of_rules, of_their_starts = _text_of_rules(world) if under_a_rule else ("", "")
-    if finding := doubt_about_annotations(deployment, replica_sets, "\n".join([*ours, of_rules])):
+    if finding := doubt_about_annotations(deployment, replica_sets, "\n".join([*ours, of_rules]), world):
+        return finding
+    if finding := _doubt_about_lost_copies(deployment, replica_sets, postponing_keys(world), world):
+        return finding
+    unread = overwritten(deployment, replica_sets, [keys.MARKED_AT] * under_a_rule, world).failures
+    if finding := hold_for(world, Purpose.EXTENSION, unread, "a rollback may have brought back its mark"):
         return finding
     is_rolled_back = any(is_reused(other) and other.revision == deployment.revision for other in replica_sets)
     if is_rolled_back and "template" in of_their_starts:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from sweeper.decide import notices
 from sweeper.decide.failed_reads import Purpose, hold_for
-from sweeper.decide.rollbacks.copies import copies_of, is_reused
+from sweeper.decide.rollbacks.copies import copies_of, is_reused, overwritten
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.lookup import NOTHING, Found, Query
@@ -29,8 +29,13 @@ class _NoticeOnACopy(Finding):
         return replace(super().on(item), expires_at=max(self._ends, item.expires_at or self._ends))
 
 
-def later_mark(deployment: Object, replica_sets: Sequence[Object]) -> dict[str, str]:
-    """The annotations that belong to its label `sweeper/expires`, if a rollback has replaced them by older ones."""
+def later_mark(deployment: Object, replica_sets: Sequence[Object], world: World) -> dict[str, str]:
+    """The annotations that belong to its label `sweeper/expires`, if a rollback has replaced them by older ones.
+
+    They are empty if they may be lost, so that the rule starts afresh.
+    """
+    if overwritten(deployment, replica_sets, [keys.MARKED_AT], world).objects:
+        return dict.fromkeys((keys.RULE, keys.MARKED_AT), "")
     marked_at, mark = stamped_time(deployment, keys.MARKED_AT), {}
     for annotations in (replica_set.annotations for replica_set in replica_sets):
         copied = stamped_time(replace(deployment, annotations=annotations), keys.MARKED_AT)
