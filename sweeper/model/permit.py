@@ -19,6 +19,9 @@ _TIME = re.compile(r"\d{4}-\d\d-\d\dT\d\d:?\d\d:?\d\dZ", re.ASCII)
 # These only record when a mark or a warning was written. A plan that shows the mark or the warning allows them too.
 _TIMESTAMPS = (keys.MARKED_AT, keys.WARNED_AT)
 
+_ORPHANING = ("orphans", "prunes_nothing")
+"""The fields by which an item says that its delete leaves something. One does not stand in for the other."""
+
 _Values = frozenset[tuple[str, str, str | None]]
 EditKey = tuple[str, _Values]
 """Identifies an edit: its object's key, and each value that it writes, such as ("label", "team", "shop")."""
@@ -63,8 +66,8 @@ class Permit(msgspec.Struct, frozen=True):
     consent: Consent = Consent()
     claims: frozenset[tuple[str, str, bool]] | None = None
     """The namespace and name of each claim that may be deleted, and whether with its data. None means any."""
-    orphaning: frozenset[str] = frozenset()
-    """The keys of the items that the plan showed with `orphans`. They may be deleted only while that is true."""
+    orphaning: frozenset[tuple[str, str]] = frozenset()
+    """Each item's key with `orphans` or `prunes_nothing`, as the plan showed. It may go only while that is true."""
 
     @classmethod
     def shown_in(cls, plan: Report, now: datetime) -> "Permit":
@@ -79,13 +82,13 @@ class Permit(msgspec.Struct, frozen=True):
             frozenset(form for change in planned for form in _forms(change.key, writes_of(change), made_at)),
             origin="the forecast, up to now," if plan.forecast_from else "the plan",
             claims=None if plan.unchecked is None else claims_of(due),  # The plans of 0.1.0 name no claims.
-            orphaning=frozenset(item.key for item in due if item.orphans),
+            orphaning=orphaning_of(due),
         )
 
     def allows_cascade_of(self, verdict: Verdict) -> bool:
         """Since it was shown, an object may have gained a claim, or stopped leaving its dependents or its data."""
         items = filter(None, (verdict.item, *(part.item for part in verdict.parts))) if self.orphaning else ()
-        if any(item.key in self.orphaning and not item.orphans for item in items):
+        if any((item.key, way) in self.orphaning and not getattr(item, way) for item in items for way in _ORPHANING):
             return False
         claims = verdict.item.claims if verdict.item else ()
         return self.claims is None or all((it.namespace, it.name, not it.retained) in self.claims for it in claims)
@@ -103,6 +106,10 @@ class Permit(msgspec.Struct, frozen=True):
     def allows(self, verdict: Verdict, edit: Edit) -> bool:
         """A pass that may delete an object may also call that deletion off, for example by removing a rule's mark."""
         return self.shows(verdict, edit) or (edit.calls_off and verdict.obj.key in self.deletions)
+
+
+def orphaning_of(items: Iterable[Item]) -> frozenset[tuple[str, str]]:
+    return frozenset((item.key, way) for item in items for way in _ORPHANING if getattr(item, way))
 
 
 def claims_of(items: Iterable[Item | None]) -> frozenset[tuple[str, str, bool]]:

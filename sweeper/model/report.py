@@ -136,7 +136,9 @@ class Item(Entry, frozen=True):
     due_at: datetime | None = None
     """In a forecast, when the object is deleted, if it has to wait past `expires_at` for its users or a notice."""
     orphans: bool = False
-    """Its dependents stay, by the propagation policy Orphan, or Argo CD or Flux deletes nothing with it."""
+    """Its dependents stay, by the propagation policy Orphan."""
+    prunes_nothing: bool = False
+    """It is an object of Argo CD or Flux, and that tool deletes nothing with it."""
 
     def __post_init__(self) -> None:
         if self.release:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from datetime import datetime
 
-from sweeper.model.permit import Permit, claims_of, in_order_of_interest, needs_consent
+from sweeper.model.permit import Permit, claims_of, in_order_of_interest, needs_consent, orphaning_of
 from sweeper.model.plan import Gaps, Limits, Plan, Refusal, Stage, Task
 from sweeper.model.report import Item
 from sweeper.model.text import counted, some
@@ -64,7 +64,7 @@ def make_plan(
         most_per_namespace=limits.max_deletions_per_namespace,
         consent=limits.consent,
         claims=claims_of(task.verdict.item for task in removals),
-        orphaning=frozenset(item.key for item in _items_of(removals) if item.orphans),
+        orphaning=orphaning_of(_items_of(removals)),
     )
     return Plan(
         time,

@@ -217,6 +217,19 @@ def test_a_saved_plan_that_showed_an_application_to_go_alone_allows_no_more(tmp_
     assert allowed_after(tmp_path, shown, now) == deletions
 
 
+@pytest.mark.parametrize(
+    ("finalizers", "policy", "deletions"),
+    [([], "Orphan", 1), ([], "Background", 0), (["resources-finalizer.argocd.argoproj.io"], "Orphan", 0)],
+)
+def test_a_saved_plan_binds_an_application_both_to_orphan_and_to_prune_nothing(tmp_path, finalizers, policy, deletions):
+    def scene(finalizers, policy):
+        manager = application(member := manifest("ConfigMap", "member"), finalizers=finalizers)
+        manager["metadata"]["annotations"] = {"cleanup.kyverno.io/propagation-policy": policy}
+        return [manager, member]
+
+    assert allowed_after(tmp_path, scene([], "Orphan"), scene(finalizers, policy)) == deletions
+
+
 def test_a_saved_forecast_allows_no_sooner_mark_than_it_showed(tmp_path):
     def rule(ttl):
         return {"rules": [{"name": "all", "resource": "persistentvolumeclaims", "ttl": ttl}]}

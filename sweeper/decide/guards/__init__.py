@@ -98,7 +98,7 @@ def _noting_if_it_prunes_nothing(deletion: Deletion, cascade: Cascade) -> Deleti
     """A saved plan that shows this does not allow the delete once a finalizer or an inventory has been added."""
     if not is_manager(deletion.obj) or cascade.nodes[deletion.obj.key].prunes:
         return deletion
-    return replace(deletion, item=replace(deletion.item, orphans=True))
+    return replace(deletion, item=replace(deletion.item, prunes_nothing=True))
 
 
 def _facts(removal: Removal, cascade: Cascade, named: int, world: World) -> CascadeFacts:
