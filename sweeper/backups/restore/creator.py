@@ -17,6 +17,7 @@ from sweeper.backups.restore.decide.bodies import drop_refused_keys, is_token, r
 from sweeper.backups.restore.decide.difference import differences, is_as_a_restore_created_it
 from sweeper.backups.restore.decide.outcomes import Outcome, Remark, Result, caveats, snapshot_taken_anew
 from sweeper.backups.restore.destination import Destination, command_to_patch
+from sweeper.backups.restore.obstacles import Obstacles, Unread
 from sweeper.backups.restore.owners import Owners, is_applied
 from sweeper.backups.restore.plan import RestorePlan
 from sweeper.backups.restore.selection import claim_prefixes, prefix_of
@@ -26,10 +27,10 @@ from sweeper.kube.cluster import decode
 from sweeper.kube.reply import Reply
 from sweeper.model import kept_volumes, keys
 from sweeper.model.errors import Stopped
-from sweeper.model.helm import revision_number, uninstalled_with
-from sweeper.model.lookup import Answer, Unknown
+from sweeper.model.helm import uninstalled_with
+from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Json, Object, field, is_path_segment
-from sweeper.model.resources import ACCOUNTS, VOLUMES, Resource
+from sweeper.model.resources import VOLUMES, Resource
 from sweeper.model.stamps import stamp, stamped_time
 from sweeper.model.text import some
 
@@ -61,28 +62,12 @@ def _failure(saved: SavedObject, why: str) -> Attempt:
     return Attempt(saved, "failed", [Remark(why)])
 
 
-class _Unread(Exception):
-    """A read failed that would have shown whether the object may be created."""
-
-
-def _known(found: Answer, question: str) -> Sequence[Object]:
-    """Raises _Unread after a failure that may pass. A lasting one, such as a 403, must not block a restore for good."""
-    if not isinstance(found, Unknown):
-        return found
-    if found.reason == "Failed":
-        raise _Unread(f"it is unknown whether {question}, so restore again: {found.message}")
-    return ()
-
-
 class Creator:
     def __init__(self, plan: RestorePlan, destination: Destination, decryptor: Decryptor) -> None:
         self._bodies, self._missing, self._decryptor = plan.bodies, plan.missing, decryptor
         self._destination, self._owners, self._named = destination, Owners(destination), plan.chosen.named
-        self._helm_records = {saved.address: saved for saved in plan.chosen.objects if saved.record_of}
+        self._obstacles = Obstacles(plan, destination, decryptor)
         self._terminating_namespaces: set[str] = set()
-        self._release_has_changed: dict[tuple[str, str], bool] = {}
-        self._uninstalling: dict[tuple[str, str], bool] = {}
-        self._terminating_managers: dict[str, bool] = {}
         self._restored_namespaces: set[str] = set()
         self._failed_claims: dict[tuple[str, str] | None, set[str]] = defaultdict(set)
         self.teardowns = Teardowns(plan.chosen.objects, destination)
@@ -96,10 +81,10 @@ class Creator:
 
     def _create(self, saved: SavedObject) -> Attempt:
         try:
-            attempt = self._try(saved, body := self._decrypted_body(saved))
+            attempt = self._try(saved, body := self._decryptor.decrypted(self._bodies.of(saved)))
             if attempt.result == "restored":
                 self._destination.note_created(saved, body)
-        except (CannotDecrypt, _Unread) as error:
+        except (CannotDecrypt, Unread) as error:
             return _failure(saved, str(error))
         except (AttributeError, KeyError, TypeError, ValueError):  # as from a file that was edited by hand
             return _failure(saved, "the backup has it in a shape that no API server gives")
@@ -131,9 +116,6 @@ class Creator:
                 message = "restored earlier" if attempt.is_unfinished else "left as it is"
         return Outcome(saved.obj, result, message, tuple(remarks))
 
-    def _decrypted_body(self, saved: SavedObject) -> Json:
-        return self._decryptor.decrypted(self._bodies.of(saved))
-
     def _try(self, saved: SavedObject, body: Json) -> Attempt:
         obj, kind = saved.obj, (saved.obj.resource.api_version, saved.obj.resource.kind)
         if not (resource := self._destination.resource(*kind)):
@@ -142,13 +124,13 @@ class Creator:
             return _failure(saved, "the backup names no namespace for it")
         if obj.namespace in self._terminating_namespaces:
             return _failure(saved, "its Namespace is still terminating: restore it once that is gone")
-        if manager := next(filter(self._is_still_deleting, saved.managers), None):
+        if manager := next(filter(self._obstacles.is_still_deleting, saved.managers), None):
             return _failure(saved, _STILL_DELETING.format(manager))
         release = (obj.namespace, saved.record_of) if saved.record_of else uninstalled_with(obj)
-        is_being_uninstalled = release and self._is_being_uninstalled(*release)
+        is_being_uninstalled = release and self._obstacles.is_being_uninstalled(*release)
         if saved.record_of and is_being_uninstalled:
             return _failure(saved, _UNINSTALLING)
-        if saved.record_of and self._has_newer_release(saved.record_of, obj.namespace):
+        if saved.record_of and self._obstacles.has_newer_release(obj.namespace, saved.record_of):
             text = f"the release {saved.record_of} has been installed or changed since, so this record is left out"
             return Attempt(saved, "differs", [Remark(text)])
         if workload := self._owners.workload_that_replaced(saved):
@@ -163,7 +145,8 @@ class Creator:
             return _failure(saved, _STILL_DELETING.format(lister.manager))
         if remark := snapshot_taken_anew(saved, body):
             return Attempt(saved, "skipped", [remark])
-        if is_token(body) and self._lacks_account(obj.namespace, account := obj.annotations[keys.TOKEN_ACCOUNT]):
+        account = obj.annotations[keys.TOKEN_ACCOUNT] if is_token(body) else None
+        if account is not None and self._obstacles.lacks_account(obj.namespace, account):
             return _failure(saved, f"Kubernetes would delete it again: first create the ServiceAccount {account}")
         if claims := [name for prefix in claim_prefixes(saved) for name in sorted(self._failed_claims[prefix])]:
             why = (
@@ -309,45 +292,6 @@ class Creator:
             return Attempt(saved, "restored", live=live)
         remark = Remark(f"{problem}. To give it the saved fields", command_to_patch(live, patch))
         return Attempt(saved, "failed" if is_new else "differs", [remark])
-
-    def _lacks_account(self, namespace: str, account: str) -> bool:
-        destination = self._destination
-        if Address("ServiceAccount", namespace, account) in destination.created:
-            return False
-        found = destination.read(destination.catalog.named(ACCOUNTS), namespace, account, full=False)
-        return not (_known(found, f"the ServiceAccount {account} exists") or isinstance(found, Unknown))
-
-    def _is_still_deleting(self, manager: Object) -> bool:
-        """Whether Argo CD or Flux has yet to finish the deletion that the backup was made for."""
-        if manager.key not in self._terminating_managers:
-            kind = self._destination.catalog.get(manager.resource.name)
-            found = self._destination.read(kind, manager.namespace, manager.name, full=False) if kind else ()
-            is_terminating = any(live.terminating_since for live in _known(found, f"{manager} is still terminating"))
-            self._terminating_managers[manager.key] = is_terminating
-        return self._terminating_managers[manager.key]
-
-    def _is_being_uninstalled(self, namespace: str, release: str) -> bool:
-        """Whether Helm has begun to uninstall the release. A restored record with that status does not count."""
-        if (namespace, release) not in self._uninstalling:
-            found = _known(self._destination.records_of(release, namespace), "its release is being uninstalled")
-            newest = max(found, key=revision_number, default=None)
-            # Helm drops a record's annotations when it begins an uninstall, and with them this mark of a restore.
-            is_helms = newest and not stamped_time(newest, keys.CREATED_AT)
-            status = newest.labels.get("status") if newest and is_helms else None
-            self._uninstalling[namespace, release] = status == "uninstalling"
-        return self._uninstalling[namespace, release]
-
-    def _has_newer_release(self, release: str, namespace: str) -> bool:
-        """Whether the release has a record that is not in the backup. Old records beside it would confuse Helm."""
-
-        def is_in_backup(live: Object) -> bool:
-            saved = self._helm_records.get(Address.of(live))
-            return bool(saved and field(self._decrypted_body(saved), "data") == field(live.body, "data"))
-
-        if (release, namespace) not in self._release_has_changed:
-            found = _known(self._destination.records_of(release, namespace), "its release has been installed again")
-            self._release_has_changed[release, namespace] = not all(map(is_in_backup, found))
-        return self._release_has_changed[release, namespace]
 
     def _binding(self, saved: SavedObject, body: Json) -> volumes.Binding:
         destination = self._destination
