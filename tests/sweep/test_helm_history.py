@@ -42,6 +42,14 @@ def releases(result):
     return {item["release"]: (item["state"], item["expiresAt"]) for item in result.report["items"]}
 
 
+def test_a_rollback_brings_back_no_ttl_on_an_object_of_the_chart(kube, sweeper, helm):
+    for labels in ({TTL: EXPIRED}, {"tier": "permanent"}):
+        data = manifest("ConfigMap", "data")
+        helm.upgrade("app", manifests=[data | {"metadata": data["metadata"] | {"labels": labels}}])
+    helm("rollback", "app", "1")
+    assert sweeper.run("-r", "configmaps").verdict("data") == ("held", "KeepUnknown")
+
+
 @both_helms
 def test_a_rollback_brings_back_no_ttl(kube, sweeper, helm):
     for name, ttl in (("permanent", "null"), ("later", "2999-01-01")):
