@@ -9,10 +9,11 @@ from typing import IO
 import msgspec
 
 from sweeper.backups.file_format import BackupFile, Unreadable
-from sweeper.backups.saved import Address, SavedObject, type_of
+from sweeper.backups.saved import Address, SavedObject
 from sweeper.backups.store import Store
 from sweeper.model.errors import UsageError
 from sweeper.model.objects import Json
+from sweeper.model.resources import group_kind
 from sweeper.system.parallel import Workers
 
 
@@ -40,7 +41,7 @@ class Bodies:
     def _fetch(self, store: Store, name: str, wanted: set[Address]) -> None:
         try:
             for metadata, body in BackupFile(store, name).objects():
-                address = Address(type_of(body["apiVersion"], body["kind"]), metadata.namespace or "", metadata.name)
+                address = Address(group_kind(body["apiVersion"], body["kind"]), metadata.namespace or "", metadata.name)
                 if address in wanted:
                     data = msgspec.json.encode(body)
                     with self._lock:

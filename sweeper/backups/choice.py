@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sweeper.backups.saved import Address, Backup, SavedObject, type_of
+from sweeper.backups.saved import Address, Backup, SavedObject
 from sweeper.model.errors import UsageError
 from sweeper.model.helm import HOOK
 from sweeper.model.objects import is_path_segment
 from sweeper.model.report import Entry, identity
-from sweeper.model.resources import Catalog
+from sweeper.model.resources import Catalog, group_kind
 from sweeper.model.targets import HELM, release_named
 from sweeper.model.text import quoted
 
@@ -40,7 +40,7 @@ class TypeAndName(NamedTuple):
             resource = catalog.named(self.type)
         except ValueError:
             return self
-        return self._replace(resolved_type=type_of(resource.api_version, resource.kind))
+        return self._replace(resolved_type=group_kind(resource.api_version, resource.kind))
 
     @property
     def is_release(self) -> bool:

@@ -8,6 +8,7 @@ import msgspec
 from sweeper.model.helm import RECORDS
 from sweeper.model.objects import Object, Owner
 from sweeper.model.report import Item, Unchecked
+from sweeper.model.resources import group_kind
 
 NAMESPACE, CRD, CLAIM = "Namespace", "CustomResourceDefinition.apiextensions.k8s.io", "PersistentVolumeClaim"
 
@@ -59,11 +60,6 @@ class Heading(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     """For each type in the file, its plural and short names. `history` has no cluster to ask what `deploy` means."""
 
 
-def type_of(api_version: str, kind: str) -> str:
-    """Return a kind with its group and without its version, such as `Deployment.apps` or `Secret`."""
-    return f"{kind}.{api_version.rpartition('/')[0]}".rstrip(".")
-
-
 class Address(NamedTuple):
     """Where an object is in a cluster. A restored object has a new UID, but the same address as the saved one."""
 
@@ -73,14 +69,14 @@ class Address(NamedTuple):
 
     @classmethod
     def of(cls, obj: Object) -> "Address":
-        return cls(type_of(obj.resource.api_version, obj.resource.kind), obj.namespace, obj.name)
+        return cls(group_kind(obj.resource.api_version, obj.resource.kind), obj.namespace, obj.name)
 
 
 def maker_of(obj: Object) -> Owner | None:
     """Return the owner whose built-in controller makes this object again. Operators are not trusted to do so."""
     own_type = Address.of(obj).type
     owner = next((owner for owner in obj.owners if owner.controller), None)
-    if not owner or own_type not in _MAKES.get(type_of(owner.api_version, owner.kind), ()):
+    if not owner or own_type not in _MAKES.get(group_kind(owner.api_version, owner.kind), ()):
         return None
     if own_type == "PersistentVolumeClaim":  # An ephemeral volume's claim is named after its Pod.
         return owner if obj.name.startswith(f"{owner.name}-") else None
@@ -123,7 +119,7 @@ class SavedObject(NamedTuple):
 
     @property
     def type(self) -> str:
-        return type_of(self.obj.resource.api_version, self.obj.resource.kind)
+        return group_kind(self.obj.resource.api_version, self.obj.resource.kind)
 
     @property
     def record_of(self) -> str | None:

@@ -94,6 +94,11 @@ def is_record(obj: Object) -> bool:
     return obj.name.startswith(RECORD_PREFIX) and obj.resource.name in ("secrets", "configmaps")
 
 
+def is_at_rest(record: Object) -> bool:
+    """Whether a label can be put on the record. An operation that is under way ends with the labels of its start."""
+    return record.labels.get("status") in ("deployed", "failed") and not record.terminating_since
+
+
 def records_of(release: str) -> Selector:
     return RECORDS & Selector([Requirement("name", "In", (release,))])
 

@@ -10,6 +10,7 @@ from itertools import product
 from typing import Any
 
 from sweeper.model.objects import Json, field, walk
+from sweeper.model.resources import group_kind
 from sweeper.model.text import clip
 
 RBAC = "rbac.authorization.k8s.io"
@@ -53,8 +54,7 @@ def excess_of(hook: Json, namespace: str, hook_roles: Container[str]) -> str:
 
 
 def kind_of(manifest: Json) -> str:
-    """Such as `Job.batch` or `Pod`."""
-    return f"{manifest.get('kind')}.{str(manifest.get('apiVersion')).rpartition('/')[0]}".rstrip(".")
+    return group_kind(str(manifest.get("apiVersion")), str(manifest.get("kind")))
 
 
 def _excesses(hook: Json, namespace: str, hook_roles: Container[str]) -> Iterator[str]:

@@ -192,3 +192,8 @@ class Catalog:
     def _stale_group(self, group: str) -> Resource | None:
         resource = self._preferred.get(group)
         return resource if resource and not resource.plural else None
+
+
+def group_kind(api_version: str, kind: str) -> str:
+    """A kind with its group and without its version, such as `Deployment.apps` or `Secret`."""
+    return f"{kind}.{api_version.rpartition('/')[0]}".rstrip(".")

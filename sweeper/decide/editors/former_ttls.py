@@ -10,6 +10,7 @@ from sweeper.decide.helm.releases import release_of
 from sweeper.decide.parts import Editor
 from sweeper.decide.world import World, gather
 from sweeper.model import keys, record_labels
+from sweeper.model.helm import is_at_rest
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
 from sweeper.model.resources import SECRETS
@@ -33,9 +34,7 @@ def searches(world: World) -> list[Query]:
 
 def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     record = verdict.obj
-    if not release_of(record) or record.labels.get("status") not in ("deployed", "failed"):
-        return  # An operation that is under way ends by writing the labels with which it began.
-    if verdict.removal or record.terminating_since:
+    if verdict.removal or not (release_of(record) and is_at_rest(record)):
         return
     if (revisions := revisions_beside(record, world))[-1] is record and (note := _missing_note(revisions)):
         message = f"{keys.FORMER_TTL}={note}, so that its objects with such a TTL stay with it"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from sweeper.decide.parts import Editor
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
-from sweeper.model.helm import RECORD_PREFIX, RECORDS, revision_number
+from sweeper.model.helm import RECORD_PREFIX, RECORDS, is_at_rest, revision_number
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
 from sweeper.model.resources import SECRETS
@@ -36,9 +36,7 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     record = verdict.obj
     if world.config.helm_releases or not record.name.startswith(RECORD_PREFIX):
         return  # With `helmReleases`, the editor `helm_history` writes it with its other repairs.
-    if record.labels.get("status") not in ("deployed", "failed") or record.is_kept or record.terminating_since:
-        return
-    if unkept := _unkept(world).get(record.key):
+    if is_at_rest(record) and not record.is_kept and (unkept := _unkept(world).get(record.key)):
         yield unkept.edit
 
 

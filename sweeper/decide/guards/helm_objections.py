@@ -26,8 +26,6 @@ def objections(release: str, contents: ReleaseObjects, world: World) -> Iterator
         )
     yield from _unserved(release, contents, world)
     yield from _hooks_elsewhere(release, home, contents, world)
-    if world.config.tenants.limits_hooks:
-        yield from _strangers_under_hook_names(release, home, contents, world, limits_hooks=True)
     if contents.record.hook_excess and world.config.tenants.limits_hooks:
         hook, excess = contents.record.hook_excess
         yield _unsafe(
@@ -35,13 +33,15 @@ def objections(release: str, contents: ReleaseObjects, world: World) -> Iterator
             "sweeper's own rights: uninstall the release by hand, or set conditionalTTL.serviceAccount in the "
             "sweeper's config to an account that may create its hooks"
         )
-    yield from wrong_deletions(release, contents, world)
+    yield from wrong_deletions(release, contents, world, limits_hooks=world.config.tenants.limits_hooks)
 
 
-def wrong_deletions(release: str, contents: ReleaseObjects, world: World) -> Iterator[Finding]:
+def wrong_deletions(
+    release: str, contents: ReleaseObjects, world: World, *, limits_hooks: bool = False
+) -> Iterator[Finding]:
     """The objections that hold whoever runs Helm, and so for Flux too."""
     home = contents.record.namespace
-    yield from _strangers_under_hook_names(release, home, contents, world, limits_hooks=False)
+    yield from _strangers_under_hook_names(release, home, contents, world, limits_hooks=limits_hooks)
     kept = set(map(helm.address, contents.kept))
     for obj in (*contents.manifest, *contents.hook_objects):
         if helm.address(obj) in kept:

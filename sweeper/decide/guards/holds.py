@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from msgspec.structs import replace
 
-from sweeper.config.expression import NAMESPACE_OBJECT, ExpressionError
+from sweeper.config.expression import NAMESPACE_OBJECT, ExpressionError, text_of_expressions
 from sweeper.config.selection import Hold
 from sweeper.decide import rollbacks
 from sweeper.decide.cascade.dependents import Filter, Search
@@ -35,15 +35,13 @@ def _hold(node: CascadeNode, world: World) -> Finding | None:
         for entry in world.config.holds
         if has_item or entry.named or entry.selector.text or entry.namespace_selector.text
     ]
-    conditions: list[str] = []  # of the entries that select the object
 
-    def matches(entry: Hold) -> bool:
-        if not (selector_of(world, entry).matches(node.obj.labels) and _covers(entry, node.obj, world)):
-            return False
-        conditions.append(entry.when.text or "")
-        return is_true(entry.when, node.obj, world)
+    def selects(entry: Hold) -> bool:
+        return selector_of(world, entry).matches(node.obj.labels) and _covers(entry, node.obj, world)
 
-    return _first_match(entries, matches) or rollbacks.doubt_about_hold(node.obj, "\n".join(conditions), world)
+    if hold := _first_match(entries, lambda entry: selects(entry) and is_true(entry.when, node.obj, world)):
+        return hold
+    return rollbacks.doubt_about_hold(node.obj, text_of_expressions([*filter(selects, entries)]), world)
 
 
 def on_data_of(claim: Object, world: World) -> Finding | None:

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import msgspec
 
 from sweeper.backups.restore.decide.ttls import DroppedTtls, drop_ttls
-from sweeper.backups.saved import type_of
 from sweeper.decide.pipelines import SWEEP
 from sweeper.model import keys
 from sweeper.model.objects import Json, field, walk
+from sweeper.model.resources import group_kind
 
 _KEPT_METADATA = ("name", "namespace", "labels", "annotations", "finalizers")
 _JOB_LABELS = ("controller-uid", "batch.kubernetes.io/controller-uid")
@@ -93,7 +93,7 @@ def restorable(saved: Json, *, has_status: bool, pinned: bool = True) -> tuple[J
     With `pinned`, an IP address, port or node that a client had asked for is asked for again.
     """
     body: Json = msgspec.json.decode(msgspec.json.encode(saved))
-    own_type = type_of(body["apiVersion"], body["kind"])
+    own_type = group_kind(body["apiVersion"], body["kind"])
     if has_status:
         body.pop("status", None)
     metadata = body["metadata"] = {key: value for key, value in body["metadata"].items() if key in _KEPT_METADATA}

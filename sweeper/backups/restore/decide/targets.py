@@ -2,12 +2,13 @@
 
 from datetime import datetime
 
-from sweeper.backups.saved import SavedObject, type_of
+from sweeper.backups.saved import SavedObject
 from sweeper.decide.conditional import spec
 from sweeper.decide.expiry import kept_until
 from sweeper.model.conditional_ttl import TargetReference
 from sweeper.model.durations import parse_duration
 from sweeper.model.objects import Object
+from sweeper.model.resources import group_kind
 from sweeper.model.times import after
 from sweeper.model.verdict import Finding
 
@@ -31,7 +32,7 @@ def waits_for(conditional: Object, saved: SavedObject) -> datetime | None:
 
 
 def _selects(reference: TargetReference, saved: SavedObject) -> bool:
-    if type_of(reference.api_version, reference.kind).lower() != saved.type.lower():
+    if group_kind(reference.api_version, reference.kind).lower() != saved.type.lower():
         return False
     if reference.name is not None:
         return reference.name == saved.obj.name
