@@ -18,6 +18,8 @@ from sweeper.model.verdict import Check, Edit, Finding, Removal
 
 Remove = Callable[[Object, Item, World], Removal]
 
+STAY_KEYS = frozenset([keys.KEEP, keys.KEEP_UNTIL, keys.EXTENDED])
+"""The labels and annotations with which an object asks to stay."""
 START_UNKNOWN = "StartUnknown"
 _LONG_OVERDUE = timedelta(days=1, hours=1)  # A daily pass comes sooner than this.
 _NO_RECORD = "it is older than its TTL, and the server has no record of when the TTL was set: give it a date as its TTL"

@@ -11,7 +11,7 @@ from tests.harness.deciding import manifest, revision
 from tests.harness.kube import EXPIRED, TTL
 
 FAR = "2999-01-01T00:00:00Z"
-ROLLBACK, UPGRADE = "Rollback to 1", "Upgrade complete"
+ROLLBACK, UPGRADE, FAILED = "Rollback to 1", "Upgrade complete", 'Upgrade "app" failed: timed out'
 
 
 def rendered(labels=None, annotations=None):
@@ -19,16 +19,25 @@ def rendered(labels=None, annotations=None):
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
 
 
-def rolled_back(first, second, *, then=(), ttl=None, by_hand=None):
-    """A release that went to `second` and back. `then` has the later revisions' description and status."""
-    steps = [("Install complete", "superseded"), (UPGRADE, "superseded"), (ROLLBACK, "deployed"), *then]
+EXPIRING, PERMANENT = rendered({TTL: EXPIRED}), rendered()
+
+
+def history(*steps, live, ttl=None, by_hand=None, oldest=1, namespace="shop"):
+    """A release's records and its one object. Each step has a manifest, a description and a status."""
     records = [
-        revision("app", number, second if number == 2 else first, ttl=ttl, status=status, info={"description": how})
-        for number, (how, status) in enumerate(steps, 1)
+        revision("app", number, member, ttl=ttl, status=status, info={"description": description})
+        for number, (member, description, status) in enumerate(steps, oldest)
     ]
-    given = deepcopy(first["metadata"])
+    given = deepcopy(live["metadata"])
     metadata = {"annotations": given["annotations"] | of_release("app"), "creationTimestamp": "2019-01-01T00:00:00Z"}
-    return [*records, manifest(first["kind"], "data", labels=given["labels"] | (by_hand or {}), metadata=metadata)]
+    labels = given["labels"] | (by_hand or {})
+    return [*records, manifest(live["kind"], "data", namespace=namespace, labels=labels, metadata=metadata)]
+
+
+def rolled_back(first, second, *later, **options):
+    """A release that went to `second` and back."""
+    steps = [(first, "Install complete", "superseded"), (second, UPGRADE, "superseded")]
+    return history(*steps, (first, ROLLBACK, "deployed"), *later, live=first, **options)
 
 
 @pytest.mark.parametrize(
@@ -47,15 +56,43 @@ def test_an_object_has_the_later_of_its_two_deadlines(decide, first, second, rea
     assert decide(rolled_back(first, second)).reasons["data"] == reason
 
 
-@pytest.mark.parametrize(("status", "reason"), [("deployed", DUE), ("failed", "KeepUnknown")])
-def test_only_a_deploy_that_succeeds_ends_that(decide, status, reason):
-    scene = rolled_back(rendered({TTL: EXPIRED}), rendered(), then=[(UPGRADE, status)])
-    assert decide(scene).reasons["data"] == reason
+@pytest.mark.parametrize(
+    ("later", "reason"),
+    [
+        ((EXPIRING, UPGRADE, "deployed"), DUE),
+        ((EXPIRING, UPGRADE, "failed"), "KeepUnknown"),
+        ((EXPIRING, FAILED, "superseded"), "KeepUnknown"),
+        ((EXPIRING, ROLLBACK, "deployed"), "KeepUnknown"),
+        ((PERMANENT, "Rollback to 2", "pending-rollback"), "KeepUnknown"),
+    ],
+)
+def test_only_a_deploy_that_succeeds_ends_that(decide, later, reason):
+    assert decide(rolled_back(EXPIRING, PERMANENT, later)).reasons["data"] == reason
 
 
-def test_a_second_rollback_does_not_hide_the_first(decide):
-    scene = rolled_back(rendered({TTL: EXPIRED}), rendered(), then=[(ROLLBACK, "deployed")])
-    assert decide(scene).reasons["data"] == "KeepUnknown"
+def test_a_failed_upgrade_does_not_hide_the_deploy_before_it(decide):
+    steps = (PERMANENT, UPGRADE, "superseded"), (EXPIRING, FAILED, "failed"), (EXPIRING, ROLLBACK, "deployed")
+    assert decide(history(*steps, live=EXPIRING, oldest=2)).reasons["data"] == "KeepUnknown"
+
+
+@pytest.mark.parametrize(("newest", "reason"), [(ROLLBACK, "KeepUnknown"), (UPGRADE, DUE)])
+def test_a_rollback_is_in_doubt_once_the_last_deploy_is_pruned(decide, newest, reason):
+    steps = (EXPIRING, FAILED, "failed"), (EXPIRING, newest, "deployed")
+    assert decide(history(*steps, live=EXPIRING, oldest=11)).reasons["data"] == reason
+
+
+@pytest.mark.parametrize(("ttl", "reason"), [("2999-01-01", "KeepUnknown"), (EXPIRED, DUE)])
+def test_a_release_stays_while_only_its_records_have_the_deadline_of_what_it_would_leave(decide, ttl, reason):
+    left = {"helm.sh/resource-policy": "keep"}
+    scene = rolled_back(rendered({TTL: EXPIRED}, left), rendered({TTL: ttl, "version": "2"}, left), ttl="2021-01-01")
+    assert decide(scene, HELM).reasons["sh.helm.release.v1.app.v3"] == reason
+
+
+def test_what_kept_an_object_holds_its_namespace_if_the_release_is_in_another(decide):
+    first, second = rendered(), rendered({keys.KEEP: "true"})
+    first["metadata"]["namespace"] = second["metadata"]["namespace"] = "data"
+    scene = [*rolled_back(first, second, namespace="data"), manifest("Namespace", "data", EXPIRED)]
+    assert decide(scene).reasons == {"data": "KeepUnknown"}
 
 
 def test_a_ttl_that_was_set_by_hand_since_counts(decide):

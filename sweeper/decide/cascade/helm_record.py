@@ -28,6 +28,8 @@ SPEC_ABOUT_DELETION = {
 _LONGEST_NAME = 1025  # Anything longer than 1,024 characters is not the name of an object.
 # How Helm describes a rollback. One whose --wait fails is "Release "x" failed", where an upgrade says "Upgrade".
 _ROLLBACK = re.compile(r'Rollback (to \d|")|Release ".*" failed')
+# A later rollback can give such a revision the status "superseded".
+_UNFINISHED_UPGRADE = re.compile(r'Upgrade ".*" failed|Preparing upgrade')
 _OBJECT_IN_DOUBT = "a rollback of a Helm release may have changed it"
 _UNREADABLE = (ValueError, TypeError, KeyError, AttributeError, RecursionError, zlib.error, msgspec.DecodeError)
 
@@ -111,6 +113,7 @@ class Origin(NamedTuple):
     """How a revision came to be."""
 
     is_rollback: bool
+    is_successful_deploy: bool
     has_edited_ttl: bool
     """Something other than Helm has set its TTL label."""
 
@@ -135,10 +138,9 @@ def origin_of(secret: Object, world: World) -> Origin | None:
     return _ask(secret, world, None, _read_origin, "a rollback may have changed its deadline")
 
 
-def is_rollback(secret: Object, world: World) -> bool:
-    """For a decision about one of the release's objects, which can be made with consent if the read is refused."""
-    origin = _ask(secret, world, None, _read_origin, _OBJECT_IN_DOUBT, Purpose.EXTENSION)
-    return bool(origin and origin.is_rollback)
+def origin_for_its_objects(secret: Object, world: World) -> Origin | None:
+    """As `origin_of`, for a decision that can be made with consent if the read is refused."""
+    return _ask(secret, world, None, _read_origin, _OBJECT_IN_DOUBT, Purpose.EXTENSION)
 
 
 def rendered_in(secret: Object, world: World) -> dict[tuple[str, str, str], Rendered]:
@@ -220,10 +222,13 @@ def _read_record(secret: Object, meter: Meter) -> Record:
 
 
 def _read_origin(secret: Object, meter: Meter) -> Origin:
-    is_rollback = bool(_ROLLBACK.match(_unpacked(secret, meter).info.description))
+    info = _unpacked(secret, meter).info
+    is_rollback = bool(_ROLLBACK.match(info.description))
+    is_unfinished = info.status.startswith(("failed", "pending")) or _UNFINISHED_UPGRADE.match(info.description)
     owned = list(walk(secret.body, "metadata.managedFields.fieldsV1"))
     edits = (fields for fields in owned if "f:data" not in fields)
-    return Origin(is_rollback, any(f"f:{keys.TTL}" in (field(edit, "f:metadata.f:labels") or ()) for edit in edits))
+    has_edited_ttl = any(f"f:{keys.TTL}" in (field(edit, "f:metadata.f:labels") or ()) for edit in edits)
+    return Origin(is_rollback, not (is_rollback or is_unfinished), has_edited_ttl)
 
 
 def _read_rendered(secret: Object, meter: Meter) -> dict[tuple[str, str, str], Rendered]:

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from sweeper.decide import rollbacks
 from sweeper.decide.cascade.dependents import Filter, Search, contents, every_kind, kinds
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
-from sweeper.decide.expiry import kept_until, require_well_placed
+from sweeper.decide.expiry import STAY_KEYS, kept_until, require_well_placed
 from sweeper.decide.failed_reads import Purpose, hold_for
-from sweeper.decide.guards.guard import ANY_ROLE, NAMED, Guard, Parent, each_node, each_object
+from sweeper.decide.guards.guard import ANY_ROLE, NAMED, Guard, Parent, each_node, each_object, nothing_more
 from sweeper.decide.rollbacks import charts
 from sweeper.decide.selecting import kinds_of, selector_of
-from sweeper.decide.world import World, cached
+from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
 from sweeper.model.lookup import Found, Projection, Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
@@ -24,7 +24,6 @@ from sweeper.model.verdict import Extended, Finding
 NAME = "Keep"
 KEPT = Selector([Requirement(keys.KEEP), Requirement(keys.KEEP, "NotIn", ("false",))])
 _NEVER = datetime.max.replace(tzinfo=UTC)
-_STAY_KEYS = frozenset([keys.KEEP, keys.KEEP_UNTIL, keys.EXTENDED])
 _REVISIONS = "controllerrevisions.apps"
 
 
@@ -69,8 +68,8 @@ def request_to_stay(obj: Object, now: datetime) -> Finding | None:
 
 
 def _if_it_may_ask_to_stay(obj: Object) -> Object | None:
-    is_marked = not (_STAY_KEYS.isdisjoint(obj.annotations) and _STAY_KEYS.isdisjoint(obj.labels))
-    return obj if is_marked or rollbacks.may_have_lost_annotations(obj) else None
+    is_marked = not (STAY_KEYS.isdisjoint(obj.annotations) and STAY_KEYS.isdisjoint(obj.labels))
+    return obj if is_marked or rollbacks.may_be_rolled_back(obj) else None
 
 
 MAY_ASK_TO_STAY = Projection("may ask to stay", _if_it_may_ask_to_stay)
@@ -105,6 +104,18 @@ def _extended_contents(node: CascadeNode, world: World) -> Finding | None:
         among = f" (one of {len(requests)} that ask to stay)" if len(requests) > 1 else ""
         return _as_hold(requests[longest]).prefixed(f"it contains {longest}{among}:", found.objects)
     return hold_for(world, Purpose.CONTENTS if node.role in NAMED else Purpose.DEPENDENTS, found.failures)
+
+
+def _rolled_back_by_helm(node: CascadeNode, world: World) -> Finding | None:
+    """It sees the dependents and contents that `KEEP_UNTIL` has looked for, and that guard answers for failed reads."""
+    if node.role == "release":
+        return charts.hold_on_release(node.obj, world)
+    if node.obj.resource.name in (NAMESPACES, CRDS):
+        inside = contents(node.obj, Filter(only=MAY_ASK_TO_STAY), world, optional=False).objects
+        for obj, hold in zip(inside, gather(lambda obj: charts.hold(obj, world), inside), strict=True):
+            if hold:
+                return hold.prefixed(f"it contains {obj}:", [obj])
+    return charts.hold(node.obj, world)
 
 
 def last_extension(below: Sequence[CascadeNode], cascade: Cascade, world: World) -> datetime | None:
@@ -198,4 +209,10 @@ MISPLACED = Guard(name=NAME, hold=each_object(_misplaced), applies_to=NAMED - {"
 ROLLED_BACK = Guard(
     name=NAME, hold=each_object(rollbacks.doubt_about_propagation), applies_to=frozenset(["target"]), advice={}
 )
-ROLLED_BACK_BY_HELM = Guard(name=NAME, hold=each_object(charts.hold), applies_to=NAMED - {"resumed"}, advice={})
+ROLLED_BACK_BY_HELM = Guard(
+    name=NAME,
+    hold=each_node(_rolled_back_by_helm),
+    applies_to=ANY_ROLE - {"resumed"},
+    looks_for=nothing_more,
+    advice={},
+)

@@ -85,7 +85,7 @@ def despite_rollback(
 
 
 def may_be_rolled_back(obj: Object) -> bool:
-    return may_have_lost_annotations(obj) or RELEASE_NAME in obj.annotations
+    return may_have_lost_annotations(obj) or (RELEASE_NAME in obj.annotations and not obj.controlled)
 
 
 def _despite_undo(

@@ -1,20 +1,19 @@
 """Keeps `helm rollback` from bringing forward the deletion of a release's objects.
 
-A rollback gives each object the labels and annotations of an old manifest. The record of the revision before it still
-has the ones that it replaced. Those count too, until the release is next deployed.
+A rollback gives each object the labels and annotations of an old manifest. Until the next successful deploy, the object
+is therefore also judged as each revision has rendered it, from the last successful deploy on. Failed revisions count
+too, since nothing says how much of them Helm has applied.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from sweeper.config.selection import text_read_by
-from sweeper.decide.cascade.helm_record import SPEC_ABOUT_DELETION, Rendered, is_rollback, rendered_in
+from sweeper.decide.cascade.helm_record import SPEC_ABOUT_DELETION, Rendered, origin_for_its_objects, rendered_in
 from sweeper.decide.cascade.lineage import records_by_release
-from sweeper.decide.expiry import Expiry, kept_until, postponed
+from sweeper.decide.expiry import STAY_KEYS, Expiry, kept_until, own_ttl, postponed
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import helm, keys
@@ -23,24 +22,6 @@ from sweeper.model.verdict import Finding
 
 _FIRST_THAT_CAN_UNDO = 3
 """Revision 2 can only go back to the one that is there already."""
-_WHAT_IS_DELETED = (keys.PROPAGATION, helm.RESOURCE_POLICY)
-
-
-class _Undone(NamedTuple):
-    """What one rollback has changed on one object."""
-
-    before: Rendered
-    after: Rendered
-
-    def taken_back_on(self, obj: Object) -> Object:
-        """The object without these changes, except for those that someone has overwritten since."""
-        labels = _taken_back(obj.labels, self.before.labels, self.after.labels)
-        annotations = _taken_back(obj.annotations, self.before.annotations, self.after.annotations)
-        return replace(obj, labels=labels, annotations=annotations)
-
-
-_ByObject = dict[tuple[str, str, str], list[_Undone]]
-"""By kind, namespace and name."""
 
 
 def despite_rollback(
@@ -48,12 +29,12 @@ def despite_rollback(
 ) -> Expiry:
     """The expiry of a release's object, with the latest deadline that it had before a rollback."""
     try:
-        for change in _changes_to(obj, world):
-            theirs = expiry_for(earlier := change.taken_back_on(obj))
+        for version in _other_versions(obj, _renderings_of(obj, world)):
+            theirs = expiry_for(version)
             is_alike = theirs and (theirs.source, theirs.parent) == (expiry.source, expiry.parent)
-            if not (theirs and is_alike and (later := postponed(earlier, world, theirs.deadline))):
+            if not (theirs and is_alike and (later := postponed(version, world, theirs.deadline))):
                 raise _doubt("its TTL, or the rule that matches it")
-            if expiry.source == "rule" and (key := _changed_key(earlier, obj, text_read_by(world.config.rules))):
+            if expiry.source == "rule" and (key := _changed_key(version, obj, text_read_by(world.config.rules))):
                 raise _doubt(f"its {key}, which a rule looks at")
             expiry = replace(expiry, deadline=max(later, expiry.deadline or later))
     except Finding as finding:
@@ -63,80 +44,108 @@ def despite_rollback(
 
 
 def hold(obj: Object, world: World) -> Finding | None:
-    """Holds an object, or a Namespace with an object, from which a rollback has taken a reason to keep it."""
+    """Holds an object from which a rollback has taken a reason to keep it or its dependents."""
     try:
-        for change in _changes_to(obj, world):
-            if lost := _lost_protection(change, obj, world):
-                return _doubt(f"its {lost}")
-        return next(_holds_on_contents(obj, world), None) if obj.is_namespace else None
-    except Finding as failed_read:
-        return failed_read.with_traceback(None)
+        renderings = _renderings_of(obj, world)
+    except Finding as unknown:
+        return unknown.with_traceback(None)
+    if len({rendered.spec for rendered in renderings}) > 1:
+        return _doubt(f"its {SPEC_ABOUT_DELETION[obj.resource.kind]}")
+    lost = _first(_lost_protection(version, obj, world) for version in _other_versions(obj, renderings))
+    return _doubt(f"its {lost}") if lost else None
 
 
-def _holds_on_contents(namespace: Object, world: World) -> Iterator[Finding]:
-    for by_object in gather(lambda name: _undone_in(world, namespace.name, name), _releases(world, namespace.name)):
-        for (kind, home, name), changes in by_object.items():
-            for change in changes if home == namespace.name else ():
-                as_left = replace(namespace, labels=change.after.labels, annotations=change.after.annotations)
-                if lost := _lost_protection(change, as_left, world):
-                    yield _doubt(f"the {lost} of {describe(kind, home, name)}")
+def hold_on_release(record: Object, world: World) -> Finding | None:
+    """Holds an uninstall that would leave an object behind, and delete the only record of its later deadline."""
+    try:
+        by_object = _renderings_in(world, record.namespace, record.labels.get("name", ""))
+    except Finding as unknown:
+        return unknown.with_traceback(None)
+    postponements = (keys.RENEWED, *world.config.renew_from)
+    policy = text_read_by([*world.config.rules, *world.config.holds])
+    for name, renderings in by_object.items():
+        versions = [replace(record, labels=each.labels, annotations=each.annotations) for each in renderings]
+        is_left = any(helm.RESOURCE_POLICY in version.annotations for version in versions)
+        ttls = [key for version in versions for key in own_ttl(version, world)]
+        can_expire = ttls or world.config.rules
+        looked_at = "\n".join([*ttls, *(postponements if can_expire else ()), *STAY_KEYS, policy])
+        if is_left and (key := _first(_changed_key(version, versions[0], looked_at) for version in versions)):
+            return _doubt(f"the {key} of {describe(*name)}, which an uninstall would leave")
+    return None
 
 
-def _lost_protection(change: _Undone, obj: Object, world: World) -> str | None:
-    """The label, annotation or field that kept the object or its dependents, or may have."""
-    earlier = change.taken_back_on(obj)
-    if earlier.is_kept and not obj.is_kept:
+def _lost_protection(version: Object, obj: Object, world: World) -> str | None:
+    """The key of a label or annotation that kept the object or its dependents, or may have."""
+    if version.is_kept and not obj.is_kept:
         return keys.KEEP
     with suppress(Finding):
-        if (until := kept_until(earlier)) and until > max(kept_until(obj) or world.now, world.now):
+        if (until := kept_until(version)) and until > max(kept_until(obj) or world.now, world.now):
             return keys.KEEP_UNTIL
-    if change.before.spec != change.after.spec and not obj.is_namespace:
-        return SPEC_ABOUT_DELETION[obj.resource.kind]
-    changed = (key for key in _WHAT_IS_DELETED if earlier.annotations.get(key) != obj.annotations.get(key))
-    return next(changed, None) or _changed_key(earlier, obj, text_read_by(world.config.holds))
+    for key in (keys.PROPAGATION, helm.RESOURCE_POLICY):
+        if version.annotations.get(key) not in (None, obj.annotations.get(key)):
+            return key
+    return _changed_key(version, obj, text_read_by(world.config.holds))
 
 
-def _changed_key(earlier: Object, obj: Object, looked_at: str) -> str | None:
-    changed = (earlier.labels.items() ^ obj.labels.items()) | (earlier.annotations.items() ^ obj.annotations.items())
+def _changed_key(version: Object, obj: Object, looked_at: str) -> str | None:
+    changed = (version.labels.items() ^ obj.labels.items()) | (version.annotations.items() ^ obj.annotations.items())
     return min((key for key, _ in changed if key in looked_at), default=None)
 
 
+def _first(found: Iterator[str | None]) -> str | None:
+    return next(filter(None, found), None)
+
+
 def _doubt(what: str) -> Finding:
-    return Finding("held", "KeepUnknown", f"helm rollback has changed {what}: deploy again, or delete it by hand")
+    message = f"helm rollback may have changed {what}: deploy again, or delete it by hand"
+    return Finding("held", "KeepUnknown", message)
 
 
-def _changes_to(obj: Object, world: World) -> list[_Undone]:
+def _other_versions(obj: Object, renderings: Sequence[Rendered]) -> Iterator[Object]:
+    """The object as each revision has it. A value that is from none of them was set by hand, and stays."""
+
+    def overlaid(live: dict[str, str], given: list[dict[str, str]]) -> Iterator[dict[str, str]]:
+        helms = {key for each in given for key in each if any(other.get(key) == live.get(key) for other in given)}
+        others = {key: value for key, value in live.items() if key not in helms}
+        return (others | {key: value for key, value in each.items() if key in helms} for each in given)
+
+    all_labels = overlaid(obj.labels, [rendered.labels for rendered in renderings])
+    all_annotations = overlaid(obj.annotations, [rendered.annotations for rendered in renderings])
+    for labels, annotations in zip(all_labels, all_annotations, strict=True):
+        if (labels, annotations) != (obj.labels, obj.annotations):
+            yield replace(obj, labels=labels, annotations=annotations)
+
+
+def _renderings_of(obj: Object, world: World) -> Sequence[Rendered]:
     if obj.controlled or not (release := helm.release_named_by(obj)):
-        return []
-    return _undone_in(world, *release).get((obj.resource.kind, obj.namespace or release[0], obj.name), [])
-
-
-def _taken_back(live: dict[str, str], before: Mapping[str, str], after: Mapping[str, str]) -> dict[str, str]:
-    as_left = {key for key in {*before, *after} if live.get(key) == after.get(key)}
-    others = {key: value for key, value in live.items() if key not in as_left}
-    return others | {key: value for key, value in before.items() if key in as_left}
+        return ()
+    return _renderings_in(world, *release).get((obj.resource.kind, obj.namespace or release[0], obj.name), ())
 
 
 @cached
-def _releases(world: World, namespace: str) -> dict[str, list[Object]]:
-    """The records of each release in the namespace, by its name. Raises a Finding if they cannot be listed."""
+def _renderings_in(world: World, namespace: str, release: str) -> dict[tuple[str, str, str], list[Rendered]]:
+    """By kind, namespace and name. Raises a Finding if they cannot be read."""
+    by_object: dict[tuple[str, str, str], list[Rendered]] = {}
+    for manifest in gather(lambda record: rendered_in(record, world), _revisions_in_doubt(namespace, release, world)):
+        for name, rendered in manifest.items():
+            if rendered not in by_object.setdefault(name, []):
+                by_object[name].append(rendered)
+    return by_object
+
+
+def _revisions_in_doubt(namespace: str, release: str, world: World) -> Sequence[Object]:
+    """The last successful install or upgrade and all revisions since, if one of those is a rollback."""
     releases, failures = records_by_release(world, namespace)
     if unread := hold_for(world, Purpose.EXTENSION, failures, "a rollback of a Helm release may have changed it"):
         raise unread
-    return {name: records for (_, name), records in releases.items()}
-
-
-@cached
-def _undone_in(world: World, namespace: str, release: str) -> _ByObject:
-    """What the rollbacks since the release's last successful deploy have changed."""
-    undone: _ByObject = {}
-    last: Object | None = None
-    for later, earlier in pairwise(reversed(_releases(world, namespace).get(release, []))):
-        if helm.revision_number(later) >= _FIRST_THAT_CAN_UNDO and is_rollback(later, world):
-            after, before = gather(lambda record: rendered_in(record, world), [last := last or later, earlier])
-            for key in after.keys() & before.keys():
-                if before[key] != after[key]:
-                    undone.setdefault(key, []).append(_Undone(before[key], after[key]))
-        elif not later.labels.get("status", "").startswith(("failed", "pending")):
-            break
-    return undone
+    records, was_rolled_back = releases.get((namespace, release), []), False
+    if not records or helm.revision_number(records[-1]) < _FIRST_THAT_CAN_UNDO:
+        return ()
+    for index, record in reversed(list(enumerate(records))):
+        origin = origin_for_its_objects(record, world)
+        if not origin or origin.is_successful_deploy:
+            return records[index:] if was_rolled_back else ()
+        was_rolled_back |= origin.is_rollback
+    if was_rolled_back and helm.revision_number(records[0]) > 1:
+        raise _doubt(f"it, and the last deploy of the release {release} is no longer in its history")
+    return records if was_rolled_back else ()
