@@ -12,7 +12,7 @@ from sweeper.decide.cascade.tree import Cascade
 from sweeper.decide.cascade.uninstall import live, stubs_for
 from sweeper.decide.expiry import Expiry, annotated_time, renewed_at
 from sweeper.decide.failed_reads import Purpose
-from sweeper.decide.guards import holds, keep, protected, release_ttl
+from sweeper.decide.guards import holds, keep, protected
 from sweeper.decide.guards.guard import Guard
 from sweeper.decide.helm import history, releases
 from sweeper.decide.judge import expiry_of
@@ -39,14 +39,11 @@ from sweeper.plan.followers import referrers_of
 from sweeper.plan.forecast import forecast
 from sweeper.plan.planner import Planner
 
+_ON_ONE_OBJECT = [guard for guard in guards.ALL if "expired" in guard.applies_to and not guard.needs_whole_cascade]
 _SHOWN_GUARDS = [
-    guard
-    for guard in guards.ALL
-    # Guards of one name get one line, which also shows the holds of these.
-    if "expired" in guard.applies_to
-    and not guard.needs_whole_cascade
-    and guard not in (keep.KEEP_UNTIL, release_ttl.GUARD, release_ttl.UNTIL_UNINSTALL)
+    guard for guard in _ON_ONE_OBJECT if guard is next(it for it in _ON_ONE_OBJECT if it.name == guard.name)
 ]
+"""Guards of one name get one line, which also shows the holds of the later ones."""
 _GUARD_OF_CHECK = {"references": "InUse", "owners": "Inherited"}
 """For a `check` of the report's `unchecked`, the guard that it belongs to."""
 _ASK_THE_CRONJOB = "the CronJob may be able to make this check"
