@@ -4,6 +4,8 @@ from copy import deepcopy
 
 import pytest
 
+from sweeper.decide.judge import judge
+from sweeper.decide.pipelines import SWEEP
 from sweeper.model import keys
 from tests.decide.test_guard_decisions import DUE, HELM
 from tests.decide.test_uninstall import of_release
@@ -139,3 +141,16 @@ def test_an_object_is_held_if_its_releases_record_cannot_be_read(decide):
 
     scene = rolled_back(rendered({TTL: EXPIRED}), rendered({TTL: EXPIRED}))
     assert decide(scene, unreadable=fail).reasons["data"] == "KeepUnknown"
+
+
+def test_an_earlier_duration_does_not_count_from_the_objects_creation(decide):
+    scene = rolled_back(EXPIRING, rendered({TTL: "7d"}))
+    scene[-2]["metadata"]["creationTimestamp"] = "2998-01-01T00:00:00Z"
+    assert decide(scene).verdicts["data"].item.expires_at.isoformat() == "2998-01-08T00:00:00+00:00"
+
+
+def test_a_plan_shows_no_date_of_a_rule_that_only_a_rollback_has_let_match(decide):
+    rule = {"name": "all", "resource": "configmaps", "ttl": "7d"}
+    scene = rolled_back(PERMANENT, rendered({TTL: "2999-01-01"}))
+    decided, reading = decide(scene, {"rules": [rule]}), SWEEP._replace(is_for_reading=True)
+    assert decided.settle(lambda world: judge(decided.object(scene[-1]), reading, world)).item.reason == "KeepUnknown"

@@ -79,8 +79,7 @@ def despite_rollback(
         if RELEASE_NAME in obj.annotations:
             from sweeper.decide.rollbacks import charts  # Most passes start faster without it.
 
-            later = charts.despite_rollback(expiry, obj, expiry_for, world)
-            expiry = later if is_near else replace(later, finding=expiry.finding)
+            expiry = charts.despite_rollback(expiry, obj, expiry_for, world, is_near=is_near)
     return expiry
 
 

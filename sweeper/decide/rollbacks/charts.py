@@ -17,20 +17,27 @@ from sweeper.decide.expiry import STAY_KEYS, Expiry, kept_until, own_ttl, postpo
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import helm, keys
-from sweeper.model.objects import Object, describe
+from sweeper.model.objects import Object, TtlWrite, describe
 from sweeper.model.verdict import Finding
 
 _FIRST_THAT_CAN_UNDO = 3
 """Revision 2 can only go back to the one that is there already."""
 
 
+class _Doubt(Finding):
+    """A rollback may have changed something, as opposed to a read that has failed."""
+
+
 def despite_rollback(
-    expiry: Expiry, obj: Object, expiry_for: Callable[[Object], Expiry | None], world: World
+    expiry: Expiry, obj: Object, expiry_for: Callable[[Object], Expiry | None], world: World, *, is_near: bool
 ) -> Expiry:
-    """The expiry of a release's object, with the latest deadline that it had before a rollback."""
+    """The expiry of a release's object, with the latest deadline that it had before a rollback.
+
+    A failed read holds it only if its deadline `is_near`.
+    """
     try:
         for version in _other_versions(obj, _renderings_of(obj, world)):
-            theirs = expiry_for(version)
+            theirs = expiry_for(_with_start(version, obj, world))
             is_alike = theirs and (theirs.source, theirs.parent) == (expiry.source, expiry.parent)
             if not (theirs and is_alike and (later := postponed(version, world, theirs.deadline))):
                 raise _doubt("its TTL, or the rule that matches it")
@@ -38,6 +45,8 @@ def despite_rollback(
                 raise _doubt(f"its {key}, which a rule looks at")
             expiry = replace(expiry, deadline=max(later, expiry.deadline or later))
     except Finding as finding:
+        if not (is_near or isinstance(finding, _Doubt)):
+            return expiry
         doubt = finding.with_traceback(None) if finding.state == "held" else _doubt("a time that cannot be read")
         return replace(expiry, finding=expiry.finding or doubt)
     return expiry
@@ -74,6 +83,15 @@ def hold_on_release(record: Object, world: World) -> Finding | None:
     return None
 
 
+def _with_start(version: Object, obj: Object, world: World) -> Object:
+    """An earlier duration may have counted from any upgrade. If the rollback erased that time, its own stands in."""
+    ttls, release = own_ttl(version, world), helm.release_named_by(obj)
+    if obj.ttl_writes or ttls == own_ttl(obj, world) or not release:
+        return version
+    time = _revisions_in_doubt(*release, world)[-1].created or world.today
+    return replace(version, ttl_writes=tuple(TtlWrite(key, time, is_edit=True) for key in ttls))
+
+
 def _lost_protection(version: Object, obj: Object, world: World) -> str | None:
     """The key of a label or annotation that kept the object or its dependents, or may have."""
     if version.is_kept and not obj.is_kept:
@@ -98,7 +116,7 @@ def _first(found: Iterator[str | None]) -> str | None:
 
 def _doubt(what: str) -> Finding:
     message = f"helm rollback may have changed {what}: deploy again, or delete it by hand"
-    return Finding("held", "KeepUnknown", message)
+    return _Doubt("held", "KeepUnknown", message)
 
 
 def _other_versions(obj: Object, renderings: Sequence[Rendered]) -> Iterator[Object]:
