@@ -94,7 +94,9 @@ def with_ttl_writes(obj: Object, encoded: bytes) -> Object:
     """The object with its `ttl_writes`, from its JSON. Raises msgspec.ValidationError if the entries are malformed."""
     entries = _decode_document(encoded).metadata.managed_fields or []
     if not entries or _has_lost_time_of_ttl(entries):
-        return obj if obj.file else msgspec.structs.replace(obj, time_of_ttl="lost" if entries else "never recorded")
+        if obj.file and not entries:  # Most dumps leave them out.
+            return obj
+        return msgspec.structs.replace(obj, time_of_ttl="lost" if entries else "never recorded")
     writes = []
     for entry in entries:
         if entry.manager == OUR_MANAGER and is_record(obj):

@@ -63,7 +63,7 @@ def test_the_start_of_three_days(decide, entries, start):
 
 
 def _live_reason(decide, body, config=None):
-    """The reason for an object as a server sends it. Files are exempt, since most dumps lack `managedFields`."""
+    """The reason for an object as a server sends it. A file without `managedFields` is exempt, as most dumps are."""
     obj = decode(Resource("v1", "serviceaccounts", "ServiceAccount"), json.dumps(body).encode(), full=False)
     return decide([body], config).settle(lambda world: judge(obj, SWEEP, world)).item.reason
 
@@ -102,6 +102,11 @@ def test_an_old_object_is_held_if_nothing_says_when_it_got_its_duration(decide, 
     created = rfc3339(datetime.now(UTC) - timedelta(days=3, hours=hours_overdue))
     body = manifest("ServiceAccount", "ci", "3d", metadata={"creationTimestamp": created} | metadata)
     assert _live_reason(decide, body) == reason
+
+
+def test_a_dump_that_shows_the_time_to_be_lost_is_held_as_the_cluster_is(decide):
+    body = manifest("ServiceAccount", "ci", "3d", metadata=history(_LOST))
+    assert decide([body]).reasons == {"ci": "StartUnknown"}
 
 
 def test_an_annotation_of_unknown_age_holds_too(decide):

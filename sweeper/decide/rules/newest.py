@@ -10,9 +10,10 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from datetime import datetime
 from itertools import compress
+from operator import attrgetter
 from typing import NamedTuple
 
-from sweeper.config.expression import ExpressionError, as_time, unless_failed
+from sweeper.config.expression import ExpressionError, RefusedLookup, as_time, unless_failed
 from sweeper.config.rules import Rule
 from sweeper.decide.cascade.owners import live_owner, owner_or_doubt
 from sweeper.decide.expiry import counted_from_renewal, own_ttl
@@ -45,7 +46,7 @@ class _Ranking(NamedTuple):
     """The objects that pass the rule's other keys, for each value of `by`."""
     ages: dict[str, _Age]
     """By key."""
-    doubtful: list[tuple[_Age, str]]
+    doubtful: list[tuple[_Age, ExpressionError]]
     """The objects on which the rule fails, each with its error."""
 
     def age(self, obj: Object) -> _Age:
@@ -63,6 +64,25 @@ class _Deleter(NamedTuple):
     """Objects that have an equal deleter share their fate. One that is named by the object's key is never shared."""
     doubt: str = ""
     """The error, if it is only unknown whether this would delete the object."""
+    is_refused: bool = False
+    """That error is a right that this user lacks."""
+
+    @classmethod
+    def in_doubt(cls, name: str, error: ExpressionError) -> "_Deleter":
+        return cls(False, name, str(error), isinstance(error, RefusedLookup))
+
+    @property
+    def error(self) -> ExpressionError:
+        return (RefusedLookup if self.is_refused else ExpressionError)(self.doubt)
+
+
+def _after(words: str, error: ExpressionError) -> ExpressionError:
+    """A refusal stays one, so that an owner who lacks a right still sees the date of a mark."""
+    return (RefusedLookup if isinstance(error, RefusedLookup) else ExpressionError)(f"{words} {error}")
+
+
+def _error_for(failed: Unknown) -> ExpressionError:
+    return (RefusedLookup if failed.reason == "Forbidden" else ExpressionError)(failed.message)
 
 
 def why_spared(passes: Passes, rule: Rule, obj: Object, world: World) -> str | None:
@@ -75,7 +95,7 @@ def why_spared(passes: Passes, rule: Rule, obj: Object, world: World) -> str | N
         notice = stamped_notice(obj)
         is_counting = rule.name in (obj.annotations.get(keys.RULE), notice.rule if notice else None)
         if is_counting and newer + sum(age > ranking.age(obj) for age, _ in ranking.doubtful[-count:]) >= count:
-            raise ExpressionError(f"its rank is unknown, because of {ranking.doubtful[-1][1]}")
+            raise _after("its rank is unknown, because of", ranking.doubtful[-1][1])
         return spared
     if is_made_again(obj):
         return "it would be made again at once"
@@ -91,7 +111,7 @@ def why_spared(passes: Passes, rule: Rule, obj: Object, world: World) -> str | N
     if sum(ranking.newer_than(obj, objects) for objects in lists) >= count:
         return None
     if rivals.doubt and rivals.doubt[0] > ranking.age(obj):
-        raise ExpressionError(f"its rank is unknown, because of {rivals.doubt[1]}")
+        raise _after("its rank is unknown, because of", rivals.doubt[1])
     return f"{spared} that will stay"
 
 
@@ -112,7 +132,7 @@ def _ranking(
             if passes(rule, peer, world):
                 ranking.groups[_group(rule, peer, world)].append(peer)
         except ExpressionError as error:
-            ranking.doubtful.append((ranking.age(peer), f"{peer}: {error}"))
+            ranking.doubtful.append((ranking.age(peer), _after(f"{peer}:", error)))
 
     gather(rank, sorted((peer for peer in listed.values() if _may_take_a_place(peer, world)), key=ranking.age))
     return ranking
@@ -122,7 +142,7 @@ def _ranking(
 def _listed(world: World, rule: Rule, resource: Resource, namespace: str) -> dict[str, Object] | ExpressionError:
     """By key, the namespace's objects of this kind that the rule may match."""
     found = ask_essential(world, listing.matches_in(rule, resource, namespace if resource.namespaced else None, world))
-    return ExpressionError(found.message) if isinstance(found, Unknown) else {obj.key: obj for obj in found}
+    return _error_for(found) if isinstance(found, Unknown) else {obj.key: obj for obj in found}
 
 
 def _may_take_a_place(peer: Object, world: World) -> bool:
@@ -170,7 +190,7 @@ class _Rivals(NamedTuple):
     """By the object's key."""
     by_deleters: dict[_Deleter | None, dict[frozenset[_Deleter], list[Object]]]
     """The objects that have the same deleters, under the first of those, so that subsets are quick to find."""
-    doubt: tuple[_Age, str] | None
+    doubt: tuple[_Age, ExpressionError] | None
     """The newest object of which it is unknown whether it stays, and the error."""
 
 
@@ -189,8 +209,8 @@ def _rivals(world: World, passes: Passes, rule: Rule, resource: Resource, namesp
     for peer, deleters in zip(peers, gather(deleters_of, peers), strict=True):
         rivals.deleters[peer.key] = deleters
         rivals.by_deleters[min(deleters, default=None)].setdefault(deleters, []).append(peer)
-        if doubt := max((deleter.doubt for deleter in deleters), default=""):
-            rivals = rivals._replace(doubt=(ranking.age(peer), f"{peer}: {doubt}"))
+        if doubtful := max(filter(attrgetter("doubt"), deleters), key=attrgetter("doubt"), default=None):
+            rivals = rivals._replace(doubt=(ranking.age(peer), _after(f"{peer}:", doubtful.error)))
     return rivals
 
 
@@ -208,7 +228,7 @@ def _rules_that_delete(passes: Passes, rules: Sequence[Rule], obj: Object, world
             else:
                 yield _Deleter(True, rule.name)
         except ExpressionError as error:
-            yield _Deleter(False, obj.key, f"in the rule {quoted(rule.name)}, {error}")
+            yield _Deleter.in_doubt(obj.key, _after(f"in the rule {quoted(rule.name)},", error))
 
 
 def _has_run_out(rule: Rule, obj: Object, world: World) -> bool:
@@ -225,7 +245,7 @@ def _deleters_above(passes: Passes, obj: Object, world: World) -> Iterator[_Dele
     for below in line:
         for name, above in _directly_above(below, world):
             if isinstance(above, Unknown):
-                yield _Deleter(False, name, above.message)
+                yield _Deleter.in_doubt(name, _error_for(above))
             elif above is None:
                 yield _Deleter(False, name)
             elif above.key not in seen:
@@ -235,7 +255,7 @@ def _deleters_above(passes: Passes, obj: Object, world: World) -> Iterator[_Dele
                     if _has_deadline(passes, above, world):
                         yield _Deleter(False, name)
                 except ExpressionError as error:
-                    yield _Deleter(False, name, f"{above}: {error}")
+                    yield _Deleter.in_doubt(name, _after(f"{above}:", error))
 
 
 def _directly_above(obj: Object, world: World) -> Iterator[tuple[str, Object | Unknown | None]]:
@@ -259,7 +279,7 @@ def _has_deadline(passes: Passes, above: Object, world: World) -> bool:
         whole = unless_failed(_listed(world, rule, above.resource, above.namespace)).get(above.key)
         for deleter in _rules_that_delete(passes, [rule], whole, world) if whole else ():
             if deleter.doubt:
-                raise ExpressionError(deleter.doubt)
+                raise deleter.error
             return True
     return False
 
