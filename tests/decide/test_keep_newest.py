@@ -8,6 +8,7 @@ import yaml
 from sweeper.model.scope import Scope
 from sweeper.model.selector import Selector
 from tests.decide.passes import NOW, Pass, days, one_rule, rfc3339
+from tests.decide.test_gitops import application, kustomization
 from tests.harness import docs, objects
 from tests.harness.deciding import Decisions
 from tests.harness.kube import TTL
@@ -116,6 +117,15 @@ def test_a_narrow_pass_sees_the_rule_that_deletes_an_owner(tmp_path, scope):
     job = manifest("Job", "job", labels={"result": "failed"})
     scene, config = [job, *results("good-1"), *owned(job, "a", "b")], {"rules": [LIMIT, FAILED | {"resource": "jobs"}]}
     assert "good-1" not in Decisions(tmp_path, scene, config, scope=scope).reasons
+
+
+@pytest.mark.parametrize("manager", [application, kustomization])
+@pytest.mark.parametrize(("ttl", "ttl_of_its_namespace"), [(None, None), ("2999-01-01", None), (None, "2999-01-01")])
+def test_what_argo_cd_or_flux_will_delete_takes_no_place(plan, manager, ttl, ttl_of_its_namespace):
+    old, *newer = results("good-1", "good-2", "good-3")
+    namespace = manifest("Namespace", "gitops", labels=ttl_of_its_namespace and {TTL: ttl_of_its_namespace})
+    result = plan({"rules": [LIMIT]}, old, *newer, namespace, manager(*newer, ttl=ttl))
+    assert ("good-1" in result.states) == (not (ttl or ttl_of_its_namespace))
 
 
 def test_the_dependents_of_one_expiring_owner_still_push_one_another_out(plan):

@@ -119,8 +119,9 @@ def all_inventories(world: World) -> Found[Inventory]:
 
 def managers_of(obj: Object, world: World) -> list[Object]:
     """The managers that delete this object or, if it is a Helm record, its release. This lists all of them."""
-    everywhere = all_inventories(world)
-    nearby = world.read_all([inventories(kind, obj.namespace) for kind, _ in everywhere.failures if obj.namespace])
+    name = obj.labels.get("name", "") if is_record(obj) else obj.name
+    places = (None, obj.namespace) if obj.namespace and all_inventories(world).failures else (None,)
+    naming = [each for place in places for key in {obj.name, name} for each in _by_name(world, place).get(key, ())]
 
     def lists_it(inventory: Inventory) -> bool:
         if inventory.release:
@@ -130,7 +131,20 @@ def managers_of(obj: Object, world: World) -> list[Object]:
         )
         return address(obj) in map(address, namesakes) and inventory.deletes(obj)
 
-    return [inventory.manager for inventory in (*everywhere.objects, *nearby.objects) if lists_it(inventory)]
+    return list({inventory.manager.key: inventory.manager for inventory in naming if lists_it(inventory)}.values())
+
+
+@cached
+def _by_name(world: World, namespace: str | None) -> dict[str, list[Inventory]]:
+    """The inventories under the name of each member or release. For a namespace, those that the whole list lacks."""
+    found = all_inventories(world)
+    if namespace:
+        found = world.read_all([inventories(kind, namespace) for kind, _ in found.failures])
+    by_name: dict[str, list[Inventory]] = {}
+    for inventory in found.objects:
+        for name in {inventory.release[1]} if inventory.release else {member.name for member in inventory.members}:
+            by_name.setdefault(name, []).append(inventory)
+    return by_name
 
 
 def _inventory_of(manager: Object) -> Inventory | None:

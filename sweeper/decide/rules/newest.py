@@ -15,11 +15,13 @@ from typing import NamedTuple
 
 from sweeper.config.expression import ExpressionError, RefusedLookup, as_time, unless_failed
 from sweeper.config.rules import Rule
+from sweeper.decide.cascade import gitops
+from sweeper.decide.cascade.controllers import parents_of
 from sweeper.decide.cascade.owners import live_owner, owner_or_doubt
 from sweeper.decide.expiry import counted_from_renewal, own_ttl
 from sweeper.decide.expressions import evaluate_for_rule
 from sweeper.decide.extension import is_extension
-from sweeper.decide.failed_reads import ask_essential
+from sweeper.decide.failed_reads import Purpose, ask_essential, blocking_failures
 from sweeper.decide.helm import releases
 from sweeper.decide.rules import listing, marks
 from sweeper.decide.usage import is_made_again
@@ -27,9 +29,9 @@ from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
 from sweeper.model.bookkeeping import is_our_event
 from sweeper.model.helm import is_record, uninstalled_with
-from sweeper.model.lookup import Unknown
+from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
-from sweeper.model.resources import Resource
+from sweeper.model.resources import NAMESPACES, Resource
 from sweeper.model.stamps import stamped_notice, stamped_time
 from sweeper.model.text import quoted
 
@@ -240,10 +242,10 @@ def _has_run_out(rule: Rule, obj: Object, world: World) -> bool:
 
 
 def _deleters_above(passes: Passes, obj: Object, world: World) -> Iterator[_Deleter]:
-    """The object's owners, however far up, and their Helm releases, if they are gone or have a deadline."""
+    """The object's owners and all else that deletes it, however far up, if they are gone or have a deadline."""
     line, seen = [obj], {obj.key}
     for below in line:
-        for name, above in _directly_above(below, world):
+        for name, above in _directly_above(below, obj.namespace, world):
             if isinstance(above, Unknown):
                 yield _Deleter.in_doubt(name, _error_for(above))
             elif above is None:
@@ -258,13 +260,22 @@ def _deleters_above(passes: Passes, obj: Object, world: World) -> Iterator[_Dele
                     yield _Deleter.in_doubt(name, _after(f"{above}:", error))
 
 
-def _directly_above(obj: Object, world: World) -> Iterator[tuple[str, Object | Unknown | None]]:
-    """A name for each of the object's owners and for its release, with what a lookup finds of it."""
+def _directly_above(obj: Object, home: str, world: World) -> Iterator[tuple[str, Object | Unknown | None]]:
+    """A name for each thing that deletes the object, with what a lookup finds of it. All share the Namespace `home`."""
     for owner in obj.owners:
         # Files often lack the owners of what they contain.
         if (found := owner_or_doubt(owner, obj.namespace, world)) or not world.settings.offline:
             yield f"{owner.kind} {owner.name}", found
-    if world.config.helm_releases and (release := uninstalled_with(obj)):
+    place = Query(world.catalog.named(NAMESPACES), name=obj.namespace, optional=True)
+    elsewhere = world.read_all([] if obj.namespace in ("", home) else [place])
+    for failure in blocking_failures(
+        world, Purpose.DEPENDENTS, gitops.all_inventories(world).failures | elsewhere.failures
+    ):
+        yield failure.resource.name, failure.cause
+    for container in (*gitops.managers_of(obj, world), *parents_of(obj, world), *elsewhere.objects):
+        yield str(container), container
+    can_uninstall = world.config.helm_releases or world.catalog.get(gitops.HELM_RELEASES)
+    if can_uninstall and (release := uninstalled_with(obj)):
         namespace, name = release
         if isinstance(stored := releases.revisions_in(world, namespace), Unknown):
             yield f"release {namespace}/{name}", stored
@@ -273,7 +284,7 @@ def _directly_above(obj: Object, world: World) -> Iterator[tuple[str, Object | U
 
 
 def _has_deadline(passes: Passes, above: Object, world: World) -> bool:
-    if own_ttl(above, world) or keys.EXPIRES in above.labels:
+    if own_ttl(above, world) or keys.EXPIRES in above.labels or above.terminating_since:
         return True
     for rule in listing.rules_on(above.resource, world):
         whole = unless_failed(_listed(world, rule, above.resource, above.namespace)).get(above.key)
