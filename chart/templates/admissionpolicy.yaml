@@ -36,6 +36,10 @@
 {{- $ties := toJson (list "meta.helm.sh/release-name" "meta.helm.sh/release-namespace" "helm.sh/hook") }}
 {{- $hasTTL := printf `(oldObject.metadata.?labels[?%q].hasValue() || %s.exists(key, oldObject.metadata.?annotations[?key].hasValue()))` $ttl (toJson $ttlAnnotations) }}
 {{- $leavesRelease := printf `oldObject != null && has(oldObject.metadata) && %s && %s.exists(key, oldObject.metadata.?annotations[?key].hasValue() && oldObject.metadata.annotations[?key] != object.metadata.?annotations[?key])` $hasTTL $ties }}
+{{- /* It also waits for an owner that the TTL may be a copy from, unless it is labelled sweeper/keep=false. */}}
+{{- $staysOwned := `object.metadata.?ownerReferences.orValue([]).exists(after, after.uid == before.uid && (after.?controller.orValue(false) || !before.?controller.orValue(false)))` }}
+{{- $waives := `object.metadata.?labels[?"sweeper/keep"].orValue("") == "false" && oldObject.metadata.?labels[?"sweeper/keep"].orValue("") != "false"` }}
+{{- $leavesOwner := printf `oldObject != null && has(oldObject.metadata) && %s && oldObject.metadata.?ownerReferences.orValue([]).exists(before, %s || !%s)` $hasTTL $waives $staysOwned }}
 
 {{- /*
 A duration that was added later counts from the time of the entry in managedFields that owns it, if that entry looks like
@@ -90,6 +94,7 @@ spec:
         {{- end }}
         {{ $isConditionalTTL }} ||
         {{ $leavesRelease }} ||
+        {{ $leavesOwner }} ||
         {{ $erasesStart }}
   {{- /* A variable is computed when it is first used. One expression has the budget for only two checks of rights. */}}
   variables:
@@ -215,6 +220,9 @@ spec:
     - expression: {{ printf "!(%s) || variables.mayDelete" $leavesRelease | toJson }}
       reason: Forbidden
       message: this object's TTL waits for its Helm release, so only someone who may delete it may remove or change Helm's annotations
+    - expression: {{ printf "!(%s) || variables.mayDelete" $leavesOwner | toJson }}
+      reason: Forbidden
+      message: this object's TTL may be a copy that waits for an owner, so only someone who may delete it may remove that owner, or set sweeper/keep=false
     - expression: '!variables.liftsProtection || variables.mayDelete'
       reason: Forbidden
       message: sweeper/keep, an extension or a renewal keeps this object from being deleted, so only someone who may delete it may remove or shorten one

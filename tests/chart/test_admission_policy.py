@@ -182,6 +182,13 @@ def test_taking_an_object_with_a_ttl_out_of_its_release_needs_the_right_to_delet
     assert bool(refused(editor, "PATCH", path, annotations={"meta.helm.sh/release-name": None})) == bool(ttl)
 
 
+@pytest.mark.parametrize("change", [{"ownerReferences": None}, labels(KEEP, "false")], ids=["disowned", "waived"])
+@pytest.mark.parametrize("ttl", [{TTL: "1h"}, {}])
+def test_freeing_an_object_with_a_ttl_from_its_owner_needs_the_right_to_delete(policed, editor, ttl, change):
+    path = existing(policed, {"labels": ttl} | objects.owned_by(policed.get("Namespace", policed.namespace)))
+    assert bool(refused(editor, "PATCH", path, **change)) == bool(ttl)
+
+
 def test_subresources_and_cluster_scoped_objects_are_guarded_too(policed, editor):
     policed.create("Pod", "web", spec=objects.pod())
     assert refused(editor, "PATCH", policed.path("Pod", "web") + "/status", labels={TTL: "1h"})

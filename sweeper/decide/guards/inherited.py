@@ -92,11 +92,11 @@ def _hold_on_operators_copy(obj: Object, world: World) -> Finding | None:
 
 
 def _clients_that_set_ttl_and_owner(obj: Object, world: World) -> set[str]:
-    """Those other than kubectl. There are none once a person has set the TTL."""
+    """Those other than kubectl. There are none once a person has changed the TTL."""
     read = _read(obj, world)
     of_ttl = {write.manager for write in writes_to(read, own_ttl(obj, world))}
     of_owners = {write.manager for write in writes_to(read, ["ownerReferences"])}
-    return set() if any(manager.startswith("kubectl") for manager in of_ttl) else of_ttl & of_owners
+    return {manager for manager in of_ttl & of_owners if not manager.startswith("kubectl")}
 
 
 def _was_relabelled_since(original: Object, obj: Object, world: World) -> bool:
