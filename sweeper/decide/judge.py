@@ -99,7 +99,7 @@ def judge(stored: Object, pipeline: Pipeline, world: World) -> Verdict:
         return Verdict(stored, Item(*identity(stored), source, None, None, "invalid", "TooLarge", _TOO_LARGE))
     in_scope = world.scope.covers(stored)
     obj = _present(stored, pipeline, world) if in_scope else stored
-    expiry = expiry_of(obj, pipeline, world) if in_scope else None
+    expiry = _expiry_as_presented(obj, pipeline, world) if in_scope else None
     if expiry and expiry.propagation != obj.default_propagation:
         obj, stored = (replace(each, default_propagation=expiry.propagation) for each in (obj, stored))
     verdict = _verdict(obj, expiry, pipeline, world) if expiry else Verdict(obj)
@@ -115,7 +115,10 @@ def judge(stored: Object, pipeline: Pipeline, world: World) -> Verdict:
 
 def expiry_of(obj: Object, pipeline: Pipeline, world: World) -> Expiry | None:
     """The expiry from the first source that has one for the object, with what a rollback has taken from it."""
-    obj = _present(obj, pipeline, world)
+    return _expiry_as_presented(_present(obj, pipeline, world), pipeline, world)
+
+
+def _expiry_as_presented(obj: Object, pipeline: Pipeline, world: World) -> Expiry | None:
     expiry = _first_expiry(pipeline, world, obj)
     if expiry and (policy := world.settings.policy) and (why := policy.leaves_out(obj)):
         # A rule applies only in the CronJob's scope. The object's own TTL is still worth showing.

@@ -13,6 +13,7 @@ from sweeper.decide.rollbacks import charts
 from sweeper.decide.selecting import kinds_of, selector_of
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
+from sweeper.model.helm import RELEASE_NAME
 from sweeper.model.lookup import Found, Projection, Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.resources import CLAIMS, CONDITIONAL_TTLS, CONFIG_MAPS, CRDS, NAMESPACES, PODS, SECRETS
@@ -115,7 +116,7 @@ def _rolled_back_by_helm(node: CascadeNode, world: World) -> Finding | None:
         for obj, hold in zip(inside, gather(lambda obj: charts.hold(obj, world), inside), strict=True):
             if hold:
                 return hold.prefixed(f"it contains {obj}:", [obj])
-    return charts.hold(node.obj, world)
+    return charts.hold(node.obj, world) if RELEASE_NAME in node.obj.annotations else None
 
 
 def last_extension(below: Sequence[CascadeNode], cascade: Cascade, world: World) -> datetime | None:
