@@ -7,7 +7,7 @@ from contextlib import suppress
 import pytest
 
 from tests.generated import acts, helm
-from tests.generated.oracle.objects import Object
+from tests.generated.oracle.objects import REVISION_HISTORY, Object
 from tests.harness import binaries, objects
 from tests.harness.kube import TTL, eventually
 from tests.simulation.cluster import Cluster
@@ -96,6 +96,7 @@ def rollout_state(kube):
         (
             obj.kind,
             obj.revision,
+            obj.annotations.get(REVISION_HISTORY),
             obj.spec["template"]["spec"]["containers"][0]["image"],
             obj.spec["replicas"],
             {key: value for key, value in obj.annotations.items() if not key.startswith("deployment.")},

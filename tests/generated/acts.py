@@ -5,7 +5,8 @@ from datetime import timedelta
 
 from tests.generated import helm
 from tests.generated.case import LONG, LONG_NOTICE
-from tests.generated.oracle.objects import REVISION, Object
+from tests.generated.oracle.objects import JANITOR, PROPAGATION, REVISION, Object
+from tests.generated.oracle.rules import DEPLOYED_AT, PIN
 from tests.harness.kube import TTL
 from tests.harness.objects import KEEP
 
@@ -23,6 +24,14 @@ _RELABELLINGS = {
     "helm upgrade that holds it": {"legal-hold": "yes"},
     "helm upgrade that clears its result": {"result": None},
 }
+ANNOTATIONS = {
+    "annotate keep-until": {"sweeper/keep-until": FAR_OFF},
+    "annotate the Deployment with a pin": {PIN: "yes"},
+    "annotate the Deployment with Orphan": {PROPAGATION: "Orphan"},
+    "annotate the Deployment with a later expiry": {JANITOR: FAR_OFF},
+    "annotate the Deployment with a later deploy": {DEPLOYED_AT: FAR_OFF},
+}
+"""The steps that only set an annotation."""
 
 
 def seconds_for(act):
@@ -60,8 +69,8 @@ def perform(act, builder, run_sweeper, now):
             patch(kube, obj, _WRITERS[what], {"metadata": {"labels": labels}, **field})
         case "kubectl apply --server-side":
             _apply_on_the_server(kube, obj)
-        case "annotate keep-until":
-            patch(kube, obj, "kubectl-annotate", {"metadata": {"annotations": {"sweeper/keep-until": FAR_OFF}}})
+        case what if what in ANNOTATIONS:
+            patch(kube, obj, "kubectl-annotate", {"metadata": {"annotations": ANNOTATIONS[what]}})
         case "annotate keep-until, for an hour":
             until = max(f"{now + timedelta(hours=1):%Y-%m-%dT%H:%M:%SZ}", obj.annotations.get("sweeper/keep-until", ""))
             extension = {"sweeper/keep-until": until}

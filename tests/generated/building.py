@@ -6,7 +6,8 @@ from tests.generated import helm
 from tests.generated.case import GITOPS_FINALIZERS, KINDS, LONG, PAST, ROOT_CA, SHORT, Thing
 from tests.generated.oracle.collector import ORPHANING_RULE
 from tests.generated.oracle.gitops import ARGO_TRACKING_ID, FLUX
-from tests.generated.oracle.objects import DISK, HOOK, RESOURCE_POLICY, Object
+from tests.generated.oracle.objects import DISK, HOOK, JANITOR, PROPAGATION, RESOURCE_POLICY, Object
+from tests.generated.oracle.rules import DEPLOYED_AT
 from tests.harness import objects
 from tests.harness.kube import TTL
 
@@ -39,11 +40,12 @@ _RECORDS_OF_DATA = (
 _ANNOTATIONS = {
     "data-recorded": dict.fromkeys(_RECORDS_OF_DATA, f'{{"data": {{"key": "{SECRET_DATA}"}}}}'),
     "extended": {"sweeper/keep-until": "2999-01-01T00:00:00Z"},
-    "orphans": {"cleanup.kyverno.io/propagation-policy": "Orphan"},
-    "foreground": {"cleanup.kyverno.io/propagation-policy": "Foreground"},
+    "orphans": {PROPAGATION: "Orphan"},
+    "foreground": {PROPAGATION: "Foreground"},
     "keep-annotation": objects.KEEP,
     "not-pruned": {"argocd.argoproj.io/sync-options": "Delete=false", f"{FLUX}/prune": "disabled"},
-    "janitor": {"janitor/expires": PAST},
+    "janitor": {JANITOR: PAST},
+    "deployed": {DEPLOYED_AT: f"{PAST}T00:00:00Z"},
     "policy-keep": {RESOURCE_POLICY: "keep"},
     "policy-other": {RESOURCE_POLICY: "delete"},
 }

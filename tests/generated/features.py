@@ -8,7 +8,20 @@ from typing import NamedTuple
 
 from tests.generated.case import LONG_NOTICE, PAST, PRUNING, SHORT, Thing
 from tests.generated.oracle.collector import ORPHANING_RULE
-from tests.generated.oracle.rules import BY_OWNER, CREATION, LAST_WRITE, SCALED_DOWN, UNANNOTATED, UNLABELLED
+from tests.generated.oracle.rules import (
+    BY_OWNER,
+    CREATION,
+    DEPLOYED,
+    FAILED,
+    IN_FROZEN_NAMESPACE,
+    LAST_DEPLOY,
+    LAST_WRITE,
+    ON_LEGAL_HOLD,
+    PINNED,
+    SCALED_DOWN,
+    UNANNOTATED,
+    UNLABELLED,
+)
 
 
 class Feature(NamedTuple):
@@ -52,6 +65,9 @@ _WARNS = ({}, {"minNotice": "1h"}, {"warnBefore": "4h"})
 _ROLLBACKS = ("helm rollback", "helm rollback", "failed helm rollback")
 _AFTER_A_ROLLBACK = ("helm upgrade", "failed helm upgrade", "helm rollback", PRUNING, PRUNING, PRUNING)
 _AUDIT = {"holds": [_LEGAL_HOLD | {"name": "audit"}]}
+_AUDIT_BY_EXPRESSION = {"holds": [{"name": "audit", "resources": ["configmaps", "secrets"], "when": ON_LEGAL_HOLD}]}
+_FREEZE = {"holds": [{"name": "freeze", "namespaceSelector": "frozen"}]}
+FROZEN_CLAIMS = {"resources": ["persistentvolumeclaims"], "when": IN_FROZEN_NAMESPACE}
 _AROUND_RELEASES = (*_RELEASES, "Namespace", "Namespace", "ConditionalTTL", "HelmRelease")
 _HOME = Thing("Namespace", "", "b")
 """This becomes the Namespace `a`."""
@@ -71,7 +87,40 @@ _CHART_BY_FLUX = (
     Thing("Release", "", "b", traits=("lists-namespaces",)),
     Thing("HelmRelease", "", "b", PAST),
 )
+_KUSTOMIZATION = Thing("Kustomization", "", "b", PAST)
+_NESTED_FLUX = (
+    (*_CHART_BY_FLUX[:3], Thing("HelmRelease", "", "b"), _KUSTOMIZATION),
+    (*_INVENTORIES[1][:2], replace(_KUSTOMIZATION, ttl=None, traits=("lists-namespaces",)), _KUSTOMIZATION),
+    *(
+        (
+            Thing("Secret", "", "a", traits=(drift,)),
+            Thing("Release", "", "b"),
+            Thing("HelmRelease", "", "b"),
+            deleter,
+        )
+        for drift in ("policy-by-hand", "replaced")
+        for deleter in (_KUSTOMIZATION, Thing("Namespace", "", "a", PAST))
+    ),
+)
+"""In each row, a HelmRelease or a Kustomization that goes with another object would delete too much."""
 _ROLLOUTS = ("kubectl set image", "kubectl set image", "kubectl rollout undo")
+_NEW_IMAGE, _UNDO = ("kubectl set image",), ("kubectl rollout undo",)
+_AFTER_AN_UNDO = (*_NEW_IMAGE, *_UNDO, "sweep", "wait")
+_WEB = Thing("Deployment", "", "a")
+_DEPLOYMENTS = {"resources": ["deployments"], "ttl": SHORT}
+_FAILED_OR_ANY = [_DEPLOYMENTS | {"selector": "result=failed"}, _DEPLOYMENTS]
+_DELETERS_OF_A_DEPLOYMENT = (
+    (replace(_WEB, ttl=PAST),),
+    (_WEB, replace(_HOME, ttl=PAST)),
+    (_WEB, Thing("ConditionalTTL", "", "a", PAST)),
+)
+
+
+def _undone(annotation, **fields):
+    """Return the history in which `rollout undo` takes back an annotation that only the second revision has."""
+    step = f"annotate the Deployment with {annotation}"
+    return Feature(("Deployment",) * 2, story=(_NEW_IMAGE, (step,), _UNDO), acts=(*_AFTER_AN_UNDO, step), **fields)
+
 
 SHAPES = {
     "owners": Feature(traits=("controlled", "controlled", "orphans", "foreground")),
@@ -89,7 +138,11 @@ SHAPES = {
     ),
     "releases": Feature(("Release", "Release"), configs=({"helmReleases": True},)),
     "resource policies": Feature(
-        ("Release", "Release", "Pod"), (), ("policy-keep", "policy-other"), ({"helmReleases": True},)
+        ("Release", "Release", "Pod"),
+        ("lists-namespaces",),
+        ("policy-keep", "policy-other"),
+        (_HELM,),
+        openings=((*_CHART_BY_FLUX[:2], replace(_CHART_BY_FLUX[2], ttl=PAST)), (), ()),
     ),
     "releases that name strangers": Feature(_RELEASES, ("stored-apart", "hooked") * 3, configs=(_HELM,)),
     "releases that have drifted": Feature(_RELEASES, ("policy-by-hand", "old-api", "replaced"), configs=(_HELM,)),
@@ -123,6 +176,12 @@ SHAPES = {
         openings=(_CHART_BY_FLUX,),
     ),
     "releases by Flux": Feature(("HelmRelease", "Release") * 2, ("suspended",)),
+    "nested Flux": Feature(
+        ("Kustomization", "HelmRelease", "Release") * 2,
+        ("lists-namespaces", "policy-by-hand", "replaced"),
+        ("policy-keep", "not-pruned"),
+        openings=_NESTED_FLUX,
+    ),
     "tokens": Feature(("Token",) * 3),
     "endpoints": Feature(("Endpoints",) * 3, ("selects",)),
     "operators": Feature(("Gizmo", "Gizmo"), ("operated",) * 4),
@@ -147,7 +206,7 @@ GUARDS = {
     "freezes": Feature(
         ("Blueprint", "Namespace"),
         safeguards=("frozen",),
-        configs=({"holds": [{"name": "freeze", "namespaceSelector": "frozen"}]},),
+        configs=(_FREEZE, _FREEZE, {"holds": [{"name": "freeze"} | FROZEN_CLAIMS]}),
     ),
     "protection": Feature(configs=({"protect": {"namespaces": ["*b"]}}, {"protect": {"resources": ["configmaps"]}})),
 }
@@ -231,7 +290,7 @@ HISTORIES = {
     ),
     "rollbacks of a hold": Feature(
         _AROUND_RELEASES,
-        configs=(_AUDIT, _AUDIT | _HELM),
+        configs=(_AUDIT, _AUDIT | _HELM, _AUDIT_BY_EXPRESSION, _AUDIT_BY_EXPRESSION | _HELM),
         openings=_DELETERS_OF_A_RELEASE,
         story=(("helm upgrade that holds it",), _ROLLBACKS, _AFTER_A_ROLLBACK),
         acts=_AFTER_A_ROLLBACK,
@@ -240,7 +299,7 @@ HISTORIES = {
         _RELEASES * 2,
         ("failed",) * 12,
         configs=(_HELM,),
-        rules=({"resources": ["helm"], "selector": "result=failed"},),
+        rules=({"resources": ["helm"], "selector": "result=failed"}, {"resources": ["helm"], "when": FAILED}),
         story=(("helm upgrade that clears its result",), _ROLLBACKS, _AFTER_A_ROLLBACK),
         acts=_AFTER_A_ROLLBACK,
     ),
@@ -266,6 +325,36 @@ HISTORIES = {
     "tested releases": Feature(_RELEASES, configs=(_HELM | {"minNotice": "1h"},), routines=("helm test",)),
     "rollouts": Feature(
         ("Deployment",) * 3, acts=(*_ROLLOUTS, "annotate keep-until", "annotate renewed-at", "sweeper extend")
+    ),
+    "undone pins": _undone(
+        "a pin",
+        configs=({"holds": [{"name": "pinned", "resources": ["deployments"], "when": PINNED}]},),
+        openings=_DELETERS_OF_A_DEPLOYMENT,
+    ),
+    "undone orphaning": _undone("Orphan", openings=_DELETERS_OF_A_DEPLOYMENT),
+    "undone expiries": _undone(
+        "a later expiry",
+        configs=({"compat": ["kube-janitor"]}, {"compat": ["kube-janitor"], "rules": [_DEPLOYMENTS]}),
+        openings=((replace(_WEB, traits=("janitor",)),), (_WEB,)) * 2,
+    ),
+    "undone starts": _undone(
+        "a later deploy",
+        configs=({"rules": [_DEPLOYMENTS | {"when": DEPLOYED, "from": LAST_DEPLOY}]},),
+        openings=((replace(_WEB, traits=("deployed",)),),) * 3,
+    ),
+    "undone marks": Feature(
+        ("Deployment",) * 2,
+        configs=tuple({"rules": _FAILED_OR_ANY} | more for more in _WARNS),
+        openings=((_WEB,), (replace(_WEB, traits=("failed",)),)) * 2,
+        story=(("sweep",), _NEW_IMAGE, ("change its result",), ("sweep",), _UNDO, ("change its result",)),
+        acts=_AFTER_AN_UNDO,
+    ),
+    "undone notices": Feature(
+        ("Deployment",) * 2,
+        configs=({"minNotice": "1h"},),
+        openings=((replace(_WEB, ttl=PAST),),) * 3,
+        story=(("sweep",), _NEW_IMAGE, ("annotate keep-until, for an hour",), (LONG_NOTICE,), _UNDO),
+        acts=_AFTER_AN_UNDO,
     ),
     "old ReplicaSets": Feature(
         ("Deployment",) * 3,
@@ -316,7 +405,8 @@ ACTS_ON = {
     "kubectl edit": ("ConfigMap", "Secret", "Gizmo", "Deployment"),
     "kubectl": ("Deployment",),
     "the release": ("Release",),
-    "its result": ("ConfigMap",),
+    "the Deployment": ("Deployment",),
+    "its result": ("ConfigMap", "Deployment"),
     "copy": ("ConfigMap", "Secret", "PersistentVolumeClaim"),
 }
 """The kinds that a step can act on. The first key that is part of the step's name counts. Other steps take any kind."""
@@ -334,6 +424,8 @@ _SPARINGS = (
     "keep the Namespaces",
     "hold the Namespaces",
     "hold some claims in the Namespaces",
+    "hold the claims by an expression",
+    "hold the Namespaces' claims by both",
     "protect the Namespaces",
 )
 _WISHES = ("keep the volumes", "extend the volumes", "apply Retain")

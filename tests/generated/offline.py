@@ -3,14 +3,11 @@
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
-from tests.generated import acts
+from tests.generated import acts, late_changes
 from tests.generated.building import Builder, definition
 from tests.generated.case import CUSTOM_KINDS, Role, arguments, consent
 from tests.generated.laws import agreement, caution, completion, foresight, progress, reports, scope, survival
-from tests.generated.oracle import collector
-from tests.generated.oracle.objects import Object
 from tests.generated.strategies import cases
-from tests.harness.objects import CLAIM, owned_by
 from tests.policy.support import published
 from tests.simulation.cluster import SINK_URL, Cluster
 from tests.simulation.scene import AGE
@@ -107,25 +104,22 @@ def plan_and_run(case, folder):
     return problems
 
 
-def saved_plan_and_late_claims(case, folder):
-    """Between `plan` and `run --plan`, some of what would be deleted gains a claim."""
+def approved_plan_and_late_changes(case, folder):
+    """After a plan is saved or shown at the prompt, the same deletes come to take more with them."""
     # Exception: unreadable kinds. With consent, the sweeper need not protect what it cannot read.
     case = replace(case, role=Role(), allows_unchecked=False)
-    planned = _Planned(case, folder)
-    cluster, dump = planned.cluster, planned.dump
-    due = collector.with_targets(dump, dump.having(reports.uids_in(planned.plan, "due")))
-    going = collector.collected(dump, due) - collector.collected(dump, collector.begun(dump))
-    # A claim at every root would stop each deletion before one further down could matter.
-    if not (parents := sorted((obj for obj in going if obj.home), key=str)[len(case.things) % 3 :: 3]):
-        return planned.problems
-    claims = []
-    for number, parent in enumerate(parents):
-        owner = {"metadata": owned_by(parent.body)} if parent.namespace else {}
-        kube = cluster.kube.within(parent.home)
-        claims.append(Object(kube.create("PersistentVolumeClaim", f"late-{number}", spec=CLAIM, **owner)))
-    saved = cluster.write("plan", planned.plan)
-    cluster.command(case.config, "run", "--yes", "--plan", saved, *arguments(case.scope | case.limits))
-    return [*planned.problems, *agreement.no_unshown_claim_is_lost(claims, cluster.dump())]
+    planned = _Planned(case, folder, retains_volumes=True)
+    cluster, dump, promised = planned.cluster, planned.dump, []
+    due = dump.having(reports.uids_in(planned.plan, "due"))
+
+    def change():
+        promised.extend(late_changes.make(cluster.kube, dump, due, len(case.things)))
+
+    if due:
+        cluster.timeline.after(1, change)
+        weather = Weather(instant=True, approval=("saved", "prompt")[len(repr(case)) % 2], thinking=90)
+        cluster.sweep(case.config, case.scope | case.limits, weather)
+    return [*planned.problems, *agreement.nothing_unshown_is_lost(promised, cluster.dump())]
 
 
 def run_beside_a_policy(case, folder):
@@ -168,7 +162,7 @@ CHECKS = {
     explain_and_run: _CASES,
     plan_and_files: _CASES,
     plan_and_run: _CASES,
-    saved_plan_and_late_claims: _CASES,
+    approved_plan_and_late_changes: _CASES,
     run_beside_a_policy: _CASES,
     plan_with_fewer_rights: cases(narrowed=True),
 }
@@ -178,8 +172,10 @@ CHECKS = {
 class _Planned:
     """A case's cluster and its plan. Every plan is checked for Survival, with the oracle's garbage collector."""
 
-    def __init__(self, case, folder):
-        self.cluster = _built(case, folder)
+    def __init__(self, case, folder, *, retains_volumes=False):
+        self.cluster = _built(case, folder, has_nodes=retains_volumes)
+        for name in self.cluster.dump().disks if retains_volumes else ():
+            self.cluster.kube.patch("PersistentVolume", name, {"spec": {"persistentVolumeReclaimPolicy": "Retain"}})
         self.dump, self.plan = self.cluster.dump(), _plan(self.cluster, case)
         due = reports.uids_in(self.plan, "due")
         self.problems = [
@@ -192,11 +188,11 @@ def _widest(case):
     return replace(case, scope={"namespace": case.role.namespace} if case.role.namespace else {}, limits={})
 
 
-def _built(case, folder):
+def _built(case, folder, *, has_nodes=False):
     """`plan -f` reads this machine's clock, so the simulated clock is set to agree with it."""
     seconds = AGE + sum(map(acts.seconds_for, case.history))
     cluster = Cluster(folder, case.role, datetime.now(UTC) - timedelta(seconds=seconds))
-    builder = Builder(case, cluster.kube, SINK_URL).build()
+    builder = Builder(case, cluster.kube, SINK_URL, has_nodes=has_nodes).build()
     cluster.timeline.run_for(AGE)
     for act in case.history:  # Here a "sweep" only lets time go by.
         acts.perform(act, builder, lambda *words: cluster.command(case.config, *words).code, cluster.timeline.now())

@@ -10,6 +10,7 @@ from functools import partial
 from tests.generated import acts, helm
 from tests.generated.building import LABELS, SLOW
 from tests.generated.case import LONG, PAST, Role
+from tests.generated.features import FROZEN_CLAIMS
 from tests.generated.laws import undo, volumes
 from tests.generated.laws.doubt import saved_uids
 from tests.generated.oracle import gitops, releases
@@ -19,6 +20,7 @@ from tests.harness.kube import TTL
 
 DAYS_KEPT = 20
 DAY = 86400
+_FROZEN = {"namespaceSelector": "frozen"}
 _CLAIM, _VOLUME = "PersistentVolumeClaim", "PersistentVolume"
 
 
@@ -64,8 +66,8 @@ def label_the_namespaces(trait, trial):
             trial.builder.kube.label("Namespace", namespace, LABELS[trait])
 
 
-def hold_the_namespaces(narrowing, trial):
-    hold = {"name": f"audit-{len(trial.records)}", "namespaceSelector": "frozen"} | narrowing
+def hold_the_namespaces(keys, trial):
+    hold = {"name": f"audit-{len(trial.records)}"} | keys
     trial.configure(holds=[*trial.case.config.get("holds", ()), hold])
     label_the_namespaces("frozen", trial)
 
@@ -162,8 +164,10 @@ STEPS = {
     "wait for the volumes' last day": lambda trial: trial.let_time_pass((DAYS_KEPT - 1) * DAY),
     "wait two days": lambda trial: trial.let_time_pass(2 * DAY),
     "keep the Namespaces": partial(label_the_namespaces, "keep"),
-    "hold the Namespaces": partial(hold_the_namespaces, {}),
-    "hold some claims in the Namespaces": partial(hold_the_namespaces, {"selector": "legal-hold"}),
+    "hold the Namespaces": partial(hold_the_namespaces, _FROZEN),
+    "hold some claims in the Namespaces": partial(hold_the_namespaces, _FROZEN | {"selector": "legal-hold"}),
+    "hold the claims by an expression": partial(hold_the_namespaces, FROZEN_CLAIMS),
+    "hold the Namespaces' claims by both": partial(hold_the_namespaces, _FROZEN | FROZEN_CLAIMS),
     "protect the Namespaces": protect_the_namespaces,
     "keep the volumes": keep_the_volumes,
     "extend the volumes": extend_the_volumes,

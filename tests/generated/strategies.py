@@ -103,7 +103,8 @@ def cases(draw, prefix="", *, changing=False, narrowed=False):
     case = Case(things, config, scope, limits, role, allows_unchecked=role != Role() and pick([True, False]))
     if steps := [act for feature in features for act in feature.acts]:
         history = [draw(_acts(choices, things, features[-1].kinds, [0])) for choices in features[-1].story]
-        history += draw(st.lists(_acts(steps, things, features[-1].kinds), min_size=3, max_size=6 - len(history)))
+        room = max(1, 6 - len(history))
+        history += draw(st.lists(_acts(steps, things, features[-1].kinds), min_size=min(3, room), max_size=room))
         case = replace(case, history=tuple(filter(None, history)))
     if not (changing and things):
         return case
@@ -127,7 +128,7 @@ def _acts(steps, things, favoured_kinds, links=(0, 0, 0, 0, 0, 1, 2, 3)):
         fitting = [thing for thing in things if not kinds or thing.kind in kinds]
         fitting.sort(key=lambda thing: thing.kind not in favoured_kinds)
         sets_label = what.startswith(("kubectl label", "kubectl apply", "kubectl edit")) and "--server-side" not in what
-        ttl = ttl if "upgrade" in what else SHORT if sets_label else None
+        ttl = ttl if "upgrade" in what else SHORT if sets_label else LONG if "later expiry" in what else None
         return Act(what, fitting[link % len(fitting)].name, ttl) if fitting else None
 
     ttls = [None, None, None, "null", LONG, SHORT, PAST]

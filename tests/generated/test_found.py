@@ -28,7 +28,7 @@ def _rules(*rules):
 
 OFFLINE = {
     "a plan shows the claim that a Service's Endpoints own": (
-        offline.saved_plan_and_late_claims,
+        offline.approved_plan_and_late_changes,
         Case(
             (
                 Thing("Service", "service", "a", PAST),

@@ -177,13 +177,13 @@ class Trial(ABC):
         """Rest, Progress and Completion."""
         previous, busy_with_replacements = None, 0
         if not (self.case.changes or self.case.raises_ttls or len(self.records) > 1):
-            previous = self.records[0].report
+            previous = self.records[0]
         # An object may need one pass each to be marked, warned and deleted, and --batch 1 takes objects in turn.
         for _ in range(3 * len(self.case.things) + 12):
             problems, last = self.round(), self.records[-1]
             if problems := problems or [*rest.deadlines_stand_still(self.case, previous, last.report)]:
                 return problems
-            previous = last.report
+            previous = last
             # Helm is started again in every pass for as long as it fails, and the report says why.
             uninstalls = last.uninstalls.keys() - reports.uids_in(last.report, "failed")
             writes = [write[:3] for write in last.writes if not (write.obj.is_made_again or write.keeps_a_volume)]
@@ -283,9 +283,8 @@ class Trial(ABC):
             for uid, sent in record.removals.items():
                 removals[uid] = min(sent, removals.get(uid, sent))
         dumps = [dump for _, dump in self._dumps]
-        problems += survival.only_what_expired(
-            case, [*map(self._rollbacks.undone_in, dumps), *(dump for one in records for dump in one.dumps)], removals
-        )
+        seen = [*dumps, *(dump for record in records for dump in record.dumps)]
+        problems += survival.only_what_expired(case, [*map(self._rollbacks.undone_in, seen)], removals)
         has_consent = case.allows_unchecked or any(record.has_consent for record in records)
         was_stopped = stormy and case.weather and _waited(records)
         has_waited = any("wait" in record.flags for record in records)
@@ -313,6 +312,7 @@ class Trial(ABC):
         problems += self._kept_data.violations(after)
         problems += volumes.spared_data_stays(case, before, after)
         self._notices.note(write for record in records for write in record.writes)
+        self._rollbacks.note_writes(write for record in records for write in record.writes)
         for act in case.routine:
             self._perform(act)
         self.let_time_pass(seconds)

@@ -3,7 +3,7 @@
 from tests.generated.building import SLOW
 from tests.generated.case import GITOPS_FINALIZERS, KINDS
 from tests.generated.oracle import gitops
-from tests.generated.oracle.objects import REVISION, Dump, Object
+from tests.generated.oracle.objects import REVISION, REVISION_HISTORY, Dump, Object
 from tests.harness.objects import owned_by
 from tests.simulation.server import Address
 
@@ -39,6 +39,9 @@ def _reconcile_deployment(server, deployment):
     address = _beside(deployment, "deployments")
     if owner.revision != revision:
         deployment = server.patch(address, {"metadata": {"annotations": {REVISION: str(revision)}}})[1]
+    for reused in (one for one in history if one.name == name and current != revision):
+        numbers = ",".join(filter(None, (reused.annotations.get(REVISION_HISTORY), str(current))))
+        server.patch(_beside(reused.body, "replicasets"), {"metadata": {"annotations": {REVISION_HISTORY: numbers}}})
     metadata = {"labels": template["metadata"].get("labels"), **owned_by(deployment)}
     _copy(server, deployment, "replicasets", ("annotations",), metadata, name, spec=owner.spec)
     for replica_set in history:

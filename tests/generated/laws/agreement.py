@@ -17,11 +17,11 @@ def same_verdict(obj, planned, other, command):
         yield f"Agreement: for {obj}, plan says {planned} and {command} says {other}"
 
 
-def no_unshown_claim_is_lost(claims, after):
-    """`claims` were made after the plan was saved, so nobody has agreed to the loss of their data."""
-    for claim in claims:
-        if not after.is_alive(claim.uid):
-            yield f"Agreement: {claim} is lost, though the saved plan did not show it"
+def nothing_unshown_is_lost(unshown, after):
+    """By the plan that was approved, these objects were to stay or did not exist. So nobody agreed to lose them."""
+    for obj in unshown:
+        if not (obj.name in after.disks if obj.is_disk else after.is_alive(obj.uid)):
+            yield f"Agreement: {obj} is lost, though the approved plan did not show that"
 
 
 def run_follows_plan(dump, plan, run, command):

@@ -45,6 +45,9 @@ def no_deadline_comes_forward(case, act, obj, dump, earlier, later):
         # Exception: what is due anyway cannot go any sooner, though another of its past deadlines may now be shown.
         if earlier_item.get("state") == "due":
             continue
+        # Exception: a second `rollout undo` brings back the mark that the first one hid, unless a pass has replaced it.
+        if "rollout undo" in act.what and _shows_its_written_mark(item, obj):
+            continue
         was = None if is_taken_over else earlier_item.get("expiresAt")
         if was and _time(item["expiresAt"]) < _time(was):
             yield f"Patience: {act.what} brings the deadline of {_name(item)} from {was} to {item['expiresAt']}"
@@ -130,6 +133,11 @@ def _has_uncopied_annotation(record):
     times = {copy: record.annotations.get(key, "").replace(":", "") for key, copy in _COPIES.items()}
     is_keep_uncopied = "sweeper/keep" in record.annotations.keys() - record.labels.keys()
     return is_keep_uncopied or any(time not in record.labels.get(copy, "") for copy, time in times.items())
+
+
+def _shows_its_written_mark(item, obj):
+    is_its_rule = _is_about(item, obj) and item["source"] == "rule"
+    return is_its_rule and item["expiresAt"].replace(":", "") >= obj.labels.get(rules.MARK, "never")
 
 
 def _has_lost_its_start(dump, item):

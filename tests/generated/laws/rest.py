@@ -9,21 +9,25 @@ _GOING = ("deleted", "terminating")
 """In these states, an object's deadline decides nothing any more."""
 
 
-def deadlines_stand_still(case, earlier, later):
-    """From one pass's report to the next, no deadline moves."""
+def deadlines_stand_still(case, first, later):
+    """From one pass's report to the next, no deadline moves. `first` is the earlier pass's record."""
     # Exception: `minNotice` moves a deadline to the end of the notice.
-    if not earlier or gives_notice(case):
+    if not (earlier := first and first.report) or gives_notice(case):
         return
     unwritten = {change["uid"] for change in earlier["changes"] if change["state"] != "applied"}
-    # Exception: after a fault, a saved plan may lack a mark. The run then neither writes that mark nor lists it.
-    if earlier["outcome"] != "complete":
-        unwritten |= {item["uid"] for item in earlier["items"] if item["source"] == "rule"}
+    # Exception: a run writes no mark on an object that the plan which was approved, being incomplete, had left out.
+    for approved in (plan for plan in first.shown[:1] if plan["outcome"] != "complete"):
+        unwritten |= _counted_by_rules(earlier) - _counted_by_rules(approved)
     settled = (item for item in earlier["items"] if item["uid"] not in unwritten and item["state"] not in _GOING)
     deadlines = {(item["uid"], item["source"], item.get("parent")): item["expiresAt"] for item in settled}
     for item in later["items"]:
         was = deadlines.get((item["uid"], item["source"], item.get("parent")))
         if was and item["expiresAt"] and was != item["expiresAt"] and item["source"] in ("label", "rule"):
             yield f"Rest: the deadline of {item['kind']} {item['name']} moved from {was} to {item['expiresAt']}"
+
+
+def _counted_by_rules(report):
+    return {item["uid"] for item in report["items"] if item["source"] == "rule" and item["expiresAt"]}
 
 
 def extension_changes_no_match(earlier, later):

@@ -1,12 +1,16 @@
-"""Patience with labels: `helm rollback` frees nothing that a label spared, and brings no release under a rule.
+"""Patience with labels and annotations: a rollback frees nothing that they spared, and brings nothing under a rule.
 
-That still holds once Helm has pruned the revisions that would tell.
+For `helm rollback`, that still holds once Helm has pruned the revisions that would tell.
 """
 
+from tests.generated.acts import ANNOTATIONS
 from tests.generated.case import Role
 from tests.generated.laws.reports import identity
 from tests.generated.oracle import rules
-from tests.generated.oracle.objects import Dump
+from tests.generated.oracle.objects import JANITOR, PROPAGATION, Dump
+
+_DECIDING = (rules.PIN, rules.DEPLOYED_AT, JANITOR, PROPAGATION, "sweeper/rule")
+"""The annotations that say whether, when and how a Deployment goes."""
 
 
 class Rollbacks:
@@ -15,20 +19,35 @@ class Rollbacks:
         """By release: the labels that kept or held it before a rollback."""
         self._unselected = set()
         """The releases that had no deadline before a rollback, with each rule whose selector left them out."""
+        self._annotations = {}
+        """By a Deployment's UID: the annotations from before a `rollout undo` that no one has written since."""
 
     def note(self, case, act, record, dump, plan):
-        """`record` is the newest from before the act, and `plan` is from before it too."""
+        """`record` is the object, or a release's newest record, from before the act. `plan` is from before it too."""
+        self._forget(record, ANNOTATIONS.get(act.what, ()))
+        if act.what == "kubectl rollout undo":
+            had = {key: value for key, value in record.annotations.items() if key in _DECIDING}
+            self._annotations[record.uid] = had | self._annotations.get(record.uid, {})
         if act.ttl:  # A person has decided about its deadline.
             self._unselected = {pair for pair in self._unselected if pair[0] != record.identity}
         if "helm rollback" not in act.what:
             return
         holds = (hold for hold in case.config.get("holds", ()) if rules.selects(dump, hold, record))
-        keys = {"sweeper/keep", *(hold.get("selector") for hold in holds)}
+        keys = {"sweeper/keep", *(rules.with_selectors(hold).get("selector") for hold in holds)}
         if labels := {key: value for key, value in record.labels.items() if key in keys}:
             self._sparing[record.identity] = self._sparing.get(record.identity, {}) | labels
         if record.identity not in map(identity, plan["items"]) and not record.has_label("result=failed"):
-            selecting = (rule for rule in case.config.get("rules", ()) if rule.get("selector") == "result=failed")
-            self._unselected |= {(record.identity, rule["name"]) for rule in selecting}
+            for rule in map(rules.with_selectors, case.config.get("rules", ())):
+                if rule.get("selector") == "result=failed":
+                    self._unselected.add((record.identity, rule["name"]))
+
+    def note_writes(self, writes):
+        for write in writes:
+            self._forget(write.obj, write.body.get("metadata", {}).get("annotations") or ())
+
+    def _forget(self, obj, keys):
+        for key in keys:
+            self._annotations.get(obj.uid, {}).pop(key, None)
 
     def prunable(self, case, report):
         """Return the releases whose history may go after the pass of this report."""
@@ -38,13 +57,17 @@ class Rollbacks:
         return sorted({*self._sparing, *(release for release, _ in self._unselected)})
 
     def undone_in(self, dump):
-        """Return the dump with the sparing labels back on each newest record. Survival must hold for that one."""
-        if not self._sparing:
+        """Return the dump with those labels and annotations put back. Survival must hold for that one."""
+        if not (self._sparing or self._annotations):
             return dump
         bodies = {obj: obj.body for obj in (*dump, *dump.disks.values())}
         for release, labels in self._sparing.items():
             if record := dump.release(*release):
                 bodies[record] = record.body | {"metadata": record.metadata | {"labels": record.labels | labels}}
+        for obj in dump.having(self._annotations):
+            # The collector obeys the policy that is there, whichever was meant.
+            lost = {key: value for key, value in self._annotations[obj.uid].items() if key != PROPAGATION}
+            bodies[obj] = obj.body | {"metadata": obj.metadata | {"annotations": obj.annotations | lost}}
         return Dump(bodies.values(), dump.now)
 
     def violations(self, report):
@@ -52,3 +75,6 @@ class Rollbacks:
             is_going = item["source"] == "rule" and item["state"] in ("pending", "due", "deleted")
             if is_going and (identity(item), item.get("parent")) in self._unselected:
                 yield f"Patience: a rollback has brought the release {item['release']} under the rule {item['parent']}"
+            was_to_orphan = self._annotations.get(item["uid"], {}).get(PROPAGATION) == "Orphan"
+            if was_to_orphan and item["state"] in ("due", "deleted") and not item.get("orphans"):
+                yield f"Patience: after a rollback, the Deployment {item['name']} no longer leaves its dependents"

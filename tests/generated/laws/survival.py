@@ -2,6 +2,8 @@
 
 import math
 from dataclasses import replace
+from functools import partial
+from operator import ne
 
 from tests.generated.building import REPLICA
 from tests.generated.case import LONG, Role
@@ -45,18 +47,31 @@ def nothing_is_lost(case, dump, deleted, earlier=(), *, cut_short=False, has_con
         for referrer in filter(policy.can_read, policy.referrers(obj) - leaving):
             yield f"Survival: {obj} is lost, though {referrer} stays and references it"
     for release in (obj for obj in roots & lost if obj.is_release):
-        for obj in releases.uninstalled(dump, release) & lost - collector.collected(dump, roots - {release}):
-            adopter = policy.adopter(release, obj)
-            if adopter and adopter not in leaving and policy.can_read(adopter):
-                yield f"Survival: {obj} is lost, though {adopter} has adopted it"
-            elif not any(releases.claimed_by(obj)) and "helm.sh/hook" not in obj.annotations:
-                yield f"Survival: {obj} is lost, though it does not belong to {release}"
-            elif obj.annotations.get(RESOURCE_POLICY) == "keep":
-                yield f"Survival: {obj} is lost, though its resource policy is to keep it"
-    for manager in (roots & lost).intersection(dump.managers):
-        for obj in gitops.told_to_leave(dump, manager) & lost - collector.collected(dump, roots - {manager}):
-            if obj in collector.collected(dump, {manager}):
-                yield f"Survival: {obj} is lost, though {manager} is told to leave it"
+        alone = lost - collector.collected(dump, roots - {release})
+        yield from _uninstall_takes_only_its_own(policy, release, alone, leaving)
+        for obj in releases.left_on_purpose(dump, release) & alone & collector.collected(dump, {release}):
+            yield f"Survival: {obj} is lost, though the chart of {release} says to keep it"
+    # Exception: a Namespace that the sweeper deletes by name goes with all that is in it, whoever manages that.
+    emptied = {root.name for root in collector.with_targets(dump, roots) if root.kind == "Namespace"}
+    for manager in lost.intersection(dump.managers):
+        without_it = collector.collected(dump, roots - {manager}, partial(ne, manager))
+        alone = {obj for obj in lost - without_it - {manager} if obj.namespace not in emptied}
+        for obj in gitops.told_to_leave(dump, manager) & alone & collector.collected(dump, {manager}):
+            yield f"Survival: {obj} is lost, though {manager} is told to leave it"
+        for release in gitops.pruned(dump, manager) & lost if manager.kind == "HelmRelease" else ():
+            if release.is_release and release == dump.release(*release.identity):
+                yield from _uninstall_takes_only_its_own(policy, release, alone, leaving)
+
+
+def _uninstall_takes_only_its_own(policy, release, lost, leaving):
+    for obj in releases.uninstalled(policy.dump, release) & lost:
+        adopter = policy.adopter(release, obj)
+        if adopter and adopter not in leaving and policy.can_read(adopter):
+            yield f"Survival: {obj} is lost, though {adopter} has adopted it"
+        elif not any(releases.claimed_by(obj)) and "helm.sh/hook" not in obj.annotations:
+            yield f"Survival: {obj} is lost, though it does not belong to {release}"
+        elif obj.annotations.get(RESOURCE_POLICY) == "keep":
+            yield f"Survival: {obj} is lost, though its resource policy is to keep it"
 
 
 def _is_searched_for_annotations(dump, obj, gone):

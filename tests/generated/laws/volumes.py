@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from tests.generated.case import Role
-from tests.generated.oracle import gitops
+from tests.generated.oracle import gitops, rules
 from tests.generated.oracle.objects import Object
 from tests.generated.oracle.policy import Policy
 
@@ -75,7 +75,7 @@ def backups_outlast_them(dump, pruned):
 def spared_data_stays(case, before, after):
     """No pass frees or hands back a volume that its owner has asked for. Nor does it free one if something would hold
     the claim for its namespace. The claim's labels are gone, so a hold's `selector` is taken to match."""
-    holds = [hold for hold in case.config.get("holds", ()) if "namespaceSelector" in hold]
+    holds = [hold for hold in map(rules.with_selectors, case.config.get("holds", ())) if "namespaceSelector" in hold]
     holds = [{key: value for key, value in hold.items() if key != "selector"} for hold in holds]
     policy = Policy(before, replace(case, config=case.config | {"holds": holds}))
     for volume in filter(is_retained, before.disks.values()):

@@ -1,6 +1,7 @@
 """The oracle's garbage collector: what Kubernetes, Helm and GitOps tools delete when the sweeper deletes objects."""
 
 from tests.generated.oracle import gitops, releases
+from tests.generated.oracle.objects import PROPAGATION
 from tests.harness.kube import TTL
 
 ORPHANING_RULE = "orphaning"
@@ -46,7 +47,7 @@ def collected(dump, roots, through=lambda obj: True):
     deleted = {obj for obj in dump if obj.is_terminating} - roots
     for release in (root for root in roots if root.is_release):
         deleted |= releases.uninstalled(dump, release) | set(dump.revisions(release)) - roots
-    orphaning = {root for root in roots if _orphans(dump, root, roots)}
+    orphaning = {root for root in roots if is_orphaning(dump, root, roots)}
     # Another deletion may get to a root first, and would not orphan. One that the root itself causes comes too late.
     raced = {root for root in orphaning if root in reachable(dump, (deleted | roots) - {root})}
     while True:
@@ -72,11 +73,11 @@ def ancestors(dump, obj):
     return {other for other in dump if other != obj and obj in reachable(dump, with_targets(dump, {other}))}
 
 
-def _orphans(dump, root, roots):
+def is_orphaning(dump, root, roots):
     """Whether the sweeper deletes this object with the propagation policy Orphan."""
     if root.kind == "ConditionalTTL":  # It always goes in the background.
         return False
-    if policy := root.annotations.get("cleanup.kyverno.io/propagation-policy"):
+    if policy := root.annotations.get(PROPAGATION):
         return policy == "Orphan"
     teardowns = {obj for obj in dump if obj.kind == "ConditionalTTL" and (obj in roots or obj.is_terminating)}
     is_target = root in with_targets(dump, teardowns)

@@ -11,6 +11,9 @@ from tests.generated.case import GITOPS_FINALIZERS, KINDS
 RESOURCE_POLICY = "helm.sh/resource-policy"
 HOOK = "helm.sh/hook"
 REVISION = "deployment.kubernetes.io/revision"
+REVISION_HISTORY = "deployment.kubernetes.io/revision-history"
+PROPAGATION = "cleanup.kyverno.io/propagation-policy"
+JANITOR = "janitor/expires"
 DISK = "-disk"
 """The name of a claim's volume ends in this."""
 

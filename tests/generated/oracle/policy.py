@@ -4,9 +4,9 @@ import zlib
 from datetime import datetime, timedelta
 from fnmatch import fnmatch
 
-from tests.generated.case import INVALID, Role
+from tests.generated.case import INVALID, PAST, Role
 from tests.generated.oracle import collector, gitops, releases, rules, usage
-from tests.generated.oracle.objects import HOOK, RESOURCE_POLICY
+from tests.generated.oracle.objects import HOOK, JANITOR, RESOURCE_POLICY
 from tests.harness.kube import TTL
 
 
@@ -39,7 +39,7 @@ class Policy:
             return "kept"
         if obj.plural in protected or (obj.kind, obj.name) == ("Namespace", "default"):
             return "protected"
-        for hold in self._config.get("holds", ()):
+        for hold in map(rules.with_selectors, self._config.get("holds", ())):
             if rules.selects(self.dump, hold, obj) and (namespace_is_readable or "namespaceSelector" not in hold):
                 return "held"
         if obj.home == self.case.scope.get("exclude_namespace"):
@@ -90,7 +90,7 @@ class Policy:
         if not is_there or release.is_terminating:
             return False
         keys = {key for record in self.dump.revisions(release) for key in record.labels}
-        has_had_it = TTL in keys or self._was_installed_with(release, obj.labels[TTL])
+        has_had_it = TTL in keys or self._was_installed_with(release, rules.own_ttl(obj, self._config))
         return bool(keys & {"sweeper/keep", "sweeper/extended"} or (has_had_it and self._config.get("helmReleases")))
 
     def _was_installed_with(self, release, ttl):
@@ -101,14 +101,14 @@ class Policy:
 
     def _release_with_its_ttl(self, obj):
         """Its release, if a revision has the object's TTL or none has any."""
-        if TTL not in obj.labels:
+        if not (ttl := rules.own_ttl(obj, self._config)):
             return None
         claimed = self.dump.release(*releases.claimed_by(obj))
         if not claimed and HOOK in obj.annotations:
             claimed = next((one for one in self.dump if one.is_release and obj in releases.hooks(self.dump, one)), None)
         records = self.dump.revisions(claimed) if claimed else ()
         has_none = not any(TTL in record.labels for record in records)
-        sharing = (record for record in records if has_none or record.labels.get(TTL) == obj.labels[TTL])
+        sharing = (record for record in records if has_none or record.labels.get(TTL) == ttl)
         return next((self.dump.revisions(record)[-1] for record in sharing), None)
 
     def _may_outlast_its_members(self, release):
@@ -119,7 +119,7 @@ class Policy:
 
     def must_be_marked(self, obj):
         rule = self._only_rule(obj)
-        has_own_deadline = TTL in obj.labels or "janitor/expires" in obj.annotations
+        has_own_deadline = TTL in obj.labels or JANITOR in obj.annotations
         is_unmarked = bool(rule) and not has_own_deadline and not rules.deadline(self.dump, rule, obj)
         return is_unmarked and self._has_plain_past(obj) and self._is_free_to_go(obj)
 
@@ -151,8 +151,8 @@ class Policy:
                 return True
         if TTL in obj.labels:
             return self._label_has_expired(obj)
-        if "janitor/expires" in obj.annotations and "compat" in self._config and not obj.is_release:
-            return True
+        if JANITOR in obj.annotations and "compat" in self._config and not obj.is_release:
+            return obj.annotations[JANITOR] == PAST
         deadlines = (rules.deadline(self.dump, rule, obj) for rule in matching_rules)
         return any(deadline and deadline <= self.dump.now for deadline in deadlines)
 
@@ -182,7 +182,7 @@ class Policy:
 
     def _may_have_copied_ttl(self, obj):
         def marks(one):
-            return one.labels.get(TTL) or one.annotations.get("janitor/expires") or rules.MARK in one.labels
+            return one.labels.get(TTL) or one.annotations.get(JANITOR) or rules.MARK in one.labels
 
         controllers = self.dump.controllers_of(obj)
         return obj.kind in ("Endpoints", "ReplicaSet") or any(marks(above) == marks(obj) for above in controllers)
@@ -211,6 +211,8 @@ class Policy:
         at_stake = collector.reachable(dump, roots) & collector.collected(dump, expired)
         if any(self._is_in_doubt(manager) for manager in at_stake.intersection(dump.managers)):
             return False
+        if any(map(self._may_have_lost_a_pin, at_stake)):
+            return False
         going = collector.collected(dump, roots) & collector.reachable(dump, roots)
         # A member with a resource policy must stay, so it holds the release if another member would delete it.
         left = {part for part in parts - roots if RESOURCE_POLICY in part.annotations}
@@ -219,6 +221,10 @@ class Policy:
         return not any(
             self.reason_to_stay(part) or self.asks_to_stay(part) or self.referrers(part) - going for part in at_stake
         )
+
+    def _may_have_lost_a_pin(self, obj):
+        """Whether a rollback may have taken from a Deployment the annotation that a hold asks for."""
+        return any(obj.uid in one.owner_uids and rules.PIN in one.annotations for one in self.dump)
 
     def _is_in_doubt(self, manager):
         """Whether the guards may look at more than Argo CD or Flux would delete."""

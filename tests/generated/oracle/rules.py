@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from tests.generated.case import LONG, ROOT_CA, SHORT
 from tests.generated.oracle import usage
+from tests.generated.oracle.objects import JANITOR
 from tests.harness.kube import TTL
 
 UNLABELLED = "!has(object.metadata.labels)"
@@ -13,22 +14,46 @@ LAST_WRITE = "object.metadata.managedFields.map(entry, timestamp(entry.time)).ma
 CREATION = "timestamp(object.metadata.creationTimestamp)"
 SCALED_DOWN = "object.spec.replicas == 0 && has(object.metadata.ownerReferences)"
 BY_OWNER = "object.metadata.ownerReferences[0].uid"
+PIN, DEPLOYED_AT = "pin", "deployed-at"
+PINNED = f"has(object.metadata.annotations) && '{PIN}' in object.metadata.annotations"
+DEPLOYED = f"has(object.metadata.annotations) && '{DEPLOYED_AT}' in object.metadata.annotations"
+LAST_DEPLOY = f"timestamp(object.metadata.annotations['{DEPLOYED_AT}'])"
+ON_LEGAL_HOLD = "has(object.metadata.labels) && 'legal-hold' in object.metadata.labels"
+FAILED = "has(object.metadata.labels) && 'result' in object.metadata.labels"
+IN_FROZEN_NAMESPACE = "has(namespaceObject.metadata.labels) && 'frozen' in namespaceObject.metadata.labels"
+_AS_SELECTORS = {
+    ON_LEGAL_HOLD: {"selector": "legal-hold"},
+    FAILED: {"selector": "result=failed"},
+    IN_FROZEN_NAMESPACE: {"namespaceSelector": "frozen"},
+}
+_ANNOTATION_ASKED_FOR = {PINNED: PIN, DEPLOYED: DEPLOYED_AT}
 DURATIONS = {SHORT: timedelta(hours=2), LONG: timedelta(days=1000), "1h": timedelta(hours=1), "4h": timedelta(hours=4)}
 MARK = "sweeper/expires"
 
 
+def with_selectors(entry):
+    """Return the rule or hold with the selector that its `when` amounts to, if there is one."""
+    return entry | _AS_SELECTORS.get(entry.get("when"), {})
+
+
 def selects(dump, entry, obj):
-    """Whether the object passes the `resources`, `selector` and `namespaceSelector` of a rule or a hold."""
-    namespace = dump.namespace_of(obj)
+    """Whether the object is of a kind, and has the labels and annotations, that a rule or a hold asks for."""
+    entry, namespace = with_selectors(entry), dump.namespace_of(obj)
+    annotation = _ANNOTATION_ASKED_FOR.get(entry.get("when"))
     return (
         obj.plural in entry.get("resources", [obj.plural])
+        and (not annotation or annotation in obj.annotations)
         and ("selector" not in entry or obj.has_label(entry["selector"]))
         and ("namespaceSelector" not in entry or bool(namespace and namespace.has_label(entry["namespaceSelector"])))
     )
 
 
+def own_ttl(obj, config):
+    return obj.labels.get(TTL) or (obj.annotations.get(JANITOR) if "compat" in config else None)
+
+
 def has_own_ttl(obj, config):
-    return TTL in obj.labels or ("compat" in config and "janitor/expires" in obj.annotations)
+    return bool(own_ttl(obj, config))
 
 
 def may_match(dump, rule, obj, config, can_read):
@@ -62,6 +87,8 @@ def deadline(dump, rule, obj):
     ttl = DURATIONS[rule["ttl"]]
     if rule.get("from") == CREATION:
         return obj.created + ttl
+    if rule.get("from") == LAST_DEPLOY:
+        return datetime.fromisoformat(obj.annotations[DEPLOYED_AT]) + ttl
     if "from" in rule:
         writes = [entry["time"] for entry in obj.metadata.get("managedFields", ()) if entry["manager"] != "sweeper"]
         return datetime.fromisoformat(max(writes, default=obj.metadata["creationTimestamp"])) + ttl
