@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from tests.generated import helm
 from tests.generated.case import LONG, LONG_NOTICE
-from tests.generated.oracle.objects import JANITOR, PROPAGATION, REVISION, Object
+from tests.generated.oracle.objects import JANITOR, OPERATOR, PROPAGATION, REVISION, Object
 from tests.generated.oracle.rules import DEPLOYED_AT, PIN
 from tests.harness.kube import TTL
 from tests.harness.objects import KEEP
@@ -60,7 +60,12 @@ def perform(act, builder, run_sweeper, now):
             release.test()
         case "helm uninstall --keep-history":
             _uninstall_by_hand(release, kube)
-        case "kubectl label":
+        case "relabel the release":
+            for record in release.revisions():
+                patch(kube, record, "kubectl-label", {"metadata": {"labels": labels}})
+        case "let the operator write":
+            _reconcile_as_operator(builder)
+        case "kubectl label" | "relabel the owner":
             patch(kube, obj, "kubectl-label", {"metadata": {"labels": labels}})
         case "kubectl apply":  # The manager that created the object brings the label, and still owns all else.
             kube.label(obj.kind, obj.name, labels)
@@ -75,7 +80,7 @@ def perform(act, builder, run_sweeper, now):
             until = max(f"{now + timedelta(hours=1):%Y-%m-%dT%H:%M:%SZ}", obj.annotations.get("sweeper/keep-until", ""))
             extension = {"sweeper/keep-until": until}
             patch(kube, obj, "kubectl-annotate", {"metadata": {"annotations": extension}})
-        case "keep the release":
+        case "keep the release" | "keep the owner":
             patch(kube, obj, "kubectl-label", {"metadata": {"labels": KEEP}})
         case "change its result":  # Another rule may then match it.
             kube.label(obj.kind, obj.name, {"result": None if "result" in obj.labels else "failed"})
@@ -143,6 +148,14 @@ def _uninstall_by_hand(release, kube):
         release.finish_uninstall(kube.request, keep_history=True)
     except helm.UninstallError:
         return  # The release stays `uninstalling`, which is one more state that a pass must cope with.
+
+
+def _reconcile_as_operator(builder):
+    """Any write moves the time at which the operator seems to have set the TTL."""
+    for thing in builder.things.values():
+        if "by-operator" in thing.traits and (obj := builder.live(thing.name)):
+            seen = {"metadata": {"annotations": {"example.com/seen": obj.metadata["resourceVersion"]}}}
+            patch(builder.kube.within(obj.namespace), obj, OPERATOR, seen)
 
 
 def _copy(builder, name, original):

@@ -6,7 +6,7 @@ from tests.generated import helm
 from tests.generated.case import GITOPS_FINALIZERS, KINDS, LONG, PAST, ROOT_CA, SHORT, Thing
 from tests.generated.oracle.collector import ORPHANING_RULE
 from tests.generated.oracle.gitops import ARGO_TRACKING_ID, FLUX
-from tests.generated.oracle.objects import DISK, HOOK, JANITOR, PROPAGATION, RESOURCE_POLICY, Object
+from tests.generated.oracle.objects import DISK, HOOK, JANITOR, OPERATOR, PROPAGATION, RESOURCE_POLICY, Object
 from tests.generated.oracle.rules import DEPLOYED_AT
 from tests.harness import objects
 from tests.harness.kube import TTL
@@ -162,6 +162,8 @@ class Builder:
             body["metadata"] = {"finalizers": [FOREIGN_FINALIZER]}
         if "made-by-hand" in thing.traits:
             body["manager"] = "kubectl-create"
+        if "by-operator" in thing.traits:
+            body["manager"] = OPERATOR
         ttl = None if thing.kind == "ConditionalTTL" else thing.ttl
         self.created[thing.name] = self.kube.within(thing.namespace).create(thing.stored_kind, name, ttl, **body)
 
@@ -182,7 +184,8 @@ class Builder:
             metadata["labels"] = {"sweeper/expires": created.replace(":", "")}
             metadata["annotations"] = {"sweeper/rule": rules[0]}
         if metadata:
-            self.kube.request("PATCH", self._path(thing), {"metadata": metadata})
+            manager = f"?fieldManager={OPERATOR}" * ("by-operator" in thing.traits)
+            self.kube.request("PATCH", self._path(thing) + manager, {"metadata": metadata})
         if thing.kind == "PersistentVolumeClaim" and self._has_nodes:
             spec = {"persistentVolumeReclaimPolicy": "Delete", "capacity": {"storage": "1Gi"}}
             spec["claimRef"] = {"namespace": thing.namespace, "name": thing.name}

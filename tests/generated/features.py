@@ -37,7 +37,9 @@ class Feature(NamedTuple):
     acts: tuple = ()
     """The steps of which the case's history is made."""
     openings: tuple = ()
-    """The things may begin with one of these rows. Each thing links to the one before, and gets its name later."""
+    """The things may begin with one of these rows. Each thing links to the one before, and gets its name later.
+
+    With `owners=(0,)`, the one before is also its owner."""
     story: tuple = ()
     """The history begins with one step from each of these choices, since chance would seldom put them in order."""
     routines: tuple = ()
@@ -114,6 +116,16 @@ _DELETERS_OF_A_DEPLOYMENT = (
     (_WEB, replace(_HOME, ttl=PAST)),
     (_WEB, Thing("ConditionalTTL", "", "a", PAST)),
 )
+
+
+_ORIGINALS = tuple(Thing("Secret", "", "a", ttl) for ttl in (PAST, SHORT))
+_COPY = Thing("ConfigMap", "", "a", owners=(0,))
+_COPIES = (
+    (replace(_COPY, traits=("controlled", "copies-ttl")),),
+    (replace(_COPY, traits=("by-operator",)),),
+    (replace(_COPY, traits=("by-operator", "controlled")),) * 2,
+)
+_CHART_WITH_ITS_TTL = (Thing("Secret", "", "a"), Thing("Release", "", "a", SHORT, ("labels-members",)))
 
 
 def _undone(annotation, **fields):
@@ -303,6 +315,21 @@ HISTORIES = {
         story=(("helm upgrade that clears its result",), _ROLLBACKS, _AFTER_A_ROLLBACK),
         acts=_AFTER_A_ROLLBACK,
     ),
+    "relabelled releases": Feature(
+        _RELEASES,
+        _CHARTED,
+        configs=(_HELM,),
+        openings=(_CHART_WITH_ITS_TTL,) * 3,
+        story=(("helm upgrade", "helm test"), ("sweep",), ("relabel the release",)),
+        acts=("helm rollback", "helm rollback", "helm upgrade", PRUNING, PRUNING),
+    ),
+    "relabelled owners": Feature(
+        ("Secret", "Gizmo", "Deployment", "ConfigMap"),
+        ("by-operator", "by-operator", "copies-ttl", "controlled", "controlled") * 4,
+        openings=tuple((original, *copies) for original in _ORIGINALS for copies in _COPIES),
+        story=(("relabel the owner",) * 3 + ("keep the owner",),),
+        acts=("relabel the owner", "let the operator write", "kubectl label", "wait", "sweep"),
+    ),
     "extensions while Helm is busy": Feature(
         _RELEASES,
         configs=(_HELM,),
@@ -405,6 +432,7 @@ ACTS_ON = {
     "kubectl edit": ("ConfigMap", "Secret", "Gizmo", "Deployment"),
     "kubectl": ("Deployment",),
     "the release": ("Release",),
+    "the owner": ("ConfigMap", "Secret", "Gizmo", "Deployment"),
     "the Deployment": ("Deployment",),
     "its result": ("ConfigMap", "Deployment"),
     "copy": ("ConfigMap", "Secret", "PersistentVolumeClaim"),
@@ -473,6 +501,8 @@ ONLY_FOR = {
     "template-ttl": ("Deployment",),
     "in-init": ("Deployment",),
     "operated": ("Gizmo",),
+    "by-operator": ("ConfigMap", "Secret", "Gizmo", "Deployment", "PersistentVolumeClaim"),
+    "copies-ttl": ("ConfigMap", "Secret", "Gizmo", "Deployment", "PersistentVolumeClaim"),
     "sends-targets": ("ConditionalTTL",),
     "data-recorded": ("Secret",),
     "made-by-hand": ("ConfigMap", "Secret", "Gizmo", "Deployment"),

@@ -97,7 +97,9 @@ def cases(draw, prefix="", *, changing=False, narrowed=False):
     sketches = st.lists(_sketches(kinds, ttls, traits, safeguards, owners), min_size=4, max_size=12)
     openings = [opening for feature in features for opening in feature.openings]
     opening = pick([*openings, ()]) if openings else ()
-    first = [_Sketch(one.kind, one.namespace, one.ttl, one.traits, None, False, (), (0,), None) for one in opening]
+    first = [
+        _Sketch(one.kind, one.namespace, one.ttl, one.traits, None, False, one.owners, (0,), None) for one in opening
+    ]
     things = _linked(first + draw(sketches)[len(first) :], prefix)
     limits = pick([limits for feature in features for limits in feature.limits] or LIMITS)
     case = Case(things, config, scope, limits, role, allows_unchecked=role != Role() and pick([True, False]))
@@ -128,7 +130,10 @@ def _acts(steps, things, favoured_kinds, links=(0, 0, 0, 0, 0, 1, 2, 3)):
         fitting = [thing for thing in things if not kinds or thing.kind in kinds]
         fitting.sort(key=lambda thing: thing.kind not in favoured_kinds)
         sets_label = what.startswith(("kubectl label", "kubectl apply", "kubectl edit")) and "--server-side" not in what
-        ttl = ttl if "upgrade" in what else SHORT if sets_label else LONG if "later expiry" in what else None
+        if what.startswith("relabel"):
+            ttl = LONG if ttl in (LONG, SHORT, PAST) else "null"
+        elif "upgrade" not in what:
+            ttl = SHORT if sets_label else LONG if "later expiry" in what else None
         return Act(what, fitting[link % len(fitting)].name, ttl) if fitting else None
 
     ttls = [None, None, None, "null", LONG, SHORT, PAST]
@@ -217,7 +222,12 @@ def _linked(sketches, prefix):
     charts = (thing for thing in things if {"labels-members", "kept-release"} & {*thing.traits})
     charted = {name: chart.ttl for chart in charts for name in chart.deletes}
     charted |= {name: thing.ttl for thing in things if thing.kind == "Release" for name in thing.mentions}
-    return tuple(replace(thing, ttl=charted.get(thing.name, thing.ttl)) for thing in things)
+    linked = {}
+    for thing in things:  # Owners come first.
+        is_a_copy = thing.owners and {"by-operator", "copies-ttl"} & {*thing.traits}
+        ttl = linked[thing.owners[0]].ttl if is_a_copy else thing.ttl
+        linked[thing.name] = replace(thing, ttl=charted.get(thing.name, ttl))
+    return tuple(linked.values())
 
 
 def _named(sketch, number, prefix, earlier):

@@ -158,6 +158,7 @@ class Trial(ABC):
         if act.what == LONG_NOTICE:
             self.configure(minNotice="4h")
         problems, self.case = self.round(seconds=0), case
+        self._rollbacks.note_ttls(case, self.records[-1].report, self.dump())
         for release in self._rollbacks.prunable(case, self.records[-1].report) if act.what == PRUNING else ():
             helm.Release(self.builder.kube, *release).prune()
         return problems

@@ -1,13 +1,15 @@
 """Patience with labels and annotations: a rollback frees nothing that they spared, and brings nothing under a rule.
 
-For `helm rollback`, that still holds once Helm has pruned the revisions that would tell.
+For `helm rollback`, that still holds once Helm has pruned the revisions that would tell. Nor does
+relabelling a release free the objects that have its earlier TTL.
 """
 
 from tests.generated.acts import ANNOTATIONS
 from tests.generated.case import Role
 from tests.generated.laws.reports import identity
 from tests.generated.oracle import rules
-from tests.generated.oracle.objects import JANITOR, PROPAGATION, Dump
+from tests.generated.oracle.objects import FORMER_TTL, JANITOR, PROPAGATION, Dump
+from tests.harness.kube import TTL
 
 _DECIDING = (rules.PIN, rules.DEPLOYED_AT, JANITOR, PROPAGATION, "sweeper/rule")
 """The annotations that say whether, when and how a Deployment goes."""
@@ -16,7 +18,7 @@ _DECIDING = (rules.PIN, rules.DEPLOYED_AT, JANITOR, PROPAGATION, "sweeper/rule")
 class Rollbacks:
     def __init__(self):
         self._sparing = {}
-        """By release: the labels that kept or held it before a rollback."""
+        """By release: the labels that kept or held it before a rollback, and the TTLs that passes have seen."""
         self._unselected = set()
         """The releases that had no deadline before a rollback, with each rule whose selector left them out."""
         self._annotations = {}
@@ -49,10 +51,20 @@ class Rollbacks:
         for key in keys:
             self._annotations.get(obj.uid, {}).pop(key, None)
 
+    def note_ttls(self, case, report, dump):
+        """`dump` is from just after the calm pass of this report."""
+        # Exception: a TTL that is changed before a pass could note it leaves no trace.
+        if not (case.config.get("helmReleases") and _could_label(case, report)):
+            return
+        for record in (obj for obj in dump if obj.is_release and obj == dump.release(*obj.identity)):
+            if TTL in record.labels and record.labels["status"] == "deployed":
+                labels = self._sparing.setdefault(record.identity, {})
+                labels[FORMER_TTL] = "_".join(filter(None, (labels.get(FORMER_TTL), record.labels[TTL])))
+
     def prunable(self, case, report):
         """Return the releases whose history may go after the pass of this report."""
         # Exception: a rollback that is pruned before a pass could label its release leaves no trace.
-        if case.scope or case.role != Role() or report["outcome"] == "refused":
+        if not _could_label(case, report):
             return []
         return sorted({*self._sparing, *(release for release, _ in self._unselected)})
 
@@ -78,3 +90,7 @@ class Rollbacks:
             was_to_orphan = self._annotations.get(item["uid"], {}).get(PROPAGATION) == "Orphan"
             if was_to_orphan and item["state"] in ("due", "deleted") and not item.get("orphans"):
                 yield f"Patience: after a rollback, the Deployment {item['name']} no longer leaves its dependents"
+
+
+def _could_label(case, report):
+    return not case.scope and case.role == Role() and report["outcome"] != "refused"

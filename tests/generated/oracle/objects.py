@@ -14,6 +14,9 @@ REVISION = "deployment.kubernetes.io/revision"
 REVISION_HISTORY = "deployment.kubernetes.io/revision-history"
 PROPAGATION = "cleanup.kyverno.io/propagation-policy"
 JANITOR = "janitor/expires"
+FORMER_TTL = "sweeper/former-ttl"
+OPERATOR = "operator"
+"""The field manager of the things with the trait `by-operator`, whose TTL is a copy."""
 DISK = "-disk"
 """The name of a claim's volume ends in this."""
 
@@ -79,6 +82,12 @@ class Object:
     def identity(self):
         """What stays the same over its life. All records of a release have one identity."""
         return (self.namespace, self.labels["name"]) if self.is_release else self.uid
+
+    def writes_of(self, *keys):
+        """Return the time of each field manager that owns one of these labels, annotations or parts of the metadata."""
+        entries = self.metadata.get("managedFields", ())
+        owning = (entry for entry in entries if any(f"'f:{key}'" in str(entry["fieldsV1"]) for key in keys))
+        return {entry["manager"]: entry.get("time") for entry in owning}
 
     def has_label(self, selector):
         """`selector` is KEY or KEY=VALUE."""
@@ -147,3 +156,6 @@ class Dump:
         """Return its controller, that object's controller, and so on."""
         uids = [owner["uid"] for owner in obj.metadata.get("ownerReferences", ()) if owner.get("controller")]
         return [above for controller in self.having(uids) for above in (controller, *self.controllers_of(controller))]
+
+    def owners_above(self, obj):
+        return {above for owner in self.having(obj.owner_uids) for above in (owner, *self.owners_above(owner))}

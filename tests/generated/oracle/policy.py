@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from fnmatch import fnmatch
 
 from tests.generated.case import INVALID, PAST, Role
-from tests.generated.oracle import collector, gitops, releases, rules, usage
-from tests.generated.oracle.objects import HOOK, JANITOR, RESOURCE_POLICY
+from tests.generated.oracle import collector, copies, gitops, releases, rules, usage
+from tests.generated.oracle.objects import FORMER_TTL, HOOK, JANITOR, RESOURCE_POLICY
 from tests.harness.kube import TTL
 
 
@@ -71,7 +71,8 @@ class Policy:
 
     def may_be_expired(self, obj):
         """Whether anything could give the sweeper a reason to delete this object itself."""
-        return self._is_expired(obj, self._rules_that_may_match(obj)) and not self._has_copied_ttl(obj)
+        is_expired = self._is_expired(obj, self._rules_that_may_match(obj))
+        return is_expired and not copies.surely_has_one(self.dump, obj, self.can_read)
 
     def must_go(self, obj):
         """Whether the object is expired beyond doubt, and no guard has any ground to hold it."""
@@ -90,7 +91,7 @@ class Policy:
         if not is_there or release.is_terminating:
             return False
         keys = {key for record in self.dump.revisions(release) for key in record.labels}
-        has_had_it = TTL in keys or self._was_installed_with(release, rules.own_ttl(obj, self._config))
+        has_had_it = keys & {TTL, FORMER_TTL} or self._was_installed_with(release, rules.own_ttl(obj, self._config))
         return bool(keys & {"sweeper/keep", "sweeper/extended"} or (has_had_it and self._config.get("helmReleases")))
 
     def _was_installed_with(self, release, ttl):
@@ -107,13 +108,12 @@ class Policy:
         if not claimed and HOOK in obj.annotations:
             claimed = next((one for one in self.dump if one.is_release and obj in releases.hooks(self.dump, one)), None)
         records = self.dump.revisions(claimed) if claimed else ()
-        has_none = not any(TTL in record.labels for record in records)
-        sharing = (record for record in records if has_none or record.labels.get(TTL) == ttl)
-        return next((self.dump.revisions(record)[-1] for record in sharing), None)
+        ttls = _ttls_of(records)
+        return records[-1] if records and (ttl in ttls or not ttls) else None
 
     def _may_outlast_its_members(self, release):
         records = self.dump.revisions(release)
-        is_swept = self._config.get("helmReleases") and any(TTL in record.labels for record in records)
+        is_swept = self._config.get("helmReleases") and _ttls_of(records)
         is_kept = any("sweeper/keep" in record.labels or self.asks_to_stay(record) for record in records)
         return is_swept or is_kept or self._was_postponed(release)
 
@@ -173,20 +173,6 @@ class Policy:
                 return rule
         return None
 
-    def _has_copied_ttl(self, obj):
-        controllers = self.dump.controllers_of(obj)
-        if not all(self.can_read(above) and not above.is_terminating for above in controllers):
-            return False
-        originals = controllers[-1:] if obj.kind == "Pod" else controllers[:1]
-        return TTL in obj.labels and any(original.labels.get(TTL) == obj.labels[TTL] for original in originals)
-
-    def _may_have_copied_ttl(self, obj):
-        def marks(one):
-            return one.labels.get(TTL) or one.annotations.get(JANITOR) or rules.MARK in one.labels
-
-        controllers = self.dump.controllers_of(obj)
-        return obj.kind in ("Endpoints", "ReplicaSet") or any(marks(above) == marks(obj) for above in controllers)
-
     def _is_free_to_go(self, obj):
         dump = self.dump
         # Exception: unreadable kinds. What the sweeper cannot read, it may hold.
@@ -197,7 +183,7 @@ class Policy:
         roots = collector.with_targets(dump, {obj})
         records = [root for root in roots if root.is_release]
         parts = roots.union(*(releases.at_stake(dump, record) for record in records))
-        if any(map(self._may_have_copied_ttl, roots)) or any(map(self._stops_the_whole, parts)):
+        if any(copies.may_have_one(dump, root) for root in roots) or any(map(self._stops_the_whole, parts)):
             return False
         if not all(releases.is_ordinary(dump, record) for record in records):
             return False
@@ -240,6 +226,11 @@ class Policy:
             or part.plural == self.case.scope.get("exclude_resource")
             or (part.phase == "Running" and has_budget)
         )
+
+
+def _ttls_of(records):
+    texts = (record.labels.get(key) for record in records for key in (TTL, FORMER_TTL))
+    return {ttl for text in filter(None, texts) for ttl in text.split("_")}
 
 
 def start_of(obj, duration):
