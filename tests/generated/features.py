@@ -105,12 +105,19 @@ _NESTED_FLUX = (
     ),
 )
 """In each row, a HelmRelease or a Kustomization that goes with another object would delete too much."""
+_LEFT = Thing("Secret", "", "a")
+_LEAVERS = (
+    (Thing("ConfigMap", "", "a", PAST, ("orphans",)), replace(_LEFT, owners=(0,))),
+    (_LEFT, Thing("Application", "", "a", PAST, ("no-finalizer",))),
+    (_LEFT, Thing("Kustomization", "", "a", PAST, ("no-prune",))),
+    (_LEFT, Thing("Release", "", "a"), Thing("HelmRelease", "", "a", PAST, ("suspended",))),
+)
 _ROLLOUTS = ("kubectl set image", "kubectl set image", "kubectl rollout undo")
 _NEW_IMAGE, _UNDO = ("kubectl set image",), ("kubectl rollout undo",)
 _AFTER_AN_UNDO = (*_NEW_IMAGE, *_UNDO, "sweep", "wait")
 _WEB = Thing("Deployment", "", "a")
 _DEPLOYMENTS = {"resources": ["deployments"], "ttl": SHORT}
-_FAILED_OR_ANY = [_DEPLOYMENTS | {"selector": "result=failed"}, _DEPLOYMENTS]
+_FAILED_OR_NOT = [_DEPLOYMENTS | {"selector": selector} for selector in ("result=failed", "!result")]
 _DELETERS_OF_A_DEPLOYMENT = (
     (replace(_WEB, ttl=PAST),),
     (_WEB, replace(_HOME, ttl=PAST)),
@@ -188,6 +195,9 @@ SHAPES = {
         openings=(_CHART_BY_FLUX,),
     ),
     "releases by Flux": Feature(("HelmRelease", "Release") * 2, ("suspended",)),
+    "deletes that leave things": Feature(
+        ("Application", "Kustomization", "Gizmo"), ("orphans", "no-finalizer", "suspended") * 2, openings=_LEAVERS
+    ),
     "nested Flux": Feature(
         ("Kustomization", "HelmRelease", "Release") * 2,
         ("lists-namespaces", "policy-by-hand", "replaced"),
@@ -371,7 +381,7 @@ HISTORIES = {
     ),
     "undone marks": Feature(
         ("Deployment",) * 2,
-        configs=tuple({"rules": _FAILED_OR_ANY} | more for more in _WARNS),
+        configs=tuple({"rules": _FAILED_OR_NOT} | more for more in _WARNS),
         openings=((_WEB,), (replace(_WEB, traits=("failed",)),)) * 2,
         story=(("sweep",), _NEW_IMAGE, ("change its result",), ("sweep",), _UNDO, ("change its result",)),
         acts=_AFTER_AN_UNDO,

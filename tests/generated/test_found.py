@@ -401,6 +401,15 @@ SIMULATED = {
         {"compat": ["kube-janitor"], "helmReleases": True},
         weather=28,
     ),
+    "nor does it if the release has the Namespace of the object that went": Case(
+        (
+            Thing("Release", "release-2", "b", PAST, deletes=("secret-8", "a")),
+            Thing("Namespace", "a"),
+            Thing("Secret", "secret-8", "a"),
+        ),
+        _HELM,
+        weather=26,
+    ),
     "a Pod that arrives lets a budget spare another": Case(
         (Thing("PodDisruptionBudget", "budget", "a"), Thing("Pod", "due", "a", PAST), Thing("ConfigMap", "used", "a")),
         changes=(Change("used", 0.1, new=Thing("Pod", "late", "a", uses=("used",))),),

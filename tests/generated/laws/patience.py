@@ -37,7 +37,7 @@ def no_deadline_comes_forward(case, act, obj, dump, earlier, later):
         if item["state"] == "pending" and _is_about(item, obj) and _has_lost_its_start(dump, item):
             continue
         # Exception: once an act frees a teardown, its targets show the date that the teardown had all along.
-        earlier_item = _waiting_teardown_of(item, earlier) or before.get(identity(item), {})
+        earlier_item = _waiting_teardown_of(item, earlier, act) or before.get(identity(item), {})
         # Exception: what a rule starts to match gets that rule's deadline, as a ReplicaSet does after a rollout.
         is_taken_over = (
             item["source"] == earlier_item.get("source") == "rule" and item["parent"] != earlier_item["parent"]
@@ -145,12 +145,14 @@ def _has_lost_its_start(dump, item):
     return bool(duration) and not start_of(dump.by_uid[item["uid"]], duration)
 
 
-def _waiting_teardown_of(item, plan):
+def _waiting_teardown_of(item, plan, act):
     """Return the plan's item for the target's ConditionalTTL, unless that is due, kept or extended."""
     address = item["source"] in ("target", "helm") and ("ConditionalTTL", item["namespace"], item.get("parent"))
     teardowns = (one for one in plan["items"] if (one["kind"], one["namespace"], one["name"]) == address)
-    # A resource policy holds it only for as long as the release's newest revision has that object.
-    unkept = (one for one in teardowns if one["reason"] != "Keep" or "resource-policy" in one["message"])
+    # A resource policy holds it only for as long as the release's newest revision has that object,
+    # and a kept dependent only until someone tells the target to orphan it.
+    orphans = "Orphan" in act.what
+    unkept = (one for one in teardowns if one["reason"] != "Keep" or orphans or "resource-policy" in one["message"])
     return next((one for one in unkept if one["state"] != "due"), None)
 
 

@@ -90,7 +90,9 @@ class Object:
         return {entry["manager"]: entry.get("time") for entry in owning}
 
     def has_label(self, selector):
-        """`selector` is KEY or KEY=VALUE."""
+        """`selector` is KEY, !KEY or KEY=VALUE."""
+        if selector.startswith("!"):
+            return selector[1:] not in self.labels
         key, _, value = selector.partition("=")
         return key in self.labels and value in ("", self.labels[key])
 
