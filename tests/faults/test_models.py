@@ -123,6 +123,10 @@ def test_the_model_of_a_rollout_and_its_undo_writes_what_kubernetes_writes(own_p
     own_plane.tool("kubectl", "rollout", "undo", "deployment/web", "--namespace", real.namespace)
     acts.undo_rollout(simulated.kube, Object(simulated.kube.get("Deployment", "web")))
     expect_the_same()
+    for kube in (real, simulated.kube):  # Rolling forward overwrites the copy, and only the manager tells of the undo.
+        kube.patch("Deployment", "web", rollout)
+        assert Object(kube.get("Deployment", "web")).writes_of("early").keys() == {"kubectl"}
+    expect_the_same()
 
 
 def test_the_simulated_server_gives_a_label_the_manager_that_a_real_one_does(real, simulated):

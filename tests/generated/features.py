@@ -132,6 +132,7 @@ _COPIES = (
     (replace(_COPY, traits=("by-operator",)),),
     (replace(_COPY, traits=("by-operator", "controlled")),) * 2,
 )
+_AFTER_A_RELABELLING = ("helm rollback", "helm rollback", "helm upgrade")
 _CHART_WITH_ITS_TTL = (Thing("Secret", "", "a"), Thing("Release", "", "a", SHORT, ("labels-members",)))
 
 
@@ -330,8 +331,13 @@ HISTORIES = {
         _CHARTED,
         configs=(_HELM,),
         openings=(_CHART_WITH_ITS_TTL,) * 3,
-        story=(("helm upgrade", "helm test"), ("sweep",), ("relabel the release",)),
-        acts=("helm rollback", "helm rollback", "helm upgrade", PRUNING, PRUNING),
+        story=(
+            ("helm upgrade", "helm upgrade", "helm test"),
+            ("sweep",),
+            ("relabel the release",),
+            _AFTER_A_RELABELLING,
+        ),
+        acts=(*_AFTER_A_RELABELLING, PRUNING, PRUNING, PRUNING),
     ),
     "relabelled owners": Feature(
         ("Secret", "Gizmo", "Deployment", "ConfigMap"),

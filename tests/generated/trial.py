@@ -135,13 +135,14 @@ class Trial(ABC):
                 plan = self.plan()
                 self._rollbacks.note(self.case, act, obj, self.dump(), earlier)
                 problems += self._rollbacks.violations(plan)
-                if act.ttl or "--undo" in act.what or "--server-side" in act.what:
+                lost_its_notice = self._notices.is_overwritten(act, obj, self.dump())
+                if act.ttl or lost_its_notice or "--undo" in act.what or "--server-side" in act.what:
                     self._notices.forget(obj)
                 problems += self._notices.violations(plan, self.dump().now)
                 if act.what == "sweeper extend --undo":  # This is how a person removes an extension.
                     self._extended.discard(obj.identity)
                     problems += patience.extension_is_undone(obj, self.dump())
-                else:
+                elif not lost_its_notice:
                     problems += patience.no_deadline_comes_forward(self.case, act, obj, self.dump(), earlier, plan)
                     problems += patience.rollback_puts_nothing_off(act, obj, earlier, plan)
                     problems += patience.durations_run_in_full(self.dump(), plan)

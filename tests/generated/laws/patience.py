@@ -97,6 +97,14 @@ class Notices:
     def forget(self, obj):
         self._ends.pop(obj.uid, None)
 
+    def is_overwritten(self, act, deployment, dump):
+        """Exception: a rollout after `rollout undo` can overwrite the last record of a notice. It then starts again."""
+        ends = self._ends.get(deployment.uid)
+        if not (ends and act.what == "kubectl set image"):
+            return False
+        copies = (one.annotations.get("sweeper/warned-at") for one in dump if deployment.uid in one.owner_uids)
+        return all(_time(notice.split()[2]) < ends for notice in filter(None, copies))
+
     def violations(self, report, now):
         """`now` is a time just after the report's."""
         for item in report["items"]:

@@ -18,6 +18,9 @@ def deadlines_stand_still(case, first, later):
     # Exception: a run writes no mark on an object that the plan which was approved, being incomplete, had left out.
     for approved in (plan for plan in first.shown[:1] if plan["outcome"] != "complete"):
         unwritten |= _counted_by_rules(earlier) - _counted_by_rules(approved)
+    # Exception: what is held on a doubt gets no mark, so a rule's date for it counts from each pass anew.
+    doubted = (item for item in earlier["items"] if (item["source"], item["reason"]) == ("rule", "KeepUnknown"))
+    unwritten |= {item["uid"] for item in doubted}
     settled = (item for item in earlier["items"] if item["uid"] not in unwritten and item["state"] not in _GOING)
     deadlines = {(item["uid"], item["source"], item.get("parent")): item["expiresAt"] for item in settled}
     for item in later["items"]:
