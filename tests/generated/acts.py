@@ -24,6 +24,11 @@ _RELABELLINGS = {
     "helm upgrade that holds it": {"legal-hold": "yes"},
     "helm upgrade that clears its result": {"result": None},
 }
+_CHARTS = {
+    "helm upgrade that keeps its objects": KEEP,
+    "helm upgrade that gives its objects longer": {TTL: LONG},
+}
+"""The upgrades to a chart with other labels on its objects."""
 ANNOTATIONS = {
     "annotate keep-until": {"sweeper/keep-until": FAR_OFF},
     "annotate the Deployment with a pin": {PIN: "yes"},
@@ -54,6 +59,8 @@ def perform(act, builder, run_sweeper, now):
             release.upgrade(labels, fails=act.what.startswith("failed"))
         case what if what in _RELABELLINGS:
             release.upgrade(labels | _RELABELLINGS[what])
+        case what if what in _CHARTS:
+            release.upgrade({}, of_members=_CHARTS[what])
         case "helm rollback" | "failed helm rollback":
             release.rollback(fails=act.what.startswith("failed"))
         case "helm test":

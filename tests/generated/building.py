@@ -267,7 +267,8 @@ class Builder:
                 hooks += [helm.hook(self._manifest(one, home), "post-install") for one in mentioned]
                 if "slow-hook" in thing.traits and self._has_nodes:
                     hooks.append(helm.hook(self._manifest(Thing("Pod", f"{thing.name}-hook"), home)))
-                return helm.first_record(thing.name, home, [self._manifest(one, home) for one in deleted], hooks)
+                members = [helm.labelled(self._manifest(one, home), one.ttl and {TTL: one.ttl}) for one in deleted]
+                return helm.first_record(thing.name, home, members, hooks)
             case "Application":
                 resources = [{key: value for key, value in self._address(one).items() if value} for one in deleted]
                 spec = {"destination": {"server": "https://kubernetes.default.svc"}}

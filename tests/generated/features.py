@@ -136,6 +136,19 @@ _AFTER_A_RELABELLING = ("helm rollback", "helm rollback", "helm upgrade")
 _CHART_WITH_ITS_TTL = (Thing("Secret", "", "a"), Thing("Release", "", "a", SHORT, ("labels-members",)))
 
 
+_DELETERS_OF_A_MEMBER = (
+    (replace(_LEFT, ttl=PAST), Thing("Release", "", "a")),
+    (_LEFT, Thing("Release", "", "a", PAST)),
+    *_DELETERS_OF_A_RELEASE[:2],
+)
+
+
+def _rolled_back_chart(step, openings):
+    """Return the history in which `helm rollback` takes from a chart's objects the label that this step gave them."""
+    later = (step, *_ROLLBACKS, "helm test", "sweep")
+    return Feature(_RELEASES, configs=({}, _HELM), openings=openings, story=((step,), _ROLLBACKS), acts=later)
+
+
 def _undone(annotation, **fields):
     """Return the history in which `rollout undo` takes back an annotation that only the second revision has."""
     step = f"annotate the Deployment with {annotation}"
@@ -325,6 +338,12 @@ HISTORIES = {
         rules=({"resources": ["helm"], "selector": "result=failed"}, {"resources": ["helm"], "when": FAILED}),
         story=(("helm upgrade that clears its result",), _ROLLBACKS, _AFTER_A_ROLLBACK),
         acts=_AFTER_A_ROLLBACK,
+    ),
+    "rollbacks of a chart's keep label": _rolled_back_chart(
+        "helm upgrade that keeps its objects", _DELETERS_OF_A_MEMBER
+    ),
+    "rollbacks of a chart's TTL": _rolled_back_chart(
+        "helm upgrade that gives its objects longer", _DELETERS_OF_A_MEMBER[:1] * 2
     ),
     "relabelled releases": Feature(
         _RELEASES,

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 from tests.generated.case import KINDS
 from tests.generated.oracle.objects import HOOK, RESOURCE_POLICY, Object
+from tests.generated.oracle.releases import claimed_by
 
 _SYSTEM_LABELS = ("owner", "name", "version", "status")
 _AS_HELM = "?fieldManager=Helm"
@@ -33,6 +34,13 @@ def hook(manifest, event="pre-delete"):
     metadata = manifest["metadata"] | {"annotations": {HOOK: event}}
     text = json.dumps(manifest | {"metadata": metadata})
     return {"name": metadata["name"], "kind": manifest["kind"], "events": [event], "manifest": text}
+
+
+def labelled(manifest, labels):
+    """A ConditionalTTL stays as it is, since its TTL is no label."""
+    if not labels or manifest["kind"] == "ConditionalTTL":
+        return manifest
+    return manifest | {"metadata": manifest["metadata"] | {"labels": manifest["metadata"].get("labels", {}) | labels}}
 
 
 def first_record(release, namespace, manifests, hooks=()):
@@ -64,24 +72,31 @@ class Release:
     def is_installed(self):
         return any(not record.labels["status"].startswith("uninstall") for record in self.revisions()[-1:])
 
-    def upgrade(self, labels, *, fails=False):
-        """An upgrade that fails has also dropped the first object from the chart, but does not get to delete it."""
-        with self.upgrading(labels, fails=fails):
+    def upgrade(self, labels, *, fails=False, of_members=None):
+        """An upgrade that fails has also dropped the first object from the chart, but does not get to delete it.
+
+        The new chart gives its objects the labels `of_members`.
+        """
+        with self.upgrading(labels, fails=fails, of_members=of_members):
             pass
 
     @contextmanager
-    def upgrading(self, labels, *, fails=False):
+    def upgrading(self, labels, *, fails=False, of_members=None):
         """In the end, Helm writes the records as it had them at the start."""
         last = self.revisions()[-1]
         working = [last, *self._working()][-1]
         current = [*self._deployed(), last][0]
         labels = {key: value for key, value in (last.labels | labels).items() if value is not None}
-        new = self._add(working, labels, "pending-upgrade", "Preparing upgrade", working.manifests[fails:])
+        manifests = [
+            labelled(one, of_members) if of_members and self._owns(one) else one for one in working.manifests[fails:]
+        ]
+        new = self._add(working, labels, "pending-upgrade", "Preparing upgrade", manifests)
         yield
         if fails:
             self._update(new, status="failed", description=f'Upgrade "{self._name}" failed: refused')
             self._update(current)
         else:
+            self._relabel(working.manifests, manifests)
             self._update(new, status="deployed", description="Upgrade complete")
             self._update(current, status="superseded")
 
@@ -89,6 +104,8 @@ class Release:
         """Return to the latest earlier revision that did not fail, if there is one. Its labels come back with it."""
         last = self.revisions()[-1]
         for target in [record for record in self._working() if record != last][-1:]:
+            if not fails:
+                self._relabel(self._working()[-1].manifests, target.manifests)
             for replaced in [last] if fails else self._deployed():
                 self._update(replaced, status="superseded")
             if fails:
@@ -137,6 +154,20 @@ class Release:
             self._update(last, status="uninstalled", description="Uninstallation complete")
         for record in () if keep_history else revisions:
             self._delete(record.body, request)
+
+    def _owns(self, manifest):
+        """Helm refuses to upgrade an object that is another release's, so the model's new charts leave those alone."""
+        reply = self._kube.request("GET", self._path(manifest))
+        return reply.status == 200 and claimed_by(Object(reply.json())) == (self._kube.namespace, self._name)
+
+    def _relabel(self, old_manifests, new_manifests):
+        """Give the live objects the labels in which the two manifests differ."""
+        had = {self._path(manifest): manifest["metadata"].get("labels", {}) for manifest in old_manifests}
+        for manifest in new_manifests:
+            path, new = self._path(manifest), manifest["metadata"].get("labels", {})
+            if changes := {key: new.get(key) for key, _ in had.get(path, new).items() ^ new.items()}:
+                chart = {"helm.sh/chart": f"app-{len(self.revisions())}"}  # Helm never ends up owning no field.
+                self._kube.request("PATCH", path + _AS_HELM, {"metadata": {"labels": changes | chart}})
 
     def _deployed(self):
         return [record for record in self.revisions()[::-1] if record.labels["status"] == "deployed"]

@@ -132,7 +132,7 @@ def _acts(steps, things, favoured_kinds, links=(0, 0, 0, 0, 0, 1, 2, 3)):
         sets_label = what.startswith(("kubectl label", "kubectl apply", "kubectl edit")) and "--server-side" not in what
         if what.startswith("relabel"):
             ttl = LONG if ttl in (LONG, SHORT, PAST) else "null"
-        elif "upgrade" not in what:
+        elif "upgrade" not in what or "its objects" in what:
             ttl = SHORT if sets_label else LONG if "later expiry" in what else None
         return Act(what, fitting[link % len(fitting)].name, ttl) if fitting else None
 

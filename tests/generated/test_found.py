@@ -27,6 +27,19 @@ def _rules(*rules):
 
 
 OFFLINE = {
+    "an owner who may not read a newer object's owner sees the date of a mark": (
+        offline.plan_with_fewer_rights,
+        Case(
+            (
+                Thing("ConfigMap", "first", "a"),
+                Thing("Deployment", "web", "a"),
+                _SECRET,
+                Thing("ConfigMap", "second", "a", owners=("web",)),
+                Thing("Gizmo", "bystander", "a"),
+            ),
+            _rules({"resources": ["configmaps"]} | _NEWEST),
+        ),
+    ),
     "a plan shows the claim that a Service's Endpoints own": (
         offline.approved_plan_and_late_changes,
         Case(

@@ -133,6 +133,7 @@ class Trial(ABC):
             if obj := self._perform(act):
                 self.let_time_pass(0)
                 plan = self.plan()
+                self._notices.note_rollouts(self.dump())
                 self._rollbacks.note(self.case, act, obj, self.dump(), earlier)
                 problems += self._rollbacks.violations(plan)
                 lost_its_notice = self._notices.is_overwritten(act, obj, self.dump())

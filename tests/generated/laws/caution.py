@@ -5,6 +5,7 @@ These passes therefore have no limit but --wait.
 """
 
 from tests.generated.laws.reports import uids_in
+from tests.generated.oracle import releases
 
 LOOSENINGS = (
     {},
@@ -30,7 +31,10 @@ def no_more_than_without_config(beside_policy, without_config, after_policy, aft
 
 def no_more_than_planned(dump, plan, run):
     """`plan` says what the CronJob does, so what the policy protects is not due in it."""
-    for obj in dump.having(set(run.deleted) - uids_in(plan, "due")):
+    # The row of a release that is due stands for its objects.
+    records = (obj for obj in dump.having(uids_in(plan, "due")) if obj.is_release)
+    members = {obj.uid for record in records for obj in releases.uninstalled(dump, record)}
+    for obj in dump.having(set(run.deleted) - uids_in(plan, "due") - members):
         yield f"Caution: the run deleted {obj}, which is not due for the CronJob"
 
 

@@ -23,6 +23,9 @@ def no_deadline_comes_forward(case, act, obj, dump, earlier, later):
     # Exception: Helm drops an annotation that was put on a record by hand, and leaves no trace if no pass has seen it.
     if "helm" in act.what and _has_uncopied_annotation(obj):
         return
+    # Exception: unreadable kinds. Only Helm's records show what a rollback has done to a chart's objects.
+    if "helm rollback" in act.what and not case.role.allows("secrets", obj.namespace, obj.name):
+        return
     before = {identity(item): item for item in earlier["items"]}
     copies = {one.uid for one in dump if one.is_made_again and obj.uid in one.owner_uids}
     # An object that goes with its release has a TTL, but no item.
@@ -96,6 +99,12 @@ class Notices:
 
     def forget(self, obj):
         self._ends.pop(obj.uid, None)
+
+    def note_rollouts(self, dump):
+        """Exception: the notice of a ReplicaSet ends once a rollback makes it the current one again."""
+        for obj in dump.having(self._ends):
+            if obj.kind == "ReplicaSet" and any(one.revision == obj.revision for one in dump.having(obj.owner_uids)):
+                self.forget(obj)
 
     def is_overwritten(self, act, deployment, dump):
         """Exception: a rollout after `rollout undo` can overwrite the last record of a notice. It then starts again."""

@@ -7,7 +7,7 @@ relabelling a release free the objects that have its earlier TTL.
 from tests.generated.acts import ANNOTATIONS
 from tests.generated.case import Role
 from tests.generated.laws.reports import identity
-from tests.generated.oracle import rules
+from tests.generated.oracle import releases, rules
 from tests.generated.oracle.objects import FORMER_TTL, JANITOR, PROPAGATION, Dump
 from tests.harness.kube import TTL
 
@@ -21,6 +21,8 @@ class Rollbacks:
         """By release: the labels that kept or held it before a rollback, and the TTLs that passes have seen."""
         self._unselected = set()
         """The releases that had no deadline before a rollback, with each rule whose selector left them out."""
+        self._kept_by_charts = {}
+        """By release: the identities of what its chart's keep labels spare, whatever a rollback does to those."""
         self._annotations = {}
         """By a Deployment's UID: the annotations from before a `rollout undo` that no one has written since."""
 
@@ -32,6 +34,8 @@ class Rollbacks:
             self._annotations[record.uid] = had | self._annotations.get(record.uid, {})
         if act.ttl:  # A person has decided about its deadline.
             self._unselected = {pair for pair in self._unselected if pair[0] != record.identity}
+        if "keeps its objects" in act.what:
+            self._kept_by_charts[record.identity] = _spared_by_chart(case, dump, record)
         if "helm rollback" not in act.what:
             return
         holds = (hold for hold in case.config.get("holds", ()) if rules.selects(dump, hold, record))
@@ -87,9 +91,23 @@ class Rollbacks:
             is_going = item["source"] == "rule" and item["state"] in ("pending", "due", "deleted")
             if is_going and (identity(item), item.get("parent")) in self._unselected:
                 yield f"Patience: a rollback has brought the release {item['release']} under the rule {item['parent']}"
+            is_spared = any(identity(item) in spared for spared in self._kept_by_charts.values())
+            if is_spared and item["state"] in ("due", "deleted"):
+                yield f"Patience: a rollback has taken the keep label that spared {item['kind']} {item['name']}"
             was_to_orphan = self._annotations.get(item["uid"], {}).get(PROPAGATION) == "Orphan"
             if was_to_orphan and item["state"] in ("due", "deleted") and not item.get("orphans"):
                 yield f"Patience: after a rollback, the Deployment {item['name']} no longer leaves its dependents"
+
+
+def _spared_by_chart(case, dump, record):
+    """Return the identities of the kept members, and of their release and its Namespace."""
+    # Exception: unreadable kinds, and what has a controller or is another release's now.
+    own = (obj for obj in releases.meant_to_go(dump, record) if releases.claimed_by(obj) == record.identity)
+    kept = {obj for obj in own if "sweeper/keep" in obj.labels and not dump.controllers_of(obj)}
+    if not kept or case.role != Role():
+        return set()
+    homes = {dump.namespace_of(obj).uid for obj in kept if obj.namespace == record.namespace}
+    return {record.identity, *homes, *(obj.uid for obj in kept)}
 
 
 def _could_label(case, report):

@@ -197,7 +197,7 @@ class Policy:
         at_stake = collector.reachable(dump, roots) & collector.collected(dump, expired)
         if any(self._is_in_doubt(manager) for manager in at_stake.intersection(dump.managers)):
             return False
-        if any(map(self._may_have_lost_a_pin, at_stake)):
+        if any(self._may_have_lost_a_pin(part) or releases.has_rolled_back_labels(dump, part) for part in at_stake):
             return False
         going = collector.collected(dump, roots) & collector.reachable(dump, roots)
         # A member with a resource policy must stay, so it holds the release if another member would delete it.

@@ -49,6 +49,16 @@ def dropped(dump, release):
     return {obj for obj in listed - members(dump, release) if claimed_by(obj) == release.identity}
 
 
+def has_rolled_back_labels(dump, obj):
+    """Whether this is a record or an object of a release in which a rollback may have changed the chart's labels."""
+    record = obj if obj.is_release else dump.release(*claimed_by(obj))
+    records = dump.revisions(record) if record else ()
+    if not any("Rollback" in one.release["info"]["description"] for one in records):
+        return False
+    versions = {(one["kind"], one["metadata"]["name"], str(one)) for each in records for one in each.manifests}
+    return len(versions) > len({version[:2] for version in versions})
+
+
 def claimed_by(obj):
     """Return the namespace and name of the release that the object's annotations give."""
     return tuple(obj.annotations.get(f"meta.helm.sh/release-{key}") for key in ("namespace", "name"))
