@@ -56,7 +56,8 @@ def has_rolled_back_labels(dump, obj):
     if not any("Rollback" in one.release["info"]["description"] for one in records):
         return False
     versions = {(one["kind"], one["metadata"]["name"], str(one)) for each in records for one in each.manifests}
-    return len(versions) > len({version[:2] for version in versions})
+    is_pruned = len(records) < records[-1].revision
+    return is_pruned or len(versions) > len({version[:2] for version in versions})
 
 
 def claimed_by(obj):
