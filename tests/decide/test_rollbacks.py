@@ -112,6 +112,12 @@ def test_the_plan_shows_the_end_of_a_notice_that_a_rollback_dropped(decide, conf
     assert decide(warned_and_rolled_back(decide, 2999), config).verdicts["web"].item.expires_at.year == 2999
 
 
+def test_a_new_notice_lasts_as_long_as_the_one_that_a_rollback_dropped(decide):
+    verdict = decide(warned_and_rolled_back(decide, 2999), {"minNotice": "1h"}).verdicts["web"]
+    [edit] = verdict.edits
+    assert (verdict.time + edit.warning.notice_period).year == 2999
+
+
 @pytest.mark.parametrize(("ends", "reason"), [(2999, "Inherited"), (2022, DUE)])
 def test_a_rule_spares_the_replica_set_with_a_running_notice(decide, ends, reason):
     assert decide(warned_and_rolled_back(decide, ends), OLD_REPLICA_SETS).reasons["web-1"] == reason

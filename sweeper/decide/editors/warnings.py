@@ -8,6 +8,7 @@ from sweeper.decide.cascade.owners import live_owner
 from sweeper.decide.guards import LASTING, hold_on, role_of, unreadable
 from sweeper.decide.ownership import doubt_about_owner
 from sweeper.decide.parts import Editor
+from sweeper.decide.rollbacks.records import NoticeOnACopy
 from sweeper.decide.world import World
 from sweeper.model import keys
 from sweeper.model.objects import Object
@@ -15,7 +16,7 @@ from sweeper.model.report import Item
 from sweeper.model.stamps import stamped_notice
 from sweeper.model.targets import extend_command
 from sweeper.model.times import rfc3339
-from sweeper.model.verdict import Edit, ExpiryWarning, Verdict
+from sweeper.model.verdict import Edit, ExpiryWarning, Finding, Verdict
 
 _LASTING = frozenset(guard.name for guard in LASTING)
 
@@ -28,10 +29,10 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
         record = dict.fromkeys(key for key in notices.KEYS if key in obj.annotations)
         yield Edit("annotate", f"the record of its warning removed: {why}", annotations=record, calls_off=True)
     elif item and item.state == "pending" and deadline:
-        yield from _warning(obj, item, deadline, world)
+        yield from _warning(obj, item, deadline, verdict.finding, world)
 
 
-def _warning(obj: Object, item: Item, deadline: datetime, world: World) -> Iterator[Edit]:
+def _warning(obj: Object, item: Item, deadline: datetime, finding: Finding | None, world: World) -> Iterator[Edit]:
     min_notice, warn_before = notices.periods(world, item.parent)
     if not warn_before or deadline - world.now > warn_before:
         return
@@ -49,6 +50,8 @@ def _warning(obj: Object, item: Item, deadline: datetime, world: World) -> Itera
     period, promised = timedelta() if record.notice else min_notice, notices.promised_date(obj, deadline, world)
     if period and promised:  # The new notice replaces the running one, so it must last as long.
         period = max(period, promised - world.now)
+    if period and isinstance(finding, NoticeOnACopy):  # The controller may write the new notice over that copy.
+        period = max(period, finding.ends - world.now)
     warning = ExpiryWarning(item, deadline, extend_command(item), record.told, period, has_lapsed)
     annotations: dict[str, str | None] = {keys.WARNED: rfc3339(deadline)}
     is_running = record.notice or (promised and not min_notice)

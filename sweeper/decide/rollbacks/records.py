@@ -19,14 +19,16 @@ from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Finding
 
 
-class _NoticeOnACopy(Finding):
+class NoticeOnACopy(Finding):
+    """A notice is running of which only a ReplicaSet has the record."""
+
     def __init__(self, ends: datetime) -> None:
         message = f"before a rollback, its owner was told that it stays until {rfc3339(ends)}"
         super().__init__("pending", "Notice", message)
-        self._ends = ends
+        self.ends = ends
 
     def on(self, item: Item) -> Item:
-        return replace(super().on(item), expires_at=max(self._ends, item.expires_at or self._ends))
+        return replace(super().on(item), expires_at=max(self.ends, item.expires_at or self.ends))
 
 
 def later_mark(deployment: Object, replica_sets: Sequence[Object], world: World) -> dict[str, str]:
@@ -51,7 +53,7 @@ def notice_on_a_copy(deployment: Object, replica_sets: Sequence[Object], world: 
     own = stamped_notice(deployment)
     is_cut_short = world.now < ends and not (own and ends <= own.ends)
     was_rolled_back = any(map(is_reused, replica_sets))
-    return _NoticeOnACopy(ends) if is_cut_short and was_rolled_back else None
+    return NoticeOnACopy(ends) if is_cut_short and was_rolled_back else None
 
 
 def without_revived_notice(deployment: Object, world: World) -> Object:
