@@ -19,7 +19,7 @@ from sweeper.decide.usage.well_known import is_custom
 from sweeper.kube.manifest_kinds import catalog_for
 from sweeper.model.errors import UsageError
 from sweeper.model.objects import Json, Metadata, Object, field, walk
-from sweeper.model.resources import Resource
+from sweeper.model.resources import PODS, Resource
 from sweeper.system.parallel import Workers
 
 T = TypeVar("T")
@@ -130,6 +130,7 @@ def _summary(metadata: Metadata, body: Json, file: str) -> SavedObject:
     obj = Object.of(resource_of(body["apiVersion"], body["kind"]), metadata)
     whole, kind = replace(obj, body=body), obj.resource.name
     templates = walk(body, "spec.volumeClaimTemplates.metadata.name") if kind == "statefulsets.apps" else ()
+    ephemeral = (volume for volume in walk(body, "spec.volumes") if kind == PODS and field(volume, "ephemeral"))
     return SavedObject(
         obj,
         file,
@@ -138,6 +139,7 @@ def _summary(metadata: Metadata, body: Json, file: str) -> SavedObject:
         footprint=footprint_of(whole),
         had_finished=has_finished(whole) or (is_custom(obj.resource) and _looks_finished(body)),
         claim_templates=tuple(map(str, templates)),
+        ephemeral_claims=tuple(f"{obj.name}-{field(volume, 'name')}" for volume in ephemeral),
     )
 
 

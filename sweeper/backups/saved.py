@@ -78,7 +78,7 @@ def maker_of(obj: Object) -> Owner | None:
     owner = next((owner for owner in obj.owners if owner.controller), None)
     if not owner or own_type not in _MAKES.get(group_kind(owner.api_version, owner.kind), ()):
         return None
-    if own_type == "PersistentVolumeClaim":  # An ephemeral volume's claim is named after its Pod.
+    if own_type == "PersistentVolumeClaim":  # Only its Pod's spec can confirm that it is an ephemeral volume's.
         return owner if obj.name.startswith(f"{owner.name}-") else None
     if own_type == "EndpointSlice.discovery.k8s.io":
         return owner if obj.labels.get("endpointslice.kubernetes.io/managed-by", "").endswith(".k8s.io") else None
@@ -110,6 +110,8 @@ class SavedObject(NamedTuple):
     """It is a Pod, a Job or a custom kind of run, and had ended."""
     claim_templates: tuple[str, ...] = ()
     """If it is a StatefulSet: the names of its `volumeClaimTemplates`."""
+    ephemeral_claims: tuple[str, ...] = ()
+    """If it is a Pod: the names of the claims that Kubernetes makes for its ephemeral volumes."""
     managers: tuple[Object, ...] = ()
     """The Argo CD and Flux objects in its backup. It may have been saved only because one of them listed it."""
 

@@ -191,6 +191,18 @@ def test_a_workload_comes_back_with_what_it_owned_but_not_with_what_it_makes(kub
     assert owner["uid"] == kube.get("Deployment", "web")["metadata"]["uid"]
 
 
+def test_a_claim_that_a_pod_owns_comes_back_unless_it_is_an_ephemeral_volumes(kube, sweeper):
+    scratch = {"name": "scratch", "ephemeral": {"volumeClaimTemplate": {"spec": objects.CLAIM}}}
+    eventually(lambda: kube.get("ServiceAccount", "default"))
+    pod = kube.create("Pod", "driver", spec=objects.pod(volumes=[scratch]))
+    kube.create("PersistentVolumeClaim", "driver-data", spec=objects.CLAIM, metadata=objects.owned_by(pod))
+    eventually(lambda: kube.get("PersistentVolumeClaim", "driver-scratch"))
+    sweep(kube, sweeper, "Pod", "driver")
+    eventually(lambda: not kube.names("PersistentVolumeClaim"))
+    assert words(sweeper("restore", "saved", "--yes")).endswith("its Pod makes a new one 2 restored, 1 skipped.")
+    assert kube.alive("PersistentVolumeClaim", "driver-data")
+
+
 def test_a_pod_that_its_workload_has_replaced_is_skipped(kube, sweeper):
     kube.create("ReplicaSet", "web", spec=workload("web"))
     [pod] = eventually(lambda: kube.names("Pod"))

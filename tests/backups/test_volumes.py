@@ -12,6 +12,7 @@ import pytest
 
 from sweeper.backups.restore.decide.volumes import binding_for, way_back
 from sweeper.model.lookup import Unknown
+from sweeper.model.objects import Object
 from tests.decide.test_gitops import FINALIZER
 from tests.harness import objects
 from tests.harness.control_plane import CONTROLLERS, control_plane
@@ -341,6 +342,13 @@ def test_a_user_who_cannot_see_the_old_volume_is_not_told_to_delete_the_new_clai
     saved = {"metadata": {"name": "data", "namespace": "shop"}, "spec": {"volumeName": "old"}}
     remark = way_back(saved, binding_for(saved, Unknown("Forbidden", "no")))
     assert "may be gone" in str(remark) and "kubectl delete" not in str(remark)
+
+
+@pytest.mark.parametrize(("bound_to", "must_wait"), [("restored", False), ("later", True)])
+def test_a_volume_that_is_binding_to_the_restored_claim_needs_no_help(bound_to, must_wait):
+    saved = {"metadata": {"name": "data", "namespace": "shop", "uid": "deleted"}, "spec": {"volumeName": "old"}}
+    volume = Object(None, "", "old", body={"spec": {"claimRef": saved["metadata"] | {"uid": bound_to}}})
+    assert bool(binding_for(saved, [volume], "restored").remark) == must_wait
 
 
 def test_a_plan_that_keeps_data_allows_no_run_that_destroys_it(sweeper, disk, tmp_path):

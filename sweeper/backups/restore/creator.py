@@ -268,7 +268,8 @@ class Creator:
             if field(live.body, "spec.volumeName") != volume:
                 return Attempt(saved, "differs", [*remarks, volumes.way_back(body, self._binding(saved, body))], live)
             if field(live.body, "status.phase") == "Pending" and live.uid != saved.obj.uid:
-                binding = self._binding(saved, body)  # An earlier restore may have lacked the right to free the volume.
+                # An earlier restore may have lacked the right to free the volume.
+                binding = self._binding(saved, body, live.uid)
                 must_wait = binding.remark if binding.uses_old_volume else None
                 remarks += [must_wait] if must_wait else self._free_volume(binding, body)
         attempt = Attempt(saved, "differs" if changed else "exists", remarks, live)
@@ -293,13 +294,13 @@ class Creator:
         remark = Remark(f"{problem}. To give it the saved fields", command_to_patch(live, patch))
         return Attempt(saved, "failed" if is_new else "differs", [remark])
 
-    def _binding(self, saved: SavedObject, body: Json) -> volumes.Binding:
+    def _binding(self, saved: SavedObject, body: Json, restored_uid: str = "") -> volumes.Binding:
         destination = self._destination
         if saved.type != "PersistentVolumeClaim" or not (volume := field(body, "spec.volumeName")):
             return volumes.Binding(uses_old_volume=False)
         if destination.dry_run and Address("PersistentVolume", "", volume) in destination.created:
             return volumes.Binding(uses_old_volume=True)
-        return volumes.binding_for(body, destination.read(destination.catalog.named(VOLUMES), "", volume))
+        return volumes.binding_for(body, destination.read(destination.catalog.named(VOLUMES), "", volume), restored_uid)
 
     def _reserved_binding(self, saved: SavedObject, body: Json) -> volumes.Binding:
         """The claim's binding, once no pass can free its kept volume before the claim is there."""

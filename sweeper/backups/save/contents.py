@@ -1,6 +1,6 @@
 """Reads the objects that go into one backup: the deleted object and its cascade, a few pages at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, partial
 from itertools import chain
 from typing import NamedTuple
@@ -24,7 +24,7 @@ from sweeper.model.lookup import Failure, Projection, Query, Unknown, View
 from sweeper.model.objects import Object
 from sweeper.model.permit import Consent
 from sweeper.model.report import Unchecked
-from sweeper.model.resources import CRDS, Resource
+from sweeper.model.resources import CLAIMS, CRDS, Resource
 from sweeper.model.verdict import Finding, Removal, Teardown, Uninstall
 from sweeper.plan.planner import Planner
 from sweeper.plan.snapshot import Snapshot
@@ -136,8 +136,8 @@ class Contents:
             self._on_failure(Purpose.BACKUP, failure, despite_outages=True)
         for node in cascade.below_root:
             self._require_not_kept(node.obj, node)
-        uids = {node.obj.uid for node in cascade.nodes.values()}
-        one_by_one = [node for node in cascade.below_root if not (self._is_listed(node) or _is_made_anew(node, uids))]
+        by_uid = {node.obj.uid: node for node in cascade.nodes.values()}
+        one_by_one = [node for node in cascade.below_root if not (self._is_listed(node) or _is_made_anew(node, by_uid))]
 
         yield self._root
         yield from chain.from_iterable(in_batches(self._get, one_by_one, self._cluster.api.workers))
@@ -218,7 +218,10 @@ class Contents:
         self.unchecked.add(as_unchecked(purpose, failure, outcome))
 
 
-def _is_made_anew(node: CascadeNode, uids_in_cascade: set[str]) -> bool:
+def _is_made_anew(node: CascadeNode, by_uid: Mapping[str, CascadeNode]) -> bool:
     """Whether a restored owner would make the object again, as a Deployment does its ReplicaSets."""
     maker = maker_of(node.obj)
-    return node.role == "dependent" and maker is not None and maker.uid in uids_in_cascade
+    if node.role != "dependent" or not (maker and maker.uid in by_uid):
+        return False
+    # The claim of a saved Pod is saved too. A restore sees in that Pod whether the claim was an ephemeral volume's.
+    return node.obj.resource.name != CLAIMS or _is_made_anew(by_uid[maker.uid], by_uid)

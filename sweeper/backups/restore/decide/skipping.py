@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sweeper.backups.choice import target_for
 from sweeper.backups.restore.decide.ttls import BINDINGS, has_expired
-from sweeper.backups.saved import NAMESPACE, Address, SavedObject, maker_of
+from sweeper.backups.saved import CLAIM, NAMESPACE, Address, SavedObject, maker_of
 from sweeper.decide.usage.well_known import is_custom
 from sweeper.model import keys
 from sweeper.model.helm import DELETE_EVENTS, HOOK, release_named_by
@@ -75,7 +75,7 @@ def skipped(
 def _why_never(saved: SavedObject, by_uid: dict[str, SavedObject], with_selector: set[tuple[str, str]]) -> str:
     """Why an object is not created even if it is named. Empty for any other object."""
     obj, maker = saved.obj, maker_of(saved.obj)
-    if maker and maker.uid in by_uid:
+    if maker and maker.uid in by_uid and (saved.type != CLAIM or obj.name in by_uid[maker.uid].ephemeral_claims):
         return (
             f"its {maker.kind} {'was already terminating' if by_uid[maker.uid].was_terminating else 'makes a new one'}"
         )

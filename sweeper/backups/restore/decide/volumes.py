@@ -26,8 +26,11 @@ class Binding(NamedTuple):
     """The old volume could not be read."""
 
 
-def binding_for(claim: Json, found: Answer) -> Binding:
-    """Decide which volume a saved claim gets. `found` is the result of reading the volume that the claim had."""
+def binding_for(claim: Json, found: Answer, restored_uid: str = "") -> Binding:
+    """Decide which volume a saved claim gets. `found` is the result of reading the volume that the claim had.
+
+    `restored_uid` is that of the claim that an earlier restore has made.
+    """
     name, metadata = claim["spec"]["volumeName"], claim["metadata"]
     if isinstance(found, Unknown):
         return Binding(True, remark=waiting(claim, found.message, may_be_gone=True), may_be_gone=True)
@@ -44,7 +47,7 @@ def binding_for(claim: Json, found: Answer) -> Binding:
     same_name = (claim_ref.get("namespace"), claim_ref.get("name")) == (metadata["namespace"], metadata["name"])
     if not same_name:
         return _new_volume(claim, f"its volume {name} belongs to another claim now")
-    if not claim_ref.get("uid"):
+    if claim_ref.get("uid", "") in (None, "", restored_uid):
         return Binding(True)
     # A later claim of this name has used it, so a person must say whether its data is still wanted here.
     text = f"it waits for its volume {name}, which a later claim of this name has used. To free it"
