@@ -29,6 +29,7 @@ _Fields = dict[str, msgspec.Raw]
 
 class _Entry(msgspec.Struct, gc=False):
     manager: str | None = None
+    subresource: str | None = None
     time: Annotated[datetime, msgspec.Meta(tz=True)] | None = None
     fields: _Fields | None = msgspec.field(name="fieldsV1", default=None)
 
@@ -97,17 +98,25 @@ def with_ttl_writes(obj: Object, encoded: bytes) -> Object:
         if obj.file and not entries:  # Most dumps leave them out.
             return obj
         return msgspec.structs.replace(obj, time_of_ttl="lost" if entries else "never recorded")
-    writes = []
+    writes: list[TtlWrite] = []
     for entry in entries:
         if entry.manager == OUR_MANAGER and is_record(obj):
             continue  # A pass has put back the TTL that a rollback replaced. Its later writes must not renew that.
         if entry.time and obj.created and entry.time > obj.created:
+            # No client owns what a mutating webhook adds. So it may have come with any write but one to the status.
+            if not entry.subresource and entry.manager != OUR_MANAGER:
+                writes += (TtlWrite(key, entry.time.astimezone(UTC), False) for key in _unowned_keys(obj, entries))
             for key in _ttl_keys_of(entry):
                 # The chart's admission policy restates this test, so that a mere editor cannot change its result.
                 is_edit = len(entry.fields or ()) == 1 or entry.manager in LATE_MANAGERS
                 is_edit |= any(other.manager in CREATORS and key not in _ttl_keys_of(other) for other in entries)
                 writes.append(TtlWrite(key, entry.time.astimezone(UTC), is_edit))
     return msgspec.structs.replace(obj, ttl_writes=tuple(writes)) if writes else obj
+
+
+def _unowned_keys(obj: Object, entries: list[_Entry]) -> set[str]:
+    present = ({keys.TTL} & obj.labels.keys()) | (obj.annotations.keys() & _DURATION_ANNOTATIONS)
+    return present.difference(*map(_ttl_keys_of, entries))
 
 
 def _has_lost_time_of_ttl(entries: list[_Entry]) -> bool:
