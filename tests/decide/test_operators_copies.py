@@ -108,6 +108,13 @@ def test_a_ttl_from_another_client_than_the_operator_is_no_copy(decide):
     assert decide([top, manifest("Secret", "own", EXPIRED, owners=[top], metadata=writes)]).reasons == {"own": DUE}
 
 
+@pytest.mark.parametrize(("client", "reason"), [("operator", "Inherited"), ("kubectl-label", DUE), ("sweeper", DUE)])
+def test_a_restored_object_can_get_a_copy_too(decide, client, reason):
+    top = database(by="sweeper")
+    writes = written(("sweeper", 2018, {"f:metadata": {"f:ownerReferences": {}}}), (client, 2019, OWNS_TTL))
+    assert decide([top, manifest("Secret", "copy", EXPIRED, owners=[top], metadata=writes)]).reasons == {"copy": reason}
+
+
 def test_a_copy_goes_once_its_owner_has(decide):
     assert decide([made_by("operator", database())]).reasons == {"copy": DUE}
 

@@ -46,6 +46,15 @@ def test_it_stays_while_its_release_is_kept_or_extended(decide, labels, config, 
     assert decide([*history(EXPIRED, labels=labels), member()], config).reasons["settings"] == reason
 
 
+@pytest.mark.parametrize(("labels", "reason"), [({}, DUE), (objects.KEEP, "Keep"), (EXTENDED, "Keep")])
+@pytest.mark.parametrize("ttl", ["2999-01-01", None])
+def test_no_rule_deletes_an_object_of_a_kept_or_extended_release(decide, labels, ttl, reason):
+    rule = {"name": "old", "resource": "configmaps", "from": f"'{EXPIRED}T00:00:00Z'", "ttl": "0s"}
+    scene = [*history(ttl, labels=labels), member(ttl=None)]
+    scene[-1]["metadata"]["creationTimestamp"] = "2019-01-01T00:00:00Z"
+    assert decide(scene, HELM | {"rules": [rule]}).reasons["settings"] == reason
+
+
 @pytest.mark.parametrize("labels", [objects.KEEP, EXTENDED])
 @pytest.mark.parametrize("ttl", [EXPIRED, None])
 @pytest.mark.parametrize("config", [{}, HELM])

@@ -13,7 +13,7 @@ from sweeper.decide.guards.guard import Guard, each_object
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
 from sweeper.model.lookup import Failure, Projection, Query, Unknown
-from sweeper.model.managed_fields import LATE_MANAGERS, possible_creators, writes_to
+from sweeper.model.managed_fields import LATE_MANAGERS, OUR_MANAGER, possible_creators, writes_to
 from sweeper.model.objects import Object, Owner, field
 from sweeper.model.resources import ENDPOINTS, PODS, Resource
 from sweeper.model.times import rfc3339
@@ -96,7 +96,9 @@ def _clients_that_set_ttl_and_owner(obj: Object, world: World) -> set[str]:
     read = _read(obj, world)
     of_ttl = {write.manager for write in writes_to(read, own_ttl(obj, world))}
     of_owners = {write.manager for write in writes_to(read, ["ownerReferences"])}
-    return {manager for manager in of_ttl & of_owners if not manager.startswith("kubectl")}
+    # A restore writes the links in the operator's place.
+    clients = of_ttl - {OUR_MANAGER} if OUR_MANAGER in of_owners else of_ttl & of_owners
+    return {client for client in clients if not client.startswith("kubectl")}
 
 
 def _was_relabelled_since(original: Object, obj: Object, world: World) -> bool:

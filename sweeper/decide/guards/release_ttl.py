@@ -1,6 +1,7 @@
 """The guard for an object whose TTL stands for that of its Helm release. It does not go before the release.
 
-That is an object with the release's own TTL, or with any TTL in a release that has never had one.
+That is an object with the release's own TTL, or with any TTL in a release that has never had one. An object without
+a TTL, which a rule would delete, stays only while its release is kept or extended.
 """
 
 from collections.abc import Collection, Sequence
@@ -31,8 +32,11 @@ def hold(obj: Object, world: World) -> Finding | None:
 
 def _hold_as_things_are(obj: Object, world: World) -> Finding | None:
     release = helm.release_named_by(obj)
-    if not (release or helm.HOOK in obj.annotations) or not (ttls := own_ttl(obj, world).values()):
+    if not (release or helm.HOOK in obj.annotations):
         return None
+    if not (ttls := own_ttl(obj, world).values()):
+        is_under_a_rule = not (obj.controlled or obj.resource.has_own_ttl)
+        return _hold_on_member(release, (), world) if release and is_under_a_rule else None
     finding = _hold_on_member(release, ttls, world) if release else None
     return finding or (_hold_on_hook(obj, ttls, world) if helm.HOOK in obj.annotations else None)
 
@@ -86,10 +90,10 @@ def _hold_by_release(ttls: Collection[str], records: Sequence[Object], world: Wo
     # Every revision counts. An upgrade can change the release's TTL and leave the chart's labels as they are, and a
     # rollback drops the labels that keep or extend the release.
     newest = records[-1]
-    of_release = {ttl for record in records for ttl in record_labels.ttls_of(record.labels)}
+    of_release = {ttl for record in records for ttl in record_labels.ttls_of(record.labels) if ttls}
     if (of_release and of_release.isdisjoint(ttls)) or newest.labels.get("status") == "uninstalled":
         return None
-    shared = f"it got its TTL with the Helm release {newest.labels.get('name')}"
+    shared = f"it {'got its TTL with' if ttls else 'belongs to'} the Helm release {newest.labels.get('name')}"
     if kept := [record for record in records if record.is_kept]:
         whose = "which" if newest.is_kept else f"whose revision {helm.revision_number(kept[-1])}"
         return Finding("held", keep.NAME, f"{shared}, {whose} is labelled {keys.KEEP}", naming=[newest])
