@@ -48,6 +48,10 @@ class Object:
         return self.body.get("status", {}).get("phase")
 
     @property
+    def is_controlled(self):
+        return any(owner.get("controller") for owner in self.metadata.get("ownerReferences", ()))
+
+    @property
     def is_made_again(self):
         """Whether a controller replaces this object when it is deleted: a ReplicaSet's Pod, or an operator's copy."""
         owners = self.metadata.get("ownerReferences", ())

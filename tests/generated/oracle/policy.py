@@ -79,18 +79,25 @@ class Policy:
         rule = self._only_rule(obj)
         if (release := self._release_with_its_ttl(obj)) and self._may_outlast_its_members(release):
             return False
+        if self._may_be_spared_from_rules(obj):
+            return False
         # Helm does not note which release made a hook's object, so any release may hold it.
         if HOOK in obj.annotations and any(self._may_outlast_its_members(one) for one in self.dump if one.is_release):
             return False
         return self._is_expired(obj, [rule] if rule else []) and self._has_plain_past(obj) and self._is_free_to_go(obj)
 
     def stays_with_its_release(self, obj):
-        """Whether it has the very TTL of an installed Helm release that is kept, extended or left to the sweeper."""
-        release = self._release_with_its_ttl(obj)
+        """Whether it has the very TTL of an installed Helm release that is kept, extended or left to the sweeper.
+
+        One without a TTL stays with a release that is kept.
+        """
+        release = self._release_with_its_ttl(obj) or self._release_that_rules_heed(obj)
         is_there = release and self.can_read(release) and release.labels["status"] == "deployed"
         if not is_there or release.is_terminating:
             return False
         keys = {key for record in self.dump.revisions(release) for key in record.labels}
+        if not rules.has_own_ttl(obj, self._config):
+            return "sweeper/keep" in keys
         has_had_it = keys & {TTL, FORMER_TTL} or self._was_installed_with(release, rules.own_ttl(obj, self._config))
         return bool(keys & {"sweeper/keep", "sweeper/extended"} or (has_had_it and self._config.get("helmReleases")))
 
@@ -98,6 +105,7 @@ class Policy:
         """A restore drops the TTL from the records, but the chart still has it."""
         name = release.labels["name"]
         is_changed = any(change.name == name for change in self.case.changes)
+        is_changed |= any((act.what, act.name) == ("relabel the release", name) for act in self.case.history)
         return not is_changed and any((thing.name, thing.ttl) == (name, ttl) for thing in self.case.things)
 
     def _release_with_its_ttl(self, obj):
@@ -114,13 +122,26 @@ class Policy:
     def _may_outlast_its_members(self, release):
         records = self.dump.revisions(release)
         is_swept = self._config.get("helmReleases") and _ttls_of(records)
+        return is_swept or self._may_be_kept(release)
+
+    def _may_be_kept(self, release):
+        records = self.dump.revisions(release)
         is_kept = any("sweeper/keep" in record.labels or self.asks_to_stay(record) for record in records)
-        return is_swept or is_kept or self._was_postponed(release)
+        return is_kept or self._was_postponed(release)
+
+    def _release_that_rules_heed(self, obj):
+        """The release of an object that only a rule could delete."""
+        has_other_fate = rules.has_own_ttl(obj, self._config) or obj.kind == "ConditionalTTL" or obj.is_controlled
+        return None if has_other_fate else self.dump.release(*releases.claimed_by(obj))
+
+    def _may_be_spared_from_rules(self, obj):
+        return bool(release := self._release_that_rules_heed(obj)) and self._may_be_kept(release)
 
     def must_be_marked(self, obj):
         rule = self._only_rule(obj)
         has_own_deadline = TTL in obj.labels or JANITOR in obj.annotations
         is_unmarked = bool(rule) and not has_own_deadline and not rules.deadline(self.dump, rule, obj)
+        is_unmarked = is_unmarked and not self._may_be_spared_from_rules(obj)
         return is_unmarked and self._has_plain_past(obj) and self._is_free_to_go(obj)
 
     def _has_plain_past(self, obj):

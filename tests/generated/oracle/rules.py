@@ -4,7 +4,7 @@ import re
 from datetime import datetime, timedelta
 
 from tests.generated.case import LONG, ROOT_CA, SHORT
-from tests.generated.oracle import usage
+from tests.generated.oracle import gitops, usage
 from tests.generated.oracle.objects import JANITOR
 from tests.harness.kube import TTL
 
@@ -176,8 +176,9 @@ def _is_sure_to_go(dump, obj, older, config):
 def _surely_takes_a_place(dump, obj, other_rules):
     has_plain_rank = obj.kind != "ReplicaSet" and not (obj.is_release and len(dump.revisions(obj)) > 1)
     goes_with_another = obj.owner_uids or "meta.helm.sh/release-name" in obj.annotations
+    is_listed = any(obj in gitops.listed(dump, manager) for manager in dump.managers)
     return (
         has_plain_rank
-        and not goes_with_another
+        and not (goes_with_another or is_listed or obj.is_token or obj.kind == "Endpoints")
         and not any(_passes_plain_keys(dump, rule, obj) for rule in other_rules)
     )
