@@ -48,9 +48,10 @@ def test_it_stays_while_its_release_is_kept_or_extended(decide, labels, config, 
 
 @pytest.mark.parametrize(("labels", "reason"), [({}, DUE), (objects.KEEP, "Keep"), (EXTENDED, "Keep")])
 @pytest.mark.parametrize("ttl", ["2999-01-01", None])
-def test_no_rule_deletes_an_object_of_a_kept_or_extended_release(decide, labels, ttl, reason):
+@pytest.mark.parametrize("tie", [of_release("app"), {"helm.sh/hook": "pre-install"}], ids=["member", "hook"])
+def test_no_rule_deletes_an_object_of_a_kept_or_extended_release(decide, labels, ttl, tie, reason):
     rule = {"name": "old", "resource": "configmaps", "from": f"'{EXPIRED}T00:00:00Z'", "ttl": "0s"}
-    scene = [*history(ttl, labels=labels), member(ttl=None)]
+    scene = [*history(ttl, labels=labels), config_map(annotations=tie, ttl=None)]
     scene[-1]["metadata"]["creationTimestamp"] = "2019-01-01T00:00:00Z"
     assert decide(scene, HELM | {"rules": [rule]}).reasons["settings"] == reason
 
@@ -115,6 +116,19 @@ def test_a_hook_anywhere_stays_with_the_release_whose_record_has_it(decide, kind
     stored = {"manifest": json.dumps(manifest(kind, listed, **place))}
     installed = revision("app", 1, ttl=EXPIRED, status="superseded", hooks=[stored])
     assert decide([installed, revision("app", 2, ttl=EXPIRED, labels=objects.KEEP), hook]).reasons["setup"] == reason
+
+
+@pytest.mark.parametrize(("labels", "is_held"), [({}, False), (objects.KEEP, True), (EXTENDED, True)])
+def test_a_charts_conditional_ttl_waits_with_its_release(decide, labels, is_held):
+    metadata = {"annotations": of_release("app"), "creationTimestamp": "2019-01-01T00:00:00Z"}
+    teardown = manifest("cleaner.vtex.io/v1alpha1/ConditionalTTL", "end", metadata=metadata, spec={"ttl": "1h"})
+    assert (decide([*history(None, labels=labels), teardown]).reasons["end"] == "Keep") == is_held
+
+
+@pytest.mark.parametrize(("labels", "is_warned"), [({}, True), (objects.KEEP, False)])
+def test_no_one_is_warned_about_an_object_of_a_kept_release(decide, labels, is_warned):
+    decided = decide([*history(None, labels=labels), member(ttl="2200-01-01")], {"warnBefore": "100000d"})
+    assert any(edit.warning for edit in decided.verdicts["settings"].edits) == is_warned
 
 
 def test_a_hook_does_not_stay_with_another_namespaces_release_of_the_same_chart(decide):

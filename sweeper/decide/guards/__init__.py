@@ -53,7 +53,7 @@ ALL: tuple[Guard, ...] = (
     keep.ROLLED_BACK,
     keep.ROLLED_BACK_BY_HELM,
     inherited.GUARD,
-    release_ttl.UNTIL_UNINSTALL,
+    release_ttl.LASTING,
     release_ttl.GUARD,
     helm.RECORD,
     helm.RECORD_AS_TARGET,

@@ -1,7 +1,7 @@
 """The guard for an object whose TTL stands for that of its Helm release. It does not go before the release.
 
-That is an object with the release's own TTL, or with any TTL in a release that has never had one. An object without
-a TTL, which a rule would delete, stays only while its release is kept or extended.
+That is an object with the release's own TTL, or with any TTL in a release that has never had one. One that a rule would
+delete, or a chart's ConditionalTTL, stays only while its release is kept or extended.
 """
 
 from collections.abc import Collection, Sequence
@@ -34,9 +34,8 @@ def _hold_as_things_are(obj: Object, world: World) -> Finding | None:
     release = helm.release_named_by(obj)
     if not (release or helm.HOOK in obj.annotations):
         return None
-    if not (ttls := own_ttl(obj, world).values()):
-        is_under_a_rule = not (obj.controlled or obj.resource.has_own_ttl)
-        return _hold_on_member(release, (), world) if release and is_under_a_rule else None
+    if not (ttls := own_ttl(obj, world).values()) and obj.controlled:
+        return None  # A ReplicaSet has only a copy of its Deployment's annotations.
     finding = _hold_on_member(release, ttls, world) if release else None
     return finding or (_hold_on_hook(obj, ttls, world) if helm.HOOK in obj.annotations else None)
 
@@ -111,14 +110,14 @@ def _hold_by_release(ttls: Collection[str], records: Sequence[Object], world: Wo
     return extended if world.now < until else None
 
 
-def _hold_until_uninstall(obj: Object, world: World) -> Finding | None:
-    """The hold on an object that the uninstall deletes. It needs no warning, since its release gets one."""
-    finding = hold(obj, world) if world.config.helm_releases and helm.uninstalled_with(obj) else None
-    return finding if isinstance(finding, AwaitsUninstall) else None
+def _lasting_hold(obj: Object, world: World) -> Finding | None:
+    """The holds that need no warning: the release is kept, or gets a warning and then deletes the object."""
+    finding = hold(obj, world)
+    if isinstance(finding, AwaitsUninstall):
+        return finding if helm.uninstalled_with(obj) else None
+    return finding if finding and finding.reason == keep.NAME and not isinstance(finding, Extended) else None
 
 
 _EXPIRED: frozenset[Role] = frozenset(["expired"])
 GUARD = Guard(name=keep.NAME, hold=each_object(hold), applies_to=_EXPIRED, advice={})
-UNTIL_UNINSTALL = Guard(
-    name=inherited.NAME, hold=each_object(_hold_until_uninstall), applies_to=_EXPIRED, lasting=True, advice={}
-)
+LASTING = Guard(name=inherited.NAME, hold=each_object(_lasting_hold), applies_to=_EXPIRED, lasting=True, advice={})
