@@ -9,7 +9,8 @@ from msgspec.structs import replace
 
 from sweeper.decide import extension
 from sweeper.decide.cascade.controllers import volumes_of
-from sweeper.decide.cascade.removals import claims_with
+from sweeper.decide.cascade.removals import cascade_to_claims, claims_in, claims_with
+from sweeper.decide.cascade.tree import Cascade
 from sweeper.decide.expiry import Expiry
 from sweeper.decide.ownership import owner_of
 from sweeper.decide.world import World, gather
@@ -76,7 +77,8 @@ def _deletes_no_claim(deletion: Deletion, world: World) -> bool:
 
 
 def _with_own_details(removal: R, world: World) -> R:
-    claims = [_with_fate_of_data(claim, _kept_until(removal, world), world) for claim in claims_with(removal, world)]
+    cascade, until = cascade_to_claims(removal, world), _kept_until(removal, world)
+    claims = [_with_fate_of_data(claim, until, cascade, world) for claim in claims_in(cascade, world)]
     return replace(removal, item=_with(removal.item, removal.obj, owner_of(removal.obj, world), claims))
 
 
@@ -90,11 +92,11 @@ def _kept_until(removal: Removal, world: World) -> datetime | None:
     return after(max(deleted, min(world.today, world.now)), period) if period else None
 
 
-def _with_fate_of_data(claim: Object, kept_until: datetime | None, world: World) -> VolumeClaim:
+def _with_fate_of_data(claim: Object, kept_until: datetime | None, cascade: Cascade, world: World) -> VolumeClaim:
     """Says whether the claim's volume stays, and for how long. A volume that cannot be read is not known to stay."""
     # What an earlier pass has kept promises nothing while the claim lives, since any pass may hand that volume back.
     volumes = volumes_of(claim, world).objects
-    until = kept_until if any(bound.can_be_kept for bound in volumes) else None
+    until = kept_until if _volumes_to_keep(claim, cascade, world) else None
     is_retained = bool(until or (volumes and all(bound.is_retained for bound in volumes)))
     return replace(_sized(claim), retained=is_retained, restorable_until=until)
 
@@ -105,9 +107,15 @@ def _volume_edits(removal: Removal, world: World) -> Iterator[tuple[Object, Edit
     deleter, until = Deleter.of(removal, world.scope.selector.text), _kept_until(removal, world)
     if not (until and removal.item.restorable_until):
         return
-    for claim in claims_with(removal, world):
-        volumes = (bound.volume for bound in volumes_of(claim, world).objects if bound.can_be_kept)
-        yield from ((volume, keeping(claim, until, [deleter])) for volume in volumes)
+    cascade = cascade_to_claims(removal, world)
+    for claim in claims_in(cascade, world):
+        yield from ((volume, keeping(claim, until, [deleter])) for volume in _volumes_to_keep(claim, cascade, world))
+
+
+def _volumes_to_keep(claim: Object, cascade: Cascade, world: World) -> list[Object]:
+    """A volume that is deleted itself, as part of a chart, cannot be kept."""
+    bound = volumes_of(claim, world).objects
+    return [each.volume for each in bound if each.can_be_kept and each.volume.key not in cascade.nodes]
 
 
 def _with(item: Item, obj: Object, owner: str | None, claims: Iterable[VolumeClaim]) -> Item:

@@ -34,7 +34,7 @@ from sweeper.model.resources import CLAIMS, VOLUMES, Resource
 from sweeper.model.selector import Requirement, Selector
 from sweeper.model.sizes import parse_size
 from sweeper.model.text import clip, some
-from sweeper.model.times import parse_rfc3339
+from sweeper.model.times import after, parse_rfc3339
 from sweeper.model.verdict import Deletion, Edit, Finding
 
 _ORIGIN = f"the label {keys.RECLAIM_AT}"
@@ -80,6 +80,8 @@ def expiry(obj: Object, world: World) -> Expiry | None:
         deadline = labelled_time(volume, keys.RECLAIM_AT)
     except Finding as invalid:
         return found(finding=invalid.with_traceback(None))
+    if deadline and _phase(volume) == "Released":
+        deadline = after(deadline, kept_volumes.delay_of_release(volume))
     obstacle = _obstacle(volume)
     if obstacle and not claim_uid_of(volume):  # Just after a restore, its claim has yet to be bound.
         obstacle = _hold_while_claimed(volume, world) or obstacle

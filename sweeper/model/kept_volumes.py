@@ -14,12 +14,12 @@ from datetime import datetime, timedelta
 import msgspec
 
 from sweeper.model import keys
+from sweeper.model.managed_fields import OUR_MANAGER, writes_to
 from sweeper.model.objects import Object, field, walk
-from sweeper.model.times import label_time, parse_label_time
+from sweeper.model.times import label_time, parse_label_time, parse_rfc3339
 from sweeper.model.verdict import Edit, Removal
 
-_FIELD_MANAGER = "sweeper"
-_USUAL_PERIOD = timedelta(days=7)
+_USUAL_PERIOD, _USUAL_DELAY = timedelta(days=7), timedelta(minutes=1)
 
 
 class Deleter(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
@@ -67,7 +67,7 @@ def is_kept(volume: Object) -> bool:
     entries = list(walk(volume.body, "metadata.managedFields"))
     setters = [entry for entry in entries if field(entry, "fieldsV1.f:spec.f:persistentVolumeReclaimPolicy") == {}]
     wrote_both = [
-        entry.get("manager") == _FIELD_MANAGER
+        entry.get("manager") == OUR_MANAGER
         and field(entry, f"fieldsV1.f:metadata.f:annotations.f:{keys.CLAIM_UID}") == {}
         for entry in setters
     ]
@@ -94,6 +94,19 @@ def reclaim_time(volume: Object) -> datetime | None:
     with suppress(ValueError):
         return parse_label_time(volume.labels.get(keys.RECLAIM_AT, ""))
     return None
+
+
+def delay_of_release(volume: Object) -> timedelta:
+    """For how long the claim stayed after the volume was kept. Until it had gone, no one could restore it.
+
+    This is zero for the usual short while, and if a person has set the time.
+    """
+    with suppress(ValueError):
+        released = parse_rfc3339(str(field(volume.body, "status.lastPhaseTransitionTime")))
+        for write in writes_to(volume, [keys.RECLAIM_AT]):
+            if write.manager == OUR_MANAGER and (delay := released - parse_rfc3339(write.time)) > _USUAL_DELAY:
+                return delay
+    return timedelta()
 
 
 def deleters_of(volume: Object) -> Sequence[Deleter]:

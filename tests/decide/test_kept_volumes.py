@@ -10,7 +10,7 @@ from sweeper.model.scope import Scope
 from sweeper.model.selector import Selector
 from sweeper.report import totals
 from sweeper.writes.report_builder import ReportBuilder
-from tests.harness.deciding import Decisions, manifest
+from tests.harness.deciding import Decisions, manifest, release
 from tests.harness.kube import EXPIRED
 
 CLAIM, FAR = "PersistentVolumeClaim", "2999-01-01"
@@ -87,6 +87,24 @@ def claim(ttl=None, **metadata):
 )
 def test_a_released_volume_is_freed_only_when_nothing_speaks_against_it(tmp_path, objects, config, reason):
     assert Decisions(tmp_path, objects, config).reasons == {"disk": reason}
+
+
+@pytest.mark.parametrize(
+    ("released", "labelled_by", "freed"),
+    [("01T00:00:30", "sweeper", "08"), ("11T00:00:00", "sweeper", "18"), ("11T00:00:00", "kubectl-label", "08")],
+)
+def test_the_time_to_restore_begins_once_the_claim_has_gone(tmp_path, released, labelled_by, freed):
+    def entry(manager, fields):
+        return {"manager": manager, "time": "2020-01-01T00:00:00Z", "fieldsV1": fields}
+
+    record = {"f:annotations": {"f:sweeper/claim-uid": {}}}
+    entries = [
+        entry("sweeper", {"f:metadata": record, "f:spec": {"f:persistentVolumeReclaimPolicy": {}}}),
+        entry(labelled_by, {"f:metadata": {"f:labels": {"f:sweeper/reclaim-at": {}}}}),
+    ]
+    disk = kept(until="2020-01-08", managedFields=entries)
+    disk["status"]["lastPhaseTransitionTime"] = f"2020-01-{released}Z"
+    assert Decisions(tmp_path, [disk]).verdicts["disk"].item.expires_at == datetime(2020, 1, int(freed), tzinfo=UTC)
 
 
 def test_a_volume_is_held_while_the_claims_cannot_be_read(tmp_path):
@@ -166,3 +184,11 @@ def test_with_backups_only_data_that_is_not_kept_cannot_be_undone(tmp_path, days
     assert "Due, and `sweeper restore` can bring back: 1 Namespace (shop)." in said
     assert ("Due, and cannot be undone: 1Gi of storage in 1 claim." in said) == (not days)
     assert any(sentence.startswith("The data can be restored until") for sentence in said) == bool(days)
+
+
+def test_a_plan_does_not_promise_to_keep_a_volume_that_the_uninstall_deletes(tmp_path):
+    config = {"helmReleases": True, "protect": {"except": ["persistentvolumes"]}}
+    objects = release("app", claim(), volume("Bound", "Delete"))
+    verdict = Decisions(tmp_path, objects, config, keep_volumes=timedelta(days=7)).verdicts["sh.helm.release.v1.app.v1"]
+    assert [(each.name, each.restorable_until) for each in verdict.item.claims] == [("data", None)]
+    assert not verdict.volume_edits

@@ -42,12 +42,21 @@ def everything_with(what: Object | Removal, world: World) -> Cascade:
 
 def claims_with(what: Object | Removal, world: World) -> list[Object]:
     """The PersistentVolumeClaims that are deleted, with their bodies, as far as they can be read."""
+    return claims_in(cascade_to_claims(what, world), world)
+
+
+def cascade_to_claims(what: Object | Removal, world: World) -> Cascade:
+    """The part of the cascade that leads to claims. It has only those volumes that are deleted by name."""
     claims = world.catalog.named(CLAIMS)
     # A container can be a dependent and lead to claims. So can an account's token and a Service's Endpoints.
     links = container_kinds(world) | kinds(world, CLAIMS, ACCOUNTS, SERVICES)
     dependents = (Filter(links),) if world.config.protect.along != "none" else ()
     search = Search(dependents, contents=(Filter(frozenset([claims])),), marked_only=True)
-    nodes = initial_cascade(what).grow(lambda node: search, world).nodes
+    return initial_cascade(what).grow(lambda node: search, world)
+
+
+def claims_in(cascade: Cascade, world: World) -> list[Object]:
+    claims, nodes = world.catalog.named(CLAIMS), cascade.nodes
     deleted = {key: node.obj for key, node in nodes.items() if node.obj.resource == claims and not node.probably_left}
     namespaces = sorted({claim.namespace for claim in deleted.values()})
     queries = [Query(claims, name, full=True, optional=True) for name in namespaces]

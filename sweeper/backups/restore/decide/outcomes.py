@@ -31,6 +31,7 @@ def caveats(saved: SavedObject, body: Json, resource: Resource, *, is_named: boo
     """Say in which ways a restored object does not simply go on where it left off."""
     loses_result = saved.had_finished and resource.has_status
     paused = saved.type == "Deployment.apps" and field(body, "spec.paused")
+    policy = field(body, "spec.persistentVolumeReclaimPolicy") if saved.type == "PersistentVolume" else None
     is_bindable = resource.built_in and resource.kind in ("Role", "ClusterRole", "ServiceAccount")
     gives_access_unasked = is_bindable and saved.was_due and not (is_named or release_named_by(saved.obj))
     remarks = {
@@ -38,6 +39,7 @@ def caveats(saved: SavedObject, body: Json, resource: Resource, *, is_named: boo
         "it is paused, so it gets no Pods until `kubectl rollout resume`": paused,
         "Kubernetes gives it a new token, and copies of the old one no longer work": is_token(body),
         "it had expired, and any binding that names it now gives access again": gives_access_unasked,
+        "its reclaim policy was Delete, so the storage that it names is probably gone": policy == "Delete",
         "it must be approved again": saved.type == "CertificateSigningRequest.certificates.k8s.io",
         "it was saved in the middle of an uninstall: `helm rollback` brings the release back": saved.is_uninstalling,
     }
