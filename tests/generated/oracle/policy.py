@@ -130,11 +130,13 @@ class Policy:
         return is_kept or self._was_postponed(release)
 
     def _release_that_rules_heed(self, obj):
-        """The release of an object that only a rule could delete."""
-        has_other_fate = rules.has_own_ttl(obj, self._config) or obj.kind == "ConditionalTTL" or obj.is_controlled
+        """The release of a ConditionalTTL, or of an object that only a rule could delete."""
+        has_other_fate = obj.is_controlled or (obj.kind != "ConditionalTTL" and rules.has_own_ttl(obj, self._config))
         return None if has_other_fate else self.dump.release(*releases.claimed_by(obj))
 
     def _may_be_spared_from_rules(self, obj):
+        if HOOK in obj.annotations and any(self._may_be_kept(one) for one in self.dump if one.is_release):
+            return True
         return bool(release := self._release_that_rules_heed(obj)) and self._may_be_kept(release)
 
     def must_be_marked(self, obj):
