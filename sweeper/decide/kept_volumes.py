@@ -19,7 +19,7 @@ import msgspec
 
 from sweeper.decide import guards
 from sweeper.decide.cascade import gitops
-from sweeper.decide.cascade.lineage import going_with
+from sweeper.decide.cascade.lineage import going_with, lineage_of
 from sweeper.decide.expiry import NO_ITEM, Expiry, labelled_time, postponed
 from sweeper.decide.failed_reads import ask_essential
 from sweeper.decide.guards import holds, keep, protected, unreadable
@@ -191,8 +191,16 @@ def edits(obj: Object, world: World) -> Iterator[Edit]:
         is_restored = kept_volumes.was_kept_for(volume, claim) and not is_asked_to_stay
         if (is_restored or _time_is_up(volume, world)) and not _may_be_deleted_again(claim, world):
             yield kept_volumes.handing_back("it is bound again")
-    elif _time_is_up(volume, world) or _is_called_off(kept_volumes.deleters_of(volume), world):
+    elif _is_called_off(kept_volumes.deleters_of(volume), world) or (
+        _time_is_up(volume, world) and not _is_still_going(claim, world)
+    ):
         yield kept_volumes.handing_back("its claim was not deleted")
+
+
+def _is_still_going(claim: Object, world: World) -> bool:
+    """Whether the claim only waits for a finalizer above it. Until it has gone, no one can restore it."""
+    lineage = lineage_of(claim, world)
+    return bool(lineage.dangling or lineage.unread) or _may_be_deleted_again(claim, world)
 
 
 def _may_be_deleted_again(claim: Object, world: World) -> bool:

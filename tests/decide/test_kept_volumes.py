@@ -154,6 +154,13 @@ def test_the_policy_comes_back_only_if_no_pass_relies_on_retain(tmp_path, object
     assert [edit.reclaim_policy for edit in edits] == ["Delete"] * is_handed_back
 
 
+@pytest.mark.parametrize(("metadata", "is_handed_back"), [({}, True), (GOING, False)])
+def test_a_volume_stays_kept_past_its_time_while_its_claims_owner_is_terminating(tmp_path, metadata, is_handed_back):
+    owner = manifest("Database", "db", metadata=metadata)
+    objects = [kept("Bound"), manifest(CLAIM, "data", owners=[owner], spec=SIZE), owner, shop()]
+    assert bool(Decisions(tmp_path, objects).plan().edits) == is_handed_back
+
+
 def test_a_plan_shows_one_patch_for_a_claim_that_two_removals_delete(tmp_path):
     objects = [shop(ttl=EXPIRED), claim(EXPIRED), volume("Bound", "Delete")]
     plan = Decisions(tmp_path, objects, keep_volumes=timedelta(days=7)).plan()
