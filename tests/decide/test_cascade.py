@@ -297,6 +297,14 @@ def test_a_ttl_that_the_controller_has_too_is_a_copy(decide, kind, ttl, reason):
     assert decide([copy]).reasons == {"copy": DUE}
 
 
+@pytest.mark.parametrize(
+    ("ttl", "labels", "reason"), [(EXPIRED, {}, "Keep"), (EXPIRED, KEEP, DUE), ("2021-01-01", {}, DUE), (None, {}, DUE)]
+)
+def test_an_owner_does_not_orphan_what_a_copy_of_its_ttl_would_then_delete(decide, ttl, labels, reason):
+    database = manifest("Database", "db", EXPIRED, metadata=ORPHAN)
+    assert decide([database, manifest("Secret", "copy", ttl, owners=[database], labels=labels)]).reasons["db"] == reason
+
+
 def test_a_peers_annotation_is_inherited_too(decide):
     expires = {"annotations": {"janitor/expires": EXPIRED}}
     database = manifest("Database", "db", labels=KEEP, metadata=expires)
