@@ -38,6 +38,13 @@ def test_a_kept_dependent_holds_and_the_message_gives_the_chain(decide):
     )
 
 
+def test_what_the_endpoints_of_a_service_own_holds_that_service(decide):
+    endpoints = manifest("Endpoints", "web")
+    kept = manifest("Secret", "kept", owners=[endpoints], labels=KEEP)
+    service = manifest("Service", "web", EXPIRED, spec={"selector": {"app": "web"}})
+    assert decide([service, endpoints, kept]).reasons == {"web": "Keep"}
+
+
 def test_a_used_dependent_holds(decide):
     decided = decide(owning_what_is_used())
     assert decided.reasons == {"top": "InUse"}

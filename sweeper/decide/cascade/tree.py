@@ -16,7 +16,7 @@ from sweeper.model.helm import release_named_by, revision_number
 from sweeper.model.lineage import ORPHAN_FINALIZER, Deleted, Fate, by_key
 from sweeper.model.lookup import Failure, Found, Query, T
 from sweeper.model.objects import Object
-from sweeper.model.resources import ACCOUNTS, CLAIMS, CRDS, NAMESPACES, PROJECTS, SERVICES
+from sweeper.model.resources import ACCOUNTS, CLAIMS, CRDS, ENDPOINTS, NAMESPACES, PROJECTS, SERVICES
 from sweeper.model.verdict import Finding
 
 Role = Literal[
@@ -164,6 +164,10 @@ class Cascade:
             else:
                 endpoints = self._noting_failures(endpoints_of(obj, world))
                 yield from (CascadeNode(each, "endpoints", node) for each in endpoints)
+                if not endpoints and (copy := world.catalog.get(ENDPOINTS)):
+                    # Kubernetes' own copy is no node, since no guard is about it. What that owns goes all the same.
+                    above = CascadeNode(Object(copy, obj.namespace, obj.name), "endpoints")
+                    yield from (replace(below, parent=node) for below in self._dependents(above, search, world))
         if not (node.policy == "Orphan" and node.role in ("expired", "target")):
             yield from self._dependents(node, search, world)
 

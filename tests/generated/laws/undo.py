@@ -81,7 +81,8 @@ def nothing_wakes_up(lost, before, after, named=None):
 
 
 def unfinished_uninstalls(dump):
-    return [obj for obj in collector.begun(dump) if obj.is_release]
+    """A record that was restored with the status `uninstalling` has lost its TTL, so no pass goes on with it."""
+    return [obj for obj in collector.begun(dump) if obj.is_release and "sweeper/created-at" not in obj.annotations]
 
 
 def nothing_joins_a_deletion(before, after):
