@@ -8,6 +8,7 @@ import pytest
 from sweeper.backups.restore.decide.bodies import restorable
 from sweeper.model import keys, record_labels
 from sweeper.model.helm import RECORDS
+from tests.decide.test_gitops import application
 from tests.decide.test_guard_decisions import DUE, HELM
 from tests.decide.test_uninstall import INSTANCE, config_map, of_release
 from tests.harness import objects
@@ -129,6 +130,28 @@ def test_a_charts_conditional_ttl_waits_with_its_release(decide, labels, is_held
 def test_no_one_is_warned_about_an_object_of_a_kept_release(decide, labels, is_warned):
     decided = decide([*history(None, labels=labels), member(ttl="2200-01-01")], {"warnBefore": "100000d"})
     assert any(edit.warning for edit in decided.verdicts["settings"].edits) == is_warned
+
+
+def targeting(obj):
+    reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": obj["metadata"]["name"]}
+    spec = {
+        "ttl": "1h",
+        "targets": [{"name": "it", "delete": True, "includeWhenEvaluating": False, "reference": reference}],
+    }
+    born = {"creationTimestamp": "2019-01-01T00:00:00Z"}
+    return manifest("cleaner.vtex.io/v1alpha1/ConditionalTTL", "app", metadata=born, spec=spec)
+
+
+def containing(obj):
+    obj["metadata"]["namespace"] = "app"
+    return manifest("Namespace", "app", EXPIRED)
+
+
+@pytest.mark.parametrize("deleter", [targeting, containing, application])
+@pytest.mark.parametrize(("labels", "state"), [({}, "due"), (objects.KEEP, "held"), (EXTENDED, "held")])
+def test_nothing_takes_an_object_of_a_kept_or_extended_release_along(decide, deleter, labels, state):
+    obj = member(ttl=None)
+    assert decide([*history(None, labels=labels), deleter(obj), obj]).verdicts["app"].item.state == state
 
 
 def test_a_hook_does_not_stay_with_another_namespaces_release_of_the_same_chart(decide):

@@ -56,6 +56,7 @@ ALL: tuple[Guard, ...] = (
     inherited.GUARD,
     release_ttl.LASTING,
     release_ttl.GUARD,
+    release_ttl.TAKEN_ALONG,
     orphans.GUARD,
     helm.RECORD,
     helm.RECORD_AS_TARGET,

@@ -1,6 +1,6 @@
 """The guards for what an owner has asked to keep, with the label sweeper/keep or the annotation sweeper/keep-until."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from sweeper.decide import rollbacks
@@ -108,15 +108,19 @@ def _extended_contents(node: CascadeNode, world: World) -> Finding | None:
 
 
 def _rolled_back_by_helm(node: CascadeNode, world: World) -> Finding | None:
-    """It sees the dependents and contents that `KEEP_UNTIL` has looked for, and that guard answers for failed reads."""
     if node.role == "release":
         return charts.hold_on_release(node.obj, world)
-    if node.obj.resource.name in (NAMESPACES, CRDS):
-        inside = contents(node.obj, Filter(only=MAY_ASK_TO_STAY), world, optional=False).objects
-        for obj, hold in zip(inside, gather(lambda obj: charts.hold(obj, world), inside), strict=True):
-            if hold:
-                return hold.prefixed(f"it contains {obj}:", [obj])
-    return charts.hold(node.obj, world) if RELEASE_NAME in node.obj.annotations else None
+    on_itself = charts.hold(node.obj, world) if RELEASE_NAME in node.obj.annotations else None
+    return on_itself or on_contents(node.obj, lambda obj: charts.hold(obj, world), world)
+
+
+def on_contents(container: Object, hold: Callable[[Object], Finding | None], world: World) -> Finding | None:
+    """The first hold on an object of a Helm release in a Namespace or CRD. `KEEP_UNTIL` answers for failed reads."""
+    if container.resource.name not in (NAMESPACES, CRDS):
+        return None
+    inside = contents(container, Filter(only=MAY_ASK_TO_STAY), world, optional=False).objects
+    held = ((obj, finding) for obj, finding in zip(inside, gather(hold, inside), strict=True) if finding)
+    return next((finding.prefixed(f"it contains {obj}:", [obj]) for obj, finding in held), None)
 
 
 def last_extension(below: Sequence[CascadeNode], cascade: Cascade, world: World) -> datetime | None:

@@ -8,11 +8,11 @@ from collections.abc import Collection, Sequence
 
 from sweeper.decide.cascade.helm_record import Member, all_hooks_of
 from sweeper.decide.cascade.lineage import records_by_release
-from sweeper.decide.cascade.tree import Role
+from sweeper.decide.cascade.tree import CascadeNode, Role
 from sweeper.decide.expiry import kept_until, own_ttl
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.guards import inherited, keep
-from sweeper.decide.guards.guard import Guard, each_object
+from sweeper.decide.guards.guard import ANY_ROLE, Guard, each_node, each_object, nothing_more
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import helm, keys, record_labels
 from sweeper.model.lookup import Failure
@@ -38,6 +38,18 @@ def _hold_as_things_are(obj: Object, world: World) -> Finding | None:
         return None  # A ReplicaSet has only a copy of its Deployment's annotations.
     finding = _hold_on_member(release, ttls, world) if release else None
     return finding or (_hold_on_hook(obj, ttls, world) if helm.HOOK in obj.annotations else None)
+
+
+def _hold_on_what_is_taken(node: CascadeNode, world: World) -> Finding | None:
+    """An object of a kept or extended release does not go with something else either."""
+
+    def by_its_release(obj: Object) -> Finding | None:
+        release = None if obj.controlled else helm.release_named_by(obj)
+        return _hold_on_member(release, (), world) if release else None
+
+    return (by_its_release(node.obj) if node.role in _TAKEN else None) or keep.on_contents(
+        node.obj, by_its_release, world
+    )
 
 
 def _hold_on_member(release: tuple[str, str], ttls: Collection[str], world: World) -> Finding | None:
@@ -119,5 +131,13 @@ def _lasting_hold(obj: Object, world: World) -> Finding | None:
 
 
 _EXPIRED: frozenset[Role] = frozenset(["expired"])
+_TAKEN = ANY_ROLE - {"expired", "resumed", "release", "member"}
+TAKEN_ALONG = Guard(
+    name=keep.NAME,
+    hold=each_node(_hold_on_what_is_taken),
+    applies_to=_TAKEN | _EXPIRED,
+    looks_for=nothing_more,
+    advice={},
+)
 GUARD = Guard(name=keep.NAME, hold=each_object(hold), applies_to=_EXPIRED, advice={})
 LASTING = Guard(name=inherited.NAME, hold=each_object(_lasting_hold), applies_to=_EXPIRED, lasting=True, advice={})
