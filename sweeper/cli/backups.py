@@ -80,7 +80,8 @@ def restore(location: str, targets: Sequence[str], flags: Flags) -> int:
             "there is no terminal to ask on: name what to restore, pass --yes to restore every deletion that "
             "`sweeper history` lists, or pass --dry-run to only look"
         )
-    cluster, gate = connection.cluster(), connection.gate_for_named_objects()
+    cluster = connection.cluster()
+    gate = connection.gate_for_named_objects(cluster)
     plan = plan_restore(index, choice, cluster, decryptor)
 
     def carry_out(*, sends_nothing: bool) -> Iterator[Outcome]:

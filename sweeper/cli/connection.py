@@ -33,9 +33,15 @@ class Connection:
     def cluster(self) -> Cluster:
         return Cluster(self.api, self.deadline.clock)
 
-    def gate_for_named_objects(self) -> Gate:
+    def gate_for_named_objects(self, cluster: Cluster) -> Gate:
         """The gate for `extend` and `restore`, where a person has named what to write."""
-        return Gate(self.api, Permit(by_hand=True), self.deadline, dry_run=bool(self._flags.dry_run))
+        return Gate(
+            self.api,
+            Permit(by_hand=True),
+            self.deadline,
+            dry_run=bool(self._flags.dry_run),
+            version_for=cluster.with_all_fields,
+        )
 
     def _uninstall(
         self, removal: "Uninstall", deadline: Deadline, after_hook: Callable[[], None]

@@ -160,7 +160,7 @@ def _to_extend(targets: Sequence[str], flags: Flags) -> tuple[list[Object], Plan
     planner = _planner(cluster, settings, connection.deadline, flags)
     if flags.selector:
         found = _selected(targets, reduce(and_, flags.selector), finder)
-    extender = Extender(cluster, planner, connection.gate_for_named_objects())
+    extender = Extender(cluster, planner, connection.gate_for_named_objects(cluster))
     return list({obj.key: obj for obj in found}.values()), planner, extender
 
 

@@ -15,6 +15,7 @@ from urllib.parse import urlencode
 import msgspec
 from msgspec.structs import replace
 
+from sweeper.kube import crd_versions
 from sweeper.kube.access import is_allowed
 from sweeper.kube.api import ATTEMPTS, Api
 from sweeper.kube.discovery import discover
@@ -23,7 +24,7 @@ from sweeper.kube.reply import Reply
 from sweeper.model.allowances import MIB, for_target_objects, weight
 from sweeper.model.lookup import Answer, Query, Reading, Unknown
 from sweeper.model.managed_fields import has_duration, with_ttl_writes
-from sweeper.model.objects import Json, Metadata, Object, field, walk
+from sweeper.model.objects import Json, Metadata, Object, field
 from sweeper.model.resources import ACCOUNTS, API_SERVICES, CRDS, SECRETS, Catalog, Resource
 from sweeper.model.selector import EVERYTHING
 from sweeper.model.text import clip
@@ -76,6 +77,8 @@ class Cluster:
         """For each API version that discovery calls stale, why its kinds cannot be read."""
         self._storage_versions: dict[str, Resource] = {}
         """For each custom kind whose preferred version has failed, the version in which it is read instead."""
+        self._whole_versions: dict[tuple[str, str], Resource] = {}
+        """The answers of `with_all_fields`."""
         self._only_listable: set[tuple[str | None, str]] = set()
         """Each user and kind for which `get` was refused and `list` was not."""
         self._page_bytes = min(_LARGEST_PAGE, _ALL_PAGES // api.workers.threads)
@@ -158,7 +161,7 @@ class Cluster:
                 "GET", url, accept=accept, user=query.user, attempts=attempts, most_bytes=most_bytes
             )
 
-        kind = query.resource
+        kind = self.with_all_fields(query.resource) if query.any_version and query.full else query.resource
         if (
             (query.full and not query.any_version)
             or "." not in kind.group
@@ -169,18 +172,28 @@ class Cluster:
             # Without its conversion webhook, the server asks for retries that would take a minute.
             if not (reply := send(kind, attempts=1)).transient:
                 return reply
-            self._storage_versions[kind.name] = self._storage_version(kind)
+            self._storage_versions[kind.name] = self._as_stored(kind, self._crd_of(kind))
         return send(self._storage_versions[kind.name])
 
-    def _storage_version(self, kind: Resource) -> Resource:
+    def with_all_fields(self, kind: Resource) -> Resource:
+        """The kind in a version that has all the stored fields. A patch in another would erase the rest."""
+        if "." not in kind.group or not self.catalog.has_several_versions(kind):
+            return kind
+        if (kind.name, kind.version) not in self._whole_versions:
+            crd = self._crd_of(kind)
+            is_partial = crd_versions.hides_stored_fields(crd, kind.version)
+            self._whole_versions[kind.name, kind.version] = self._as_stored(kind, crd) if is_partial else kind
+        return self._whole_versions[kind.name, kind.version]
+
+    def _as_stored(self, kind: Resource, crd: Json) -> Resource:
         """The kind in the version that its CRD stores. If that is unknown or not served, the kind as it is."""
+        return self.catalog.of_kind(f"{kind.group}/{crd_versions.storage_version(crd)}", kind.kind) or kind
+
+    def _crd_of(self, kind: Resource) -> Json:
+        """Empty if it cannot be read."""
         crds = self.catalog.get(CRDS)
         found = self.read_one(Query(crds, name=kind.name, full=True)) if crds and crds != kind else ()
-        for crd in () if isinstance(found, Unknown) else found:
-            for version in walk(crd.body, "spec.versions"):
-                if version.get("storage"):
-                    return self.catalog.of_kind(f"{kind.group}/{version['name']}", kind.kind) or kind
-        return kind
+        return {} if isinstance(found, Unknown) or not found else found[0].body or {}
 
     def _timed(self, query: Query[T], enough: int | None = None) -> Reading[T]:
         began = self._clock.monotonic()

@@ -126,7 +126,14 @@ class Sweep:
         self.outcomes.add(self._planner.gaps(stopped))
 
     def _gate(self, deadline: Deadline, senders: Senders) -> Gate:
-        return Gate(self._api, self.plan.permit, deadline, senders, dry_run=self._options.dry_run)
+        return Gate(
+            self._api,
+            self.plan.permit,
+            deadline,
+            senders,
+            dry_run=self._options.dry_run,
+            version_for=self.cluster.with_all_fields,
+        )
 
     def _backups_to(self, store: "Store") -> "Backups":
         from sweeper.backups.save.saving import Backups

@@ -67,9 +67,20 @@ class DeleteResult(NamedTuple):
 
 class Gate:
     def __init__(
-        self, api: Api, permit: Permit, deadline: Deadline, senders: Senders | None = None, *, dry_run: bool = False
+        self,
+        api: Api,
+        permit: Permit,
+        deadline: Deadline,
+        senders: Senders | None = None,
+        *,
+        dry_run: bool = False,
+        version_for: Callable[[Resource], Resource] = lambda kind: kind,
     ) -> None:
-        """A dry run asks the server to validate each write, and uninstalls and sends nothing."""
+        """A dry run asks the server to validate each write, and uninstalls and sends nothing.
+
+        `version_for` gives the version in which to patch a kind.
+        """
+        self._version_for = version_for
         self._api, self._permit, self._deadline, self._clock = api, permit, deadline, deadline.clock
         self._senders = None if dry_run else senders
         self.dry_run = dry_run
@@ -297,6 +308,8 @@ class Gate:
         if self.dry_run and not self._stand_in.is_honoured(obj.resource):
             part = "status" if "status" in body else ""
             return self._stand_in.review(method.lower(), obj.resource, obj.namespace, obj.name, part, user)
+        if method == "PATCH":
+            obj = msgspec.structs.replace(obj, resource=self._version_for(obj.resource))
         return self._request(method, _path(obj) + suffix, body, basis, obj.key, _group(obj), user)
 
     def _request(
