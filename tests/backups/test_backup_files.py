@@ -185,3 +185,11 @@ def test_what_a_killed_writer_left_is_removed_but_no_file_that_is_being_written_
     (left / ".nobackup").touch()
     store.write("shop/whole.json", overlapping())
     assert sorted(path.name for path in left.iterdir()) == [".nobackup", "whole.json"]
+
+
+def test_a_custom_resource_loses_the_copies_of_its_ttl_in_its_spec():
+    ttl, other = {"cleanup.kyverno.io/ttl": "3d"}, {"cleanup.kyverno.io/ttl": "1h"}
+    spec = {"inheritedMetadata": {"labels": dict(ttl)}, "jobs": [{"labels": other}], "selector": {"matchLabels": ttl}}
+    database = {"apiVersion": "example.com/v1", "kind": "Database", "metadata": {"labels": dict(ttl)}, "spec": spec}
+    assert drop_ttls(database).phrases == ["its TTL 3d", "its copies in the spec"]
+    assert spec == {"inheritedMetadata": {"labels": {}}, "jobs": [{"labels": other}], "selector": {"matchLabels": ttl}}

@@ -306,3 +306,22 @@ def test_a_backup_has_what_the_manager_deletes(kube, sweeper, tmp_path):
     finally:
         kube.patch("Application", "app", {"metadata": {"finalizers": []}})
         kube.delete("CustomResourceDefinition", "applications.argoproj.io")
+
+
+@pytest.mark.parametrize(
+    ("ttl", "marks", "reason"),
+    [
+        (EXPIRED, {"labels": KEEP}, "Keep"),
+        (None, {"labels": KEEP}, "Keep"),
+        (EXPIRED, {"annotations": {"sweeper/keep-until": "2999-01-01T00:00:00Z"}}, "Keep"),
+        ("2021-01-01", {"labels": KEEP}, DUE),
+        (None, {}, DUE),
+    ],
+)
+@pytest.mark.parametrize("manager", [application, kustomization])
+def test_what_a_kept_or_extended_manager_has_deployed_stays(decide, manager, ttl, marks, reason):
+    data = claim({"cleanup.kyverno.io/ttl": EXPIRED, "kustomize.toolkit.fluxcd.io/name": "app"})
+    above = manager(data, ttl=ttl)
+    for part, values in marks.items():
+        above["metadata"][part] = above["metadata"].get(part, {}) | values
+    assert decide([above, data]).reasons["data"] == reason

@@ -132,6 +132,21 @@ def test_no_one_is_warned_about_an_object_of_a_kept_release(decide, labels, is_w
     assert any(edit.warning for edit in decided.verdicts["settings"].edits) == is_warned
 
 
+@pytest.mark.parametrize(
+    ("labels", "name", "reason"),
+    [
+        ({}, "data-db-0", DUE),
+        (objects.KEEP, "data-db-0", "Keep"),
+        (EXTENDED, "data-db-1", "Keep"),
+        (objects.KEEP, "other-0", DUE),
+    ],
+)
+def test_the_claim_of_a_former_stateful_set_stays_with_its_release(decide, labels, name, reason):
+    database = manifest("StatefulSet", "db", spec={"volumeClaimTemplates": [{"metadata": {"name": "data"}}]})
+    records = [revision("app", 1, database, status="superseded"), revision("app", 2, labels=labels)]
+    assert decide([*records, manifest("PersistentVolumeClaim", name, EXPIRED)]).reasons[name] == reason
+
+
 def targeting(obj):
     reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": obj["metadata"]["name"]}
     spec = {

@@ -30,6 +30,7 @@ ARGO_TRACKING_ID = "argocd.argoproj.io/tracking-id"
 _ARGO_LABELS = ("argocd.argoproj.io/instance", INSTANCE)
 _THIS_CLUSTER = re.compile(r"https://kubernetes\.default(\.svc(\.cluster\.local)?)?(:443)?/?")
 _FLUX_ID = re.compile(r"(?P<namespace>[^_]*)_(?P<name>.+)_(?P<group>[^_]*)_(?P<kind>[^_]+)")
+_FLUX_LABELS = ("kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name")
 _FLUX_OPT_OUTS = ("kustomize.toolkit.fluxcd.io/prune", "kustomize.toolkit.fluxcd.io/reconcile")
 
 
@@ -106,6 +107,11 @@ def managers_in(catalog: Catalog) -> frozenset[Resource]:
 
 def is_manager(obj: Object) -> bool:
     return obj.resource.name in _TOOLS
+
+
+def has_a_mark(obj: Object) -> bool:
+    """Whether it has a label or annotation by which Argo CD or Flux tracks what it has deployed."""
+    return ARGO_TRACKING_ID in obj.annotations or not obj.labels.keys().isdisjoint((*_ARGO_LABELS, *_FLUX_LABELS))
 
 
 def inventories(kind: Resource, namespace: str | None, name: str | None = None) -> Query[Inventory]:

@@ -37,7 +37,7 @@ def lineage_of(obj: Object, world: World, containers: Containers | None = None) 
 
 def release_and_namespace_of(obj: Object, world: World) -> Iterator[Object]:
     """The containers that this pass could have a removal for: the object's Helm release, and its Namespace."""
-    yield from _release_of(obj, world)
+    yield from newest_record_of(obj, world)
     if obj.namespace and world.scope.namespaces is None:
         namespaces = by_name(world, world.catalog.named(NAMESPACES), None)
         if not isinstance(namespaces, Unknown) and obj.namespace in namespaces:
@@ -46,7 +46,7 @@ def release_and_namespace_of(obj: Object, world: World) -> Iterator[Object]:
 
 def all_containers(obj: Object, world: World) -> Iterator[Object]:
     """Every container that can be read."""
-    yield from _release_of(obj, world)
+    yield from newest_record_of(obj, world)
     yield from gitops.managers_of(obj, world)
     yield from controllers.parents_of(obj, world)
     if "." in obj.resource.group and (crds := world.catalog.get(CRDS)):
@@ -67,7 +67,7 @@ def going_with(obj: Object, world: World) -> Object | None:
     return next((lineage.objects[key] for key in lineage.sole_deleters(terminating)), None)
 
 
-def _release_of(obj: Object, world: World) -> list[Object]:
+def newest_record_of(obj: Object, world: World) -> list[Object]:
     """The newest record of the release whose uninstall deletes the object. That record stands for the release."""
     if not (release := uninstalled_with(obj)):
         return []

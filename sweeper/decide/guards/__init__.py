@@ -21,6 +21,7 @@ from sweeper.decide.cascade.removals import initial_cascade
 from sweeper.decide.cascade.tree import Cascade, CascadeNode, Role
 from sweeper.decide.guards import (
     cascade_in_use,
+    deployed,
     excluded,
     helm,
     holds,
@@ -57,6 +58,7 @@ ALL: tuple[Guard, ...] = (
     release_ttl.LASTING,
     release_ttl.GUARD,
     release_ttl.TAKEN_ALONG,
+    deployed.GUARD,
     orphans.GUARD,
     helm.RECORD,
     helm.RECORD_AS_TARGET,

@@ -6,7 +6,7 @@ delete, or a chart's ConditionalTTL, stays only while its release is kept or ext
 
 from collections.abc import Collection, Sequence
 
-from sweeper.decide.cascade.helm_record import Member, all_hooks_of
+from sweeper.decide.cascade.helm_record import Member, all_hooks_of, record_of
 from sweeper.decide.cascade.lineage import records_by_release
 from sweeper.decide.cascade.tree import CascadeNode, Role
 from sweeper.decide.expiry import kept_until, own_ttl
@@ -17,6 +17,7 @@ from sweeper.decide.world import World, cached, gather
 from sweeper.model import helm, keys, record_labels
 from sweeper.model.lookup import Failure
 from sweeper.model.objects import Object
+from sweeper.model.resources import CLAIMS
 from sweeper.model.times import rfc3339
 from sweeper.model.verdict import AwaitsUninstall, Extended, Finding
 
@@ -25,7 +26,7 @@ _HeldHooks = dict[tuple[str, str], list[tuple[Member, Finding]]]
 
 
 def hold(obj: Object, world: World) -> Finding | None:
-    finding = _hold_as_things_are(obj, world) if obj.annotations else None
+    finding = _hold_as_things_are(obj, world) if obj.annotations or obj.resource.name == CLAIMS else None
     is_gone_first = isinstance(finding, AwaitsUninstall) and finding.record.key in world.assumed.awaited
     return None if is_gone_first else finding
 
@@ -33,7 +34,7 @@ def hold(obj: Object, world: World) -> Finding | None:
 def _hold_as_things_are(obj: Object, world: World) -> Finding | None:
     release = helm.release_named_by(obj)
     if not (release or helm.HOOK in obj.annotations):
-        return None
+        return _hold_on_claim_of_a_replica(obj, world) if obj.resource.name == CLAIMS else None
     if not (ttls := own_ttl(obj, world).values()) and obj.controlled:
         return None  # A ReplicaSet has only a copy of its Deployment's annotations.
     finding = _hold_on_member(release, ttls, world) if release else None
@@ -56,6 +57,21 @@ def _hold_on_member(release: tuple[str, str], ttls: Collection[str], world: Worl
     releases, failures = records_by_release(world, release[0])
     finding = _hold_by_release(ttls, releases[release], world) if release in releases else None
     return finding or hold_for(world, Purpose.OWNERS, failures)
+
+
+def _hold_on_claim_of_a_replica(claim: Object, world: World) -> Finding | None:
+    """A StatefulSet's claim has the labels of its chart but not Helm's annotations, and outlives the StatefulSet."""
+    prefix, _, ordinal = claim.name.rpartition("-")
+    if not ordinal.isdecimal():
+        return None
+    releases, failures = records_by_release(world, claim.namespace)
+    for records in releases.values():
+        finding = _hold_by_release((), records, world)
+        if finding and _hold_by_release(own_ttl(claim, world).values(), records, world):
+            read = gather(lambda record: record_of(record, world, None), records)
+            if any(template.name == prefix for record in read for template in record.claims):
+                return finding
+    return hold_for(world, Purpose.OWNERS, failures)
 
 
 def _hold_on_hook(hook: Object, ttls: Collection[str], world: World) -> Finding | None:
@@ -124,7 +140,10 @@ def _hold_by_release(ttls: Collection[str], records: Sequence[Object], world: Wo
 
 def _lasting_hold(obj: Object, world: World) -> Finding | None:
     """The holds that need no warning: the release is kept, or gets a warning and then deletes the object."""
-    finding = hold(obj, world)
+    try:
+        finding = hold(obj, world)
+    except Finding as failed_read:  # Warnings and marks ask this guard too, and expect an answer.
+        return failed_read.with_traceback(None)
     if isinstance(finding, AwaitsUninstall):
         return finding if helm.uninstalled_with(obj) else None
     return finding if finding and finding.reason == keep.NAME and not isinstance(finding, Extended) else None

@@ -38,6 +38,9 @@ def nothing_is_lost(case, dump, deleted, earlier=(), *, cut_short=False, has_con
             yield f"Survival: {obj} is lost, though it is {reason}"
         if policy.asks_to_stay(obj) and _is_searched_for_annotations(dump, obj, gone):
             yield f"Survival: {obj} is lost, though an annotation asks to keep it"
+        is_taken = obj in own_targets or (obj not in roots and _is_searched_for_annotations(dump, obj, gone))
+        if is_taken and not policy.may_be_expired(obj) and policy.is_of_a_kept_release(obj):
+            yield f"Survival: {obj} is taken along, though its release is kept"
         # Exception: a ConditionalTTL's own targets go even if they are in use.
         if obj in own_targets and case.config.get("protect", {}).get("along") != "strict":
             continue

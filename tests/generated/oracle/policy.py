@@ -101,6 +101,12 @@ class Policy:
         has_had_it = keys & {TTL, FORMER_TTL} or self._was_installed_with(release, rules.own_ttl(obj, self._config))
         return bool(keys & {"sweeper/keep", "sweeper/extended"} or (has_had_it and self._config.get("helmReleases")))
 
+    def is_of_a_kept_release(self, obj):
+        """Whether its release is installed and labelled to stay, so that nothing may take the object along."""
+        release = None if obj.is_controlled else self.dump.release(*releases.claimed_by(obj))
+        is_there = release and self.can_read(release) and release.labels["status"] == "deployed"
+        return bool(is_there and "sweeper/keep" in release.labels and not release.is_terminating)
+
     def _was_installed_with(self, release, ttl):
         """A restore drops the TTL from the records, but the chart still has it."""
         name = release.labels["name"]
@@ -222,6 +228,15 @@ class Policy:
             return False
         if any(self._may_have_lost_a_pin(part) or releases.has_rolled_back_labels(dump, part) for part in at_stake):
             return False
+        # An orphan with a copied TTL would go next, so it may hold its owner.
+        if any(copies.may_have_one(dump, one) for one in dump if self._may_be_orphaned(one, roots)):
+            return False
+        above = (manager for manager in dump.managers if manager != obj and obj in collector.reachable(dump, {manager}))
+        if any("sweeper/keep" in manager.labels or self.asks_to_stay(manager) for manager in above):
+            return False
+        claimed = (dump.release(*releases.claimed_by(part)) for part in at_stake - {obj})
+        if any(map(self._may_be_kept, filter(None, claimed))):
+            return False
         going = collector.collected(dump, roots) & collector.reachable(dump, roots)
         # A member with a resource policy must stay, so it holds the release if another member would delete it.
         left = {part for part in parts - roots if RESOURCE_POLICY in part.annotations}
@@ -229,6 +244,13 @@ class Policy:
             return False
         return not any(
             self.reason_to_stay(part) or self.asks_to_stay(part) or self.referrers(part) - going for part in at_stake
+        )
+
+    def _may_be_orphaned(self, obj, roots):
+        by_a_rule = any(rule.get("propagationPolicy") == "Orphan" for rule in self._config.get("rules", ()))
+        owners = (root for root in roots if root.uid in obj.owner_uids)
+        return rules.has_own_ttl(obj, self._config) and any(
+            by_a_rule or "Orphan" in one.annotations.values() for one in owners
         )
 
     def _may_have_lost_a_pin(self, obj):

@@ -1,5 +1,6 @@
 """The deadlines of a restored object. It loses its TTLs, so that no pass deletes it or its Pods, but no extension."""
 
+import re
 from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -21,6 +22,7 @@ RESPITE = timedelta(days=1)
 """How long a ConditionalTTL waits after a restore of itself or of a target. Its `spec.ttl` cannot be dropped."""
 _WITH_EVERY_PEER = Settings(Catalog([]), Config(compat=("kube-janitor", "k8s-ttl-controller")))
 _TTL_ANNOTATIONS = [key for annotations in keys.COMPAT_TTLS.values() for key in annotations]
+_SELECTOR = re.compile(r"selector|^match", re.IGNORECASE)
 # Custom workloads, such as Argo's Rollouts and KEDA's ScaledJobs, keep their templates in these places too.
 _TEMPLATES = {
     "template": "Pod",
@@ -86,6 +88,7 @@ def drop_ttls(body: Json) -> DroppedTtls:
     # The next upgrade puts this TTL back on the release's objects. They must then still count as having the release's.
     if keys.TTL in labels and RECORDS.matches(labels):
         labels[keys.FORMER_TTL] = record_labels.as_former_ttls(record_labels.ttls_of(labels))
+    own = {key: value for part in ("labels", "annotations") for key, value in _ttls_in(body["metadata"], part).items()}
     phrases = [f"its {ttl}" for ttl in _drop_from(body["metadata"])]
     selector, warning = _pod_selector(body), ""
     if selector.keys() == {keys.TTL}:  # The selector must match the template, and must not be empty.
@@ -101,10 +104,30 @@ def drop_ttls(body: Json) -> DroppedTtls:
         for ttl in _drop_from(metadata)
     ]
     phrases += [f"the {ttl} of its {kind} template" for kind, ttl in from_templates]
+    if own and _drop_copies(body.get("spec"), own):
+        phrases.append("its copies in the spec")
     if any(kind == "claim" for kind, _ in from_templates):
         fixed = "its claim template cannot be changed: take the TTL out of that in its source too, or a redeploy fails"
         warning = "; ".join(filter(None, (warning, fixed)))
     return DroppedTtls(phrases, warning)
+
+
+def _drop_copies(spec: object, own: Json) -> bool:
+    """An operator puts labels from any place in a spec on what it makes. What a selector asks for must stay."""
+    has_dropped = False
+    for value in (values := [spec]):
+        if isinstance(value, list):
+            values += value
+        elif isinstance(value, dict):
+            for key in [key for key in own if value.get(key) == own[key]]:
+                has_dropped = value.pop(key) is not None
+            values += (below for key, below in value.items() if not _SELECTOR.search(key))
+    return has_dropped
+
+
+def _ttls_in(metadata: Json, part: str) -> Json:
+    values = metadata.get(part) or {}
+    return {key: values[key] for key in (keys.TTL, *_TTL_ANNOTATIONS) if key in values}
 
 
 def _drop_from(metadata: Json) -> list[str]:
