@@ -112,7 +112,8 @@ class Notices:
         if not (ends and act.what == "kubectl set image"):
             return False
         copies = (one.annotations.get("sweeper/warned-at") for one in dump if deployment.uid in one.owner_uids)
-        return all(_time(notice.split()[2]) < ends for notice in filter(None, copies))
+        its_own = (notice for notice in filter(None, copies) if notice.endswith(f"Deployment/{deployment.name}"))
+        return all(_time(notice.split()[2]) < ends for notice in its_own)
 
     def violations(self, report, now):
         """`now` is a time just after the report's."""

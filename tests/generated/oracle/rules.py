@@ -70,7 +70,8 @@ def surely_matches(dump, rule, obj, config):
         return False
     if obj.name == ROOT_CA or _sees_only_ours(rule, obj):
         return False
-    if rule.get("from") == LAST_WRITE and not obj.metadata.get("managedFields"):  # The expression fails on it.
+    writers = {entry["manager"] for entry in obj.metadata.get("managedFields", ())} - {"sweeper"}
+    if rule.get("from") == LAST_WRITE and not writers:  # The expression fails on it.
         return False
     if "keepNewest" in rule:
         others = [other for other in config["rules"] if other is not rule]
