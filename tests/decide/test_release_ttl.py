@@ -148,7 +148,7 @@ def test_the_claim_of_a_former_stateful_set_stays_with_its_release(decide, label
 
 
 def targeting(obj):
-    reference = {"apiVersion": "v1", "kind": "ConfigMap", "name": obj["metadata"]["name"]}
+    reference = {"apiVersion": "v1", "kind": obj["kind"], "name": obj["metadata"]["name"]}
     spec = {
         "ttl": "1h",
         "targets": [{"name": "it", "delete": True, "includeWhenEvaluating": False, "reference": reference}],
@@ -167,6 +167,25 @@ def containing(obj):
 def test_nothing_takes_an_object_of_a_kept_or_extended_release_along(decide, deleter, labels, state):
     obj = member(ttl=None)
     assert decide([*history(None, labels=labels), deleter(obj), obj]).verdicts["app"].item.state == state
+
+
+@pytest.mark.parametrize(("labels", "state"), [({}, "due"), (objects.KEEP, "held")])
+@pytest.mark.parametrize(
+    "obj",
+    [manifest("PersistentVolumeClaim", "data-db-0"), config_map("setup", {"helm.sh/hook": "pre-install"}, ttl=None)],
+)
+def test_no_teardown_deletes_a_claim_or_hook_of_a_kept_release(decide, obj, labels, state):
+    database = manifest("StatefulSet", "db", spec={"volumeClaimTemplates": [{"metadata": {"name": "data"}}]})
+    scene = [revision("app", 1, database, labels=labels), targeting(obj), obj]
+    assert decide(scene).verdicts["app"].item.state == state
+
+
+@pytest.mark.parametrize("deleter", [targeting, containing])
+@pytest.mark.parametrize(("labels", "state"), [({}, "due"), (objects.KEEP, "held")])
+def test_nothing_takes_an_object_of_a_kept_application_along(decide, deleter, labels, state):
+    obj = config_map(annotations={"argocd.argoproj.io/tracking-id": "shop:/ConfigMap:shop/settings"}, ttl=None)
+    scene = [deleter(obj), obj, application(obj, name="shop", ttl=None, labels=labels)]
+    assert decide(scene).verdicts["app"].item.state == state
 
 
 def test_a_hook_does_not_stay_with_another_namespaces_release_of_the_same_chart(decide):

@@ -57,7 +57,6 @@ ALL: tuple[Guard, ...] = (
     inherited.GUARD,
     release_ttl.LASTING,
     release_ttl.GUARD,
-    release_ttl.TAKEN_ALONG,
     deployed.GUARD,
     orphans.GUARD,
     helm.RECORD,

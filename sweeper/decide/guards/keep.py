@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from sweeper.decide import rollbacks
+from sweeper.decide.cascade import gitops
 from sweeper.decide.cascade.dependents import Filter, Search, contents, every_kind, kinds
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.expiry import STAY_KEYS, kept_until, require_well_placed
@@ -13,7 +14,7 @@ from sweeper.decide.rollbacks import charts
 from sweeper.decide.selecting import kinds_of, selector_of
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
-from sweeper.model.helm import RELEASE_NAME
+from sweeper.model.helm import HOOK, RELEASE_NAME
 from sweeper.model.lookup import Found, Projection, Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.resources import CLAIMS, CONDITIONAL_TTLS, CONFIG_MAPS, CRDS, NAMESPACES, PODS, SECRETS
@@ -70,7 +71,8 @@ def request_to_stay(obj: Object, now: datetime) -> Finding | None:
 
 def _if_it_may_ask_to_stay(obj: Object) -> Object | None:
     is_marked = not (STAY_KEYS.isdisjoint(obj.annotations) and STAY_KEYS.isdisjoint(obj.labels))
-    return obj if is_marked or rollbacks.may_be_rolled_back(obj) else None
+    is_deployed = (HOOK in obj.annotations or gitops.has_a_mark(obj)) and not obj.controlled
+    return obj if is_marked or is_deployed or rollbacks.may_be_rolled_back(obj) else None
 
 
 MAY_ASK_TO_STAY = Projection("may ask to stay", _if_it_may_ask_to_stay)
@@ -115,7 +117,7 @@ def _rolled_back_by_helm(node: CascadeNode, world: World) -> Finding | None:
 
 
 def on_contents(container: Object, hold: Callable[[Object], Finding | None], world: World) -> Finding | None:
-    """The first hold on an object of a Helm release in a Namespace or CRD. `KEEP_UNTIL` answers for failed reads."""
+    """The first hold on what some tool has deployed in a Namespace or CRD. `KEEP_UNTIL` answers for failed reads."""
     if container.resource.name not in (NAMESPACES, CRDS):
         return None
     inside = contents(container, Filter(only=MAY_ASK_TO_STAY), world, optional=False).objects

@@ -8,11 +8,11 @@ from collections.abc import Collection, Sequence
 
 from sweeper.decide.cascade.helm_record import Member, all_hooks_of, record_of
 from sweeper.decide.cascade.lineage import records_by_release
-from sweeper.decide.cascade.tree import CascadeNode, Role
+from sweeper.decide.cascade.tree import Role
 from sweeper.decide.expiry import kept_until, own_ttl
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.guards import inherited, keep
-from sweeper.decide.guards.guard import ANY_ROLE, Guard, each_node, each_object, nothing_more
+from sweeper.decide.guards.guard import Guard, each_object
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import helm, keys, record_labels
 from sweeper.model.lookup import Failure
@@ -26,31 +26,21 @@ _HeldHooks = dict[tuple[str, str], list[tuple[Member, Finding]]]
 
 
 def hold(obj: Object, world: World) -> Finding | None:
-    finding = _hold_as_things_are(obj, world) if obj.annotations or obj.resource.name == CLAIMS else None
+    if not (obj.annotations or obj.resource.name == CLAIMS):
+        return None
+    # A ReplicaSet under a rule has only a copy of its Deployment's annotations.
+    finding = hold_with(obj, ttls, world) if (ttls := own_ttl(obj, world).values()) or not obj.controlled else None
     is_gone_first = isinstance(finding, AwaitsUninstall) and finding.record.key in world.assumed.awaited
     return None if is_gone_first else finding
 
 
-def _hold_as_things_are(obj: Object, world: World) -> Finding | None:
+def hold_with(obj: Object, ttls: Collection[str], world: World) -> Finding | None:
+    """The hold on an object that these TTLs would delete. With none, only a kept or extended release holds it."""
     release = helm.release_named_by(obj)
     if not (release or helm.HOOK in obj.annotations):
-        return _hold_on_claim_of_a_replica(obj, world) if obj.resource.name == CLAIMS else None
-    if not (ttls := own_ttl(obj, world).values()) and obj.controlled:
-        return None  # A ReplicaSet has only a copy of its Deployment's annotations.
+        return _hold_on_claim_of_a_replica(obj, ttls, world) if obj.resource.name == CLAIMS else None
     finding = _hold_on_member(release, ttls, world) if release else None
     return finding or (_hold_on_hook(obj, ttls, world) if helm.HOOK in obj.annotations else None)
-
-
-def _hold_on_what_is_taken(node: CascadeNode, world: World) -> Finding | None:
-    """An object of a kept or extended release does not go with something else either."""
-
-    def by_its_release(obj: Object) -> Finding | None:
-        release = None if obj.controlled else helm.release_named_by(obj)
-        return _hold_on_member(release, (), world) if release else None
-
-    return (by_its_release(node.obj) if node.role in _TAKEN else None) or keep.on_contents(
-        node.obj, by_its_release, world
-    )
 
 
 def _hold_on_member(release: tuple[str, str], ttls: Collection[str], world: World) -> Finding | None:
@@ -59,7 +49,7 @@ def _hold_on_member(release: tuple[str, str], ttls: Collection[str], world: Worl
     return finding or hold_for(world, Purpose.OWNERS, failures)
 
 
-def _hold_on_claim_of_a_replica(claim: Object, world: World) -> Finding | None:
+def _hold_on_claim_of_a_replica(claim: Object, ttls: Collection[str], world: World) -> Finding | None:
     """A StatefulSet's claim has the labels of its chart but not Helm's annotations, and outlives the StatefulSet."""
     prefix, _, ordinal = claim.name.rpartition("-")
     if not ordinal.isdecimal():
@@ -67,7 +57,7 @@ def _hold_on_claim_of_a_replica(claim: Object, world: World) -> Finding | None:
     releases, failures = records_by_release(world, claim.namespace)
     for records in releases.values():
         finding = _hold_by_release((), records, world)
-        if finding and _hold_by_release(own_ttl(claim, world).values(), records, world):
+        if finding and _hold_by_release(ttls, records, world):
             read = gather(lambda record: record_of(record, world, None), records)
             if any(template.name == prefix for record in read for template in record.claims):
                 return finding
@@ -150,13 +140,5 @@ def _lasting_hold(obj: Object, world: World) -> Finding | None:
 
 
 _EXPIRED: frozenset[Role] = frozenset(["expired"])
-_TAKEN = ANY_ROLE - {"expired", "resumed", "release", "member"}
-TAKEN_ALONG = Guard(
-    name=keep.NAME,
-    hold=each_node(_hold_on_what_is_taken),
-    applies_to=_TAKEN | _EXPIRED,
-    looks_for=nothing_more,
-    advice={},
-)
 GUARD = Guard(name=keep.NAME, hold=each_object(hold), applies_to=_EXPIRED, advice={})
 LASTING = Guard(name=inherited.NAME, hold=each_object(_lasting_hold), applies_to=_EXPIRED, lasting=True, advice={})

@@ -23,8 +23,12 @@ def deadlines_stand_still(case, first, later):
     unwritten |= {item["uid"] for item in doubted}
     settled = (item for item in earlier["items"] if item["uid"] not in unwritten and item["state"] not in _GOING)
     deadlines = {(item["uid"], item["source"], item.get("parent")): item["expiresAt"] for item in settled}
+    is_rolled_back = any("rollback" in act.what or "rollout undo" in act.what for act in case.history)
     for item in later["items"]:
         was = deadlines.get((item["uid"], item["source"], item.get("parent")))
+        # Exception: a run looks for what a rollback has taken from an object only once that object has expired.
+        if was and is_rolled_back and was <= later["time"] and was < (item["expiresAt"] or ""):
+            continue
         if was and item["expiresAt"] and was != item["expiresAt"] and item["source"] in ("label", "rule"):
             yield f"Rest: the deadline of {item['kind']} {item['name']} moved from {was} to {item['expiresAt']}"
 

@@ -231,11 +231,14 @@ class Policy:
         # An orphan with a copied TTL would go next, so it may hold its owner.
         if any(copies.may_have_one(dump, one) for one in dump if self._may_be_orphaned(one, roots)):
             return False
-        above = (manager for manager in dump.managers if manager != obj and obj in collector.reachable(dump, {manager}))
-        if any("sweeper/keep" in manager.labels or self.asks_to_stay(manager) for manager in above):
+        staying = {
+            manager for manager in dump.managers if "sweeper/keep" in manager.labels or self.asks_to_stay(manager)
+        }
+        if at_stake & collector.reachable(dump, staying):
             return False
         claimed = (dump.release(*releases.claimed_by(part)) for part in at_stake - {obj})
-        if any(map(self._may_be_kept, filter(None, claimed))):
+        has_hook = any(HOOK in part.annotations for part in at_stake)
+        if any(map(self._may_be_kept, [one for one in dump if one.is_release] if has_hook else filter(None, claimed))):
             return False
         going = collector.collected(dump, roots) & collector.reachable(dump, roots)
         # A member with a resource policy must stay, so it holds the release if another member would delete it.
