@@ -109,7 +109,7 @@ def is_manager(obj: Object) -> bool:
     return obj.resource.name in _TOOLS
 
 
-def has_a_mark(obj: Object) -> bool:
+def is_tracked_by_a_tool(obj: Object) -> bool:
     """Whether it has a label or annotation by which Argo CD or Flux tracks what it has deployed."""
     return ARGO_TRACKING_ID in obj.annotations or not obj.labels.keys().isdisjoint((*_ARGO_LABELS, *_FLUX_LABELS))
 

@@ -31,7 +31,7 @@ def _hold(node: CascadeNode, world: World) -> Finding | None:
 
 def _by_manager(obj: Object, world: World, *, is_expired: bool = False) -> Finding | None:
     """Both tools can put one set of labels on themselves and on all that they deploy, so a TTL may be a copy."""
-    if not (gitops.manager_kinds(world) and gitops.has_a_mark(obj)):
+    if not (gitops.manager_kinds(world) and gitops.is_tracked_by_a_tool(obj)):
         return None
 
     def containers(below: Object, world: World) -> list[Object]:

@@ -82,13 +82,19 @@ def _hold_on_operators_copy(obj: Object, world: World) -> Finding | None:
         return None
     if finding := next(filter(None, gather(lambda owner: _hold_by(owner, obj, world), above)), None):
         return finding
-    is_asked_for = any(_has_entries(field(owner.body, "spec"), own_ttl(obj, world)) for owner in owners)
-    is_waived = obj.labels.get(keys.KEEP) == "false" and all(keys.KEEP not in owner.labels for owner in owners)
-    # The server keeps no record of an owner that was created empty, and so without a TTL.
-    if is_asked_for or is_waived or obj.resource.name in _MEANT_TO_END or not any(map(writes_to, owners)):
+    if _is_meant_for_it(obj, owners, world):
         return None
     doubt = f"its TTL is from the operator of {above[-1]}, and may be a copy of one that has been taken off that"
     return Finding("held", NAME, f"{doubt}; if the TTL is meant for it, label it {keys.KEEP}=false")
+
+
+def _is_meant_for_it(obj: Object, owners: list[Object], world: World) -> bool:
+    """Whether something shows that an operator's TTL is no copy of one that an owner has lost."""
+    is_asked_for = any(_has_entries(field(owner.body, "spec"), own_ttl(obj, world)) for owner in owners)
+    is_waived = obj.labels.get(keys.KEEP) == "false" and all(keys.KEEP not in owner.labels for owner in owners)
+    # The server keeps no `managedFields` for an owner that was created empty, and so without a TTL.
+    were_created_empty = not any(map(writes_to, owners))
+    return is_asked_for or is_waived or were_created_empty or obj.resource.name in _MEANT_TO_END
 
 
 def _clients_that_set_ttl_and_owner(obj: Object, world: World) -> set[str]:

@@ -71,7 +71,7 @@ def request_to_stay(obj: Object, now: datetime) -> Finding | None:
 
 def _if_it_may_ask_to_stay(obj: Object) -> Object | None:
     is_marked = not (STAY_KEYS.isdisjoint(obj.annotations) and STAY_KEYS.isdisjoint(obj.labels))
-    is_deployed = (HOOK in obj.annotations or gitops.has_a_mark(obj)) and not obj.controlled
+    is_deployed = (HOOK in obj.annotations or gitops.is_tracked_by_a_tool(obj)) and not obj.controlled
     return obj if is_marked or is_deployed or rollbacks.may_be_rolled_back(obj) else None
 
 

@@ -21,11 +21,11 @@ from sweeper.model.objects import Object, TtlWrite, describe
 from sweeper.model.verdict import Finding
 
 _FIRST_THAT_CAN_UNDO = 3
-"""Revision 2 can only go back to the one that is there already."""
+"""Revision 2 can only be a rollback to revision 1, which changes nothing."""
 
 
 class _Doubt(Finding):
-    """A rollback may have changed something, as opposed to a read that has failed."""
+    """Says that a rollback may have changed something. Any other Finding here is about a failed read."""
 
 
 def despite_rollback(
