@@ -325,3 +325,31 @@ def test_what_a_kept_or_extended_manager_has_deployed_stays(decide, manager, ttl
     for part, values in marks.items():
         above["metadata"][part] = above["metadata"].get(part, {}) | values
     assert decide([above, data]).reasons["data"] == reason
+
+
+def tracked_by_flux(group):
+    return {f"{group}.toolkit.fluxcd.io/name": "app", f"{group}.toolkit.fluxcd.io/namespace": "gitops"}
+
+
+@pytest.mark.parametrize(
+    ("manager", "tracking"),
+    [
+        (application(ttl=None, finalizers=[]), {"argocd.argoproj.io/instance": "app"}),
+        (application(ttl=None), {"argocd.argoproj.io/instance": "gitops_app"}),
+        (kustomization(suspend=True), tracked_by_flux("kustomize")),
+        (helm_release(targetNamespace="shop"), tracked_by_flux("helm")),
+    ],
+)
+@pytest.mark.parametrize(("is_its_own", "reason"), [(True, "Keep"), (False, DUE)])
+def test_a_kept_manager_holds_what_it_tracks_even_if_it_would_not_delete_that(
+    decide, manager, tracking, is_its_own, reason
+):
+    kept = manager | {"metadata": manager["metadata"] | {"labels": KEEP, "name": "app" if is_its_own else "other"}}
+    assert decide([kept, claim({"cleanup.kyverno.io/ttl": EXPIRED} | tracking)]).reasons["data"] == reason
+
+
+def test_a_kept_manager_does_not_hold_the_runs_of_its_cron_job(decide):
+    labels = {"argocd.argoproj.io/instance": "app"}
+    nightly = manifest("CronJob", "nightly", labels=labels)
+    run = manifest("Job", "run", EXPIRED, owners=[nightly], labels=labels)
+    assert decide([application(nightly, ttl=None, labels=KEEP), nightly, run]).reasons == {"run": DUE}

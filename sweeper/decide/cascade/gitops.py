@@ -15,7 +15,7 @@ from sweeper.decide.cascade.helm_record import Member
 from sweeper.decide.cascade.uninstall import stubs_for
 from sweeper.decide.world import World, cached
 from sweeper.model.helm import INSTANCE, address, is_record, is_release_name, says_keep, uninstalled_with
-from sweeper.model.lookup import Found, Projection, Query
+from sweeper.model.lookup import Failure, Found, Projection, Query
 from sweeper.model.objects import Json, Object, field
 from sweeper.model.resources import CRDS, Catalog, Resource
 from sweeper.model.selector import is_namespace_name
@@ -151,6 +151,25 @@ def _by_name(world: World, namespace: str | None) -> dict[str, list[Inventory]]:
         for name in {inventory.release[1]} if inventory.release else {member.name for member in inventory.members}:
             by_name.setdefault(name, []).append(inventory)
     return by_name
+
+
+def trackers_of(obj: Object, world: World) -> Found[Object]:
+    """The managers that the object's tracking labels or annotation name, whether or not they would delete it."""
+    by_name, failures = _managers_by_name(world)
+    in_labels = (obj.labels.get(key, "") for key in (*_ARGO_LABELS, *_FLUX_LABELS))
+    names = dict.fromkeys([obj.annotations.get(ARGO_TRACKING_ID, "").partition(":")[0], *in_labels])
+    named = (manager for name in names for manager in by_name.get(name, ()) if manager.key != obj.key)
+    return Found([manager for manager in named if _TOOLS[manager.resource.name].is_tracked_by(obj, manager)], failures)
+
+
+@cached
+def _managers_by_name(world: World) -> tuple[dict[str, list[Object]], frozenset[Failure]]:
+    found = world.read_all([Query(kind, optional=True) for kind in manager_kinds(world)])
+    by_name: dict[str, list[Object]] = {}
+    for manager in found.objects:
+        for name in _names_of(manager):
+            by_name.setdefault(name, []).append(manager)
+    return by_name, found.failures
 
 
 def _inventory_of(manager: Object) -> Inventory | None:

@@ -31,11 +31,12 @@ def _hold(node: CascadeNode, world: World) -> Finding | None:
 
 def _by_manager(obj: Object, world: World, *, is_expired: bool = False) -> Finding | None:
     """Both tools can put one set of labels on themselves and on all that they deploy, so a TTL may be a copy."""
-    if not (gitops.manager_kinds(world) and gitops.is_tracked_by_a_tool(obj)):
+    if not (gitops.manager_kinds(world) and gitops.is_tracked_by_a_tool(obj)) or obj.controlled:
         return None
 
     def containers(below: Object, world: World) -> list[Object]:
-        return [*newest_record_of(below, world), *gitops.managers_of(below, world)]
+        trackers = gitops.trackers_of(below, world).objects
+        return [*newest_record_of(below, world), *gitops.managers_of(below, world), *trackers]
 
     _, *above = lineage_of(obj, world, containers).objects.values()
     ttl = own_ttl(obj, world) if is_expired else {}
@@ -47,7 +48,8 @@ def _by_manager(obj: Object, world: World, *, is_expired: bool = False) -> Findi
             return Finding("held", keep.NAME, f"{deployed}, which is labelled {keys.KEEP}", naming=[manager])
         if isinstance(request := keep.request_to_stay(manager, world.now), Extended):
             return request.prefixed(f"{deployed}:", [manager])
-    return hold_for(world, Purpose.OWNERS, gitops.all_inventories(world).failures)
+    failures = gitops.all_inventories(world).failures | gitops.trackers_of(obj, world).failures
+    return hold_for(world, Purpose.OWNERS, failures)
 
 
 GUARD = Guard(

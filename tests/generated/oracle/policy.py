@@ -234,7 +234,7 @@ class Policy:
         staying = {
             manager for manager in dump.managers if "sweeper/keep" in manager.labels or self.asks_to_stay(manager)
         }
-        if at_stake & collector.reachable(dump, staying):
+        if at_stake & collector.reachable(dump, staying) or (staying and any(map(_is_tracked, at_stake))):
             return False
         claimed = (dump.release(*releases.claimed_by(part)) for part in at_stake - {obj})
         has_hook = any(HOOK in part.annotations for part in at_stake)
@@ -274,6 +274,11 @@ class Policy:
             or part.plural == self.case.scope.get("exclude_resource")
             or (part.phase == "Running" and has_budget)
         )
+
+
+def _is_tracked(obj):
+    """Whether Argo CD or Flux may have deployed it, by its labels and annotations."""
+    return any(tool in key for key in obj.labels | obj.annotations for tool in ("argocd", "fluxcd", "/instance"))
 
 
 def _ttls_of(records):
