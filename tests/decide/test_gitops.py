@@ -9,7 +9,7 @@ import pytest
 
 from sweeper.backups.save.contents import _extent
 from sweeper.explain.explain import explain
-from tests.harness.deciding import manifest, release, revision
+from tests.harness.deciding import manifest, own, release, revision
 from tests.harness.kube import EXPIRED
 from tests.harness.objects import CLAIM, KEEP, mounting, workload
 
@@ -353,3 +353,29 @@ def test_a_kept_manager_does_not_hold_the_runs_of_its_cron_job(decide):
     nightly = manifest("CronJob", "nightly", labels=labels)
     run = manifest("Job", "run", EXPIRED, owners=[nightly], labels=labels)
     assert decide([application(nightly, ttl=None, labels=KEEP), nightly, run]).reasons == {"run": DUE}
+
+
+def made_by_an_application_set(app, labels):
+    generator = manifest("argoproj.io/v1alpha1/ApplicationSet", "previews", namespace="gitops", labels=labels)
+    own(generator, app)
+    return [generator, app]
+
+
+def made_by_a_release(app, labels):
+    return release("apps", app, ttl=None, namespace="gitops", labels=labels)
+
+
+@pytest.mark.parametrize("made", [made_by_an_application_set, made_by_a_release])
+@pytest.mark.parametrize(
+    ("labels", "reason"), [(KEEP, "Keep"), ({"sweeper/extended": "2999-01-01"}, "Keep"), ({}, DUE)]
+)
+def test_what_made_an_application_holds_what_that_has_deployed(decide, made, labels, reason):
+    data = claim({"cleanup.kyverno.io/ttl": EXPIRED, "argocd.argoproj.io/instance": "app"})
+    assert decide([*made(application(data, ttl=None), labels), data]).reasons["data"] == reason
+
+
+@pytest.mark.parametrize(("labels", "reason"), [(KEEP, "Keep"), ({}, DUE)])
+def test_a_kept_helm_release_of_flux_holds_the_hooks_of_its_release(decide, labels, reason):
+    manager = manifest("helm.toolkit.fluxcd.io/v2/HelmRelease", "app", labels=labels, spec={}, status={})
+    hook = claim({"cleanup.kyverno.io/ttl": EXPIRED}, {"helm.sh/hook": "pre-install"})
+    assert decide([manager, revision("app", 1), hook]).reasons["data"] == reason

@@ -3,6 +3,8 @@
 That is a Helm release, or an Argo CD or Flux object. `release_ttl` answers for an expired object of a release.
 """
 
+from msgspec.structs import replace
+
 from sweeper.decide.cascade import gitops
 from sweeper.decide.cascade.lineage import lineage_of, newest_record_of
 from sweeper.decide.cascade.tree import CascadeNode
@@ -12,6 +14,8 @@ from sweeper.decide.guards import keep, release_ttl
 from sweeper.decide.guards.guard import ANY_ROLE, Guard, each_node, nothing_more
 from sweeper.decide.world import World
 from sweeper.model import keys
+from sweeper.model.helm import HOOK, is_record
+from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
 from sweeper.model.verdict import Extended, Finding
 
@@ -30,26 +34,35 @@ def _hold(node: CascadeNode, world: World) -> Finding | None:
 
 
 def _by_manager(obj: Object, world: World, *, is_expired: bool = False) -> Finding | None:
-    """Both tools can put one set of labels on themselves and on all that they deploy, so a TTL may be a copy."""
-    if not (gitops.manager_kinds(world) and gitops.is_tracked_by_a_tool(obj)) or obj.controlled:
+    """The hold by its Argo CD or Flux object, or by whatever made that, such as an ApplicationSet or a release.
+
+    Both tools can put one set of labels on themselves and on all that they deploy, so a TTL may be a copy.
+    """
+    is_deployed = gitops.manager_kinds(world) and (gitops.is_tracked_by_a_tool(obj) or HOOK in obj.annotations)
+    if not is_deployed or obj.controlled:
         return None
-
-    def containers(below: Object, world: World) -> list[Object]:
-        trackers = gitops.trackers_of(below, world).objects
-        return [*newest_record_of(below, world), *gitops.managers_of(below, world), *trackers]
-
-    _, *above = lineage_of(obj, world, containers).objects.values()
+    _, *above = lineage_of(obj, world, _deployers_of).objects.values()
+    above = above if any(map(gitops.is_manager, above)) else []
+    # A lineage has only the outline of an owner, without its keep label.
+    outlines = [each for each in above if not (gitops.is_manager(each) or is_record(each))]
+    owners = world.read_all([replace(Query.for_object(outline), optional=True) for outline in outlines])
     ttl = own_ttl(obj, world) if is_expired else {}
-    for manager in filter(gitops.is_manager, above):
-        if ttl and own_ttl(manager, world) not in ({}, ttl):
+    for deployer in (*above, *owners.objects):
+        if ttl and own_ttl(deployer, world) not in ({}, ttl):
             continue  # The object has a deadline of its own.
-        deployed = f"it is deployed by {manager}"
-        if manager.is_kept:
-            return Finding("held", keep.NAME, f"{deployed}, which is labelled {keys.KEEP}", naming=[manager])
-        if isinstance(request := keep.request_to_stay(manager, world.now), Extended):
-            return request.prefixed(f"{deployed}:", [manager])
-    failures = gitops.all_inventories(world).failures | gitops.trackers_of(obj, world).failures
+        deployed = f"it is deployed by {deployer}"
+        if deployer.is_kept:
+            return Finding("held", keep.NAME, f"{deployed}, which is labelled {keys.KEEP}", naming=[deployer])
+        if isinstance(request := keep.request_to_stay(deployer, world.now), Extended):
+            return request.prefixed(f"{deployed}:", [deployer])
+    failures = gitops.all_inventories(world).failures | gitops.trackers_of(obj, world).failures | owners.failures
     return hold_for(world, Purpose.OWNERS, failures)
+
+
+def _deployers_of(obj: Object, world: World) -> list[Object]:
+    of_hook = release_ttl.likely_releases_of(obj, world) if HOOK in obj.annotations else []
+    records = [*newest_record_of(obj, world), *(revisions[-1] for revisions in of_hook)]
+    return [*records, *gitops.managers_of(obj, world), *gitops.trackers_of(obj, world).objects]
 
 
 GUARD = Guard(

@@ -66,9 +66,8 @@ def _hold_on_claim_of_a_replica(claim: Object, ttls: Collection[str], world: Wor
 
 def _hold_on_hook(hook: Object, ttls: Collection[str], world: World) -> Finding | None:
     """Helm does not note on a hook's object which release made it, and that release can be in any namespace."""
-    nearby, failures = records_by_release(world, hook.namespace) if hook.namespace else ({}, frozenset())
-    instance = hook.labels.get(helm.INSTANCE)
-    likely = (records for (_, name), records in nearby.items() if instance in (name, None))
+    failures = records_by_release(world, hook.namespace)[1] if hook.namespace else frozenset()
+    likely = likely_releases_of(hook, world)
     if finding := next(filter(None, (_hold_by_release(ttls, records, world) for records in likely)), None):
         return finding
     held, failures_elsewhere = _held_hooks(world, tuple(ttls))
@@ -76,6 +75,12 @@ def _hold_on_hook(hook: Object, ttls: Collection[str], world: World) -> Finding 
         if hook.namespace in ("", member.namespace):
             return finding
     return hold_for(world, Purpose.OWNERS, failures | failures_elsewhere)
+
+
+def likely_releases_of(hook: Object, world: World) -> list[list[Object]]:
+    """The records of the release that its instance label names, or else of each release in its namespace."""
+    nearby = records_by_release(world, hook.namespace)[0] if hook.namespace else {}
+    return [records for (_, name), records in nearby.items() if hook.labels.get(helm.INSTANCE) in (name, None)]
 
 
 @cached

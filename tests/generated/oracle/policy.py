@@ -234,6 +234,7 @@ class Policy:
         staying = {
             manager for manager in dump.managers if "sweeper/keep" in manager.labels or self.asks_to_stay(manager)
         }
+        staying |= {manager for manager in dump.managers if self._may_be_made_by_what_stays(manager)}
         if at_stake & collector.reachable(dump, staying) or (staying and any(map(_is_tracked, at_stake))):
             return False
         claimed = (dump.release(*releases.claimed_by(part)) for part in at_stake - {obj})
@@ -248,6 +249,13 @@ class Policy:
         return not any(
             self.reason_to_stay(part) or self.asks_to_stay(part) or self.referrers(part) - going for part in at_stake
         )
+
+    def _may_be_made_by_what_stays(self, manager):
+        above = [
+            *collector.ancestors(self.dump, manager),
+            *filter(None, [self.dump.release(*releases.claimed_by(manager))]),
+        ]
+        return any("sweeper/keep" in one.labels or self.asks_to_stay(one) for one in above)
 
     def _may_be_orphaned(self, obj, roots):
         by_a_rule = any(rule.get("propagationPolicy") == "Orphan" for rule in self._config.get("rules", ()))
@@ -278,7 +286,7 @@ class Policy:
 
 def _is_tracked(obj):
     """Whether Argo CD or Flux may have deployed it, by its labels and annotations."""
-    return any(tool in key for key in obj.labels | obj.annotations for tool in ("argocd", "fluxcd", "/instance"))
+    return any(tool in key for key in obj.labels | obj.annotations for tool in ("argocd", "fluxcd", "/instance", HOOK))
 
 
 def _ttls_of(records):
