@@ -188,6 +188,18 @@ def test_nothing_takes_an_object_of_a_kept_application_along(decide, deleter, la
     assert decide(scene).verdicts["app"].item.state == state
 
 
+@pytest.mark.parametrize("deployer", ["release", "application"])
+@pytest.mark.parametrize(("labels", "state"), [({}, "due"), (objects.KEEP, "held")])
+def test_no_teardown_deletes_a_claim_whose_stateful_set_was_deployed_by_something_kept(decide, deployer, labels, state):
+    tracked = {"labels": {"argocd.argoproj.io/instance": "shop"}, "metadata": {"annotations": of_release("db")}}
+    database = manifest("StatefulSet", "db", **tracked)
+    claim = manifest("PersistentVolumeClaim", "data-db-0", owners=[database])
+    above = (
+        revision("db", 1, labels=labels) if deployer == "release" else application(name="shop", ttl=None, labels=labels)
+    )
+    assert decide([above, database, claim, targeting(claim)]).verdicts["app"].item.state == state
+
+
 def test_a_hook_does_not_stay_with_another_namespaces_release_of_the_same_chart(decide):
     hook = config_map("setup", {"helm.sh/hook": "pre-install"}, ttl=EXPIRED)
     stored = {"manifest": json.dumps(manifest("ConfigMap", "setup", namespace=""))}

@@ -3,6 +3,8 @@
 That is a Helm release, or an Argo CD or Flux object. `release_ttl` answers for an expired object of a release.
 """
 
+from collections.abc import Callable
+
 from msgspec.structs import replace
 
 from sweeper.decide.cascade import gitops
@@ -17,6 +19,7 @@ from sweeper.model import keys
 from sweeper.model.helm import HOOK, is_record
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Object
+from sweeper.model.resources import CLAIMS
 from sweeper.model.verdict import Extended, Finding
 
 
@@ -29,8 +32,20 @@ def _hold(node: CascadeNode, world: World) -> Finding | None:
     elif node.role in ("release", "member"):
         on_itself = _by_manager(node.obj, world)
     else:
-        on_itself = if_taken_along(node.obj)
+        on_itself = if_taken_along(node.obj) or _by_stateful_set(node.obj, if_taken_along, world)
     return on_itself or keep.on_contents(node.obj, if_taken_along, world)
+
+
+def _by_stateful_set(claim: Object, hold: Callable[[Object], Finding | None], world: World) -> Finding | None:
+    """A claim that is made from a template does not say what deployed it, but its StatefulSet does."""
+    prefix, _, ordinal = claim.name.rpartition("-")
+    if claim.resource.name != CLAIMS or not ordinal.isdecimal() or not (kind := world.catalog.get("statefulsets.apps")):
+        return None
+    found = world.read_all([Query(kind, claim.namespace, optional=True)])
+    for stateful_set in found.objects:
+        if prefix.endswith(f"-{stateful_set.name}") and (finding := hold(stateful_set)):
+            return finding.prefixed(f"it has the data of {stateful_set}:", [stateful_set])
+    return hold_for(world, Purpose.OWNERS, found.failures)
 
 
 def _by_manager(obj: Object, world: World, *, is_expired: bool = False) -> Finding | None:
