@@ -379,3 +379,10 @@ def test_a_kept_helm_release_of_flux_holds_the_hooks_of_its_release(decide, labe
     manager = manifest("helm.toolkit.fluxcd.io/v2/HelmRelease", "app", labels=labels, spec={}, status={})
     hook = claim({"cleanup.kyverno.io/ttl": EXPIRED}, {"helm.sh/hook": "pre-install"})
     assert decide([manager, revision("app", 1), hook]).reasons["data"] == reason
+
+
+def test_a_kept_owner_of_a_member_does_not_hold_the_manager(decide):
+    owner, data = manifest("ConfigMap", "owner", labels=KEEP), claim(tracked_by_flux("kustomize"))
+    own(owner, data)
+    data["metadata"]["ownerReferences"][0]["controller"] = False
+    assert decide([kustomization(data), owner, data]).reasons == {"app": DUE}

@@ -56,8 +56,9 @@ def _by_manager(obj: Object, world: World, *, is_expired: bool = False) -> Findi
     is_deployed = gitops.manager_kinds(world) and (gitops.is_tracked_by_a_tool(obj) or HOOK in obj.annotations)
     if not is_deployed or obj.controlled:
         return None
-    _, *above = lineage_of(obj, world, _deployers_of).objects.values()
-    above = above if any(map(gitops.is_manager, above)) else []
+    _, *nearer = lineage_of(obj, world, _deployers_of).objects.values()
+    lineages = [lineage_of(manager, world, _deployers_of) for manager in filter(gitops.is_manager, nearer)]
+    above = [each for lineage in lineages for each in lineage.objects.values() if each.key != obj.key]
     # A lineage has only the outline of an owner, without its keep label.
     outlines = [each for each in above if not (gitops.is_manager(each) or is_record(each))]
     owners = world.read_all([replace(Query.for_object(outline), optional=True) for outline in outlines])
