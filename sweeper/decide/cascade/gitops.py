@@ -30,7 +30,7 @@ ARGO_TRACKING_ID = "argocd.argoproj.io/tracking-id"
 _ARGO_LABELS = ("argocd.argoproj.io/instance", INSTANCE)
 _THIS_CLUSTER = re.compile(r"https://kubernetes\.default(\.svc(\.cluster\.local)?)?(:443)?/?")
 _FLUX_ID = re.compile(r"(?P<namespace>[^_]*)_(?P<name>.+)_(?P<group>[^_]*)_(?P<kind>[^_]+)")
-_FLUX_LABELS = ("kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name")
+_TRACKING_LABELS = (*_ARGO_LABELS, "kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name")
 _FLUX_OPT_OUTS = ("kustomize.toolkit.fluxcd.io/prune", "kustomize.toolkit.fluxcd.io/reconcile")
 
 
@@ -111,7 +111,7 @@ def is_manager(obj: Object) -> bool:
 
 def is_tracked_by_a_tool(obj: Object) -> bool:
     """Whether it has a label or annotation by which Argo CD or Flux tracks what it has deployed."""
-    return ARGO_TRACKING_ID in obj.annotations or not obj.labels.keys().isdisjoint((*_ARGO_LABELS, *_FLUX_LABELS))
+    return ARGO_TRACKING_ID in obj.annotations or not obj.labels.keys().isdisjoint(_TRACKING_LABELS)
 
 
 def inventories(kind: Resource, namespace: str | None, name: str | None = None) -> Query[Inventory]:
@@ -156,7 +156,7 @@ def _by_name(world: World, namespace: str | None) -> dict[str, list[Inventory]]:
 def trackers_of(obj: Object, world: World) -> Found[Object]:
     """The managers that the object's tracking labels or annotation name, whether or not they would delete it."""
     by_name, failures = _managers_by_name(world)
-    in_labels = (obj.labels.get(key, "") for key in (*_ARGO_LABELS, *_FLUX_LABELS))
+    in_labels = (obj.labels.get(key, "") for key in _TRACKING_LABELS)
     names = dict.fromkeys([obj.annotations.get(ARGO_TRACKING_ID, "").partition(":")[0], *in_labels])
     named = (manager for name in names for manager in by_name.get(name, ()) if manager.key != obj.key)
     return Found([manager for manager in named if _TOOLS[manager.resource.name].is_tracked_by(obj, manager)], failures)

@@ -53,8 +53,8 @@ def _by_manager(obj: Object, world: World, *, is_expired: bool = False) -> Findi
 
     Both tools can put one set of labels on themselves and on all that they deploy, so a TTL may be a copy.
     """
-    is_deployed = gitops.manager_kinds(world) and (gitops.is_tracked_by_a_tool(obj) or HOOK in obj.annotations)
-    if not is_deployed or obj.controlled:
+    is_deployed = gitops.is_tracked_by_a_tool(obj) or HOOK in obj.annotations
+    if not is_deployed or obj.controlled or not gitops.manager_kinds(world):
         return None
     _, *nearer = lineage_of(obj, world, _deployers_of).objects.values()
     lineages = [lineage_of(manager, world, _deployers_of) for manager in filter(gitops.is_manager, nearer)]
