@@ -190,7 +190,7 @@ class Cluster:
         return self.catalog.of_kind(f"{kind.group}/{crd_versions.storage_version(crd)}", kind.kind) or kind
 
     def _crd_of(self, kind: Resource) -> Json:
-        """Empty if it cannot be read."""
+        """The kind's CRD, or an empty dict if that cannot be read."""
         crds = self.catalog.get(CRDS)
         found = self.read_one(Query(crds, name=kind.name, full=True)) if crds and crds != kind else ()
         return {} if isinstance(found, Unknown) or not found else found[0].body or {}

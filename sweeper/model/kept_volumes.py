@@ -99,7 +99,7 @@ def reclaim_time(volume: Object) -> datetime | None:
 def delay_of_release(volume: Object) -> timedelta:
     """For how long the claim stayed after the volume was kept. Until it had gone, no one could restore it.
 
-    This is zero for the usual short while, and if a person has set the time.
+    The result is zero if the claim went within a minute, or if a person has set `sweeper/reclaim-at`.
     """
     with suppress(ValueError):
         released = parse_rfc3339(str(field(volume.body, "status.lastPhaseTransitionTime")))

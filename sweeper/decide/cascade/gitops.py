@@ -142,7 +142,10 @@ def managers_of(obj: Object, world: World) -> list[Object]:
 
 @cached
 def _by_name(world: World, namespace: str | None) -> dict[str, list[Inventory]]:
-    """The inventories under the name of each member or release. For a namespace, those that the whole list lacks."""
+    """Indexes the inventories by the name of each member, or of the Helm release.
+
+    With a namespace, it reads only there, and only the kinds that could not be listed cluster-wide.
+    """
     found = all_inventories(world)
     if namespace:
         found = world.read_all([inventories(kind, namespace) for kind, _ in found.failures])

@@ -1,6 +1,7 @@
 """The guard for an object that was deployed by something that is kept or extended.
 
-That is a Helm release, or an Argo CD or Flux object. `release_ttl` answers for an expired object of a release.
+The deployer is a Helm release, or an Argo CD or Flux object. If an object of a release has expired itself, the guard
+in `release_ttl` decides about that release.
 """
 
 from collections.abc import Callable
@@ -37,7 +38,7 @@ def _hold(node: CascadeNode, world: World) -> Finding | None:
 
 
 def _by_stateful_set(claim: Object, hold: Callable[[Object], Finding | None], world: World) -> Finding | None:
-    """A claim that is made from a template does not say what deployed it, but its StatefulSet does."""
+    """Holds a claim from a `volumeClaimTemplate` if `hold` holds its StatefulSet, which shows who deployed it."""
     prefix, _, ordinal = claim.name.rpartition("-")
     if claim.resource.name != CLAIMS or not ordinal.isdecimal() or not (kind := world.catalog.get("statefulsets.apps")):
         return None
@@ -49,9 +50,10 @@ def _by_stateful_set(claim: Object, hold: Callable[[Object], Finding | None], wo
 
 
 def _by_manager(obj: Object, world: World, *, is_expired: bool = False) -> Finding | None:
-    """The hold by its Argo CD or Flux object, or by whatever made that, such as an ApplicationSet or a release.
+    """Holds an object while its Argo CD or Flux object is kept or extended.
 
-    Both tools can put one set of labels on themselves and on all that they deploy, so a TTL may be a copy.
+    The same goes for an ApplicationSet or a Helm release that made the Argo CD or Flux object. These often share one
+    set of labels with all that they deploy, so the object's TTL may be a copy.
     """
     is_deployed = gitops.is_tracked_by_a_tool(obj) or HOOK in obj.annotations
     if not is_deployed or obj.controlled or not gitops.manager_kinds(world):

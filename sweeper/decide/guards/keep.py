@@ -117,7 +117,10 @@ def _rolled_back_by_helm(node: CascadeNode, world: World) -> Finding | None:
 
 
 def on_contents(container: Object, hold: Callable[[Object], Finding | None], world: World) -> Finding | None:
-    """The first hold on what some tool has deployed in a Namespace or CRD. `KEEP_UNTIL` answers for failed reads."""
+    """Asks `hold` about the objects that `MAY_ASK_TO_STAY` picks in a Namespace or CRD, and returns the first hold.
+
+    The guard `KEEP_UNTIL` makes the same lists, and holds the removal if one fails.
+    """
     if container.resource.name not in (NAMESPACES, CRDS):
         return None
     inside = contents(container, Filter(only=MAY_ASK_TO_STAY), world, optional=False).objects

@@ -35,7 +35,7 @@ def hold(obj: Object, world: World) -> Finding | None:
 
 
 def hold_with(obj: Object, ttls: Collection[str], world: World) -> Finding | None:
-    """The hold on an object that these TTLs would delete. With none, only a kept or extended release holds it."""
+    """Holds an object for its release. Without `ttls`, the object's own, only a kept or extended release holds it."""
     release = helm.release_named_by(obj)
     if not (release or helm.HOOK in obj.annotations):
         return _hold_on_claim_of_a_replica(obj, ttls, world) if obj.resource.name == CLAIMS else None
