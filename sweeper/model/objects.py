@@ -169,6 +169,12 @@ def describe(kind: str, namespace: str | None, name: str) -> str:
     return f"{kind} {namespace}/{name}" if namespace else f"{kind} {name}"
 
 
+def without_ordinal(name: str) -> str | None:
+    """For a name like that of a StatefulSet's Pod or claim, such as `data-db-0`, what comes before the number."""
+    stem, _, ordinal = name.rpartition("-")
+    return stem if stem and ordinal.isdecimal() else None
+
+
 def is_path_segment(name: str) -> bool:
     """Whether a name is safe in a URL path. With "" or "." a DELETE would hit the collection, with ".." its parent."""
     return len(name) <= 1024 and name not in ("", ".", "..") and "/" not in name and "%" not in name

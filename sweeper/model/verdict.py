@@ -61,12 +61,12 @@ class Extended(Finding):
         return Extended(f"{words} {self.message}", self.until, (*naming, *self.naming))
 
 
-class AwaitsUninstall(Finding):
-    """The object got its TTL with a Helm release that is still installed."""
+class AwaitsDeployer(Finding):
+    """The object got its TTL with a Helm release, or an Argo CD or Flux object, that is still there."""
 
-    def __init__(self, message: str, record: Object) -> None:
-        super().__init__("held", "Inherited", message, naming=[record])
-        self.record = record
+    def __init__(self, message: str, deployer: Object) -> None:
+        super().__init__("held", "Inherited", message, naming=[deployer])
+        self.deployer = deployer
 
 
 class InUse(Finding):

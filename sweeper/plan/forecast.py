@@ -22,7 +22,7 @@ from sweeper.model.objects import Object
 from sweeper.model.plan import Plan
 from sweeper.model.report import Item
 from sweeper.model.times import after, day
-from sweeper.model.verdict import AwaitsUninstall, Verdict
+from sweeper.model.verdict import AwaitsDeployer, Verdict
 from sweeper.plan.followers import referrers_of
 from sweeper.plan.planner import Planner
 
@@ -125,7 +125,7 @@ class _LaterPasses:
         if time > deadline:
             item = replace(item, due_at=time)
         if held and held.item:
-            first = "its release" if isinstance(held.finding, AwaitsUninstall) else "its users"
+            first = "what deployed it" if isinstance(held.finding, AwaitsDeployer) else "its users"
             item = item.noting(f"it goes on {day(time)}, after {first}: {held.item.message}")
         elif time > deadline:
             ending = "the extension of something that goes with it" if time == extended else "the notice to its owner"
@@ -144,9 +144,9 @@ class _LaterPasses:
 
 
 def _awaited_by(held: Verdict) -> Collection[Lineage]:
-    """Its users, or the Helm release whose uninstall leaves it behind."""
-    if isinstance(finding := held.finding, AwaitsUninstall):
-        return [Lineage({finding.record.key: finding.record})]
+    """Its users, or the deployer with which it got its TTL."""
+    if isinstance(finding := held.finding, AwaitsDeployer):
+        return [Lineage({finding.deployer.key: finding.deployer})]
     return referrers_of(held)
 
 

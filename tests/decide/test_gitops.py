@@ -10,7 +10,7 @@ import pytest
 from sweeper.backups.save.contents import _extent
 from sweeper.explain.explain import explain
 from tests.harness.deciding import manifest, own, release, revision
-from tests.harness.kube import EXPIRED
+from tests.harness.kube import EXPIRED, TTL
 from tests.harness.objects import CLAIM, KEEP, mounting, workload
 
 DUE = "TTLExpired"
@@ -313,7 +313,9 @@ def test_a_backup_has_what_the_manager_deletes(kube, sweeper, tmp_path):
     [
         (EXPIRED, {"labels": KEEP}, "Keep"),
         (None, {"labels": KEEP}, "Keep"),
-        (EXPIRED, {"annotations": {"sweeper/keep-until": "2999-01-01T00:00:00Z"}}, "Keep"),
+        (None, {"annotations": {"sweeper/keep-until": "2999-01-01T00:00:00Z"}}, "Keep"),
+        (EXPIRED, {"annotations": {"sweeper/keep-until": "2999-01-01T00:00:00Z"}}, "Inherited"),
+        (EXPIRED, {}, "Inherited"),
         ("2021-01-01", {"labels": KEEP}, DUE),
         (None, {}, DUE),
     ],
@@ -374,11 +376,39 @@ def test_what_made_an_application_holds_what_that_has_deployed(decide, made, lab
     assert decide([*made(application(data, ttl=None), labels), data]).reasons["data"] == reason
 
 
+@pytest.mark.parametrize("made", [made_by_an_application_set, made_by_a_release])
+def test_an_object_waits_for_whatever_made_its_application_and_has_its_ttl(decide, made):
+    data = claim({TTL: EXPIRED, "argocd.argoproj.io/instance": "app"})
+    scene = made(application(data, ttl=None), {TTL: EXPIRED, "sweeper/extended": "2999-01-01"})
+    assert decide([*scene, data], {"helmReleases": True}).reasons["data"] == "Inherited"
+
+
+@pytest.mark.parametrize(("relabelled", "reason"), [("2019", DUE), ("2021", "Inherited")])
+def test_an_object_waits_for_a_manager_whose_ttl_was_changed_after_the_objects_creation(decide, relabelled, reason):
+    data = claim({TTL: "1d", "argocd.argoproj.io/instance": "app"})
+    data["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"
+    app = application(data, ttl="2999-01-01")
+    write = {"manager": "kubectl-label", "operation": "Update", "time": f"{relabelled}-01-01T00:00:00Z"}
+    app["metadata"]["managedFields"] = [write | {"fieldsV1": {"f:metadata": {"f:labels": {f"f:{TTL}": {}}}}}]
+    assert decide([app, data]).reasons["data"] == reason
+
+
 @pytest.mark.parametrize(("labels", "reason"), [(KEEP, "Keep"), ({}, DUE)])
-def test_a_kept_helm_release_of_flux_holds_the_hooks_of_its_release(decide, labels, reason):
-    manager = manifest("helm.toolkit.fluxcd.io/v2/HelmRelease", "app", labels=labels, spec={}, status={})
-    hook = claim({"cleanup.kyverno.io/ttl": EXPIRED}, {"helm.sh/hook": "pre-install"})
-    assert decide([manager, revision("app", 1), hook]).reasons["data"] == reason
+@pytest.mark.parametrize("spec", [{}, {"suspend": True}])
+@pytest.mark.parametrize(
+    "unmarked",
+    [
+        manifest("Secret", "data-db-0", EXPIRED, metadata={"annotations": {"helm.sh/hook": "pre-install"}}),
+        manifest("Namespace", "data-db-0", EXPIRED, metadata={"annotations": {"helm.sh/hook": "pre-install"}}),
+        manifest("PersistentVolumeClaim", "data-db-0", EXPIRED),
+    ],
+    ids=["hook", "hook elsewhere", "claim of a former StatefulSet"],
+)
+def test_a_kept_helm_release_of_flux_holds_what_only_the_records_list(decide, labels, spec, unmarked, reason):
+    manager = manifest("helm.toolkit.fluxcd.io/v2/HelmRelease", "app", labels=labels, spec=spec, status={})
+    database = manifest("StatefulSet", "db", spec={"volumeClaimTemplates": [{"metadata": {"name": "data"}}]})
+    record = revision("app", 1, database, hooks=[{"manifest": json.dumps(manifest("Namespace", "data-db-0"))}])
+    assert decide([manager, record, unmarked]).reasons["data-db-0"] == reason
 
 
 def test_a_kept_owner_of_a_member_does_not_hold_the_manager(decide):

@@ -1,6 +1,5 @@
 """Works out which saved objects a restore takes: those that were asked for, and those that must come with them."""
 
-import re
 from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import NamedTuple
@@ -10,9 +9,9 @@ from sweeper.backups.choice import Choice, Pick, latest_versions, newest
 from sweeper.backups.encryption import Decryptor
 from sweeper.backups.index import Index
 from sweeper.backups.saved import CLAIM, CRD, NAMESPACE, Address, Backup, SavedObject
+from sweeper.model.objects import without_ordinal
 
 _FILES_AT_ONCE = 500
-_CLAIM_OF_A_REPLICA = re.compile(r"(.+)-\d+")
 
 
 class Chosen(NamedTuple):
@@ -108,8 +107,8 @@ def claim_prefixes(stateful_set: SavedObject) -> list[tuple[str, str]]:
 
 def prefix_of(saved: SavedObject) -> tuple[str, str] | None:
     """The entry of `claim_prefixes` by which a StatefulSet would use this object as a claim."""
-    match = _CLAIM_OF_A_REPLICA.fullmatch(saved.obj.name) if saved.type == CLAIM else None
-    return (saved.obj.namespace, match[1]) if match else None
+    stem = without_ordinal(saved.obj.name) if saved.type == CLAIM else None
+    return (saved.obj.namespace, stem) if stem else None
 
 
 def _claims_of_stateful_sets(picks: Sequence[Pick], chosen: dict[Address, SavedObject], index: Index) -> list[Pick]:

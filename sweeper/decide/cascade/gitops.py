@@ -175,15 +175,37 @@ def _managers_by_name(world: World) -> tuple[dict[str, list[Object]], frozenset[
     return by_name, found.failures
 
 
-def _inventory_of(manager: Object) -> Inventory | None:
+def installers_of(record: Object, world: World) -> Found[Object]:
+    """The HelmReleases that have installed a record's release, whether or not they would uninstall it."""
+    by_release, failures = _installers_by_release(world)
+    return Found(by_release.get((record.namespace, record.labels.get("name", "")), ()), failures)
+
+
+@cached
+def _installers_by_release(world: World) -> tuple[dict[tuple[str, str] | None, list[Object]], frozenset[Failure]]:
+    kinds = filter(None, [world.catalog.get(HELM_RELEASES)])
+    found = world.read_all([Query(kind, full=True, projection=_INSTALLED, optional=True) for kind in kinds])
+    by_release: dict[tuple[str, str] | None, list[Object]] = {}
+    for inventory in found.objects:
+        if inventory.is_here:
+            by_release.setdefault(inventory.release, []).append(inventory.manager)
+    return by_release, found.failures
+
+
+def _inventory_of(manager: Object, read: Callable[[Object, Json], Inventory | None]) -> Inventory | None:
     without_body = replace(manager, body=None, results=None)
     try:
-        return _TOOLS[manager.resource.name].inventory(without_body, manager.body or {})
+        return read(without_body, manager.body or {})
     except (msgspec.ValidationError, ValueError) as error:
         return Inventory(without_body, problem=clip(str(error), 300))
 
 
-_INVENTORY = Projection("inventory", _inventory_of)
+def _deleted_with(manager: Object) -> Inventory | None:
+    return _inventory_of(manager, _TOOLS[manager.resource.name].inventory)
+
+
+_INVENTORY = Projection("inventory", _deleted_with)
+_INSTALLED = Projection("installed", lambda helm_release: _inventory_of(helm_release, _installed_by))
 
 
 class _ArgoResource(msgspec.Struct):
@@ -270,8 +292,10 @@ def _is_tracked_by_flux(obj: Object, manager: Object) -> bool | None:
 
 
 def _of_helm_release(release: Object, body: Json) -> Inventory | None:
-    if field(body, "spec.suspend") is True:
-        return None
+    return None if field(body, "spec.suspend") is True else _installed_by(release, body)
+
+
+def _installed_by(release: Object, body: Json) -> Inventory:
     paths = ("status.storageNamespace", "spec.storageNamespace")
     stored_in = next(filter(None, (field(body, path) for path in paths)), release.namespace)
     name = field(body, "status.history.name") or field(body, "spec.releaseName") or _default_name(release, body)

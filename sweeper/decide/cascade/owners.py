@@ -1,11 +1,12 @@
 """Finds the live object that an ownerReference names."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 from sweeper.decide.world import World, cached
 from sweeper.model import keys
 from sweeper.model.helm import RELEASE_NAME, RELEASE_NAMESPACE, RESOURCE_POLICY
-from sweeper.model.lookup import Projection, Query, Unknown
+from sweeper.model.lookup import Failure, Projection, Query, Unknown
 from sweeper.model.objects import Object, Owner
 from sweeper.model.resources import NAMESPACES, PROJECTS, Resource
 
@@ -73,6 +74,20 @@ def live_owner(owner: Owner, namespace: str, world: World) -> Object | Unknown |
         return listed
     found = listed.get(owner.name)
     return found if found and has_uid_of(owner, found) and not found.terminating_since else None
+
+
+def owners_above(obj: Object, world: World, *, only_controllers: bool = False) -> Iterator[Object | Failure]:
+    """The object's live owners, then theirs, and so on. A chain ends at one that cannot be read."""
+    seen = {obj.key}
+    for below in (waiting := [obj]):
+        for owner in filter(None, [below.controller]) if only_controllers else below.owners:
+            found = live_owner(owner, below.namespace, world)
+            if isinstance(found, Unknown) and (kind := resource_of(world, owner.api_version, owner.kind)):
+                yield Failure(kind, found)
+            elif isinstance(found, Object) and found.key not in seen:
+                seen.add(found.key)
+                waiting.append(found)
+                yield found
 
 
 def is_collectable(obj: Object, world: World) -> bool:

@@ -30,7 +30,6 @@ from sweeper.decide.guards import (
     keep,
     orphans,
     protected,
-    release_ttl,
     unreadable,
 )
 from sweeper.decide.guards.disruption import with_eviction
@@ -55,8 +54,7 @@ ALL: tuple[Guard, ...] = (
     keep.ROLLED_BACK,
     keep.ROLLED_BACK_BY_HELM,
     inherited.GUARD,
-    release_ttl.LASTING,
-    release_ttl.GUARD,
+    deployed.LASTING,
     deployed.GUARD,
     orphans.GUARD,
     helm.RECORD,
@@ -122,7 +120,10 @@ def _facts(removal: Removal, cascade: Cascade, named: int, world: World) -> Casc
 
 def hold_on_named(cascade: Cascade, world: World, guards: tuple[Guard, ...] = _WITHOUT_SEARCH) -> Finding | None:
     """The first step alone: the hold on the objects that a removal names."""
-    return _first_hold(guards, cascade, list(cascade.nodes.values()), [], world)
+    try:
+        return _first_hold(guards, cascade, list(cascade.nodes.values()), [], world)
+    except Finding as failed_read:
+        return failed_read.with_traceback(None)
 
 
 def hold_on(

@@ -1,18 +1,18 @@
 """The guard for an object that has a TTL only because it was copied from the object that manages it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import islice
 
 from msgspec.structs import replace
 
 from sweeper.decide import rollbacks
-from sweeper.decide.cascade.owners import live_owner, resource_of
+from sweeper.decide.cascade.owners import live_owner, owners_above
 from sweeper.decide.expiry import own_ttl
 from sweeper.decide.failed_reads import Purpose, ask_or_hold, hold_for
 from sweeper.decide.guards.guard import Guard, each_object
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
-from sweeper.model.lookup import Failure, Projection, Query, Unknown
+from sweeper.model.lookup import Failure, Projection, Query
 from sweeper.model.managed_fields import LATE_MANAGERS, OUR_MANAGER, possible_creators, writes_to
 from sweeper.model.objects import Object, Owner, field
 from sweeper.model.resources import ENDPOINTS, PODS, Resource
@@ -47,7 +47,7 @@ def _hold(obj: Object, world: World) -> Finding | None:
     # A rule never marks a template, so its mark on a Pod or Job is that object's own.
     if not ttl or (kind in (PODS, _JOBS) and keys.EXPIRES in ttl):
         return None
-    controllers = _owners_above(obj, world, only_controllers=True)
+    controllers = owners_above(obj, world, only_controllers=True)
     for manager in _managers(list(controllers)) if kind in (PODS, _JOBS) else islice(controllers, 1):
         if isinstance(manager, Failure):
             return hold_for(world, Purpose.OWNERS, [manager])
@@ -60,7 +60,7 @@ def _hold_by(original: Object, obj: Object, world: World) -> Finding | None:
     """Holds an object that has the TTL of `original`, or may have one that this has had."""
     if _ttl_marks(obj, world).items() <= (original.annotations | original.labels).items():
         return Finding("held", NAME, f"it has the same TTL as {original}, which manages it, and it goes with that")
-    if not _is_from_a_template(obj) and _was_relabelled_since(original, obj, world):
+    if not _is_from_a_template(obj) and was_relabelled_since(original, obj, world):
         return Finding("held", NAME, f"its TTL may be a copy of the one that {original} had, and it goes with that")
     return None
 
@@ -70,7 +70,7 @@ def _hold_on_operators_copy(obj: Object, world: World) -> Finding | None:
     makers = _clients_that_set_ttl_and_owner(obj, world)
     if not makers:
         return None
-    found = list(_owners_above(obj, world))
+    found = list(owners_above(obj, world))
     if hold := hold_for(world, Purpose.OWNERS, (each for each in found if isinstance(each, Failure))):
         return hold
     above = [each for each in found if isinstance(each, Object)]
@@ -107,7 +107,7 @@ def _clients_that_set_ttl_and_owner(obj: Object, world: World) -> set[str]:
     return {client for client in clients if not client.startswith("kubectl")}
 
 
-def _was_relabelled_since(original: Object, obj: Object, world: World) -> bool:
+def was_relabelled_since(original: Object, obj: Object, world: World) -> bool:
     """Whether the original's TTL was written after the object's. Many operators copy labels only at the creation."""
     if not (obj.created and own_ttl(original, world) and own_ttl(obj, world)):
         return False
@@ -150,20 +150,6 @@ def _managers(chain: list[Object | Failure]) -> list[Object | Failure]:
         or above is chain[-1]
         or not (above.resource.name == rollbacks.REPLICA_SETS or _is_from_a_template(above))
     ]
-
-
-def _owners_above(obj: Object, world: World, *, only_controllers: bool = False) -> Iterator[Object | Failure]:
-    """The object's live owners, then theirs, and so on. A chain ends at one that cannot be read."""
-    seen = {obj.key}
-    for below in (waiting := [obj]):
-        for owner in filter(None, [below.controller]) if only_controllers else below.owners:
-            found = live_owner(owner, below.namespace, world)
-            if isinstance(found, Unknown) and (kind := resource_of(world, owner.api_version, owner.kind)):
-                yield Failure(kind, found)
-            elif isinstance(found, Object) and found.key not in seen:
-                seen.add(found.key)
-                waiting.append(found)
-                yield found
 
 
 def _ttl_marks(obj: Object, world: World) -> dict[str, str]:

@@ -9,7 +9,7 @@ from sweeper.decide.cascade.uninstall import ReleaseObjects, addresses_of, stubs
 from sweeper.decide.world import World, gather
 from sweeper.model.helm import address, release_named_by, revision_number
 from sweeper.model.lookup import Query, Unknown
-from sweeper.model.objects import Object
+from sweeper.model.objects import Object, without_ordinal
 
 _SUCCEEDED = ("deployed", "superseded")
 _MOST_UNFINISHED = 10  # Helm keeps that many revisions by default.
@@ -38,7 +38,7 @@ def left_behind(release: str, contents: ReleaseObjects, world: World, *, skips_h
         if isinstance(found, Unknown):
             staying.append(replace(claim, name=f"{claim.name}-*"))
         else:
-            staying += [obj for obj in found if _is_numbered(obj.name, claim.name) and not obj.terminating_since]
+            staying += [it for it in found if without_ordinal(it.name) == claim.name and not it.terminating_since]
     staying += _dropped(release, contents, world)
     namespaces, deleted = (
         {obj.name for obj in deleted_members if obj.is_namespace},
@@ -67,8 +67,3 @@ def _dropped(release: str, contents: ReleaseObjects, world: World) -> list[Objec
     staying = [obj for obj, found in zip(dropped.values(), answers, strict=True) if isinstance(found, Unknown)]
     live = (obj for found in answers if not isinstance(found, Unknown) for obj in found)
     return staying + [obj for obj in live if release_named_by(obj) == (home, release) and not obj.terminating_since]
-
-
-def _is_numbered(name: str, stem: str) -> bool:
-    start, _, number = name.rpartition("-")
-    return start == stem and number.isdecimal()

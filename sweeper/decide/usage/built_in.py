@@ -6,7 +6,7 @@ from typing import Any
 
 from sweeper.decide.usage.use import ANY_NAMESPACE, Use
 from sweeper.model import keys
-from sweeper.model.objects import Object, field, walk
+from sweeper.model.objects import Object, field, walk, without_ordinal
 from sweeper.model.resources import ACCOUNTS, CLAIMS, CONFIG_MAPS, SECRETS, SERVICES
 
 STORAGE_CLASSES, PRIORITY_CLASSES = "storageclasses.storage.k8s.io", "priorityclasses.scheduling.k8s.io"
@@ -180,8 +180,7 @@ def uses(obj: Object) -> Iterator[Use]:
 
 def names_for(target: Object) -> list[str]:
     """The object's name, and the patterns under which `uses` can report it."""
-    stem, _, ordinal = target.name.rpartition("-")
-    if target.resource.name == CLAIMS and ordinal.isdecimal():
+    if target.resource.name == CLAIMS and (stem := without_ordinal(target.name)):
         return [target.name, f"{stem}-{_ANY_ORDINAL}"]
     # An account must not hold its token, or a TTL could never end the access that the token gives.
     if target.resource.name == SECRETS and keys.TOKEN_ACCOUNT not in target.annotations:

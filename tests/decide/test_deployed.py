@@ -1,4 +1,4 @@
-"""An object that got its TTL with a Helm release does not go before the release."""
+"""An object stays with a deployer that is kept or extended, or from which it got its TTL."""
 
 import json
 import random

@@ -1,0 +1,104 @@
+"""Looks upward from an object, for what has deployed it.
+
+A *deployer* is a Helm release, an Argo CD or Flux object, or whatever made one of those, such as an ApplicationSet. A
+release's newest record stands for it. Unlike a container in `lineage`, a deployer need not delete what it has deployed.
+"""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from sweeper.decide.cascade import gitops
+from sweeper.decide.cascade.lineage import records_by_release
+from sweeper.decide.cascade.owners import owners_above
+from sweeper.decide.world import World, cached, gather
+from sweeper.model import helm
+from sweeper.model.lookup import NOTHING, Failure, Found, Query
+from sweeper.model.objects import Object
+
+
+def named_by(obj: Object, world: World) -> Found[Object]:
+    """The deployers that the object's labels and annotations lead to."""
+    return joined([releases_named_by(obj, world), managers_tracking(obj, world)])
+
+
+def releases_named_by(obj: Object, world: World) -> Found[Object]:
+    """Helm does not note on a hook which release made it.
+
+    So a hook counts for the release that its instance label names, or else for each release in its namespace.
+    """
+    found = []
+    if named := helm.release_named_by(obj):
+        found.append(_with_name(named[1], releases_in(world, named[0])))
+    if helm.HOOK in obj.annotations and obj.namespace:
+        found.append(_with_name(obj.labels.get(helm.INSTANCE), releases_in(world, obj.namespace)))
+    return joined(found)
+
+
+def managers_tracking(obj: Object, world: World) -> Found[Object]:
+    """A controller's object has only a copy of the tracking labels, and has no manager."""
+    if obj.controlled or not gitops.is_tracked_by_a_tool(obj):
+        return NOTHING
+    return _managers_of(obj, world)
+
+
+def with_all_above(deployers: Found[Object], world: World) -> Found[Object]:
+    """These deployers, then theirs, and so on."""
+    above = gather(lambda each: world.once((_all_above, each.key), _all_above, each, world), deployers.objects)
+    return joined([deployers, *above])
+
+
+def revisions_of(newest: Object, world: World) -> list[Object]:
+    releases, _ = records_by_release(world, newest.namespace)
+    return releases.get((newest.namespace, newest.labels.get("name", "")), [newest])
+
+
+@cached
+def releases_in(world: World, namespace: str | None) -> Found[Object]:
+    """The installed releases of one namespace, or of all. A role for some namespaces has no say about the others."""
+    releases, failures = records_by_release(world, namespace)
+    if namespace or not any(failure.is_refusal for failure in failures):
+        newest = (records[-1] for records in releases.values())
+        return Found([record for record in newest if record.labels.get("status") != "uninstalled"], failures)
+    found = joined(gather(lambda each: releases_in(world, each), world.scope.namespaces or ()))
+    return Found(found.objects, frozenset(failure for failure in found.failures if not failure.is_refusal))
+
+
+def joined(parts: Iterable[Found[Object]]) -> Found[Object]:
+    """Each object once, in the order in which they were found."""
+    objects: dict[str, Object] = {}
+    failures: frozenset[Failure] = frozenset()
+    for found in parts:
+        objects |= {obj.key: obj for obj in found.objects}
+        failures |= found.failures
+    return Found(list(objects.values()), failures)
+
+
+def _with_name(name: str | None, releases: Found[Object]) -> Found[Object]:
+    return Found([each for each in releases.objects if name in (each.labels.get("name"), None)], releases.failures)
+
+
+def _all_above(deployer: Object, world: World) -> Found[Object]:
+    seen, levels, level = {deployer.key}, [], [deployer]
+    while level:
+        levels.append(joined(gather(lambda below: _directly_above(below, world), level)))
+        level = [each for each in levels[-1].objects if each.key not in seen]
+        seen.update(each.key for each in level)
+    return joined(levels)
+
+
+def _directly_above(deployer: Object, world: World) -> Found[Object]:
+    if helm.is_record(deployer):
+        return gitops.installers_of(deployer, world)
+    above = list(owners_above(deployer, world))
+    # An outline lacks the keep label.
+    owners = world.read_all([replace(Query.for_object(it), optional=True) for it in above if isinstance(it, Object)])
+    unread = Found((), frozenset(each for each in above if isinstance(each, Failure)))
+    return joined([releases_named_by(deployer, world), _managers_of(deployer, world), owners, unread])
+
+
+def _managers_of(obj: Object, world: World) -> Found[Object]:
+    if not gitops.manager_kinds(world):
+        return NOTHING
+    listing = Found(gitops.managers_of(obj, world), gitops.all_inventories(world).failures)
+    return joined([listing, gitops.trackers_of(obj, world)])
