@@ -19,12 +19,12 @@ from sweeper.kube import crd_versions
 from sweeper.kube.access import is_allowed
 from sweeper.kube.api import ATTEMPTS, Api
 from sweeper.kube.discovery import discover
-from sweeper.kube.paths import path_of
+from sweeper.kube.paths import path_of, path_of_version
 from sweeper.kube.reply import Reply
 from sweeper.model.allowances import MIB, for_target_objects, weight
 from sweeper.model.lookup import Answer, Query, Reading, Unknown
 from sweeper.model.managed_fields import has_duration, with_ttl_writes
-from sweeper.model.objects import Json, Metadata, Object, field
+from sweeper.model.objects import Json, Metadata, Object, field, walk
 from sweeper.model.resources import ACCOUNTS, API_SERVICES, CRDS, SECRETS, Catalog, Resource
 from sweeper.model.selector import EVERYTHING
 from sweeper.model.text import clip
@@ -181,19 +181,26 @@ class Cluster:
             return kind
         if (kind.name, kind.version) not in self._whole_versions:
             crd = self._crd_of(kind)
-            is_partial = crd_versions.hides_stored_fields(crd, kind.version)
+            is_partial = crd is None or crd_versions.hides_stored_fields(crd, kind.version)
             self._whole_versions[kind.name, kind.version] = self._as_stored(kind, crd) if is_partial else kind
         return self._whole_versions[kind.name, kind.version]
 
-    def _as_stored(self, kind: Resource, crd: Json) -> Resource:
+    def _as_stored(self, kind: Resource, crd: Json | None) -> Resource:
         """The kind in the version that its CRD stores. If that is unknown or not served, the kind as it is."""
-        return self.catalog.of_kind(f"{kind.group}/{crd_versions.storage_version(crd)}", kind.kind) or kind
+        if crd is not None:
+            return self.catalog.of_kind(f"{kind.group}/{crd_versions.storage_version(crd)}", kind.kind) or kind
+        served = walk(self.api.request("GET", path_of_version(kind)).body, "resources")
+        stored = {each.get("storageVersionHash") for each in served if each.get("name") == kind.plural}
+        versions = self.catalog.versions_of(kind)
+        return next(
+            (it for it in versions if crd_versions.storage_version_hash(it.api_version, it.kind) in stored), kind
+        )
 
-    def _crd_of(self, kind: Resource) -> Json:
-        """The kind's CRD, or an empty dict if that cannot be read."""
+    def _crd_of(self, kind: Resource) -> Json | None:
+        """The kind's CRD. It is empty if the kind has none, and None if it cannot be read."""
         crds = self.catalog.get(CRDS)
         found = self.read_one(Query(crds, name=kind.name, full=True)) if crds and crds != kind else ()
-        return {} if isinstance(found, Unknown) or not found else found[0].body or {}
+        return None if isinstance(found, Unknown) else next((crd.body or {} for crd in found), {})
 
     def _timed(self, query: Query[T], enough: int | None = None) -> Reading[T]:
         began = self._clock.monotonic()

@@ -1,10 +1,18 @@
 """Which version of a custom kind shows all of an object, as its CRD says."""
 
+from base64 import b64encode
+from hashlib import sha256
+
 from sweeper.model.objects import Json, field, walk
 
 
 def storage_version(crd: Json) -> str | None:
     return next((version["name"] for version in walk(crd, "spec.versions") if version.get("storage")), None)
+
+
+def storage_version_hash(api_version: str, kind: str) -> str:
+    """How discovery names the version in which a kind is stored. Anyone may read that, unlike the CRD."""
+    return b64encode(sha256(f"{api_version}/{kind}".encode()).digest()[:8]).decode()
 
 
 def hides_stored_fields(crd: Json, version: str) -> bool:

@@ -12,6 +12,11 @@ def path_of(resource: Resource, namespace: str | None = None, name: str | None =
     return _collection(resource, resource.version, namespace) + ("" if name is None else _segment(name))
 
 
+def path_of_version(resource: Resource) -> str:
+    """Where discovery lists the kinds of the resource's API version."""
+    return path_of(resource).rpartition("/")[0]
+
+
 @lru_cache(maxsize=4096)
 def _collection(resource: Resource, version: str, namespace: str | None) -> str:
     """The version is an argument because two versions of a resource are equal, and would share a cache entry."""

@@ -127,6 +127,9 @@ class Catalog:
     def get(self, name: str) -> Resource | None:
         return self._preferred.get(name)
 
+    def versions_of(self, resource: Resource) -> list[Resource]:
+        return [each for each in self._versions if each == resource]
+
     def has_several_versions(self, resource: Resource) -> bool:
         return self._version_counts[resource.name] > 1
 

@@ -6,6 +6,7 @@ import pytest
 
 from sweeper.kube.crd_versions import hides_stored_fields
 from tests.harness.kube import EXPIRED, eventually
+from tests.harness.servers import refuse
 
 TEXT, ANYTHING = {"type": "string"}, {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
 
@@ -43,7 +44,7 @@ def test_a_conversion_webhook_is_trusted_to_keep_them():
     assert not hides_stored_fields(crd(ANYTHING, having(), conversion={"strategy": "Webhook"}), "v1")
 
 
-def test_such_a_field_is_saved_holds_what_it_names_and_outlasts_a_patch(kube, sweeper, tmp_path):
+def test_such_a_field_is_saved_holds_what_it_names_and_outlasts_a_patch(kube, sweeper, proxy, tmp_path):
     kube.install(definition := crd(having(secretName=TEXT), having()))
     stores = f"/apis/pruned.example.com/v2beta1/namespaces/{kube.namespace}/stores"
     for name, ttl in (("live", "2999-01-01"), ("old", EXPIRED)):
@@ -51,6 +52,8 @@ def test_such_a_field_is_saved_holds_what_it_names_and_outlasts_a_patch(kube, sw
         body = {"apiVersion": "pruned.example.com/v2beta1", "kind": "Store", "metadata": metadata}
         kube.call("POST", stores, body | {"spec": {"secretName": name}})
     kube.create("Secret", "live", EXPIRED)
+    proxy.on("GET", "/customresourcedefinitions/stores", refuse(403), 1)  # A tenant may not read CRDs.
+    sweeper("extend", "store/live", "1d")
     sweeper("extend", "store/live", "1d")
     assert sweeper.run("--backup-dir", tmp_path / "saved").item("live", "Secret")["reason"] == "InUse"
     [backup] = (tmp_path / "saved").rglob("store.*.json")
