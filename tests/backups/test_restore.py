@@ -303,6 +303,16 @@ def test_a_claim_returns_to_its_own_volume(kube, sweeper):
     eventually(lambda: kube.get("PersistentVolume", own)["spec"]["claimRef"].get("uid") == claim["metadata"]["uid"])
 
 
+def test_a_claim_is_bound_before_a_limit_range_that_would_refuse_it_is_back(kube, sweeper):
+    bound_claim(kube)
+    limits = {"limits": [{"type": "PersistentVolumeClaim", "min": {"storage": "1Ti"}}]}
+    sweep(kube, sweeper, "PersistentVolumeClaim", "data")
+    kube.create("LimitRange", "large", EXPIRED, spec=limits)
+    sweeper.run("--backup-dir", "saved")
+    sweeper("restore", "saved", "pvc/data", "limitrange/large", "--yes")
+    assert kube.get("PersistentVolumeClaim", "data")["status"]["phase"] == "Bound"
+
+
 def test_without_the_right_a_claim_waits_and_the_command_frees_its_volume(plane, kube, sweeper):
     own = bound_claim(kube)
     sweep(kube, sweeper, "PersistentVolumeClaim", "data")

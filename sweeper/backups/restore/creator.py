@@ -29,7 +29,7 @@ from sweeper.model import kept_volumes, keys
 from sweeper.model.errors import Stopped
 from sweeper.model.helm import uninstalled_with
 from sweeper.model.lookup import Unknown
-from sweeper.model.objects import Json, Object, field, is_path_segment
+from sweeper.model.objects import Json, Object, field, is_path_segment, walk
 from sweeper.model.resources import VOLUMES, Resource
 from sweeper.model.stamps import stamp, stamped_time
 from sweeper.model.text import some
@@ -161,7 +161,7 @@ class Creator:
         binding = self._reserved_binding(saved, body)
         new, dropped = restorable(body, has_status=resource.has_status)
         remarks = caveats(saved, body, resource, is_named=saved.address in self._named)
-        remarks += filter(None, [binding.remark])
+        remarks += filter(None, [binding.remark, self._wait_for_claims(saved, body)])
         remarks += [Remark(dropped.warning)] if dropped.warning else []
         message = f"dropped {' and '.join(dropped.phrases)}" if dropped.phrases else ""
         if dropped.phrases and self._keeps_its_ttl(saved):
@@ -240,6 +240,14 @@ class Creator:
             dropped += more
             reply = send(namespace)
         return reply, dropped
+
+    def _wait_for_claims(self, saved: SavedObject, body: Json) -> Remark | None:
+        """A LimitRange also refuses the write that binds a claim, if the claim is older and outside its limits."""
+        if saved.type != "LimitRange" or "PersistentVolumeClaim" not in walk(body, "spec.limits.type"):
+            return None
+        if not (unbound := self._destination.wait_until_bound(saved.obj.namespace)):
+            return None
+        return Remark(f"it keeps a claim outside its limits from binding, and {some(unbound)} is not bound yet")
 
     def _wait_until_enforced(self, quota: Attempt) -> Attempt:
         with suppress(Stopped):  # The quota is there, and must be reported. The next write stops the restore.

@@ -15,14 +15,14 @@ from sweeper.model import helm
 from sweeper.model.errors import WriteFailed
 from sweeper.model.lookup import Answer, Query, Unknown
 from sweeper.model.objects import Json, Object, field
-from sweeper.model.resources import SECRETS, Catalog, Resource
+from sweeper.model.resources import CLAIMS, SECRETS, Catalog, Resource
 from sweeper.model.targets import command
 from sweeper.system.deadline import Deadline
 from sweeper.writes.endings import Changed, Deferred
 from sweeper.writes.gate import Gate
 
 _PATCH_TRIES = 8
-_CRD_POLLS, _QUOTA_POLLS, _POLL_SECONDS = 150, 25, 0.2
+_CRD_POLLS, _CLAIM_POLLS, _QUOTA_POLLS, _POLL_SECONDS = 150, 100, 25, 0.2
 
 
 class Destination:
@@ -82,6 +82,17 @@ class Destination:
             quota = found[0]
         return False
 
+    def wait_until_bound(self, namespace: str) -> list[str]:
+        """Wait for the claims that ask for a volume by name, and return those that are still not bound."""
+        names: list[str] = []
+        for _ in range(0 if self.dry_run else _CLAIM_POLLS):
+            [found] = self.list_in(self.catalog.named(CLAIMS), [namespace])
+            pending = () if isinstance(found, Unknown) else (it for it in found if _awaits_its_volume(it.body))
+            if not (names := [claim.name for claim in pending]):
+                break
+            self._deadline.sleep(_POLL_SECONDS)
+        return names
+
     def records_of(self, release: str, namespace: str) -> Answer:
         labels = helm.records_of(release)
         return self._cluster.read_one(Query(self.catalog.named(SECRETS), namespace, selector=labels, full=True))
@@ -129,6 +140,10 @@ class Destination:
 def command_to_patch(obj: Object, patch: Json) -> str:
     name, text = f"{obj.resource.name}/{obj.name}", msgspec.json.encode(patch).decode()
     return command("kubectl", "patch", name, "--type=merge", "-p", text, namespace=obj.namespace)
+
+
+def _awaits_its_volume(claim: Json | None) -> bool:
+    return bool(field(claim, "spec.volumeName")) and field(claim, "status.phase") == "Pending"
 
 
 def _kinds_defined_by(spec: Json) -> list[Resource]:
