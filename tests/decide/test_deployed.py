@@ -12,10 +12,11 @@ from tests.decide.test_gitops import application
 from tests.decide.test_guard_decisions import DUE, HELM
 from tests.decide.test_uninstall import INSTANCE, config_map, of_release
 from tests.harness import objects
-from tests.harness.deciding import manifest, revision
+from tests.harness.deciding import manifest, own, revision
 from tests.harness.kube import EXPIRED, TTL
 
 EXTENDED = {keys.EXTENDED: "2999-01-01"}
+DATABASE = manifest("StatefulSet", "db", spec={"volumeClaimTemplates": [{"metadata": {"name": "data"}}]})
 
 
 def member(**fields):
@@ -142,9 +143,43 @@ def test_no_one_is_warned_about_an_object_of_a_kept_release(decide, labels, is_w
     ],
 )
 def test_the_claim_of_a_former_stateful_set_stays_with_its_release(decide, labels, name, reason):
-    database = manifest("StatefulSet", "db", spec={"volumeClaimTemplates": [{"metadata": {"name": "data"}}]})
-    records = [revision("app", 1, database, status="superseded"), revision("app", 2, labels=labels)]
+    records = [revision("app", 1, DATABASE, status="superseded"), revision("app", 2, labels=labels)]
     assert decide([*records, manifest("PersistentVolumeClaim", name, EXPIRED)]).reasons[name] == reason
+
+
+def test_the_claim_of_a_former_stateful_set_waits_for_a_release_with_its_ttl(decide):
+    records = [revision("app", 1, DATABASE, ttl=EXPIRED, status="superseded"), revision("app", 2, ttl="2999-01-01")]
+    claim = manifest("PersistentVolumeClaim", "data-db-0", EXPIRED)
+    assert decide([*records, claim], HELM).reasons["data-db-0"] == "Inherited"
+
+
+@pytest.mark.parametrize(("place", "state"), [("data", "held"), ("other", "due")])
+@pytest.mark.parametrize("expired", ["PersistentVolumeClaim", "Namespace"])
+def test_such_a_claim_stays_with_a_kept_release_of_another_namespace(decide, place, expired, state):
+    database = DATABASE | {"metadata": {"name": "db", "namespace": "data"}}
+    claim = manifest("PersistentVolumeClaim", "data-db-0", None if expired == "Namespace" else EXPIRED, namespace=place)
+    around = manifest("Namespace", place, EXPIRED if expired == "Namespace" else None)
+    decided = decide([revision("app", 1, database, labels=objects.KEEP), around, claim])
+    assert decided.verdicts[place if expired == "Namespace" else "data-db-0"].item.state == state
+
+
+@pytest.mark.parametrize(("installed_in", "reason"), [("shop", "Keep"), ("other", DUE)])
+def test_it_stays_with_a_kept_release_that_is_stored_in_another_namespace(decide, installed_in, reason):
+    record = revision("app", 1, namespace=installed_in, labels=objects.KEEP)
+    record["metadata"]["namespace"] = "gitops"
+    assert decide([record, member()]).reasons["settings"] == reason
+
+
+@pytest.mark.parametrize(("labels", "reason"), [({}, DUE), (objects.KEEP, "Keep"), (EXTENDED, "Keep")])
+@pytest.mark.parametrize("owners_kind", ["Secret", "ClusterRole"])
+@pytest.mark.parametrize("deployer", ["release", "application"])
+def test_no_owner_takes_along_what_something_kept_has_deployed(decide, deployer, owners_kind, labels, reason):
+    owner = manifest(owners_kind, "owner", EXPIRED)
+    obj = config_map(annotations=of_release("app") | {"argocd.argoproj.io/tracking-id": "app:"}, ttl=None)
+    own(owner, obj)
+    obj["metadata"]["ownerReferences"][0]["controller"] = False
+    above = revision("app", 1, labels=labels) if deployer == "release" else application(ttl=None, labels=labels)
+    assert decide([above, owner, obj]).reasons["owner"] == reason
 
 
 def targeting(obj):
@@ -175,8 +210,7 @@ def test_nothing_takes_an_object_of_a_kept_or_extended_release_along(decide, del
     [manifest("PersistentVolumeClaim", "data-db-0"), config_map("setup", {"helm.sh/hook": "pre-install"}, ttl=None)],
 )
 def test_no_teardown_deletes_a_claim_or_hook_of_a_kept_release(decide, obj, labels, state):
-    database = manifest("StatefulSet", "db", spec={"volumeClaimTemplates": [{"metadata": {"name": "data"}}]})
-    scene = [revision("app", 1, database, labels=labels), targeting(obj), obj]
+    scene = [revision("app", 1, DATABASE, labels=labels), targeting(obj), obj]
     assert decide(scene).verdicts["app"].item.state == state
 
 

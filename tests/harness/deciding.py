@@ -64,7 +64,7 @@ def release(name, *members, ttl=EXPIRED, namespace="shop", status="deployed", **
 def revision(name, number, *members, ttl=None, namespace="shop", status="deployed", labels=None, info=None, **stored):
     """The Secret that stores one revision. `info` and `stored` are further fields of Helm's record."""
     info = {"first_deployed": "2019-01-01T00:00:00Z", "status": status} | (info or {})
-    stored = {"info": info, "manifest": "\n---\n".join(map(json.dumps, members))} | stored
+    stored = {"info": info, "namespace": namespace, "manifest": "\n---\n".join(map(json.dumps, members))} | stored
     data = {"release": b64encode(b64encode(gzip.compress(json.dumps(stored).encode()))).decode()}
     labels = {"owner": "helm", "name": name, "status": status, "version": str(number)} | (labels or {})
     return manifest(

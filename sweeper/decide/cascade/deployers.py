@@ -15,6 +15,13 @@ from sweeper.decide.world import World, cached, gather
 from sweeper.model import helm
 from sweeper.model.lookup import NOTHING, Failure, Found, Query
 from sweeper.model.objects import Object
+from sweeper.model.resources import CLAIMS
+
+
+def may_have_any(obj: Object) -> bool:
+    """A quick test, which most objects fail. A claim can have the deployers of its StatefulSet."""
+    is_from_helm = helm.RELEASE_NAME in obj.annotations or helm.HOOK in obj.annotations
+    return is_from_helm or obj.resource.name == CLAIMS or gitops.is_tracked_by_a_tool(obj)
 
 
 def named_by(obj: Object, world: World) -> Found[Object]:
@@ -46,6 +53,13 @@ def with_all_above(deployers: Found[Object], world: World) -> Found[Object]:
     """These deployers, then theirs, and so on."""
     above = gather(lambda each: world.once((_all_above, each.key), _all_above, each, world), deployers.objects)
     return joined([deployers, *above])
+
+
+def owners_of(deployer: Object, world: World) -> Found[Object]:
+    """Its owners and theirs, with the labels that an outline lacks."""
+    above = list(owners_above(deployer, world))
+    owners = world.read_all([replace(Query.for_object(it), optional=True) for it in above if isinstance(it, Object)])
+    return Found(owners.objects, owners.failures | {each for each in above if isinstance(each, Failure)})
 
 
 def revisions_of(newest: Object, world: World) -> list[Object]:
@@ -90,11 +104,7 @@ def _all_above(deployer: Object, world: World) -> Found[Object]:
 def _directly_above(deployer: Object, world: World) -> Found[Object]:
     if helm.is_record(deployer):
         return gitops.installers_of(deployer, world)
-    above = list(owners_above(deployer, world))
-    # An outline lacks the keep label.
-    owners = world.read_all([replace(Query.for_object(it), optional=True) for it in above if isinstance(it, Object)])
-    unread = Found((), frozenset(each for each in above if isinstance(each, Failure)))
-    return joined([releases_named_by(deployer, world), _managers_of(deployer, world), owners, unread])
+    return joined([releases_named_by(deployer, world), _managers_of(deployer, world), owners_of(deployer, world)])
 
 
 def _managers_of(obj: Object, world: World) -> Found[Object]:

@@ -119,6 +119,11 @@ def inventories(kind: Resource, namespace: str | None, name: str | None = None) 
     return Query(kind, namespace, name, full=True, projection=_INVENTORY, optional=True)
 
 
+def all_managers(world: World) -> list[Query[Object]]:
+    """The lookups of their metadata."""
+    return [Query(kind, optional=True) for kind in manager_kinds(world)]
+
+
 def all_inventories(world: World) -> Found[Inventory]:
     return world.read_all([inventories(kind, None) for kind in manager_kinds(world)])
 
@@ -167,7 +172,7 @@ def trackers_of(obj: Object, world: World) -> Found[Object]:
 
 @cached
 def _managers_by_name(world: World) -> tuple[dict[str, list[Object]], frozenset[Failure]]:
-    found = world.read_all([Query(kind, optional=True) for kind in manager_kinds(world)])
+    found = world.read_all(all_managers(world))
     by_name: dict[str, list[Object]] = {}
     for manager in found.objects:
         for name in _names_of(manager):

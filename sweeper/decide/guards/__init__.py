@@ -145,7 +145,7 @@ def _first_hold(
 ) -> Finding | None:
     """Ask each guard about the `new` nodes, or about the `whole` cascade if the guard needs that."""
     roles = frozenset([node.role for node in cascade.nodes.values()])
-    for guard, is_for_all in _concerned(guards, roles, cascade.root.role == "resumed"):
+    for guard, is_for_all in _concerned(guards, roles, cascade.root.role == "resumed", bool(new), bool(whole)):
         nodes = whole if guard.needs_whole_cascade else new
         if not is_for_all:
             nodes = [node for node in nodes if node.role in guard.applies_to]
@@ -155,10 +155,13 @@ def _first_hold(
 
 
 @cache
-def _concerned(guards: tuple[Guard, ...], roles: frozenset[Role], has_begun: bool) -> list[tuple[Guard, bool]]:
+def _concerned(
+    guards: tuple[Guard, ...], roles: frozenset[Role], has_begun: bool, has_new: bool, has_whole: bool
+) -> list[tuple[Guard, bool]]:
     """The guards that apply to some of these roles, each with whether it applies to all of them."""
     return [
         (guard, roles <= guard.applies_to)
         for guard in guards
         if roles & guard.applies_to and (guard.stops_begun_teardown or not has_begun)
+        if (has_whole if guard.needs_whole_cascade else has_new)
     ]

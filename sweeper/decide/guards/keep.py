@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from sweeper.decide import rollbacks
-from sweeper.decide.cascade import gitops
+from sweeper.decide.cascade import deployers
 from sweeper.decide.cascade.dependents import Filter, Search, contents, every_kind, kinds
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.expiry import STAY_KEYS, kept_until, require_well_placed
@@ -14,7 +14,7 @@ from sweeper.decide.rollbacks import charts
 from sweeper.decide.selecting import kinds_of, selector_of
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
-from sweeper.model.helm import HOOK, RELEASE_NAME
+from sweeper.model.helm import RELEASE_NAME
 from sweeper.model.lookup import Found, Projection, Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.resources import CLAIMS, CONDITIONAL_TTLS, CONFIG_MAPS, CRDS, NAMESPACES, PODS, SECRETS
@@ -71,7 +71,7 @@ def request_to_stay(obj: Object, now: datetime) -> Finding | None:
 
 def _if_it_may_ask_to_stay(obj: Object) -> Object | None:
     is_marked = not (STAY_KEYS.isdisjoint(obj.annotations) and STAY_KEYS.isdisjoint(obj.labels))
-    is_deployed = (HOOK in obj.annotations or gitops.is_tracked_by_a_tool(obj)) and not obj.controlled
+    is_deployed = deployers.may_have_any(obj) and (obj.resource.name == CLAIMS or not obj.controlled)
     return obj if is_marked or is_deployed or rollbacks.may_be_rolled_back(obj) else None
 
 
@@ -113,10 +113,10 @@ def _rolled_back_by_helm(node: CascadeNode, world: World) -> Finding | None:
     if node.role == "release":
         return charts.hold_on_release(node.obj, world)
     on_itself = charts.hold(node.obj, world) if RELEASE_NAME in node.obj.annotations else None
-    return on_itself or on_contents(node.obj, lambda obj: charts.hold(obj, world), world)
+    return on_itself or on_contents(node.obj, charts.hold, world)
 
 
-def on_contents(container: Object, hold: Callable[[Object], Finding | None], world: World) -> Finding | None:
+def on_contents(container: Object, hold: Callable[[Object, World], Finding | None], world: World) -> Finding | None:
     """Asks `hold` about the objects that `MAY_ASK_TO_STAY` picks in a Namespace or CRD, and returns the first hold.
 
     The guard `KEEP_UNTIL` makes the same lists, and holds the removal if one fails.
@@ -124,7 +124,8 @@ def on_contents(container: Object, hold: Callable[[Object], Finding | None], wor
     if container.resource.name not in (NAMESPACES, CRDS):
         return None
     inside = contents(container, Filter(only=MAY_ASK_TO_STAY), world, optional=False).objects
-    held = ((obj, finding) for obj, finding in zip(inside, gather(hold, inside), strict=True) if finding)
+    findings = gather(lambda obj: hold(obj, world), inside)
+    held = ((obj, finding) for obj, finding in zip(inside, findings, strict=True) if finding)
     return next((finding.prefixed(f"it contains {obj}:", [obj]) for obj, finding in held), None)
 
 
