@@ -114,11 +114,11 @@ class Object(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def controlled(self) -> bool:
-        return self.controller is not None
+        return bool(self.owners) and self.controller is not None
 
     @property
     def controller(self) -> Owner | None:
-        return next((owner for owner in self.owners if owner.controller), None)
+        return next((owner for owner in self.owners if owner.controller), None) if self.owners else None
 
     @property
     def propagation(self) -> str:

@@ -72,11 +72,8 @@ class Resource:
         """OpenShift shows another kind's objects under this name, labels included. Deleting one deletes the other."""
         self.stale = stale
         """Its aggregated API is down. If discovery names no kinds then, one Resource with no plural is the group."""
-
-    @property
-    def has_own_ttl(self) -> bool:
-        """Whether its objects have their TTL in their spec, and so take none from a label, annotation or rule."""
-        return self.name == CONDITIONAL_TTLS
+        self.has_own_ttl = self.name == CONDITIONAL_TTLS
+        """Its objects have their TTL in their spec, and so take none from a label, annotation or rule."""
 
     @property
     def built_in(self) -> bool:
