@@ -219,8 +219,7 @@ def test_it_installs_with_no_values_and_the_crd_outlives_it(release, kube, tmp_p
     release.helm("uninstall", "sweeper")
     assert not release.cron_job and not kube.get("ClusterRole", f"sweeper.{release.namespace}")
     assert kube.alive("CustomResourceDefinition", f"copys.{group}")
-    kube.delete("CustomResourceDefinition", f"copys.{group}")
-    eventually(lambda: not kube.get("CustomResourceDefinition", f"copys.{group}"))
+    kube.undefine(f"copys.{group}")
 
 
 def test_the_chart_knows_each_built_in_resource_by_all_its_names(kube):

@@ -305,7 +305,7 @@ def test_a_backup_has_what_the_manager_deletes(kube, sweeper, tmp_path):
         assert [obj["kind"] for obj in objects] == ["Application", "PersistentVolumeClaim"]
     finally:
         kube.patch("Application", "app", {"metadata": {"finalizers": []}})
-        kube.delete("CustomResourceDefinition", "applications.argoproj.io")
+        kube.undefine("applications.argoproj.io")
 
 
 @pytest.mark.parametrize(

@@ -106,6 +106,22 @@ class Kube:
         eventually(lambda: self.request("GET", served).status == 200)
         self.path(spec["names"]["kind"])  # waits for discovery
 
+    def undefine(self, name):
+        """Deletes a CRD. Until discovery has dropped its kind too, the next test's pass would fail to read that."""
+        self.delete("CustomResourceDefinition", name)
+        plural, _, group = name.partition(".")
+
+        def served():
+            return [it["resource"] for version in self.versions_of(group) for it in version.get("resources", ())]
+
+        eventually(lambda: not self.get("CustomResourceDefinition", name) and plural not in served())
+
+    def versions_of(self, group):
+        """What aggregated discovery says about the group."""
+        accept = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+        groups = self.request("GET", "/apis", accept=accept).json()["items"]
+        return [version for it in groups if it["metadata"]["name"] == group for version in it["versions"]]
+
     def account(self, name, *rules, cluster_wide=False):
         """A ServiceAccount with these (verbs, resources) rights. Returns its token."""
         self.create("ServiceAccount", name)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from sweeper.kube.crd_versions import hides_stored_fields
-from tests.harness.kube import EXPIRED, eventually
+from tests.harness.kube import EXPIRED
 from tests.harness.servers import refuse
 
 TEXT, ANYTHING = {"type": "string"}, {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
@@ -58,5 +58,4 @@ def test_such_a_field_is_saved_holds_what_it_names_and_outlasts_a_patch(kube, sw
     assert sweeper.run("--backup-dir", tmp_path / "saved").item("live", "Secret")["reason"] == "InUse"
     [backup] = (tmp_path / "saved").rglob("store.*.json")
     assert json.loads(backup.read_text())["items"][0]["spec"] == {"secretName": "old"}
-    kube.delete("CustomResourceDefinition", name := definition["metadata"]["name"])
-    eventually(lambda: not kube.get("CustomResourceDefinition", name))
+    kube.undefine(definition["metadata"]["name"])

@@ -67,7 +67,7 @@ def test_a_version_that_is_no_longer_served_holds_the_release(kube, sweeper, hel
         eventually(lambda: release(sweeper.plan(*SECRETS, config=HELM), "app")[:2] == ("held", "HelmUnsafe"))
         assert "helm mapkubeapis app" in release(sweeper.run(*SECRETS, config=HELM), "app")[2]
     finally:
-        kube.delete("CustomResourceDefinition", crd)
+        kube.undefine(crd)
 
 
 def test_what_a_failed_upgrade_dropped_is_named(kube, sweeper, helm):  # noqa: F811

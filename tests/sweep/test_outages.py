@@ -19,7 +19,6 @@ from tests.harness.servers import Response, refuse
 
 _KEEP_SEARCH = r"/secrets\?(?!.*labelSelector=cleanup)"
 """Any list of Secrets but that for the TTL label, which finds the candidates."""
-_AGGREGATED = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
 
 @pytest.fixture(scope="module")
@@ -54,12 +53,11 @@ def dead_conversion_webhook(plane, kube):
         conversion = {"strategy": "Webhook", "webhook": {"clientConfig": client, "conversionReviewVersions": ["v1"]}}
         spec = {"versions": [stored, stored | {"name": "v2", "storage": False}], "conversion": conversion}
         kube.patch("CustomResourceDefinition", name, {"spec": spec})
-        eventually(lambda: _versions(kube, "converted.example.com")[0]["version"] == "v2")
+        eventually(lambda: kube.versions_of("converted.example.com")[0]["version"] == "v2")
         assert kube.request("GET", "/apis/converted.example.com/v2/gadgets").status in (429, 500)
         yield
     kube.patch("CustomResourceDefinition", name, {"spec": {"conversion": {"strategy": "None", "webhook": None}}})
-    kube.delete("CustomResourceDefinition", name)
-    eventually(lambda: not _versions(kube, "converted.example.com"))
+    kube.undefine(name)
 
 
 @pytest.fixture
@@ -67,15 +65,10 @@ def dead_metrics_server(kube):
     spec = {"group": "metrics.k8s.io", "version": "v1beta1", "groupPriorityMinimum": 100, "versionPriority": 100}
     backend = {"service": {"namespace": kube.namespace, "name": "missing"}, "insecureSkipTLSVerify": True}
     kube.create("APIService", "v1beta1.metrics.k8s.io", spec=spec | backend)
-    eventually(lambda: [it.get("freshness") for it in _versions(kube, "metrics.k8s.io")] == ["Stale"])
+    eventually(lambda: [it.get("freshness") for it in kube.versions_of("metrics.k8s.io")] == ["Stale"])
     yield
     kube.delete("APIService", "v1beta1.metrics.k8s.io")
-    eventually(lambda: not _versions(kube, "metrics.k8s.io"))
-
-
-def _versions(kube, group):
-    groups = kube.request("GET", "/apis", accept=_AGGREGATED).json()["items"]
-    return [version for it in groups if it["metadata"]["name"] == group for version in it["versions"]]
+    eventually(lambda: not kube.versions_of("metrics.k8s.io"))
 
 
 def test_an_outage_during_the_keep_search_holds_the_owner(kube, sweeper, proxy, kept_dependent):
