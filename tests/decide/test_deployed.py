@@ -153,6 +153,15 @@ def test_the_claim_of_a_former_stateful_set_waits_for_a_release_with_its_ttl(dec
     assert decide([*records, claim], HELM).reasons["data-db-0"] == "Inherited"
 
 
+@pytest.mark.parametrize(("labels", "state"), [({}, "due"), (objects.KEEP, "held")])
+def test_no_other_release_uninstalls_such_a_claim_of_a_kept_release(decide, labels, state):
+    claim = manifest("PersistentVolumeClaim", "data-db-0", metadata={"annotations": of_release("disks")})
+    claim["metadata"]["labels"] = {"app.kubernetes.io/managed-by": "Helm"}
+    disks = revision("disks", 1, claim, ttl=EXPIRED)
+    decided = decide([revision("app", 1, DATABASE, labels=labels), disks, claim], HELM)
+    assert decided.verdicts[disks["metadata"]["name"]].item.state == state
+
+
 @pytest.mark.parametrize(("place", "state"), [("data", "held"), ("other", "due")])
 @pytest.mark.parametrize("expired", ["PersistentVolumeClaim", "Namespace"])
 def test_such_a_claim_stays_with_a_kept_release_of_another_namespace(decide, place, expired, state):

@@ -28,7 +28,8 @@ def _hold(node: CascadeNode, world: World) -> Finding | None:
     if node.role == "release":
         return _first(_holds_by(gitops.installers_of(obj, world), obj, {}, world), world)
     if node.role == "member":  # Its release is in the cascade too.
-        on_itself = _first(_holds_by(deployers.managers_tracking(obj, world), obj, {}, world), world)
+        by_managers = _holds_by(deployers.managers_tracking(obj, world), obj, {}, world)
+        on_itself = _first(by_managers, world) or _first(_holds_on_claim_of_a_replica(obj, {}, world), world)
     else:
         on_itself = _hold_on(obj, world, is_expired=node.role == "expired")
     return on_itself or keep.on_contents(obj, _hold_on, world)
