@@ -19,7 +19,7 @@ pytestmark = pytest.mark.cluster
 
 
 def test_the_laws_hold_for_a_generated_case(own_plane, tmp_path):
-    trial, problems = run_case(own_plane, lambda prefix: case_of(cases(prefix, changing=True), 1090), tmp_path)
+    trial, problems = run_case(own_plane, lambda prefix: case_of(cases(prefix, changing=True), 2034), tmp_path)
     assert problems == [], trial.case
     uninstalled = {uid for record in trial.records for uid in record.uninstalls} - trial.at_rest.by_uid.keys()
     assert uninstalled, "if the generator has changed, pick another short seed that uninstalls a release"

@@ -5,7 +5,7 @@ import base64
 from tests.generated import helm
 from tests.generated.case import GITOPS_FINALIZERS, KINDS, LONG, PAST, ROOT_CA, SHORT, Thing
 from tests.generated.oracle.collector import ORPHANING_RULE
-from tests.generated.oracle.gitops import ARGO_TRACKING_ID, FLUX
+from tests.generated.oracle.gitops import ARGO_TRACKING_ID, FLUX, FLUX_HELM
 from tests.generated.oracle.objects import DISK, HOOK, JANITOR, OPERATOR, PROPAGATION, RESOURCE_POLICY, Object
 from tests.generated.oracle.rules import DEPLOYED_AT
 from tests.harness import objects
@@ -54,6 +54,7 @@ _LATER_ANNOTATIONS = {"policy-by-hand": {RESOURCE_POLICY: "keep"}}
 FOREIGN_FINALIZER = "example.com/wait"
 REPLICA = {"role": "replica"}
 """Every generated Pod has this label, and every budget selects it."""
+_CLAIM_TEMPLATES = {"volumeClaimTemplates": [{"metadata": {"name": "data"}, "spec": objects.CLAIM}]}
 _REFERENCE_KEYS = {
     "ConfigMap": "configMapRef",
     "Secret": "secretRef",
@@ -104,6 +105,9 @@ class Builder:
             self._create(thing)
         for thing in things:
             self._finish(thing)
+        owners = {name for thing in things for name in thing.owners}
+        for thing in (thing for thing in things if "former" in thing.traits and thing.name not in owners):
+            self.kube.request("DELETE", self._path(thing))
         return self
 
     def apply(self, change):
@@ -153,6 +157,8 @@ class Builder:
         for manager in self.things.values():
             if manager.kind == "Kustomization" and thing.name in manager.deletes:
                 body["labels"] |= {f"{FLUX}/name": manager.name, f"{FLUX}/namespace": manager.namespace}
+            if manager.kind == "HelmRelease" and any(thing.name in self.things[one].deletes for one in manager.deletes):
+                body["labels"] |= {f"{FLUX_HELM}/name": manager.name, f"{FLUX_HELM}/namespace": manager.namespace}
             if manager.kind == "Application" and thing.name in manager.deletes:
                 tracked = "{group}/{kind}:{namespace}/{name}".format(**self._address(thing))
                 body["annotations"][ARGO_TRACKING_ID] = f"{manager.name}:{tracked}"
@@ -256,6 +262,9 @@ class Builder:
                 return {"labels": dict(REPLICA), "spec": _pod_spec(thing, used, mentioned)}
             case "Deployment":
                 return {"spec": self._deployment_spec(thing, used, mentioned)}
+            case "StatefulSet":  # With no replicas, it needs no controller.
+                spec = {key: self._deployment_spec(thing, (), ())[key] for key in ("selector", "template")}
+                return {"spec": spec | {"replicas": 0} | _CLAIM_TEMPLATES}
             case "PodDisruptionBudget":
                 return {"spec": {"minAvailable": 1, "selector": {"matchLabels": REPLICA}}}
             case "Gizmo" | "Blueprint":
@@ -295,7 +304,8 @@ class Builder:
         metadata = {"name": self._stored_name(member), "annotations": _merged(_ANNOTATIONS, member.traits)}
         metadata |= {"namespace": member.namespace} if member.namespace not in ("", home) else {}
         api_version = KINDS[member.stored_kind].api_version + "beta1" * ("old-api" in member.traits)
-        return {"apiVersion": api_version, "kind": member.stored_kind, "metadata": metadata}
+        spec = {"spec": _CLAIM_TEMPLATES} if member.kind == "StatefulSet" else {}
+        return {"apiVersion": api_version, "kind": member.stored_kind, "metadata": metadata} | spec
 
     def _address(self, thing):
         group, name = KINDS[thing.stored_kind].api_version.rpartition("/")[0], self._stored_name(thing)

@@ -24,6 +24,7 @@ KINDS = {
     "Endpoints": Kind("v1", "endpoints"),
     "Pod": Kind("v1", "pods"),
     "Deployment": Kind("apps/v1", "deployments"),
+    "StatefulSet": Kind("apps/v1", "statefulsets"),
     "ReplicaSet": Kind("apps/v1", "replicasets"),
     "PodDisruptionBudget": Kind("policy/v1", "poddisruptionbudgets"),
     "Role": Kind("rbac.authorization.k8s.io/v1", "roles"),

@@ -39,7 +39,8 @@ class Feature(NamedTuple):
     openings: tuple = ()
     """The things may begin with one of these rows. Each thing links to the one before, and gets its name later.
 
-    With `owners=(0,)`, the one before is also its owner."""
+    With `owners=(0,)`, the one before is also its owner. With `deletes=(1,)`, it links to the one before that. No
+    link counts a Release, unless it is a HelmRelease's or a ConditionalTTL's."""
     story: tuple = ()
     """The history begins with one step from each of these choices, since chance would seldom put them in order."""
     routines: tuple = ()
@@ -143,6 +144,64 @@ _DELETERS_OF_A_MEMBER = (
 )
 
 
+def _deployers(**top):
+    """Return a row for each way to deploy the thing before it. The thing that is topmost gets the fields `top`."""
+    release, application = Thing("Release", "", "a"), Thing("Application", "", "b")
+    managers = [
+        application,
+        replace(application, traits=("no-finalizer",)),
+        *(Thing("Kustomization", "", "b", traits=traits) for traits in ((), ("suspended",), ("no-prune",))),
+    ]
+    rows = [
+        *[(release,)] * 3,
+        *((manager,) for manager in managers),
+        *((release, Thing("HelmRelease", "", "a", traits=traits)) for traits in ((), ("suspended",))),
+        *((manager, above) for manager in managers[:2] for above in (application, replace(release, namespace="b"))),
+    ]
+    ttl, traits = top.get("ttl"), top.get("traits", ())
+    rows = [(*row[:-1], replace(row[-1], ttl=ttl, traits=row[-1].traits + traits)) for row in rows]
+    # As an ApplicationSet does, a Gizmo owns an Application. An owner must come first.
+    made = (replace(one, traits=(*one.traits, "controlled"), owners=(0,), deletes=(1,)) for one in managers[:2])
+    return rows + [(Thing("Gizmo", "", "b", ttl, traits), manager) for manager in made]
+
+
+_STAYING_DEPLOYERS = [row for trait in ("keep", "extended") for row in _deployers(traits=(trait,))]
+_DEPLOYED = Thing("ConfigMap", "", "a")
+_HOOK_LEAVER = Thing("Release", "", "a", traits=("leaves-hook",))
+_STAYING_WITH_A_HOOK = [
+    *((replace(_HOOK_LEAVER, traits=("leaves-hook", trait)),) for trait in ("keep", "extended")),
+    *((_HOOK_LEAVER, Thing("HelmRelease", "", "a", traits=("keep", *more))) for more in ((), ("suspended",))),
+]
+
+
+_CLAIMS_OF_FORMER_STATEFUL_SETS = tuple(
+    (Thing("StatefulSet", "", "a", traits=("former",)), release, Thing("PersistentVolumeClaim", "", "a", ttl), *more)
+    for release in (Thing("Release", "", "a", SHORT, traits) for traits in ((), ("keep",), ("extended",)))
+    for ttl, more in ((SHORT, ()), (None, (Thing("ConditionalTTL", "", "a", PAST),)))
+)
+
+
+def _threatened(row, *others):
+    """Return the openings in which something would delete a ConfigMap. `others` come between it and the `row`."""
+    teardown = Thing("ConditionalTTL", "", "a", PAST)
+    nearer = sum(one.namespace == "a" for one in (*others, *row))
+    uninstall = Thing("Release", "", "a", PAST, deletes=(sum(one.kind != "Release" for one in (*others, *row)),))
+    return [
+        (replace(_DEPLOYED, ttl=PAST), *others, *row),
+        (replace(_DEPLOYED, traits=("marked",)), *others, *row),
+        (_DEPLOYED, *others, *row, replace(teardown, deletes=(nearer,))),
+        (_DEPLOYED, *others, *row, uninstall),
+        (_DEPLOYED, *others, *row, replace(_HOME, ttl=PAST)),
+        (Thing("Gizmo", "", "a", PAST), replace(_DEPLOYED, owners=(0,)), *others, *row),
+    ]
+
+
+def _claims_at_stake(row):
+    """Return the opening in which a ConditionalTTL targets the claim of a StatefulSet that the row has deployed."""
+    claim, teardown = Thing("PersistentVolumeClaim", "", "a"), Thing("ConditionalTTL", "", "a", PAST)
+    return Thing("StatefulSet", "", "a"), *row, claim, teardown
+
+
 def _rolled_back_chart(step, openings):
     """Return the history in which `helm rollback` takes from a chart's objects the label that this step gave them."""
     later = (step, *_ROLLBACKS, "helm test", "sweep")
@@ -218,6 +277,23 @@ SHAPES = {
         ("policy-keep", "not-pruned"),
         openings=_NESTED_FLUX,
     ),
+    "stateful sets": Feature(
+        ("StatefulSet", "PersistentVolumeClaim") * 2 + ("Release",),
+        ("former",) * 3,
+        configs=({}, _HELM, _HELM),
+        openings=_CLAIMS_OF_FORMER_STATEFUL_SETS,
+    ),
+    "orphans with a copied TTL": Feature(
+        ("Secret", "Gizmo"),
+        ("orphans", "copies-ttl", "controlled", "by-operator") * 2,
+        openings=tuple((Thing("Secret", "", "a", PAST, ("orphans",)), *copies) for copies in _COPIES),
+    ),
+    "deployers with the TTL of their objects": Feature(
+        ("Application", "Kustomization", "Release"),
+        ("no-finalizer", "suspended"),
+        configs=({}, _HELM),
+        openings=tuple((replace(_DEPLOYED, ttl=ttl), *row) for ttl in (PAST, SHORT) for row in _deployers(ttl=ttl)),
+    ),
     "tokens": Feature(("Token",) * 3),
     "endpoints": Feature(("Endpoints",) * 3, ("selects",)),
     "operators": Feature(("Gizmo", "Gizmo"), ("operated",) * 4),
@@ -235,6 +311,15 @@ GUARDS = {
     "annotations inside": Feature(("Namespace", "PersistentVolumeClaim"), safeguards=("extended", "keep-annotation")),
     "extended dependents": Feature(("Gizmo", "Deployment") * 3, safeguards=("extended",) * 2),
     "keep, strictly": Feature(safeguards=("keep",), configs=({"protect": {"along": "strict"}},)),
+    "kept deployers": Feature(
+        ("Application", "Kustomization", "Release"),
+        ("keep", "extended"),
+        configs=({"rules": [_CONFIG_MAPS]}, {"rules": [_CONFIG_MAPS]} | _HELM, _HELM),
+        openings=(
+            *(opening for row in _STAYING_DEPLOYERS for opening in (*_threatened(row), _claims_at_stake(row))),
+            *(opening for row in _STAYING_WITH_A_HOOK * 2 for opening in _threatened(row, _LEFT)),
+        ),
+    ),
     "holds": Feature(
         safeguards=("legal-hold",),
         configs=({"holds": [_LEGAL_HOLD]}, {"holds": [_LEGAL_HOLD | {"resources": ["configmaps", "secrets"]}]}),
@@ -514,6 +599,7 @@ SEQUELS = {
 LIMITS = [{}] * 6 + [{"wait": 120}] * 2 + [{"batch": 1}, {"max_deletions": 2}, {"max_deletions_per_namespace": 1}]
 
 ONLY_FOR = {
+    "former": ("StatefulSet",),
     "finished": ("Pod", "Gizmo"),
     "by-kind": ("Gizmo", "Blueprint"),
     "by-cert-name": ("Gizmo",),

@@ -95,10 +95,11 @@ def cases(draw, prefix="", *, changing=False, narrowed=False):
     # A live owner counts as use, so most cases with `unused` have few owners.
     owners = _FEW_OWNERS if ("unused" in str(config) or sequels) and pick([True, True, False]) else _MANY_OWNERS
     sketches = st.lists(_sketches(kinds, ttls, traits, safeguards, owners), min_size=4, max_size=12)
-    openings = [opening for feature in features for opening in feature.openings]
-    opening = pick([*openings, ()]) if openings else ()
+    openings = [feature.openings for feature in features if feature.openings]
+    opening = pick([*pick(openings), ()]) if openings else ()
     first = [
-        _Sketch(one.kind, one.namespace, one.ttl, one.traits, None, False, one.owners, (0,), None) for one in opening
+        _Sketch(one.kind, one.namespace, one.ttl, one.traits, None, False, one.owners, one.deletes or (0,), None)
+        for one in opening
     ]
     things = _linked(first + draw(sketches)[len(first) :], prefix)
     limits = pick([limits for feature in features for limits in feature.limits] or LIMITS)
@@ -236,6 +237,8 @@ def _named(sketch, number, prefix, earlier):
         return Thing(kind, prefix + {"a": "b", "b": "a"}[sketch.namespace])
     if kind == "RootCA":
         return Thing(kind, f"{namespace}-root-ca", namespace)
+    if kind == "PersistentVolumeClaim" and (sets := [other for other in earlier if other.kind == "StatefulSet"]):
+        return Thing(kind, f"data-{sets[-1].name}-{number}", sets[-1].namespace)
     if parent_kind := PARENT_KINDS.get(kind):
         taken = {name for other in earlier if other.kind == kind for name in other.uses}
         if free := [other for other in earlier if other.kind == parent_kind and other.name not in taken]:

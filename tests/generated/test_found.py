@@ -27,6 +27,17 @@ def _rules(*rules):
 
 
 OFFLINE = {
+    "a kept HelmRelease holds the hooks of its release while it is suspended": (
+        offline.plan_alone,
+        Case(
+            (
+                Thing("ConfigMap", "hook", "a"),
+                Thing("Release", "app", "a", mentions=("hook",)),
+                Thing("HelmRelease", "flux", "a", traits=("keep", "suspended"), deletes=("app",)),
+                Thing("ConditionalTTL", "teardown", "a", deletes=("hook",)),
+            )
+        ),
+    ),
     "an owner who may not read a newer object's owner sees the date of a mark": (
         offline.plan_with_fewer_rights,
         Case(

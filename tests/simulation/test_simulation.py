@@ -56,7 +56,7 @@ class FirstComeFirstServed(deque):
     ("part", "mutant", "complaint", "first_seed"),
     [
         ("sweeper.sweep.sweep.Gate", GateWithoutPermit, "was not in the plan", 0),
-        ("sweeper.sweep.sweep.Gate", GateWithoutFreshness, "though it was spared", 29),
+        ("sweeper.sweep.sweep.Gate", GateWithoutFreshness, "though it was spared", 116),
         ("sweeper.sweep.schedule.Turns", FirstComeFirstServed, "webhook broken", 0),
     ],
     ids=["permit", "freshness", "turns"],

@@ -1,6 +1,7 @@
 """Agreement: with the same config and rights, every command reaches the same decision about an object."""
 
 from tests.generated.laws.reports import uids_in, verdicts
+from tests.generated.oracle import collector
 
 
 def same_verdicts(dump, plan, other, command):
@@ -41,4 +42,15 @@ def run_follows_plan(dump, plan, run, command):
         # Exception: a backup reads every dependent, so it may find an annotation that no guard can search for.
         if "backup_dir" in command and results.get(obj.uid) == ("held", "Keep") and has_annotated_dependent:
             continue
+        # Exception: a teardown that changes before it begins is decided again, and may find that a target has gone.
+        if results.get(obj.uid) == ("waiting", "TargetResolveError") and _has_lost_an_owner_and_a_target(
+            dump, obj, run
+        ):
+            continue
         yield f"Agreement: for {obj}, plan says {verdicts(plan).get(obj.uid)} and {command} {results.get(obj.uid)}"
+
+
+def _has_lost_an_owner_and_a_target(dump, teardown, run):
+    """The garbage collector changes an object when one of its several owners goes."""
+    gone = collector.collected(dump, dump.having(uids_in(run, "deleted")))
+    return bool(gone & dump.having(teardown.owner_uids) and gone.intersection(collector.targets(dump, teardown)))

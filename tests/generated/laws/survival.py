@@ -38,9 +38,11 @@ def nothing_is_lost(case, dump, deleted, earlier=(), *, cut_short=False, has_con
             yield f"Survival: {obj} is lost, though it is {reason}"
         if policy.asks_to_stay(obj) and _is_searched_for_annotations(dump, obj, gone):
             yield f"Survival: {obj} is lost, though an annotation asks to keep it"
-        is_taken = obj in own_targets or (obj not in roots and _is_searched_for_annotations(dump, obj, gone))
-        if is_taken and not policy.may_be_expired(obj) and policy.is_of_a_kept_release(obj):
-            yield f"Survival: {obj} is taken along, though its release is kept"
+        has_own_end = obj in roots and policy.may_be_expired(obj) and not policy.stays_with_a_deployer(obj)
+        if (obj in own_targets or obj not in roots) and not has_own_end and (deployer := policy.staying_deployer(obj)):
+            yield f"Survival: {obj} is taken along, though it is deployed by {deployer}, which stays"
+        if obj in roots and (orphans := policy.orphans_with_a_copy(obj, roots) - leaving):
+            yield f"Survival: {obj} is deleted, though a copied TTL will then delete its orphan {min(orphans, key=str)}"
         # Exception: a ConditionalTTL's own targets go even if they are in use.
         if obj in own_targets and case.config.get("protect", {}).get("along") != "strict":
             continue
@@ -80,7 +82,9 @@ def _uninstall_takes_only_its_own(policy, release, lost, leaving):
 def _is_searched_for_annotations(dump, obj, gone):
     # Exception: below a cluster-scoped owner, a ConfigMap or a Secret, a label or the dependent's kind must stand out.
     above = collector.ancestors(dump, obj) - {dump.namespace_of(obj)}
-    is_listed = all(owner.namespace and owner.kind not in ("ConfigMap", "Secret") for owner in above)
+    is_listed = all(
+        owner.namespace and owner.kind not in ("ConfigMap", "Secret") for owner in above if not owner.is_release
+    )
     stands_out = obj.kind == "PersistentVolumeClaim" or obj.labels.keys() & {TTL, "sweeper/extended"}
     is_a_copy = obj.kind in ("ReplicaSet", "Endpoints") or obj.is_made_again
     return (is_listed or stands_out or dump.namespace_of(obj) in gone) and not is_a_copy
@@ -92,7 +96,7 @@ def only_what_expired(case, dumps, deleted):
     for dump in dumps:
         policy = Policy(dump, case)
         roots = {obj for obj in dump.having(deleted) if policy.is_in_scope(obj) and policy.may_be_expired(obj)}
-        roots = {obj for obj in roots if not policy.stays_with_its_release(obj)}
+        roots = {obj for obj in roots if not policy.stays_with_a_deployer(obj)}
         allowed |= collector.with_targets(dump, roots | collector.begun(dump))
     for obj in dumps[0].having(deleted) - allowed - collector.collected(dumps[0], allowed):
         yield f"Survival: {obj} is deleted, though it has no expired deadline of its own, or is out of scope"

@@ -29,12 +29,15 @@ def may_have_one(dump, obj):
     if obj.kind in ("Endpoints", "ReplicaSet"):
         return True
     for controller in dump.controllers_of(obj):
-        times = controller.writes_of(TTL, JANITOR).values()
-        if marks(controller) == marks(obj) or any(not time or time > _created(obj) for time in times):
+        if marks(controller) == marks(obj) or may_be_relabelled_since(controller, obj):
             return True
     # Whichever client wrote both may be an operator, unless it made all the owners too.
     writers = obj.writes_of(TTL, JANITOR).keys() & obj.writes_of("ownerReferences").keys()
     return bool(writers and _makers(dump.owners_above(obj)) - writers)
+
+
+def may_be_relabelled_since(original, obj):
+    return any(not time or time > _created(obj) for time in original.writes_of(TTL, JANITOR).values())
 
 
 def _is_relabelled_since(original, obj):

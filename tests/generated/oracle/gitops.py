@@ -7,6 +7,7 @@ from tests.generated.oracle.objects import RESOURCE_POLICY
 
 ARGO_TRACKING_ID = "argocd.argoproj.io/tracking-id"
 FLUX = "kustomize.toolkit.fluxcd.io"
+FLUX_HELM = "helm.toolkit.fluxcd.io"
 
 
 @lru_cache(maxsize=64)
@@ -54,6 +55,34 @@ def listed(dump, manager):
         namespace, name, _, kind = entry["id"].split("_")
         names.append((kind, namespace, name))
     return set(filter(None, (dump.find(*name) for name in names)))
+
+
+def is_tracked(obj):
+    return any(_marks_on(obj).values())
+
+
+def trackers(dump, obj):
+    """Return the objects of Argo CD and Flux whose mark it has, whether or not they would delete it."""
+    marks = _marks_on(obj)
+    named = (one for one in dump if one.kind in marks and marks[one.kind] == one.name)
+    groups = {"Kustomization": FLUX, "HelmRelease": FLUX_HELM}
+    return {
+        one for one in named if one.kind not in groups or obj.labels[f"{groups[one.kind]}/namespace"] == one.namespace
+    }
+
+
+def installers(dump, record):
+    """Return the HelmReleases that name this record's release."""
+    named = (one for one in dump if one.kind == "HelmRelease")
+    return {one for one in named if (one.namespace, one.spec["releaseName"]) == record.identity}
+
+
+def _marks_on(obj):
+    return {
+        "Application": obj.annotations.get(ARGO_TRACKING_ID, "").partition(":")[0],
+        "Kustomization": obj.labels.get(f"{FLUX}/name"),
+        "HelmRelease": obj.labels.get(f"{FLUX_HELM}/name"),
+    }
 
 
 def _argo_spares(obj, application):

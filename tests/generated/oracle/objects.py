@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import re
 from datetime import datetime
 from functools import cached_property
 
@@ -58,6 +59,12 @@ class Object:
         if self.kind == "ConfigMap":
             return any((owner["kind"], owner["name"]) == ("Gizmo", self.name) for owner in owners)
         return self.kind == "Pod" and any(owner["kind"] == "ReplicaSet" for owner in owners)
+
+    @cached_property
+    def stateful_set(self):
+        """The name of the StatefulSet from whose template this claim is. Each has one template, named `data`."""
+        name = self.kind == "PersistentVolumeClaim" and re.fullmatch(r"data-(.+)-\d+", self.name)
+        return name[1] if name else None
 
     @cached_property
     def release(self):

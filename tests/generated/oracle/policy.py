@@ -5,8 +5,8 @@ from datetime import datetime, timedelta
 from fnmatch import fnmatch
 
 from tests.generated.case import INVALID, PAST, Role
-from tests.generated.oracle import collector, copies, gitops, releases, rules, usage
-from tests.generated.oracle.objects import FORMER_TTL, HOOK, JANITOR, RESOURCE_POLICY
+from tests.generated.oracle import collector, copies, deployers, gitops, releases, rules, usage
+from tests.generated.oracle.objects import FORMER_TTL, JANITOR, RESOURCE_POLICY
 from tests.harness.kube import TTL
 
 
@@ -52,10 +52,12 @@ class Policy:
 
     def asks_to_stay(self, obj):
         """Whether it has an annotation that holds whatever would delete it: a date to come, or a misplaced keep."""
-        until = obj.annotations.get("sweeper/keep-until", "")
+        return "sweeper/keep" in obj.annotations or self._is_extended(obj)
+
+    def _is_extended(self, obj):
         # The day of grace that a restore gives can end within a trial.
-        is_extended = obj.labels.get("sweeper/extended", "") > f"{self.dump.now:%Y-%m-%dT%H%M%SZ}"
-        return "sweeper/keep" in obj.annotations or is_extended or until > self.dump.now.isoformat()
+        has_label = obj.labels.get("sweeper/extended", "") > f"{self.dump.now:%Y-%m-%dT%H%M%SZ}"
+        return has_label or obj.annotations.get("sweeper/keep-until", "") > self.dump.now.isoformat()
 
     def referrers(self, obj):
         return {other for other in self.dump if obj in self._referenced_by(other)}
@@ -77,35 +79,68 @@ class Policy:
     def must_go(self, obj):
         """Whether the object is expired beyond doubt, and no guard has any ground to hold it."""
         rule = self._only_rule(obj)
-        if (release := self._release_with_its_ttl(obj)) and self._may_outlast_its_members(release):
-            return False
-        if self._may_be_spared_from_rules(obj):
-            return False
-        # Helm does not note which release made a hook's object, so any release may hold it.
-        if HOOK in obj.annotations and any(self._may_outlast_its_members(one) for one in self.dump if one.is_release):
-            return False
         return self._is_expired(obj, [rule] if rule else []) and self._has_plain_past(obj) and self._is_free_to_go(obj)
 
-    def stays_with_its_release(self, obj):
-        """Whether it has the very TTL of an installed Helm release that is kept, extended or left to the sweeper.
+    def stays_with_a_deployer(self, obj):
+        """Whether a deployer holds it though it has expired. Only a TTL that differs from the deployer's is its own."""
+        ttl = rules.own_ttl(obj, self._config)
+        heeded = self._sure_deployers(obj) if ttl or not obj.is_controlled else ()
+        return any(self._must_wait_for(deployer, ttl) for deployer in heeded)
 
-        One without a TTL stays with a release that is kept.
-        """
-        release = self._release_with_its_ttl(obj) or self._release_that_rules_heed(obj)
-        is_there = release and self.can_read(release) and release.labels["status"] == "deployed"
-        if not is_there or release.is_terminating:
+    def staying_deployer(self, obj):
+        """Return a deployer that is kept or extended, so that nothing may take the object along."""
+        parts = (one for one in (obj, *usage.stateful_sets_of(self.dump, obj)) if self.can_read(one))
+        heeded = (deployer for one in parts if not one.is_controlled for deployer in self._sure_deployers(one))
+        return min((deployer for deployer in heeded if self._must_wait_for(deployer, None)), key=str, default=None)
+
+    def orphans_with_a_copy(self, owner, roots):
+        """Return the dependents that its delete would leave with a TTL that then looks like their own."""
+        if not collector.is_orphaning(self.dump, owner, roots):
+            return set()
+        left = (one for one in self.dump if one.owner_uids == [owner.uid] and "sweeper/keep" not in one.labels)
+        return {one for one in filter(self.can_read, left) if copies.surely_has_one(self.dump, one, self.can_read)}
+
+    def _sure_deployers(self, obj):
+        # Exception: unreadable kinds. Argo CD and Flux deploy across namespaces, so their objects are listed in all.
+        return deployers.sure(
+            self.dump, obj, lambda one: self.can_read(one) and (one.is_release or not self.case.role.namespace)
+        )
+
+    def _must_wait_for(self, deployer, ttl):
+        """`ttl` is the one by which the object would be deleted, if there is one."""
+        theirs = self._ttls_of(deployer)
+        if ttl and theirs and ttl not in theirs:
             return False
-        keys = {key for record in self.dump.revisions(release) for key in record.labels}
-        if not rules.has_own_ttl(obj, self._config):
-            return "sweeper/keep" in keys
-        has_had_it = keys & {TTL, FORMER_TTL} or self._was_installed_with(release, rules.own_ttl(obj, self._config))
-        return bool(keys & {"sweeper/keep", "sweeper/extended"} or (has_had_it and self._config.get("helmReleases")))
+        if any("sweeper/keep" in one.labels or self._is_extended(one) for one in self._versions(deployer)):
+            return True
+        if ttl and deployer.is_release:
+            return "helmReleases" in self._config and bool(theirs or self._was_installed_with(deployer, ttl))
+        return ttl in theirs
 
-    def is_of_a_kept_release(self, obj):
-        """Whether its release is installed and labelled to stay, so that nothing may take the object along."""
-        release = None if obj.is_controlled else self.dump.release(*releases.claimed_by(obj))
-        is_there = release and self.can_read(release) and release.labels["status"] == "deployed"
-        return bool(is_there and "sweeper/keep" in release.labels and not release.is_terminating)
+    def _may_wait_for(self, deployer, obj, ttl):
+        theirs = self._ttls_of(deployer)
+        if ttl and theirs and not deployer.is_release:
+            return ttl in theirs or copies.may_be_relabelled_since(deployer, obj)
+        if ttl in theirs and "helmReleases" in self._config:
+            return True
+        if ttl and ttl not in theirs and TTL in deployer.labels:
+            return False
+        is_kept = any("sweeper/keep" in one.labels or self.asks_to_stay(one) for one in self._versions(deployer))
+        return is_kept or self._was_postponed(deployer)
+
+    def _may_wait_for_a_deployer(self, obj, ttl):
+        # What has a controller has only a copy of the annotations that name a release.
+        is_heeded = ttl or not obj.is_controlled or obj.stateful_set
+        return is_heeded and any(self._may_wait_for(one, obj, ttl) for one in deployers.possible(self.dump, obj))
+
+    def _versions(self, deployer):
+        return self.dump.revisions(deployer) if deployer.is_release else [deployer]
+
+    def _ttls_of(self, deployer):
+        if not deployer.is_release:
+            return {rules.own_ttl(deployer, self._config)} - {None}
+        texts = (record.labels.get(key) for record in self.dump.revisions(deployer) for key in (TTL, FORMER_TTL))
+        return {ttl for text in filter(None, texts) for ttl in text.split("_")}
 
     def _was_installed_with(self, release, ttl):
         """A restore drops the TTL from the records, but the chart still has it."""
@@ -114,42 +149,10 @@ class Policy:
         is_changed |= any((act.what, act.name) == ("relabel the release", name) for act in self.case.history)
         return not is_changed and any((thing.name, thing.ttl) == (name, ttl) for thing in self.case.things)
 
-    def _release_with_its_ttl(self, obj):
-        """Its release, if a revision has the object's TTL or none has any."""
-        if not (ttl := rules.own_ttl(obj, self._config)):
-            return None
-        claimed = self.dump.release(*releases.claimed_by(obj))
-        if not claimed and HOOK in obj.annotations:
-            claimed = next((one for one in self.dump if one.is_release and obj in releases.hooks(self.dump, one)), None)
-        records = self.dump.revisions(claimed) if claimed else ()
-        ttls = _ttls_of(records)
-        return records[-1] if records and (ttl in ttls or not ttls) else None
-
-    def _may_outlast_its_members(self, release):
-        records = self.dump.revisions(release)
-        is_swept = self._config.get("helmReleases") and _ttls_of(records)
-        return is_swept or self._may_be_kept(release)
-
-    def _may_be_kept(self, release):
-        records = self.dump.revisions(release)
-        is_kept = any("sweeper/keep" in record.labels or self.asks_to_stay(record) for record in records)
-        return is_kept or self._was_postponed(release)
-
-    def _release_that_rules_heed(self, obj):
-        """The release of a ConditionalTTL, or of an object that only a rule could delete."""
-        has_other_fate = obj.is_controlled or (obj.kind != "ConditionalTTL" and rules.has_own_ttl(obj, self._config))
-        return None if has_other_fate else self.dump.release(*releases.claimed_by(obj))
-
-    def _may_be_spared_from_rules(self, obj):
-        if HOOK in obj.annotations and any(self._may_be_kept(one) for one in self.dump if one.is_release):
-            return True
-        return bool(release := self._release_that_rules_heed(obj)) and self._may_be_kept(release)
-
     def must_be_marked(self, obj):
         rule = self._only_rule(obj)
         has_own_deadline = TTL in obj.labels or JANITOR in obj.annotations
         is_unmarked = bool(rule) and not has_own_deadline and not rules.deadline(self.dump, rule, obj)
-        is_unmarked = is_unmarked and not self._may_be_spared_from_rules(obj)
         return is_unmarked and self._has_plain_past(obj) and self._is_free_to_go(obj)
 
     def _has_plain_past(self, obj):
@@ -231,15 +234,10 @@ class Policy:
         # An orphan with a copied TTL would go next, so it may hold its owner.
         if any(copies.may_have_one(dump, one) for one in dump if self._may_be_orphaned(one, roots)):
             return False
-        staying = {
-            manager for manager in dump.managers if "sweeper/keep" in manager.labels or self.asks_to_stay(manager)
-        }
-        staying |= {manager for manager in dump.managers if self._may_be_made_by_what_stays(manager)}
-        if at_stake & collector.reachable(dump, staying) or (staying and any(map(_is_tracked, at_stake))):
+        if self._may_wait_for_a_deployer(obj, rules.own_ttl(obj, self._config)):
             return False
-        claimed = (dump.release(*releases.claimed_by(part)) for part in at_stake - {obj})
-        has_hook = any(HOOK in part.annotations for part in at_stake)
-        if any(map(self._may_be_kept, [one for one in dump if one.is_release] if has_hook else filter(None, claimed))):
+        # A release is held by a kept HelmRelease as its objects are, whatever its TTL.
+        if any(self._may_wait_for_a_deployer(part, None) for part in at_stake if part != obj or obj.is_release):
             return False
         going = collector.collected(dump, roots) & collector.reachable(dump, roots)
         # A member with a resource policy must stay, so it holds the release if another member would delete it.
@@ -249,13 +247,6 @@ class Policy:
         return not any(
             self.reason_to_stay(part) or self.asks_to_stay(part) or self.referrers(part) - going for part in at_stake
         )
-
-    def _may_be_made_by_what_stays(self, manager):
-        above = [
-            *collector.ancestors(self.dump, manager),
-            *filter(None, [self.dump.release(*releases.claimed_by(manager))]),
-        ]
-        return any("sweeper/keep" in one.labels or self.asks_to_stay(one) for one in above)
 
     def _may_be_orphaned(self, obj, roots):
         by_a_rule = any(rule.get("propagationPolicy") == "Orphan" for rule in self._config.get("rules", ()))
@@ -282,16 +273,6 @@ class Policy:
             or part.plural == self.case.scope.get("exclude_resource")
             or (part.phase == "Running" and has_budget)
         )
-
-
-def _is_tracked(obj):
-    """Whether Argo CD or Flux may have deployed it, by its labels and annotations."""
-    return any(tool in key for key in obj.labels | obj.annotations for tool in ("argocd", "fluxcd", "/instance", HOOK))
-
-
-def _ttls_of(records):
-    texts = (record.labels.get(key) for record in records for key in (TTL, FORMER_TTL))
-    return {ttl for text in filter(None, texts) for ttl in text.split("_")}
 
 
 def start_of(obj, duration):

@@ -2,6 +2,8 @@
 
 import json
 
+from tests.generated.oracle import gitops
+
 _VOLUMES = {
     "configMap": ("ConfigMap", "name"),
     "secret": ("Secret", "secretName"),
@@ -23,6 +25,8 @@ def referenced_by(dump, referrer, config, *, with_descriptions=False):
         names += [(kind, {"name": volume[key][field]}) for key, (kind, field) in _VOLUMES.items() if key in volume]
     if "serviceAccountName" in pod:
         names.append(("ServiceAccount", {"name": pod["serviceAccountName"]}))
+    if referrer.kind == "StatefulSet":
+        names += [(one.kind, {"name": one.name}) for one in dump if referrer in stateful_sets_of(dump, one)]
     names += [("Secret", {"name": name}) for name in _flag_values(pod, "--tls-secret")]
     parts = referrer.spec.get("parts", ())
     names += [("Gizmo", part["peer"]) for part in parts if "peer" in part and "references" in config]
@@ -45,6 +49,11 @@ def referenced_by(dump, referrer, config, *, with_descriptions=False):
     if "finishedAt" in referrer.body.get("status", ()):
         return live(names)
     return live(names) | (live(inferred) - dump.having(referrer.owner_uids))
+
+
+def stateful_sets_of(dump, claim):
+    """Return the live StatefulSet from whose template the claim is, as a set."""
+    return {dump.find("StatefulSet", claim.namespace, claim.stateful_set)} - {None}
 
 
 def is_surely_used(dump, obj, config, can_read):
@@ -72,7 +81,7 @@ def is_surely_unused(dump, obj):
     """Whether nothing at all suggests use. Between this and `is_surely_used`, the sweeper may decide either way."""
     if obj.owner_uids or obj.is_token or "meta.helm.sh/release-name" in obj.annotations:
         return False
-    if "kustomize.toolkit.fluxcd.io/name" in obj.labels or "argocd.argoproj.io/tracking-id" in obj.annotations:
+    if gitops.is_tracked(obj):
         return False
     if obj.kind == "Namespace":
         return not any(other.namespace == obj.name for other in dump)
