@@ -128,7 +128,7 @@ class _LaterPasses:
             first = "what deployed it" if isinstance(held.finding, AwaitsDeployer) else "its users"
             item = item.noting(f"it goes on {day(time)}, after {first}: {held.item.message}")
         elif time > deadline:
-            ending = "the extension of something that goes with it" if time == extended else "the notice to its owner"
+            ending = "an extension that covers it" if time == extended else "the notice to its owner"
             item = item.noting(f"it goes on {day(time)}, when {ending} has ended")
         self.verdicts[key] = replace(verdict, item=item)
 

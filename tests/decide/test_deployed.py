@@ -191,6 +191,28 @@ def test_no_owner_takes_along_what_something_kept_has_deployed(decide, deployer,
     assert decide([above, owner, obj]).reasons["owner"] == reason
 
 
+@pytest.mark.parametrize("labels", [objects.KEEP, EXTENDED])
+def test_a_ttl_that_its_release_no_longer_has_does_not_set_it_apart(decide, labels):
+    assert decide([*history("3d", None, labels=labels), member()], HELM).reasons["settings"] == "Keep"
+
+
+@pytest.mark.parametrize(("labels", "is_marked"), [({}, True), (objects.KEEP, False), (EXTENDED, True)])
+@pytest.mark.parametrize("resource", ["configmaps", "helm", "namespaces"])
+def test_no_rule_marks_what_a_kept_deployer_has_deployed(decide, resource, labels, is_marked):
+    installer = manifest("helm.toolkit.fluxcd.io/v2/HelmRelease", "app", labels=labels, spec={}, status={})
+    obj = member(ttl=None)
+    around = containing(obj)
+    del around["metadata"]["labels"][TTL]
+    rule = {"name": "old", "resource": resource, "ttl": "1d"}
+    verdicts = decide([installer, *history(None), around, obj], HELM | {"rules": [rule]}).plan().verdicts.values()
+    assert any(edit.labels.get(keys.EXPIRES) for verdict in verdicts for edit in verdict.edits) == is_marked
+
+
+def test_a_release_waits_for_the_helm_release_of_flux_that_has_its_ttl(decide):
+    installer = manifest("helm.toolkit.fluxcd.io/v2/HelmRelease", "app", EXPIRED, labels=EXTENDED, spec={}, status={})
+    assert decide([installer, *history(EXPIRED)], HELM).reasons["sh.helm.release.v1.app.v1"] == "Inherited"
+
+
 def targeting(obj):
     reference = {"apiVersion": "v1", "kind": obj["kind"], "name": obj["metadata"]["name"]}
     spec = {

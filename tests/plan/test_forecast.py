@@ -97,6 +97,16 @@ def test_explain_agrees_with_the_forecast(tmp_path):
     assert {guard.result for guard in about.guards} == {"passes"}
 
 
+@pytest.mark.parametrize(("days", "expected"), [(3, "Keep"), (7, 5)])
+@pytest.mark.parametrize("expiring", ["data", "shop"])
+def test_an_object_goes_no_earlier_than_the_extension_of_its_deployer_ends(tmp_path, expiring, days, expected):
+    data = claim("1d" if expiring == "data" else None, labels={"argocd.argoproj.io/instance": "app"})
+    app = application(data, ttl=None)
+    app["metadata"]["annotations"] = {"sweeper/keep-until": rfc3339(datetime.now(UTC) + 5 * DAY)}
+    scene = [app, data, manifest("Namespace", "shop", "1d" if expiring == "shop" else None)]
+    assert days_until_gone(report_on(tmp_path, scene, days=days)) == {expiring: expected}
+
+
 def test_an_object_goes_no_earlier_than_its_notice_ends(tmp_path):
     assert days_until_gone(report_on(tmp_path, [claim()], {"minNotice": "4d"})) == {"data": 4}
 

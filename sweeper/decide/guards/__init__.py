@@ -85,7 +85,10 @@ def cleared(removal: R, world: World, guards: tuple[Guard, ...] = ALL) -> R:
     nodes = list(cascade.nodes.values())
     if hold := _first_hold(guards, cascade, nodes[named:], nodes, world):
         raise hold
-    if len(nodes) > 1 or cascade.namespaces or cascade.shares_dependents or not isinstance(removal, Deletion):
+    is_alone = (
+        len(nodes) == 1 and isinstance(removal, Deletion) and not (cascade.namespaces or cascade.shares_dependents)
+    )
+    if not is_alone or world.today < world.now:
         removal = replace(removal, cascade=_facts(removal, cascade, named, world))
     if isinstance(removal, Deletion) and is_manager(removal.obj):
         removal = cast(R, _noting_if_it_prunes_nothing(removal, cascade))
@@ -108,10 +111,12 @@ def _facts(removal: Removal, cascade: Cascade, named: int, world: World) -> Casc
     records = [node.obj for node in nodes[:named] if is_record(node.obj)]
     instructions = [] if isinstance(removal, Deletion) else [removal.obj, *records]
     lineages = gather(lambda obj: lineage_of(obj, world), instructions)
+    is_forecast = world.today < world.now
+    ends = [*keep.extensions(nodes[1:], cascade, world), *deployed.extensions(nodes, world)] if is_forecast else []
     return CascadeFacts(
         namespaces=tuple(cascade.namespaces),
         found={node.obj.key: node.policy for node in nodes[named:]},
-        extended_until=keep.last_extension(nodes[1:], cascade, world) if world.today < world.now else None,
+        extended_until=max(ends, default=None),
         shares_dependents=cascade.shares_dependents,
         reaches=frozenset(node.obj.home for node in nodes) - {"", removal.obj.home},
         rests_on=frozenset(key for lineage in lineages for key in lineage.objects),

@@ -5,6 +5,8 @@ Helm releases that would object.
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime
+from itertools import chain
 
 from sweeper.decide.cascade import deployers, gitops
 from sweeper.decide.cascade.dependents import Filter, Search
@@ -14,7 +16,7 @@ from sweeper.decide.expiry import STAY_KEYS, own_ttl
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.guards import inherited, keep
 from sweeper.decide.guards.deployer_objections import Ttl, objection
-from sweeper.decide.guards.guard import ANY_ROLE, Guard, Parent, each_node, each_object
+from sweeper.decide.guards.guard import ANY_ROLE, Guard, Parent, each_node
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import helm
 from sweeper.model.lookup import NOTHING, Failure, Found, Projection, Query
@@ -24,39 +26,65 @@ from sweeper.model.verdict import AwaitsDeployer, Extended, Finding
 
 
 def _hold(node: CascadeNode, world: World) -> Finding | None:
+    if not _may_be_held(node):
+        return None
+    return next((hold for hold in _holds_on(node, world) if _is_in_force(hold, world)), None)
+
+
+def _lasting_hold(node: CascadeNode, world: World) -> Finding | None:
+    if not _may_be_held(node):
+        return None
+    # This is asked before each mark and warning, which is too often to read all that a Namespace contains.
+    with_contents = node.obj.resource.name in keep.CONTAINERS and _may_any_object(world)
+    holds = _holds_on(node, world, with_contents=with_contents)
+    return next((hold for hold in holds if _is_lasting(hold, node.obj) and _is_in_force(hold, world)), None)
+
+
+def extensions(nodes: Iterable[CascadeNode], world: World) -> list[datetime]:
+    """For a forecast: when today's extensions of these objects' deployers end."""
+    holds = gather(lambda node: list(_holds_on(node, world)), filter(_may_be_held, nodes))
+    return [hold.until for hold in chain.from_iterable(holds) if isinstance(hold, Extended)]
+
+
+def _is_in_force(hold: Finding, world: World) -> bool:
+    """A forecast looks beyond today's extensions, and beyond the deletion of some deployers."""
+    if isinstance(hold, AwaitsDeployer):
+        return hold.deployer.key not in world.assumed.awaited
+    return not isinstance(hold, Extended) or world.now < hold.until
+
+
+def _is_lasting(hold: Finding, obj: Object) -> bool:
+    """The object needs no warning if its deployer is kept, or is a release that gets one and deletes the object."""
+    if isinstance(hold, AwaitsDeployer):
+        release = hold.deployer.namespace, hold.deployer.labels.get("name")
+        return helm.is_record(hold.deployer) and helm.uninstalled_with(obj) == release
+    return hold.reason == keep.NAME and not isinstance(hold, Extended)
+
+
+def _may_be_held(node: CascadeNode) -> bool:
+    return deployers.may_have_any(node.obj) or node.role == "release" or node.obj.resource.name in keep.CONTAINERS
+
+
+def _holds_on(node: CascadeNode, world: World, *, with_contents: bool = True) -> Iterator[Finding]:
+    """Each objection to the node or to what it contains, as of today. Later ones need more lookups."""
     obj = node.obj
+    ttl = own_ttl(obj, world) if node.role in ("expired", "release") and not node.parent else {}
     if node.role == "release":
-        return _first(_holds_by(gitops.installers_of(obj, world), obj, {}, world), world)
-    if node.role == "member":  # Its release is in the cascade too.
-        by_managers = _holds_by(deployers.managers_tracking(obj, world), obj, {}, world)
-        on_itself = _first(by_managers, world) or _first(_holds_on_claim_of_a_replica(obj, {}, world), world)
+        yield from _holds_by(gitops.installers_of(obj, world), obj, ttl, world)
+    elif node.role == "member":  # Its release is in the cascade too.
+        yield from _holds_by(deployers.managers_tracking(obj, world), obj, ttl, world)
+        yield from _holds_on_claim_of_a_replica(obj, ttl, world)
     else:
-        on_itself = _hold_on(obj, world, is_expired=node.role == "expired")
-    return on_itself or keep.on_contents(obj, _hold_on, world)
+        yield from _holds_on_object(obj, ttl, world)
+    if with_contents:
+        yield from keep.on_contents(obj, lambda content: _holds_on_object(content, {}, world), world)
 
 
-def _lasting_hold(obj: Object, world: World) -> Finding | None:
-    """The holds that need no warning: the deployer is kept, or is a release that gets one and deletes the object."""
-    if not (finding := _hold_on(obj, world, is_expired=True)):
-        return None
-    if isinstance(finding, AwaitsDeployer):
-        release = finding.deployer.namespace, finding.deployer.labels.get("name")
-        return finding if helm.is_record(finding.deployer) and helm.uninstalled_with(obj) == release else None
-    return finding if finding.reason == keep.NAME and not isinstance(finding, Extended) else None
-
-
-def _hold_on(obj: Object, world: World, *, is_expired: bool = False) -> Finding | None:
-    if not deployers.may_have_any(obj):
-        return None
-    ttl = own_ttl(obj, world) if is_expired else {}
+def _holds_on_object(obj: Object, ttl: Ttl, world: World) -> Iterator[Finding]:
     # A ReplicaSet has only a copy of its Deployment's annotations. One with a TTL may be an object that was adopted.
-    finding = _first(_holds_by_its_marks(obj, ttl, world), world) if ttl or not obj.controlled else None
-    return finding or _first(_holds_on_claim_of_a_replica(obj, ttl, world), world)
-
-
-def _first(holds: Iterable[Finding], world: World) -> Finding | None:
-    awaited = world.assumed.awaited
-    return next((it for it in holds if not (isinstance(it, AwaitsDeployer) and it.deployer.key in awaited)), None)
+    if ttl or not obj.controlled:
+        yield from _holds_by_its_marks(obj, ttl, world)
+    yield from _holds_on_claim_of_a_replica(obj, ttl, world)
 
 
 def _holds_by_its_marks(obj: Object, ttl: Ttl, world: World) -> Iterator[Finding]:
@@ -121,13 +149,13 @@ def _index_of_objectors(
 ) -> tuple[_Index, frozenset[Failure]]:
     """Records are costly to read, so this leaves out each release to which neither it nor its deployers object."""
     releases = deployers.releases_in(world, place)
-    chains = gather(lambda newest: deployers.with_all_above(Found([newest], frozenset()), world), releases.objects)
-    objectors = [chain.objects[0] for chain in chains if any(objection(it, dict(ttl), world) for it in chain.objects)]
+    lineages = gather(lambda newest: deployers.with_all_above(Found([newest], frozenset()), world), releases.objects)
+    objectors = [each.objects[0] for each in lineages if any(objection(it, dict(ttl), world) for it in each.objects)]
     index: _Index = {}
     for newest, members in zip(objectors, gather(lambda newest: listed(newest, world), objectors), strict=True):
         for member in members:
             index.setdefault((member.kind, member.name), []).append((member, newest))
-    return index, deployers.joined([releases, *chains]).failures
+    return index, deployers.joined([releases, *lineages]).failures
 
 
 def _hooks_of(newest: Object, world: World) -> list[Member]:
@@ -163,12 +191,18 @@ def _may_any_object(world: World) -> bool:
     records = Query(world.catalog.named(SECRETS), selector=helm.RECORDS, projection=_MARKED_RECORDS, optional=True)
     marked, managers = gather(world.read_all, [[records], gitops.all_managers(world)])
     found = deployers.joined([marked, managers, *gather(lambda it: deployers.owners_of(it, world), managers.objects)])
-    return bool(found.failures) or any(it.is_kept or keep.request_to_stay(it, world.now) for it in found.objects)
+    return bool(found.failures) or any(
+        it.is_kept or keep.request_to_stay(it, min(world.today, world.now)) for it in found.objects
+    )
 
 
 GUARD = Guard(
     name=keep.NAME, hold=each_node(_hold), applies_to=ANY_ROLE - {"resumed"}, looks_for=_deployed_dependents, advice={}
 )
 LASTING = Guard(
-    name=inherited.NAME, hold=each_object(_lasting_hold), applies_to=frozenset(["expired"]), lasting=True, advice={}
+    name=inherited.NAME,
+    hold=each_node(_lasting_hold),
+    applies_to=frozenset(["expired", "release"]),
+    lasting=True,
+    advice={},
 )

@@ -20,11 +20,14 @@ Ttl = Mapping[str, str]
 
 
 def objection(deployer: Object, ttl: Ttl, world: World, *, waits: bool = True) -> Finding | None:
-    """With `waits`, an object that has its deployer's TTL stays until the deployer is gone."""
+    """With `waits`, an object that has its deployer's TTL stays until the deployer is gone.
+
+    An extension counts if it lasts beyond today. A forecast has to ask whether it lasts beyond `world.now` too.
+    """
     if helm.is_record(deployer):
         return _of_release(deployer, ttl, world, waits=waits)
     theirs = own_ttl(deployer, world) if ttl else {}
-    if theirs and theirs != ttl:
+    if theirs and set(theirs.values()).isdisjoint(ttl.values()):
         return None
     deployed = f"it is deployed by {deployer}"
     if deployer.is_kept:
@@ -32,7 +35,7 @@ def objection(deployer: Object, ttl: Ttl, world: World, *, waits: bool = True) -
     if theirs and waits:
         # Only the deployer's own verdict knows when it goes: a renewal, a notice or a guard can delay that.
         return AwaitsDeployer(f"{deployed}, which has the same TTL, and waits until that is deleted", deployer)
-    request = keep.request_to_stay(deployer, world.now)
+    request = keep.request_to_stay(deployer, min(world.today, world.now))
     if request and not isinstance(request, Extended):
         request = Finding("held", keep.NAME, request.message)
     return request and request.prefixed(f"{deployed}:", [deployer])
@@ -42,21 +45,22 @@ def _of_release(newest: Object, ttl: Ttl, world: World, *, waits: bool) -> Findi
     # Every revision counts. An upgrade can change the release's TTL and leave the chart's labels as they are, and a
     # rollback drops the labels that keep or extend the release.
     records = revisions_of(newest, world)
-    theirs = {value for record in records for value in record_labels.ttls_of(record.labels) if ttl}
-    if theirs and theirs.isdisjoint(ttl.values()):
+    is_shared = any(value in ttl.values() for record in records for value in record_labels.ttls_of(record.labels))
+    if ttl and keys.TTL in newest.labels and not is_shared:
         return None
-    shared = f"it {'got its TTL with' if ttl else 'belongs to'} the Helm release {newest.labels.get('name')}"
+    shared = f"it {'got its TTL with' if is_shared else 'belongs to'} the Helm release {newest.labels.get('name')}"
     if kept := [record for record in records if record.is_kept]:
         whose = "which" if newest.is_kept else f"whose revision {helm.revision_number(kept[-1])}"
         return Finding("held", keep.NAME, f"{shared}, {whose} is labelled {keys.KEEP}", naming=[newest])
-    if theirs and waits and world.config.helm_releases:
+    if is_shared and waits and world.config.helm_releases:
         then = "and waits until that is uninstalled"
         if keys.TTL not in newest.labels:
             then = "which no longer has one; take the label out of the chart, or give it another value"
         return AwaitsDeployer(f"{shared}, {then}", newest)
     try:
-        until = max(kept_until(record) or world.now for record in records)
+        until = max(filter(None, map(kept_until, records)), default=None)
     except Finding:
         return Finding("held", keep.NAME, f"{shared}, whose extension cannot be read", naming=[newest])
-    extended = Extended(f"{shared}, which is extended until {rfc3339(until)}", until, [newest])
-    return extended if world.now < until else None
+    if until and min(world.today, world.now) < until:
+        return Extended(f"{shared}, which is extended until {rfc3339(until)}", until, [newest])
+    return None

@@ -1,6 +1,6 @@
 """The guards for what an owner has asked to keep, with the label sweeper/keep or the annotation sweeper/keep-until."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 
 from sweeper.decide import rollbacks
@@ -25,6 +25,7 @@ from sweeper.model.verdict import Extended, Finding
 
 NAME = "Keep"
 KEPT = Selector([Requirement(keys.KEEP), Requirement(keys.KEEP, "NotIn", ("false",))])
+CONTAINERS = (NAMESPACES, CRDS)
 _NEVER = datetime.max.replace(tzinfo=UTC)
 _REVISIONS = "controllerrevisions.apps"
 
@@ -84,7 +85,7 @@ def _extended(node: CascadeNode, world: World) -> Finding | None:
     # On the expired object itself, the annotation moves the deadline, and a misplaced marker makes the item invalid.
     if node.role != "expired" and (request := _request_with_copies(node.obj, world)):
         return request if node.role in NAMED else _as_hold(request)
-    return _extended_contents(node, world) if node.obj.resource.name in (NAMESPACES, CRDS) else None
+    return _extended_contents(node, world) if node.obj.resource.name in CONTAINERS else None
 
 
 def _request_with_copies(obj: Object, world: World) -> Finding | None:
@@ -112,31 +113,31 @@ def _extended_contents(node: CascadeNode, world: World) -> Finding | None:
 def _rolled_back_by_helm(node: CascadeNode, world: World) -> Finding | None:
     if node.role == "release":
         return charts.hold_on_release(node.obj, world)
-    on_itself = charts.hold(node.obj, world) if RELEASE_NAME in node.obj.annotations else None
-    return on_itself or on_contents(node.obj, charts.hold, world)
+    if RELEASE_NAME in node.obj.annotations and (on_itself := charts.hold(node.obj, world)):
+        return on_itself
+    return next(iter(on_contents(node.obj, lambda obj: filter(None, [charts.hold(obj, world)]), world)), None)
 
 
-def on_contents(container: Object, hold: Callable[[Object, World], Finding | None], world: World) -> Finding | None:
-    """Asks `hold` about the objects that `MAY_ASK_TO_STAY` picks in a Namespace or CRD, and returns the first hold.
+def on_contents(container: Object, holds_on: Callable[[Object], Iterable[Finding]], world: World) -> list[Finding]:
+    """The holds on the objects that `MAY_ASK_TO_STAY` picks in a Namespace or CRD, as holds on that container.
 
     The guard `KEEP_UNTIL` makes the same lists, and holds the removal if one fails.
     """
-    if container.resource.name not in (NAMESPACES, CRDS):
-        return None
+    if container.resource.name not in CONTAINERS:
+        return []
     inside = contents(container, Filter(only=MAY_ASK_TO_STAY), world, optional=False).objects
-    findings = gather(lambda obj: hold(obj, world), inside)
-    held = ((obj, finding) for obj, finding in zip(inside, findings, strict=True) if finding)
-    return next((finding.prefixed(f"it contains {obj}:", [obj]) for obj, finding in held), None)
+    found = zip(inside, gather(lambda obj: list(holds_on(obj)), inside), strict=True)
+    return [hold.prefixed(f"it contains {obj}:", [obj]) for obj, holds in found for hold in holds]
 
 
-def last_extension(below: Sequence[CascadeNode], cascade: Cascade, world: World) -> datetime | None:
-    """When the last of today's extensions ends, among these nodes and the contents of the cascade's Namespaces."""
+def extensions(below: Sequence[CascadeNode], cascade: Cascade, world: World) -> list[datetime]:
+    """For a forecast: when today's extensions end, among these nodes and the contents of the cascade's Namespaces."""
     inside = (
         contents(node.obj, Filter(only=MAY_ASK_TO_STAY), world, optional=False) for node in cascade.namespaces.values()
     )
     objects = [*(node.obj for node in below), *(obj for found in inside for obj in found.objects)]
     requests = (request_to_stay(obj, world.today) for obj in objects)
-    return max((request.until for request in requests if isinstance(request, Extended)), default=None)
+    return [request.until for request in requests if isinstance(request, Extended)]
 
 
 def _end_of(request: Finding) -> datetime:

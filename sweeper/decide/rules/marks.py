@@ -13,7 +13,8 @@ from sweeper.config.rules import Rule
 from sweeper.config.selection import HELM
 from sweeper.decide import guards
 from sweeper.decide.cascade.owners import live_owner
-from sweeper.decide.guards import inherited, protected
+from sweeper.decide.cascade.tree import Role
+from sweeper.decide.guards import deployed, inherited, protected
 from sweeper.decide.ownership import is_in_kept_namespace
 from sweeper.decide.world import World
 from sweeper.model import keys
@@ -69,9 +70,10 @@ def of_unfinished_uninstall(rule: Rule, obj: Object, world: World) -> Mark | Non
 def lasting_hold(rule: Rule, obj: Object, mark: Mark | None, world: World) -> Finding | None:
     """Why the rule could never delete the object. With the rule's `mark`, the costly checks are left out.
 
-    Searching a Namespace or CRD for kept objects takes many requests, and recognising an inherited TTL takes some.
+    Searching a Namespace or CRD for kept objects takes many requests, and finding its owners and deployers takes some.
     So that is done before a mark is written and when the expired object is held, but not in the passes between.
     """
+    role: Role = "release" if rule.names(HELM) else "expired"
     if (
         obj.is_kept
         or is_in_kept_namespace(obj, world)
@@ -79,11 +81,13 @@ def lasting_hold(rule: Rule, obj: Object, mark: Mark | None, world: World) -> Fi
         or protected.protects_resource(world, obj.resource)
         or (not mark and obj.resource.name in (NAMESPACES, CRDS))
     ):
-        hold = guards.hold_on(obj, world, guards.LASTING, "release" if rule.names(HELM) else "expired")
+        hold = guards.hold_on(obj, world, guards.LASTING, role)
     elif marked_by(obj) and not mark_on(obj) and is_copied_from_controller(obj, world):
         hold = Finding("held", inherited.NAME, "its mark is a copy of its controller's, and it goes with that")
+    elif mark and mark.written_at:
+        hold = None
     else:
-        hold = None if mark and mark.written_at else inherited.hold(obj, world)
+        hold = inherited.hold(obj, world) or guards.hold_on(obj, world, (deployed.LASTING,), role)
     return hold if hold and hold.reason != "KeepUnknown" else None  # A failed read must not restart the clock.
 
 
