@@ -83,6 +83,12 @@ def test_a_rollback_is_in_doubt_once_the_last_deploy_is_pruned(decide, newest, r
     assert decide(history(*steps, live=EXPIRING, oldest=11)).reasons["data"] == reason
 
 
+def test_a_rollback_is_in_doubt_if_the_record_of_the_last_deploy_is_damaged(decide):
+    scene = rolled_back(EXPIRING, PERMANENT)
+    scene[1]["data"]["release"] = ""
+    assert decide(scene).reasons["data"] == "KeepUnknown"
+
+
 @pytest.mark.parametrize(("ttl", "reason"), [("2999-01-01", "KeepUnknown"), (EXPIRED, DUE)])
 def test_a_release_stays_while_only_its_records_have_the_deadline_of_what_it_would_leave(decide, ttl, reason):
     left = {"helm.sh/resource-policy": "keep"}

@@ -143,9 +143,9 @@ def origin_for_its_objects(secret: Object, world: World) -> Origin | None:
     return _ask(secret, world, None, _read_origin, _OBJECT_IN_DOUBT, Purpose.EXTENSION)
 
 
-def rendered_in(secret: Object, world: World) -> dict[tuple[str, str, str], Rendered]:
-    """By kind, namespace and name. An object whose manifest names no namespace has the release's."""
-    return _ask(secret, world, None, _read_rendered, _OBJECT_IN_DOUBT, Purpose.EXTENSION) or {}
+def rendered_in(secret: Object, world: World) -> dict[tuple[str, str, str], Rendered] | None:
+    """By kind, namespace and name, or None if it is damaged. An object that names no namespace has the release's."""
+    return _ask(secret, world, None, _read_rendered, _OBJECT_IN_DOUBT, Purpose.EXTENSION)
 
 
 def running_test_of(secret: Object, world: World) -> datetime | None:

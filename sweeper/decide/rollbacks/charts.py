@@ -145,6 +145,8 @@ def _renderings_in(world: World, namespace: str, release: str) -> dict[tuple[str
     """By kind, namespace and name. Raises a Finding if they cannot be read."""
     by_object: dict[tuple[str, str, str], list[Rendered]] = {}
     for manifest in gather(lambda record: rendered_in(record, world), _revisions_in_doubt(namespace, release, world)):
+        if manifest is None:
+            raise _doubt(f"it, and a record of the release {release} cannot be read")
         for name, rendered in manifest.items():
             if rendered not in by_object.setdefault(name, []):
                 by_object[name].append(rendered)
