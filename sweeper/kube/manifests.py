@@ -98,9 +98,9 @@ class Manifests:
         everywhere = query.namespace is None or not query.resource.namespaced
         for named in places.values() if everywhere else [places.get(query.namespace or "", {})]:
             for obj in named.values() if query.name is None else filter(None, [named.get(query.name)]):
-                if query.selector.matches(obj.labels) and (
-                    kept := query.projection.reduce(obj) if query.projection else obj
-                ):
+                if not query.selector.matches(obj.labels):
+                    continue
+                if (kept := query.projection.reduce(obj) if query.projection else obj) is not None:
                     yield kept
 
     def _warn(self, where: str, message: str, *, always: bool = False) -> None:

@@ -16,9 +16,7 @@ from sweeper.model.stamps import Notice, digest, parse_notice, stamp, stamp_noti
 from sweeper.model.times import label_time, parse_label_time, parse_rfc3339, rfc3339
 
 ANNOTATIONS = (keys.RULE, keys.MARKED_AT, keys.WARNED, keys.WARNED_TO, keys.WARNED_AT)
-_WARNED_FOR = "sweeper/warned-for"
-"""The rule that `sweeper/warned-at` names. One label is too short for both."""
-KEYS = (*ANNOTATIONS, _WARNED_FOR)
+KEYS = (*ANNOTATIONS, keys.WARNED_FOR)
 
 _LONGEST_LABEL = 63
 _FITS_A_LABEL = re.compile(r"([-\w.]{0,53}[A-Za-z0-9])?", re.ASCII)
@@ -60,7 +58,7 @@ def labels_for(annotations: Mapping[str, str | None], record: Object) -> dict[st
             elif notice := parse_notice(text, record):
                 again = ".again" if notice.is_repeated else ""
                 copies[key] = f"{label_time(notice.started)}.{label_time(notice.ends)}{again}"
-                copies[_WARNED_FOR] = _short_name(notice.rule or "")
+                copies[keys.WARNED_FOR] = _short_name(notice.rule or "")
     return as_labels(copies, record)
 
 
@@ -77,7 +75,7 @@ def annotations_from(copies: Mapping[str, str], record: Object, rules: Iterable[
                 annotations[key] = stamp(record, parse_label_time(value))
             elif key == keys.WARNED_AT:
                 started, ends, *again = value.split(".")
-                rule = copies.get(_WARNED_FOR, "")
+                rule = copies.get(keys.WARNED_FOR, "")
                 notice = Notice(parse_label_time(started), parse_label_time(ends), names.get(rule, rule), bool(again))
                 annotations[key] = stamp_notice(record, notice)
             else:

@@ -17,7 +17,6 @@ from sweeper.plan.snapshot import Snapshot
 from sweeper.system.parallel import Workers
 from sweeper.writes.gate import Gate
 
-_REASON_LABEL = "sweeper/reason"
 _MOST_NAMES = 300
 
 
@@ -56,7 +55,7 @@ class Events:
         """
         if not (self.enabled and events and (resource := self._snapshot.catalog.get("events"))):
             return set()
-        ours = Selector([Requirement(_REASON_LABEL, "In", tuple(sorted({event.reason for event in events})))])
+        ours = Selector([Requirement(keys.EVENT_REASON, "In", tuple(sorted({event.reason for event in events})))])
         lists = [
             Query(resource, namespace, selector=ours, optional=True)
             for namespace in {event.namespace for event in events}
@@ -84,7 +83,7 @@ def _body(event: Event, now: datetime) -> dict[str, object]:
     obj = event.obj
     involved = {"apiVersion": obj.resource.api_version, "kind": obj.resource.kind, "name": obj.name, "uid": obj.uid}
     return {
-        "metadata": {"name": event.name, "labels": {_REASON_LABEL: event.reason}, **_deleted_with(event.deleted)},
+        "metadata": {"name": event.name, "labels": {keys.EVENT_REASON: event.reason}, **_deleted_with(event.deleted)},
         "involvedObject": involved | {"namespace": obj.namespace},
         "type": "Warning" if event.warning else "Normal",
         "reason": event.reason,
