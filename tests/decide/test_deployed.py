@@ -213,6 +213,28 @@ def test_a_release_waits_for_the_helm_release_of_flux_that_has_its_ttl(decide):
     assert decide([installer, *history(EXPIRED)], HELM).reasons["sh.helm.release.v1.app.v1"] == "Inherited"
 
 
+@pytest.mark.parametrize(("labels", "reason"), [({}, DUE), (objects.KEEP, "Keep")])
+def test_no_other_release_deletes_a_hook_that_a_kept_release_has_too(decide, labels, reason):
+    hook = config_map("creds", {"helm.sh/hook": "pre-install,pre-delete"}, ttl=None)
+    hooks = [{"manifest": json.dumps(hook), "events": ["pre-install", "pre-delete"]}]
+    scene = [revision("old", 1, ttl=EXPIRED, hooks=hooks), revision("app", 1, labels=labels, hooks=hooks), hook]
+    assert decide(scene, HELM).reasons["sh.helm.release.v1.old.v1"] == reason
+
+
+@pytest.mark.parametrize(("labels", "reason"), [({}, DUE), (objects.KEEP, "Keep")])
+def test_no_namespace_takes_along_the_records_of_a_kept_helm_release_of_flux(decide, labels, reason):
+    kind, spec = "helm.toolkit.fluxcd.io/v2/HelmRelease", {"storageNamespace": "shop"}
+    installer = manifest(kind, "app", namespace="gitops", labels=labels, spec=spec, status={})
+    assert decide([installer, revision("app", 1), manifest("Namespace", "shop", EXPIRED)]).reasons["shop"] == reason
+
+
+@pytest.mark.parametrize(("name", "reason"), [("settings", "Keep"), ("copy", DUE)])
+def test_a_controller_does_not_take_along_what_it_has_adopted_from_a_kept_release(decide, name, reason):
+    operator, obj = manifest("Widget", "operator", EXPIRED), config_map(name, of_release("app"), ttl=None)
+    own(operator, obj)
+    assert decide([*history(None, labels=objects.KEEP), operator, obj]).reasons["operator"] == reason
+
+
 def targeting(obj):
     reference = {"apiVersion": "v1", "kind": obj["kind"], "name": obj["metadata"]["name"]}
     spec = {

@@ -242,8 +242,9 @@ def test_the_config_can_lift_the_limits_on_hooks(decide, tenants):
         (config_map(annotations=HOOK | of_release("other")), UNSAFE),
     ],
 )
-def test_a_live_object_under_a_hooks_name_must_be_that_hook(decide, live, reason):
-    record = with_hook(config_map(annotations=HOOK, labels={INSTANCE: "app"}))
+@pytest.mark.parametrize("in_chart", [{INSTANCE: "app"}, {}])
+def test_a_live_object_under_a_hooks_name_must_be_that_hook(decide, in_chart, live, reason):
+    record = with_hook(config_map(annotations=HOOK, labels=in_chart))
     assert decide([record, live], ANYWHERE).reasons == {RECORD: reason}
 
 

@@ -17,15 +17,22 @@ from sweeper.model.lookup import NOTHING, Failure, Found, Query
 from sweeper.model.objects import Object
 from sweeper.model.resources import CLAIMS
 
+_WITH_COPIED_ANNOTATIONS = ("replicasets.apps", "controllerrevisions.apps")
+
 
 def may_have_any(obj: Object) -> bool:
     """A quick test, which most objects fail. A claim can have the deployers of its StatefulSet."""
-    is_from_helm = helm.RELEASE_NAME in obj.annotations or helm.HOOK in obj.annotations
-    return is_from_helm or obj.resource.name == CLAIMS or gitops.is_tracked_by_a_tool(obj)
+    if obj.resource.name == CLAIMS or helm.is_record(obj):
+        return True
+    if helm.RELEASE_NAME in obj.annotations or helm.HOOK in obj.annotations:
+        return not (obj.resource.name in _WITH_COPIED_ANNOTATIONS and obj.controlled)
+    return gitops.is_tracked_by_a_tool(obj) and not obj.controlled
 
 
 def named_by(obj: Object, world: World) -> Found[Object]:
-    """The deployers that the object's labels and annotations lead to."""
+    """The deployers that the object's labels and annotations lead to. A record has those of its release."""
+    if helm.is_record(obj):
+        return gitops.installers_of(obj, world)
     return joined([releases_named_by(obj, world), managers_tracking(obj, world)])
 
 

@@ -10,7 +10,7 @@ from itertools import chain
 
 from sweeper.decide.cascade import deployers, gitops
 from sweeper.decide.cascade.dependents import Filter, Search
-from sweeper.decide.cascade.helm_record import Member, all_hooks_of, record_of
+from sweeper.decide.cascade.helm_record import Member, Record, all_hooks_of, record_of
 from sweeper.decide.cascade.tree import CascadeNode
 from sweeper.decide.expiry import STAY_KEYS, own_ttl
 from sweeper.decide.failed_reads import Purpose, hold_for
@@ -62,39 +62,37 @@ def _is_lasting(hold: Finding, obj: Object) -> bool:
 
 
 def _may_be_held(node: CascadeNode) -> bool:
-    return deployers.may_have_any(node.obj) or node.role == "release" or node.obj.resource.name in keep.CONTAINERS
+    return deployers.may_have_any(node.obj) or node.obj.resource.name in keep.CONTAINERS
 
 
 def _holds_on(node: CascadeNode, world: World, *, with_contents: bool = True) -> Iterator[Finding]:
     """Each objection to the node or to what it contains, as of today. Later ones need more lookups."""
     obj = node.obj
     ttl = own_ttl(obj, world) if node.role in ("expired", "release") and not node.parent else {}
-    if node.role == "release":
-        yield from _holds_by(gitops.installers_of(obj, world), obj, ttl, world)
-    elif node.role == "member":  # Its release is in the cascade too.
-        yield from _holds_by(deployers.managers_tracking(obj, world), obj, ttl, world)
-        yield from _holds_on_claim_of_a_replica(obj, ttl, world)
-    else:
-        yield from _holds_on_object(obj, ttl, world)
+    yield from _holds_on_object(obj, ttl, world, is_member=node.role == "member")
     if with_contents:
         yield from keep.on_contents(obj, lambda content: _holds_on_object(content, {}, world), world)
 
 
-def _holds_on_object(obj: Object, ttl: Ttl, world: World) -> Iterator[Finding]:
-    # A ReplicaSet has only a copy of its Deployment's annotations. One with a TTL may be an object that was adopted.
-    if ttl or not obj.controlled:
-        yield from _holds_by_its_marks(obj, ttl, world)
+def _holds_on_object(obj: Object, ttl: Ttl, world: World, *, is_member: bool = False) -> Iterator[Finding]:
+    """A member is deleted by its release, so only its other deployers count."""
+    named = helm.release_named_by(obj)
+    if is_member:
+        yield from _holds_by(deployers.managers_tracking(obj, world), obj, ttl, world)
+    elif ttl or not obj.controlled:
+        yield from _holds_by(deployers.named_by(obj, world), obj, ttl, world)
+        if named and not deployers.releases_named_by(obj, world).objects:
+            # Flux stores a release with a `targetNamespace` in another namespace than the one that its objects name.
+            yield from _holds_by(_releases_listing(("", *named), _as_installed, None, {}, world), obj, ttl, world)
+    elif named:  # Its controller has either adopted it, or given it a copy of these annotations.
+        yield from _holds_by(_releases_listing(_name_of(obj), _members_of, named[0], {}, world), obj, ttl, world)
+    if helm.HOOK in obj.annotations:  # Its release can be in any namespace.
+        yield from _holds_by(_releases_listing(_name_of(obj), _hooks_of, None, ttl, world), obj, ttl, world)
     yield from _holds_on_claim_of_a_replica(obj, ttl, world)
 
 
-def _holds_by_its_marks(obj: Object, ttl: Ttl, world: World) -> Iterator[Finding]:
-    yield from _holds_by(deployers.named_by(obj, world), obj, ttl, world)
-    if helm.HOOK in obj.annotations:  # Its release can be in any namespace.
-        hook = obj.resource.kind, obj.namespace, obj.name
-        yield from _holds_by(_releases_listing(hook, _hooks_of, None, ttl, world), obj, ttl, world)
-    if (named := helm.release_named_by(obj)) and not deployers.releases_named_by(obj, world).objects:
-        # Flux stores a release with a `targetNamespace` in another namespace than the one that its objects name.
-        yield from _holds_by(_releases_listing(("", *named), _as_installed, None, {}, world), obj, ttl, world)
+def _name_of(obj: Object) -> tuple[str, str, str]:
+    return obj.resource.kind, obj.namespace, obj.name
 
 
 def _holds_on_claim_of_a_replica(claim: Object, ttl: Ttl, world: World) -> Iterator[Finding]:
@@ -164,9 +162,18 @@ def _hooks_of(newest: Object, world: World) -> list[Member]:
     return [hook for hooks in read for hook in hooks]
 
 
+def _members_of(newest: Object, world: World) -> list[Member]:
+    record = record_of(newest, world, None)
+    return _placed([*(record.members or ()), *record.kept], record)
+
+
 def _claims_of(newest: Object, world: World) -> list[Member]:
     read = gather(lambda record: record_of(record, world, None), deployers.revisions_of(newest, world))
-    return [claim._replace(namespace=claim.namespace or record.namespace) for record in read for claim in record.claims]
+    return [claim for record in read for claim in _placed(record.claims, record)]
+
+
+def _placed(members: Iterable[Member], record: Record) -> list[Member]:
+    return [member._replace(namespace=member.namespace or record.namespace) for member in members]
 
 
 def _as_installed(newest: Object, world: World) -> list[Member]:

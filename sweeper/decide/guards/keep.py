@@ -72,8 +72,7 @@ def request_to_stay(obj: Object, now: datetime) -> Finding | None:
 
 def _if_it_may_ask_to_stay(obj: Object) -> Object | None:
     is_marked = not (STAY_KEYS.isdisjoint(obj.annotations) and STAY_KEYS.isdisjoint(obj.labels))
-    is_deployed = deployers.may_have_any(obj) and (obj.resource.name == CLAIMS or not obj.controlled)
-    return obj if is_marked or is_deployed or rollbacks.may_have_lost_annotations(obj) else None
+    return obj if is_marked or deployers.may_have_any(obj) or rollbacks.may_have_lost_annotations(obj) else None
 
 
 MAY_ASK_TO_STAY = Projection("may ask to stay", _if_it_may_ask_to_stay)
