@@ -6,7 +6,7 @@ A choice that is listed twice is twice as likely.
 from dataclasses import replace
 from typing import NamedTuple
 
-from tests.generated.case import LONG_NOTICE, PAST, PRUNING, SHORT, Thing
+from tests.generated.case import LONG, LONG_NOTICE, PAST, PRUNING, SHORT, Thing
 from tests.generated.oracle.collector import ORPHANING_RULE
 from tests.generated.oracle.rules import (
     BY_OWNER,
@@ -135,6 +135,7 @@ _COPIES = (
 )
 _AFTER_A_RELABELLING = ("helm rollback", "helm rollback", "helm upgrade")
 _CHART_WITH_ITS_TTL = (Thing("Secret", "", "a"), Thing("Release", "", "a", SHORT, ("labels-members",)))
+_KEPT_WITH_ANOTHER_TTL = (Thing("Secret", "", "a", SHORT), Thing("Release", "", "a", LONG, ("keep",)))
 
 
 _DELETERS_OF_A_MEMBER = (
@@ -177,7 +178,7 @@ _STAYING_WITH_A_HOOK = [
 _CLAIMS_OF_FORMER_STATEFUL_SETS = tuple(
     (Thing("StatefulSet", "", "a", traits=("former",)), release, Thing("PersistentVolumeClaim", "", "a", ttl), *more)
     for release in (Thing("Release", "", "a", SHORT, traits) for traits in ((), ("keep",), ("extended",)))
-    for ttl, more in ((SHORT, ()), (None, (Thing("ConditionalTTL", "", "a", PAST),)))
+    for ttl, more in ((SHORT, ()), *((None, (Thing(kind, "", "a", PAST),)) for kind in ("ConditionalTTL", "Release")))
 )
 
 
@@ -192,7 +193,7 @@ def _threatened(row, *others):
         (_DEPLOYED, *others, *row, replace(teardown, deletes=(nearer,))),
         (_DEPLOYED, *others, *row, uninstall),
         (_DEPLOYED, *others, *row, replace(_HOME, ttl=PAST)),
-        (Thing("Gizmo", "", "a", PAST), replace(_DEPLOYED, owners=(0,)), *others, *row),
+        *((Thing(kind, "", "a", PAST), replace(_DEPLOYED, owners=(0,)), *others, *row) for kind in ("Gizmo", "Secret")),
     ]
 
 
@@ -292,7 +293,10 @@ SHAPES = {
         ("Application", "Kustomization", "Release"),
         ("no-finalizer", "suspended"),
         configs=({}, _HELM),
-        openings=tuple((replace(_DEPLOYED, ttl=ttl), *row) for ttl in (PAST, SHORT) for row in _deployers(ttl=ttl)),
+        openings=(
+            *((replace(_DEPLOYED, ttl=ttl), *row) for ttl in (PAST, SHORT) for row in _deployers(ttl=ttl)),
+            *[(Thing("Release", "", "a", PAST), Thing("HelmRelease", "", "a", PAST, ("suspended",)))] * 6,
+        ),
     ),
     "tokens": Feature(("Token",) * 3),
     "endpoints": Feature(("Endpoints",) * 3, ("selects",)),
@@ -434,7 +438,7 @@ HISTORIES = {
         _RELEASES,
         _CHARTED,
         configs=(_HELM,),
-        openings=(_CHART_WITH_ITS_TTL,) * 3,
+        openings=(*[_CHART_WITH_ITS_TTL] * 3, *[_KEPT_WITH_ANOTHER_TTL] * 2),
         story=(
             ("helm upgrade", "helm upgrade", "helm test"),
             ("sweep",),

@@ -304,7 +304,9 @@ class Trial(ABC):
         problems += foresight.extensions_hold(case, before, after, self._extended, has_consent=has_consent)
         problems += completion.teardowns_are_not_skipped(case, before, after, records)
         problems += completion.releases_go_whole(before, after, records)
-        traced = collector.reachable(before, before.having(removals), Policy(before, case).can_read)
+        # Exception: unreadable kinds. No backup has an object that would stay but for one of those.
+        roots, can_read = before.having(removals), Policy(before, case).can_read
+        traced = collector.reachable(before, roots, can_read) & collector.collected(before, roots, can_read)
         deleted_by_others = {obj for obj in before if obj.is_terminating} - self.lost.keys() - before.having(removals)
         taken = collector.collected(before, before.having(removals)) - deleted_by_others
         self.lost |= dict.fromkeys(traced & taken, before)

@@ -54,3 +54,5 @@ def marks_are_not_idle(case, dump):
         # A hold lets marks and clocks go on. Endpoints only carry a copy of their Service's labels.
         if is_marked and is_ours and policy.reason_to_stay(obj) not in (None, "held") and obj.kind != "Endpoints":
             yield f"Rest: {obj} is left with a mark, though it is {policy.reason_to_stay(obj)}"
+        elif is_marked and is_ours and obj.kind != "Endpoints" and policy.must_lose_its_mark(obj):
+            yield f"Rest: {obj} is left with a mark that has run out, though its deployer is kept"

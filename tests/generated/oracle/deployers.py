@@ -18,6 +18,7 @@ def sure(dump, obj, can_read):
 
     # Exception: a hook that a release has adopted is that release's alone.
     own = there(_claiming(dump, obj) or _with_hook(dump, obj))
+    own |= there(gitops.installers(dump, obj)) if obj.is_release else set()
     if obj.is_controlled:
         return own
     if not usage.stateful_sets_of(dump, obj):
@@ -31,7 +32,8 @@ def possible(dump, obj):
 
     def named_by(one):
         listing = {other for other in dump if other.kind in GITOPS_FINALIZERS and one in gitops.listed(dump, other)}
-        return _claiming(dump, one) | gitops.trackers(dump, one) | listing | _hook_makers(dump, one)
+        its_releases = _claiming(dump, one) | _stored_apart(dump, one) | _hook_makers(dump, one)
+        return its_releases | gitops.trackers(dump, one) | listing
 
     is_marked = gitops.is_tracked(obj) or any(releases.claimed_by(obj)) or HOOK in obj.annotations
     nearest = set().union(*map(named_by, usage.stateful_sets_of(dump, obj) | ({obj} if is_marked else set())))
@@ -47,6 +49,12 @@ def _makers(dump, deployer):
 
 def _claiming(dump, obj):
     return {dump.release(*releases.claimed_by(obj))} - {None}
+
+
+def _stored_apart(dump, obj):
+    """Return the releases that are installed where the object says, wherever their records are."""
+    installed = (one for one in dump if one.is_release and one == dump.release(*one.identity))
+    return {one for one in installed if (one.release["namespace"], one.labels["name"]) == releases.claimed_by(obj)}
 
 
 def _hook_makers(dump, obj):

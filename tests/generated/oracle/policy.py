@@ -109,12 +109,12 @@ class Policy:
     def _must_wait_for(self, deployer, ttl):
         """`ttl` is the one by which the object would be deleted, if there is one."""
         theirs = self._ttls_of(deployer)
-        if ttl and theirs and ttl not in theirs:
+        if ttl and ttl not in theirs and rules.has_own_ttl(deployer, self._config):
             return False
         if any("sweeper/keep" in one.labels or self._is_extended(one) for one in self._versions(deployer)):
             return True
         if ttl and deployer.is_release:
-            return "helmReleases" in self._config and bool(theirs or self._was_installed_with(deployer, ttl))
+            return "helmReleases" in self._config and (ttl in theirs or self._was_installed_with(deployer, ttl))
         return ttl in theirs
 
     def _may_wait_for(self, deployer, obj, ttl):
@@ -148,6 +148,12 @@ class Policy:
         is_changed = any(change.name == name for change in self.case.changes)
         is_changed |= any((act.what, act.name) == ("relabel the release", name) for act in self.case.history)
         return not is_changed and any((thing.name, thing.ttl) == (name, ttl) for thing in self.case.things)
+
+    def must_lose_its_mark(self, obj):
+        """Whether the mark has run out, and the object's deployer is kept."""
+        deployer, rule = self.staying_deployer(obj), self._only_rule(obj)
+        is_kept = deployer and "sweeper/keep" in deployer.labels and not rules.has_own_ttl(obj, self._config)
+        return bool(is_kept and rule and self._is_expired(obj, [rule]) and self._has_plain_past(obj))
 
     def must_be_marked(self, obj):
         rule = self._only_rule(obj)
