@@ -16,8 +16,7 @@ def sure(dump, obj, can_read):
     def there(objects):
         return {one for one in objects - {obj} if can_read(one) and not one.is_terminating and _is_settled(one)}
 
-    # Exception: a hook that a release has adopted is that release's alone.
-    own = there(_claiming(dump, obj) or _with_hook(dump, obj))
+    own = there(_claiming(dump, obj) | _with_hook(dump, obj))
     own |= there(gitops.installers(dump, obj)) if obj.is_release else set()
     if obj.is_controlled:
         return own
@@ -39,6 +38,11 @@ def possible(dump, obj):
     nearest = set().union(*map(named_by, usage.stateful_sets_of(dump, obj) | ({obj} if is_marked else set())))
     nearest |= _makers(dump, obj) if obj.is_release else _with_claim(dump, obj)
     return _closure(nearest, lambda one: named_by(one) | _makers(dump, one)) - {obj}
+
+
+def has_own_marks(dump, obj):
+    """What has a controller has only a copy of a deployer's marks, unless it was adopted from a release."""
+    return not obj.is_controlled or any(obj in releases.members(dump, release) for release in _claiming(dump, obj))
 
 
 def _makers(dump, deployer):

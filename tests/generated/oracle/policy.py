@@ -6,7 +6,7 @@ from fnmatch import fnmatch
 
 from tests.generated.case import INVALID, PAST, Role
 from tests.generated.oracle import collector, copies, deployers, gitops, releases, rules, usage
-from tests.generated.oracle.objects import FORMER_TTL, JANITOR, RESOURCE_POLICY
+from tests.generated.oracle.objects import FORMER_TTL, HOOK, JANITOR, RESOURCE_POLICY
 from tests.harness.kube import TTL
 
 
@@ -84,13 +84,14 @@ class Policy:
     def stays_with_a_deployer(self, obj):
         """Whether a deployer holds it though it has expired. Only a TTL that differs from the deployer's is its own."""
         ttl = rules.own_ttl(obj, self._config)
-        heeded = self._sure_deployers(obj) if ttl or not obj.is_controlled else ()
+        heeded = self._sure_deployers(obj) if ttl or deployers.has_own_marks(self.dump, obj) else ()
         return any(self._must_wait_for(deployer, ttl) for deployer in heeded)
 
     def staying_deployer(self, obj):
         """Return a deployer that is kept or extended, so that nothing may take the object along."""
-        parts = (one for one in (obj, *usage.stateful_sets_of(self.dump, obj)) if self.can_read(one))
-        heeded = (deployer for one in parts if not one.is_controlled for deployer in self._sure_deployers(one))
+        sets = [one for one in usage.stateful_sets_of(self.dump, obj) if not one.is_controlled]
+        marked = (one for one in (obj, *sets) if self.can_read(one) and deployers.has_own_marks(self.dump, one))
+        heeded = (deployer for one in marked for deployer in self._sure_deployers(one))
         return min((deployer for deployer in heeded if self._must_wait_for(deployer, None)), key=str, default=None)
 
     def orphans_with_a_copy(self, owner, roots):
@@ -129,8 +130,7 @@ class Policy:
         return is_kept or self._was_postponed(deployer)
 
     def _may_wait_for_a_deployer(self, obj, ttl):
-        # What has a controller has only a copy of the annotations that name a release.
-        is_heeded = ttl or not obj.is_controlled or obj.stateful_set
+        is_heeded = ttl or obj.stateful_set or HOOK in obj.annotations or deployers.has_own_marks(self.dump, obj)
         return is_heeded and any(self._may_wait_for(one, obj, ttl) for one in deployers.possible(self.dump, obj))
 
     def _versions(self, deployer):
