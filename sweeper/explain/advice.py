@@ -18,13 +18,15 @@ from sweeper.model.targets import command, extend_command
 from sweeper.model.times import after, label_time, rfc3339
 from sweeper.model.verdict import Extended, Finding, Verdict
 
-UNKNOWN = ("KeepUnknown", "ReferencesUnknown")
-"""The reasons for a check that could not be made. They may say more about the user's rights than about the object."""
-
 _WAYS_TO_RELEASE = {
     **{reason: text for source in SWEEP.sources for reason, text in source.advice.items()},
     **{reason: text for guard in guards.ALL for reason, text in guard.advice.items()},
 }
+
+
+def is_unchecked(reason: str, world: World) -> bool:
+    """Whether a hold may come from a failed read, and so say more about the user's rights than about the object."""
+    return reason in ("KeepUnknown", "ReferencesUnknown") and bool(world.unchecked or world.holding_reads)
 
 
 def advice(
@@ -36,11 +38,11 @@ def advice(
         return [] if _is_left_out(obj, world) or not rights.may_label(obj) else [_way_to_give_a_ttl(obj, world)]
     lines = _what_the_cron_job_does(obj, item, world) or list(_next_steps(verdict, item, expiry, world))
     ends_in_time = isinstance(hold, Extended) and item.expires_at and hold.until <= item.expires_at
-    if hold and item.state in ("pending", "waiting") and hold.reason not in UNKNOWN and not ends_in_time:
+    if hold and item.state in ("pending", "waiting") and not is_unchecked(hold.reason, world) and not ends_in_time:
         # A guard's objection is shown with the guards.
         cause = "" if any(guard.name == hold.reason for guard in guards.ALL) else f": {hold.message}"
         lines.append(f"As things are, it would be {hold.state} at its deadline ({hold.reason}){cause}.")
-    may_be_deleted = item.state in ("pending", "waiting", "due") or item.reason in UNKNOWN
+    may_be_deleted = item.state in ("pending", "waiting", "due") or is_unchecked(item.reason, world)
     return [*lines, *_ways_to_keep(obj, item, rights, world)] if may_be_deleted and not obj.terminating_since else lines
 
 
@@ -93,7 +95,7 @@ def _next_steps(verdict: Verdict, item: Item, expiry: Expiry | None, world: Worl
             yield _when_it_is_deleted(verdict, item, world)
         case "waiting":
             yield "It is deleted once its targets exist and every condition is true."
-        case "held" if item.reason in UNKNOWN:
+        case "held" if is_unchecked(item.reason, world):
             yield "It is expired. You could not make every check, but the CronJob may be able to, and then delete it."
         case "held" if item.source == "rule" and not item.expires_at and item.reason != "RuleError":
             yield "The rule gives it a deadline only once the cause above is gone."

@@ -19,7 +19,7 @@ from sweeper.decide.judge import expiry_of
 from sweeper.decide.pipelines import FOR_OWNERS
 from sweeper.decide.usage.evidence import hints_for
 from sweeper.decide.world import World
-from sweeper.explain.advice import UNKNOWN, advice, way_to_postpone
+from sweeper.explain.advice import advice, is_unchecked, way_to_postpone
 from sweeper.explain.deleted_by import Deleter, deleters, name_of
 from sweeper.explain.events import events_about
 from sweeper.explain.explanation import Branch, Explanation, GoesWith
@@ -136,16 +136,21 @@ def _explanation(obj: Object, verdict: Verdict, above: Sequence[_Above], rights:
 
 
 def _outlook(verdict: Verdict, expiry: Expiry | None, world: World) -> _Outlook:
-    obj, item, removal = verdict.obj, verdict.item, None
-    if verdict.removal or not (item and expiry and item.state in ("pending", "waiting", "held")):
+    obj, removal = verdict.obj, None
+    item = verdict.item or _without_deadline(obj, "label")
+    if verdict.removal or obj.terminating_since or item.state not in ("pending", "waiting", "held"):
         return _Outlook(verdict.removal)
     try:
-        if remove := expiry.preview or expiry.remove:
+        if remove := verdict.item and expiry and (expiry.preview or expiry.remove):
             removal = remove(obj, item, world)
         guards.cleared(removal or Deletion(obj, item, obj.propagation), world)
     except Finding as finding:
         return _Outlook(removal, finding if finding.state in ("held", "invalid") else None)
     return _Outlook(removal)
+
+
+def _without_deadline(obj: Object, source: str) -> Item:
+    return Item(*identity(obj), source, None, None, "pending", "NotExpired", "")
 
 
 def _unguarded(obj: Object, world: World) -> Object | Removal:
@@ -158,7 +163,7 @@ def _unguarded(obj: Object, world: World) -> Object | Removal:
         members = tuple(live(manifest, Purpose.DEPENDENTS, world))
     except Finding:
         return obj
-    item = Item(*identity(obj), "helm", None, None, "pending", "NotExpired", "")
+    item = _without_deadline(obj, "helm")
     return Uninstall(obj, item, release, Seen.of(Query.for_object(obj), [obj]), None, members=members)
 
 
@@ -235,13 +240,15 @@ def _goes_with(deleter: Deleter, verdict: Verdict, hold: Finding | None, world: 
         return shown("only if the sweeper's config has helmReleases: true", held=False)
     if verdict.finding and verdict.finding.state == "waiting":
         return shown(f"once its conditions are met: {verdict.finding.message}", held=False)
-    if not hold or hold.reason in UNKNOWN:  # Someone with rights in one namespace can still see what is kept there.
+    if not hold or is_unchecked(
+        hold.reason, world
+    ):  # Someone with rights in one namespace can still see what is kept there.
         role = guards.role_of(verdict.item) if verdict.item else "release" if is_record(deleter.obj) else "expired"
         hold = guards.hold_on(deleter.obj, world, (*guards.LASTING, keep.KEEP_UNTIL), role)
     if isinstance(hold, Extended):
         if deleter.deadline < hold.until:
             return shown(f"but that is held for now: {hold.message}", held=False, not_before=hold.until)
-    elif hold and hold.state in ("held", "invalid") and hold.reason not in UNKNOWN:
+    elif hold and hold.state in ("held", "invalid") and not is_unchecked(hold.reason, world):
         return shown(f"but as things are, that is {hold.state}: {hold.message}", held=True)
     partners = some(list(map(name_of, deleter.partners)))
     return shown(f"only together with {partners}" if partners else None, held=False)
@@ -266,14 +273,14 @@ def _branches(tree: Cascade) -> Iterator[Branch]:
 def _guard(guard: Guard, obj: Object, item: Item | None, outlook: Finding | None, world: World) -> Check:
     # The verdict and the outlook come first, since they also cover what would be deleted with the object.
     if item and item.state == "held" and item.reason == guard.name:
-        return _objection(item.reason, item.message)
+        return _objection(item.reason, item.message, world)
     if outlook and outlook.reason == guard.name:
-        return _objection(outlook.reason, outlook.message)
+        return _objection(outlook.reason, outlook.message, world)
     role = guards.role_of(item) if item else "expired"
     if role not in guard.applies_to:
         return Check(guard.name, "passes", "does not apply to an uninstall or a teardown")
     if not (item and item.state == "due") and (hold := guards.hold_on(obj, world, (guard,), role)):
-        return _objection(hold.reason, hold.message)
+        return _objection(hold.reason, hold.message, world)
     if world.settings.unknown_policy and guard in (protected.GUARD, holds.GUARD):
         return Check(guard.name, "unknown", "the CronJob's policy decides that")
     # A pass with the same rights would go ahead without these checks. The CronJob may well make them.
@@ -282,7 +289,7 @@ def _guard(guard: Guard, obj: Object, item: Item | None, outlook: Finding | None
     return Check(guard.name, "passes")
 
 
-def _objection(reason: str, message: str) -> Check:
-    if reason in UNKNOWN:
+def _objection(reason: str, message: str, world: World) -> Check:
+    if is_unchecked(reason, world):
         return Check(reason, "unknown", f"{message}; {_ASK_THE_CRONJOB}")
     return Check(reason, "holds", message)

@@ -61,7 +61,7 @@ NAMED_OBJECTS = Guard(
     name=NAME,
     hold=each_object(_on_named),
     applies_to=NAMED,
-    advice={NAME: "It goes once the lookup named above succeeds."},
+    advice={NAME: "It goes once the doubt above is cleared up."},
 )
 FOUND_OBJECTS = Guard(name=NAME, hold=each_object(_on_found), applies_to=FOUND, looks_for=nothing_more, advice={})
 OWNER = Guard(name=NAME, hold=_on_owner, applies_to=NAMED, needs_whole_cascade=True, advice={})
