@@ -69,4 +69,5 @@ class Hold(Selection, frozen=True, eq=False, kw_only=True):
 
 def text_read_by(entries: Sequence[Selection]) -> str:
     """Their selectors and expressions. An entry may look at any label or annotation whose key is in this text."""
-    return "\n".join([*(entry.selector.text for entry in entries), text_of_expressions(entries)])
+    selectors = (selector.text for entry in entries for selector in (entry.selector, entry.namespace_selector))
+    return "\n".join([*selectors, text_of_expressions(entries)])

@@ -160,7 +160,9 @@ def _hold_while_claimed(volume: Object, world: World) -> Finding | None:
 
 def _hold_by_namespace(claim: Object, volume: Object, world: World) -> Finding | None:
     """What would hold the claim if it still existed, as far as its namespace and its name can tell."""
-    hold = guards.hold_on(claim, world, (keep.LABEL, protected.GUARD, unreadable.NAMED_OBJECTS))
+    hold = guards.hold_on(
+        claim, world, (keep.LABEL, keep.ROLLED_BACK_BY_HELM, protected.GUARD, unreadable.NAMED_OBJECTS)
+    )
     return hold or holds.on_data_of(claim, world)
 
 

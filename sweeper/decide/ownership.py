@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.world import Missing, World, cached, gather
 from sweeper.model import keys
+from sweeper.model.helm import RELEASE_NAME
 from sweeper.model.lookup import Answer, Failure, Projection, Query, Unknown
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.report import Change, Item, Report
@@ -29,6 +30,8 @@ class _Summary(NamedTuple):
     name: str = ""
     owner: str | None = None
     is_kept: bool = False
+    from_chart: Object | None = None
+    """The Namespace itself, if it is an object of a Helm release."""
     failure: Unknown | None = None
     """Why the Namespace could not be read."""
 
@@ -60,6 +63,11 @@ def is_in_kept_namespace(obj: Object, world: World) -> bool:
     return _namespace(world, obj.namespace).is_kept
 
 
+def namespace_from_chart(obj: Object, world: World) -> Object | None:
+    """The Namespace that was read for its owner, if a chart gives that its labels. This costs no request."""
+    return _namespace(world, obj.namespace).from_chart
+
+
 def doubt_about_namespace(obj: Object, world: World, doubt: str) -> Finding | None:
     """The hold that follows if the Namespace that was read for its owner could not be read."""
     if not (cause := _namespace(world, obj.namespace).failure):
@@ -78,7 +86,7 @@ def namespaces_query(world: World) -> Query[Any]:
         if (keys.TTL in namespace.labels or (notice and not notice.rule)) and scope.covers(namespace):
             return namespace
         summary = _summary(namespace, owner_keys)
-        return summary if summary.owner or summary.is_kept else None
+        return summary if summary.owner or summary.is_kept or summary.from_chart else None
 
     resource = world.catalog.named(NAMESPACES)
     return Query(resource, projection=Projection("candidates and owners", keep), optional=not scope.places(resource))
@@ -117,7 +125,8 @@ def _all_namespaces(world: World) -> dict[str, _Summary] | Unknown:
 
 
 def _summary(namespace: Object, owner_keys: tuple[str, ...]) -> _Summary:
-    return _Summary(namespace.name, _owner_named_on(namespace, owner_keys), namespace.is_kept)
+    from_chart = namespace if RELEASE_NAME in namespace.annotations else None
+    return _Summary(namespace.name, _owner_named_on(namespace, owner_keys), namespace.is_kept, from_chart)
 
 
 def _owner_named_on(obj: Object, owner_keys: tuple[str, ...]) -> str | None:

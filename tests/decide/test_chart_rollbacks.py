@@ -6,6 +6,7 @@ import pytest
 
 from sweeper.decide.judge import judge
 from sweeper.decide.pipelines import SWEEP
+from sweeper.explain.explain import explain
 from sweeper.model import keys
 from tests.decide.test_guard_decisions import DUE, HELM
 from tests.decide.test_uninstall import of_release
@@ -33,7 +34,10 @@ def history(*steps, live, ttl=None, by_hand=None, oldest=1, namespace="shop"):
     given = deepcopy(live["metadata"])
     metadata = {"annotations": given["annotations"] | of_release("app"), "creationTimestamp": "2019-01-01T00:00:00Z"}
     labels = given["labels"] | (by_hand or {})
-    return [*records, manifest(live["kind"], "data", namespace=namespace, labels=labels, metadata=metadata)]
+    return [
+        *records,
+        manifest(f"{live['apiVersion']}/{live['kind']}", "data", namespace=namespace, labels=labels, metadata=metadata),
+    ]
 
 
 def rolled_back(first, second, *later, **options):
@@ -81,6 +85,39 @@ def test_a_failed_upgrade_does_not_hide_the_deploy_before_it(decide):
 def test_a_rollback_is_in_doubt_once_the_last_deploy_is_pruned(decide, newest, reason):
     steps = (EXPIRING, FAILED, "failed"), (EXPIRING, newest, "deployed")
     assert decide(history(*steps, live=EXPIRING, oldest=11)).reasons["data"] == reason
+
+
+FROZEN = {"holds": [{"name": "frozen", "namespaceSelector": "frozen"}]}
+
+
+@pytest.mark.parametrize(
+    ("labels", "reason"), [({keys.KEEP: "true"}, "KeepUnknown"), ({"frozen": "yes"}, "KeepUnknown"), ({"a": "b"}, DUE)]
+)
+def test_what_is_in_a_namespace_stays_if_a_rollback_took_away_what_kept_it(decide, labels, reason):
+    first, second = (each | {"kind": "Namespace"} for each in (rendered(), rendered(labels)))
+    inside = manifest("Lease", "inside", EXPIRED, namespace="data")
+    assert decide([*rolled_back(first, second), inside], FROZEN).reasons["inside"] == reason
+
+
+@pytest.mark.parametrize(("labels", "reason"), [({keys.KEEP: "true"}, "KeepUnknown"), ({"a": "b"}, DUE)])
+def test_what_an_application_has_deployed_stays_if_a_rollback_took_away_what_kept_it(decide, labels, reason):
+    kind = {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application"}
+    scene = rolled_back(rendered() | kind, rendered(labels) | kind)
+    deployed = manifest("Lease", "deployed", EXPIRED, labels={"argocd.argoproj.io/instance": "data"})
+    assert decide([*scene, deployed]).reasons["deployed"] == reason
+
+
+def test_a_rollback_counts_if_the_records_are_in_another_namespace(decide):
+    *records, obj = rolled_back(EXPIRING, rendered({TTL: "2999-01-01"}))
+    for record in records:
+        record["metadata"]["namespace"] = "gitops"
+    assert decide([*records, obj]).reasons["data"] == "NotExpired"
+
+
+def test_explain_says_that_a_rollback_would_hold_an_object_without_a_deadline(decide):
+    decided = decide(scene := rolled_back(rendered(), rendered({keys.KEEP: "true"})))
+    results = {check.name: check.result for check in explain(decided.object(scene[-1]), decided.planner).guards}
+    assert results["KeepUnknown"] == "holds"
 
 
 def test_a_rollback_is_in_doubt_if_the_record_of_the_last_deploy_is_damaged(decide):

@@ -30,7 +30,7 @@ _LONGEST_NAME = 1025  # Anything longer than 1,024 characters is not the name of
 _ROLLBACK = re.compile(r'Rollback (to \d|")|Release ".*" failed')
 # A later rollback can give such a revision the status "superseded".
 _UNFINISHED_UPGRADE = re.compile(r'Upgrade ".*" failed|Preparing upgrade')
-_OBJECT_IN_DOUBT = "a rollback of a Helm release may have changed it"
+OBJECT_IN_DOUBT = "a rollback of a Helm release may have changed it"
 _UNREADABLE = (ValueError, TypeError, KeyError, AttributeError, RecursionError, zlib.error, msgspec.DecodeError)
 
 
@@ -116,6 +116,8 @@ class Origin(NamedTuple):
     is_successful_deploy: bool
     has_edited_ttl: bool
     """Something other than Helm has set its TTL label."""
+    namespace: str
+    """As in `Record`."""
 
 
 class Rendered(NamedTuple):
@@ -140,12 +142,12 @@ def origin_of(secret: Object, world: World) -> Origin | None:
 
 def origin_for_its_objects(secret: Object, world: World) -> Origin | None:
     """As `origin_of`, for a decision that can be made with consent if the read is refused."""
-    return _ask(secret, world, None, _read_origin, _OBJECT_IN_DOUBT, Purpose.EXTENSION)
+    return _ask(secret, world, None, _read_origin, OBJECT_IN_DOUBT, Purpose.EXTENSION)
 
 
 def rendered_in(secret: Object, world: World) -> dict[tuple[str, str, str], Rendered] | None:
     """By kind, namespace and name, or None if it is damaged. An object that names no namespace has the release's."""
-    return _ask(secret, world, None, _read_rendered, _OBJECT_IN_DOUBT, Purpose.EXTENSION)
+    return _ask(secret, world, None, _read_rendered, OBJECT_IN_DOUBT, Purpose.EXTENSION)
 
 
 def running_test_of(secret: Object, world: World) -> datetime | None:
@@ -222,13 +224,15 @@ def _read_record(secret: Object, meter: Meter) -> Record:
 
 
 def _read_origin(secret: Object, meter: Meter) -> Origin:
-    info = _unpacked(secret, meter).info
+    info = (stored := _unpacked(secret, meter)).info
     is_rollback = bool(_ROLLBACK.match(info.description))
     is_unfinished = info.status.startswith(("failed", "pending")) or _UNFINISHED_UPGRADE.match(info.description)
     owned = list(walk(secret.body, "metadata.managedFields.fieldsV1"))
     edits = (fields for fields in owned if "f:data" not in fields)
     has_edited_ttl = any(f"f:{keys.TTL}" in (field(edit, "f:metadata.f:labels") or ()) for edit in edits)
-    return Origin(is_rollback, not (is_rollback or is_unfinished), has_edited_ttl)
+    return Origin(
+        is_rollback, not (is_rollback or is_unfinished), has_edited_ttl, _name(stored.namespace) or secret.namespace
+    )
 
 
 def _read_rendered(secret: Object, meter: Meter) -> dict[tuple[str, str, str], Rendered]:

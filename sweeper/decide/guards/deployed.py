@@ -197,10 +197,15 @@ def _deployed_dependents(parent: Parent, world: World) -> Search | None:
 def _may_any_object(world: World) -> bool:
     records = Query(world.catalog.named(SECRETS), selector=helm.RECORDS, projection=_MARKED_RECORDS, optional=True)
     marked, managers = gather(world.read_all, [[records], gitops.all_managers(world)])
-    found = deployers.joined([marked, managers, *gather(lambda it: deployers.owners_of(it, world), managers.objects)])
-    return bool(found.failures) or any(
-        it.is_kept or keep.request_to_stay(it, min(world.today, world.now)) for it in found.objects
-    )
+    others = deployers.joined([managers, *gather(lambda it: deployers.owners_of(it, world), managers.objects)])
+    today = min(world.today, world.now)
+    if (
+        marked.failures
+        or others.failures
+        or any(it.is_kept or keep.request_to_stay(it, today) for it in marked.objects)
+    ):
+        return True
+    return any(gather(lambda deployer: objection(deployer, {}, world), others.objects))
 
 
 GUARD = Guard(

@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from sweeper.decide.cascade.deployers import revisions_of
 from sweeper.decide.expiry import kept_until, own_ttl
 from sweeper.decide.guards import keep
+from sweeper.decide.rollbacks import charts
 from sweeper.decide.world import World
 from sweeper.model import helm, keys, record_labels
 from sweeper.model.objects import Object
@@ -35,6 +36,8 @@ def objection(deployer: Object, ttl: Ttl, world: World, *, waits: bool = True) -
     if theirs and waits:
         # Only the deployer's own verdict knows when it goes: a renewal, a notice or a guard can delay that.
         return AwaitsDeployer(f"{deployed}, which has the same TTL, and waits until that is deleted", deployer)
+    if rolled_back := charts.hold_below(deployer, world):
+        return rolled_back
     request = keep.request_to_stay(deployer, min(world.today, world.now))
     if request and not isinstance(request, Extended):
         request = Finding("held", keep.NAME, request.message)

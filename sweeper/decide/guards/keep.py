@@ -7,9 +7,10 @@ from sweeper.decide import rollbacks
 from sweeper.decide.cascade import deployers
 from sweeper.decide.cascade.dependents import Filter, Search, contents, every_kind, kinds
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
-from sweeper.decide.expiry import STAY_KEYS, kept_until, require_well_placed
+from sweeper.decide.expiry import STAY_KEYS, kept_until, own_ttl, require_well_placed
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.guards.guard import ANY_ROLE, NAMED, Guard, Parent, each_node, each_object, nothing_more
+from sweeper.decide.ownership import namespace_from_chart
 from sweeper.decide.rollbacks import charts
 from sweeper.decide.selecting import kinds_of, selector_of
 from sweeper.decide.world import World, cached, gather
@@ -110,10 +111,14 @@ def _extended_contents(node: CascadeNode, world: World) -> Finding | None:
 
 
 def _rolled_back_by_helm(node: CascadeNode, world: World) -> Finding | None:
-    if node.role == "release":
-        return charts.hold_on_release(node.obj, world)
+    if node.role == "release" and (on_release := charts.hold_on_release(node.obj, world)):
+        return on_release
     if RELEASE_NAME in node.obj.annotations and (on_itself := charts.hold(node.obj, world)):
         return on_itself
+    if node.obj.namespace and (namespace := namespace_from_chart(node.obj, world)):
+        is_under_a_rule = not node.parent and not own_ttl(node.obj, world)
+        if around := charts.hold_inside(namespace, world, is_under_a_rule=is_under_a_rule):
+            return around
     return next(iter(on_contents(node.obj, lambda obj: filter(None, [charts.hold(obj, world)]), world)), None)
 
 

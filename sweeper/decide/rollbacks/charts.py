@@ -11,7 +11,14 @@ from contextlib import suppress
 from msgspec.structs import replace
 
 from sweeper.config.selection import text_read_by
-from sweeper.decide.cascade.helm_record import SPEC_ABOUT_DELETION, Rendered, origin_for_its_objects, rendered_in
+from sweeper.decide.cascade.deployers import releases_in
+from sweeper.decide.cascade.helm_record import (
+    OBJECT_IN_DOUBT,
+    SPEC_ABOUT_DELETION,
+    Rendered,
+    origin_for_its_objects,
+    rendered_in,
+)
 from sweeper.decide.cascade.lineage import records_by_release
 from sweeper.decide.expiry import STAY_KEYS, Expiry, kept_until, own_ttl, postponed
 from sweeper.decide.failed_reads import Purpose, hold_for
@@ -64,6 +71,29 @@ def hold(obj: Object, world: World) -> Finding | None:
     return _doubt(f"its {lost}") if lost else None
 
 
+def hold_inside(namespace: Object, world: World, *, is_under_a_rule: bool) -> Finding | None:
+    """Holds what is in a Namespace from which a rollback has taken a reason to keep its contents."""
+    looked_at = text_read_by([*world.config.holds, *(world.config.rules if is_under_a_rule else ())])
+
+    def lost(version: Object) -> str | None:
+        return keys.KEEP if version.is_kept else _changed_key(version, namespace, looked_at)
+
+    return _hold_for(namespace, lost, world)
+
+
+def hold_below(deployer: Object, world: World) -> Finding | None:
+    """Holds what has been deployed by an object from which a rollback has taken its keep label or extension."""
+    return _hold_for(deployer, lambda version: _lost_keep(version, deployer, world), world)
+
+
+def _hold_for(other: Object, lost: Callable[[Object], str | None], world: World) -> Finding | None:
+    try:
+        key = _first(map(lost, _other_versions(other, _renderings_of(other, world))))
+    except Finding as unknown:
+        return unknown.prefixed(f"{other} may have to keep it:", [other])
+    return _doubt(f"the {key} of {other}", naming=[other]) if key else None
+
+
 def hold_on_release(record: Object, world: World) -> Finding | None:
     """Holds an uninstall that would leave an object behind, and delete the only record of its later deadline."""
     try:
@@ -88,17 +118,23 @@ def _with_start(version: Object, obj: Object, world: World) -> Object:
     ttls, release = own_ttl(version, world), helm.release_named_by(obj)
     if obj.ttl_writes or ttls == own_ttl(obj, world) or not release:
         return version
-    time = _revisions_in_doubt(*release, world)[-1].created or world.today
+    time = _revisions_in_doubt(_stored_in(world, *release), release[1], world)[-1].created or world.today
     return replace(version, ttl_writes=tuple(TtlWrite(key, time, is_edit=True) for key in ttls))
 
 
-def _lost_protection(version: Object, obj: Object, world: World) -> str | None:
-    """The key of a label or annotation that kept the object or its dependents, or may have."""
+def _lost_keep(version: Object, obj: Object, world: World) -> str | None:
     if version.is_kept and not obj.is_kept:
         return keys.KEEP
     with suppress(Finding):
         if (until := kept_until(version)) and until > max(kept_until(obj) or world.now, world.now):
             return keys.KEEP_UNTIL
+    return None
+
+
+def _lost_protection(version: Object, obj: Object, world: World) -> str | None:
+    """The key of a label or annotation that kept the object or its dependents, or may have."""
+    if lost := _lost_keep(version, obj, world):
+        return lost
     for key in (keys.PROPAGATION, helm.RESOURCE_POLICY):
         if version.annotations.get(key) not in (None, obj.annotations.get(key)):
             return key
@@ -114,9 +150,9 @@ def _first(found: Iterator[str | None]) -> str | None:
     return next(filter(None, found), None)
 
 
-def _doubt(what: str) -> Finding:
+def _doubt(what: str, naming: Sequence[Object] = ()) -> Finding:
     message = f"helm rollback may have changed {what}: deploy again, or delete it by hand"
-    return _Doubt("held", "KeepUnknown", message)
+    return _Doubt("held", "KeepUnknown", message, naming=naming)
 
 
 def _other_versions(obj: Object, renderings: Sequence[Rendered]) -> Iterator[Object]:
@@ -137,7 +173,23 @@ def _other_versions(obj: Object, renderings: Sequence[Rendered]) -> Iterator[Obj
 def _renderings_of(obj: Object, world: World) -> Sequence[Rendered]:
     if obj.controlled or not (release := helm.release_named_by(obj)):
         return ()
-    return _renderings_in(world, *release).get((obj.resource.kind, obj.namespace or release[0], obj.name), ())
+    by_object = _renderings_in(world, _stored_in(world, *release), release[1])
+    return by_object.get((obj.resource.kind, obj.namespace or release[0], obj.name), ())
+
+
+@cached
+def _stored_in(world: World, namespace: str, release: str) -> str:
+    """The namespace of the records of a release that was installed in `namespace`. Flux can use another one."""
+    releases, failures = records_by_release(world, namespace)
+    if failures or (namespace, release) in releases:
+        return namespace
+    everywhere = releases_in(world, None)
+    if unread := hold_for(world, Purpose.EXTENSION, everywhere.failures, OBJECT_IN_DOUBT):
+        raise unread
+    namesakes = (newest for newest in everywhere.objects if newest.labels.get("name") == release)
+    records = [newest for newest in namesakes if helm.revision_number(newest) >= _FIRST_THAT_CAN_UNDO]
+    origins = zip(records, gather(lambda newest: origin_for_its_objects(newest, world), records), strict=True)
+    return next((newest.namespace for newest, origin in origins if origin and origin.namespace == namespace), namespace)
 
 
 @cached
@@ -156,7 +208,7 @@ def _renderings_in(world: World, namespace: str, release: str) -> dict[tuple[str
 def _revisions_in_doubt(namespace: str, release: str, world: World) -> Sequence[Object]:
     """The last successful install or upgrade and all revisions since, if one of those is a rollback."""
     releases, failures = records_by_release(world, namespace)
-    if unread := hold_for(world, Purpose.EXTENSION, failures, "a rollback of a Helm release may have changed it"):
+    if unread := hold_for(world, Purpose.EXTENSION, failures, OBJECT_IN_DOUBT):
         raise unread
     records, was_rolled_back = releases.get((namespace, release), []), False
     if not records or helm.revision_number(records[-1]) < _FIRST_THAT_CAN_UNDO:
