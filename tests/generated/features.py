@@ -142,6 +142,7 @@ _DELETERS_OF_A_MEMBER = (
     (replace(_LEFT, ttl=PAST), Thing("Release", "", "a")),
     (_LEFT, Thing("Release", "", "a", PAST)),
     *_DELETERS_OF_A_RELEASE[:2],
+    *((replace(_LEFT, ttl=PAST), above, Thing("Release", "", "b")) for above in (_HOME, Thing("Application", "", "b"))),
 )
 
 

@@ -7,7 +7,7 @@ relabelling a release free the objects that have its earlier TTL.
 from tests.generated.acts import ANNOTATIONS
 from tests.generated.case import Role
 from tests.generated.laws.reports import identity
-from tests.generated.oracle import releases, rules
+from tests.generated.oracle import gitops, releases, rules
 from tests.generated.oracle.objects import FORMER_TTL, JANITOR, PROPAGATION, Dump
 from tests.harness.kube import TTL
 
@@ -100,14 +100,18 @@ class Rollbacks:
 
 
 def _spared_by_chart(case, dump, record):
-    """Return the identities of the kept members, and of their release and its Namespace."""
+    """Return the identities of the kept members and what they contain or deployed, their release and its Namespace."""
     # Exception: unreadable kinds, and what has a controller or is another release's now.
     own = (obj for obj in releases.meant_to_go(dump, record) if releases.claimed_by(obj) == record.identity)
     kept = {obj for obj in own if "sweeper/keep" in obj.labels and not dump.controllers_of(obj)}
     if not kept or case.role != Role():
         return set()
     homes = {dump.namespace_of(obj).uid for obj in kept if obj.namespace == record.namespace}
-    return {record.identity, *homes, *(obj.uid for obj in kept)}
+    names, plain = {obj.name for obj in kept if obj.kind == "Namespace"}, {obj for obj in kept if TTL not in obj.labels}
+    below = (
+        obj for obj in dump if obj.namespace in names or (not obj.is_controlled and gitops.trackers(dump, obj) & plain)
+    )
+    return {record.identity, *homes, *(obj.uid for obj in (*kept, *below))}
 
 
 def _could_label(case, report):

@@ -235,7 +235,10 @@ class Policy:
         at_stake = collector.reachable(dump, roots) & collector.collected(dump, expired)
         if any(self._is_in_doubt(manager) for manager in at_stake.intersection(dump.managers)):
             return False
-        if any(self._may_have_lost_a_pin(part) or releases.has_rolled_back_labels(dump, part) for part in at_stake):
+        above = {one for part in at_stake for one in (dump.namespace_of(part), *deployers.possible(dump, part)) if one}
+        if any(releases.has_rolled_back_labels(dump, one) for one in at_stake | above):
+            return False
+        if any(map(self._may_have_lost_a_pin, at_stake)):
             return False
         # An orphan with a copied TTL would go next, so it may hold its owner.
         if any(copies.may_have_one(dump, one) for one in dump if self._may_be_orphaned(one, roots)):
