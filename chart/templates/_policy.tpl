@@ -4,22 +4,33 @@
 {{- if or (eq $setting "true") (and (eq $setting "auto") (not .Values.namespaces)) }}true{{ end -}}
 {{- end }}
 
-{{/* Prints a JSON map of the flags among extraArgs that a policy depends on, each with the list of its values. */}}
+{{/*
+Prints a JSON map of the flags among extraArgs that a policy depends on, each with the list of its values.
+Under `unclear` are those that a policy cannot describe: a shard, and whatever the kubelet fills in from the environment.
+*/}}
 {{- define "sweeper.extraFlags" -}}
 {{- $keys := dict "-n" "namespaces" "--namespace" "namespaces" "--exclude-namespace" "excludeNamespaces" -}}
 {{- $keys = merge $keys (dict "-r" "resources" "--resource" "resources" "--exclude-resource" "excludeResources") -}}
 {{- $keys = merge $keys (dict "-l" "selector" "--selector" "selector" "--dry-run" "dryRun" "--config" "config") -}}
 {{- $keys = merge $keys (dict "--backup-dir" "backupDir" "--backup-keep" "backupKeep" "--keep-volumes" "keepVolumes") -}}
-{{- $found := dict -}}
+{{- $found := dict "unclear" list -}}
 {{- range values $keys }}{{ $_ := set $found . list }}{{ end -}}
 {{- $args := .Values.extraArgs -}}
-{{- range $index, $arg := $args -}}
+{{- $previous := "" -}}
+{{- range $index, $given := $args -}}
+{{- /* Short flags can be joined, as in -vl. */ -}}
+{{- $arg := regexReplaceAll `^-[Avy]+([a-z])` $given "-${1}" -}}
 {{- $flag := regexFind `^(--[a-z-]+|-[a-z])` $arg -}}
+{{- $unclear := eq $flag "--shard" | ternary $flag "" -}}
+{{- if and (regexMatch `^-*\$\(` $arg) (not (regexMatch `^-[^=]*$` $previous)) }}{{ $unclear = "a flag from a variable" }}{{ end -}}
 {{- with get $keys $flag -}}
 {{- $next := slice $args (add1 $index) | first | default "" -}}
 {{- $value := trimPrefix $flag $arg | trimPrefix "=" | default $next -}}
 {{- $_ := set $found . (append (get $found .) $value) -}}
+{{- if and (contains "$(" $value) (not (has . (list "backupDir" "dryRun"))) }}{{ $unclear = print "a variable in " $flag }}{{ end -}}
 {{- end -}}
+{{- with $unclear }}{{ $_ := set $found "unclear" (append $found.unclear .) }}{{ end -}}
+{{- $previous = $arg -}}
 {{- end -}}
 {{- toJson $found -}}
 {{- end }}
@@ -44,6 +55,7 @@ sweeper/policy/published.py reads this format, and says when its number must cha
 {{- $keepVolumes := last $flags.keepVolumes | default .Values.keepVolumes | default "" }}
 {{- $_ := set $policy "backups" (dict "keep" $keep "keepVolumes" $keepVolumes) }}
 {{- end }}
+{{- with $flags.unclear }}{{ $_ := set $policy "unclear" . }}{{ end }}
 {{- $_ := set $policy "rights" (include "sweeper.rules" . | fromYamlArray) }}
 {{- toPrettyJson $policy -}}
 {{- end }}

@@ -21,6 +21,7 @@ from sweeper.model.objects import Object, field
 from sweeper.model.resources import CONFIG_MAPS, Catalog
 from sweeper.model.scope import Scope
 from sweeper.model.selector import EVERYTHING, Requirement, Selector
+from sweeper.model.text import some
 
 NAMESPACE = "kube-public"
 KEY = "policy.json"
@@ -90,6 +91,8 @@ class Description(_Versioned, frozen=True):
     rights: tuple[PolicyRule, ...]
     """What the chart grants, or would grant with `rbac.create`, in each of `scope.namespaces` or else cluster-wide."""
     backups: Retention | None = None
+    unclear: tuple[str, ...] = ()
+    """What the chart's `extraArgs` have that may narrow the scope or change the backups in an unknown way."""
 
     def __str__(self) -> str:
         return f"{self.namespace}/{self.cron_job}"
@@ -116,6 +119,11 @@ class Published(NamedTuple):
         lead = f"the published policy {self}"
         if not self.about:
             raise Unusable(f"{lead} {self.problem}")
+        if self.about.unclear:
+            cause = f"the chart's extraArgs have {some(self.about.unclear)}"
+            raise Unusable(
+                f"{lead} cannot say what its CronJob does, since {cause}; use the chart's own values instead"
+            )
         if not self.config_text.strip():
             raise Unusable(f"{lead} has no {parse.KEY}: it is damaged, or the chart's extraArgs name another config")
         try:
