@@ -64,12 +64,14 @@ def periods(world: World, rule_name: str | None) -> NoticePeriods:
     return NoticePeriods(_length(min_notice), max(_length(min_notice), _length(warn_before)))
 
 
-def record_on(obj: Object, deadline: datetime) -> WarningRecord:
+def record_on(obj: Object, deadline: datetime, world: World) -> WarningRecord:
     if obj.annotations.keys().isdisjoint(KEYS):
         return WarningRecord()
     notice = stamped_notice(obj)
     if keys.WARNED_AT in obj.annotations and not notice:
         return WarningRecord()  # The annotations were copied from another object.
+    if notice and notice.rule and not periods(world, notice.rule).min_notice:
+        notice = None  # No pass with this config would have taken it off while the deadline was gone.
     if obj.annotations.get(keys.WARNED) == rfc3339(deadline):
         return WarningRecord(is_complete=True, notice=notice)
     recorded, *receivers = obj.annotations.get(keys.WARNED_TO, "").split(" ")
@@ -90,7 +92,7 @@ def with_notice(
     """
     if _removal_has_begun(obj):
         return deadline
-    if notice := record_on(obj, deadline).notice:
+    if notice := record_on(obj, deadline, world).notice:
         return max(deadline, notice.ends, after(notice.started, min_notice))
     promised = promised_date(obj, deadline, world) or deadline
     if not min_notice:
@@ -106,7 +108,7 @@ def promised_date(obj: Object, deadline: datetime, world: World) -> datetime | N
     """
     if not (notice := stamped_notice(obj)) or notice.ends <= world.now:
         return None
-    is_by_rules = notice.rule and not own_ttl(obj, world)
+    is_by_rules = not (own_ttl(obj, world) or obj.resource.has_own_ttl)
     return notice.ends if is_by_rules or "" < _warned_of(obj) <= rfc3339(deadline) else None
 
 
@@ -148,7 +150,7 @@ def has_lapsed(obj: Object, deadline: datetime, min_notice: timedelta, world: Wo
 
     A repeated notice never lapses, or passes that run very rarely would never delete anything.
     """
-    notice = record_on(obj, deadline).notice
+    notice = record_on(obj, deadline, world).notice
     if not (min_notice and notice) or notice.is_repeated or _removal_has_begun(obj):
         return False
     return min(world.today, world.now) - with_notice(obj, deadline, min_notice, world) > LAPSES_AFTER

@@ -199,7 +199,7 @@ def _extension_marks(obj: Object) -> list[str]:
 
 def _dates(verdict: Verdict, world: World) -> list[str]:
     obj = rollbacks.without_revived_notice(history.present(verdict.obj, world), world)
-    notice = verdict.deadline and notices.record_on(obj, verdict.deadline).notice
+    notice = verdict.deadline and notices.record_on(obj, verdict.deadline, world).notice
     dates = {
         "created": obj.created,
         "marked": stamped_time(obj, keys.MARKED_AT),

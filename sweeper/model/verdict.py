@@ -221,7 +221,7 @@ class ExpiryWarning(msgspec.Struct, frozen=True):
 
     def notice_from(self, delivered: datetime) -> Notice:
         rule = self.item.parent if self.item.source == "rule" else None
-        return Notice(delivered, after(delivered, self.notice_period), rule, self.is_repeated)
+        return Notice(delivered, max(self.deadline, after(delivered, self.notice_period)), rule, self.is_repeated)
 
     @property
     def ends(self) -> datetime:

@@ -277,3 +277,24 @@ def test_an_extension_does_not_cut_a_running_notice_short(plan, config):
         later = plan(config, *scene, now=NOW + days(day))
         assert later.items["a"].expires_at == NOW + days(3)
         scene = later.after
+
+
+@pytest.mark.parametrize("periods", [{}, {"minNotice": "0s"}, {"minNotice": "0s", "warnBefore": "0s"}])
+@pytest.mark.parametrize("had_label", [False, True])
+def test_a_rule_that_takes_over_keeps_to_the_date_of_an_early_warning(plan, periods, had_label):
+    early = {"minNotice": "1d", "warnBefore": "7d"}
+    obj = manifest("ConfigMap", "a", labels={TTL: "7d"} if had_label else None, created=NOW)
+    scene = plan(early | one_rule(resource="cm", name="slow"), obj).after
+    scene[0]["metadata"]["labels"].pop(TTL, None)
+    taken_over = early | from_rule(ttl="0s", **{"minNotice": "1d"} | periods)
+    for day in range(1, 9):
+        if (result := plan(taken_over, *scene, now=NOW + days(day))).states == {"a": "due"}:
+            break
+        scene = result.after
+    assert day == 7
+
+
+def test_the_notice_of_a_rule_that_was_renamed_does_not_count(plan):
+    warned = plan(from_rule(name="old"), manifest("ConfigMap", "a")).after
+    result = plan(from_rule(name="new"), *warned, now=NOW + days(4))
+    assert result.verdicts == {"a": ("pending", "Notice")} and result.warnings["a"].starts_notice

@@ -28,6 +28,14 @@ def test_a_mark_from_before_the_objects_creation_is_written_anew(plan):
     assert result.marks == {"copy": f"{NOW + timedelta(days=7):%Y-%m-%dT%H%M%SZ}"}
 
 
+def test_an_own_mark_comes_off_although_the_controller_has_one_with_the_same_date(plan):
+    owner = manifest("Deployment", "db")
+    scene = plan(one_rule(resources=["deploy", "cm"]), owner, manifest("ConfigMap", "a")).after
+    scene[1]["metadata"] |= objects.owned_by(owner)
+    assert scene[1]["metadata"]["ownerReferences"][0]["controller"]
+    assert plan(one_rule(resources=["deploy", "cm"], when="object.kind == 'Deployment'"), *scene).marks == {"a": None}
+
+
 def test_even_a_ttl_of_zero_marks_first(plan):
     result = plan(one_rule(resource="cm", ttl="0s"), manifest("ConfigMap", "new"))
     assert result.states == {"new": "pending"} and result.marks["new"]

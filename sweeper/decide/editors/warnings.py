@@ -38,7 +38,7 @@ def _warning(obj: Object, item: Item, deadline: datetime, finding: Finding | Non
         return
     if world.now < (notices.no_warning_before(obj, deadline, world) or world.now):
         return
-    record, has_lapsed = notices.record_on(obj, deadline), notices.has_lapsed(obj, deadline, min_notice, world)
+    record, has_lapsed = notices.record_on(obj, deadline, world), notices.has_lapsed(obj, deadline, min_notice, world)
     # No one knows when a warning from before `minNotice` was sent.
     if has_lapsed or (min_notice and not record.notice):
         record = notices.WarningRecord()

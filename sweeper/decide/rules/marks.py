@@ -92,7 +92,9 @@ def lasting_hold(rule: Rule, obj: Object, mark: Mark | None, world: World) -> Fi
 
 
 def is_copied_from_controller(obj: Object, world: World) -> bool:
-    """Whether the object's controller has the same mark. An operator that copied it would write it back at once."""
+    """Whether the object has its controller's mark. An operator that copied it would write it back at once."""
+    if stamped_time(obj, keys.MARKED_AT):
+        return False
     controller = obj.controller and live_owner(obj.controller, obj.namespace, world)
     return isinstance(controller, Object) and controller.labels.get(keys.EXPIRES) == obj.labels.get(keys.EXPIRES)
 
