@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from sweeper.backups.saved import Address, Backup, SavedObject
 from sweeper.model.errors import UsageError
-from sweeper.model.helm import HOOK
 from sweeper.model.objects import is_path_segment
 from sweeper.model.report import Entry, identity
 from sweeper.model.resources import Catalog, group_kind
@@ -141,7 +140,7 @@ def _joined(first: Backup, *later: Backup) -> Backup:
         return first
     objects = {saved.address: saved for saved in first.objects}
     for saved in (saved for backup in later for saved in backup.objects):
-        if not (saved.was_terminating or saved.record_of or HOOK in saved.obj.annotations):
+        if saved.is_unaffected:
             objects[saved.address] = saved
     return first._replace(objects=list(objects.values()))
 

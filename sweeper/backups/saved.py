@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
-from sweeper.model.helm import RECORDS
+from sweeper.model.helm import HOOK, RECORDS
 from sweeper.model.objects import Object, Owner
 from sweeper.model.report import Item, Unchecked
 from sweeper.model.resources import group_kind
@@ -72,6 +72,12 @@ class Address(NamedTuple):
         return cls(group_kind(obj.resource.api_version, obj.resource.kind), obj.namespace, obj.name)
 
 
+def types_made_by(maker: str) -> set[str]:
+    """The types of the objects that Kubernetes makes for an object of this type, however indirectly."""
+    made = {*_MAKES.get(maker, ()), *(["Endpoints"] if maker == "Service" else [])}
+    return made.union(*map(types_made_by, made))
+
+
 def maker_of(obj: Object) -> Owner | None:
     """Return the owner whose built-in controller makes this object again. Operators are not trusted to do so."""
     own_type = Address.of(obj).type
@@ -130,6 +136,16 @@ class SavedObject(NamedTuple):
         return labels.get("name") if self.type == "Secret" and RECORDS.matches(labels) else None
 
     @property
+    def version(self) -> tuple[int, str]:
+        """A key that sorts the copies of one object, the oldest first."""
+        return len(self.obj.resource_version), self.obj.resource_version
+
+    @property
+    def is_unaffected(self) -> bool:
+        """Whether no deletion under way can have changed this copy. An uninstall rewrites its records and hooks."""
+        return not (self.was_terminating or self.record_of or HOOK in self.obj.annotations)
+
+    @property
     def is_uninstalling(self) -> bool:
         """Whether it is the record of a release that Helm had begun to uninstall."""
         return bool(self.record_of) and self.obj.labels.get("status") == "uninstalling"
@@ -157,5 +173,4 @@ class Backup(NamedTuple):
     @property
     def order(self) -> tuple[float, int, str]:
         """A key that sorts the oldest backup first. Within one second, the resourceVersion tells which is newer."""
-        version = self.root.obj.resource_version
-        return self.heading.time.timestamp(), len(version), version
+        return self.heading.time.timestamp(), *self.root.version

@@ -186,6 +186,15 @@ def test_a_release_comes_with_the_newest_of_each_object_but_without_its_hooks(sa
     assert saved.files("helm/app") == {"sh.helm.release.v1.app.v1": "1.json", "gone": "1.json", "edited": "2.json"}
 
 
+@pytest.mark.parametrize("targets", [[], ["conditionalttl/end"], ["cm/data"]])
+def test_a_teardown_that_took_two_passes_brings_the_last_copy_of_each_target(saved, targets):
+    kind = "cleaner.vtex.io/v1alpha1/ConditionalTTL"
+    saved.add(body(kind, "end"), body("ConfigMap", "data", {"resourceVersion": "9"}))
+    resumed = body(kind, "end", {"deletionTimestamp": "2027-01-31T00:00:00Z"})
+    saved.add(resumed, body("ConfigMap", "data", {"resourceVersion": "10"}), by="b")
+    assert saved.files(*targets)["data"] == "2.json"
+
+
 def test_a_namespace_comes_with_the_first_backup_of_an_uninstall_that_took_two_passes(saved):
     saved.add(record(), body("ConfigMap", "member"))
     saved.add(record("uninstalling"), by="b")

@@ -46,6 +46,8 @@ def select(choice: Choice, backups: Iterable[Backup], index: Index, decryptor: D
         containers += _by_backup(around, files)
 
     asked_for = latest_versions(picks)
+    picks += (later := _saved_again(picks, asked_for, index))
+    asked_for |= {saved.address: saved for pick in later for saved in pick.objects}
     claims = _claims_of_stateful_sets(picks, asked_for, index)
     needed = latest_versions(containers)
     everything = (needed | asked_for | latest_versions(claims)).values()
@@ -85,6 +87,25 @@ def _with_belongings(
             }
         if parts == 1 or len(files) == count:
             return list(files.values()), found, containers
+
+
+def _saved_again(picks: Sequence[Pick], chosen: dict[Address, SavedObject], index: Index) -> list[Pick]:
+    """Find the last copies of what a teardown or an uninstall deleted. It may have changed between their passes."""
+    slow = (pick for pick in picks if pick.backup.root.record_of or pick.backup.root.obj.resource.has_own_ttl)
+    parts = (
+        chosen[saved.address]
+        for backup, objects in slow
+        for saved in objects
+        if backup.was_deleted and saved.address != backup.root.address
+    )
+    last = {saved.obj.uid: saved for saved in parts if saved.obj.uid}
+    found: dict[str, Pick] = {}
+    for backup in index.backups() if last else ():
+        for saved in backup.objects if backup.was_deleted else ():
+            if (known := last.get(saved.obj.uid)) and saved.is_unaffected and saved.version > known.version:
+                last[saved.obj.uid] = saved
+                found[saved.obj.uid] = Pick(backup._replace(objects=[backup.root]), [saved])
+    return list(found.values())
 
 
 def _is_another_version(other: Backup, backup: Backup) -> bool:

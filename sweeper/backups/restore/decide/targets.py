@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sweeper.backups.saved import SavedObject
+from sweeper.backups.saved import SavedObject, types_made_by
 from sweeper.decide.conditional import spec
 from sweeper.decide.expiry import kept_until
 from sweeper.model.conditional_ttl import TargetReference
@@ -14,7 +14,7 @@ from sweeper.model.verdict import Finding
 
 
 def waits_for(conditional: Object, saved: SavedObject) -> datetime | None:
-    """If the object is a target or the release of a ConditionalTTL, return the earliest time at which that can act.
+    """If the object brings a target or the release of a ConditionalTTL, return the earliest time that this can act.
 
     A target that is only evaluated counts too: while it is missing, none of the other targets is deleted.
     """
@@ -23,7 +23,8 @@ def waits_for(conditional: Object, saved: SavedObject) -> datetime | None:
     try:
         wanted = spec.parse(conditional)
         is_its_release = bool(saved.record_of) and saved.record_of == spec.release_to_uninstall(wanted)
-        if not (is_its_release or any(_selects(target.reference, saved) for target in wanted.targets)):
+        references = (target.reference for target in wanted.targets)
+        if not (is_its_release or any(_selects(each, saved) or _may_be_made_for(each, saved) for each in references)):
             return None
         deadline = after(conditional.created, parse_duration(wanted.ttl))
         return max(deadline, kept_until(conditional) or deadline)
@@ -37,3 +38,14 @@ def _selects(reference: TargetReference, saved: SavedObject) -> bool:
     if reference.name is not None:
         return reference.name == saved.obj.name
     return reference.label_selector is not None and reference.label_selector.selector().matches(saved.obj.labels)
+
+
+def _may_be_made_for(reference: TargetReference, saved: SavedObject) -> bool:
+    """Whether a controller may make the target once the object is back. It names such objects after their owner."""
+    name, resource = saved.obj.name, saved.obj.resource
+    if not (resource.built_in or resource.has_own_ttl):  # An operator can make any kind.
+        return name in (
+            reference.name or (reference.label_selector.selector().text if reference.label_selector else "")
+        )
+    is_made = group_kind(reference.api_version, reference.kind).lower() in map(str.lower, types_made_by(saved.type))
+    return is_made and (reference.name is None or name in reference.name)
