@@ -61,7 +61,11 @@ LONG_NOTICE = "sweep with minNotice: 4h"
 PRUNING = "sweep, and let Helm prune what a rollback has replaced"
 """The step after which only the labels that a pass has written still tell of a rollback."""
 
-SWEEPS = ("sweep", LONG_NOTICE, PRUNING)
+RENAMING = "rename the rules, and sweep"
+TAKEOVER = "replace the rules by ones with ttl: 1h and no notices, and sweep"
+"""The steps that change the config for good. Only the cases in test_found.py take them."""
+
+SWEEPS = ("sweep", LONG_NOTICE, PRUNING, RENAMING, TAKEOVER)
 
 ROOT_CA = "kube-root-ca.crt"
 _ONLY_FOR_RUN = ("dry_run", "no_events", "backup_", "allow_unchecked")

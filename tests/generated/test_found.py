@@ -3,7 +3,7 @@
 import pytest
 
 from tests.generated import offline
-from tests.generated.case import LONG, PAST, SHORT, Act, Case, Change, Role, Thing
+from tests.generated.case import LONG, PAST, RENAMING, SHORT, TAKEOVER, Act, Case, Change, Role, Thing
 from tests.generated.oracle.collector import ORPHANING_RULE
 from tests.generated.oracle.rules import LAST_WRITE, SCALED_DOWN, UNANNOTATED, UNLABELLED
 from tests.harness.objects import KEEP
@@ -378,6 +378,16 @@ SIMULATED = {
         (Thing("Deployment", "web", "a"),),
         _rules({"resources": ["replicasets"], "when": SCALED_DOWN, "minNotice": "1h", "warnBefore": "4h"}),
         history=_history("web", "kubectl set image", "sweep", "kubectl rollout undo"),
+    ),
+    "a rule without notices keeps to the date in another rule's warning": Case(
+        (_SECRET,),
+        _rules({"resources": ["secrets"], "from": LAST_WRITE, "ttl": "4h", "minNotice": "1h", "warnBefore": "4h"}),
+        history=(Act("sweep"), Act(TAKEOVER)),
+    ),
+    "a renamed rule warns again": Case(
+        (_SECRET,),
+        _rules({"resources": ["secrets"], "from": LAST_WRITE, "ttl": "1h", "minNotice": "1h"}),
+        history=(Act("sweep"), Act(RENAMING)),
     ),
     "a copy is marked afresh": Case(
         (_SECRET,), _rules({"resources": ["secrets"]}), history=_history("secret", "sweep", "copy")

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pyrage
 
 from tests.generated import acts, helm, promises, sequels
-from tests.generated.case import LONG, LONG_NOTICE, PRUNING, SWEEPS, gives_notice
+from tests.generated.case import LONG, LONG_NOTICE, PRUNING, RENAMING, SWEEPS, TAKEOVER, gives_notice
 from tests.generated.laws import (
     completion,
     foresight,
@@ -155,11 +155,22 @@ class Trial(ABC):
             self.let_time_pass(acts.seconds_for(act))
         return []
 
+    def _replace_rules(self, **keys):
+        self.configure(rules=[rule | keys | {"name": f"new-{rule['name']}"} for rule in self.case.config["rules"]])
+
     def _sweep_in_history(self, act):
+        if act.what == RENAMING:
+            self._replace_rules()
+        elif act.what == TAKEOVER:
+            self._replace_rules(ttl="1h")
+            for rule in self.case.config["rules"]:
+                del rule["minNotice"], rule["warnBefore"]
         case = self.case
         if act.what == LONG_NOTICE:
             self.configure(minNotice="4h")
         problems, self.case = self.round(seconds=0), case
+        if act.what == RENAMING:
+            problems = [*problems, *patience.new_rules_warn_first(case, self.records[-1].report)]
         self._rollbacks.note_ttls(case, self.records[-1].report, self.dump())
         for release in self._rollbacks.prunable(case, self.records[-1].report) if act.what == PRUNING else ():
             helm.Release(self.builder.kube, *release).prune()

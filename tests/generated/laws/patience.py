@@ -85,7 +85,8 @@ class Notices:
         for write in writes:
             annotations = write.body.get("metadata", {}).get("annotations") or {}
             if notice := annotations.get("sweeper/warned-at"):
-                ends = _time(notice.split()[2])
+                # Under a long `warnBefore`, the warning names a deadline after the end of `minNotice`.
+                ends = max(map(_time, filter(None, (notice.split()[2], annotations.get("sweeper/warned")))))
                 self._ends[write.obj.uid] = max(ends, self._ends.get(write.obj.uid, ends))
             else:
                 self.note_endings([write])
@@ -125,6 +126,14 @@ class Notices:
             is_sooner = item["state"] == "pending" and item["expiresAt"] and _time(item["expiresAt"]) < ends
             if is_sooner or item["state"] in ("due", "deleted"):
                 yield f"Patience: {_name(item)} goes sooner than its owner was told, which is {ends}"
+
+
+def new_rules_warn_first(case, report):
+    """The first pass of a rule with `minNotice` deletes nothing: a notice under the rule's old name does not count."""
+    names = {rule["name"] for rule in case.config["rules"] if "minNotice" in case.config | rule}
+    for item in report["items"]:
+        if (item["source"], item["state"]) == ("rule", "deleted") and item["parent"] in names:
+            yield f"Patience: {_name(item)} is deleted on the notice of a rule that the config lacks"
 
 
 def durations_run_in_full(dump, plan):
