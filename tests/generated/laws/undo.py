@@ -34,6 +34,9 @@ def deleted_with(named, lost, raced=frozenset()):
     taken = collector.collected(before, {named}) - collector.collected(before, set())
     # Exception: what another pass deleted by name at the same time was not deleted with this object.
     taken -= collector.reachable(before, raced & set(before) - collector.ancestors(before, named) - {named})
+    # A record that goes with its Namespace uninstalls nothing, and an object that survived took nothing with it.
+    if named.is_release:
+        taken &= collector.reachable(before, {named}, through=lambda obj: obj in lost)
     return {obj: before for obj in (*taken, named) if lost.get(obj) is before}
 
 
