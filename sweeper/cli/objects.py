@@ -178,7 +178,12 @@ def _tell_of_deleters(done: Sequence[tuple[Object, Extension]], planner: Planner
             log.warning("you may not read %s, so the extension may end before its own deadline", obj)
         for deleter in planner.settle(partial(deleters, obj)):
             above = deleter.obj
-            if deleter.deadline >= extension.until or above.is_kept or above.key in mentioned:
+            if (
+                deleter.deadline >= extension.until
+                or above.is_kept
+                or deleter.is_past_holding
+                or above.key in mentioned
+            ):
                 continue
             mentioned.add(above.key)
             deadline = f"{name_of(above)}, whose deadline is {rfc3339(deleter.deadline)}"

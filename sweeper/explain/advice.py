@@ -48,7 +48,7 @@ def advice(
 
 def way_to_postpone(deleter: Deleter, obj: Object, rights: Rights, world: World) -> str:
     """How to keep `obj` from going with its deleter."""
-    if deleter.obj.terminating_since and not deleter.obj.resource.has_own_ttl:  # A teardown still heeds an extension.
+    if deleter.is_past_holding:
         return f"Its {deleter.role} is already being deleted, so it is too late to postpone that."
     if not rights.may_extend(deleter.obj, world.catalog):
         if not rights.may_extend(obj, world.catalog):

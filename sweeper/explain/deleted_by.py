@@ -44,6 +44,11 @@ class Deleter(NamedTuple):
     partners: tuple[Object, ...] = ()
     """The object has several owners, and is deleted only once these are gone too."""
 
+    @property
+    def is_past_holding(self) -> bool:
+        """It is already being deleted, and no extension stops that. A teardown still heeds one."""
+        return bool(self.obj.terminating_since) and not self.obj.resource.has_own_ttl
+
 
 def deleters(obj: Object, world: World) -> list[Deleter]:
     """The object's deleters that have a deadline, the soonest first."""

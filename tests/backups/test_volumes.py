@@ -160,6 +160,13 @@ def test_extend_says_that_it_is_too_late_once_argo_cd_has_begun(sweeper, with_sl
     assert "too late to postpone" in " ".join(sweeper("explain", "pvc/data").out.split())
 
 
+def test_extending_a_kept_volume_does_not_claim_to_hold_its_terminating_namespace(kube, sweeper, everywhere, disk):
+    data = disk().bind(metadata={"finalizers": ["example.com/wait"]})
+    kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
+    sweeper.run(*everywhere, "-r", "ns", *SAVING)
+    assert "also holds" not in sweeper("extend", f"pv/{data.name}", "1d").out
+
+
 def test_a_claim_that_only_looks_at_a_kept_volume_does_not_end_its_time(kube, kept, sweep):
     kube.create(CLAIM, "peek", spec=kept.claim_spec | {"volumeName": kept.name})
     kube.patch(VOLUME, kept.name, {"spec": {"claimRef": {"name": "peek", "uid": None}}})
