@@ -123,6 +123,9 @@ class Notices:
             # Exception: a target or a release goes with its ConditionalTTL, whose notice covers it.
             if ends <= now or (item.get("parent") and item["source"] != "rule"):
                 continue
+            # Exception: a Deployment that went with its owner during the pass took the copies of its notice along.
+            if item["kind"] == "Deployment" and item["message"] == "it was gone already":
+                continue
             is_sooner = item["state"] == "pending" and item["expiresAt"] and _time(item["expiresAt"]) < ends
             if is_sooner or item["state"] in ("due", "deleted"):
                 yield f"Patience: {_name(item)} goes sooner than its owner was told, which is {ends}"

@@ -33,6 +33,9 @@ def nothing_is_lost(case, dump, deleted, earlier=(), *, cut_short=False, has_con
     leaving = gone | collector.collected(dump, collector.with_targets(dump, expired))
     teardowns = {root for root in roots if root.kind == "ConditionalTTL"}
     own_targets = collector.with_targets(dump, teardowns) - teardowns
+    # A keep label that comes during the pass makes a dependent safe to orphan.
+    labelled = {change.name for change in case.changes if "sweeper/keep" in change.labels}
+    kept_meanwhile = {obj for obj in dump if obj.name in labelled}
     for obj in lost:
         if reason := policy.reason_to_stay(obj):
             yield f"Survival: {obj} is lost, though it is {reason}"
@@ -41,7 +44,7 @@ def nothing_is_lost(case, dump, deleted, earlier=(), *, cut_short=False, has_con
         has_own_end = obj in roots and policy.may_be_expired(obj) and not policy.stays_with_a_deployer(obj)
         if (obj in own_targets or obj not in roots) and not has_own_end and (deployer := policy.staying_deployer(obj)):
             yield f"Survival: {obj} is taken along, though it is deployed by {deployer}, which stays"
-        if obj in roots and (orphans := policy.orphans_with_a_copy(obj, roots) - leaving):
+        if obj in roots and (orphans := policy.orphans_with_a_copy(obj, roots) - leaving - kept_meanwhile):
             yield f"Survival: {obj} is deleted, though a copied TTL will then delete its orphan {min(orphans, key=str)}"
         # Exception: a ConditionalTTL's own targets go even if they are in use.
         if obj in own_targets and case.config.get("protect", {}).get("along") != "strict":
