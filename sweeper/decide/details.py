@@ -62,7 +62,9 @@ def size_of(claim: Object) -> int:
 
 def _detailed(removal: Removal, world: World) -> Removal:
     if isinstance(removal, Deletion) and _deletes_no_claim(removal, world):
-        return replace(removal, item=_with(removal.item, removal.obj, owner_of(removal.obj, world), ()))
+        owner = owner_of(removal.obj, world)
+        has_details = owner or removal.obj.terminating_since
+        return replace(removal, item=_with(removal.item, removal.obj, owner, ())) if has_details else removal
     if isinstance(removal, Teardown):
         targets = tuple(gather(lambda target: _with_own_details(target, world), removal.targets))
         release = removal.release and _with_own_details(removal.release, world)
@@ -136,8 +138,10 @@ def with_claims(item: Item, claims: Iterable[VolumeClaim]) -> Item:
 def _is_warned(verdict: Verdict, item: Item) -> bool:
     if item.state != "pending" or not verdict.deadline:
         return False
+    if verdict.edits and any(edit.warning for edit in verdict.edits):
+        return True
     recorded = verdict.obj.annotations.get(keys.WARNED)
-    return any(edit.warning for edit in verdict.edits) or bool(recorded and recorded == rfc3339(verdict.deadline))
+    return bool(recorded and recorded == rfc3339(verdict.deadline))
 
 
 def _what_will_be_deleted(obj: Object, item: Item, expiry: Expiry, world: World) -> Object | Removal:

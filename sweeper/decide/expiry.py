@@ -129,14 +129,18 @@ def renewed_at(obj: Object, world: World) -> datetime | None:
 def postponed(obj: Object, world: World, deadline: datetime | None) -> datetime | None:
     """The deadline after any extension on the object itself. Raises a Finding if that, or a renewal, is unreadable."""
     for key in world.config.renew_from:
-        annotated_time(obj, key)
-    labelled_time(obj, keys.RENEWED)
+        if key in obj.annotations:
+            annotated_time(obj, key)
+    if keys.RENEWED in obj.labels:
+        labelled_time(obj, keys.RENEWED)
     until = kept_until(obj)
     return max(deadline, until) if deadline and until else deadline
 
 
 def kept_until(obj: Object) -> datetime | None:
     """The time to which someone has extended the object. Raises a Finding if that is unreadable."""
+    if keys.KEEP_UNTIL not in obj.annotations and keys.EXTENDED not in obj.labels:
+        return None
     annotated, labelled = annotated_time(obj, keys.KEEP_UNTIL), labelled_time(obj, keys.EXTENDED)
     return max(annotated, labelled) if annotated and labelled else annotated or labelled
 

@@ -219,7 +219,7 @@ def _clearance(
     # The server's time is rounded down to the second, so at the deadline it is in truth past it.
     if deadline.obstacle or deadline.time is None or world.now < deadline.time:
         return deadline.obstacle
-    from sweeper.decide import guards  # A pass in which nothing has expired starts faster without them.
+    import sweeper.decide.guards as guards  # A pass in which nothing has expired starts faster without them.
 
     if notice and not notice.is_repeat:
         # No warning is sent about what a lasting guard holds, so its notice would never start.

@@ -228,7 +228,8 @@ def cached(function: Callable[[World, *Arguments], R]) -> Callable[[World, *Argu
     def recall(world: World, /, *args: *Arguments) -> R:
         key = function, args  # This is `once`, without the cost of passing the arguments on each time.
         known: _Result[R] = world._results.get(key) or world._work_out(key, function, world, *args)
-        return world._use(known)
+        # Most results have no refused kinds, and are no older than what the decision has used already.
+        return world._use(known) if known[2] or known[1] < world.read_at else known[0]
 
     return recall
 

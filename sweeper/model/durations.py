@@ -1,11 +1,13 @@
 """Durations. A value means the same here as in Kyverno. A value that Kyverno misreads, such as 1.5d, is refused."""
 
-import math
 import re
 from collections.abc import Mapping
 from datetime import timedelta
-from fractions import Fraction
 from itertools import pairwise
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fractions import Fraction
 
 _SECOND = 10**9
 _HOUR = 3600 * _SECOND
@@ -57,7 +59,7 @@ def parse_go_duration(text: str, units: Mapping[str, int]) -> timedelta | None:
     parts = [("0", "s")] if unsigned == "0" else _parts(_DECIMAL_PART, unsigned)
     if not parts or any(unit not in units for _, unit in parts):
         return None
-    delta = _delta(sum(Fraction(number) * units[unit] for number, unit in parts))
+    delta = _delta(sum(_exactly(number) * units[unit] for number, unit in parts))
     return -delta if text.startswith("-") else delta
 
 
@@ -66,10 +68,18 @@ def _parts(part: re.Pattern[str], text: str) -> list[tuple[str, str]]:
     return [] if len(text) > _MAX_LENGTH or part.sub("", text) else part.findall(text)
 
 
-def _delta(nanoseconds: int | Fraction) -> timedelta:
+def _exactly(number: str) -> "int | Fraction":
+    if "." not in number:
+        return int(number)
+    from fractions import Fraction  # Few durations have a fraction, and this is slow to load.
+
+    return Fraction(number)
+
+
+def _delta(nanoseconds: "int | Fraction") -> timedelta:
     if nanoseconds > _LONGEST:
         raise ValueError("the longest duration is 106751d, about 292 years")
-    return timedelta(microseconds=math.ceil(Fraction(nanoseconds, 1000)))
+    return timedelta(microseconds=-(-nanoseconds // 1000))
 
 
 def brief(delta: timedelta) -> str:

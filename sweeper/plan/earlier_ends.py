@@ -24,6 +24,8 @@ from sweeper.model.verdict import Deletion, Finding, Verdict
 
 
 def with_earlier_ends(verdicts: Sequence[Verdict], world: World, *, is_for_reading: bool) -> list[Verdict]:
+    if not any(map(_is_linked, verdicts)):
+        return list(verdicts)
     deleters = _Deleters(verdicts, is_for_reading)
 
     def noted(verdict: Verdict) -> Verdict:
@@ -35,6 +37,14 @@ def with_earlier_ends(verdicts: Sequence[Verdict], world: World, *, is_for_readi
         return replace(verdict, item=item.noting(first[1])) if first else verdict
 
     return gather(noted, (verdict for verdict in verdicts if not deleters.stands_for(verdict)))
+
+
+def _is_linked(verdict: Verdict) -> bool:
+    """Whether its object may go with an owner, or deletes others that do not name it as their owner."""
+    obj, removal = verdict.obj, verdict.removal
+    if removal and (removal.cascade.namespaces or not isinstance(removal, Deletion)):
+        return True
+    return bool(obj.owners or (verdict.item and verdict.item.release) or obj.is_namespace or gitops.is_manager(obj))
 
 
 class _Deleters:

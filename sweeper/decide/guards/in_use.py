@@ -17,6 +17,8 @@ NAME = "InUse"
 
 def hold(obj: Object, world: World) -> Finding | None:
     referrers, doubts = usage_of(obj, world)
+    if not (referrers or doubts or obj.is_namespace):
+        return None
     if referrers and world.config.protect.along != "none":
         itself = by_key({obj.key: obj.propagation})
         referrers = [referrer for referrer in referrers if lineage_of(referrer.obj, world).fate(itself) < Fate.GOES]

@@ -119,6 +119,8 @@ def _rolled_back_by_helm(node: CascadeNode, world: World) -> Finding | None:
         is_under_a_rule = not node.parent and not own_ttl(node.obj, world)
         if around := charts.hold_inside(namespace, world, is_under_a_rule=is_under_a_rule):
             return around
+    if node.obj.resource.name not in CONTAINERS:
+        return None
     return next(iter(on_contents(node.obj, lambda obj: filter(None, [charts.hold(obj, world)]), world)), None)
 
 

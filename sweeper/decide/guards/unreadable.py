@@ -29,7 +29,8 @@ def _failed_lookups(obj: Object, world: World) -> tuple[Purpose, frozenset[Failu
 
 
 def _on_named(obj: Object, world: World) -> Finding | None:
-    return hold_for(world, *_failed_lookups(obj, world))
+    purpose, failures = _failed_lookups(obj, world)
+    return hold_for(world, purpose, failures) if failures else None
 
 
 def _on_found(obj: Object, world: World) -> Finding | None:
