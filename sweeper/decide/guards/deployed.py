@@ -75,7 +75,7 @@ def _holds_on(node: CascadeNode, world: World, *, with_contents: bool = True) ->
 
 
 def _holds_on_object(obj: Object, ttl: Ttl, world: World, *, is_member: bool = False) -> Iterator[Finding]:
-    """A member is deleted by its release, so only its other deployers count."""
+    """The objections of all its deployers. A member's own release is left out, since that is what deletes it."""
     named = helm.release_named_by(obj)
     if is_member:
         yield from _holds_by(deployers.managers_tracking(obj, world), obj, ttl, world)
@@ -96,7 +96,7 @@ def _name_of(obj: Object) -> tuple[str, str, str]:
 
 
 def _holds_on_claim_of_a_replica(claim: Object, ttl: Ttl, world: World) -> Iterator[Finding]:
-    """Such a claim lacks the marks of its deployer. Its StatefulSet has them or, if that is gone, a record lists it."""
+    """The objections to a StatefulSet's claim. The StatefulSet shows its deployers or, if that is gone, a record."""
     if claim.resource.name != CLAIMS or not (stem := without_ordinal(claim.name)):
         return
     kind = world.catalog.get("statefulsets.apps")
@@ -145,7 +145,7 @@ def _releases_listing(
 def _index_of_objectors(
     world: World, listed: _Listed, place: str | None, ttl: tuple[tuple[str, str], ...]
 ) -> tuple[_Index, frozenset[Failure]]:
-    """Records are costly to read, so this leaves out each release to which neither it nor its deployers object."""
+    """What the releases list. Records are costly to read, so a release counts only if it or a deployer objects."""
     releases = deployers.releases_in(world, place)
     lineages = gather(lambda newest: deployers.with_all_above(Found([newest], frozenset()), world), releases.objects)
     objectors = [each.objects[0] for each in lineages if any(objection(it, dict(ttl), world) for it in each.objects)]
@@ -189,12 +189,13 @@ _ANY_DEPLOYED = Search(dependents=(Filter(only=keep.MAY_ASK_TO_STAY),))
 
 
 def _deployed_dependents(parent: Parent, world: World) -> Search | None:
-    """No list can select them all, so this reads all metadata, but only while some deployer may object."""
+    """The search for deployed dependents. It reads all metadata, and so is made only if some deployer may object."""
     return _ANY_DEPLOYED if _may_any_object(world) else None
 
 
 @cached
 def _may_any_object(world: World) -> bool:
+    """Whether any deployer in the cluster is kept or extended, or cannot be read."""
     records = Query(world.catalog.named(SECRETS), selector=helm.RECORDS, projection=_MARKED_RECORDS, optional=True)
     marked, managers = gather(world.read_all, [[records], gitops.all_managers(world)])
     others = deployers.joined([managers, *gather(lambda it: deployers.owners_of(it, world), managers.objects)])

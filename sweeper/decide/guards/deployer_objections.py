@@ -21,7 +21,7 @@ Ttl = Mapping[str, str]
 
 
 def objection(deployer: Object, ttl: Ttl, world: World, *, waits: bool = True) -> Finding | None:
-    """With `waits`, an object that has its deployer's TTL stays until the deployer is gone.
+    """The deployer's hold on an object with this TTL. With `waits`, sharing the TTL is enough for one.
 
     An extension counts if it lasts beyond today. A forecast has to ask whether it lasts beyond `world.now` too.
     """

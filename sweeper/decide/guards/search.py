@@ -12,7 +12,7 @@ from sweeper.model.resources import ACCOUNTS, CLAIMS, SERVICES
 
 def search_below(guards: tuple[Guard, ...], cascade: Cascade, world: World, node: CascadeNode) -> Search:
     """What these guards need to see below one object of the cascade."""
-    left_behind = frozenset([kept.resource for kept in cascade.left_behind] if cascade.left_behind else ())
+    left_behind = frozenset(kept.resource for kept in cascade.left_behind)
     return _search_below(world, guards, Parent(node.obj.resource, node.obj.home, left_behind))
 
 

@@ -41,11 +41,10 @@ def _selects(reference: TargetReference, saved: SavedObject) -> bool:
 
 
 def _may_be_made_for(reference: TargetReference, saved: SavedObject) -> bool:
-    """Whether a controller may make the target once the object is back. It names such objects after their owner."""
+    """Whether a controller may make the target once the object is back. Such a target is named after it."""
     name, resource = saved.obj.name, saved.obj.resource
     if not (resource.built_in or resource.has_own_ttl):  # An operator can make any kind.
-        return name in (
-            reference.name or (reference.label_selector.selector().text if reference.label_selector else "")
-        )
+        selector = reference.label_selector.selector().text if reference.label_selector else ""
+        return name in (reference.name or selector)
     is_made = group_kind(reference.api_version, reference.kind).lower() in map(str.lower, types_made_by(saved.type))
     return is_made and (reference.name is None or name in reference.name)
