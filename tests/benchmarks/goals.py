@@ -44,15 +44,18 @@ def _spread_over_packed(spread, packed):
 
 def files(options):
     """The same objects in a JSON file, with one namespace for each due object, and in 100 namespaces."""
-    due, count, figures = options.scaled(2000), options.scaled(5000), []
+    due, count, plans = options.scaled(2000), options.scaled(5000), {}
     with tempfile.TemporaryDirectory() as folder:
-        for namespaces in (due, clusters.NAMESPACES):
+        for layout, namespaces in (("spread", due), ("packed", clusters.NAMESPACES)):
             items = [clusters.manifest("it", n, DUE if n < due else clusters.LIVE, namespaces) for n in range(count)]
-            (dump := Path(folder, "dump.json")).write_text(
+            (dump := Path(folder, f"{layout}.json")).write_text(
                 json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
             )
-            plans = parts.beside(options.against, {"sweeper": (*parts.PLAN, "-f", dump)})
-            figures.append(compare(f"plan -f, {due:,} due in {namespaces:,} namespaces", plans, options.runs, due))
+            versions = parts.beside(options.against, {"sweeper": (*parts.PLAN, "-f", dump)})
+            plans |= {f"{name}, {layout}": command for name, command in versions.items()}
+        # Both layouts take turns, since a machine's speed drifts.
+        measured = compare(f"plan -f, {due:,} due", plans, 2 * options.runs + 1, due)
+    figures = [{name: measured[f"{name}, {layout}"] for name in _versions(options)} for layout in ("spread", "packed")]
     yield Row(f"plan -f, CPU in {due:,} namespaces over that in 100", _spread_over_packed(*figures), most=1.5)
 
 
