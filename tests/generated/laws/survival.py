@@ -33,9 +33,7 @@ def nothing_is_lost(case, dump, deleted, earlier=(), *, cut_short=False, has_con
     leaving = gone | collector.collected(dump, collector.with_targets(dump, expired))
     teardowns = {root for root in roots if root.kind == "ConditionalTTL"}
     own_targets = collector.with_targets(dump, teardowns) - teardowns
-    # A keep label that comes during the pass makes a dependent safe to orphan.
-    labelled = {change.name for change in case.changes if "sweeper/keep" in change.labels}
-    kept_meanwhile = {obj for obj in dump if obj.name in labelled}
+    relabelled = {obj for obj in dump if _gets_another_ttl_or_keep(obj, case)}
     for obj in lost:
         if reason := policy.reason_to_stay(obj):
             yield f"Survival: {obj} is lost, though it is {reason}"
@@ -44,7 +42,7 @@ def nothing_is_lost(case, dump, deleted, earlier=(), *, cut_short=False, has_con
         has_own_end = obj in roots and policy.may_be_expired(obj) and not policy.stays_with_a_deployer(obj)
         if (obj in own_targets or obj not in roots) and not has_own_end and (deployer := policy.staying_deployer(obj)):
             yield f"Survival: {obj} is taken along, though it is deployed by {deployer}, which stays"
-        if obj in roots and (orphans := policy.orphans_with_a_copy(obj, roots) - leaving - kept_meanwhile):
+        if obj in roots and (orphans := policy.orphans_with_a_copy(obj, roots) - leaving - relabelled):
             yield f"Survival: {obj} is deleted, though a copied TTL will then delete its orphan {min(orphans, key=str)}"
         # Exception: a ConditionalTTL's own targets go even if they are in use.
         if obj in own_targets and case.config.get("protect", {}).get("along") != "strict":
@@ -69,6 +67,12 @@ def nothing_is_lost(case, dump, deleted, earlier=(), *, cut_short=False, has_con
         for release in gitops.pruned(dump, manager) & lost if manager.kind == "HelmRelease" else ():
             if release.is_release and release == dump.release(*release.identity):
                 yield from _uninstall_takes_only_its_own(policy, release, alone, leaving)
+
+
+def _gets_another_ttl_or_keep(obj, case):
+    """Whether a change during the pass may make a dependent safe to orphan. The dump after that change judges it."""
+    changes = (change.labels for change in case.changes if change.name == obj.name)
+    return any(new[key] != obj.labels.get(key) for new in changes for key in new.keys() & {TTL, "sweeper/keep"})
 
 
 def _uninstall_takes_only_its_own(policy, release, lost, leaving):
