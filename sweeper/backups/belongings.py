@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from sweeper.backups.bodies import Bodies
 from sweeper.backups.choice import Pick, latest_versions, with_uninstalls_joined
 from sweeper.backups.encryption import CannotDecrypt, Decryptor
-from sweeper.backups.saved import CRD, NAMESPACE, Address, Backup, SavedObject
+from sweeper.backups.saved import CRD, NAMESPACE, Backup, SavedAddress, SavedObject
 from sweeper.backups.store import Store
 from sweeper.decide.cascade.dependents import Filter, Search
 from sweeper.decide.cascade.helm_record import Record, record_of
@@ -60,7 +60,7 @@ class Belongings:
         """Return the Namespaces and CRDs that the pass deleted, and without which these objects cannot exist."""
         return [self._saved[address] for address in _containers(objects) if address in self._saved]
 
-    def _cascade_of(self, addresses: Sequence[Address], world: World) -> list[Address]:
+    def _cascade_of(self, addresses: Sequence[SavedAddress], world: World) -> list[SavedAddress]:
         # Whatever is in a backup was deleted, so a second owner is no reason to leave a dependent out.
         world = world.assuming(Assumptions(hidden_removals=True))
         known = [address for address in addresses if address in self._saved]
@@ -70,7 +70,7 @@ class Belongings:
         cascade = Cascade(objects[0])
         for obj in (*objects, *self._members_of(releases, world)):
             cascade.add(CascadeNode(obj, "member", cascade.root))
-        return [Address.of(node.obj) for node in cascade.grow(lambda node: _EVERYTHING, world).nodes.values()]
+        return [SavedAddress.of(node.obj) for node in cascade.grow(lambda node: _EVERYTHING, world).nodes.values()]
 
     def _members_of(self, releases: set[tuple[str, str]], world: World) -> Iterator[Object]:
         for namespace, name in sorted(releases):
@@ -84,13 +84,13 @@ class Belongings:
 
 def newest_records(
     objects: Iterable[SavedObject], now: datetime, store: Store, decryptor: Decryptor, workers: Workers
-) -> dict[Address, Record]:
+) -> dict[SavedAddress, Record]:
     """Read the newest record of each Helm release among the objects, as far as that is possible."""
     by_age = sorted((saved for saved in objects if saved.record_of), key=lambda saved: revision_number(saved.obj))
     newest = {(saved.obj.namespace, saved.record_of): saved for saved in by_age}.values()
     reader = _SavedReader({saved.address: saved for saved in newest}, now, store, decryptor, workers)
 
-    def read(address: Address, world: World) -> list[tuple[Address, Record]]:
+    def read(address: SavedAddress, world: World) -> list[tuple[SavedAddress, Record]]:
         with suppress(Finding):
             return [(address, record_of(reader.objects[address], world, None))]
         return []
@@ -99,11 +99,14 @@ def newest_records(
     return dict(chain.from_iterable(found))
 
 
-def _containers(objects: Iterable[SavedObject]) -> set[Address]:
+def _containers(objects: Iterable[SavedObject]) -> set[SavedAddress]:
     return {
         address
         for saved in objects
-        for address in (Address(NAMESPACE, "", saved.obj.namespace), Address(CRD, "", saved.obj.resource.name))
+        for address in (
+            SavedAddress(NAMESPACE, "", saved.obj.namespace),
+            SavedAddress(CRD, "", saved.obj.resource.name),
+        )
     }
 
 
@@ -111,7 +114,12 @@ class _SavedReader:
     """The Reader for saved objects. It reads a file again only when a lookup needs bodies."""
 
     def __init__(
-        self, saved: dict[Address, SavedObject], time: datetime, store: Store, decryptor: Decryptor, workers: Workers
+        self,
+        saved: dict[SavedAddress, SavedObject],
+        time: datetime,
+        store: Store,
+        decryptor: Decryptor,
+        workers: Workers,
     ) -> None:
         self._saved, self._time, self._store, self._decryptor, self._workers = saved, time, store, decryptor, workers
         kinds = {kind.kind: kind for kind in _ALWAYS_SERVED}
@@ -123,7 +131,7 @@ class _SavedReader:
                 )
         self.catalog = Catalog(kinds.values(), partial=True)
         self.objects = {address: replace(each.obj, resource=kinds[address.type]) for address, each in saved.items()}
-        self._lists: dict[tuple[Resource, str | None, str | None], list[Address]] = defaultdict(list)
+        self._lists: dict[tuple[Resource, str | None, str | None], list[SavedAddress]] = defaultdict(list)
         """By the resource, namespace and name of a query."""
         for address, obj in self.objects.items():
             for namespace in (None, obj.namespace):
@@ -142,7 +150,7 @@ class _SavedReader:
         whole = (self._saved[address] for query in queries if query.full for address in matches[query])
         bodies = Bodies(self._store, whole, self._workers)
 
-        def kept(query: Query[Any], address: Address) -> Any:
+        def kept(query: Query[Any], address: SavedAddress) -> Any:
             obj = self.objects[address]
             if query.full:
                 obj = replace(obj, body=(body := bodies.of(self._saved[address])))
@@ -155,7 +163,7 @@ class _SavedReader:
     def read_one(self, query: Query[T]) -> Answer[T]:
         return self.read([query])[0].answer
 
-    def _matches(self, query: Query[Any]) -> list[Address]:
+    def _matches(self, query: Query[Any]) -> list[SavedAddress]:
         listed = self._lists.get(
             (query.resource, query.namespace if query.resource.namespaced else None, query.name), ()
         )

@@ -9,7 +9,7 @@ from typing import IO
 import msgspec
 
 from sweeper.backups.file_format import BackupFile, Unreadable
-from sweeper.backups.saved import Address, SavedObject
+from sweeper.backups.saved import SavedAddress, SavedObject
 from sweeper.backups.store import Store
 from sweeper.model.errors import UsageError
 from sweeper.model.objects import Json
@@ -25,7 +25,7 @@ class Bodies:
 
     def __init__(self, store: Store, objects: Iterable[SavedObject], workers: Workers) -> None:
         self._spool: IO[bytes] = tempfile.SpooledTemporaryFile(8 * 1024**2)  # noqa: SIM115
-        self._spans: dict[Address, tuple[int, int]] = {}
+        self._spans: dict[SavedAddress, tuple[int, int]] = {}
         self._lock = Lock()
         by_file = defaultdict(set)
         for saved in objects:
@@ -38,10 +38,12 @@ class Bodies:
             self._spool.seek(start)
             return msgspec.json.decode(self._spool.read(length), type=Json)
 
-    def _fetch(self, store: Store, name: str, wanted: set[Address]) -> None:
+    def _fetch(self, store: Store, name: str, wanted: set[SavedAddress]) -> None:
         try:
             for metadata, body in BackupFile(store, name).objects():
-                address = Address(group_kind(body["apiVersion"], body["kind"]), metadata.namespace or "", metadata.name)
+                address = SavedAddress(
+                    group_kind(body["apiVersion"], body["kind"]), metadata.namespace or "", metadata.name
+                )
                 if address in wanted:
                     data = msgspec.json.encode(body)
                     with self._lock:

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from sweeper.backups.saved import Address, Backup, SavedObject
+from sweeper.backups.saved import Backup, SavedAddress, SavedObject
 from sweeper.model.errors import UsageError
 from sweeper.model.objects import is_path_segment
 from sweeper.model.report import Entry, identity
@@ -154,7 +154,7 @@ def newest(oldest_first: Sequence[Backup]) -> list[Backup]:
     backups = with_uninstalls_joined(oldest_first)
     created = {backup.root.obj.name: backup.root.obj.created for backup in backups if backup.root.obj.is_namespace}
     deleted = {backup.root.obj.uid for backup in backups}
-    saved_later: set[Address] = set()
+    saved_later: set[SavedAddress] = set()
     current = []
     for backup in reversed(backups):
         namespace_created = created.get(backup.root.obj.namespace)
@@ -173,9 +173,9 @@ def _is_whole(saved: SavedObject, backup: Backup, deleted: Collection[str]) -> b
     return saved is backup.root or not (saved.was_terminating or saved.obj.uid in deleted)
 
 
-def latest_versions(picks: Iterable[Pick]) -> dict[Address, SavedObject]:
+def latest_versions(picks: Iterable[Pick]) -> dict[SavedAddress, SavedObject]:
     """Of an object that is in several backups, take the newest version."""
-    latest: dict[Address, SavedObject] = {}
+    latest: dict[SavedAddress, SavedObject] = {}
     for pick in sorted(picks, key=lambda pick: pick.backup.order):
         for saved in pick.objects:
             # A terminating copy is never restored, so it must not replace the version that its own deletion saved.
@@ -184,6 +184,6 @@ def latest_versions(picks: Iterable[Pick]) -> dict[Address, SavedObject]:
     return latest
 
 
-def _subject(saved: SavedObject) -> Address:
+def _subject(saved: SavedObject) -> SavedAddress:
     """The object's address, except that all records of one Helm release share one."""
-    return Address(_RELEASE, saved.obj.namespace, saved.record_of) if saved.record_of else saved.address
+    return SavedAddress(_RELEASE, saved.obj.namespace, saved.record_of) if saved.record_of else saved.address

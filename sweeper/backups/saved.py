@@ -60,7 +60,7 @@ class Heading(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     """For each type in the file, its plural and short names. `history` has no cluster to ask what `deploy` means."""
 
 
-class Address(NamedTuple):
+class SavedAddress(NamedTuple):
     """Where an object is in a cluster. A restored object has a new UID, but the same address as the saved one."""
 
     type: str
@@ -68,7 +68,7 @@ class Address(NamedTuple):
     name: str
 
     @classmethod
-    def of(cls, obj: Object) -> "Address":
+    def of(cls, obj: Object) -> "SavedAddress":
         return cls(group_kind(obj.resource.api_version, obj.resource.kind), obj.namespace, obj.name)
 
 
@@ -80,7 +80,7 @@ def types_made_by(maker: str) -> set[str]:
 
 def maker_of(obj: Object) -> Owner | None:
     """Return the owner whose built-in controller makes this object again. Operators are not trusted to do so."""
-    own_type = Address.of(obj).type
+    own_type = SavedAddress.of(obj).type
     owner = next((owner for owner in obj.owners if owner.controller), None)
     if not owner or own_type not in _MAKES.get(group_kind(owner.api_version, owner.kind), ()):
         return None
@@ -122,8 +122,8 @@ class SavedObject(NamedTuple):
     """The Argo CD and Flux objects in its backup. It may have been saved only because one of them listed it."""
 
     @property
-    def address(self) -> Address:
-        return Address.of(self.obj)
+    def address(self) -> SavedAddress:
+        return SavedAddress.of(self.obj)
 
     @property
     def type(self) -> str:

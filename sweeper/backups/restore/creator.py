@@ -22,7 +22,7 @@ from sweeper.backups.restore.owners import Owners, is_applied
 from sweeper.backups.restore.plan import RestorePlan
 from sweeper.backups.restore.selection import claim_prefixes, prefix_of
 from sweeper.backups.restore.teardowns import Teardowns
-from sweeper.backups.saved import Address, SavedObject
+from sweeper.backups.saved import SavedAddress, SavedObject
 from sweeper.kube.cluster import decode
 from sweeper.kube.reply import Reply
 from sweeper.model import kept_volumes, keys
@@ -306,7 +306,7 @@ class Creator:
         destination = self._destination
         if saved.type != "PersistentVolumeClaim" or not (volume := field(body, "spec.volumeName")):
             return volumes.Binding(uses_old_volume=False)
-        if destination.dry_run and Address("PersistentVolume", "", volume) in destination.created:
+        if destination.dry_run and SavedAddress("PersistentVolume", "", volume) in destination.created:
             return volumes.Binding(uses_old_volume=True)
         return volumes.binding_for(body, destination.read(destination.catalog.named(VOLUMES), "", volume), restored_uid)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 
 import msgspec
 
-from sweeper.backups.saved import CRD, NAMESPACE, Address, SavedObject
+from sweeper.backups.saved import CRD, NAMESPACE, SavedAddress, SavedObject
 from sweeper.decide.cascade import gitops
 from sweeper.kube.cluster import Cluster
 from sweeper.kube.reply import Reply
@@ -31,7 +31,7 @@ class Destination:
         self._cluster, self._gate, self._deadline, self._sends_nothing = cluster, gate, deadline, sends_nothing
         self.dry_run = gate.dry_run or sends_nothing
         self.catalog = cluster.catalog
-        self.created: set[Address] = set()
+        self.created: set[SavedAddress] = set()
         """What this restore has created, or in a dry run would have created."""
         self._new_kinds: list[Resource] = []
         """The kinds of the CRDs among `created`."""
@@ -40,7 +40,7 @@ class Destination:
         return self._cluster.now()
 
     def has_new_namespace(self, name: str) -> bool:
-        return Address(NAMESPACE, "", name) in self.created
+        return SavedAddress(NAMESPACE, "", name) in self.created
 
     def note_created(self, saved: SavedObject, body: Json) -> None:
         self.created.add(saved.address)

@@ -9,7 +9,7 @@ from sweeper.backups.choice import newest, target_for
 from sweeper.backups.index import Index
 from sweeper.backups.restore.decide.outcomes import Remark
 from sweeper.backups.restore.selection import Chosen
-from sweeper.backups.saved import Address, Backup, ClusterIdentity, SavedObject
+from sweeper.backups.saved import Backup, ClusterIdentity, SavedAddress, SavedObject
 from sweeper.decide import usage
 from sweeper.decide.cascade.helm_record import Record
 from sweeper.kube.cluster import Cluster
@@ -24,7 +24,11 @@ _MOST_NAMES = 10  # in a command; beyond that, the command restores the whole na
 
 class MissingReferences:
     def __init__(
-        self, chosen: Chosen, body_of: Callable[[SavedObject], Json], cluster: Cluster, records: dict[Address, Record]
+        self,
+        chosen: Chosen,
+        body_of: Callable[[SavedObject], Json],
+        cluster: Cluster,
+        records: dict[SavedAddress, Record],
     ) -> None:
         """Read each object that the chosen objects refer to. One that cannot be read is not called missing."""
         self._chosen, self._chosen_addresses = chosen, {saved.address for saved in chosen.objects}
@@ -34,16 +38,18 @@ class MissingReferences:
         }
         for address, record in records.items():
             references[address] += members_of(record, cluster)
-        referenced = list({Address.of(obj): obj for objects in references.values() for obj in objects}.values())
+        referenced = list({SavedAddress.of(obj): obj for objects in references.values() for obj in objects}.values())
         readings = cluster.read([Query.for_object(obj) for obj in referenced])
-        absent = {Address.of(obj) for obj, reading in zip(referenced, readings, strict=True) if reading.answer == []}
+        absent = {
+            SavedAddress.of(obj) for obj, reading in zip(referenced, readings, strict=True) if reading.answer == []
+        }
         self._absent = {
-            referrer: {Address.of(obj): obj for obj in objects if Address.of(obj) in absent}
+            referrer: {SavedAddress.of(obj): obj for obj in objects if SavedAddress.of(obj) in absent}
             for referrer, objects in references.items()
         }
         """For each chosen object, what it refers to that was not in the cluster before the restore."""
         self._location = ""
-        self._restorable: dict[Address, SavedObject] = {}
+        self._restorable: dict[SavedAddress, SavedObject] = {}
         """The absent objects that are in a backup, but were not chosen."""
         self._deleted_earlier: dict[str, list[Backup]] = defaultdict(list)
         """For each chosen Namespace, the backups of what was deleted in it before the Namespace itself."""
@@ -68,10 +74,10 @@ class MissingReferences:
             if namespace_created and namespace_created <= backup.heading.time and backup.root.address not in chosen:
                 self._deleted_earlier[backup.root.obj.namespace].append(backup._replace(objects=[backup.root]))
 
-    def needed_by(self, saved: SavedObject) -> set[Address]:
+    def needed_by(self, saved: SavedObject) -> set[SavedAddress]:
         return set(self._absent[saved.address])
 
-    def remarks(self, saved: SavedObject, back_now: Container[Address]) -> Iterator[Remark]:
+    def remarks(self, saved: SavedObject, back_now: Container[SavedAddress]) -> Iterator[Remark]:
         """Say what an object lacks. `back_now` has what this restore has created."""
         absent = {address: obj for address, obj in self._absent[saved.address].items() if address not in back_now}
         if saved.record_of:  # A member that was chosen and is not back has a line of its own.

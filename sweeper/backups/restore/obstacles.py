@@ -6,7 +6,7 @@ from functools import cache
 from sweeper.backups.encryption import Decryptor
 from sweeper.backups.restore.destination import Destination
 from sweeper.backups.restore.plan import RestorePlan
-from sweeper.backups.saved import Address
+from sweeper.backups.saved import SavedAddress
 from sweeper.model import keys
 from sweeper.model.helm import revision_number
 from sweeper.model.lookup import Answer, Unknown
@@ -31,7 +31,7 @@ class Obstacles:
 
     def lacks_account(self, namespace: str, account: str) -> bool:
         destination = self._destination
-        if Address("ServiceAccount", namespace, account) in destination.created:
+        if SavedAddress("ServiceAccount", namespace, account) in destination.created:
             return False
         found = destination.read(destination.catalog.named(ACCOUNTS), namespace, account, full=False)
         return not (_known(found, f"the ServiceAccount {account} exists") or isinstance(found, Unknown))
@@ -59,7 +59,7 @@ class Obstacles:
         """Whether the release has a record that is not in the backup. Old records beside it would confuse Helm."""
 
         def is_in_backup(live: Object) -> bool:
-            saved = self._helm_records.get(Address.of(live))
+            saved = self._helm_records.get(SavedAddress.of(live))
             body = saved and self._decryptor.decrypted(self._bodies.of(saved))
             return bool(body and field(body, "data") == field(live.body, "data"))
 

@@ -18,7 +18,7 @@ from sweeper.backups.restore.decide.skipping import Skip, skipped
 from sweeper.backups.restore.missing import MissingReferences, members_of
 from sweeper.backups.restore.selection import Chosen, select
 from sweeper.backups.save.saving import identity_of
-from sweeper.backups.saved import Address, Backup, ClusterIdentity
+from sweeper.backups.saved import Backup, ClusterIdentity, SavedAddress
 from sweeper.backups.store import SUFFIX, Store, StoreError
 from sweeper.decide.cascade.helm_record import Record
 from sweeper.kube.cluster import Cluster
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 class RestorePlan(NamedTuple):
     source: Index
     chosen: Chosen
-    skipped: dict[Address, Skip]
+    skipped: dict[SavedAddress, Skip]
     bodies: Bodies
     missing: MissingReferences
     gaps: list[str]
@@ -50,7 +50,7 @@ def plan_restore(given: Index, choice: Choice, cluster: Cluster, decryptor: Decr
         backups if given.is_one_file else list(filter(choice.counts, backups)), here, choice, given.store
     )
 
-    def taken_from(index: Index, backups: Sequence[Backup]) -> tuple[Index, Chosen, dict[Address, Record]]:
+    def taken_from(index: Index, backups: Sequence[Backup]) -> tuple[Index, Chosen, dict[SavedAddress, Record]]:
         chosen = select(choice, backups, index, decryptor, is_file=given.is_one_file)
         return index, chosen, newest_records(chosen.objects, cluster.now(), index.store, decryptor, workers)
 
@@ -59,7 +59,7 @@ def plan_restore(given: Index, choice: Choice, cluster: Cluster, decryptor: Decr
     around = _around(given.store, backups[0], workers) if given.is_one_file and backups else None
     index, chosen, records = taken_from(*(around or (given, backups)))
     if around:
-        lacking = {Address.of(obj): obj for record in records.values() for obj in members_of(record, cluster)}
+        lacking = {SavedAddress.of(obj): obj for record in records.values() for obj in members_of(record, cluster)}
         for saved in chosen.objects:
             lacking.pop(saved.address, None)
         if folders := set(map(folder_for, lacking.values())) - {folder_for(backups[0].root.obj)}:

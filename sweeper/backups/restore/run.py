@@ -11,7 +11,7 @@ from sweeper.backups.restore.decide import order
 from sweeper.backups.restore.decide.outcomes import Outcome, Remark
 from sweeper.backups.restore.destination import Destination
 from sweeper.backups.restore.plan import RestorePlan
-from sweeper.backups.saved import Address, SavedObject
+from sweeper.backups.saved import SavedAddress, SavedObject
 from sweeper.backups.store import StoreError
 from sweeper.model.errors import ClusterError, Stopped
 from sweeper.system.deadline import GRACE
@@ -26,7 +26,7 @@ def restore(plan: RestorePlan, destination: Destination, decryptor: Decryptor, w
     """Give each object's outcome as soon as it is known. A restore that is stopped first gives all that it created."""
     creator, workers = Creator(plan, destination, decryptor), workers._replace(grace=GRACE)
     plan.gaps.extend(gap for gap in creator.teardowns.gaps if gap not in plan.gaps)
-    unreported: dict[Address, Attempt] = {}
+    unreported: dict[SavedAddress, Attempt] = {}
 
     def create(saved: SavedObject) -> Attempt:
         if (attempt := creator.create(saved)).result == "restored":
@@ -35,7 +35,7 @@ def restore(plan: RestorePlan, destination: Destination, decryptor: Decryptor, w
 
     try:
         for outcome in _outcomes(plan, create, creator.finish, workers):
-            unreported.pop(Address.of(outcome.obj), None)
+            unreported.pop(SavedAddress.of(outcome.obj), None)
             yield outcome
     except (Stopped, ClusterError):
         for _, attempt in sorted(unreported.copy().items()):
@@ -55,7 +55,7 @@ def restore(plan: RestorePlan, destination: Destination, decryptor: Decryptor, w
                 yield Outcome(saved.obj, "skipped", skip.why)
 
 
-def _note_for_history(plan: RestorePlan, created: set[Address]) -> None:
+def _note_for_history(plan: RestorePlan, created: set[SavedAddress]) -> None:
     """Keep `history --by` from counting as freed what is back. A restore needs no right to write to the store."""
     by_file = defaultdict(list)
     for saved in plan.chosen.objects:
@@ -76,7 +76,7 @@ def _outcomes(
     to_create = [saved for saved in plan.chosen.objects if saved.address not in plan.skipped]
     address_by_uid = {saved.obj.uid: saved.address for saved in to_create}
 
-    def depends_on(saved: SavedObject) -> set[Address]:
+    def depends_on(saved: SavedObject) -> set[SavedAddress]:
         owners = {address_by_uid[owner.uid] for owner in saved.obj.owners if owner.uid in address_by_uid}
         return owners | plan.missing.needed_by(saved)
 
@@ -90,7 +90,7 @@ def _outcomes(
         unfinished = [attempt for attempt in unfinished if not still_to_try.isdisjoint(depends_on(attempt.saved))]
         for outcome in in_batches(finish, ready, workers):
             was_there = outcome.result in ("exists", "differs")
-            if not (was_there and Address.of(outcome.obj) in plan.chosen.prerequisites):
+            if not (was_there and SavedAddress.of(outcome.obj) in plan.chosen.prerequisites):
                 yield outcome
 
 

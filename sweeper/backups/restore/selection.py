@@ -8,7 +8,7 @@ from sweeper.backups.belongings import Belongings
 from sweeper.backups.choice import Choice, Pick, latest_versions, newest
 from sweeper.backups.encryption import Decryptor
 from sweeper.backups.index import Index
-from sweeper.backups.saved import CLAIM, CRD, NAMESPACE, Address, Backup, SavedObject
+from sweeper.backups.saved import CLAIM, CRD, NAMESPACE, Backup, SavedAddress, SavedObject
 from sweeper.model.objects import without_ordinal
 
 _FILES_AT_ONCE = 500
@@ -18,9 +18,9 @@ class Chosen(NamedTuple):
     """The objects that a restore is to create."""
 
     objects: list[SavedObject]
-    named: set[Address]
+    named: set[SavedAddress]
     """Those of `objects` that the user named, by TYPE/NAME or by the file of their own deletion."""
-    prerequisites: set[Address]
+    prerequisites: set[SavedAddress]
     """Those of `objects` that no one asked for: a Namespace or CRD without which the others cannot exist."""
     backups: list[Backup]
     """The backups that they are from."""
@@ -89,7 +89,7 @@ def _with_belongings(
             return list(files.values()), found, containers
 
 
-def _saved_again(picks: Sequence[Pick], chosen: dict[Address, SavedObject], index: Index) -> list[Pick]:
+def _saved_again(picks: Sequence[Pick], chosen: dict[SavedAddress, SavedObject], index: Index) -> list[Pick]:
     """Find the last copies of what a teardown or an uninstall deleted. It may have changed between their passes."""
     slow = (pick for pick in picks if pick.backup.root.record_of or pick.backup.root.obj.resource.has_own_ttl)
     parts = (
@@ -132,7 +132,9 @@ def prefix_of(saved: SavedObject) -> tuple[str, str] | None:
     return (saved.obj.namespace, stem) if stem else None
 
 
-def _claims_of_stateful_sets(picks: Sequence[Pick], chosen: dict[Address, SavedObject], index: Index) -> list[Pick]:
+def _claims_of_stateful_sets(
+    picks: Sequence[Pick], chosen: dict[SavedAddress, SavedObject], index: Index
+) -> list[Pick]:
     """Find their claims in any backup. A StatefulSet that comes back without its claims starts on new, empty ones.
 
     A claim outlives its StatefulSet by default, so it is often a later pass that deletes it.

@@ -12,7 +12,7 @@ from sweeper.backups.encryption import Encryptor
 from sweeper.backups.file_format import NOT_DELETED, BackupFile, Unreadable, encoded, name_for
 from sweeper.backups.save import pruning
 from sweeper.backups.save.contents import Cascades, Contents, unsaved
-from sweeper.backups.saved import Address, ClusterIdentity, Heading
+from sweeper.backups.saved import ClusterIdentity, Heading, SavedAddress
 from sweeper.backups.store import Store, StoreError
 from sweeper.decide.cascade.tree import Cascade
 from sweeper.decide.world import Settings
@@ -98,7 +98,7 @@ class Backups:
         def bodies() -> Iterator[Json]:
             for obj in contents:
                 resource, body = obj.resource, obj.body or {}
-                if (own_type := Address.of(obj).type) not in names:
+                if (own_type := SavedAddress.of(obj).type) not in names:
                     names[own_type] = [resource.plural, *sorted(resource.aliases - {resource.plural})]
                 yield self._encryptor.encrypted(body) if self._encryptor else body
             # Another pass may have saved and deleted the object meanwhile. Then these contents are only what was left,

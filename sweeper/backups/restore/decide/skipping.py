@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from sweeper.backups.choice import target_for
 from sweeper.backups.restore.decide.ttls import BINDINGS, has_expired
-from sweeper.backups.saved import CLAIM, NAMESPACE, Address, SavedObject, maker_of
+from sweeper.backups.saved import CLAIM, NAMESPACE, SavedAddress, SavedObject, maker_of
 from sweeper.decide.usage.well_known import is_custom
 from sweeper.model import keys
 from sweeper.model.helm import DELETE_EVENTS, HOOK, release_named_by
@@ -22,8 +22,8 @@ class Skip(NamedTuple):
 
 
 def skipped(
-    objects: Collection[SavedObject], named: Container[Address], now: datetime, location: str
-) -> dict[Address, Skip]:
+    objects: Collection[SavedObject], named: Container[SavedAddress], now: datetime, location: str
+) -> dict[SavedAddress, Skip]:
     by_uid = {saved.obj.uid: saved for saved in objects}
     with_selector = {(saved.obj.namespace, saved.obj.name) for saved in objects if saved.has_selector}
     # A chart that gives all its objects the release's TTL has not set an end to anyone's access.
@@ -46,7 +46,7 @@ def skipped(
             return "the access that it gave has expired"
         # Whoever writes an Application can list any object in it, without Argo CD ever deleting that object.
         listers = (manager for manager in saved.managers if manager.namespace != obj.namespace)
-        if saved.type in BINDINGS and Address(NAMESPACE, "", obj.namespace) not in named:
+        if saved.type in BINDINGS and SavedAddress(NAMESPACE, "", obj.namespace) not in named:
             return next((f"it gives access, and only {each} says that it was deleted" for each in listers), "")
         return ""
 
