@@ -18,8 +18,8 @@ from typing import NamedTuple
 import msgspec
 
 from sweeper.decide import guards
-from sweeper.decide.cascade import gitops
 from sweeper.decide.cascade.lineage import going_with, lineage_of
+from sweeper.decide.cascade.managers import all_inventories
 from sweeper.decide.expiry import NO_ITEM, Expiry, labelled_time, postponed
 from sweeper.decide.failed_reads import ask_essential
 from sweeper.decide.guards import holds, keep, protected, unreadable
@@ -207,7 +207,7 @@ def _is_still_going(claim: Object, world: World) -> bool:
 
 def _may_be_deleted_again(claim: Object, world: World) -> bool:
     """Argo CD and Flux also delete a claim that was created again before they had finished."""
-    failures = gitops.all_inventories(world).failures
+    failures = all_inventories(world).failures
     return not all(failure.is_refusal for failure in failures) or going_with(claim, world) is not None
 
 

@@ -240,9 +240,8 @@ def _goes_with(deleter: Deleter, verdict: Verdict, hold: Finding | None, world: 
         return shown("only if the sweeper's config has helmReleases: true", held=False)
     if verdict.finding and verdict.finding.state == "waiting":
         return shown(f"once its conditions are met: {verdict.finding.message}", held=False)
-    if not hold or is_unchecked(
-        hold.reason, world
-    ):  # Someone with rights in one namespace can still see what is kept there.
+    # Someone with rights in one namespace can still see what is kept there.
+    if not hold or is_unchecked(hold.reason, world):
         role = guards.role_of(verdict.item) if verdict.item else "release" if is_record(deleter.obj) else "expired"
         hold = guards.hold_on(deleter.obj, world, (*guards.LASTING, keep.KEEP_UNTIL), role)
     if isinstance(hold, Extended):

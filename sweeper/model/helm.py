@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import msgspec
 
-from sweeper.model.objects import Object, describe
+from sweeper.model.objects import Object
 from sweeper.model.selector import Requirement, Selector, is_namespace_name
 
 RECORD_PREFIX = "sh.helm.release.v1."
@@ -33,21 +32,6 @@ class Uninstalled(msgspec.Struct, frozen=True):
 
     remark: str = ""
     """What Helm says that it did not delete."""
-
-
-class Address(NamedTuple):
-    """What a live object has in common with its name in a manifest, and with the path of a request for it."""
-
-    resource: str
-    namespace: str
-    name: str
-
-    def __str__(self) -> str:
-        return describe(self.resource, self.namespace, self.name)
-
-
-def address(obj: Object) -> Address:
-    return Address(obj.resource.name, obj.namespace, obj.name)
 
 
 def is_release_name(name: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Iterator
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -159,6 +159,21 @@ class Object(msgspec.Struct, frozen=True, gc=False):
 
     def __str__(self) -> str:
         return describe(self.resource.kind, self.namespace, self.name)
+
+
+class Address(NamedTuple):
+    """What a live object has in common with its name in a manifest, and with the path of a request for it."""
+
+    resource: str
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return describe(self.resource, self.namespace, self.name)
+
+
+def address(obj: Object) -> Address:
+    return Address(obj.resource.name, obj.namespace, obj.name)
 
 
 def key_of(group: str, kind: str, namespace: str, name: str, uid: str | None) -> str:

@@ -7,10 +7,9 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from sweeper.model import keys
-from sweeper.model.helm import Address
 from sweeper.model.lineage import Lineage
 from sweeper.model.lookup import Query, Seen
-from sweeper.model.objects import Json, Object
+from sweeper.model.objects import Address, Json, Object
 from sweeper.model.report import ChangeKind, Item, RuleError, State
 from sweeper.model.stamps import Notice
 from sweeper.model.times import after

@@ -3,7 +3,6 @@
 No decision rests on this. It compares the verdicts of one plan, and for `run` reads only where something is due.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -12,10 +11,11 @@ from msgspec.structs import replace
 
 from sweeper.decide.cascade import gitops
 from sweeper.decide.cascade.lineage import lineage_of
+from sweeper.decide.cascade.managers import managers_of
 from sweeper.decide.cascade.removals import initial_cascade
 from sweeper.decide.expiry import kept_until
-from sweeper.decide.world import World, cached, gather
-from sweeper.model.helm import Address, address, uninstalled_with
+from sweeper.decide.world import World, gather
+from sweeper.model.helm import uninstalled_with
 from sweeper.model.lineage import ORPHAN_FINALIZER
 from sweeper.model.objects import Object
 from sweeper.model.report import Item
@@ -105,8 +105,7 @@ class _Deleters:
         if self._of_member:
             found.append(self._of_member.get(obj.key))
         if self._of_manager:
-            listing = _inventories_by_member(world).get(address(obj), ())
-            found += [self._of_manager.get(each.manager.key) for each in listing if each.deletes(obj)]
+            found += [self._of_manager.get(manager.key) for manager in managers_of(obj, world)]
         if len(obj.owners) == 1:
             found.append(self._of_owner.get(obj.owners[0].uid))
         if obj.owners and obj.namespace in self._busy_namespaces:
@@ -114,15 +113,6 @@ class _Deleters:
             due = [key for key, above in lineage.objects.items() if above is not obj and above.uid in self._of_owner]
             found += [self._of_owner[lineage.objects[key].uid] for key in lineage.sole_deleters(due)]
         return filter(None, found)
-
-
-@cached
-def _inventories_by_member(world: World) -> dict[Address, list[gitops.Inventory]]:
-    by_member = defaultdict(list)
-    for inventory in gitops.all_inventories(world).objects:
-        for member in inventory.objects(world):
-            by_member[address(member)].append(inventory)
-    return by_member
 
 
 def _remark(obj: Object, item: Item, deleter: Item) -> tuple[tuple[bool, datetime | None], str] | None:

@@ -8,9 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweeper.kube.helm.permit import HelmPermit, Refused, Request
-from sweeper.model.helm import Address
 from sweeper.model.lookup import Query, Seen
-from sweeper.model.objects import Object
+from sweeper.model.objects import Address, Object
 from sweeper.model.verdict import Uninstall
 from tests.writes.test_gate import CATALOG
 

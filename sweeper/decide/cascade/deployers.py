@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from sweeper.decide.cascade import gitops
 from sweeper.decide.cascade.lineage import records_by_release
+from sweeper.decide.cascade.managers import all_inventories, installers_of, managers_of, trackers_of
 from sweeper.decide.cascade.owners import owners_above
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import helm
@@ -21,7 +22,7 @@ _WITH_COPIED_ANNOTATIONS = ("replicasets.apps", "controllerrevisions.apps")
 
 
 def may_have_any(obj: Object) -> bool:
-    """A quick test, which most objects fail. A claim can have the deployers of its StatefulSet."""
+    """Whether the object can have a deployer, by a quick test. A claim can have those of its StatefulSet."""
     if obj.resource.name == CLAIMS or helm.is_record(obj):
         return True
     if helm.RELEASE_NAME in obj.annotations or helm.HOOK in obj.annotations:
@@ -32,14 +33,15 @@ def may_have_any(obj: Object) -> bool:
 def named_by(obj: Object, world: World) -> Found[Object]:
     """The deployers that the object's labels and annotations lead to. A record has those of its release."""
     if helm.is_record(obj):
-        return gitops.installers_of(obj, world)
+        return installers_of(obj, world)
     return joined([releases_named_by(obj, world), managers_tracking(obj, world)])
 
 
 def releases_named_by(obj: Object, world: World) -> Found[Object]:
-    """Helm does not note on a hook which release made it.
+    """The releases that may have made the object, by its own annotations and labels.
 
-    So a hook counts for the release that its instance label names, or else for each release in its namespace.
+    Helm does not note on a hook which release made it. So a hook counts for the release that its instance label
+    names, or else for each release in its namespace.
     """
     found = []
     if named := helm.release_named_by(obj):
@@ -50,10 +52,10 @@ def releases_named_by(obj: Object, world: World) -> Found[Object]:
 
 
 def managers_tracking(obj: Object, world: World) -> Found[Object]:
-    """A controller's object has only a copy of the tracking labels, and has no manager."""
+    """The Argo CD and Flux objects that have deployed it. A controller's object has only a copy of their labels."""
     if obj.controlled or not gitops.is_tracked_by_a_tool(obj):
         return NOTHING
-    return _managers_of(obj, world)
+    return _listing_or_tracking(obj, world)
 
 
 def with_all_above(deployers: Found[Object], world: World) -> Found[Object]:
@@ -110,12 +112,14 @@ def _all_above(deployer: Object, world: World) -> Found[Object]:
 
 def _directly_above(deployer: Object, world: World) -> Found[Object]:
     if helm.is_record(deployer):
-        return gitops.installers_of(deployer, world)
-    return joined([releases_named_by(deployer, world), _managers_of(deployer, world), owners_of(deployer, world)])
+        return installers_of(deployer, world)
+    return joined(
+        [releases_named_by(deployer, world), _listing_or_tracking(deployer, world), owners_of(deployer, world)]
+    )
 
 
-def _managers_of(obj: Object, world: World) -> Found[Object]:
+def _listing_or_tracking(obj: Object, world: World) -> Found[Object]:
     if not gitops.manager_kinds(world):
         return NOTHING
-    listing = Found(gitops.managers_of(obj, world), gitops.all_inventories(world).failures)
-    return joined([listing, gitops.trackers_of(obj, world)])
+    listing = Found(managers_of(obj, world), all_inventories(world).failures)
+    return joined([listing, trackers_of(obj, world)])

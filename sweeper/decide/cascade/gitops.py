@@ -14,9 +14,9 @@ from msgspec.structs import replace
 from sweeper.decide.cascade.helm_record import Member
 from sweeper.decide.cascade.uninstall import stubs_for
 from sweeper.decide.world import World, cached
-from sweeper.model.helm import INSTANCE, address, is_record, is_release_name, says_keep, uninstalled_with
-from sweeper.model.lookup import Failure, Found, Projection, Query
-from sweeper.model.objects import Json, Object, field
+from sweeper.model.helm import INSTANCE, is_record, is_release_name, says_keep, uninstalled_with
+from sweeper.model.lookup import Projection, Query
+from sweeper.model.objects import Json, Object, address, field
 from sweeper.model.resources import CRDS, Catalog, Resource
 from sweeper.model.selector import is_namespace_name
 from sweeper.model.text import clip, quoted
@@ -63,12 +63,12 @@ class Inventory(NamedTuple):
         tool = _TOOLS[self.manager.resource.name]
         if address(live) == address(self.manager) or tool.spares(live):
             return False
-        return self.is_here or tool.is_tracked_by(live, self.manager) is True
+        return self.is_here or is_tracked_by(live, self.manager) is True
 
     def leaves(self, live: Object) -> bool:
         """Whether an annotation on this member tells the manager to leave it."""
         tool = _TOOLS[self.manager.resource.name]
-        is_its_own = self.is_here or tool.is_tracked_by(live, self.manager) is True
+        is_its_own = self.is_here or is_tracked_by(live, self.manager) is True
         return is_its_own and live.resource.name != CRDS and tool.spares(live)
 
     def would_delete(self, saved: Object) -> bool:
@@ -85,15 +85,15 @@ class Inventory(NamedTuple):
         """Whether more than the inventory, which its author can forge, says that this is the manager's object."""
         if live.namespace == self.namespace:
             return True
-        is_tracked = _TOOLS[self.manager.resource.name].is_tracked_by(live, self.manager)
+        is_tracked = is_tracked_by(live, self.manager)
         if not is_tracked and self.manager.resource.name == APPLICATIONS:
             # Argo CD can be told to track by any label, and then ignores its annotation.
-            return not set(_names_of(self.manager)).isdisjoint(live.labels.values())
+            return not set(names_of(self.manager)).isdisjoint(live.labels.values())
         return bool(is_tracked)
 
     def surely_deletes(self, live: Object) -> bool:
         """Both tools leave an object that another of their managers has taken over."""
-        return self.is_here and _TOOLS[self.manager.resource.name].is_tracked_by(live, self.manager) is not False
+        return self.is_here and is_tracked_by(live, self.manager) is not False
 
 
 @cached
@@ -114,87 +114,25 @@ def is_tracked_by_a_tool(obj: Object) -> bool:
     return ARGO_TRACKING_ID in obj.annotations or not obj.labels.keys().isdisjoint(_TRACKING_LABELS)
 
 
+def tracking_names(obj: Object) -> list[str]:
+    """The names of managers in the object's tracking annotation and labels."""
+    in_labels = (obj.labels.get(key, "") for key in _TRACKING_LABELS)
+    return list(dict.fromkeys([obj.annotations.get(ARGO_TRACKING_ID, "").partition(":")[0], *in_labels]))
+
+
+def is_tracked_by(obj: Object, manager: Object) -> bool | None:
+    """Whether the object has this manager's mark. None if it has no manager's."""
+    return _TOOLS[manager.resource.name].is_tracked_by(obj, manager)
+
+
 def inventories(kind: Resource, namespace: str | None, name: str | None = None) -> Query[Inventory]:
     """The lookup of one manager's inventory, or of several. It finds none for a manager that deletes nothing."""
     return Query(kind, namespace, name, full=True, projection=_INVENTORY, optional=True)
 
 
-def all_managers(world: World) -> list[Query[Object]]:
-    """The lookups of their metadata."""
-    return [Query(kind, optional=True) for kind in manager_kinds(world)]
-
-
-def all_inventories(world: World) -> Found[Inventory]:
-    return world.read_all([inventories(kind, None) for kind in manager_kinds(world)])
-
-
-def managers_of(obj: Object, world: World) -> list[Object]:
-    """The managers that delete this object or, if it is a Helm record, its release. This lists all of them."""
-    name = obj.labels.get("name", "") if is_record(obj) else obj.name
-    places = (None, obj.namespace) if obj.namespace and all_inventories(world).failures else (None,)
-    naming = [each for place in places for key in {obj.name, name} for each in _by_name(world, place).get(key, ())]
-
-    def lists_it(inventory: Inventory) -> bool:
-        if inventory.release:
-            return inventory.is_here and is_record(obj) and inventory.release == (obj.namespace, obj.labels.get("name"))
-        namesakes = stubs_for(
-            (member for member in inventory.members if member.name == obj.name), inventory.home, world
-        )
-        return address(obj) in map(address, namesakes) and inventory.deletes(obj)
-
-    return list({inventory.manager.key: inventory.manager for inventory in naming if lists_it(inventory)}.values())
-
-
-@cached
-def _by_name(world: World, namespace: str | None) -> dict[str, list[Inventory]]:
-    """Indexes the inventories by the name of each member, or of the Helm release.
-
-    With a namespace, it reads only there, and only the kinds that could not be listed cluster-wide.
-    """
-    found = all_inventories(world)
-    if namespace:
-        found = world.read_all([inventories(kind, namespace) for kind, _ in found.failures])
-    by_name: dict[str, list[Inventory]] = {}
-    for inventory in found.objects:
-        for name in {inventory.release[1]} if inventory.release else {member.name for member in inventory.members}:
-            by_name.setdefault(name, []).append(inventory)
-    return by_name
-
-
-def trackers_of(obj: Object, world: World) -> Found[Object]:
-    """The managers that the object's tracking labels or annotation name, whether or not they would delete it."""
-    by_name, failures = _managers_by_name(world)
-    in_labels = (obj.labels.get(key, "") for key in _TRACKING_LABELS)
-    names = dict.fromkeys([obj.annotations.get(ARGO_TRACKING_ID, "").partition(":")[0], *in_labels])
-    named = (manager for name in names for manager in by_name.get(name, ()) if manager.key != obj.key)
-    return Found([manager for manager in named if _TOOLS[manager.resource.name].is_tracked_by(obj, manager)], failures)
-
-
-@cached
-def _managers_by_name(world: World) -> tuple[dict[str, list[Object]], frozenset[Failure]]:
-    found = world.read_all(all_managers(world))
-    by_name: dict[str, list[Object]] = {}
-    for manager in found.objects:
-        for name in _names_of(manager):
-            by_name.setdefault(name, []).append(manager)
-    return by_name, found.failures
-
-
-def installers_of(record: Object, world: World) -> Found[Object]:
-    """The HelmReleases that have installed a record's release, whether or not they would uninstall it."""
-    by_release, failures = _installers_by_release(world)
-    return Found(by_release.get((record.namespace, record.labels.get("name", "")), ()), failures)
-
-
-@cached
-def _installers_by_release(world: World) -> tuple[dict[tuple[str, str] | None, list[Object]], frozenset[Failure]]:
-    kinds = filter(None, [world.catalog.get(HELM_RELEASES)])
-    found = world.read_all([Query(kind, full=True, projection=_INSTALLED, optional=True) for kind in kinds])
-    by_release: dict[tuple[str, str] | None, list[Object]] = {}
-    for inventory in found.objects:
-        if inventory.is_here:
-            by_release.setdefault(inventory.release, []).append(inventory.manager)
-    return by_release, found.failures
+def installations(kind: Resource) -> Query[Inventory]:
+    """The lookup of the release that each HelmRelease has installed, even if it is suspended."""
+    return Query(kind, full=True, projection=_INSTALLED, optional=True)
 
 
 def _inventory_of(manager: Object, read: Callable[[Object, Json], Inventory | None]) -> Inventory | None:
@@ -244,13 +182,13 @@ def _is_spared_by_argo(obj: Object) -> bool:
     return obj.resource.name == CRDS or "Delete=false" in map(str.strip, options) or says_keep(obj.annotations)
 
 
-def _names_of(application: Object) -> tuple[str, str]:
-    """An Application outside Argo CD's own namespace goes by NAMESPACE_NAME."""
-    return application.name, f"{application.namespace}_{application.name}"
+def names_of(manager: Object) -> tuple[str, str]:
+    """The names by which it can track objects. An Application outside Argo CD's namespace goes by NAMESPACE_NAME."""
+    return manager.name, f"{manager.namespace}_{manager.name}"
 
 
 def is_tracked_by_application(obj: Object, application: Object) -> bool | None:
-    names = _names_of(application)
+    names = names_of(application)
     if tracking_id := obj.annotations.get(ARGO_TRACKING_ID):
         return tracking_id.partition(":")[0] in names
     # Other tools set the second label too, so a different value in it says nothing.
@@ -327,7 +265,6 @@ class _Tool(NamedTuple):
     spares: Callable[[Object], bool]
     """Whether a live object has opted out of that deletion."""
     is_tracked_by: Callable[[Object, Object], bool | None]
-    """Whether a live object has this manager's mark. None if it has no manager's."""
 
 
 _TOOLS = {

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from sweeper.decide.cascade import controllers, gitops
+from sweeper.decide.cascade.managers import managers_of
 from sweeper.decide.cascade.owners import by_name, is_collectable, owner_or_doubt, resource_of
 from sweeper.decide.world import World, cached
 from sweeper.model.helm import RECORDS, revision_number, uninstalled_with
@@ -47,7 +48,7 @@ def release_and_namespace_of(obj: Object, world: World) -> Iterator[Object]:
 def all_containers(obj: Object, world: World) -> Iterator[Object]:
     """Every container that can be read."""
     yield from newest_record_of(obj, world)
-    yield from gitops.managers_of(obj, world)
+    yield from managers_of(obj, world)
     yield from controllers.parents_of(obj, world)
     if "." in obj.resource.group and (crds := world.catalog.get(CRDS)):
         yield from world.read_all([Query(crds, name=obj.resource.name, optional=True)]).objects

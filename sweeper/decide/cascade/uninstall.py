@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from sweeper.decide.cascade.helm_record import Member, Record, record_of
 from sweeper.decide.failed_reads import Purpose, ask_or_hold, hold_for
 from sweeper.decide.world import World
-from sweeper.model.helm import Address, address, records_of, revision_number
+from sweeper.model.helm import records_of, revision_number
 from sweeper.model.lookup import Query, Unknown
-from sweeper.model.objects import Object, is_path_segment
+from sweeper.model.objects import Address, Object, address, is_path_segment
 from sweeper.model.resources import SECRETS
 from sweeper.model.selector import is_namespace_name
 from sweeper.model.verdict import Finding

@@ -10,18 +10,17 @@ from sweeper.decide.editors.backfill_labels import LABEL_RULE, label_value, publ
 from sweeper.decide.parts import Editor
 from sweeper.decide.world import World, cached
 from sweeper.model.lookup import Query, Unknown
-from sweeper.model.objects import Object, is_path_segment
+from sweeper.model.objects import Address, Object, address, is_path_segment
 from sweeper.model.selector import is_label_value, is_namespace_name
 from sweeper.model.text import quoted
 from sweeper.model.verdict import Edit, Verdict
 
 _JOINER = "_"
-_Address = tuple[str, str, str]
 
 
 class _Wanted(NamedTuple):
     lookups: list[Query]
-    values: dict[_Address, dict[str, set[str]]]
+    values: dict[Address, dict[str, set[str]]]
     """For each referenced object, the values that each label should contain."""
     problems: dict[str, list[str]]
     """The errors of the expressions, by the key of the object that they were evaluated on."""
@@ -38,7 +37,7 @@ def edits(verdict: Verdict, world: World) -> Iterator[Edit]:
     wanted = _wanted(world)
     for problem in wanted.problems.get(obj.key, ()):
         yield Edit("label", problem, invalid=True)
-    for key, values in wanted.values.get(_address(obj), {}).items():
+    for key, values in wanted.values.get(address(obj), {}).items():
         present = list(filter(None, obj.labels.get(key, "").split(_JOINER)))
         joined = present[:]
         for value in sorted(values.difference(present)):
@@ -78,7 +77,7 @@ def _follow(entry: Backfill, obj: Object, world: World, wanted: _Wanted) -> None
             value = label_value(expression, obj, world.now)
             if not value or _JOINER in value:
                 raise ExpressionError(f'the value is empty or contains "{_JOINER}", which separates the values')
-            wanted.values[_address(target)][key].add(value)
+            wanted.values[address(target)][key].add(value)
         wanted.lookups.append(Query.for_object(target))
 
 
@@ -102,10 +101,6 @@ def _target(pointer: Any, obj: Object, world: World) -> Object:
     if not is_path_segment(name) or (resource.namespaced and not is_namespace_name(namespace)):
         raise ExpressionError(f"{quoted(f'{namespace}/{name}')} is not the namespace and name of a {kind}")
     return Object(resource, namespace, name)
-
-
-def _address(obj: Object) -> _Address:
-    return obj.resource.name, obj.namespace, obj.name
 
 
 EDITOR = Editor(edits=edits, searches=searches)

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from itertools import chain
 
-from sweeper.decide.cascade import deployers, gitops
+from sweeper.decide.cascade import deployers
 from sweeper.decide.cascade.dependents import Filter, Search
 from sweeper.decide.cascade.helm_record import Member, Record, all_hooks_of, record_of
+from sweeper.decide.cascade.managers import all_managers
 from sweeper.decide.cascade.tree import CascadeNode
 from sweeper.decide.expiry import STAY_KEYS, own_ttl
 from sweeper.decide.failed_reads import Purpose, hold_for
@@ -197,7 +198,7 @@ def _deployed_dependents(parent: Parent, world: World) -> Search | None:
 def _may_any_object(world: World) -> bool:
     """Whether any deployer in the cluster is kept or extended, or cannot be read."""
     records = Query(world.catalog.named(SECRETS), selector=helm.RECORDS, projection=_MARKED_RECORDS, optional=True)
-    marked, managers = gather(world.read_all, [[records], gitops.all_managers(world)])
+    marked, managers = gather(world.read_all, [[records], all_managers(world)])
     others = deployers.joined([managers, *gather(lambda it: deployers.owners_of(it, world), managers.objects)])
     today = min(world.today, world.now)
     if (

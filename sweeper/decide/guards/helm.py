@@ -11,10 +11,10 @@ from sweeper.decide.guards import keep
 from sweeper.decide.guards.guard import ANY_ROLE, FOUND, Guard, Parent, each_object, for_root, nothing_more
 from sweeper.decide.guards.helm_objections import wrong_deletions
 from sweeper.decide.world import World, gather
-from sweeper.model.helm import RESOURCE_POLICY, address, is_record
+from sweeper.model.helm import RESOURCE_POLICY, is_record
 from sweeper.model.lineage import Fate
 from sweeper.model.lookup import Query
-from sweeper.model.objects import Object
+from sweeper.model.objects import Object, address
 from sweeper.model.resources import SECRETS
 from sweeper.model.verdict import Finding
 

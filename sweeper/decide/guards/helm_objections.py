@@ -9,7 +9,7 @@ from sweeper.decide.cascade.uninstall import ReleaseObjects, stubs_for
 from sweeper.decide.guards import in_use, keep
 from sweeper.decide.world import World
 from sweeper.model import helm
-from sweeper.model.objects import Object, describe
+from sweeper.model.objects import Object, address, describe
 from sweeper.model.verdict import Finding
 
 REASON = "HelmUnsafe"
@@ -42,9 +42,9 @@ def wrong_deletions(
     """The objections that hold whoever runs Helm, and so for Flux too."""
     home = contents.record.namespace
     yield from _strangers_under_hook_names(release, home, contents, world, limits_hooks=limits_hooks)
-    kept = set(map(helm.address, contents.kept))
+    kept = set(map(address, contents.kept))
     for obj in (*contents.manifest, *contents.hook_objects):
-        if helm.address(obj) in kept:
+        if address(obj) in kept:
             yield Finding(
                 "held",
                 keep.NAME,
@@ -104,12 +104,12 @@ def _strangers_under_hook_names(
     release: str, home: str, contents: ReleaseObjects, world: World, *, limits_hooks: bool
 ) -> Iterator[Finding]:
     members = contents.record.hook_members
-    instances = {helm.address(obj): member.instance for member in members for obj in stubs_for([member], home, world)}
+    instances = {address(obj): member.instance for member in members for obj in stubs_for([member], home, world)}
     for obj in filter(_was_read, contents.hook_objects):
         # Helm does not note on a hook's object which release made it. Only the chart's own label may tell.
         owner, instance = helm.release_named_by(obj), obj.labels.get(helm.INSTANCE, "")
         events = {event.strip().lower() for event in obj.annotations.get(helm.HOOK, "").split(",")}
-        has_its_label = instance in ("", instances[helm.address(obj)] or release)
+        has_its_label = instance in ("", instances[address(obj)] or release)
         is_that_hook = has_its_label and not events.isdisjoint(helm.DELETE_EVENTS)
         # The limits see only the hook's manifest, and not a live Role or Pod that Helm would bind or patch instead.
         is_unseen = limits_hooks and not is_that_hook and obj.resource.kind in _POWERFUL

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 from sweeper.decide.cascade.helm_record import record_of
 from sweeper.decide.cascade.uninstall import ReleaseObjects, addresses_of, stubs_for
 from sweeper.decide.world import World, gather
-from sweeper.model.helm import address, release_named_by, revision_number
+from sweeper.model.helm import release_named_by, revision_number
 from sweeper.model.lookup import Query, Unknown
-from sweeper.model.objects import Object, without_ordinal
+from sweeper.model.objects import Object, address, without_ordinal
 
 _SUCCEEDED = ("deployed", "superseded")
 _MOST_UNFINISHED = 10  # Helm keeps that many revisions by default.

@@ -18,9 +18,9 @@ from sweeper.decide.helm import hooks
 from sweeper.decide.helm.leftovers import left_behind
 from sweeper.decide.world import World, cached
 from sweeper.model import keys
-from sweeper.model.helm import RECORD_PREFIX, RECORDS, address, records_of, revision_number
+from sweeper.model.helm import RECORD_PREFIX, RECORDS, records_of, revision_number
 from sweeper.model.lookup import Query, Seen, Unknown
-from sweeper.model.objects import Object
+from sweeper.model.objects import Object, address
 from sweeper.model.report import Item
 from sweeper.model.resources import SECRETS
 from sweeper.model.stamps import stamped_time

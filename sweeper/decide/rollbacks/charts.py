@@ -73,9 +73,9 @@ def hold(obj: Object, world: World) -> Finding | None:
 
 def hold_inside(namespace: Object, world: World, *, is_under_a_rule: bool) -> Finding | None:
     """Holds what is in a Namespace from which a rollback has taken a reason to keep its contents."""
-    looked_at = text_read_by([*world.config.holds, *(world.config.rules if is_under_a_rule else ())])
 
     def lost(version: Object) -> str | None:
+        looked_at = text_read_by([*world.config.holds, *(world.config.rules if is_under_a_rule else ())])
         return keys.KEEP if version.is_kept else _changed_key(version, namespace, looked_at)
 
     return _hold_for(namespace, lost, world)

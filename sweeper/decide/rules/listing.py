@@ -122,9 +122,8 @@ def _query(world: World, resource: Resource, selector: Selector, place: str | No
         if scope and not scope.covers(obj):
             return None
         kept = _reduced(obj, selecting(obj) if has_selectors else rules, now)
-        return (
-            world.allowances.admit(kept) if kept and not is_ranked else kept
-        )  # To rank an object, its labels are needed.
+        # To rank an object, its labels are needed.
+        return world.allowances.admit(kept) if kept and not is_ranked else kept
 
     return Query(
         resource,

@@ -17,6 +17,7 @@ from sweeper.config.expression import ExpressionError, RefusedLookup, as_time, u
 from sweeper.config.rules import Rule
 from sweeper.decide.cascade import gitops
 from sweeper.decide.cascade.controllers import parents_of
+from sweeper.decide.cascade.managers import all_inventories, managers_of
 from sweeper.decide.cascade.owners import live_owner, owner_or_doubt
 from sweeper.decide.expiry import counted_from_renewal, own_ttl
 from sweeper.decide.expressions import evaluate_for_rule
@@ -268,11 +269,9 @@ def _directly_above(obj: Object, home: str, world: World) -> Iterator[tuple[str,
             yield f"{owner.kind} {owner.name}", found
     place = Query(world.catalog.named(NAMESPACES), name=obj.namespace, optional=True)
     elsewhere = world.read_all([] if obj.namespace in ("", home) else [place])
-    for failure in blocking_failures(
-        world, Purpose.DEPENDENTS, gitops.all_inventories(world).failures | elsewhere.failures
-    ):
+    for failure in blocking_failures(world, Purpose.DEPENDENTS, all_inventories(world).failures | elsewhere.failures):
         yield failure.resource.name, failure.cause
-    for container in (*gitops.managers_of(obj, world), *parents_of(obj, world), *elsewhere.objects):
+    for container in (*managers_of(obj, world), *parents_of(obj, world), *elsewhere.objects):
         yield str(container), container
     can_uninstall = world.config.helm_releases or world.catalog.get(gitops.HELM_RELEASES)
     if can_uninstall and (release := uninstalled_with(obj)):

@@ -11,9 +11,9 @@ from urllib.parse import parse_qs, unquote
 
 import msgspec
 
-from sweeper.model.helm import RECORD_PREFIX, Address, address
+from sweeper.model.helm import RECORD_PREFIX
 from sweeper.model.hook_limits import RBAC, excess_of
-from sweeper.model.objects import Json, is_path_segment
+from sweeper.model.objects import Address, Json, address, is_path_segment
 from sweeper.model.resources import SECRETS
 from sweeper.model.text import clip
 from sweeper.model.verdict import Uninstall
