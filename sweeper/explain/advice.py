@@ -96,7 +96,8 @@ def _next_steps(verdict: Verdict, item: Item, expiry: Expiry | None, world: Worl
         case "waiting":
             yield "It is deleted once its targets exist and every condition is true."
         case "held" if is_unchecked(item.reason, world):
-            yield "It is expired. You could not make every check, but the CronJob may be able to, and then delete it."
+            when = "" if item.expires_at and item.expires_at <= world.today else " at its deadline"
+            yield f"You could not make every check, but the CronJob may be able to, and then delete it{when}."
         case "held" if item.source == "rule" and not item.expires_at and item.reason != "RuleError":
             yield "The rule gives it a deadline only once the cause above is gone."
         case "held" if isinstance(verdict.finding, Extended):

@@ -61,9 +61,12 @@ class Pass:
         self.marks = {obj.name: edit.labels[EXPIRES] for obj, edit in edits if EXPIRES in edit.labels}
         self.warnings = {obj.name: edit.warning for obj, edit in edits if edit.warning}
 
-    def explain(self, kind, name):
+    def find(self, kind, name):
         [obj] = self.files.read_one(Query(self.files.catalog.named(kind), name=name))
-        return explain(obj, self.planner)
+        return obj
+
+    def explain(self, kind, name):
+        return explain(self.find(kind, name), self.planner)
 
     @property
     def after(self):

@@ -6,6 +6,7 @@ from functools import partial
 import pytest
 
 from sweeper.decide import assembly, pipelines
+from sweeper.explain.new_deadline import extended_deadline
 from tests.decide.passes import NOW, RAN_OUT, Pass, days, marked, one_rule, rfc3339
 from tests.harness import objects
 from tests.harness.kube import EXPIRED, TTL
@@ -223,6 +224,28 @@ def test_the_full_ttl_starts_when_a_keep_label_is_removed(plan):
     assert (obj["metadata"]["labels"], obj["metadata"].get("annotations")) == (KEEP, None)
     del obj["metadata"]["labels"]
     assert plan(config, obj, now=NOW + days(30)).items["a"].expires_at == NOW + days(37)
+
+
+@pytest.fixture
+def unmarked_in_doubt(plan):
+    """A new Namespace, as its admin sees it. That role may not list every kind."""
+    scene = manifest("Namespace", "shop"), CONFIG_MAP, manifest("Secret", "token")
+    return plan(one_rule(resource="ns"), *scene, broken=["secrets"])
+
+
+def test_a_refused_read_shows_the_date_of_a_mark_but_writes_none(unmarked_in_doubt):
+    item = unmarked_in_doubt.items["shop"]
+    assert (item.state, item.expires_at, unmarked_in_doubt.edits) == ("held", NOW + days(7), [])
+
+
+def test_a_refused_read_does_not_shorten_an_extension_of_what_is_yet_to_be_marked(unmarked_in_doubt):
+    namespace = unmarked_in_doubt.find("ns", "shop")
+    assert unmarked_in_doubt.planner.settle(partial(extended_deadline, namespace, days(2))) == NOW + days(9)
+
+
+def test_a_refused_read_does_not_hide_that_an_object_goes_with_an_unmarked_namespace(unmarked_in_doubt):
+    [deleter] = unmarked_in_doubt.explain("cm", "a").goes_with
+    assert (deleter.object, deleter.expires_at, deleter.held) == ("Namespace shop", NOW + days(7), False)
 
 
 def test_a_controller_that_cannot_be_read_does_not_restart_the_clock(plan):

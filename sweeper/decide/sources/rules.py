@@ -111,9 +111,14 @@ def _first_match(rule: Rule, obj: Object, world: World) -> datetime:
 def _counted_from_mark(rule: Rule, mark: Mark | None, obj: Object, world: World) -> Expiry:
     if not mark or mark.rule != rule.name:
         mark = marks.of_unfinished_uninstall(rule, obj, world)
-    if hold := marks.lasting_hold(rule, obj, mark, world) or (None if mark else _doubt_about_marking(obj, world)):
+    if hold := marks.lasting_hold(rule, obj, mark, world):
         return replace(_undated(rule, obj, world), finding=hold)
-    return _marked(rule, mark, obj, world) if mark else _to_be_marked(rule, obj, world)
+    if mark:
+        return _marked(rule, mark, obj, world)
+    if doubt := _doubt_about_marking(obj, world):
+        # A pass with more rights may mark it at any moment, so its owner must see that date and extend from it.
+        return replace(_to_be_marked(rule, obj, world), finding=doubt, mark=None)
+    return _to_be_marked(rule, obj, world)
 
 
 def _doubt_about_marking(obj: Object, world: World) -> Finding | None:
