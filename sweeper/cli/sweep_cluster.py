@@ -165,6 +165,7 @@ class ClusterCommand:
         self._approval = _approval_of(saved, self._swept) if saved else None
         self._api: Api | None = None
         self._settings: Settings | None = None
+        self._about_namespaces: list[str] = []
 
     def carry_out(self) -> int:
         """Plans, asks if it must, writes, and prints the report. Returns the exit code."""
@@ -202,7 +203,8 @@ class ClusterCommand:
         elif sweep.clock_problem:
             log.warning(sweep.clock_problem)
         report = sweep.conclude(sweep.report(dry_run=bool(flags.dry_run), cluster=self._swept))
-        if flags.dry_run and not (self._pipeline or (self._settings and self._settings.unknown_policy)):
+        may_have_deadlines = self._about_namespaces or (self._settings and self._settings.unknown_policy)
+        if flags.dry_run and not (self._pipeline or may_have_deadlines):
             report = replace(report, notices=[*report.notices, *pointer_to_scan(report)])
         if flags.owner:
             with suppress(Stopped):  # The pass has looked up the owners of nearly all items already.
@@ -226,7 +228,8 @@ class ClusterCommand:
                 if self._swept.namespaces is not None:
                     from sweeper.explain.deleted_by import about_namespaces
 
-                    sweep.notices += sweep.ask(about_namespaces)
+                    self._about_namespaces = sweep.ask(about_namespaces)
+                    sweep.notices += self._about_namespaces
                 sweep.notices += sweep.ask(foreign_policies)
             if self._flags.dry_run and sweep.plan.unchecked_kinds:
                 sweep.notices.append(NEEDS_CONSENT)
@@ -248,7 +251,7 @@ class ClusterCommand:
             settings = self._config.with_named_config(settings, cluster)
         else:
             settings = self._config.settings(settings, cluster, namespaces, to_run=not flags.is_plan)
-        if settings.policy and self._config.where and not flags.dry_run:
+        if settings.policy and self._config.where and (flags.backup_dir or not flags.dry_run):
             _require_backups_of(settings.policy, flags)
         if flags.is_plan and settings.unknown_policy:  # An owner must not be told that a release is safe.
             settings = dataclasses.replace(settings, config=Config(helm_releases=True))

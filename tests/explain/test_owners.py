@@ -156,6 +156,11 @@ def test_explain_shows_the_targets_of_a_teardown_that_is_still_far_off(offline):
     assert "goes with ConditionalTTL shop/x" in offline("explain", "-f", "-", "-n", "shop", "cm/app", stdin=files).out
 
 
+def test_a_plan_does_not_say_that_nothing_has_a_deadline_in_a_namespace_that_has_one(kube, sweeper):
+    kube.label("Namespace", kube.namespace, {TTL: "3h"})
+    assert "Nothing here has a deadline" not in sweeper("plan").out
+
+
 def test_a_plan_of_a_namespace_says_when_that_goes_or_that_it_is_missing(kube, sweeper, as_developer):
     kube.label("Namespace", kube.namespace, {TTL: "3h"})
     assert f"The Namespace {kube.namespace} itself expires in" in as_developer("plan").out

@@ -73,11 +73,18 @@ def test_a_run_leaves_to_the_cron_job_what_that_would_save_better(shop, tmp_path
     assert all("saves more" in item["message"] for item in items if item["state"] == "due")
 
 
-@pytest.mark.parametrize(("backups", "lacking"), [([], "--backup-dir"), (["--backup-dir"], "--keep-volumes")])
+@pytest.mark.parametrize(
+    ("backups", "lacking"),
+    [
+        ([], "--backup-dir"),
+        (["--backup-dir={}"], "--keep-volumes"),
+        (["--backup-dir={}", "--dry-run=client"], "--keep-volumes"),
+    ],
+)
 def test_a_run_with_the_config_of_a_cron_job_must_save_as_much(shop, tmp_path, backups, lacking):
     shop.kube.create("ConfigMap", "expired", EXPIRED)
     shop.publish(backups={"keep": "", "keepVolumes": "30d"})
-    flags = [f"{flag}={tmp_path / 'saved'}" for flag in backups]
+    flags = [flag.format(tmp_path / "saved") for flag in backups]
     with pytest.raises(UsageError, match=lacking):
         shop.run("-A", "--config=configmap:kube-public/sweeper.ops", *flags)
     assert shop.kube.alive("ConfigMap", "expired")
