@@ -19,7 +19,7 @@ LEAST_ETCD = (3, 5, 13)
 STAGES = (
     (
         lambda options: clusters.standard(options.scale),
-        (parts.table, parts.latency, parts.rules, parts.backups, parts.tenfold, parts.crds),
+        (parts.table, parts.latency, parts.rules, parts.kept_release, parts.backups, parts.tenfold, parts.crds),
     ),
     # The usual controllers would watch every Pod, and only slow the loading.
     (lambda options: clusters.small(controllers="clusterrole-aggregation"), (parts.conditional, parts.pods)),

@@ -10,6 +10,7 @@ from tests.benchmarks.measuring import compare, distant, measure
 from tests.benchmarks.rules import RULES, config_with
 from tests.harness import objects
 from tests.harness.cli import SWEEPER
+from tests.harness.deciding import release
 
 FLOOR = (sys.executable, floor.__file__)
 WHOLE = ("-A", "--max-deletions", "none", "-o", "json")
@@ -82,6 +83,16 @@ def rules(cluster, options):
         plans[title] = (*PLAN, "--config", config_with(title, cluster.plane.folder))
     scan = {"scan, which finds them all": (SWEEPER, "scan", "-A", "--older-than", "0s", "-o", "json")}
     compare("Other plans, and a scan", plans | scan, 1, dict.fromkeys(plans, due), cluster)
+
+
+def kept_release(cluster, options):
+    """One kept deployer makes the guards read the metadata of all that a due object could own."""
+    cluster.set_due(due := options.scaled(2000))
+    [record] = release("kept", ttl=None, namespace="bench-0", labels=objects.KEEP)
+    secrets = clusters.create(cluster.api, record)
+    plans = {"floor": (*FLOOR, "plan", cluster.kubeconfig), "sweeper": PLAN}
+    compare(f"Plan, {due:,} due, while a Helm release is kept", plans, 3, due, cluster)
+    cluster.api.call("DELETE", f"{secrets}/{record['metadata']['name']}")
 
 
 def backups(cluster, options):
