@@ -3,7 +3,7 @@
 Each entry there names the fields that one client owns, with the time of that client's last change to any of them.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import UTC, datetime
 from typing import Annotated, NamedTuple
 
@@ -98,25 +98,27 @@ def with_ttl_writes(obj: Object, encoded: bytes) -> Object:
         if obj.file and not entries:  # Most dumps leave them out.
             return obj
         return msgspec.structs.replace(obj, time_of_ttl="lost" if entries else "never recorded")
-    writes: list[TtlWrite] = []
-    for entry in entries:
+    writes = tuple(_writes_since_creation(obj, entries))
+    return msgspec.structs.replace(obj, ttl_writes=writes) if writes else obj
+
+
+def _writes_since_creation(obj: Object, entries: list[_Entry]) -> Iterator[TtlWrite]:
+    later = [(entry, entry.time) for entry in entries if entry.time and obj.created and entry.time > obj.created]
+    if not later:
+        return
+    present = ({keys.TTL} & obj.labels.keys()) | (obj.annotations.keys() & _DURATION_ANNOTATIONS)
+    unowned = present.difference(*map(_ttl_keys_of, entries))
+    of_creators = {frozenset(_ttl_keys_of(entry)) for entry in entries if entry.manager in CREATORS}
+    for entry, time in later:
         if entry.manager == OUR_MANAGER and is_record(obj):
             continue  # A pass has put back the TTL that a rollback replaced. Its later writes must not renew that.
-        if entry.time and obj.created and entry.time > obj.created:
-            # No client owns what a mutating webhook adds. So it may have come with any write but one to the status.
-            if not entry.subresource and entry.manager != OUR_MANAGER:
-                writes += (TtlWrite(key, entry.time.astimezone(UTC), False) for key in _unowned_keys(obj, entries))
-            for key in _ttl_keys_of(entry):
-                # The chart's admission policy restates this test, so that a mere editor cannot change its result.
-                is_edit = len(entry.fields or ()) == 1 or entry.manager in LATE_MANAGERS
-                is_edit |= any(other.manager in CREATORS and key not in _ttl_keys_of(other) for other in entries)
-                writes.append(TtlWrite(key, entry.time.astimezone(UTC), is_edit))
-    return msgspec.structs.replace(obj, ttl_writes=tuple(writes)) if writes else obj
-
-
-def _unowned_keys(obj: Object, entries: list[_Entry]) -> set[str]:
-    present = ({keys.TTL} & obj.labels.keys()) | (obj.annotations.keys() & _DURATION_ANNOTATIONS)
-    return present.difference(*map(_ttl_keys_of, entries))
+        # No client owns what a mutating webhook adds. So it may have come with any write but one to the status.
+        if not entry.subresource and entry.manager != OUR_MANAGER:
+            yield from (TtlWrite(key, time.astimezone(UTC), False) for key in unowned)
+        for key in _ttl_keys_of(entry):
+            # The chart's admission policy restates this test, so that a mere editor cannot change its result.
+            is_edit = len(entry.fields or ()) == 1 or entry.manager in LATE_MANAGERS
+            yield TtlWrite(key, time.astimezone(UTC), is_edit or any(key not in owned for owned in of_creators))
 
 
 def _has_lost_time_of_ttl(entries: list[_Entry]) -> bool:
