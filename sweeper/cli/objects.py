@@ -15,7 +15,7 @@ from sweeper.cli.flags import Flags
 from sweeper.config.schema import Config
 from sweeper.decide.world import Settings
 from sweeper.explain import explain as explaining
-from sweeper.explain.deleted_by import as_target, deleters, name_of
+from sweeper.explain.deleted_by import as_target, deleters, name_of, unreadable_tool_of
 from sweeper.explain.events import deletions_nearby, last_events
 from sweeper.explain.explanation import Explanation
 from sweeper.explain.extend import Extender, Extension
@@ -176,6 +176,8 @@ def _tell_of_deleters(done: Sequence[tuple[Object, Extension]], planner: Planner
     for obj, extension in done:
         if not obj.uid:
             log.warning("you may not read %s, so the extension may end before its own deadline", obj)
+        if tool := planner.settle(partial(unreadable_tool_of, obj)):
+            log.warning("you cannot read the %s object of %s; no extension stops its deletion once begun", tool, obj)
         for deleter in planner.settle(partial(deleters, obj)):
             above = deleter.obj
             if (

@@ -11,6 +11,8 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, TypeVarTuple
 
+import msgspec
+
 from sweeper.config.schema import Config
 from sweeper.model.allowances import Allowances
 from sweeper.model.lookup import (
@@ -146,7 +148,17 @@ class World:
         return [self.ask(query) for query in queries]
 
     def read_all(self, queries: Collection[Query[T]]) -> Found[T]:
-        return Found.of(zip(queries, self.ask_all(queries), strict=True))
+        """What these lookups find. A list that is refused cluster-wide still finds what is in the swept namespaces."""
+        answers = list(zip(queries, self.ask_all(queries), strict=True))
+        if self.scope.namespaces:
+            narrowed = [
+                msgspec.structs.replace(query, namespace=namespace, optional=True)
+                for query, answer in answers
+                if query.namespace is None and query.resource.namespaced and _is_refusal(answer)
+                for namespace in self.scope.namespaces
+            ]
+            answers += (each for each in zip(narrowed, self.ask_all(narrowed), strict=True) if not _is_refusal(each[1]))
+        return Found.of(answers)
 
     def find(self, view: View[T], namespace: str | None) -> Found[T]:
         """What the view shows in one namespace. None means everywhere, and adds its cluster-scoped kinds."""
@@ -220,6 +232,10 @@ class World:
             Query(resource, place, selector=selector, full=full, projection=projection)
             for place in scope.places(resource)
         ]
+
+
+def _is_refusal(answer: Answer[Any]) -> bool:
+    return isinstance(answer, Unknown) and answer.reason == "Forbidden"
 
 
 def cached(function: Callable[[World, *Arguments], R]) -> Callable[[World, *Arguments], R]:

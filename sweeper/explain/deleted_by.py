@@ -12,6 +12,8 @@ from msgspec.structs import replace
 
 from sweeper.decide import notices
 from sweeper.decide.cascade.lineage import all_containers, lineage_of
+from sweeper.decide.cascade.managers import trackers_of
+from sweeper.decide.deletion import gitops_tool
 from sweeper.decide.expiry import postponed
 from sweeper.decide.extension import extended_until
 from sweeper.decide.guards import protected
@@ -74,6 +76,14 @@ def deleters(obj: Object, world: World) -> list[Deleter]:
     if needed <= len(rest):
         found += [deleter(key, deadlines[rest[needed - 1]], rest[:needed]) for key in rest]
     return sorted(found, key=lambda entry: (entry.deadline, entry.deadline - entry.expires_at))
+
+
+def unreadable_tool_of(obj: Object, world: World) -> str | None:
+    """Argo CD or Flux, if it has deployed the object and this user cannot see the Application or the like."""
+    if not (tool := gitops_tool(obj)):
+        return None
+    managers = trackers_of(obj, world)
+    return tool if managers.failures and not managers.objects else None
 
 
 def _containers(obj: Object, world: World) -> Iterator[Object]:

@@ -8,7 +8,9 @@ from functools import partial
 import pytest
 
 from sweeper.backups.save.contents import _extent
+from sweeper.explain.deleted_by import unreadable_tool_of
 from sweeper.explain.explain import explain
+from sweeper.model.scope import Scope
 from tests.harness.deciding import manifest, own, release, revision
 from tests.harness.kube import EXPIRED, TTL
 from tests.harness.objects import CLAIM, KEEP, mounting, workload
@@ -409,6 +411,45 @@ def test_a_kept_helm_release_of_flux_holds_what_only_the_records_list(decide, la
     database = manifest("StatefulSet", "db", spec={"volumeClaimTemplates": [{"metadata": {"name": "data"}}]})
     record = revision("app", 1, database, hooks=[{"manifest": json.dumps(manifest("Namespace", "data-db-0"))}])
     assert decide([manager, record, unmarked]).reasons["data-db-0"] == reason
+
+
+def refusing_cluster_wide(query):
+    """The role of an install with `namespaces`."""
+    return "Forbidden" if query.resource.namespaced and not query.namespace else None
+
+
+def kept(manager):
+    manager["metadata"]["labels"] |= KEEP
+    return manager
+
+
+_TRACKED = manifest("ConfigMap", "a", EXPIRED, labels={"argocd.argoproj.io/instance": "app"})
+
+
+@pytest.mark.parametrize(
+    ("scene", "name"),
+    [
+        ([kept(application(_TRACKED)), _TRACKED], "a"),
+        ([kept(application(finalizers=[])), _TRACKED], "a"),
+        ([kept(helm_release(storageNamespace="shop")), *release("app")], "sh.helm.release.v1.app.v1"),
+    ],
+    ids=["inventory", "tracking label", "installed release"],
+)
+def test_a_role_for_some_namespaces_sees_a_kept_manager_in_another_of_them(decide, scene, name):
+    decided = decide(scene, {"helmReleases": True}, refusing_cluster_wide, scope=Scope(("gitops", "shop")))
+    assert decided.reasons[name] == "Keep"
+
+
+def test_a_role_for_some_namespaces_sees_a_referrer_in_another_of_them(decide):
+    widget = manifest("Widget", "user", namespace="gitops", spec={"secretRef": {"namespace": "shop", "name": "key"}})
+    scene = [widget, manifest("Secret", "key", EXPIRED)]
+    assert decide(scene, None, refusing_cluster_wide, scope=Scope(("gitops", "shop"))).reasons == {"key": "InUse"}
+
+
+@pytest.mark.parametrize(("unreadable", "tool"), [(refusing_cluster_wide, "Argo CD"), (None, None)])
+def test_extend_knows_when_it_cannot_see_the_manager(decide, unreadable, tool):
+    decided = decide([application(_TRACKED), _TRACKED], None, unreadable, scope=Scope(("shop",)))
+    assert decided.settle(partial(unreadable_tool_of, decided.object(_TRACKED))) == tool
 
 
 def test_a_kept_owner_of_a_member_does_not_hold_the_manager(decide):

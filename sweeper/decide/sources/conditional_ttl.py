@@ -58,12 +58,7 @@ def deleters(obj: Object, world: World) -> list[Object]:
         return []
     # A ConditionalTTL in any namespace can have a cluster-scoped target.
     listed = world.read_all([Query(resource, obj.namespace or None, full=True, optional=True)])
-    nearby = (world.scope.namespaces or ()) if listed.failures and not obj.namespace else ()
-    found = [
-        *listed.objects,
-        *world.read_all([Query(resource, name, full=True, optional=True) for name in nearby]).objects,
-    ]
-    return [other for other in found if other.key != obj.key and _targets(other, obj, world)]
+    return [other for other in listed.objects if other.key != obj.key and _targets(other, obj, world)]
 
 
 def _targets(conditional: Object, obj: Object, world: World) -> bool:
