@@ -67,7 +67,7 @@ def _what_the_cron_job_does(obj: Object, item: Item, world: World) -> list[str]:
     """Empty if the next steps are those of any pass."""
     policy, would_go = world.settings.policy, item.state in ("pending", "waiting", "due")
     if _is_left_out(obj, world):
-        return ["The CronJob leaves it alone. Only a run with another config deletes it."]
+        return ["That CronJob leaves it alone. One with no published policy, or another config, may delete it."]
     if policy and policy.idle and would_go:
         return [f"Nothing, while {policy} is {policy.idle}. Once that changes, it deletes what is due."]
     if world.settings.unknown_policy and item.state == "due":

@@ -34,8 +34,8 @@ class Policy(msgspec.Struct, frozen=True):
         scope = self.scope
         if scope.covers(obj):
             return None
-        if scope.excludes_namespace(obj.home):
-            return f"{self} excludes the namespace {obj.home}"
+        if namespace := scope.excluded_namespace_of(obj):
+            return f"{self} excludes the namespace {namespace}"
         if not scope.selector.matches(obj.labels):
             return f"{self} sweeps only what matches {scope.selector.text}"
         if scope.namespaces and obj.namespace not in scope.namespaces:

@@ -1,7 +1,7 @@
 """Which objects the scope flags let a pass delete or change. The guards also read objects outside the scope."""
 
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -23,6 +23,11 @@ class Scope:
     @property
     def is_sharded(self) -> bool:
         return self.shard[1] > 1
+
+    @property
+    def unsharded(self) -> "Scope":
+        """The scope of all shards together."""
+        return replace(self, shard=(0, 1))
 
     def places(self, resource: Resource) -> list[str | None]:
         """Where to list a resource's candidates: in some namespaces, everywhere (None), or nowhere."""
@@ -52,13 +57,21 @@ class Scope:
 
         deleters = deleters_of(volume)
         kinds = {VOLUMES, CLAIMS, *(each.resource for each in deleters)}
-        homes = {each.name if each.resource == NAMESPACES else each.namespace for each in deleters}
         return (
             self.may_free_volumes
-            and not any(map(self.excludes_namespace, homes))
+            and not self.excluded_namespace_of(volume)
             and (self.resources is None or not kinds.isdisjoint(self.resources))
             and (self.selector.matches(volume.labels) or any(each.selector == self.selector.text for each in deleters))
         )
+
+    def excluded_namespace_of(self, obj: Object) -> str | None:
+        """The object's namespace, if that is excluded. A kept volume has those of what was deleted with its claim."""
+        homes = [obj.home]
+        if obj.has_reclaim_label:
+            from sweeper.model.kept_volumes import deleters_of
+
+            homes = [each.name if each.resource == NAMESPACES else each.namespace for each in deleters_of(obj)]
+        return next(filter(self.excludes_namespace, homes), None)
 
     def excludes(self, obj: Object) -> bool:
         return obj.resource.name in self.excluded_resources or self.excludes_namespace(obj.home)

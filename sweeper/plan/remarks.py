@@ -53,8 +53,8 @@ def about_kept_volumes(report: Report, scope: Scope) -> list[str]:
         return []
     not_this = "" if scope.may_free_volumes or scope.is_sharded else " A pass with this scope does not."
     return [
-        "Kept volumes take up storage until a later pass frees them: a cluster-wide CronJob does, or "
-        f"`sweeper run -A -r persistentvolumes`.{not_this}"
+        "Kept volumes take up storage until a later pass frees them: a cluster-wide CronJob that does not exclude "
+        f"their namespace does, or `sweeper run -A -r persistentvolumes`.{not_this}"
     ]
 
 

@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from msgspec.structs import replace
 
+from sweeper.model.policy import Policy
 from sweeper.model.scope import Scope
 from sweeper.model.selector import Selector
 from sweeper.report import totals
@@ -105,6 +106,11 @@ def test_the_time_to_restore_begins_once_the_claim_has_gone(tmp_path, released, 
     disk = kept(until="2020-01-08", managedFields=entries)
     disk["status"]["lastPhaseTransitionTime"] = f"2020-01-{released}Z"
     assert Decisions(tmp_path, [disk]).verdicts["disk"].item.expires_at == datetime(2020, 1, int(freed), tzinfo=UTC)
+
+
+def test_a_policy_leaves_out_a_kept_volume_for_the_namespace_of_its_claim(tmp_path):
+    policy = Policy("ops/sweeper", Scope(excluded_namespaces=("sh*",)))
+    assert Decisions(tmp_path, [kept()], policy=policy).message("disk").endswith("excludes the namespace shop")
 
 
 def test_a_volume_is_held_while_the_claims_cannot_be_read(tmp_path):
