@@ -248,7 +248,7 @@ class Verdict(msgspec.Struct, frozen=True):
     unchecked: frozenset[str] = frozenset()
     """The kinds that it was not allowed to read. Whatever deletes on this verdict needs a person's consent to each."""
     withheld: Removal | None = None
-    """The removal that a `run` leaves to the CronJob, because only its published policy asks for it."""
+    """The removal that a `run` leaves to another shard, or to the CronJob since only its published policy has it."""
     volume_edits: tuple[tuple[Object, Edit], ...] = ()
     """For the report: the volumes that its removal keeps, each with its patch."""
 

@@ -39,7 +39,7 @@ class PlannerBesideCronJob(Planner):
         self._plain_pipeline = assembly.for_run(plain)
         # What a snapshot keeps of each object depends on the config, so the two planners cannot share one.
         self._plain = Planner(snapshot.empty_copy(), plain, deadline)
-        self._plain.assist(self, dataclasses.replace(settings.scope, shard=(0, 1)))
+        self._plain.assist(self, settings.scope.unsharded)
 
     def verdicts(
         self, objects: Sequence[Object], pipeline: Pipeline, awaited: frozenset[str] = frozenset()

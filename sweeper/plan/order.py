@@ -1,7 +1,7 @@
 """The order of a plan's removals, and which of them must wait for others."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
@@ -14,8 +14,14 @@ from sweeper.plan.followers import as_tasks
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 
-def in_order(by_key: Mapping[str, Verdict], followers: Mapping[str, Verdict]) -> list[Task]:
-    """The removals by priority. A teardown or an uninstall comes before what would delete its instructions."""
+def in_order(
+    by_key: Mapping[str, Verdict], followers: Mapping[str, Verdict], other_shards: Sequence[Verdict]
+) -> list[Task]:
+    """The removals by priority. A teardown or an uninstall comes before what would delete its instructions.
+
+    The removals of `other_shards` are sorted in too, so that all shards agree on which of two has to wait.
+    """
+    theirs = {verdict.obj.key: replace(verdict, withheld=verdict.removal) for verdict in other_shards}
     due = [verdict for verdict in by_key.values() if verdict.removal]
     # An object that a teardown deletes needs no task of its own, unless it has a teardown too.
     targets = {part.obj.key for verdict in due for part in verdict.parts}
@@ -26,8 +32,14 @@ def in_order(by_key: Mapping[str, Verdict], followers: Mapping[str, Verdict]) ->
     tasks = [*own, *as_tasks(followers, by_key, own)] if followers else own
     # What is left to the CronJob gets a task only so that others can wait for it. `make_plan` drops that task.
     withheld = [replace(verdict, removal=verdict.withheld) for verdict in by_key.values() if verdict.withheld]
-    slow = _SlowRemovals(verdict for verdict in (*due, *withheld) if not isinstance(verdict.removal, Deletion))
-    return list(_after_the_slow_ones(tasks, slow)) if slow else tasks
+    every = (*due, *withheld, *theirs.values())
+    slow = _SlowRemovals(verdict for verdict in every if not isinstance(verdict.removal, Deletion))
+    if not slow:
+        return tasks
+    if theirs:
+        everywhere = [*own, *map(Task.removing, theirs.values())]
+        tasks = [*sorted(everywhere, key=lambda task: _priority(task.verdict)), *tasks[len(own) :]]
+    return [task for task in _after_the_slow_ones(tasks, slow) if task.verdict.obj.key not in theirs]
 
 
 class _SlowRemovals:

@@ -48,6 +48,8 @@ class Planner:
         """Where other removals may be that this planner has not seen. `explain` must allow for a pass of any scope."""
         self._due_elsewhere: list[Verdict] = []
         """The removals that were found there."""
+        self._unread_elsewhere: str | None = None
+        """The message of a read that failed there."""
         self._world = self._new_world()
 
     @property
@@ -86,15 +88,17 @@ class Planner:
                 unfinished = self._why_nothing_was_listed()
             # The other shards run at the same time, so their removals count too.
             scope = self._settings.scope
-            self._unjudged_scopes = [dataclasses.replace(scope, shard=(0, 1))] if scope.is_sharded else []
+            self._unjudged_scopes = [scope.unsharded] if scope.is_sharded else []
             for verdict in self.verdicts(found.objects, pipeline):
                 if verdict.edits or (verdict.item and (pipeline.lists_every_match or not self._is_noise(verdict))):
                     verdicts.append(verdict)
             if limits.wait:
                 verdicts, followers = self._with_followers(verdicts, pipeline)
             verdicts = self.settle(partial(with_earlier_ends, verdicts, is_for_reading=pipeline.is_for_reading))
-            if limits.max_deletions_per_namespace is not None and self._reaches_other_shards([*verdicts, *followers]):
+            if self._reaches_other_shards([*verdicts, *followers]):
                 self._find_every_removal(pipeline)
+                if limits.max_deletions_per_namespace is not None:
+                    self._require_to_know_other_shards()
         except Exception as error:
             stopped = as_sentence(error)
         return make_plan(self.now, verdicts, limits, self.gaps(stopped, unfinished), followers, self._due_elsewhere)
@@ -119,6 +123,7 @@ class Planner:
                 yield verdict
         if sharing:
             self._find_every_removal(pipeline)
+            self._require_to_know_other_shards()
             assumed = Assumptions(self._removed, going_first, hidden_removals=bool(self._failed_read()))
             yield from self._judge_each(sharing, pipeline, assumed)
 
@@ -127,6 +132,12 @@ class Planner:
         for removal in removals:
             self._removed.update((key, node.policy) for key, node in initial_cascade(removal).nodes.items())
             self._removed.update(removal.cascade.found)
+
+    def assume_removed_by_other_shards(self, pipeline: Pipeline) -> None:
+        """The same for what is due in the other shards. Raises ClusterError if a failed read may hide some of that."""
+        self._unjudged_scopes, self._unread_elsewhere = [self._settings.scope.unsharded], None
+        self._find_every_removal(pipeline)
+        self._require_to_know_other_shards()
 
     def settle(self, question: Callable[[World], T]) -> T:
         """Answer a pure question about the cluster, and fetch whatever lookups it needs."""
@@ -169,9 +180,12 @@ class Planner:
             due = [verdict for verdict in verdicts if verdict.removal]
             self.assume_removed(verdict.removal for verdict in due if verdict.removal)
             self._due_elsewhere += (verdict for verdict in due if not self._settings.scope.covers(verdict.obj))
-            # Another shard's own reads may succeed, and it then deletes what this search has missed.
-            if self._settings.scope.is_sharded and (cause := other._failed_read()):
-                raise ClusterError(f"what the other shards delete is unknown: {cause}")
+            self._unread_elsewhere = self._unread_elsewhere or other._failed_read()
+
+    def _require_to_know_other_shards(self) -> None:
+        """Another shard's own reads may succeed, and it then deletes what the search here has missed."""
+        if self._settings.scope.is_sharded and self._unread_elsewhere:
+            raise ClusterError(f"what the other shards delete is unknown: {self._unread_elsewhere}")
 
     def _failed_read(self) -> str | None:
         """The message of a read that failed, and so may have hidden that an object is due."""

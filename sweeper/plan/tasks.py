@@ -22,10 +22,11 @@ def make_plan(
 ) -> Plan:
     """`followers` are for --wait: the verdicts that held objects will get once their referrers are gone.
 
-    `other_shards` has the removals of those, which count towards the limit of a namespace that a cascade reaches.
+    `other_shards` has the removals of those. A cascade that reaches their namespaces may have to wait for them, and
+    they count towards the limit there.
     """
     by_key = {verdict.obj.key: verdict for verdict in verdicts}
-    removals = in_order(by_key, {verdict.obj.key: verdict for verdict in followers})
+    removals = in_order(by_key, {verdict.obj.key: verdict for verdict in followers}, other_shards)
 
     refused_namespaces, refusal = _over_the_namespace_limit(removals, other_shards, limits.max_deletions_per_namespace)
     refusals = [*refused_namespaces.values()]
@@ -149,7 +150,8 @@ def _permitted(
     unconsented: Mapping[str, frozenset[str]],
 ) -> tuple[list[Task], list[Item]]:
     """The removals that no limit refuses and that have approval and consent, and the report's items for the others."""
-    if approval is None and not (refused or unconsented or any(task.verdict.withheld for task in removals)):
+    is_withheld = (verdict.withheld for task in removals for verdict in (task.verdict, *task.after))
+    if approval is None and not (refused or unconsented or any(is_withheld)):
         return removals, []
     refused_keys = {key: name for name, refusal in refused.items() for key in refusal.keys}
     permitted: dict[str, Task] = {}

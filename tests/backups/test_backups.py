@@ -6,8 +6,10 @@ import resource
 import shlex
 import shutil
 from functools import partial
+from itertools import count
 from pathlib import Path
 
+from sweeper.model.scope import Scope
 from tests.cli.test_terminal import Terminal
 from tests.decide.test_conditional_ttl import conditional
 from tests.harness import objects
@@ -33,6 +35,16 @@ SNAPSHOT_CRD = {
         ],
     },
 }
+
+
+def test_a_shard_saves_a_dependent_whose_other_owner_is_due_in_another_shard(kube, sweeper, everywhere, tmp_path):
+    owners = [kube.create("ClusterRole", kube.namespace, EXPIRED), kube.create("ConfigMap", "second", EXPIRED)]
+    references = [objects.owned_by(owner)["ownerReferences"][0] | {"controller": False} for owner in owners]
+    kube.create("Lease", "shared", metadata={"ownerReferences": references})
+    shards = next(number for number in count(2) if not Scope(shard=(0, number)).in_shard(kube.namespace))
+    [deleted] = sweeper.run(*everywhere, f"--shard=0/{shards}", "--backup-dir", "saved").report["items"]
+    saved = json.loads((tmp_path / deleted["backup"]).read_text())["items"]
+    assert [obj["kind"] for obj in saved] == ["ClusterRole", "Lease"]
 
 
 def test_a_namespace_comes_back_with_its_contents_and_stays(kube, sweeper, everywhere, tmp_path):

@@ -34,6 +34,7 @@ def narrow_and_wide_plan(case, folder):
     if case.role == Role() and any(thing.kind == "Namespace" and thing.owners for thing in case.things):
         narrow.cluster.sweep(case.config, {"shard": (0, 2), "max_deletions_per_namespace": 1}, Weather(instant=True))
         problems += scope.limit_spans_shards(narrow.dump, narrow.cluster.dump(), wide, 1)
+        problems += scope.order_spans_shards(narrow.dump, narrow.cluster.dump(), wide)
     return problems
 
 

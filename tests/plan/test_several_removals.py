@@ -117,6 +117,28 @@ def test_a_namespace_waits_for_a_teardown_in_it_that_deletes_another_namespace(p
     assert waits(made) == [("inner", []), ("outer", ["inner"]), ("shop", ["outer"])]
 
 
+def by_shard(tmp_path, scene, config=None):
+    """What each of seven shards removes, if anything. No two of the scenes' namespaces share a shard."""
+    plans = (Decisions(tmp_path, scene, config, scope=Scope(shard=(number, 7))).plan() for number in range(7))
+    return sorted(filter(None, map(waits, plans)))
+
+
+@pytest.mark.parametrize("slow", [[teardown(name="app")], release("app")], ids=["teardown", "uninstall"])
+def test_the_owner_of_a_namespace_waits_for_what_another_shard_begins_in_it(tmp_path, slow):
+    top = manifest("ClusterRole", "top", EXPIRED)
+    scene = [top, manifest("Namespace", "shop", owners=[top])]
+    assert by_shard(tmp_path, scene) == [[("top", [])]]
+    assert by_shard(tmp_path, [*scene, *slow], {"helmReleases": True}) == [[(slow[0]["metadata"]["name"], [])]]
+
+
+def test_of_two_shards_that_would_cut_each_other_short_one_goes_first(tmp_path):
+    scene = [manifest("Namespace", name) for name in ("shop", "other")]
+    scene.append(teardown(objects.target("other", "Namespace"), name="a", namespace="shop"))
+    scene.append(teardown(objects.target("shop", "Namespace"), name="b", namespace="other"))
+    [[(_, waits_for)]] = by_shard(tmp_path, scene, CLUSTER_SCOPED)
+    assert waits_for == []
+
+
 def sharing_a_kept_dependent(second_kind="Widget"):
     owners = [manifest("Widget", "a", EXPIRED), manifest(second_kind, "b", EXPIRED)]
     return [*owners, manifest("Database", "shared", owners=owners, labels=KEEP)]

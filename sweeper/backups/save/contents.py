@@ -11,6 +11,7 @@ from sweeper.backups.index import in_batches
 from sweeper.backups.save.applications import note_doubtful_members
 from sweeper.backups.saved import maker_of
 from sweeper.config.protect import Protect
+from sweeper.decide import assembly
 from sweeper.decide.cascade.dependents import Filter, Search, every_kind
 from sweeper.decide.cascade.removals import initial_cascade
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
@@ -19,7 +20,7 @@ from sweeper.decide.guards.keep import request_to_stay
 from sweeper.decide.world import Settings, World, cached, gather
 from sweeper.kube.cluster import Cluster
 from sweeper.model import keys
-from sweeper.model.errors import WriteFailed
+from sweeper.model.errors import ClusterError, WriteFailed
 from sweeper.model.lookup import Failure, Projection, Query, Unknown, View
 from sweeper.model.objects import Object
 from sweeper.model.permit import Consent
@@ -55,22 +56,39 @@ class Cascades:
         self._planner.assume_removed(planned)
         self._deadline, self._not_saved_yet = deadline, {removal.obj.key: removal for removal in planned}
         self._searched_at: float | None = None
+        self._settings, self._knows_every_removal = settings, not settings.scope.is_sharded
         # A queue with one token is a lock whose wait ends at the deadline. The planner takes one thread at a time.
         self._lock = deadline.clock.queue()
         self._lock.put(None)
 
     def of(self, removal: Removal) -> "Extent":
-        clock = self._deadline.clock
+        """Raises WriteFailed if it depends on what the other shards delete, and that cannot be read."""
         self._deadline.take(self._lock)
         try:
-            if self._searched_at is None or clock.monotonic() - self._searched_at > _SEARCH_SHARED_FOR:
-                self._planner.forget_everything()
-                self._planner.settle(lambda world: gather(partial(_extent, world=world), self._not_saved_yet.values()))
-                self._searched_at = clock.monotonic()
-            self._not_saved_yet.pop(removal.obj.key, None)
-            return self._planner.settle(partial(_extent, removal))
+            extent = self._search(removal)
+            if extent.cascade.shares_dependents and not self._knows_every_removal:
+                self._allow_for_other_shards()
+                return self._search(removal)
+            return extent
         finally:
             self._lock.put(None)
+
+    def _search(self, removal: Removal) -> "Extent":
+        clock = self._deadline.clock
+        if self._searched_at is None or clock.monotonic() - self._searched_at > _SEARCH_SHARED_FOR:
+            self._planner.forget_everything()
+            self._planner.settle(lambda world: gather(partial(_extent, world=world), self._not_saved_yet.values()))
+            self._searched_at = clock.monotonic()
+        self._not_saved_yet.pop(removal.obj.key, None)
+        return self._planner.settle(partial(_extent, removal))
+
+    def _allow_for_other_shards(self) -> None:
+        try:
+            self._planner.assume_removed_by_other_shards(assembly.for_run(self._settings))
+        except ClusterError as error:
+            raise unsaved(str(error), Unknown("Failed", str(error))) from None
+        # An owner that another shard has deleted meanwhile is no longer due, but is still in the earlier lists.
+        self._knows_every_removal, self._searched_at = True, None
 
 
 class Extent(NamedTuple):

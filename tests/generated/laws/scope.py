@@ -29,6 +29,14 @@ def limit_spans_shards(before, after, wide, most):
             yield f"Scope: {obj} is over its limit, but another shard deleted it"
 
 
+def order_spans_shards(before, after, wide):
+    """Shard 0 alone does not delete a namespace's ConditionalTTL or release that is due, and so has yet to begin."""
+    for obj in before.having(uids_in(wide, "due")) - collector.begun(before):
+        is_slow = obj.kind == "ConditionalTTL" or obj.is_release
+        if is_slow and not after.is_alive(obj.uid):
+            yield f"Scope: {obj} is due in its own shard, but another shard cut it short"
+
+
 def _under_a_rule(report):
     items = (item for item in report["items"] if item["source"] == "rule")
     return {item["uid"] for item in items if item["reason"] not in ("Marked", "RuleError")}
