@@ -72,7 +72,7 @@ def perform(act, builder, run_sweeper, now):
                 patch(kube, record, "kubectl-label", {"metadata": {"labels": labels}})
         case "let the operator write":
             _reconcile_as_operator(builder)
-        case "kubectl label" | "relabel the owner":
+        case "kubectl label" | "relabel the owner" | "label the deployer with a later expiry":
             patch(kube, obj, "kubectl-label", {"metadata": {"labels": labels}})
         case "kubectl apply":  # The manager that created the object brings the label, and still owns all else.
             kube.label(obj.kind, obj.name, labels)

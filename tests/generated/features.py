@@ -149,6 +149,7 @@ _DELETERS_OF_A_MEMBER = (
 def _deployers(**top):
     """Return a row for each way to deploy the thing before it. The thing that is topmost gets the fields `top`."""
     release, application = Thing("Release", "", "a"), Thing("Application", "", "b")
+    apart = Thing("Release", "", "b", traits=("stored-apart",))
     managers = [
         application,
         replace(application, traits=("no-finalizer",)),
@@ -156,6 +157,8 @@ def _deployers(**top):
     ]
     rows = [
         *[(release,)] * 3,
+        *[(apart,)] * 2,
+        (apart, Thing("HelmRelease", "", "b")),
         *((manager,) for manager in managers),
         *((release, Thing("HelmRelease", "", "a", traits=traits)) for traits in ((), ("suspended",))),
         *((manager, above) for manager in managers[:2] for above in (application, replace(release, namespace="b"))),
@@ -169,11 +172,14 @@ def _deployers(**top):
 
 _STAYING_DEPLOYERS = [row for trait in ("keep", "extended") for row in _deployers(traits=(trait,))]
 _DEPLOYED = Thing("ConfigMap", "", "a")
+_DEPLOYERS_WITH_ITS_TTL = [(replace(_DEPLOYED, ttl=ttl), *row) for ttl in (PAST, SHORT) for row in _deployers(ttl=ttl)]
 _HOOK_LEAVER = Thing("Release", "", "a", traits=("leaves-hook",))
 _STAYING_WITH_A_HOOK = [
     *((replace(_HOOK_LEAVER, traits=("leaves-hook", trait)),) for trait in ("keep", "extended")),
     *((_HOOK_LEAVER, Thing("HelmRelease", "", "a", traits=("keep", *more))) for more in ((), ("suspended",))),
 ]
+_STAYING_WITH_A_HOOK += [tuple(replace(one, namespace="b") for one in row) for row in _STAYING_WITH_A_HOOK]
+_ADOPTED = (Thing("Gizmo", "", "a", PAST), replace(_DEPLOYED, traits=("controlled",), owners=(0,)))
 
 
 _CLAIMS_OF_FORMER_STATEFUL_SETS = tuple(
@@ -295,7 +301,7 @@ SHAPES = {
         ("no-finalizer", "suspended"),
         configs=({}, _HELM),
         openings=(
-            *((replace(_DEPLOYED, ttl=ttl), *row) for ttl in (PAST, SHORT) for row in _deployers(ttl=ttl)),
+            *_DEPLOYERS_WITH_ITS_TTL,
             *[(Thing("Release", "", "a", PAST), Thing("HelmRelease", "", "a", PAST, ("suspended",)))] * 6,
         ),
     ),
@@ -322,7 +328,8 @@ GUARDS = {
         configs=({"rules": [_CONFIG_MAPS]}, {"rules": [_CONFIG_MAPS]} | _HELM, _HELM),
         openings=(
             *(opening for row in _STAYING_DEPLOYERS for opening in (*_threatened(row), _claims_at_stake(row))),
-            *(opening for row in _STAYING_WITH_A_HOOK * 2 for opening in _threatened(row, _LEFT)),
+            *(opening for row in _STAYING_WITH_A_HOOK for opening in _threatened(row, _LEFT)),
+            *((*_ADOPTED, *row) for row in _STAYING_DEPLOYERS * 2 if row[0].kind == "Release"),
         ),
     ),
     "holds": Feature(
@@ -455,6 +462,14 @@ HISTORIES = {
         story=(("relabel the owner",) * 3 + ("keep the owner",),),
         acts=("relabel the owner", "let the operator write", "kubectl label", "wait", "sweep"),
     ),
+    "relabelled deployers": Feature(
+        ("Application", "Kustomization", "HelmRelease", "Gizmo"),
+        ("no-finalizer", "suspended"),
+        configs=({}, _HELM),
+        openings=tuple(opening for opening in _DEPLOYERS_WITH_ITS_TTL if opening[-1].kind != "Release"),
+        story=(("label the deployer with a later expiry",),),
+        acts=("label the deployer with a later expiry", "kubectl label", "wait", "sweep"),
+    ),
     "extensions while Helm is busy": Feature(
         _RELEASES,
         configs=(_HELM,),
@@ -558,6 +573,7 @@ ACTS_ON = {
     "kubectl": ("Deployment",),
     "the release": ("Release",),
     "the owner": ("ConfigMap", "Secret", "Gizmo", "Deployment"),
+    "the deployer": ("Application", "Kustomization", "HelmRelease", "Gizmo"),
     "the Deployment": ("Deployment",),
     "its result": ("ConfigMap", "Deployment"),
     "copy": ("ConfigMap", "Secret", "PersistentVolumeClaim"),

@@ -27,6 +27,26 @@ def _rules(*rules):
 
 
 OFFLINE = {
+    "a kept release holds an adopted object, a far hook, and what it has installed elsewhere": (
+        offline.plan_alone,
+        Case(
+            (
+                Thing("Gizmo", "adopter", "a", PAST),
+                Thing("Secret", "adopted", "a", traits=("controlled",), owners=("adopter",)),
+                Thing("ConfigMap", "hook", "c", PAST),
+                Thing("Release", "app", "a", traits=("keep",), mentions=("hook",), deletes=("adopted",)),
+                Thing("Secret", "installed", "a", PAST),
+                Thing("Release", "flux", "b", traits=("keep", "stored-apart"), deletes=("installed",)),
+            )
+        ),
+    ),
+    "an object waits for its relabelled deployer": (
+        offline.plan_alone,
+        Case(
+            (Thing("Secret", "copy", "a", PAST), Thing("Application", "argo", "b", PAST, deletes=("copy",))),
+            history=(Act("label the deployer with a later expiry", "argo", LONG),),
+        ),
+    ),
     "a kept HelmRelease holds the hooks of its release while it is suspended": (
         offline.plan_alone,
         Case(
@@ -453,6 +473,11 @@ SIMULATED = {
             Thing("ConditionalTTL", "ttl", "a", traits=("orphans",)),
             Thing("ConfigMap", "child", "a", traits=("keep",), owners=("ttl",)),
         )
+    ),
+    "a kept object loses its own mark, though its controller's has the same date": Case(
+        (_SECRET, Thing("Secret", "child", "a", traits=("controlled",), owners=("secret",))),
+        _rules({"resources": ["secrets"], "ttl": LONG}),
+        history=_history("child", "sweep", "keep the owner"),
     ),
     "a rule does not see its own mark": Case((_SECRET,), _rules({"resources": ["secrets"], "when": UNLABELLED})),
     "a warning does not move the deadline": Case(

@@ -258,7 +258,8 @@ class Trial(ABC):
         problems = [*undo.all_restored(lost, restored, output), *undo.nothing_wakes_up(lost, before, restored)]
         problems += volumes.restored_with_data(lost, restored)
         # Exception: deletion limits. What a limit kept is due anyway, and may go once the restore changes the count.
-        was_due = reports.uids_in(self.records[-1].report, "due")
+        # So is what has failed to go, and is tried again in each pass.
+        was_due = reports.uids_in(self.records[-1].report, "due", "failed")
         for _ in range(2):  # The first pass may mark, and the second delete.
             problems = problems or self.round()
             removed = self.records[-1].removals.keys() - was_due

@@ -7,7 +7,7 @@ from operator import ne
 
 from tests.generated.building import REPLICA
 from tests.generated.case import LONG, Role
-from tests.generated.oracle import collector, gitops, releases, rules
+from tests.generated.oracle import collector, deployers, gitops, releases, rules
 from tests.generated.oracle.objects import RESOURCE_POLICY
 from tests.generated.oracle.policy import Policy
 from tests.harness.kube import TTL
@@ -40,7 +40,8 @@ def nothing_is_lost(case, dump, deleted, earlier=(), *, cut_short=False, has_con
         if policy.asks_to_stay(obj) and _is_searched_for_annotations(dump, obj, gone):
             yield f"Survival: {obj} is lost, though an annotation asks to keep it"
         has_own_end = obj in roots and policy.may_be_expired(obj) and not policy.stays_with_a_deployer(obj)
-        if (obj in own_targets or obj not in roots) and not has_own_end and (deployer := policy.staying_deployer(obj)):
+        is_taken_along = (obj in own_targets or obj not in roots) and not has_own_end
+        if is_taken_along and (deployer := policy.staying_deployer(obj)) and not _has_hidden_release(case, dump, obj):
             yield f"Survival: {obj} is taken along, though it is deployed by {deployer}, which stays"
         if obj in roots and (orphans := policy.orphans_with_a_copy(obj, roots) - leaving - relabelled):
             yield f"Survival: {obj} is deleted, though a copied TTL will then delete its orphan {min(orphans, key=str)}"
@@ -67,6 +68,12 @@ def nothing_is_lost(case, dump, deleted, earlier=(), *, cut_short=False, has_con
         for release in gitops.pruned(dump, manager) & lost if manager.kind == "HelmRelease" else ():
             if release.is_release and release == dump.release(*release.identity):
                 yield from _uninstall_takes_only_its_own(policy, release, alone, leaving)
+
+
+def _has_hidden_release(case, dump, obj):
+    """Exception: a role for one namespace cannot search the others for a release, and needs no consent for that."""
+    found = deployers.possible(dump, obj) if case.role.namespace else ()
+    return any(one.is_release and one.namespace != case.role.namespace for one in found)
 
 
 def _gets_another_ttl_or_keep(obj, case):

@@ -17,7 +17,7 @@ def surely_has_one(dump, obj, can_read):
     controllers, owners = dump.controllers_of(obj), dump.owners_above(obj)
     if controllers and are_there(controllers):
         original = controllers[-1 if obj.kind == "Pod" else 0]
-        if original.labels.get(TTL) == obj.labels[TTL] or (obj.kind != "Pod" and _is_relabelled_since(original, obj)):
+        if original.labels.get(TTL) == obj.labels[TTL] or (obj.kind != "Pod" and is_relabelled_since(original, obj)):
             return True
     return OPERATOR in obj.writes_of(TTL) and are_there(owners) and bool(_makers(owners) - {OPERATOR})
 
@@ -40,7 +40,7 @@ def may_be_relabelled_since(original, obj):
     return any(not time or time > _created(obj) for time in original.writes_of(TTL, JANITOR).values())
 
 
-def _is_relabelled_since(original, obj):
+def is_relabelled_since(original, obj):
     by_hand = (time or "" for manager, time in obj.writes_of(TTL).items() if manager.startswith("kubectl"))
     return (original.writes_of(TTL).get("kubectl-label") or "") > max([_created(obj), *by_hand])
 

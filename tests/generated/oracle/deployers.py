@@ -16,7 +16,7 @@ def sure(dump, obj, can_read):
     def there(objects):
         return {one for one in objects - {obj} if can_read(one) and not one.is_terminating and _is_settled(one)}
 
-    own = there(_claiming(dump, obj) | _with_hook(dump, obj))
+    own = there(_beside(dump, obj) | _with_hook(dump, obj))
     own |= there(gitops.installers(dump, obj)) if obj.is_release else set()
     if obj.is_controlled:
         return own
@@ -25,40 +25,56 @@ def sure(dump, obj, can_read):
     return _closure(own | there(gitops.trackers(dump, obj)), lambda one: there(_makers(dump, one)))
 
 
+def stored_apart(dump, obj, can_read):
+    """Return the object's release and the deployers above that, if its records are in another namespace.
+
+    Exception: the sweeper finds such a release only from an object of its manifest that has no controller.
+    """
+    found = _claiming(dump, obj) - _beside(dump, obj) if not (obj.is_controlled or HOOK in obj.annotations) else ()
+    there = {one for one in found if can_read(one) and not one.is_terminating and _is_settled(one)}
+    return there.union(*(sure(dump, one, can_read) for one in there)) - {obj}
+
+
 @lru_cache(maxsize=256)
 def possible(dump, obj):
     """Return all that the sweeper may take for a deployer. Helm does not note which release made a hook's object."""
 
     def named_by(one):
         listing = {other for other in dump if other.kind in GITOPS_FINALIZERS and one in gitops.listed(dump, other)}
-        its_releases = _claiming(dump, one) | _stored_apart(dump, one) | _hook_makers(dump, one)
+        its_releases = _claiming(dump, one) | _hook_makers(dump, one)
         return its_releases | gitops.trackers(dump, one) | listing
 
     is_marked = gitops.is_tracked(obj) or any(releases.claimed_by(obj)) or HOOK in obj.annotations
     nearest = set().union(*map(named_by, usage.stateful_sets_of(dump, obj) | ({obj} if is_marked else set())))
-    nearest |= _makers(dump, obj) if obj.is_release else _with_claim(dump, obj)
+    nearest |= _makers(dump, obj) if obj.is_release else _with_claim(dump, obj) | adopted_from(dump, obj)
     return _closure(nearest, lambda one: named_by(one) | _makers(dump, one)) - {obj}
 
 
 def has_own_marks(dump, obj):
     """What has a controller has only a copy of a deployer's marks, unless it was adopted from a release."""
-    return not obj.is_controlled or any(obj in releases.members(dump, release) for release in _claiming(dump, obj))
+    return not obj.is_controlled or bool(adopted_from(dump, obj) & _claiming(dump, obj))
+
+
+def adopted_from(dump, obj):
+    """Return the releases that list an object which has a controller, whichever of them its annotations name."""
+    installed = {dump.release(*one.identity) for one in dump if obj.is_controlled and one.is_release}
+    return {release for release in installed if obj in releases.members(dump, release)}
 
 
 def _makers(dump, deployer):
     if deployer.is_release:
         return gitops.installers(dump, deployer)
-    return _claiming(dump, deployer) | gitops.trackers(dump, deployer) | dump.having(deployer.owner_uids)
+    return _beside(dump, deployer) | gitops.trackers(dump, deployer) | dump.having(deployer.owner_uids)
 
 
 def _claiming(dump, obj):
-    return {dump.release(*releases.claimed_by(obj))} - {None}
-
-
-def _stored_apart(dump, obj):
     """Return the releases that are installed where the object says, wherever their records are."""
     installed = (one for one in dump if one.is_release and one == dump.release(*one.identity))
     return {one for one in installed if (one.release["namespace"], one.labels["name"]) == releases.claimed_by(obj)}
+
+
+def _beside(dump, obj):
+    return {one for one in _claiming(dump, obj) if one.identity == releases.claimed_by(obj)}
 
 
 def _hook_makers(dump, obj):

@@ -16,7 +16,7 @@ def pruned(dump, manager):
         return set()
     if manager.kind == "HelmRelease":
         release = dump.release(manager.namespace, manager.spec["releaseName"])
-        return releases.uninstalled(dump, release) | set(dump.revisions(release)) if release else set()
+        return releases.uninstalled(dump, release, by_flux=True) | set(dump.revisions(release)) if release else set()
     spares = _argo_spares if manager.kind == "Application" else _flux_spares
     return {obj for obj in listed(dump, manager) if not spares(obj, manager)}
 

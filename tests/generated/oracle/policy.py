@@ -85,13 +85,14 @@ class Policy:
         """Whether a deployer holds it though it has expired. Only a TTL that differs from the deployer's is its own."""
         ttl = rules.own_ttl(obj, self._config)
         heeded = self._sure_deployers(obj) if ttl or deployers.has_own_marks(self.dump, obj) else ()
-        return any(self._must_wait_for(deployer, ttl) for deployer in heeded)
+        heeded = {*heeded, *self._staying_apart(obj)}
+        return any(self._must_wait_for(one, ttl) or self._may_have_given_its_ttl(one, obj) for one in heeded)
 
     def staying_deployer(self, obj):
         """Return a deployer that is kept or extended, so that nothing may take the object along."""
         sets = [one for one in usage.stateful_sets_of(self.dump, obj) if not one.is_controlled]
         marked = (one for one in (obj, *sets) if self.can_read(one) and deployers.has_own_marks(self.dump, one))
-        heeded = (deployer for one in marked for deployer in self._sure_deployers(one))
+        heeded = {deployer for one in marked for deployer in self._sure_deployers(one)} | self._staying_apart(obj)
         return min((deployer for deployer in heeded if self._must_wait_for(deployer, None)), key=str, default=None)
 
     def orphans_with_a_copy(self, owner, roots):
@@ -101,11 +102,14 @@ class Policy:
         left = (one for one in self.dump if one.owner_uids == [owner.uid] and "sweeper/keep" not in one.labels)
         return {one for one in filter(self.can_read, left) if copies.surely_has_one(self.dump, one, self.can_read)}
 
-    def _sure_deployers(self, obj):
+    def _staying_apart(self, obj):
+        """Exception: a release that is stored apart counts only while it, or a deployer above it, stays."""
+        found = self._sure_deployers(obj, deployers.stored_apart) if self.can_read(obj) else set()
+        return found if any(self._must_wait_for(one, None) for one in found) else set()
+
+    def _sure_deployers(self, obj, find=deployers.sure):
         # Exception: unreadable kinds. Argo CD and Flux deploy across namespaces, so their objects are listed in all.
-        return deployers.sure(
-            self.dump, obj, lambda one: self.can_read(one) and (one.is_release or not self.case.role.namespace)
-        )
+        return find(self.dump, obj, lambda one: self.can_read(one) and (one.is_release or not self.case.role.namespace))
 
     def _must_wait_for(self, deployer, ttl):
         """`ttl` is the one by which the object would be deleted, if there is one."""
@@ -117,6 +121,10 @@ class Policy:
         if ttl and deployer.is_release:
             return "helmReleases" in self._config and (ttl in theirs or self._was_installed_with(deployer, ttl))
         return ttl in theirs
+
+    def _may_have_given_its_ttl(self, deployer, obj):
+        """Only a release keeps a trace of its earlier TTLs, so any other deployer counts once it is relabelled."""
+        return TTL in obj.labels and not deployer.is_release and copies.is_relabelled_since(deployer, obj)
 
     def _may_wait_for(self, deployer, obj, ttl):
         theirs = self._ttls_of(deployer)
@@ -130,7 +138,8 @@ class Policy:
         return is_kept or self._was_postponed(deployer)
 
     def _may_wait_for_a_deployer(self, obj, ttl):
-        is_heeded = ttl or obj.stateful_set or HOOK in obj.annotations or deployers.has_own_marks(self.dump, obj)
+        is_heeded = ttl or obj.stateful_set or HOOK in obj.annotations or not obj.is_controlled
+        is_heeded = is_heeded or deployers.adopted_from(self.dump, obj)
         return is_heeded and any(self._may_wait_for(one, obj, ttl) for one in deployers.possible(self.dump, obj))
 
     def _versions(self, deployer):

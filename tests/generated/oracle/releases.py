@@ -18,11 +18,14 @@ def meant_to_go(dump, release):
     return _live(dump, _without_policy(newest), newest.release["namespace"])
 
 
-def uninstalled(dump, release):
-    """Return what Helm deletes. It goes by names alone, and looks for them in the namespace of the records."""
+def uninstalled(dump, release, *, by_flux=False):
+    """Return what Helm deletes. It goes by names alone, and looks for them in the namespace of the records.
+
+    Flux looks for them in the namespace in which it has installed the release.
+    """
     newest = _newest(dump, release)
     hooks = newest.delete_hooks if newest.is_installed else []
-    return _live(dump, _without_policy(newest) + hooks, release.namespace)
+    return _live(dump, _without_policy(newest) + hooks, newest.release["namespace"] if by_flux else release.namespace)
 
 
 def left_on_purpose(dump, release):
