@@ -3,6 +3,7 @@
 import os
 import re
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -14,6 +15,7 @@ from sweeper.system.files import read_bytes
 from sweeper.system.portability import sync_folder, try_lock
 
 _PARTIAL = ".sweeper-partial-"
+_LEFT_AFTER = 60  # seconds; a live writer has no lock just after it creates the file, and just before it renames it
 _PARTIAL_UP_TO_0_3 = re.compile(r"\.[a-z0-9_]{8}")
 _START_OF_A_BACKUP = re.compile(rb'\{\s*"apiVersion":\s*"sweeper/v1",\s*"kind":\s*"SweepBackup"')
 
@@ -106,7 +108,7 @@ class Folder:
                     with suppress(OSError):
                         with open(path, "r+b") as file:
                             is_left = (is_ours or _START_OF_A_BACKUP.match(file.read(100))) and try_lock(file.fileno())
-                        if is_left:
+                        if is_left and time.time() - path.stat().st_mtime > _LEFT_AFTER:
                             path.unlink()
 
     def try_writing(self) -> None:

@@ -174,6 +174,8 @@ def test_what_a_killed_writer_left_is_removed_but_no_file_that_is_being_written_
         os.kill(os.getpid(), signal.SIGKILL)
 
     def overlapping():
+        for path in left.iterdir():
+            os.utime(path, (0, 0))
         store.remove_leftovers()
         yield b"{}"
 
@@ -185,6 +187,13 @@ def test_what_a_killed_writer_left_is_removed_but_no_file_that_is_being_written_
     (left / ".nobackup").touch()
     store.write("shop/whole.json", overlapping())
     assert sorted(path.name for path in left.iterdir()) == [".nobackup", "whole.json"]
+
+
+def test_a_pass_does_not_remove_the_file_that_another_is_about_to_rename(tmp_path, monkeypatch):
+    store, rename = Folder(str(tmp_path)), os.replace
+    monkeypatch.setattr(os, "replace", lambda *paths: store.remove_leftovers() or rename(*paths))
+    store.write("shop/whole.json", [b"{}"])
+    assert (tmp_path / "shop/whole.json").read_bytes() == b"{}"
 
 
 def test_a_custom_resource_loses_the_copies_of_its_ttl_in_its_spec():

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import resource
 import shlex
 import shutil
@@ -277,6 +278,7 @@ def test_large_contents_are_read_in_smaller_pages(kube, sweeper, everywhere, tmp
 def test_a_pass_removes_the_file_that_a_killed_pass_was_writing(sweeper, tmp_path):
     (left := tmp_path / "saved/shop/.sweeper-partial-k2j4_x9q").parent.mkdir(parents=True)
     left.write_text("{")
+    os.utime(left, (0, 0))
     sweeper.run("--backup-dir", "saved")
     assert not left.exists()
 
