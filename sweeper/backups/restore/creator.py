@@ -27,7 +27,7 @@ from sweeper.kube.cluster import decode
 from sweeper.kube.reply import Reply
 from sweeper.model import kept_volumes, keys
 from sweeper.model.errors import Stopped
-from sweeper.model.helm import uninstalled_with
+from sweeper.model.helm import release_named_by
 from sweeper.model.lookup import Unknown
 from sweeper.model.objects import Json, Object, field, is_path_segment, walk
 from sweeper.model.resources import VOLUMES, Resource
@@ -126,7 +126,7 @@ class Creator:
             return _failure(saved, "its Namespace is still terminating: restore it once that is gone")
         if manager := next(filter(self._obstacles.is_still_deleting, saved.managers), None):
             return _failure(saved, _STILL_DELETING.format(manager))
-        release = (obj.namespace, saved.record_of) if saved.record_of else uninstalled_with(obj)
+        release = (obj.namespace, saved.record_of) if saved.record_of else release_named_by(obj)
         is_being_uninstalled = release and self._obstacles.is_being_uninstalled(*release)
         if saved.record_of and is_being_uninstalled:
             return _failure(saved, _UNINSTALLING)
@@ -141,8 +141,8 @@ class Creator:
         if is_being_uninstalled:
             return _failure(saved, _UNINSTALLING)
         # An object that was due itself has a backup of its own, which names no manager.
-        if lister := next((each for each in self._destination.unfinished_deletions if each.would_delete(obj)), None):
-            return _failure(saved, _STILL_DELETING.format(lister.manager))
+        if manager := self._obstacles.manager_about_to_delete(obj):
+            return _failure(saved, _STILL_DELETING.format(manager))
         if remark := snapshot_taken_anew(saved, body):
             return Attempt(saved, "skipped", [remark])
         account = obj.annotations[keys.TOKEN_ACCOUNT] if is_token(body) else None

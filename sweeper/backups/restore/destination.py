@@ -98,11 +98,13 @@ class Destination:
         return self._cluster.read_one(Query(self.catalog.named(SECRETS), namespace, selector=labels, full=True))
 
     @cached_property
-    def unfinished_deletions(self) -> list[gitops.Inventory]:
-        """What each terminating Argo CD or Flux object deletes, as far as those can be listed."""
+    def unfinished_deletions(self) -> list[Answer[gitops.Inventory]]:
+        """For each kind of Argo CD and Flux, what its terminating objects delete."""
         readings = self._cluster.read([gitops.inventories(kind, None) for kind in gitops.managers_in(self.catalog)])
-        found = (each for reading in readings if not isinstance(reading.answer, Unknown) for each in reading.answer)
-        return [inventory for inventory in found if inventory.manager.terminating_since]
+        return [
+            found if isinstance(found, Unknown) else [each for each in found if each.manager.terminating_since]
+            for found in (reading.answer for reading in readings)
+        ]
 
     def create(self, resource: Resource, namespace: str, body: Json) -> Reply | None:
         """Return the server's reply. In a dry run, None means that the object would be created.

@@ -7,9 +7,10 @@ from sweeper.backups.encryption import Decryptor
 from sweeper.backups.restore.destination import Destination
 from sweeper.backups.restore.plan import RestorePlan
 from sweeper.backups.saved import SavedAddress
+from sweeper.decide.cascade.gitops import is_tracked_by_a_tool
 from sweeper.model import keys
-from sweeper.model.helm import revision_number
-from sweeper.model.lookup import Answer, Unknown
+from sweeper.model.helm import is_record, revision_number
+from sweeper.model.lookup import Answer, T, Unknown
 from sweeper.model.objects import Object, field
 from sweeper.model.resources import ACCOUNTS
 from sweeper.model.stamps import stamped_time
@@ -40,6 +41,16 @@ class Obstacles:
         """Whether Argo CD or Flux has yet to finish the deletion that the backup was made for."""
         return self._is_terminating(manager.resource.name, manager.namespace, manager.name)
 
+    def manager_about_to_delete(self, obj: Object) -> Object | None:
+        """A terminating Argo CD or Flux object that lists it. A failed list stops only what they may have deployed."""
+        may_be_deployed = is_tracked_by_a_tool(obj) or is_record(obj)
+        for found in self._destination.unfinished_deletions:
+            if may_be_deployed or not isinstance(found, Unknown):
+                for inventory in _known(found, "Argo CD or Flux is about to delete it"):
+                    if inventory.would_delete(obj):
+                        return inventory.manager
+        return None
+
     def _read_if_terminating(self, resource: str, namespace: str, name: str) -> bool:
         if not (kind := self._destination.catalog.get(resource)):
             return False
@@ -67,7 +78,7 @@ class Obstacles:
         return not all(map(is_in_backup, found))
 
 
-def _known(found: Answer, question: str) -> Sequence[Object]:
+def _known(found: Answer[T], question: str) -> Sequence[T]:
     """Raises Unread after a failure that may pass. A lasting one, such as a 403, must not block a restore for good."""
     if not isinstance(found, Unknown):
         return found

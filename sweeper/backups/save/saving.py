@@ -111,7 +111,7 @@ class Backups:
 
     def _read_unchanged(self, removal: Removal, *, full: bool) -> Object:
         """Read the removal's object again. Raises Changed unless it has the same UID and resourceVersion."""
-        if isinstance(found := self._read_again(removal, full=full), Unknown):
+        if isinstance(found := self._read_again(removal.obj, removal, full=full), Unknown):
             raise unsaved(found.message, found)
         if not found or found[0].uid != removal.obj.uid:
             raise Changed
@@ -119,9 +119,9 @@ class Backups:
             raise Changed(found[0] if full else None)
         return found[0]
 
-    def _read_again(self, removal: Removal, *, full: bool = False) -> Answer:
+    def _read_again(self, obj: Object, removal: Removal, *, full: bool = False) -> Answer:
         user = None if isinstance(removal, Teardown) else removal.user
-        return self._cluster.read_one(replace(Query.for_object(removal.obj, full=full, user=user), any_version=True))
+        return self._cluster.read_one(replace(Query.for_object(obj, full=full, user=user), any_version=True))
 
     def conclude(self, report: Report, keep: timedelta | None, outcomes: Outcomes) -> Report:
         """Finish with the store, and return the report with what came of that.
@@ -154,11 +154,20 @@ class Backups:
         return BackupLocation(self._store.location, writable=True)
 
     def _note_as_not_deleted(self, name: str) -> None:
-        """Keep a backup out of `history` and `restore`, unless its object is gone: another pass may have deleted it."""
-        found, uid = self._read_again(self._saved[name]), self._saved[name].obj.uid
-        if isinstance(found, Unknown) or any(obj.uid == uid and not obj.terminating_since for obj in found):
+        """Keep a backup out of `history` and `restore`, unless another pass may have begun its removal.
+
+        An uninstall that fails can delete some of its members, and leave the record as it was.
+        """
+        removal = self._saved[name]
+        members = removal.members if isinstance(removal, Uninstall) else ()
+        alive = [removal.obj, *(member for member in members if member.uid and not member.terminating_since)]
+        if not any(self._is_deleted(obj, removal) for obj in alive):
             with suppress(StoreError):
                 self._store.write(name + NOT_DELETED, [self._pass_id.encode()])
+
+    def _is_deleted(self, obj: Object, removal: Removal) -> bool:
+        found = self._read_again(obj, removal)
+        return not isinstance(found, Unknown) and all(it.uid != obj.uid or it.terminating_since for it in found)
 
     def _cancel_note(self, name: str) -> None:
         """Another pass may have saved the same version, failed, and left its note just before this pass's delete."""
