@@ -55,7 +55,8 @@ def _of_release(newest: Object, ttl: Ttl, world: World, *, waits: bool) -> Findi
     if kept := [record for record in records if record.is_kept]:
         whose = "which" if newest.is_kept else f"whose revision {helm.revision_number(kept[-1])}"
         return Finding("held", keep.NAME, f"{shared}, {whose} is labelled {keys.KEEP}", naming=[newest])
-    if is_shared and waits and world.config.helm_releases:
+    # A policy that cannot be read may have `helmReleases`. A plan assumes so, and a run must not delete more.
+    if is_shared and waits and (world.config.helm_releases or world.settings.unknown_policy):
         then = "and waits until that is uninstalled"
         if keys.TTL not in newest.labels:
             then = "which no longer has one; take the label out of the chart, or give it another value"
