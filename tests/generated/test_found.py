@@ -40,6 +40,24 @@ OFFLINE = {
             )
         ),
     ),
+    "a release that is stored apart holds as any other does": (
+        offline.plan_alone,
+        Case(
+            (
+                Thing("StatefulSet", "db", "a"),
+                Thing("PersistentVolumeClaim", "data-db-0", "a"),
+                Thing("ConditionalTTL", "teardown", "a", deletes=("data-db-0",)),
+                Thing("Gizmo", "adopter", "a", PAST),
+                Thing("Secret", "adopted", "a", traits=("controlled",), owners=("adopter",)),
+                Thing("Secret", "nested", "a", PAST),
+                Thing("Application", "argo", "a", deletes=("nested",)),
+                Thing("Release", "kept", "b", traits=("keep", "stored-apart"), deletes=("db", "adopted", "argo")),
+                Thing("Secret", "copy", "a", PAST),
+                Thing("Release", "expired", "b", PAST, ("stored-apart",), deletes=("copy",)),
+            ),
+            _HELM,
+        ),
+    ),
     "an object waits for its relabelled deployer": (
         offline.plan_alone,
         Case(
@@ -222,6 +240,29 @@ OFFLINE = {
                 Thing("PersistentVolumeClaim", "data", "b", traits=("keep",)),
                 Thing("Application", "shop", "a", PAST, deletes=("data",)),
             )
+        ),
+    ),
+    "the owner of a Namespace waits for a teardown in another shard": (
+        offline.narrow_and_wide_plan,
+        Case(
+            (
+                Thing("Blueprint", "owner", ttl=PAST),
+                Thing("Namespace", "a", owners=("owner",)),
+                Thing("ConditionalTTL", "teardown", "a"),
+            )
+        ),
+    ),
+    "a run that may not read the policy leaves what a plan shows as waiting for its release": (
+        offline.run_beside_a_policy,
+        Case(
+            (
+                Thing("ConfigMap", "member", "a", PAST),
+                Thing("Application", "unreadable", "b"),
+                Thing("Release", "app", "a", PAST, deletes=("unreadable", "member")),
+            ),
+            scope={"namespace": "a"},
+            role=Role(namespace="a", forbidden=("applications",), read_only=("namespaces",)),
+            allows_unchecked=True,
         ),
     ),
     "a Namespace over its limit holds its owner in another shard": (
@@ -502,6 +543,32 @@ SIMULATED = {
         ),
         {"references": [{"target": "gizmos", "from": "gizmos", "paths": ["spec.parts.peer.name"]}]},
         limits={"wait": 120},
+    ),
+    "a pass that gives up does not hide the backup of another's failed uninstall": Case(
+        (Thing("ConfigMap", "configmap-0", "a"), Thing("Release", "release-2", "a", PAST, deletes=("configmap-0",))),
+        _HELM,
+        weather=38,
+    ),
+    "an object with a policy set by hand is not restored into its uninstall": Case(
+        (
+            Thing("ConfigMap", "c", "a"),
+            Thing("Secret", "s", "a", traits=("policy-by-hand",), owners=("c",)),
+            Thing("Release", "r8", "a", PAST, deletes=("s",)),
+            Thing("Release", "r9", "a", PAST, deletes=("c",)),
+        ),
+        _HELM,
+        sequel=("restore into uninstalls",),
+    ),
+    "a restore does not take a failed list of Applications for an empty one": Case(
+        (
+            Thing("ConfigMap", "configmap-4", "a"),
+            Thing("Release", "release-6", "b", PAST, deletes=("configmap-4",)),
+            Thing("Application", "application-8", "b", traits=("slow",), deletes=("configmap-4",)),
+            Thing("Release", "release-11", "a", PAST, deletes=("application-8",)),
+        ),
+        _HELM,
+        sequel=("restore",),
+        weather=71,
     ),
     "a restored Deployment keeps its Pods": Case((Thing("Deployment", "web", "a", PAST, ("template-ttl",)),)),
     "restoring the older does not delete the newest": Case(

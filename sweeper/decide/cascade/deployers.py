@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from sweeper.decide.cascade import gitops
+from sweeper.decide.cascade.helm_record import record_of
 from sweeper.decide.cascade.lineage import records_by_release
 from sweeper.decide.cascade.managers import all_inventories, installers_of, managers_of, trackers_of
 from sweeper.decide.cascade.owners import owners_above
@@ -45,10 +46,22 @@ def releases_named_by(obj: Object, world: World) -> Found[Object]:
     """
     found = []
     if named := helm.release_named_by(obj):
-        found.append(_with_name(named[1], releases_in(world, named[0])))
+        found.append(releases_installed_as(world, *named))
     if helm.HOOK in obj.annotations and obj.namespace:
         found.append(_with_name(obj.labels.get(helm.INSTANCE), releases_in(world, obj.namespace)))
     return joined(found)
+
+
+@cached
+def releases_installed_as(world: World, namespace: str, name: str) -> Found[Object]:
+    """The release that objects name in this way. With a `targetNamespace`, Flux stores it in another namespace."""
+    beside = _with_name(name, releases_in(world, namespace))
+    if beside.objects:
+        return beside
+    namesakes = _with_name(name, releases_in(world, None))
+    homes = gather(lambda newest: record_of(newest, world, None).namespace, namesakes.objects)
+    apart = [newest for newest, home in zip(namesakes.objects, homes, strict=True) if home == namespace]
+    return Found(apart, beside.failures | namesakes.failures)
 
 
 def managers_tracking(obj: Object, world: World) -> Found[Object]:
@@ -80,11 +93,9 @@ def revisions_of(newest: Object, world: World) -> list[Object]:
 def releases_in(world: World, namespace: str | None) -> Found[Object]:
     """The installed releases of one namespace, or of all. A role for some namespaces has no say about the others."""
     releases, failures = records_by_release(world, namespace)
-    if namespace or not any(failure.is_refusal for failure in failures):
-        newest = (records[-1] for records in releases.values())
-        return Found([record for record in newest if record.labels.get("status") != "uninstalled"], failures)
-    found = joined(gather(lambda each: releases_in(world, each), world.scope.namespaces or ()))
-    return Found(found.objects, frozenset(failure for failure in found.failures if not failure.is_refusal))
+    newest = (records[-1] for records in releases.values())
+    installed = [record for record in newest if record.labels.get("status") != "uninstalled"]
+    return Found(installed, frozenset(failure for failure in failures if namespace or not failure.is_refusal))
 
 
 def joined(parts: Iterable[Found[Object]]) -> Found[Object]:

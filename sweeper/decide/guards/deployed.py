@@ -82,11 +82,11 @@ def _holds_on_object(obj: Object, ttl: Ttl, world: World, *, is_member: bool = F
         yield from _holds_by(deployers.managers_tracking(obj, world), obj, ttl, world)
     elif ttl or not obj.controlled:
         yield from _holds_by(deployers.named_by(obj, world), obj, ttl, world)
-        if named and not deployers.releases_named_by(obj, world).objects:
-            # Flux stores a release with a `targetNamespace` in another namespace than the one that its objects name.
-            yield from _holds_by(_releases_listing(("", *named), _as_installed, None, {}, world), obj, ttl, world)
     elif named:  # Its controller has either adopted it, or given it a copy of these annotations.
-        yield from _holds_by(_releases_listing(_name_of(obj), _members_of, named[0], {}, world), obj, ttl, world)
+        stored = deployers.releases_installed_as(world, *named)
+        places = sorted({named[0], *(newest.namespace for newest in stored.objects)})
+        listing = (_releases_listing(_name_of(obj), _members_of, place, {}, world) for place in places)
+        yield from _holds_by(deployers.joined([Found((), stored.failures), *listing]), obj, ttl, world)
     if helm.HOOK in obj.annotations:  # Its release can be in any namespace.
         yield from _holds_by(_releases_listing(_name_of(obj), _hooks_of, None, ttl, world), obj, ttl, world)
     yield from _holds_on_claim_of_a_replica(obj, ttl, world)
@@ -175,10 +175,6 @@ def _claims_of(newest: Object, world: World) -> list[Member]:
 
 def _placed(members: Iterable[Member], record: Record) -> list[Member]:
     return [member._replace(namespace=member.namespace or record.namespace) for member in members]
-
-
-def _as_installed(newest: Object, world: World) -> list[Member]:
-    return [Member("", "", record_of(newest, world, None).namespace, newest.labels.get("name", ""))]
 
 
 def _if_marked(obj: Object) -> Object | None:

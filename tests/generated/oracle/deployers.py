@@ -16,23 +16,13 @@ def sure(dump, obj, can_read):
     def there(objects):
         return {one for one in objects - {obj} if can_read(one) and not one.is_terminating and _is_settled(one)}
 
-    own = there(_beside(dump, obj) | _with_hook(dump, obj))
+    own = there(_claiming(dump, obj) | _with_hook(dump, obj))
     own |= there(gitops.installers(dump, obj)) if obj.is_release else set()
     if obj.is_controlled:
         return own
     if not usage.stateful_sets_of(dump, obj):
         own |= there({release for release in _with_claim(dump, obj) if release.namespace == obj.namespace})
     return _closure(own | there(gitops.trackers(dump, obj)), lambda one: there(_makers(dump, one)))
-
-
-def stored_apart(dump, obj, can_read):
-    """Return the object's release and the deployers above that, if its records are in another namespace.
-
-    Exception: the sweeper finds such a release only from an object of its manifest that has no controller.
-    """
-    found = _claiming(dump, obj) - _beside(dump, obj) if not (obj.is_controlled or HOOK in obj.annotations) else ()
-    there = {one for one in found if can_read(one) and not one.is_terminating and _is_settled(one)}
-    return there.union(*(sure(dump, one, can_read) for one in there)) - {obj}
 
 
 @lru_cache(maxsize=256)
@@ -64,17 +54,13 @@ def adopted_from(dump, obj):
 def _makers(dump, deployer):
     if deployer.is_release:
         return gitops.installers(dump, deployer)
-    return _beside(dump, deployer) | gitops.trackers(dump, deployer) | dump.having(deployer.owner_uids)
+    return _claiming(dump, deployer) | gitops.trackers(dump, deployer) | dump.having(deployer.owner_uids)
 
 
 def _claiming(dump, obj):
     """Return the releases that are installed where the object says, wherever their records are."""
     installed = (one for one in dump if one.is_release and one == dump.release(*one.identity))
     return {one for one in installed if (one.release["namespace"], one.labels["name"]) == releases.claimed_by(obj)}
-
-
-def _beside(dump, obj):
-    return {one for one in _claiming(dump, obj) if one.identity == releases.claimed_by(obj)}
 
 
 def _hook_makers(dump, obj):

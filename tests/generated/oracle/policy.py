@@ -85,14 +85,13 @@ class Policy:
         """Whether a deployer holds it though it has expired. Only a TTL that differs from the deployer's is its own."""
         ttl = rules.own_ttl(obj, self._config)
         heeded = self._sure_deployers(obj) if ttl or deployers.has_own_marks(self.dump, obj) else ()
-        heeded = {*heeded, *self._staying_apart(obj)}
         return any(self._must_wait_for(one, ttl) or self._may_have_given_its_ttl(one, obj) for one in heeded)
 
     def staying_deployer(self, obj):
         """Return a deployer that is kept or extended, so that nothing may take the object along."""
         sets = [one for one in usage.stateful_sets_of(self.dump, obj) if not one.is_controlled]
         marked = (one for one in (obj, *sets) if self.can_read(one) and deployers.has_own_marks(self.dump, one))
-        heeded = {deployer for one in marked for deployer in self._sure_deployers(one)} | self._staying_apart(obj)
+        heeded = (deployer for one in marked for deployer in self._sure_deployers(one))
         return min((deployer for deployer in heeded if self._must_wait_for(deployer, None)), key=str, default=None)
 
     def orphans_with_a_copy(self, owner, roots):
@@ -102,14 +101,11 @@ class Policy:
         left = (one for one in self.dump if one.owner_uids == [owner.uid] and "sweeper/keep" not in one.labels)
         return {one for one in filter(self.can_read, left) if copies.surely_has_one(self.dump, one, self.can_read)}
 
-    def _staying_apart(self, obj):
-        """Exception: a release that is stored apart counts only while it, or a deployer above it, stays."""
-        found = self._sure_deployers(obj, deployers.stored_apart) if self.can_read(obj) else set()
-        return found if any(self._must_wait_for(one, None) for one in found) else set()
-
-    def _sure_deployers(self, obj, find=deployers.sure):
+    def _sure_deployers(self, obj):
         # Exception: unreadable kinds. Argo CD and Flux deploy across namespaces, so their objects are listed in all.
-        return find(self.dump, obj, lambda one: self.can_read(one) and (one.is_release or not self.case.role.namespace))
+        return deployers.sure(
+            self.dump, obj, lambda one: self.can_read(one) and (one.is_release or not self.case.role.namespace)
+        )
 
     def _must_wait_for(self, deployer, ttl):
         """`ttl` is the one by which the object would be deleted, if there is one."""
