@@ -8,7 +8,7 @@ from functools import partial
 import pytest
 
 from sweeper.backups.save.contents import _extent
-from sweeper.explain.deleted_by import unreadable_tool_of
+from sweeper.explain.deleted_by import deleters, unreadable_tool_of
 from sweeper.explain.explain import explain
 from sweeper.model.scope import Scope
 from tests.harness.deciding import manifest, own, release, revision
@@ -411,6 +411,54 @@ def test_a_kept_helm_release_of_flux_holds_what_only_the_records_list(decide, la
     database = manifest("StatefulSet", "db", spec={"volumeClaimTemplates": [{"metadata": {"name": "data"}}]})
     record = revision("app", 1, database, hooks=[{"manifest": json.dumps(manifest("Namespace", "data-db-0"))}])
     assert decide([manager, record, unmarked]).reasons["data-db-0"] == reason
+
+
+def stored_apart(*members, **labels):
+    """The record of the release `app`, as Flux stores it with `targetNamespace: shop`."""
+    record = revision("app", 1, *members, labels=labels)
+    record["metadata"] |= {"namespace": "gitops", "uid": "stored-apart"}
+    return record
+
+
+def installed_by_flux(ttl):
+    """A HelmRelease with a `targetNamespace`, its record, and its claim."""
+    manager = helm_release(releaseName="app", targetNamespace="shop")
+    manager["metadata"]["labels"] = {TTL: ttl} if ttl else {}
+    _, data = release("app", claim(tracked_by_flux("helm")))
+    return manager, stored_apart(data), data
+
+
+def test_an_object_goes_with_a_helm_release_that_stores_its_records_elsewhere(decide):
+    decided = decide(scene := installed_by_flux("2999-01-01"))
+    assert [str(each.obj) for each in decided.settle(partial(deleters, decided.object(scene[-1])))] == [
+        "HelmRelease gitops/app"
+    ]
+
+
+@pytest.mark.parametrize(("ttl", "due"), [("2999-01-01", []), (None, ["older"])])
+def test_what_goes_with_such_a_helm_release_takes_no_place_among_the_newest(decide, ttl, due):
+    *others, data = installed_by_flux(ttl)
+    older = manifest("PersistentVolumeClaim", "older", metadata={"creationTimestamp": "2019-01-01T00:00:00Z"})
+    data["metadata"]["creationTimestamp"] = "2020-01-01T00:00:00Z"
+    rule = {"name": "r", "resource": "pvc", "keepNewest": {"count": 1}, "from": "object.metadata.creationTimestamp"}
+    reasons = decide([*others, data, older], {"rules": [rule | {"ttl": "0s"}]}).reasons
+    assert [name for name, reason in reasons.items() if reason == DUE] == due
+
+
+def test_a_release_does_not_take_along_what_flux_has_taken_over_under_the_same_name(decide):
+    *others, data = installed_by_flux(None)
+    old_record, _ = release("app", data)
+    decided = decide([*others, data, old_record], {"helmReleases": True})
+    assert decided.reasons == {"sh.helm.release.v1.app.v1": "InUse"}
+
+
+@pytest.mark.parametrize(("labels", "reason"), [(KEEP, "Keep"), ({}, DUE)])
+@pytest.mark.parametrize("expired", ["release", "Namespace"])
+def test_a_namesake_does_not_hide_a_kept_release_that_is_stored_elsewhere(decide, expired, labels, reason):
+    namesake, data = release("app", claim({}), ttl=EXPIRED if expired == "release" else None)
+    namespace = manifest("Namespace", "shop", EXPIRED if expired == "Namespace" else None)
+    decided = decide([namespace, namesake, data, stored_apart(data, **labels)], {"helmReleases": True})
+    assert list(decided.reasons.values()) == [reason]
 
 
 def refusing_cluster_wide(query):

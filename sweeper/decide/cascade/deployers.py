@@ -13,11 +13,12 @@ from sweeper.decide.cascade.helm_record import record_of
 from sweeper.decide.cascade.lineage import records_by_release
 from sweeper.decide.cascade.managers import all_inventories, installers_of, managers_of, trackers_of
 from sweeper.decide.cascade.owners import owners_above
+from sweeper.decide.expiry import STAY_KEYS
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import helm
-from sweeper.model.lookup import NOTHING, Failure, Found, Query
+from sweeper.model.lookup import NOTHING, Failure, Found, Projection, Query
 from sweeper.model.objects import Object
-from sweeper.model.resources import CLAIMS
+from sweeper.model.resources import CLAIMS, SECRETS
 
 _WITH_COPIED_ANNOTATIONS = ("replicasets.apps", "controllerrevisions.apps")
 
@@ -52,16 +53,38 @@ def releases_named_by(obj: Object, world: World) -> Found[Object]:
     return joined(found)
 
 
-@cached
 def releases_installed_as(world: World, namespace: str, name: str) -> Found[Object]:
-    """The release that objects name in this way. With a `targetNamespace`, Flux stores it in another namespace."""
-    beside = _with_name(name, releases_in(world, namespace))
-    if beside.objects:
-        return beside
-    namesakes = _with_name(name, releases_in(world, None))
-    homes = gather(lambda newest: record_of(newest, world, None).namespace, namesakes.objects)
-    apart = [newest for newest, home in zip(namesakes.objects, homes, strict=True) if home == namespace]
-    return Found(apart, beside.failures | namesakes.failures)
+    """The releases that objects name in this way."""
+    return joined([_with_name(name, releases_in(world, namespace)), stored_apart(world, namespace, name)])
+
+
+@cached
+def stored_apart(world: World, namespace: str, name: str) -> Found[Object]:
+    """The releases of this name that were installed in the namespace, but are stored in another, as Flux can do.
+
+    Many namespaces can have a release of one name. So if this one has, only the kept or extended ones are read.
+    """
+    if _with_name(name, releases_in(world, namespace)).objects:
+        staying = _with_name(name, _as_far_as_allowed(world.read_all([records_asking_to_stay(world)])))
+        places = sorted({record.namespace for record in staying.objects} - {namespace})
+        others = joined([Found((), staying.failures), *gather(lambda place: releases_in(world, place), places)])
+    else:
+        others = releases_in(world, None)
+    namesakes = _with_name(name, others).objects
+    homes = gather(lambda newest: record_of(newest, world, None).namespace, namesakes)
+    return Found([newest for newest, home in zip(namesakes, homes, strict=True) if home == namespace], others.failures)
+
+
+def records_asking_to_stay(world: World) -> Query[Object]:
+    """The lookup of the Helm records in all namespaces that have a key which can keep or extend them."""
+    return Query(world.catalog.named(SECRETS), selector=helm.RECORDS, projection=_ASKING_TO_STAY, optional=True)
+
+
+def _if_asking_to_stay(obj: Object) -> Object | None:
+    return None if STAY_KEYS.isdisjoint(obj.labels) and STAY_KEYS.isdisjoint(obj.annotations) else obj
+
+
+_ASKING_TO_STAY = Projection("asking to stay", _if_asking_to_stay)
 
 
 def managers_tracking(obj: Object, world: World) -> Found[Object]:
@@ -91,11 +114,16 @@ def revisions_of(newest: Object, world: World) -> list[Object]:
 
 @cached
 def releases_in(world: World, namespace: str | None) -> Found[Object]:
-    """The installed releases of one namespace, or of all. A role for some namespaces has no say about the others."""
+    """The installed releases of one namespace, or of all."""
     releases, failures = records_by_release(world, namespace)
     newest = (records[-1] for records in releases.values())
-    installed = [record for record in newest if record.labels.get("status") != "uninstalled"]
-    return Found(installed, frozenset(failure for failure in failures if namespace or not failure.is_refusal))
+    installed = Found([record for record in newest if record.labels.get("status") != "uninstalled"], failures)
+    return installed if namespace else _as_far_as_allowed(installed)
+
+
+def _as_far_as_allowed(everywhere: Found[Object]) -> Found[Object]:
+    """Without the refusal of the cluster-wide list. A role for some namespaces has no say about the others."""
+    return Found(everywhere.objects, frozenset(failure for failure in everywhere.failures if not failure.is_refusal))
 
 
 def joined(parts: Iterable[Found[Object]]) -> Found[Object]:

@@ -30,7 +30,8 @@ ARGO_TRACKING_ID = "argocd.argoproj.io/tracking-id"
 _ARGO_LABELS = ("argocd.argoproj.io/instance", INSTANCE)
 _THIS_CLUSTER = re.compile(r"https://kubernetes\.default(\.svc(\.cluster\.local)?)?(:443)?/?")
 _FLUX_ID = re.compile(r"(?P<namespace>[^_]*)_(?P<name>.+)_(?P<group>[^_]*)_(?P<kind>[^_]+)")
-_TRACKING_LABELS = (*_ARGO_LABELS, "kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name")
+HELM_RELEASE_LABEL = "helm.toolkit.fluxcd.io/name"
+_TRACKING_LABELS = (*_ARGO_LABELS, "kustomize.toolkit.fluxcd.io/name", HELM_RELEASE_LABEL)
 _FLUX_OPT_OUTS = ("kustomize.toolkit.fluxcd.io/prune", "kustomize.toolkit.fluxcd.io/reconcile")
 
 
@@ -75,7 +76,7 @@ class Inventory(NamedTuple):
         """Whether the manager would delete this object if it were there. A forged inventory must not decide that."""
         if self.release:
             own = (saved.namespace, saved.labels.get("name")) if is_record(saved) else uninstalled_with(saved)
-            return self.is_here and self.release == own
+            return self.is_here and (self.release == own or bool(own and is_tracked_by(saved, self.manager)))
         entry = _member(saved.resource.group, saved.resource.kind, "", saved.name)
         namesakes = (one for one in self.members if one.name == saved.name and one._replace(namespace="") == entry)
         is_listed = any(saved.namespace in ("", one.namespace or self.home) for one in namesakes)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 
 from sweeper.decide.cascade import controllers, gitops
-from sweeper.decide.cascade.managers import managers_of
+from sweeper.decide.cascade.managers import managers_of, release_of_tracker
 from sweeper.decide.cascade.owners import by_name, is_collectable, owner_or_doubt, resource_of
 from sweeper.decide.world import World, cached
 from sweeper.model.helm import RECORDS, revision_number, uninstalled_with
@@ -38,7 +38,7 @@ def lineage_of(obj: Object, world: World, containers: Containers | None = None) 
 
 def release_and_namespace_of(obj: Object, world: World) -> Iterator[Object]:
     """The containers that this pass could have a removal for: the object's Helm release, and its Namespace."""
-    yield from newest_record_of(obj, world)
+    yield from newest_records_of(obj, world)
     if obj.namespace and world.scope.namespaces is None:
         namespaces = by_name(world, world.catalog.named(NAMESPACES), None)
         if not isinstance(namespaces, Unknown) and obj.namespace in namespaces:
@@ -47,7 +47,7 @@ def release_and_namespace_of(obj: Object, world: World) -> Iterator[Object]:
 
 def all_containers(obj: Object, world: World) -> Iterator[Object]:
     """Every container that can be read."""
-    yield from newest_record_of(obj, world)
+    yield from newest_records_of(obj, world)
     yield from managers_of(obj, world)
     yield from controllers.parents_of(obj, world)
     if "." in obj.resource.group and (crds := world.catalog.get(CRDS)):
@@ -68,12 +68,17 @@ def going_with(obj: Object, world: World) -> Object | None:
     return next((lineage.objects[key] for key in lineage.sole_deleters(terminating)), None)
 
 
-def newest_record_of(obj: Object, world: World) -> list[Object]:
-    """The newest record of the release whose uninstall deletes the object. That record stands for the release."""
-    if not (release := uninstalled_with(obj)):
+def releases_deleting(obj: Object, world: World) -> list[tuple[str, str]]:
+    """The namespace and name of each release whose uninstall deletes the object. Flux can store one elsewhere."""
+    if not (named := uninstalled_with(obj)):
         return []
-    releases, _ = records_by_release(world, release[0])
-    return releases.get(release, [])[-1:]
+    return list(dict.fromkeys([named, release_of_tracker(obj, world) or named]))
+
+
+def newest_records_of(obj: Object, world: World) -> Iterator[Object]:
+    """The newest record of each release whose uninstall deletes the object. That record stands for the release."""
+    for release in releases_deleting(obj, world):
+        yield from records_by_release(world, release[0])[0].get(release, [])[-1:]
 
 
 @cached

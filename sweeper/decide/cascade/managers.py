@@ -1,6 +1,7 @@
 """Finds the Argo CD and Flux objects that delete an object, track it, or have installed its release."""
 
 from sweeper.decide.cascade.gitops import (
+    HELM_RELEASE_LABEL,
     HELM_RELEASES,
     Inventory,
     installations,
@@ -80,12 +81,32 @@ def installers_of(record: Object, world: World) -> Found[Object]:
     return Found(by_release.get((record.namespace, record.labels.get("name", "")), ()), failures)
 
 
+def release_of_tracker(obj: Object, world: World) -> tuple[str, str] | None:
+    """Where the HelmRelease that tracks the object stores its release. That need not be where its annotations say."""
+    if not (name := obj.labels.get(HELM_RELEASE_LABEL)):
+        return None
+    namesakes = _installations_by_name(world).get(name, ())
+    return next((each.release for each in namesakes if is_tracked_by(obj, each.manager)), None)
+
+
+@cached
+def _installations(world: World) -> Found[Inventory]:
+    found = world.read_all([installations(kind) for kind in filter(None, [world.catalog.get(HELM_RELEASES)])])
+    return Found([inventory for inventory in found.objects if inventory.is_here], found.failures)
+
+
+@cached
+def _installations_by_name(world: World) -> dict[str, list[Inventory]]:
+    by_name: dict[str, list[Inventory]] = {}
+    for inventory in _installations(world).objects:
+        by_name.setdefault(inventory.manager.name, []).append(inventory)
+    return by_name
+
+
 @cached
 def _installers_by_release(world: World) -> tuple[dict[tuple[str, str] | None, list[Object]], frozenset[Failure]]:
-    kinds = filter(None, [world.catalog.get(HELM_RELEASES)])
-    found = world.read_all([installations(kind) for kind in kinds])
+    found = _installations(world)
     by_release: dict[tuple[str, str] | None, list[Object]] = {}
     for inventory in found.objects:
-        if inventory.is_here:
-            by_release.setdefault(inventory.release, []).append(inventory.manager)
+        by_release.setdefault(inventory.release, []).append(inventory.manager)
     return by_release, found.failures

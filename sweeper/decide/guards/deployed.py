@@ -13,16 +13,16 @@ from sweeper.decide.cascade.dependents import Filter, Search
 from sweeper.decide.cascade.helm_record import Member, Record, all_hooks_of, record_of
 from sweeper.decide.cascade.managers import all_managers
 from sweeper.decide.cascade.tree import CascadeNode
-from sweeper.decide.expiry import STAY_KEYS, own_ttl
+from sweeper.decide.expiry import own_ttl
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.guards import inherited, keep
 from sweeper.decide.guards.deployer_objections import Ttl, objection
 from sweeper.decide.guards.guard import ANY_ROLE, Guard, Parent, each_node
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import helm
-from sweeper.model.lookup import NOTHING, Failure, Found, Projection, Query
+from sweeper.model.lookup import NOTHING, Failure, Found, Query
 from sweeper.model.objects import Object, without_ordinal
-from sweeper.model.resources import CLAIMS, SECRETS
+from sweeper.model.resources import CLAIMS
 from sweeper.model.verdict import AwaitsDeployer, Extended, Finding
 
 
@@ -79,7 +79,8 @@ def _holds_on_object(obj: Object, ttl: Ttl, world: World, *, is_member: bool = F
     """The objections of all its deployers. A member's own release is left out, since that is what deletes it."""
     named = helm.release_named_by(obj)
     if is_member:
-        yield from _holds_by(deployers.managers_tracking(obj, world), obj, ttl, world)
+        namesakes = deployers.stored_apart(world, *named) if named else NOTHING
+        yield from _holds_by(deployers.joined([deployers.managers_tracking(obj, world), namesakes]), obj, ttl, world)
     elif ttl or not obj.controlled:
         yield from _holds_by(deployers.named_by(obj, world), obj, ttl, world)
     elif named:  # Its controller has either adopted it, or given it a copy of these annotations.
@@ -177,11 +178,6 @@ def _placed(members: Iterable[Member], record: Record) -> list[Member]:
     return [member._replace(namespace=member.namespace or record.namespace) for member in members]
 
 
-def _if_marked(obj: Object) -> Object | None:
-    return None if STAY_KEYS.isdisjoint(obj.labels) and STAY_KEYS.isdisjoint(obj.annotations) else obj
-
-
-_MARKED_RECORDS = Projection("marked", _if_marked)
 _ANY_DEPLOYED = Search(dependents=(Filter(only=keep.MAY_ASK_TO_STAY),))
 
 
@@ -193,8 +189,7 @@ def _deployed_dependents(parent: Parent, world: World) -> Search | None:
 @cached
 def _may_any_object(world: World) -> bool:
     """Whether any deployer in the cluster is kept or extended, or cannot be read."""
-    records = Query(world.catalog.named(SECRETS), selector=helm.RECORDS, projection=_MARKED_RECORDS, optional=True)
-    marked, managers = gather(world.read_all, [[records], all_managers(world)])
+    marked, managers = gather(world.read_all, [[deployers.records_asking_to_stay(world)], all_managers(world)])
     others = deployers.joined([managers, *gather(lambda it: deployers.owners_of(it, world), managers.objects)])
     today = min(world.today, world.now)
     if (

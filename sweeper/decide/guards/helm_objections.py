@@ -5,6 +5,7 @@ Helm deletes whatever has a name that the record lists, without a look at the li
 
 from collections.abc import Iterator
 
+from sweeper.decide.cascade.managers import release_of_tracker
 from sweeper.decide.cascade.uninstall import ReleaseObjects, stubs_for
 from sweeper.decide.guards import in_use, keep
 from sweeper.decide.world import World
@@ -59,15 +60,23 @@ def wrong_deletions(
                 f"it would take {obj} along: it is annotated {helm.RESOURCE_POLICY}: keep, but Helm reads that only "
                 "from the chart. Add the annotation there and upgrade, or remove it from the object",
             )
-        if (owner := helm.release_named_by(obj)) and owner != (home, release):
-            adopter = "/".join(owner)
-            yield Finding("held", in_use.NAME, f"it would take {obj} along: the Helm release {adopter} has adopted it")
+        if adopter := _adopter_of(obj, release, contents, world):
+            problem = f"it would take {obj} along: the Helm release {'/'.join(adopter)} has adopted it"
+            yield Finding("held", in_use.NAME, problem)
     for obj in filter(_was_read, contents.manifest):
         if not helm.release_named_by(obj):
             yield _unsafe(
                 f"it would take {obj} along, which lacks the annotations {helm.RELEASE_NAME}={release} and "
                 f"{helm.RELEASE_NAMESPACE}={home}: add them if it is the release's, or else uninstall it by hand"
             )
+
+
+def _adopter_of(obj: Object, release: str, contents: ReleaseObjects, world: World) -> tuple[str, str] | None:
+    """Flux can take over a release's objects without a change to their annotations, and store its own elsewhere."""
+    if (named := helm.release_named_by(obj)) and named != (contents.record.namespace, release):
+        return named
+    stored = release_of_tracker(obj, world)
+    return stored if stored != (contents.revisions[0].namespace, release) else None
 
 
 def _unserved(release: str, contents: ReleaseObjects, world: World) -> Iterator[Finding]:

@@ -17,6 +17,7 @@ from sweeper.config.expression import ExpressionError, RefusedLookup, as_time, u
 from sweeper.config.rules import Rule
 from sweeper.decide.cascade import gitops
 from sweeper.decide.cascade.controllers import parents_of
+from sweeper.decide.cascade.lineage import releases_deleting
 from sweeper.decide.cascade.managers import all_inventories, managers_of
 from sweeper.decide.cascade.owners import live_owner, owner_or_doubt
 from sweeper.decide.expiry import counted_from_renewal, own_ttl
@@ -29,7 +30,7 @@ from sweeper.decide.usage import is_made_again
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
 from sweeper.model.bookkeeping import is_our_event
-from sweeper.model.helm import is_record, uninstalled_with
+from sweeper.model.helm import is_record
 from sweeper.model.lookup import Query, Unknown
 from sweeper.model.objects import Object
 from sweeper.model.resources import NAMESPACES, Resource
@@ -274,8 +275,7 @@ def _directly_above(obj: Object, home: str, world: World) -> Iterator[tuple[str,
     for container in (*managers_of(obj, world), *parents_of(obj, world), *elsewhere.objects):
         yield str(container), container
     can_uninstall = world.config.helm_releases or world.catalog.get(gitops.HELM_RELEASES)
-    if can_uninstall and (release := uninstalled_with(obj)):
-        namespace, name = release
+    for namespace, name in releases_deleting(obj, world) if can_uninstall else ():
         if isinstance(stored := releases.revisions_in(world, namespace), Unknown):
             yield f"release {namespace}/{name}", stored
         elif name in stored:
