@@ -488,6 +488,14 @@ def test_a_role_for_some_namespaces_sees_a_kept_manager_in_another_of_them(decid
     assert decided.reasons[name] == "Keep"
 
 
+@pytest.mark.parametrize(("place", "is_unchecked"), [("shop", False), ("gitops", True)])
+def test_a_role_for_one_namespace_reports_that_a_release_may_be_stored_elsewhere(decide, place, is_unchecked):
+    record, member = release("app", manifest("ConfigMap", "a", EXPIRED), ttl=None)
+    record["metadata"]["namespace"] = place
+    decided = decide([record, member], None, refusing_cluster_wide, scope=Scope(("shop",)))
+    assert decided.reasons == {"a": DUE} and (("secrets", "owners") in decided.unchecked) == is_unchecked
+
+
 def test_a_role_for_some_namespaces_sees_a_referrer_in_another_of_them(decide):
     widget = manifest("Widget", "user", namespace="gitops", spec={"secretRef": {"namespace": "shop", "name": "key"}})
     scene = [widget, manifest("Secret", "key", EXPIRED)]

@@ -69,7 +69,8 @@ def stored_apart(world: World, namespace: str, name: str) -> Found[Object]:
         places = sorted({record.namespace for record in staying.objects} - {namespace})
         others = joined([Found((), staying.failures), *gather(lambda place: releases_in(world, place), places)])
     else:
-        others = releases_in(world, None)
+        # The release is gone or is elsewhere, so here a refusal leaves something unchecked.
+        others = Found(releases_in(world, None).objects, records_by_release(world, None)[1])
     namesakes = _with_name(name, others).objects
     homes = gather(lambda newest: record_of(newest, world, None).namespace, namesakes)
     return Found([newest for newest, home in zip(namesakes, homes, strict=True) if home == namespace], others.failures)
