@@ -452,6 +452,19 @@ def test_a_release_does_not_take_along_what_flux_has_taken_over_under_the_same_n
     assert decided.reasons == {"sh.helm.release.v1.app.v1": "InUse"}
 
 
+@pytest.mark.parametrize(("listed", "labels", "reason"), [(True, {}, "InUse"), (False, KEEP, "Keep"), (False, {}, DUE)])
+def test_a_helm_release_does_not_take_along_what_plain_helm_has_taken_over(decide, listed, labels, reason):
+    scene = _, _, data = installed_by_flux(EXPIRED)
+    successor = revision("app", 1, *[data] * listed, labels=labels)
+    assert decide([*scene, successor]).reasons == {"app": reason}
+
+
+def test_explain_shows_what_a_helm_release_in_a_namespace_uninstalls_elsewhere(decide):
+    namespace = manifest("Namespace", "gitops", EXPIRED)
+    decided = decide([namespace, *installed_by_flux(None)])
+    assert "PersistentVolumeClaim shop/data" in explain(decided.object(namespace), decided.planner).takes_along
+
+
 @pytest.mark.parametrize(("labels", "reason"), [(KEEP, "Keep"), ({}, DUE)])
 @pytest.mark.parametrize("expired", ["release", "Namespace"])
 def test_a_namesake_does_not_hide_a_kept_release_that_is_stored_elsewhere(decide, expired, labels, reason):

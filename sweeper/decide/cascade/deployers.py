@@ -55,11 +55,11 @@ def releases_named_by(obj: Object, world: World) -> Found[Object]:
 
 def releases_installed_as(world: World, namespace: str, name: str) -> Found[Object]:
     """The releases that objects name in this way."""
-    return joined([_with_name(name, releases_in(world, namespace)), stored_apart(world, namespace, name)])
+    return joined([_with_name(name, releases_in(world, namespace)), _stored_apart(world, namespace, name)])
 
 
 @cached
-def stored_apart(world: World, namespace: str, name: str) -> Found[Object]:
+def _stored_apart(world: World, namespace: str, name: str) -> Found[Object]:
     """The releases of this name that were installed in the namespace, but are stored in another, as Flux can do.
 
     Many namespaces can have a release of one name. So if this one has, only the kept or extended ones are read.

@@ -111,7 +111,9 @@ class Cascade:
         if (known := self.nodes.setdefault(node.obj.key, node)) is node and node.parent:
             node.probably_left |= node.parent.probably_left
             node.is_certain &= node.parent.is_certain and not node.probably_left
-            node.parent.children.append(node)
+            # A release's record may be in the tree already, as content of its Namespace. Its manager then stands in.
+            is_in_tree = self.nodes.get(node.parent.obj.key) is node.parent
+            (node.parent if is_in_tree else node.parent.parent or node.parent).children.append(node)
         elif known.probably_left and node.parent and not (node.probably_left or node.parent.probably_left):
             known.goes_after_all()
         return known

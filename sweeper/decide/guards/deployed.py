@@ -70,16 +70,18 @@ def _holds_on(node: CascadeNode, world: World, *, with_contents: bool = True) ->
     """Each objection to the node or to what it contains, as of today. Later ones need more lookups."""
     obj = node.obj
     ttl = own_ttl(obj, world) if node.role in ("expired", "release") and not node.parent else {}
-    yield from _holds_on_object(obj, ttl, world, is_member=node.role == "member")
+    uninstalled = node.parent.obj if node.parent and node.role == "member" else None
+    yield from _holds_on_object(obj, ttl, world, uninstalled)
     if with_contents:
         yield from keep.on_contents(obj, lambda content: _holds_on_object(content, {}, world), world)
 
 
-def _holds_on_object(obj: Object, ttl: Ttl, world: World, *, is_member: bool = False) -> Iterator[Finding]:
-    """The objections of all its deployers. A member's own release is left out, since that is what deletes it."""
+def _holds_on_object(obj: Object, ttl: Ttl, world: World, uninstalled: Object | None = None) -> Iterator[Finding]:
+    """The objections of all its deployers, but for the release that deletes it, whose record is `uninstalled`."""
     named = helm.release_named_by(obj)
-    if is_member:
-        namesakes = deployers.stored_apart(world, *named) if named else NOTHING
+    if uninstalled:
+        found = deployers.releases_installed_as(world, *named) if named else NOTHING
+        namesakes = Found([each for each in found.objects if each.namespace != uninstalled.namespace], found.failures)
         yield from _holds_by(deployers.joined([deployers.managers_tracking(obj, world), namesakes]), obj, ttl, world)
     elif ttl or not obj.controlled:
         yield from _holds_by(deployers.named_by(obj, world), obj, ttl, world)

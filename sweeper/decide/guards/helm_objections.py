@@ -5,12 +5,14 @@ Helm deletes whatever has a name that the record lists, without a look at the li
 
 from collections.abc import Iterator
 
+from sweeper.decide.cascade.deployers import releases_in
+from sweeper.decide.cascade.helm_record import record_of
 from sweeper.decide.cascade.managers import release_of_tracker
-from sweeper.decide.cascade.uninstall import ReleaseObjects, stubs_for
+from sweeper.decide.cascade.uninstall import ReleaseObjects, addresses_of, stubs_for
 from sweeper.decide.guards import in_use, keep
-from sweeper.decide.world import World
+from sweeper.decide.world import World, cached
 from sweeper.model import helm
-from sweeper.model.objects import Object, address, describe
+from sweeper.model.objects import Address, Object, address, describe
 from sweeper.model.verdict import Finding
 
 REASON = "HelmUnsafe"
@@ -72,11 +74,28 @@ def wrong_deletions(
 
 
 def _adopter_of(obj: Object, release: str, contents: ReleaseObjects, world: World) -> tuple[str, str] | None:
-    """Flux can take over a release's objects without a change to their annotations, and store its own elsewhere."""
-    if (named := helm.release_named_by(obj)) and named != (contents.record.namespace, release):
+    """The namespace and name of another release that has taken over the object.
+
+    After a move to or from Flux, two releases of one name can be stored in different namespaces. The object's
+    annotations then fit both.
+    """
+    home, stored_in = contents.record.namespace, contents.revisions[0].namespace
+    if (named := helm.release_named_by(obj)) and named != (home, release):
         return named
-    stored = release_of_tracker(obj, world)
-    return stored if stored != (contents.revisions[0].namespace, release) else None
+    if home != stored_in and address(obj) in _deployed_by(world, home, release):
+        return home, release
+    by_flux = release_of_tracker(obj, world)
+    return by_flux if by_flux != (stored_in, release) else None
+
+
+@cached
+def _deployed_by(world: World, namespace: str, release: str) -> frozenset[Address]:
+    """What the release that is stored in this namespace lists, if there is one."""
+    newest = [each for each in releases_in(world, namespace).objects if each.labels.get("name") == release]
+    records = (record_of(each, world, None) for each in newest)
+    return frozenset().union(
+        *(addresses_of((*(record.members or ()), *record.kept), record.namespace, world) for record in records)
+    )
 
 
 def _unserved(release: str, contents: ReleaseObjects, world: World) -> Iterator[Finding]:
