@@ -85,7 +85,7 @@ def _with_own_details(removal: R, world: World) -> R:
 
 
 def _sized(claim: Object) -> VolumeClaim:
-    return VolumeClaim(claim.namespace, claim.name, size_of(claim))
+    return VolumeClaim(claim.namespace, claim.name, size_of(claim), uid=claim.uid)
 
 
 def _kept_until(removal: Removal, world: World) -> datetime | None:

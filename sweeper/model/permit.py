@@ -64,8 +64,8 @@ class Permit(msgspec.Struct, frozen=True):
     origin: str = "the plan"
     """What messages call the plan that this permit was taken from."""
     consent: Consent = Consent()
-    claims: frozenset[tuple[str, str, bool]] | None = None
-    """The namespace and name of each claim that may be deleted, and whether with its data. None means any."""
+    claims: frozenset[tuple[str, str, str, bool]] | None = None
+    """The namespace, name and UID of each claim that may be deleted, and whether with its data. None means any."""
     orphaning: frozenset[tuple[str, str]] = frozenset()
     """Each item's key with `orphans` or `prunes_nothing`, as the plan showed. It may go only while that is true."""
 
@@ -91,7 +91,9 @@ class Permit(msgspec.Struct, frozen=True):
         if any((item.key, way) in self.orphaning and not getattr(item, way) for item in items for way in _ORPHANING):
             return False
         claims = verdict.item.claims if verdict.item else ()
-        return self.claims is None or all((it.namespace, it.name, not it.retained) in self.claims for it in claims)
+        # The plans of 0.2.0 and 0.3.0 give no UID.
+        forms = ({(it.namespace, it.name, uid, not it.retained) for uid in (it.uid, "")} for it in claims)
+        return self.claims is None or all(form & self.claims for form in forms)
 
     @staticmethod
     def showing(edits: Iterable[tuple[Verdict, Edit]]) -> frozenset[EditKey]:
@@ -112,10 +114,10 @@ def orphaning_of(items: Iterable[Item]) -> frozenset[tuple[str, str]]:
     return frozenset((item.key, way) for item in items for way in _ORPHANING if getattr(item, way))
 
 
-def claims_of(items: Iterable[Item | None]) -> frozenset[tuple[str, str, bool]]:
+def claims_of(items: Iterable[Item | None]) -> frozenset[tuple[str, str, str, bool]]:
     """The value of `claims` for these items. A volume that is only kept for a time is lost in the end."""
     return frozenset(
-        (claim.namespace, claim.name, with_data)
+        (claim.namespace, claim.name, claim.uid, with_data)
         for item in filter(None, items)
         for claim in item.claims
         for with_data in (False, not claim.retained or bool(claim.restorable_until))

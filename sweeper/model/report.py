@@ -80,6 +80,7 @@ class VolumeClaim(msgspec.Struct, frozen=True, order=True, rename="camel", omit_
     """Whether the claim's volume is known to stay, with its data, after the claim is deleted."""
     restorable_until: datetime | None = None
     """Set if the volume stays only because the pass keeps it. A pass after this time frees its storage."""
+    uid: str = ""
 
 
 class RuleError(msgspec.Struct, frozen=True, gc=False):

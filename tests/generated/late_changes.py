@@ -11,7 +11,7 @@ from tests.harness.objects import CLAIM, owned_by
 
 def make(kube, dump, due, choice):
     """Make one kind of change only. Each stops some deletes, and would hide what another does to those."""
-    changes = [_stop_orphaning, _start_pruning, *[_stop_retaining] * (choice % 2), _add_claims]
+    changes = [_stop_orphaning, _start_pruning, _stop_retaining if choice % 2 else _replace_claims, _add_claims]
     return next(filter(None, (change(kube, dump, due, choice) for change in changes)), [])
 
 
@@ -39,6 +39,23 @@ def _stop_retaining(kube, dump, due, choice):
     for volume in volumes:
         _patch(kube, volume, {"spec": {"persistentVolumeReclaimPolicy": "Delete"}})
     return volumes
+
+
+def _replace_claims(kube, dump, due, choice):
+    """A claim in a Namespace that goes is deleted, and another is made under its name."""
+    going, claims = _going(dump, due), []
+    for old in (obj for obj in going if obj.kind == "PersistentVolumeClaim" and dump.namespace_of(obj) in going):
+        within = kube.within(old.namespace)
+        within.patch(old.kind, old.name, {"metadata": {"finalizers": None}})
+        within.delete(old.kind, old.name)
+        if not within.get(old.kind, old.name):
+            volume = f"{old.name}-anew"
+            claims.append(new := Object(within.create(old.kind, old.name, spec=CLAIM | {"volumeName": volume})))
+            # The plan showed a retained volume, so the lack of one would stop the delete too.
+            reference = {"namespace": new.namespace, "name": new.name, "uid": new.uid}
+            spec = {"persistentVolumeReclaimPolicy": "Retain", "claimRef": reference}
+            kube.create("PersistentVolume", volume, spec=spec)
+    return claims
 
 
 def _add_claims(kube, dump, due, choice):

@@ -89,6 +89,10 @@ OFFLINE = {
             _rules({"resources": ["configmaps"]} | _NEWEST),
         ),
     ),
+    "a plan allows no other claim under a name that it showed": (
+        offline.approved_plan_and_late_changes,
+        Case((Thing("Namespace", "a", ttl=PAST), Thing("PersistentVolumeClaim", "data", "a"))),
+    ),
     "a plan shows the claim that a Service's Endpoints own": (
         offline.approved_plan_and_late_changes,
         Case(

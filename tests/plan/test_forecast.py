@@ -220,6 +220,15 @@ def test_a_saved_plan_that_showed_a_volume_as_retained_allows_no_loss_of_it(tmp_
     assert allowed_after(tmp_path, scene("Retain"), scene(policy)) == deletions
 
 
+@pytest.mark.parametrize(("uid", "deletions"), [("shown", 1), ("replaced", 0)])
+def test_a_saved_plan_allows_no_other_claim_under_a_name_that_it_showed(tmp_path, uid, deletions):
+    def scene(uid):
+        data = manifest("PersistentVolumeClaim", "data", metadata={"uid": uid})
+        return [manifest("Namespace", "shop", "2020-01-01"), data]
+
+    assert allowed_after(tmp_path, scene("shown"), scene(uid)) == deletions
+
+
 @pytest.mark.parametrize(("pruning", "deletions"), [({"finalizers": []}, 1), ({}, 0)])
 def test_a_saved_plan_that_showed_an_application_to_go_alone_allows_no_more(tmp_path, pruning, deletions):
     member = manifest("ConfigMap", "member")

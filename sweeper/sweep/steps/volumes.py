@@ -85,7 +85,7 @@ class KeepStep:
 
     def _keep(self, name: str, claim: Object, removal: Removal, cascade: Cascade) -> VolumeClaim:
         subject = f"the volume {name} of {claim}"
-        lost = VolumeClaim(claim.namespace, claim.name, size_of(claim))
+        lost = VolumeClaim(claim.namespace, claim.name, size_of(claim), uid=claim.uid)
         deleter = Deleter.of(removal, self._settings.scope.selector.text)
         for _ in range(TRIES):
             found = self._snapshot.read_now(Query(self._settings.catalog.named(VOLUMES), name=name, full=True))
