@@ -12,7 +12,7 @@ import msgspec
 from sweeper.decide.cascade.helm_limits import Meter, OverLimit
 from sweeper.decide.failed_reads import Purpose, ask_or_hold
 from sweeper.decide.world import World, gather
-from sweeper.model import keys
+from sweeper.model import field_paths, keys
 from sweeper.model.helm import DELETE_EVENTS, HOOK, INSTANCE, RECORD_PREFIX, RESOURCE_POLICY, revision_number, says_keep
 from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Json, Object, describe, field, walk
@@ -26,6 +26,7 @@ SPEC_ABOUT_DELETION = {
     "PersistentVolume": "spec.persistentVolumeReclaimPolicy",
 }
 _LONGEST_NAME = 1025  # Anything longer than 1,024 characters is not the name of an object.
+_OBJECT_NAME = re.compile(r"[a-z0-9.-]{1,253}")
 # How Helm describes a rollback. One whose --wait fails is "Release "x" failed", where an upgrade says "Upgrade".
 _ROLLBACK = re.compile(r'Rollback (to \d|")|Release ".*" failed')
 # A later rollback can give such a revision the status "superseded".
@@ -160,6 +161,11 @@ def all_hooks_of(secret: Object, world: World) -> tuple[Member, ...]:
     return _ask(secret, world, None, _read_all_hooks, "it may be a hook of that Helm release") or ()
 
 
+def names_in_hooks_of(secret: Object, world: World) -> frozenset[str]:
+    """Each value in the specs of the hooks for every event that could be the name of an object."""
+    return _ask(secret, world, None, _read_names_in_hooks, "its hooks are unknown", Purpose.HINTS) or frozenset()
+
+
 def require_readable(revisions: Iterable[Object], world: World, user: str | None) -> None:
     """Raise a Finding if a record is too large to unpack, is damaged, or disagrees with its labels.
 
@@ -262,6 +268,16 @@ def _read_all_hooks(secret: Object, meter: Meter) -> tuple[Member, ...]:
     members = _members([manifest for hook in _hooks_in(stored) for manifest in meter.parsed(hook.manifest)], meter)
     home = _name(stored.namespace) or secret.namespace
     return tuple(member._replace(namespace=member.namespace or home) for member in members)
+
+
+def _read_names_in_hooks(secret: Object, meter: Meter) -> frozenset[str]:
+    stored = _unpacked(secret, meter)
+    meter.count_values(len(stored.hooks or ()))
+    hooks = _objects(manifest for hook in _hooks_in(stored) for manifest in meter.parsed(hook.manifest))
+    values = (value for hook in hooks for _, _, value in field_paths.find(hook, ["spec.**"]))
+    names = frozenset(value for value in values if isinstance(value, str) and _OBJECT_NAME.fullmatch(value))
+    meter.count_object(names)
+    return names
 
 
 def _unpacked(secret: Object, meter: Meter) -> _Stored:

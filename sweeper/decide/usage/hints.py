@@ -7,6 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from sweeper.decide.cascade.deployers import releases_in
+from sweeper.decide.cascade.helm_record import names_in_hooks_of
 from sweeper.decide.cascade.owners import live_owner, resource_of
 from sweeper.decide.extension import is_extension
 from sweeper.decide.failed_reads import Purpose
@@ -21,6 +23,7 @@ from sweeper.model import keys
 from sweeper.model.lookup import Failure, Found, Projection, Query, Unknown, View
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.resources import ACCOUNTS, CONFIG_MAPS, SECRETS, Resource
+from sweeper.model.verdict import Finding
 
 # Never Pods, which are too many to list in the whole cluster, and mostly repeat these templates.
 _IN_OTHER_NAMESPACES = ("deployments.apps", "statefulsets.apps", "daemonsets.apps", "cronjobs.batch", INGRESSES)
@@ -113,6 +116,29 @@ def _roles(obj: Object, world: World) -> Clues:
     yield from as_clues(rbac.roles_naming(obj, world), Purpose.HINTS, "it is named in")
 
 
+def _helm_hooks(obj: Object, world: World) -> Clues:
+    """A hook's Job exists only while Helm runs it. In between, only the release's record says what it needs."""
+    if obj.namespace:
+        by_name, failures = _named_in_hooks(world, obj.namespace)
+        for record in by_name.get(obj.name, ()):
+            yield Evidence(f"it is named in a hook of the Helm release {record.labels.get('name')}", record)
+        yield FailedLookups(Purpose.HINTS, failures)
+
+
+@cached
+def _named_in_hooks(world: World, namespace: str) -> tuple[dict[str, list[Object]], frozenset[Failure]]:
+    newest, failures = releases_in(world, namespace)
+    try:
+        names = gather(lambda record: names_in_hooks_of(record, world), newest)
+    except Finding as unread:
+        return {}, frozenset([Failure(world.catalog.named(SECRETS), Unknown("Unevaluated", unread.message))])
+    by_name = defaultdict(list)
+    for record, found in zip(newest, names, strict=True):
+        for name in found:
+            by_name[name].append(record)
+    return by_name, failures
+
+
 def _readers(obj: Object, world: World) -> Clues:
     """A workload beside the object that could read it by a name in its own code, which leaves no other trace."""
     if obj.resource.namespaced:
@@ -123,7 +149,7 @@ _HintFinder = Callable[[Object, World], Clues]
 
 CHEAP_SEARCHES: tuple[_HintFinder, ...] = (_own_metadata, _account_of_token)
 """Those that cost less than the search for references."""
-SEARCHES: tuple[_HintFinder, ...] = (_bindings_and_tokens, owners, _mentions, _roles, _readers)
+SEARCHES: tuple[_HintFinder, ...] = (_bindings_and_tokens, owners, _mentions, _roles, _helm_hooks, _readers)
 """The others. Readers come last, so that a reader is the first evidence only if it is the only evidence."""
 
 
