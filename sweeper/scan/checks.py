@@ -25,6 +25,7 @@ from sweeper.decide.world import World
 from sweeper.model import documents
 from sweeper.model.durations import Duration
 from sweeper.model.objects import Json, Object
+from sweeper.model.report import VolumeClaim
 from sweeper.model.resources import CLAIMS, Catalog
 from sweeper.model.times import after
 from sweeper.model.verdict import Finding
@@ -111,10 +112,10 @@ def _reported(rule: Rule, obj: Object, world: World) -> Finding:
     if hold := guards.hold_on(obj, world, guards.LASTING, "release" if rule.names(HELM) else "expired"):
         return hold
     if obj.resource.name != CLAIMS:
-        return Match(0)
+        return Match()
     if rule.name == _LEFTOVER_CLAIMS and (hold := _other_use(obj, world)):
         return hold
-    return Match(sum(map(size_of, claims_with(obj, world))))
+    return Match([VolumeClaim(claim.namespace, claim.name, size_of(claim)) for claim in claims_with(obj, world)])
 
 
 def _other_use(claim: Object, world: World) -> Finding | None:

@@ -1,15 +1,15 @@
 """Turns the verdicts of a scan into the lists of its report."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from sweeper.config.schema import Config
 from sweeper.model.objects import field
 from sweeper.model.plan import Gaps
-from sweeper.model.report import Item, Unchecked, identity
-from sweeper.model.resources import SERVICES, Resource
+from sweeper.model.report import Item, Unchecked, VolumeClaim, identity
+from sweeper.model.resources import CLAIMS, SERVICES, Resource
 from sweeper.model.sizes import parse_size
 from sweeper.model.text import counted
 from sweeper.model.verdict import Finding, Verdict
@@ -22,9 +22,9 @@ _DOUBTS = ("RuleError", "KeepUnknown", "ReferencesUnknown", "InternalError", "To
 class Match(Finding):
     """A `reportOnly` rule matches the object. It is listed, although it is never due."""
 
-    def __init__(self, storage_bytes: int) -> None:
+    def __init__(self, claims: Sequence[VolumeClaim] = ()) -> None:
         super().__init__("pending", "ReportOnly", "")
-        self.storage_bytes = storage_bytes
+        self.claims = claims
 
 
 class HiddenByReader(Finding):
@@ -36,22 +36,25 @@ class HiddenByReader(Finding):
 
 
 def items(verdicts: Iterable[Verdict], config: Config) -> list[ScanItem]:
-    """The most storage first, then the oldest."""
+    """The most storage first, then the oldest. A claim's storage counts once, in its own item if it has one."""
     descriptions = {rule.name: rule.description or "the rule matches it" for rule in config.rules}
     found = []
-    for verdict in verdicts:
+    counted_claims: set[tuple[str, str]] = set()
+    for verdict in sorted(verdicts, key=lambda verdict: verdict.obj.resource.name != CLAIMS):
         obj, item, match = verdict.obj, verdict.item, verdict.finding if isinstance(verdict.finding, Match) else None
         if not (item and item.parent and (match or item.state in ("due", "terminating"))):
             continue
         message = item.message if item.state == "terminating" else descriptions[item.parent]
         if load_balancer := obj.resource.name == SERVICES and field(obj.body, "spec.type") == "LoadBalancer":
             message += "; it is a LoadBalancer, which costs money"
-        claimed = match.storage_bytes if match else item.storage_bytes
+        sizes = {(claim.namespace, claim.name): claim.bytes for claim in (match.claims if match else item.claims)}
+        claimed = sum(size for name, size in sizes.items() if name not in counted_claims)
+        counted_claims.update(sizes)
         storage = claimed or parse_size(field(obj.body, "spec.capacity.storage")) or 0
         found.append(
             ScanItem(
                 *identity(obj), item.parent, message, obj.created, item.owner, storage, item.release, obj.file,
-                load_balancer,
+                load_balancer, bool(sizes) and obj.resource.name != CLAIMS,
             )
         )  # fmt: skip
     return sorted(

@@ -20,6 +20,8 @@ class ScanItem(Entry, frozen=True):
     file: str | None = None
     load_balancer: bool = False
     """It is a Service of the type LoadBalancer, which usually costs money."""
+    with_claims: bool = False
+    """Deleting it also deletes a PersistentVolumeClaim."""
 
     def __str__(self) -> str:
         return f"LoadBalancer {self.described(None)}" if self.load_balancer else self.described(self.release)

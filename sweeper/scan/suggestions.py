@@ -76,7 +76,7 @@ def _suggested_rule(written: Json, check: Rule, found: list[ScanItem], report: S
         )
         if check.ttl.delta:  # Scan has put --older-than there.
             conditions.append(_older_than(check.ttl.delta, start, settings.config.renew_from))
-        if check.names(CLAIMS) or check.names(HELM):  # No backup brings back a volume's data.
+        if _may_delete_data(check, found):  # No backup brings back a volume's data.
             rule["reportOnly"] = True
         elif _may_have_missed_objects(check, report):
             log.warning("the rule %s is reportOnly, because the scan could not check all that it may match", check.name)
@@ -84,6 +84,12 @@ def _suggested_rule(written: Json, check: Rule, found: list[ScanItem], report: S
     if conditions:
         rule["when"] = " &&\n".join([f"({rule['when']})", *conditions] if "when" in rule else conditions)
     return {key: rule[key] for key in _FIRST_KEYS if key in rule} | rule
+
+
+def _may_delete_data(check: Rule, found: Sequence[ScanItem]) -> bool:
+    """Any StatefulSet counts, since one that the rule matches later may be set to delete its claims."""
+    has_claims = any(item.with_claims or item.kind == "StatefulSet" for item in found)
+    return has_claims or check.names(CLAIMS) or check.names(HELM)
 
 
 def _namespaces_seen(found: Sequence[ScanItem], settings: Settings) -> tuple[str, ...]:

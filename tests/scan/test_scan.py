@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import yaml
 
-from tests.harness import objects
+from tests.harness import deciding, objects
 from tests.harness.manifests import manifest
 
 NOW = datetime.now(UTC).replace(microsecond=0)
@@ -244,6 +244,42 @@ def test_a_report_only_rule_of_the_config_is_a_check_even_on_what_is_in_use(offl
         ("mine", "mounted"),
         ("unused-configmaps", "old-settings"),
     ]
+
+
+def dumped(*manifests):
+    return json.dumps({"kind": "List", "apiVersion": "v1", "items": manifests})
+
+
+PARKED = manifest("StatefulSet", "db", spec=objects.workload(replicas=0) | {"volumeClaimTemplates": CLAIMS})
+IMPORT = JUNK["finished-jobs"]
+
+
+@pytest.mark.parametrize(
+    ("check", "scene", "is_report_only"),
+    [
+        ("workloads-at-zero", [PARKED], True),
+        ("workloads-at-zero", [JUNK["workloads-at-zero"]], False),
+        ("finished-jobs", [IMPORT, manifest("PersistentVolumeClaim", "a", metadata=objects.owned_by(IMPORT))], True),
+        ("finished-jobs", [IMPORT], False),
+    ],
+)
+def test_a_printed_rule_that_could_delete_a_claim_with_its_owner_only_reports(offline, check, scene, is_report_only):
+    rules = yaml.safe_load(offline("scan", "-f", "-", "-o", "config", stdin=dumped(*scene)).out)["rules"]
+    assert {rule["name"]: rule.get("reportOnly", False) for rule in rules}[check] == is_report_only
+
+
+def test_a_claim_that_is_listed_with_its_owner_counts_once(offline):
+    data = manifest("PersistentVolumeClaim", "data-db-0", spec=objects.CLAIM, metadata=objects.owned_by(PARKED))
+    items = offline("scan", "-f", "-", "-o", "json", stdin=dumped(PARKED, data)).report["items"]
+    assert {item["name"]: item["storageBytes"] > 0 for item in items} == {"data-db-0": True, "db": False}
+
+
+@pytest.mark.parametrize(("mounted", "listed"), [("settings", []), ("other", ["settings"])])
+def test_what_only_a_helm_hook_names_is_not_unused(offline, mounted, listed):
+    job = manifest("Job", "migrate", spec={"template": {"spec": objects.mounting(mounted)}})
+    record = deciding.revision("app", 1, hooks=[{"events": ["pre-upgrade"], "manifest": json.dumps(job)}])
+    scene = dumped(record, manifest("ConfigMap", "settings"))
+    assert [item["name"] for item in offline("scan", "-f", "-", "-o", "json", stdin=scene).report["items"]] == listed
 
 
 def test_its_own_suggestions_as_a_config_change_nothing(offline, dump):
