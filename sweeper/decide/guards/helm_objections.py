@@ -85,7 +85,7 @@ def _adopter_of(obj: Object, release: str, contents: ReleaseObjects, world: Worl
     if home != stored_in and address(obj) in _deployed_by(world, home, release):
         return home, release
     by_flux = release_of_tracker(obj, world)
-    return by_flux if by_flux != (stored_in, release) else None
+    return by_flux if by_flux and by_flux[0] != stored_in and by_flux[1] == release else None
 
 
 @cached
