@@ -186,6 +186,14 @@ def test_an_extension_from_inside_keeps_an_empty_namespace_only_until_its_time(p
     assert plan(config, marked("Namespace", "shop"), extension).states == {"shop": state}
 
 
+@pytest.mark.parametrize(
+    ("kind", "name", "is_empty"), [("Endpoints", "db", False), ("ServiceAccount", "default", True)]
+)
+def test_a_namespace_with_endpoints_of_its_own_is_not_empty(plan, kind, name, is_empty):
+    config = one_rule(resource="ns", related=[{"name": "inside", "resource": "*"}], when="size(inside) == 0")
+    assert bool(plan(config, manifest("Namespace", "shop"), manifest(kind, name)).marks) == is_empty
+
+
 DEPLOYMENT = manifest("Deployment", "web")
 NEVER_DELETED = {
     "kept": ("Keep", "ConfigMap", {"labels": KEEP}, []),

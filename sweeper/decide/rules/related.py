@@ -19,7 +19,7 @@ from sweeper.decide.world import World, cached
 from sweeper.model.bookkeeping import is_our_event, labels_for_rules, without_bookkeeping
 from sweeper.model.lookup import Projection, Query, View
 from sweeper.model.objects import Json, Object
-from sweeper.model.resources import Resource
+from sweeper.model.resources import ENDPOINTS, Resource
 
 
 class _Neighbour(NamedTuple):
@@ -98,7 +98,9 @@ def _query(world: World, resource: Resource, namespace: str | None) -> Query[_Ne
             return None
         whole, labels = document(without_bookkeeping(obj)), labels_for_rules(obj)
         wanted = whole if fields is None else {key: value for key, value in whole.items() if key in fields}
-        kept = _Neighbour(obj.namespace, labels, made_by_kubernetes(obj), pickle.dumps(wanted))
+        # Endpoints can be a person's. Those that Kubernetes made have a Service beside them, which counts anyway.
+        is_built_in = made_by_kubernetes(obj) and obj.resource.name != ENDPOINTS
+        kept = _Neighbour(obj.namespace, labels, is_built_in, pickle.dumps(wanted))
         if full or head:
             return kept
         # Where objects are only counted, one copy serves for all that have the same labels.
