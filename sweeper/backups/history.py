@@ -158,14 +158,12 @@ def _without_survivors(deletions: Sequence[_Deletion], index: Index, restored: s
     }
     for deletion in deletions:
         went = [part for part in deletion.parts if all((deletion.pass_id, uid) in deleted for uid in part.other_owners)]
-        claims = [part.claim for part in went if part.claim]
-        # A claim that is back has its volume again, and no pass keeps that any longer.
-        promised = (part.claim.restorable_until for part in went if part.claim and part.uid not in restored)
+        claims = [_as_restored(part.claim) if part.uid in restored else part.claim for part in went if part.claim]
         item = msgspec.structs.replace(
             deletion.item,
             storage_bytes=sum(claim.bytes for claim in claims) or None,
             retained_bytes=sum(claim.bytes for claim in claims if claim.retained) or None,
-            restorable_until=min(filter(None, promised), default=None),
+            restorable_until=min(filter(None, (claim.restorable_until for claim in claims)), default=None),
         )
         yield deletion._replace(item=item, parts=went)
 
@@ -253,6 +251,11 @@ def _claims(backup: Backup, saved: SavedObject, cascade: Sequence[SavedObject]) 
             yield _Part(_key_of(found), found.obj.uid, freed, claim, other_owners(found))
         elif saved is backup.root:
             yield _Part((heading.pass_id, claim.namespace, claim.name), "", freed, claim)
+
+
+def _as_restored(claim: VolumeClaim) -> VolumeClaim:
+    """A claim that is back has its volume again, and no pass keeps that any longer."""
+    return msgspec.structs.replace(claim, retained=False, restorable_until=None) if claim.restorable_until else claim
 
 
 def _as_of_today(claim: VolumeClaim) -> VolumeClaim:

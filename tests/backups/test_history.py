@@ -160,7 +160,8 @@ def test_kept_storage_counts_as_freed_only_once_its_time_is_up(save, tmp_path, u
 def test_a_restored_claim_is_no_longer_promised(save, tmp_path):
     save(claim("data", "1Gi"), claims=[listed("data", GI, retained=True, restorableUntil="2999-01-01T00:00:00Z")])
     (tmp_path / "0.json.restored").write_text("PersistentVolumeClaim-data")
-    assert history(tmp_path).items[0].restorable_until is None
+    [item] = history(tmp_path).items
+    assert (item.restorable_until, item.retained_bytes) == (None, None)
 
 
 def test_a_shared_claim_counts_only_once_its_last_owner_is_deleted(save, tmp_path):
