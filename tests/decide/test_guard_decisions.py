@@ -1,5 +1,7 @@
 """Each guard as a pure decision: what it holds, and the nearest case that it must not hold."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from sweeper.decide import guards
@@ -58,6 +60,15 @@ def test_only_the_namespaces_with_kept_contents_are_held(decide):
 @pytest.mark.parametrize(("metadata", "reason"), [(LATER, "Keep"), (EARLIER, TORN_DOWN)])
 def test_a_targets_keep_until_holds_its_teardown(decide, metadata, reason):
     scene = [teardown(objects.target("settings")), manifest("ConfigMap", "settings", metadata=metadata)]
+    assert decide(scene).reasons == {"preview": reason}
+
+
+@pytest.mark.parametrize(("hours_ago", "reason"), [(1, "Keep"), (3, TORN_DOWN)])
+def test_a_targets_renewal_holds_its_teardown_for_that_ttl(decide, hours_ago, reason):
+    preview = teardown(objects.target("settings"))
+    preview["spec"]["ttl"], preview["metadata"]["creationTimestamp"] = "2h", "2020-01-01T00:00:00Z"
+    renewal = {"sweeper/renewed-at": f"{datetime.now(UTC) - timedelta(hours=hours_ago):%Y-%m-%dT%H:%M:%SZ}"}
+    scene = [preview, manifest("ConfigMap", "settings", metadata={"annotations": renewal})]
     assert decide(scene).reasons == {"preview": reason}
 
 

@@ -7,7 +7,7 @@ from sweeper.decide import rollbacks
 from sweeper.decide.cascade import deployers
 from sweeper.decide.cascade.dependents import Filter, Search, contents, every_kind, kinds
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
-from sweeper.decide.expiry import STAY_KEYS, kept_until, own_ttl, require_well_placed
+from sweeper.decide.expiry import STAY_KEYS, kept_until, own_ttl, renewed_at, require_well_placed
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.guards.guard import ANY_ROLE, NAMED, Guard, Parent, each_node, each_object, nothing_more
 from sweeper.decide.ownership import namespace_from_chart
@@ -15,13 +15,14 @@ from sweeper.decide.rollbacks import charts
 from sweeper.decide.selecting import kinds_of, selector_of
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
+from sweeper.model.durations import parse_duration
 from sweeper.model.helm import RELEASE_NAME
 from sweeper.model.lookup import Found, Projection, Query, Unknown
-from sweeper.model.objects import Object, is_path_segment
+from sweeper.model.objects import Object, field, is_path_segment
 from sweeper.model.resources import CLAIMS, CONDITIONAL_TTLS, CONFIG_MAPS, CRDS, NAMESPACES, PODS, SECRETS
 from sweeper.model.selector import Requirement, Selector
 from sweeper.model.text import some
-from sweeper.model.times import rfc3339
+from sweeper.model.times import after, rfc3339
 from sweeper.model.verdict import Extended, Finding
 
 NAME = "Keep"
@@ -85,7 +86,17 @@ def _extended(node: CascadeNode, world: World) -> Finding | None:
     # On the expired object itself, the annotation moves the deadline, and a misplaced marker makes the item invalid.
     if node.role != "expired" and (request := _request_with_copies(node.obj, world)):
         return request if node.role in NAMED else _as_hold(request)
+    if (until := _end_of_renewal(node, world)) and world.now < until:
+        return Extended(f"it was renewed, so the ConditionalTTL's ttl ends at {rfc3339(until)} for it", until)
     return _extended_contents(node, world) if node.obj.resource.name in CONTAINERS else None
+
+
+def _end_of_renewal(node: CascadeNode, world: World) -> datetime | None:
+    """A target's duration is the `ttl` of its ConditionalTTL. A teardown that has begun waits for no renewal."""
+    teardown = node.parent if node.role == "target" else None
+    if not (teardown and teardown.role == "expired" and (renewed := renewed_at(node.obj, world))):
+        return None
+    return after(renewed, parse_duration(field(teardown.obj.body, "spec.ttl") or "0s"))
 
 
 def _request_with_copies(obj: Object, world: World) -> Finding | None:
@@ -143,7 +154,8 @@ def extensions(below: Sequence[CascadeNode], cascade: Cascade, world: World) -> 
     )
     objects = [*(node.obj for node in below), *(obj for found in inside for obj in found.objects)]
     requests = (request_to_stay(obj, world.today) for obj in objects)
-    return [request.until for request in requests if isinstance(request, Extended)]
+    renewals = (until for node in below if (until := _end_of_renewal(node, world)) and world.today < until)
+    return [*(request.until for request in requests if isinstance(request, Extended)), *renewals]
 
 
 def _end_of(request: Finding) -> datetime:
