@@ -8,8 +8,9 @@ from sweeper.decide.judge import judge
 from sweeper.decide.pipelines import SWEEP
 from sweeper.explain.explain import explain
 from sweeper.model import keys
-from tests.decide.test_guard_decisions import DUE, HELM
+from tests.decide.test_guard_decisions import DUE, HELM, TORN_DOWN, teardown, uninstalling
 from tests.decide.test_uninstall import of_release
+from tests.harness import objects
 from tests.harness.deciding import manifest, revision
 from tests.harness.kube import EXPIRED, TTL
 
@@ -138,6 +139,15 @@ def test_what_kept_an_object_holds_its_namespace_if_the_release_is_in_another(de
     first["metadata"]["namespace"] = second["metadata"]["namespace"] = "data"
     scene = [*rolled_back(first, second, namespace="data"), manifest("Namespace", "data", EXPIRED)]
     assert decide(scene).reasons == {"data": "KeepUnknown"}
+
+
+@pytest.mark.parametrize(("time", "reason"), [(FAR, "Keep"), ("2021-01-01T00:00:00Z", TORN_DOWN)])
+@pytest.mark.parametrize("role", ["target", "member"])
+def test_a_teardown_waits_for_the_renewal_that_a_rollback_took_away(decide, role, time, reason):
+    deleter = teardown(objects.target("data")) if role == "target" else uninstalling()
+    assert (
+        decide([deleter, *rolled_back(rendered(), rendered({}, {keys.RENEWED_AT: time}))]).reasons["preview"] == reason
+    )
 
 
 def test_a_ttl_that_was_set_by_hand_since_counts(decide):

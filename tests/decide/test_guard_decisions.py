@@ -72,6 +72,34 @@ def test_a_targets_renewal_holds_its_teardown_for_that_ttl(decide, hours_ago, re
     assert decide(scene).reasons == {"preview": reason}
 
 
+def uninstalling():
+    preview = teardown()
+    preview["spec"]["helm"] = {"release": "app", "delete": True}
+    return preview
+
+
+@pytest.mark.parametrize(
+    ("time", "reason"),
+    [("2999-01-01T00:00:00Z", "Keep"), ("2001-01-01T00:00:00Z", TORN_DOWN), ("today", "InvalidAnnotation")],
+)
+@pytest.mark.parametrize("role", ["target", "target of a begun teardown", "member"])
+def test_a_renewal_counts_on_all_that_a_teardown_deletes_by_name(decide, role, time, reason):
+    renewed = manifest("ConfigMap", "settings", metadata={"annotations": {"sweeper/renewed-at": time}})
+    scene = {
+        "target": [teardown(objects.target("settings")), renewed],
+        "target of a begun teardown": [begun(renewed), renewed],
+        "member": [uninstalling(), *release("app", renewed, ttl=None)],
+    }[role]
+    assert decide(scene).reasons == {"preview": reason}
+
+
+def test_a_members_renewal_does_not_hold_a_release_with_a_ttl_of_its_own(decide):
+    renewed = manifest(
+        "ConfigMap", "settings", metadata={"annotations": {"sweeper/renewed-at": "2999-01-01T00:00:00Z"}}
+    )
+    assert decide(release("app", renewed), HELM).reasons == {RECORD: DUE}
+
+
 @pytest.mark.parametrize(("metadata", "reason"), [(LATER, "Keep"), (EARLIER, DUE)])
 def test_a_members_keep_until_holds_its_release(decide, metadata, reason):
     assert decide(release("app", manifest("ConfigMap", "settings", metadata=metadata)), HELM).reasons == {

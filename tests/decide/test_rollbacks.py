@@ -129,6 +129,23 @@ def test_a_teardown_waits_if_a_rollback_took_the_propagation_policy_from_its_tar
     assert decide([deleter, *deployment({keys.PROPAGATION: "Orphan"}, reused)]).reasons["preview"] == reason
 
 
+@pytest.mark.parametrize(("time", "reason"), [(FAR, "Keep"), ("2021-01-01T00:00:00Z", TORN_DOWN)])
+def test_a_teardown_waits_for_the_renewal_that_a_rollback_took_from_its_target(decide, time, reason):
+    deleter = teardown(objects.target("web", "Deployment", api_version="apps/v1"))
+    assert decide([deleter, *deployment({keys.RENEWED_AT: time}, REUSED)]).reasons["preview"] == reason
+
+
+@pytest.mark.parametrize(("manager", "is_held"), [("kubectl", True), ("kubectl-annotate", False)])
+@pytest.mark.parametrize(
+    ("key", "deleter"), [(keys.RENEWED_AT, "preview"), (keys.KEEP_UNTIL, "preview"), (keys.KEEP_UNTIL, "shop")]
+)
+def test_an_overwritten_copy_holds_what_would_delete_the_deployment(decide, key, deleter, manager, is_held):
+    scene = rolled_back_and_forward({key: "2021-01-01T00:00:00Z"}, manager)
+    preview = teardown(objects.target("web", "Deployment", api_version="apps/v1"))
+    scene.append(preview if deleter == "preview" else manifest("Namespace", "shop", EXPIRED))
+    assert (decide(scene).reasons[deleter] == "KeepUnknown") is is_held
+
+
 def with_an_ended_notice(decide, written_by):
     notice = Notice(datetime(2020, 1, 1, tzinfo=UTC), datetime(2020, 2, 1, tzinfo=UTC), is_repeated=True)
     stamp = stamp_notice(decide(deployment({})).object(deployment({})[0]), notice)

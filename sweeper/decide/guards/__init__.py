@@ -10,6 +10,7 @@ Each guard declares which objects it applies to. The first objection holds the w
 """
 
 from collections.abc import Sequence
+from datetime import datetime
 from functools import cache, partial
 from typing import TypeVar, cast
 
@@ -30,6 +31,7 @@ from sweeper.decide.guards import (
     keep,
     orphans,
     protected,
+    renewals,
     unreadable,
 )
 from sweeper.decide.guards.disruption import with_eviction
@@ -53,6 +55,7 @@ ALL: tuple[Guard, ...] = (
     keep.MISPLACED,
     keep.ROLLED_BACK,
     keep.ROLLED_BACK_BY_HELM,
+    renewals.GUARD,
     inherited.GUARD,
     deployed.LASTING,
     deployed.GUARD,
@@ -111,8 +114,11 @@ def _facts(removal: Removal, cascade: Cascade, named: int, world: World) -> Casc
     records = [node.obj for node in nodes[:named] if is_record(node.obj)]
     instructions = [] if isinstance(removal, Deletion) else [removal.obj, *records]
     lineages = gather(lambda obj: lineage_of(obj, world), instructions)
-    is_forecast = world.today < world.now
-    ends = [*keep.extensions(nodes[1:], cascade, world), *deployed.extensions(nodes, world)] if is_forecast else []
+    ends: list[datetime] = []
+    if world.today < world.now:
+        ends += keep.extensions(nodes[1:], cascade, world)
+        ends += renewals.extensions(cascade, world)
+        ends += deployed.extensions(nodes, world)
     return CascadeFacts(
         namespaces=tuple(cascade.namespaces),
         found={node.obj.key: node.policy for node in nodes[named:]},

@@ -7,7 +7,7 @@ from sweeper.decide import rollbacks
 from sweeper.decide.cascade import deployers
 from sweeper.decide.cascade.dependents import Filter, Search, contents, every_kind, kinds
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
-from sweeper.decide.expiry import STAY_KEYS, kept_until, own_ttl, renewed_at, require_well_placed
+from sweeper.decide.expiry import STAY_KEYS, kept_until, own_ttl, require_well_placed
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.guards.guard import ANY_ROLE, NAMED, Guard, Parent, each_node, each_object, nothing_more
 from sweeper.decide.ownership import namespace_from_chart
@@ -15,14 +15,13 @@ from sweeper.decide.rollbacks import charts
 from sweeper.decide.selecting import kinds_of, selector_of
 from sweeper.decide.world import World, cached, gather
 from sweeper.model import keys
-from sweeper.model.durations import parse_duration
 from sweeper.model.helm import RELEASE_NAME
 from sweeper.model.lookup import Found, Projection, Query, Unknown
-from sweeper.model.objects import Object, field, is_path_segment
+from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.resources import CLAIMS, CONDITIONAL_TTLS, CONFIG_MAPS, CRDS, NAMESPACES, PODS, SECRETS
 from sweeper.model.selector import Requirement, Selector
 from sweeper.model.text import some
-from sweeper.model.times import after, rfc3339
+from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Extended, Finding
 
 NAME = "Keep"
@@ -86,17 +85,7 @@ def _extended(node: CascadeNode, world: World) -> Finding | None:
     # On the expired object itself, the annotation moves the deadline, and a misplaced marker makes the item invalid.
     if node.role != "expired" and (request := _request_with_copies(node.obj, world)):
         return request if node.role in NAMED else _as_hold(request)
-    if (until := _end_of_renewal(node, world)) and world.now < until:
-        return Extended(f"it was renewed, so the ConditionalTTL's ttl ends at {rfc3339(until)} for it", until)
     return _extended_contents(node, world) if node.obj.resource.name in CONTAINERS else None
-
-
-def _end_of_renewal(node: CascadeNode, world: World) -> datetime | None:
-    """A target's duration is the `ttl` of its ConditionalTTL. A teardown that has begun waits for no renewal."""
-    teardown = node.parent if node.role == "target" else None
-    if not (teardown and teardown.role == "expired" and (renewed := renewed_at(node.obj, world))):
-        return None
-    return after(renewed, parse_duration(field(teardown.obj.body, "spec.ttl") or "0s"))
 
 
 def _request_with_copies(obj: Object, world: World) -> Finding | None:
@@ -106,7 +95,7 @@ def _request_with_copies(obj: Object, world: World) -> Finding | None:
     for replica_set, key, time in rollbacks.later_copies(obj, copies.objects, world):
         if key == keys.KEEP_UNTIL and world.now < time:
             return Extended(f"the copy of its {key} on {replica_set} is {rfc3339(time)}", time)
-    return rollbacks.hold_for_unread(copies, world)
+    return rollbacks.hold_for_unread(copies, world) or rollbacks.doubt_about_extension(obj, world)
 
 
 def _extended_contents(node: CascadeNode, world: World) -> Finding | None:
@@ -118,7 +107,8 @@ def _extended_contents(node: CascadeNode, world: World) -> Finding | None:
         longest = max(sorted(requests), key=lambda name: _end_of(requests[name]))
         among = f" (one of {len(requests)} that ask to stay)" if len(requests) > 1 else ""
         return _as_hold(requests[longest]).prefixed(f"it contains {longest}{among}:", found.objects)
-    return hold_for(world, Purpose.CONTENTS if node.role in NAMED else Purpose.DEPENDENTS, found.failures)
+    unread = hold_for(world, Purpose.CONTENTS if node.role in NAMED else Purpose.DEPENDENTS, found.failures)
+    return unread or _first_on_contents(node.obj, rollbacks.doubt_about_extension, world)
 
 
 def _rolled_back_by_helm(node: CascadeNode, world: World) -> Finding | None:
@@ -130,9 +120,13 @@ def _rolled_back_by_helm(node: CascadeNode, world: World) -> Finding | None:
         is_under_a_rule = not node.parent and not own_ttl(node.obj, world)
         if around := charts.hold_inside(namespace, world, is_under_a_rule=is_under_a_rule):
             return around
-    if node.obj.resource.name not in CONTAINERS:
-        return None
-    return next(iter(on_contents(node.obj, lambda obj: filter(None, [charts.hold(obj, world)]), world)), None)
+    return _first_on_contents(node.obj, charts.hold, world)
+
+
+def _first_on_contents(
+    container: Object, hold_on: Callable[[Object, World], Finding | None], world: World
+) -> Finding | None:
+    return next(iter(on_contents(container, lambda obj: filter(None, [hold_on(obj, world)]), world)), None)
 
 
 def on_contents(container: Object, holds_on: Callable[[Object], Iterable[Finding]], world: World) -> list[Finding]:
@@ -154,8 +148,7 @@ def extensions(below: Sequence[CascadeNode], cascade: Cascade, world: World) -> 
     )
     objects = [*(node.obj for node in below), *(obj for found in inside for obj in found.objects)]
     requests = (request_to_stay(obj, world.today) for obj in objects)
-    renewals = (until for node in below if (until := _end_of_renewal(node, world)) and world.today < until)
-    return [*(request.until for request in requests if isinstance(request, Extended)), *renewals]
+    return [request.until for request in requests if isinstance(request, Extended)]
 
 
 def _end_of(request: Finding) -> datetime:

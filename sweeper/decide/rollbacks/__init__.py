@@ -28,7 +28,9 @@ from sweeper.decide.rollbacks.copies import (
 from sweeper.decide.rollbacks.doubts import (
     doubt_about_annotations,
     doubt_about_deadline,
+    doubt_about_extension,
     doubt_about_hold,
+    doubt_about_postponements,
     doubt_about_propagation,
 )
 from sweeper.decide.rollbacks.records import (
@@ -49,6 +51,7 @@ __all__ = [
     "as_before_rollback",
     "copies_of",
     "despite_rollback",
+    "doubt_about_extension",
     "doubt_about_hold",
     "doubt_about_propagation",
     "hold_for_unread",
@@ -57,6 +60,7 @@ __all__ = [
     "later_copies",
     "may_be_rolled_back",
     "may_have_lost_annotations",
+    "versions_of",
     "without_revived_notice",
 ]
 
@@ -81,6 +85,19 @@ def despite_rollback(
 
             expiry = charts.despite_rollback(expiry, obj, expiry_for, world, is_near=is_near)
     return expiry
+
+
+def versions_of(obj: Object, world: World) -> list[Object]:
+    """The object with each extension and renewal that it may have had before a rollback, and those that it has.
+
+    Raises a Finding if one of them cannot be read, or its copy may be overwritten.
+    """
+    from sweeper.decide.rollbacks import charts
+
+    copies = copies_of(obj, world)
+    if doubt := hold_for_unread(copies, world) or doubt_about_postponements(obj, copies.objects, world):
+        raise doubt
+    return [as_before_rollback(obj, copies.objects, world), *charts.other_versions(obj, world)]
 
 
 def may_be_rolled_back(obj: Object) -> bool:

@@ -43,7 +43,7 @@ def despite_rollback(
     A failed read holds it only if its deadline `is_near`.
     """
     try:
-        for version in _other_versions(obj, _renderings_of(obj, world)):
+        for version in other_versions(obj, world):
             theirs = expiry_for(_with_start(version, obj, world))
             is_alike = theirs and (theirs.source, theirs.parent) == (expiry.source, expiry.parent)
             if not (theirs and is_alike and (later := postponed(version, world, theirs.deadline))):
@@ -67,7 +67,7 @@ def hold(obj: Object, world: World) -> Finding | None:
         return unknown.with_traceback(None)
     if len({rendered.spec for rendered in renderings}) > 1:
         return _doubt(f"its {SPEC_ABOUT_DELETION[obj.resource.kind]}")
-    lost = _first(_lost_protection(version, obj, world) for version in _other_versions(obj, renderings))
+    lost = _first(_lost_protection(version, obj, world) for version in other_versions(obj, world))
     return _doubt(f"its {lost}") if lost else None
 
 
@@ -88,7 +88,7 @@ def hold_below(deployer: Object, world: World) -> Finding | None:
 
 def _hold_for(other: Object, lost: Callable[[Object], str | None], world: World) -> Finding | None:
     try:
-        key = _first(map(lost, _other_versions(other, _renderings_of(other, world))))
+        key = _first(map(lost, other_versions(other, world)))
     except Finding as unknown:
         return unknown.prefixed(f"{other} may have to keep it:", [other])
     return _doubt(f"the {key} of {other}", naming=[other]) if key else None
@@ -155,8 +155,9 @@ def _doubt(what: str, naming: Sequence[Object] = ()) -> Finding:
     return _Doubt("held", "KeepUnknown", message, naming=naming)
 
 
-def _other_versions(obj: Object, renderings: Sequence[Rendered]) -> Iterator[Object]:
-    """The object as each revision has it. A value that is from none of them was set by hand, and stays."""
+def other_versions(obj: Object, world: World) -> Iterator[Object]:
+    """The object as each revision in doubt has it. A value that is from none of them was set by hand, and stays."""
+    renderings = _renderings_of(obj, world)
 
     def overlaid(live: dict[str, str], given: list[dict[str, str]]) -> Iterator[dict[str, str]]:
         helms = {key for each in given for key in each if any(other.get(key) == live.get(key) for other in given)}

@@ -29,6 +29,14 @@ def doubt_about_propagation(obj: Object, world: World) -> Finding | None:
     return doubt_about_annotations(obj, copies_of(obj, world).objects, keys.PROPAGATION, world)
 
 
+def doubt_about_extension(obj: Object, world: World) -> Finding | None:
+    """For a Deployment that is deleted with something else: whether the copy of a later extension is overwritten."""
+    if keys.KEEP_UNTIL not in obj.annotations:
+        return None
+    copies = copies_of(obj, world)
+    return hold_for_unread(copies, world) or _doubt_about_lost_copies(obj, copies.objects, [keys.KEEP_UNTIL], world)
+
+
 def doubt_about_annotations(
     deployment: Object, replica_sets: Sequence[Object], looked_at: str, world: World
 ) -> Finding | None:
@@ -42,6 +50,11 @@ def doubt_about_annotations(
         if had_another and any(other.annotations.get(key) == value for other in reused):
             return _doubt_about(key)
     return _doubt_about_lost_copies(deployment, replica_sets, suspects, world)
+
+
+def doubt_about_postponements(deployment: Object, replica_sets: Sequence[Object], world: World) -> Finding | None:
+    """Holds a Deployment if the copy of a later extension or renewal may have been overwritten."""
+    return _doubt_about_lost_copies(deployment, replica_sets, postponing_keys(world), world)
 
 
 def _doubt_about_lost_copies(
@@ -66,7 +79,7 @@ def doubt_about_deadline(
     of_rules, of_their_starts = _text_of_rules(world) if under_a_rule else ("", "")
     if finding := doubt_about_annotations(deployment, replica_sets, "\n".join([*ours, of_rules]), world):
         return finding
-    if finding := _doubt_about_lost_copies(deployment, replica_sets, postponing_keys(world), world):
+    if finding := doubt_about_postponements(deployment, replica_sets, world):
         return finding
     unread = overwritten(deployment, replica_sets, [keys.MARKED_AT] * under_a_rule, world).failures
     if finding := hold_for(world, Purpose.EXTENSION, unread, "a rollback may have brought back its mark"):
