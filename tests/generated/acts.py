@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from tests.generated import helm
 from tests.generated.case import LONG, LONG_NOTICE
-from tests.generated.oracle.objects import JANITOR, OPERATOR, PROPAGATION, REVISION, Object
+from tests.generated.oracle.objects import JANITOR, OPERATOR, PROPAGATION, RENEWED_AT, REVISION, Object
 from tests.generated.oracle.rules import DEPLOYED_AT, PIN
 from tests.harness.kube import TTL
 from tests.harness.objects import KEEP
@@ -34,6 +34,7 @@ ANNOTATIONS = {
     "annotate the Deployment with a pin": {PIN: "yes"},
     "annotate the Deployment with Orphan": {PROPAGATION: "Orphan"},
     "annotate the Deployment with a later expiry": {JANITOR: FAR_OFF},
+    "annotate the Deployment with a renewal": {RENEWED_AT: FAR_OFF},
     "annotate the Deployment with a later deploy": {DEPLOYED_AT: FAR_OFF},
 }
 """The steps that only set an annotation."""
@@ -92,7 +93,7 @@ def perform(act, builder, run_sweeper, now):
         case "change its result":  # Another rule may then match it.
             kube.label(obj.kind, obj.name, {"result": None if "result" in obj.labels else "failed"})
         case "annotate renewed-at":
-            renewal = {"sweeper/renewed-at": f"{now:%Y-%m-%dT%H:%M:%SZ}"}
+            renewal = {RENEWED_AT: f"{now:%Y-%m-%dT%H:%M:%SZ}"}
             patch(kube, obj, "kubectl-annotate", {"metadata": {"annotations": renewal}})
         case "kubectl set image":
             pod = obj.spec["template"]["spec"]

@@ -499,6 +499,7 @@ HISTORIES = {
         openings=_DELETERS_OF_A_DEPLOYMENT,
     ),
     "undone orphaning": _undone("Orphan", openings=_DELETERS_OF_A_DEPLOYMENT),
+    "undone renewals": _undone("a renewal", openings=_DELETERS_OF_A_DEPLOYMENT[2:] * 3),
     "undone expiries": _undone(
         "a later expiry",
         configs=({"compat": ["kube-janitor"]}, {"compat": ["kube-janitor"], "rules": [_DEPLOYMENTS]}),

@@ -8,10 +8,10 @@ from tests.generated.acts import ANNOTATIONS
 from tests.generated.case import Role
 from tests.generated.laws.reports import identity
 from tests.generated.oracle import gitops, releases, rules
-from tests.generated.oracle.objects import FORMER_TTL, JANITOR, PROPAGATION, Dump
+from tests.generated.oracle.objects import FORMER_TTL, JANITOR, PROPAGATION, RENEWED_AT, Dump
 from tests.harness.kube import TTL
 
-_DECIDING = (rules.PIN, rules.DEPLOYED_AT, JANITOR, PROPAGATION, "sweeper/rule")
+_DECIDING = (rules.PIN, rules.DEPLOYED_AT, JANITOR, PROPAGATION, RENEWED_AT, "sweeper/rule")
 """The annotations that say whether, when and how a Deployment goes."""
 
 
@@ -28,7 +28,7 @@ class Rollbacks:
 
     def note(self, case, act, record, dump, plan):
         """`record` is the object, or a release's newest record, from before the act. `plan` is from before it too."""
-        self._forget(record, ANNOTATIONS.get(act.what, ()))
+        self._forget(record, [RENEWED_AT] if act.what == "annotate renewed-at" else ANNOTATIONS.get(act.what, ()))
         if act.what == "kubectl rollout undo":
             had = {key: value for key, value in record.annotations.items() if key in _DECIDING}
             self._annotations[record.uid] = had | self._annotations.get(record.uid, {})

@@ -8,7 +8,7 @@ from operator import ne
 from tests.generated.building import REPLICA
 from tests.generated.case import LONG, Role
 from tests.generated.oracle import collector, deployers, gitops, releases, rules
-from tests.generated.oracle.objects import RESOURCE_POLICY
+from tests.generated.oracle.objects import RENEWED_AT, RESOURCE_POLICY
 from tests.generated.oracle.policy import Policy
 from tests.harness.kube import TTL
 
@@ -40,6 +40,8 @@ def nothing_is_lost(case, dump, deleted, earlier=(), *, cut_short=False, has_con
         if policy.asks_to_stay(obj) and _is_searched_for_annotations(dump, obj, gone):
             yield f"Survival: {obj} is lost, though an annotation asks to keep it"
         has_own_end = obj in roots and policy.may_be_expired(obj) and not policy.stays_with_a_deployer(obj)
+        if obj in own_targets and not has_own_end and obj.annotations.get(RENEWED_AT, "") > dump.now.isoformat():
+            yield f"Survival: {obj} is torn down, though it was renewed"
         is_taken_along = (obj in own_targets or obj not in roots) and not has_own_end
         if is_taken_along and (deployer := policy.staying_deployer(obj)) and not _has_hidden_release(case, dump, obj):
             yield f"Survival: {obj} is taken along, though it is deployed by {deployer}, which stays"
