@@ -1,6 +1,6 @@
 """Whether an object is deleted along with others. Guards, `--wait` and `explain` all get their answer here."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -66,9 +66,9 @@ class Lineage(msgspec.Struct):
                     fates[key], is_settled = fate, False
         return next(iter(fates.values()))
 
-    def sole_deleters(self, keys: Iterable[str]) -> list[str]:
-        """Those of the keys whose deletion alone certainly deletes the object."""
-        return [key for key in keys if self.fate(by_key({key: ""})) is Fate.GOES]
+    def sole_deleters(self, policies: Mapping[str, str]) -> list[str]:
+        """The keys whose deletion alone certainly deletes the object. For `policies`, see `by_key`."""
+        return [key for key, policy in policies.items() if self.fate(by_key({key: policy})) is Fate.GOES]
 
     def _fate_of(self, key: str, direct: Mapping[str, Deleted | None], fates: Mapping[str, Fate]) -> Fate:
         fate = max((fates[container] for container in self.containers.get(key, ())), default=Fate.STAYS)

@@ -277,11 +277,10 @@ class Verdict(msgspec.Struct, frozen=True):
         return bool(self.removal and self.obj.terminating_since)
 
     @property
-    def removed_keys(self) -> list[str]:
-        """The keys of the object and its `parts`. These count towards the deletion limits."""
-        if not isinstance(self.removal, Teardown):
-            return [self.obj.key] if self.removal else []
-        return [part.obj.key for part in (self, *self.parts)]
+    def removed_keys(self) -> dict[str, str]:
+        """The keys of the object and its `parts`, each with its propagation policy. They count towards the limits."""
+        removals = (self.removal, *self.parts) if self.removal else ()
+        return {each.obj.key: each.propagation if isinstance(each, Deletion) else "Background" for each in removals}
 
 
 class Check(msgspec.Struct, frozen=True):

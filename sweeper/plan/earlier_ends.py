@@ -111,7 +111,7 @@ class _Deleters:
         if obj.owners and obj.namespace in self._busy_namespaces:
             lineage = lineage_of(obj, world)
             due = [key for key, above in lineage.objects.items() if above is not obj and above.uid in self._of_owner]
-            found += [self._of_owner[lineage.objects[key].uid] for key in lineage.sole_deleters(due)]
+            found += [self._of_owner[lineage.objects[key].uid] for key in lineage.sole_deleters(dict.fromkeys(due, ""))]
         return filter(None, found)
 
 

@@ -8,18 +8,21 @@ from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
-from sweeper.model.lineage import Deleted, Fate, Lineage
+from sweeper.model.lineage import Deleted, Fate, Lineage, by_key
 from sweeper.model.objects import Object
 from sweeper.model.plan import Following, Task
 from sweeper.model.verdict import Deletion, InUse, Verdict
 
 
-def could_follow(verdicts: Iterable[Verdict], due: Collection[str]) -> dict[str, Verdict]:
-    """By key, the held objects whose referrers are all deleted by the `due` keys, or by other such objects."""
+def could_follow(verdicts: Iterable[Verdict], due: Mapping[str, str]) -> dict[str, Verdict]:
+    """By key, the held objects whose referrers are all deleted by what is due, or by other such objects.
+
+    `due` has each key with its propagation policy.
+    """
     held = {verdict.obj.key: verdict for verdict in verdicts if referrers_of(verdict) and verdict.obj.key not in due}
 
     def deleted(obj: Object) -> Deleted | None:
-        return Deleted(obj.propagation) if (key := obj.key) in due or key in held else None
+        return Deleted(held[key].obj.propagation) if (key := obj.key) in held else by_key(due)(obj)
 
     def has_a_referrer_that_stays(verdict: Verdict) -> bool:
         return any(referrer.fate(deleted) < Fate.GOES for referrer in referrers_of(verdict))
@@ -74,7 +77,8 @@ def _awaited(held: Verdict, removed_by: Mapping[str, Verdict], followers: Collec
     awaited = set()
     for referrer in referrers_of(held):
         above = sorted((key for key in referrer.objects if key in removed_by), key=lambda key: (key in followers, key))
-        awaited.update(referrer.sole_deleters(above)[:1] or above)
+        policies = {key: removed_by[key].removed_keys[key] for key in above}
+        awaited.update(referrer.sole_deleters(policies)[:1] or above)
     return awaited
 
 

@@ -47,6 +47,8 @@ class _LaterPasses:
         self.verdicts = dict(plan.verdicts)
         self._gone_at: dict[str, datetime] = {}
         """By key, when each object is deleted."""
+        self._policies: dict[str, str] = {}
+        """By key, the propagation policy of each delete."""
         followers = (task.following.held for task in plan.removals if task.following)
         self._in_use = {
             verdict.obj.key: verdict for verdict in (*plan.verdicts.values(), *followers) if _awaited_by(verdict)
@@ -122,6 +124,7 @@ class _LaterPasses:
         notice_ends = self._planner.settle(partial(_end_of_notice, verdict))
         time = max(deadline, extended, notice_ends, self._not_before.get(key, deadline))
         self._gone_at |= dict.fromkeys(verdict.removed_keys, time)
+        self._policies |= verdict.removed_keys
         if time > deadline:
             item = replace(item, due_at=time)
         if held and held.item:
@@ -137,7 +140,7 @@ class _LaterPasses:
         for lineage in users:
             if (user := next(iter(lineage.objects.values()))).terminating_since:
                 self._gone_at.setdefault(user.key, self._today)
-            if not (time := _when_gone(lineage, self._gone_at)):
+            if not (time := _when_gone(lineage, self._gone_at, self._policies)):
                 return None
             latest = max(latest, time)
         return latest
@@ -150,11 +153,11 @@ def _awaited_by(held: Verdict) -> Collection[Lineage]:
     return referrers_of(held)
 
 
-def _when_gone(lineage: Lineage, gone_at: Mapping[str, datetime]) -> datetime | None:
+def _when_gone(lineage: Lineage, gone_at: Mapping[str, datetime], policies: Mapping[str, str]) -> datetime | None:
     """The first time by which enough is deleted to delete the object too."""
     times = {key: gone_at[key] for key in lineage.objects if key in gone_at}
     for time in sorted(set(times.values())):
-        if lineage.fate(by_key({key: "" for key in times if times[key] <= time})) is Fate.GOES:
+        if lineage.fate(by_key({key: policies.get(key, "") for key in times if times[key] <= time})) is Fate.GOES:
             return time
     return None
 

@@ -209,12 +209,12 @@ class Planner:
                 return verdicts, followers
 
     def _followers(self, verdicts: Sequence[Verdict], pipeline: Pipeline) -> list[Verdict]:
-        due = {key for verdict in verdicts for key in verdict.removed_keys}
+        due = {key: policy for verdict in verdicts for key, policy in verdict.removed_keys.items()}
         held = could_follow(verdicts, due)
         objects = (part.obj for verdict in verdicts for part in (verdict, *verdict.parts))
         namespaces = {obj.name for obj in objects if obj.is_namespace and (obj.key in due or obj.key in held)}
         while True:
-            again = self.verdicts([verdict.obj for verdict in held.values()], pipeline, frozenset(due | held.keys()))
+            again = self.verdicts([verdict.obj for verdict in held.values()], pipeline, frozenset([*due, *held]))
             followers = [verdict for verdict in again if can_wait(verdict, namespaces)]
             if len(followers) == len(held):
                 return [with_remark(follower, held[follower.obj.key]) for follower in followers]

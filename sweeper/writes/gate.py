@@ -14,7 +14,7 @@ A method's `basis` is the verdict that the write follows from. For a teardown's 
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -96,7 +96,7 @@ class Gate:
     def allows(self, verdict: Verdict, edit: Edit) -> bool:
         return self._permit.allows(verdict, edit)
 
-    def allows_removing(self, keys: Sequence[str]) -> bool:
+    def allows_removing(self, keys: Iterable[str]) -> bool:
         return self._permit.deletions.issuperset(keys)
 
     def admit(self, verdict: Verdict) -> None:

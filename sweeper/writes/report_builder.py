@@ -105,7 +105,9 @@ class ReportBuilder:
         if not in_use:
             return items, []
         going = {item.key for item in items if item.state in ("due", "deleted")}
-        followers = () if self._plan.wait else could_follow(self.verdicts.values(), going)
+        removed = (each for verdict in self.verdicts.values() for each in verdict.removed_keys.items())
+        policies = dict.fromkeys(going, "") | {key: policy for key, policy in removed if key in going}
+        followers = () if self._plan.wait else could_follow(self.verdicts.values(), policies)
         next_to_go = {*followers, *(key for key, finding in in_use.items() if finding.live_referrers <= going)}
         items = [item.noting(_FOLLOWS) if item.reason == "InUse" and item.key in next_to_go else item for item in items]
         hint = f"{counted(len(followers), 'held object')} could follow in the same pass with --wait."

@@ -16,6 +16,7 @@ from sweeper.report.markdown import markdown
 from sweeper.writes.report_builder import ReportBuilder
 from tests.decide.test_gitops import application
 from tests.harness.deciding import Decisions, manifest, release
+from tests.harness.objects import owned_by
 
 DAY = timedelta(days=1)
 
@@ -58,6 +59,28 @@ def test_a_claim_counts_with_its_storage_and_dates_once_its_deployment_has_gone(
     assert f"2 objects would be deleted by {made + 7 * DAY}" in text
     assert "500Gi of storage in 1 claim" in text
     assert f"<code>{made + DAY}</code>" in text and f"it goes on {made + 3 * DAY}" in text
+
+
+def orphaned_by_a_rule(policy):
+    """A rule deletes the owner of the claim's user after two days."""
+    owner = manifest("StatefulSet", "db")
+    rule = {"name": "r", "resource": "statefulsets", "ttl": "2d", "propagationPolicy": policy}
+    user = deployment(ttl=None, metadata=owned_by(owner))
+    return [owner, user, claim()], {"rules": [rule | {"from": "object.metadata.creationTimestamp"}]}
+
+
+@pytest.mark.parametrize(("policy", "followers"), [("Orphan", 0), ("Background", 1)])
+def test_a_held_claim_is_said_to_follow_only_if_the_rule_deletes_its_user_too(tmp_path, policy, followers):
+    plan = Decisions(tmp_path, *orphaned_by_a_rule(policy), at=7 * DAY).plan()
+    report = ReportBuilder(plan).report(dry_run=True, cluster=None)
+    assert sum("on its way out" in item.message for item in report.items) == followers
+    assert sum("could follow" in notice for notice in report.notices) == followers
+
+
+def test_a_claim_whose_user_a_rule_orphans_goes_when_that_user_does(tmp_path):
+    (owner, _, data), config = orphaned_by_a_rule("Orphan")
+    report = report_on(tmp_path, [owner, deployment(ttl="5d", metadata=owned_by(owner)), data], config)
+    assert days_until_gone(report) == {"db": 2, "web": 5, "data": 5}
 
 
 @pytest.mark.parametrize("wait", [None, timedelta(minutes=1)])

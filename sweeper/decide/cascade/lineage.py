@@ -59,12 +59,12 @@ def all_containers(obj: Object, world: World) -> Iterator[Object]:
 def going_with(obj: Object, world: World) -> Object | None:
     """The terminating Namespace, CRD or GitOps object that has yet to delete this object. Nothing can stop that."""
     lineage = lineage_of(obj, world, all_containers)
-    terminating = (
-        key
+    terminating = {
+        key: ""
         for key, above in lineage.objects.items()
         if above is not obj and above.terminating_since
         if above.resource.name in (NAMESPACES, CRDS) or gitops.is_manager(above)
-    )
+    }
     return next((lineage.objects[key] for key in lineage.sole_deleters(terminating)), None)
 
 
