@@ -5,6 +5,7 @@ import logging
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from functools import cache, partial, reduce
+from itertools import compress
 from operator import and_
 
 from msgspec.structs import replace
@@ -108,8 +109,26 @@ def extend(targets: Sequence[str], by: timedelta, flags: Flags) -> int:
             continue
         where = "" if extension.written_on is obj else f", by {extension.written_on}"
         output.echo(printable(f"{name_of(obj)} is kept until {_when(extension.until, planner)}{where}"))
-    _tell_of_deleters(done, planner)
-    return 0 if len(done) == len(objects) else 4
+    # These come last, or a release that was named too would be extended twice.
+    planner.forget([], older_than=0)
+    lasting = [_outlast_a_deploy(obj, extension.until, extender, planner) for obj, extension in done]
+    _tell_of_deleters(list(compress(done, lasting)), planner)
+    return 0 if sum(lasting) == len(objects) else 4
+
+
+def _outlast_a_deploy(obj: Object, until: datetime, extender: Extender, planner: Planner) -> bool:
+    """Returns False if a deploy can still erase the object's extension."""
+    try:
+        replacers = extender.extend_replacers(obj, until)
+    except WriteFailed as error:
+        problem = "the next deploy may erase the extension of %s, since what deploys it could not be extended: %s"
+        log.error(problem, obj, error)
+        return False
+    for replacer in replacers:
+        output.echo(printable(f"{name_of(replacer)} is extended too, since its next deploy replaces {obj}."))
+    if replacers:
+        planner.forget([], older_than=0)
+    return True
 
 
 def undo_extension(targets: Sequence[str], flags: Flags) -> int:

@@ -10,8 +10,10 @@ from sweeper.decide.cascade.lineage import going_with
 from sweeper.decide.expiry import labelled_time
 from sweeper.decide.extension import config_map_of
 from sweeper.decide.helm.releases import is_being_tested, is_in_progress
+from sweeper.decide.world import World
 from sweeper.explain import copies
-from sweeper.explain.new_deadline import extended_deadline
+from sweeper.explain.new_deadline import extended_deadline, latest_extension
+from sweeper.explain.replacers import replacers_of
 from sweeper.model import keys
 from sweeper.model.errors import WriteFailed
 from sweeper.model.lookup import Query, Reader
@@ -21,6 +23,8 @@ from sweeper.model.verdict import Finding
 from sweeper.plan.planner import Planner
 from sweeper.writes.endings import TRIES, Changed, Deferred
 from sweeper.writes.gate import Gate
+
+_NewDeadline = Callable[[Object, World], datetime]
 
 
 class Extension(NamedTuple):
@@ -37,12 +41,7 @@ class Extender:
         """Raises WriteFailed. A Namespace that the user may not read (it has no UID) or patch gets a ConfigMap."""
         try:
             if obj.uid:
-                self._require_helm_to_be_idle(obj)
-                until = self._annotate(obj, by)
-                self._label_other_revisions(obj, until)
-                self._require_helm_to_be_idle(obj)
-                self._require_to_stay(obj)
-                return Extension(until, obj)
+                return Extension(self._extend(obj, lambda fresh, world: extended_deadline(fresh, by, world)), obj)
         except WriteFailed as error:
             if not (obj.is_namespace and error.reason == "Forbidden"):
                 raise
@@ -52,6 +51,22 @@ class Extender:
         except WriteFailed as error:
             problem = f"you may not patch it, and writing {config_map} instead failed too: {error}"
             raise WriteFailed(error.reason, problem) from None
+
+    def extend_replacers(self, obj: Object, until: datetime) -> list[Object]:
+        """Extend the deployers that would replace the object, and its extension with it. Raises WriteFailed."""
+        try:
+            found = self._planner.settle(partial(replacers_of, obj))
+        except Finding as unread:
+            raise WriteFailed(unread.reason, unread.message) from None
+        if found.failures and not found.objects:
+            raise WriteFailed("Unreadable", min(failure.cause.message for failure in found.failures))
+
+        def no_earlier(replacer: Object, world: World) -> datetime:
+            return max(until, latest_extension(replacer, world) or until)
+
+        for replacer in found.objects:
+            self._extend(replacer, no_earlier)
+        return list(found.objects)
 
     def undo(self, obj: Object) -> list[Object]:
         """Remove the extension with all its copies, and return the objects that had one. Raises WriteFailed."""
@@ -63,6 +78,14 @@ class Extender:
 
         removal = {"annotations": {keys.KEEP_UNTIL: None}, "labels": {keys.EXTENDED: None}}
         return self._patch_all(extended, removal)
+
+    def _extend(self, obj: Object, new_deadline: _NewDeadline) -> datetime:
+        self._require_helm_to_be_idle(obj)
+        until = self._annotate(obj, new_deadline)
+        self._label_other_revisions(obj, until)
+        self._require_helm_to_be_idle(obj)
+        self._require_to_stay(obj)
+        return until
 
     def _require_helm_to_be_idle(self, obj: Object) -> None:
         """When Helm ends an operation, it writes the records with the labels that they had when it began."""
@@ -104,11 +127,11 @@ class Extender:
                 self._patch(obj, metadata)
         raise _keeps_changing()
 
-    def _annotate(self, obj: Object, by: timedelta) -> datetime:
+    def _annotate(self, obj: Object, new_deadline: _NewDeadline) -> datetime:
         for _ in range(TRIES):
             if obj.terminating_since:
                 raise WriteFailed("Terminating", "it is already being deleted, which cannot be undone")
-            if self._write(obj, until := self._new_deadline(obj, by)):
+            if self._write(obj, until := self._planner.settle(partial(new_deadline, obj))):
                 return until
             if not (fresh := self._read(obj)):
                 raise WriteFailed("Gone", "it was deleted just now")
@@ -123,12 +146,10 @@ class Extender:
             if config_map and until and _shows(config_map, until):
                 return until
             self._planner.forget([Query.for_object(named)], None)  # Someone else may have extended it meanwhile.
-            if self._write(config_map or named, until := self._new_deadline(namespace, by)):
+            until = self._planner.settle(partial(extended_deadline, namespace, by))
+            if self._write(config_map or named, until):
                 return until
         raise _keeps_changing()
-
-    def _new_deadline(self, obj: Object, by: timedelta) -> datetime:
-        return self._planner.settle(partial(extended_deadline, obj, by))
 
     def _read(self, obj: Object) -> Object | None:
         found = copies.read(Query.for_object(obj, full=obj.body is not None), self._reader)

@@ -23,14 +23,18 @@ from sweeper.model.verdict import Finding
 def extended_deadline(obj: Object, by: timedelta, world: World) -> datetime:
     """`by` after the latest deadline or extension that the object has, or after now if that is later."""
     obj = history.present(obj, world)
-    known = [world.now, *_deadlines(obj, world)]
-    # The new time is written on all of a release's revisions, and must not shorten an extension that one of them has.
+    return after(max(filter(None, [world.now, *_deadlines(obj, world), latest_extension(obj, world)])), by)
+
+
+def latest_extension(obj: Object, world: World) -> datetime | None:
+    """A new time is written on all of a release's revisions, and must not shorten an extension that one of them has."""
+    known = []
     for holder in (obj, *releases.other_revisions(obj, world)):
         with suppress(Finding):
             known.append(kept_until(holder))
     with suppress(Finding):
         known.append(extended_until(obj, world))
-    return after(max(filter(None, known)), by)
+    return max(filter(None, known), default=None)
 
 
 def deadline_without_extension(obj: Object, world: World) -> datetime | None:

@@ -68,6 +68,11 @@ def is_absent_after_install(obj: Object) -> bool:
     return "-install" not in events or "hook-succeeded" in policies
 
 
+def is_repeated_hook(obj: Object) -> bool:
+    """Whether the object is a hook that Helm runs again, and so replaces, while its release is installed."""
+    return any(event in obj.annotations.get(HOOK, "").lower() for event in ("upgrade", "rollback", "test"))
+
+
 def revision_number(record: Object) -> int:
     digits = record.labels.get("version", "")
     return int(digits) if digits.isdecimal() else 0

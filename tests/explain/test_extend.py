@@ -1,12 +1,17 @@
 """What an extension holds, what it outlasts, and how it is taken back."""
 
+import json
+import math
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pytest
 
 from sweeper.explain.explain import explain
+from sweeper.explain.replacers import replacers_of
 from sweeper.model.scope import Scope
 from sweeper.model.times import rfc3339
+from tests.decide.test_gitops import application
 from tests.harness import objects
 from tests.harness.deciding import Decisions, manifest, revision
 from tests.harness.kube import EXPIRED, TTL
@@ -80,6 +85,69 @@ def test_a_release_is_extended_on_every_revision_and_undone_on_every_revision(pl
     assert "may still be extended" in sweeper("extend", "--undo", "helm/app", code=4).err
     assert "its deadline is 2999-01-01" in sweeper("extend", "--undo", "helm/app").out
     assert labels() == [None] * 3
+
+
+def hook(events, **metadata):
+    metadata |= {"name": "password", "annotations": {"helm.sh/hook": events}}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
+
+
+def test_the_extension_of_a_hook_outlasts_the_upgrade_that_replaces_it(plane, kube, sweeper, everywhere, tmp_path):
+    chart = [hook("pre-install,pre-upgrade", labels={TTL: EXPIRED})]
+    objects.install_release(plane, tmp_path, kube.namespace, "app", manifests=chart)
+    kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
+    assert "app is extended too" in sweeper("extend", "configmap/password", "30d").out
+    objects.install_release(plane, tmp_path, kube.namespace, "app", manifests=chart)
+    assert extension_on(kube.get("ConfigMap", "password")) == (None, None)
+    assert sweeper.run().verdict("password") == sweeper.run(*everywhere).verdict(kube.namespace) == ("held", "Keep")
+
+
+def with_a_hook(kube, release, events, **labels):
+    listed = [{"events": events.split(","), "manifest": json.dumps(hook(events))}] if events else []
+    record = revision(release, 1, ttl=None, namespace=kube.namespace, hooks=listed, labels=labels)
+    del record["metadata"]["uid"]
+    kube.call("POST", kube.path("Secret"), record)
+    if events:
+        kube.call("POST", kube.path("ConfigMap"), hook(events))
+
+
+@pytest.mark.parametrize(("events", "extended"), [("post-upgrade", ["app"]), ("test", ["app"]), ("pre-install", [])])
+def test_only_a_release_that_replaces_the_hook_is_extended_with_it(kube, sweeper, events, extended):
+    with_a_hook(kube, "app", events)
+    with_a_hook(kube, "other", "")
+    sweeper("extend", "configmap/password", "1d")
+    assert [each["metadata"]["labels"]["name"] for each in kube.list("Secret") if extension_on(each)[1]] == extended
+
+
+def test_extending_a_hook_does_not_shorten_the_extension_of_its_release(kube, sweeper):
+    with_a_hook(kube, "app", "pre-upgrade", **{EXTENDED: "2999-01-01T000000Z"})
+    sweeper("extend", "configmap/password", "1d")
+    assert [extension_on(record)[1] for record in kube.list("Secret")] == ["2999-01-01T000000Z"]
+
+
+@pytest.mark.parametrize("method", ["GET", "PATCH"])
+def test_extend_fails_if_the_release_of_a_hook_is_out_of_reach(kube, sweeper, proxy, method):
+    with_a_hook(kube, "app", "pre-upgrade")
+    proxy.on(method, "/secrets", refuse(403), math.inf)
+    assert "the next deploy may erase" in sweeper("extend", "configmap/password", "1d", code=4).err
+
+
+@pytest.mark.parametrize(
+    ("annotations", "replacers"),
+    [
+        ({"argocd.argoproj.io/hook": "PreSync"}, ["shop"]),
+        ({"helm.sh/hook": "pre-install"}, ["shop"]),
+        ({"argocd.argoproj.io/sync-options": "Prune=false, Replace=true"}, ["shop"]),
+        ({"argocd.argoproj.io/sync-options": "Prune=false"}, []),
+    ],
+)
+def test_an_application_replaces_its_hooks_and_what_asks_for_that(tmp_path, annotations, replacers):
+    tracked = {"argocd.argoproj.io/tracking-id": "shop:/ConfigMap:shop/password"}
+    password = manifest("ConfigMap", "password", "1d", metadata={"annotations": tracked | annotations})
+    decisions = Decisions(tmp_path, [password, application(name="shop", ttl=None)])
+    [verdict] = decisions.plan().verdicts.values()
+    found = decisions.planner.settle(partial(replacers_of, verdict.obj))
+    assert [each.name for each in found.objects] == replacers
 
 
 @pytest.mark.parametrize("state", ["pending-upgrade", "being tested"])

@@ -15,6 +15,7 @@ UNDELETABLE = "undeletable"
 """The harness refuses the sweeper's deletes of an object with this label, as an admission policy might."""
 SLOW = "slow"
 """Argo CD and Flux do not finish the deletion of an object while it has this label."""
+_ON_EACH_DEPLOY = "post-install,post-upgrade"
 LABELS = {
     "slow": {SLOW: "yes"},
     "undeletable": {UNDELETABLE: "yes"},
@@ -153,7 +154,7 @@ class Builder:
                 for part, values in helm.ownership(release.name, self._installed_in(release)).items():
                     body[part] |= values
             if release.kind == "Release" and thing.name in release.mentions:
-                body["annotations"][HOOK] = "post-install"
+                body["annotations"][HOOK] = _ON_EACH_DEPLOY
         for manager in self.things.values():
             if manager.kind == "Kustomization" and thing.name in manager.deletes:
                 body["labels"] |= {f"{FLUX}/name": manager.name, f"{FLUX}/namespace": manager.namespace}
@@ -273,7 +274,7 @@ class Builder:
             case "Release":
                 home = self._installed_in(thing)
                 hooks = [helm.hook(self._manifest(one, home)) for one in used]
-                hooks += [helm.hook(self._manifest(one, home), "post-install") for one in mentioned]
+                hooks += [helm.hook(self._manifest(one, home), _ON_EACH_DEPLOY) for one in mentioned]
                 if "slow-hook" in thing.traits and self._has_nodes:
                     hooks.append(helm.hook(self._manifest(Thing("Pod", f"{thing.name}-hook"), home)))
                 members = [helm.labelled(self._manifest(one, home), one.ttl and {TTL: one.ttl}) for one in deleted]

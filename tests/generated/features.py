@@ -612,6 +612,12 @@ SEQUELS = {
         ("slow",) * 12,
         sequels=("restore", "create the claims again", "extend what GitOps deletes") * 2 + ("let GitOps finish",),
     ),
+    "replaced hooks": Feature(
+        ("ConfigMap", "Release"),
+        ("leaves-hook",) * 4,
+        openings=((_LEFT, _HOOK_LEAVER), (_LEFT, replace(_HOOK_LEAVER, namespace="b"))),
+        sequels=("extend and replace the hooks",) * 2 + _WAITS,
+    ),
     "restored releases": Feature(
         _RELEASES, configs=(_HELM,), sequels=("restore", "upgrade the releases") * 2 + ("restore into uninstalls",)
     ),

@@ -33,7 +33,7 @@ def ownership(release, namespace):
 def hook(manifest, event="pre-delete"):
     metadata = manifest["metadata"] | {"annotations": {HOOK: event}}
     text = json.dumps(manifest | {"metadata": metadata})
-    return {"name": metadata["name"], "kind": manifest["kind"], "events": [event], "manifest": text}
+    return {"name": metadata["name"], "kind": manifest["kind"], "events": event.split(","), "manifest": text}
 
 
 def labelled(manifest, labels):

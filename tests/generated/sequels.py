@@ -14,10 +14,11 @@ from tests.generated.features import FROZEN_CLAIMS
 from tests.generated.laws import undo, volumes
 from tests.generated.laws.doubt import saved_uids
 from tests.generated.oracle import gitops, releases
-from tests.generated.oracle.objects import DISK, Object
+from tests.generated.oracle.objects import DISK, HOOK, Object
 from tests.harness import objects
 from tests.harness.kube import TTL
 
+EXTENDED = "sweeper/extended"
 DAYS_KEPT = 20
 DAY = 86400
 _FROZEN = {"namespaceSelector": "frozen"}
@@ -133,6 +134,26 @@ def extend_what_gitops_deletes(trial):
             yield f"Foresight: {obj} is extended, though Argo CD or Flux is about to delete it"
 
 
+def extend_and_replace_the_hooks(trial):
+    """Foresight: an upgrade makes each hook anew, so its extension must also be where that cannot erase it."""
+    kube, anew = trial.builder.kube, {"labels": {EXTENDED: None}, "annotations": {"sweeper/keep-until": None}}
+    for obj in sorted(_releases_by_hook(trial.dump()), key=str)[:3] if trial.case.role == Role() else ():
+        is_replaced = "upgrade" in obj.annotations.get(HOOK, "") and not obj.is_controlled
+        if is_replaced and trial.command("extend", *acts.named(obj), LONG) == 0:
+            kube.request("PATCH", kube.path(obj.kind, obj.name, obj.namespace), {"metadata": anew})
+            records = _releases_by_hook(trial.dump()).get(obj)
+            if records and not any(EXTENDED in record.labels for record in records):
+                yield f"Foresight: an upgrade has erased the extension of {obj}"
+
+
+def _releases_by_hook(dump):
+    found = {}
+    for record in {dump.release(*obj.identity) for obj in dump if obj.is_release}:
+        for obj in releases.hooks(dump, record) if record.is_installed else ():
+            found.setdefault(obj, []).append(record)
+    return found
+
+
 def let_gitops_finish(trial):
     for manager in (manager for manager in trial.dump().managers if SLOW in manager.labels):
         _label(trial, manager, {SLOW: None})
@@ -179,5 +200,6 @@ STEPS = {
     "expire the claims": expire_the_claims,
     "expire them, keeping less": partial(expire_the_claims, keep_volumes="1d"),
     "extend what GitOps deletes": extend_what_gitops_deletes,
+    "extend and replace the hooks": extend_and_replace_the_hooks,
     "let GitOps finish": let_gitops_finish,
 }

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from sweeper.decide.cascade import gitops
-from sweeper.decide.cascade.helm_record import record_of
+from sweeper.decide.cascade.helm_record import Member, all_hooks_of, record_of
 from sweeper.decide.cascade.lineage import records_by_release
 from sweeper.decide.cascade.managers import all_inventories, installers_of, managers_of, trackers_of
 from sweeper.decide.cascade.owners import owners_above
@@ -111,6 +111,12 @@ def owners_of(deployer: Object, world: World) -> Found[Object]:
 def revisions_of(newest: Object, world: World) -> list[Object]:
     releases, _ = records_by_release(world, newest.namespace)
     return releases.get((newest.namespace, newest.labels.get("name", "")), [newest])
+
+
+def hooks_of(newest: Object, world: World) -> list[Member]:
+    """The hooks in a release's oldest and newest record. A chart may render a hook only at the install."""
+    read = gather(lambda record: all_hooks_of(record, world), (revisions_of(newest, world)[0], newest))
+    return [hook for hooks in read for hook in hooks]
 
 
 @cached

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from sweeper.decide.cascade.helm_record import Member
 from sweeper.decide.cascade.uninstall import stubs_for
 from sweeper.decide.world import World, cached
-from sweeper.model.helm import INSTANCE, is_record, is_release_name, says_keep, uninstalled_with
+from sweeper.model.helm import HOOK, INSTANCE, is_record, is_release_name, says_keep, uninstalled_with
 from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Json, Object, address, field
 from sweeper.model.resources import CRDS, Catalog, Resource
@@ -179,8 +179,17 @@ def _of_application(application: Object, body: Json) -> Inventory | None:
 
 
 def _is_spared_by_argo(obj: Object) -> bool:
-    options = obj.annotations.get("argocd.argoproj.io/sync-options", "").split(",")
-    return obj.resource.name == CRDS or "Delete=false" in map(str.strip, options) or says_keep(obj.annotations)
+    return obj.resource.name == CRDS or "Delete=false" in _sync_options(obj) or says_keep(obj.annotations)
+
+
+def is_replaced_by_argo(obj: Object) -> bool:
+    """Whether a sync would replace the object, and not patch it. Argo CD runs Helm's hooks as its own."""
+    is_hook = HOOK in obj.annotations or "argocd.argoproj.io/hook" in obj.annotations
+    return is_hook or "Replace=true" in _sync_options(obj)
+
+
+def _sync_options(obj: Object) -> list[str]:
+    return [option.strip() for option in obj.annotations.get("argocd.argoproj.io/sync-options", "").split(",")]
 
 
 def names_of(manager: Object) -> tuple[str, str]:

@@ -10,7 +10,7 @@ from itertools import chain
 
 from sweeper.decide.cascade import deployers
 from sweeper.decide.cascade.dependents import Filter, Search
-from sweeper.decide.cascade.helm_record import Member, Record, all_hooks_of, record_of
+from sweeper.decide.cascade.helm_record import Member, Record, record_of
 from sweeper.decide.cascade.managers import all_managers
 from sweeper.decide.cascade.tree import CascadeNode
 from sweeper.decide.expiry import own_ttl
@@ -91,7 +91,7 @@ def _holds_on_object(obj: Object, ttl: Ttl, world: World, uninstalled: Object | 
         listing = (_releases_listing(_name_of(obj), _members_of, place, {}, world) for place in places)
         yield from _holds_by(deployers.joined([Found((), stored.failures), *listing]), obj, ttl, world)
     if helm.HOOK in obj.annotations:  # Its release can be in any namespace.
-        yield from _holds_by(_releases_listing(_name_of(obj), _hooks_of, None, ttl, world), obj, ttl, world)
+        yield from _holds_by(_releases_listing(_name_of(obj), deployers.hooks_of, None, ttl, world), obj, ttl, world)
     yield from _holds_on_claim_of_a_replica(obj, ttl, world)
 
 
@@ -158,12 +158,6 @@ def _index_of_objectors(
         for member in members:
             index.setdefault((member.kind, member.name), []).append((member, newest))
     return index, deployers.joined([releases, *lineages]).failures
-
-
-def _hooks_of(newest: Object, world: World) -> list[Member]:
-    """A chart may render a hook only at the install."""
-    read = gather(lambda record: all_hooks_of(record, world), (deployers.revisions_of(newest, world)[0], newest))
-    return [hook for hooks in read for hook in hooks]
 
 
 def _members_of(newest: Object, world: World) -> list[Member]:

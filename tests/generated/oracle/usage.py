@@ -3,6 +3,7 @@
 import json
 
 from tests.generated.oracle import gitops
+from tests.generated.oracle.objects import HOOK
 
 _VOLUMES = {
     "configMap": ("ConfigMap", "name"),
@@ -81,7 +82,7 @@ def is_surely_unused(dump, obj):
     """Whether nothing at all suggests use. Between this and `is_surely_used`, the sweeper may decide either way."""
     if obj.owner_uids or obj.is_token or "meta.helm.sh/release-name" in obj.annotations:
         return False
-    if gitops.is_tracked(obj):
+    if gitops.is_tracked(obj) or HOOK in obj.annotations:
         return False
     if obj.kind == "Namespace":
         return not any(other.namespace == obj.name for other in dump)
