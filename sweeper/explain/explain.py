@@ -108,6 +108,7 @@ def _explanation(obj: Object, verdict: Verdict, above: Sequence[_Above], rights:
     for teardown in teardowns:
         if part := next((part for part in teardown.parts if part.obj.key == obj.key), None):
             item, deadline = part.item, [f"from the {teardown.obj.resource.kind} {teardown.obj.name}"]
+            outlook = _Outlook(part)
     deadline += [f"it is a target of {other.obj}, which is {other.item.state}" for other in teardowns if other.item]
     goes_with = [_goes_with(*each, world) for each in above]
     sooner = [each.deleter for each, shown in zip(above, goes_with, strict=True) if shown.comes_before(item)]
@@ -143,10 +144,16 @@ def _outlook(verdict: Verdict, expiry: Expiry | None, world: World) -> _Outlook:
     try:
         if remove := verdict.item and expiry and (expiry.preview or expiry.remove):
             removal = remove(obj, item, world)
+        elif _is_a_release(obj, world):  # Nothing would delete its record as a plain Secret.
+            return _Outlook()
         guards.cleared(removal or Deletion(obj, item, obj.propagation), world)
     except Finding as finding:
         return _Outlook(removal, finding if finding.state in ("held", "invalid") else None)
     return _Outlook(removal)
+
+
+def _is_a_release(obj: Object, world: World) -> bool:
+    return world.config.helm_releases and bool(releases.release_of(obj))
 
 
 def _without_deadline(obj: Object, source: str) -> Item:
@@ -275,7 +282,7 @@ def _guard(guard: Guard, obj: Object, item: Item | None, outlook: Finding | None
         return _objection(item.reason, item.message, world)
     if outlook and outlook.reason == guard.name:
         return _objection(outlook.reason, outlook.message, world)
-    role = guards.role_of(item) if item else "expired"
+    role = guards.role_of(item) if item else "release" if _is_a_release(obj, world) else "expired"
     if role not in guard.applies_to:
         return Check(guard.name, "passes", "does not apply to an uninstall or a teardown")
     if not (item and item.state == "due") and (hold := guards.hold_on(obj, world, (guard,), role)):
