@@ -7,6 +7,7 @@ import pytest
 from sweeper.decide import guards
 from sweeper.model.report import Item
 from sweeper.model.scope import Scope
+from tests.decide.passes import Pass
 from tests.harness import objects
 from tests.harness.deciding import manifest, own, release
 from tests.harness.kube import EXPIRED
@@ -82,15 +83,26 @@ def uninstalling():
     ("time", "reason"),
     [("2999-01-01T00:00:00Z", "Keep"), ("2001-01-01T00:00:00Z", TORN_DOWN), ("today", "InvalidAnnotation")],
 )
-@pytest.mark.parametrize("role", ["target", "target of a begun teardown", "member"])
+@pytest.mark.parametrize("role", ["target", "target of a begun teardown", "member", "release"])
 def test_a_renewal_counts_on_all_that_a_teardown_deletes_by_name(decide, role, time, reason):
     renewed = manifest("ConfigMap", "settings", metadata={"annotations": {"sweeper/renewed-at": time}})
+    [record] = release("app", ttl=None)
+    record["metadata"]["annotations"] = renewed["metadata"]["annotations"]
     scene = {
+        "release": [uninstalling(), record],
         "target": [teardown(objects.target("settings")), renewed],
         "target of a begun teardown": [begun(renewed), renewed],
         "member": [uninstalling(), *release("app", renewed, ttl=None)],
     }[role]
     assert decide(scene).reasons == {"preview": reason}
+
+
+@pytest.mark.parametrize("conditions", [[], ["false"]])
+def test_explain_shows_no_hold_on_a_release_that_only_a_teardown_deletes(tmp_path, conditions):
+    preview = uninstalling()
+    preview["spec"]["conditions"] = conditions
+    checks = Pass(tmp_path / "all.json", HELM, preview, *release("app", ttl=None)).explain("secrets", RECORD).guards
+    assert {check.result for check in checks} == {"passes"}
 
 
 def test_a_members_renewal_does_not_hold_a_release_with_a_ttl_of_its_own(decide):

@@ -34,6 +34,7 @@ ANNOTATIONS = {
     "annotate the Deployment with a pin": {PIN: "yes"},
     "annotate the Deployment with Orphan": {PROPAGATION: "Orphan"},
     "annotate the Deployment with a later expiry": {JANITOR: FAR_OFF},
+    "annotate the release with a renewal": {RENEWED_AT: FAR_OFF},
     "annotate the Deployment with a renewal": {RENEWED_AT: FAR_OFF},
     "annotate the Deployment with a later deploy": {DEPLOYED_AT: FAR_OFF},
 }

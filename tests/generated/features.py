@@ -499,6 +499,11 @@ HISTORIES = {
         openings=_DELETERS_OF_A_DEPLOYMENT,
     ),
     "undone orphaning": _undone("Orphan", openings=_DELETERS_OF_A_DEPLOYMENT),
+    "renewed releases of teardowns": Feature(
+        ("ConditionalTTL", "Release"),
+        acts=("annotate the release with a renewal",),
+        openings=((_DEPLOYED, Thing("Release", "", "a"), Thing("ConditionalTTL", "", "a", PAST)),) * 3,
+    ),
     "undone renewals": _undone("a renewal", openings=_DELETERS_OF_A_DEPLOYMENT[2:] * 3),
     "undone expiries": _undone(
         "a later expiry",

@@ -50,4 +50,4 @@ def _end_of_ttl(obj: Object, root: Object, world: World) -> datetime | None:
         raise Finding("invalid", "InvalidSpec", f"it was renewed, and spec.ttl cannot be read: {error}") from None
 
 
-GUARD = Guard(name=NAME, hold=_hold, applies_to=frozenset(["target", "member"]), advice={})
+GUARD = Guard(name=NAME, hold=_hold, applies_to=frozenset(["target", "release", "member"]), advice={})
