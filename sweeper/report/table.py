@@ -55,7 +55,9 @@ def _counts(items: list[Item], width: int) -> Iterator[str]:
     yield bold(f"{'STATE':{margin}}NOT DELETED (-v lists each object)")
     ordered = sorted(groups.values(), key=lambda group: (words.ORDER.index(group[0].state), -len(group)))
     for group in ordered[:_MOST_REASONS]:
-        first, namespaces = group[0], {item.namespace for item in group if item.namespace}
+        # What goes with a teardown only names it. The ConditionalTTL says why they all stay.
+        first = next((item for item in group if item.source == "conditionalttl"), group[0])
+        namespaces = {item.namespace for item in group if item.namespace}
         reason = "" if first.reason in ("NotExpired", "TTLExpired") else f"{first.reason}: "
         where = f" in {counted(len(namespaces), 'namespace')}" if len(namespaces) > 1 else ""
         counts = [totals.by_kind(group, most_kinds) for most_kinds in (4, 3, 2)] + [counted(len(group), "object")]

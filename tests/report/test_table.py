@@ -122,6 +122,13 @@ def test_a_pass_that_changes_nothing_counts_its_items_in_twenty_lines(dry_run):
     assert text_of(report, verbose=True).count("database-credentials") == 40
 
 
+def test_the_example_of_a_teardown_that_was_left_says_why():
+    targets = [item(f"a-{number}", reason="Terminating", message="goes with it") for number in range(20)]
+    teardown = item("preview", "ConditionalTTL", reason="Terminating", message="it is not in the plan")
+    report = report_of(*targets, replace(teardown, source="conditionalttl"), dry_run=False)
+    assert "it is not in the plan" in text_of(report)
+
+
 def test_a_run_lists_what_it_deleted_and_what_failed_among_many_that_it_left():
     acted = item("went", state="deleted"), item("stuck", state="failed", reason="Forbidden", message="no right")
     text = text_of(report_of(*acted, *forty_teams(), dry_run=False))
