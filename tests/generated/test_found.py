@@ -574,6 +574,15 @@ SIMULATED = {
         sequel=("restore",),
         weather=71,
     ),
+    "a finalizer does not wait for a circle that the object's own dependent closes": Case(
+        (
+            Thing("Gizmo", "owner", "a", SHORT),
+            Thing("Gizmo", "peer", "a", SHORT, uses=("owner",)),
+            Thing("Gizmo", "dependent", "a", owners=("owner",), uses=("peer",)),
+        ),
+        {"references": [{"target": "gizmos", "from": "gizmos", "paths": ["spec.parts.peer.name"], "finalizer": True}]},
+        limits={"wait": 120},
+    ),
     "a restored Deployment keeps its Pods": Case((Thing("Deployment", "web", "a", PAST, ("template-ttl",)),)),
     "restoring the older does not delete the newest": Case(
         (Thing("Secret", "run-1", "a"), Thing("Secret", "run-2", "a")),

@@ -67,14 +67,15 @@ def _doubts_if_deadlocked(obj: Object, world: World) -> list[Doubt] | None:
     """None if something could still need the object. Otherwise the doubts about that.
 
     An owner that is deleted in the foreground waits for its Secret, and two objects that name each other wait for one
-    another. Such referrers would keep the object for ever, unless a referrer that can still run uses one of them.
+    another. So does a dependent that is collected only after the object. Such referrers would keep the object for ever,
+    unless a referrer that stays uses one of them.
     """
     waiting, seen, doubts = [obj], {obj.key}, list[Doubt]()
     for used in waiting:
         usage = usage_of(used, world)
         doubts += usage.doubts
         for referrer, _ in usage.referrers:
-            if not _only_waits(referrer, world):
+            if not (_only_waits(referrer, world) or _is_collected_after(obj, referrer, world)):
                 return None
             if referrer.key not in seen:
                 seen.add(referrer.key)
