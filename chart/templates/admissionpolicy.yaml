@@ -36,6 +36,8 @@
 {{- $ties := toJson (list "meta.helm.sh/release-name" "meta.helm.sh/release-namespace" "helm.sh/hook") }}
 {{- $hasTTL := printf `(oldObject.metadata.?labels[?%q].hasValue() || %s.exists(key, oldObject.metadata.?annotations[?key].hasValue()))` $ttl (toJson $ttlAnnotations) }}
 {{- $leavesRelease := printf `oldObject != null && has(oldObject.metadata) && %s && %s.exists(key, oldObject.metadata.?annotations[?key].hasValue() && oldObject.metadata.annotations[?key] != object.metadata.?annotations[?key])` $hasTTL $ties }}
+{{- /* A release holds its objects only while these labels show it as installed. Helm itself changes only the status. */}}
+{{- $hidesRelease := `oldObject != null && request.resource.group == "" && request.resource.resource == "secrets" && object.?type.orValue("") == "helm.sh/release.v1" && ["owner", "name", "version", "status"].exists(key, object.metadata.?labels[?key] != oldObject.metadata.?labels[?key] && (key != "status" || object.metadata.?labels[?key].orValue("") == "uninstalled"))` }}
 {{- /* It also waits for an owner that the TTL may be a copy from, unless it is labelled sweeper/keep=false. */}}
 {{- $staysOwned := `object.metadata.?ownerReferences.orValue([]).exists(after, after.uid == before.uid && (after.?controller.orValue(false) || !before.?controller.orValue(false)))` }}
 {{- $waives := `object.metadata.?labels[?"sweeper/keep"].orValue("") == "false" && oldObject.metadata.?labels[?"sweeper/keep"].orValue("") != "false"` }}
@@ -94,6 +96,7 @@ spec:
         {{- end }}
         {{ $isConditionalTTL }} ||
         {{ $leavesRelease }} ||
+        {{ $hidesRelease }} ||
         {{ $leavesOwner }} ||
         {{ $erasesStart }}
   {{- /* A variable is computed when it is first used. One expression has the budget for only two checks of rights. */}}
@@ -220,6 +223,9 @@ spec:
     - expression: {{ printf "!(%s) || variables.mayDelete" $leavesRelease | toJson }}
       reason: Forbidden
       message: this object's TTL waits for its Helm release, so only someone who may delete it may remove or change Helm's annotations
+    - expression: {{ printf "!(%s) || variables.mayDelete" $hidesRelease | toJson }}
+      reason: Forbidden
+      message: this record's release can keep its objects from being deleted, so only someone who may delete it may change its owner, name or version, or mark it as uninstalled
     - expression: {{ printf "!(%s) || variables.mayDelete" $leavesOwner | toJson }}
       reason: Forbidden
       message: this object's TTL may be a copy that waits for an owner, so only someone who may delete it may remove that owner, or set sweeper/keep=false

@@ -303,6 +303,23 @@ def test_a_notice_in_the_labels_of_a_helm_record_needs_the_right_to_delete(polic
     assert refused(editor, "PATCH", path, **forged) and not refused(deleter, "PATCH", path, **forged)
 
 
+@pytest.mark.parametrize(
+    ("key", "value", "needs_it"),
+    [
+        ("owner", None, True),
+        ("name", "x", True),
+        ("version", "0", True),
+        ("status", "uninstalled", True),
+        ("status", "failed", False),
+    ],
+)
+def test_hiding_a_release_needs_the_right_to_delete(policed, editor, deleter, key, value, needs_it):
+    stored = {"owner": "helm", "name": "hidden", "version": "1", "status": "deployed"}
+    policed.create("Secret", name := f"hidden-{key}-{value}".lower(), labels=stored, type="helm.sh/release.v1")
+    path, change = policed.path("Secret", name), labels(key, value)
+    assert (refused(editor, "PATCH", path, **change), refused(deleter, "PATCH", path, **change)) == (needs_it, False)
+
+
 def test_the_sweeper_marks_and_tears_down_under_the_policy(policed, release):
     policed.create("Lease", "idle", labels={"old": "yes"})
     policed.create("Lease", "target")
