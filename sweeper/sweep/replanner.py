@@ -102,8 +102,11 @@ class Replanner:
         ]
 
     def _deleted_referrers(self, verdict: Verdict) -> list[Object]:
-        referrers = verdict.finding.referrers if isinstance(verdict.finding, InUse) else {}
-        return [obj for key, obj in referrers.items() if key in self._outcomes.removed]
+        """The referrers that this pass has deleted, or that may have gone with something that it has deleted."""
+        if not isinstance(finding := verdict.finding, InUse):
+            return []
+        lineages = zip(finding.referrers.values(), finding.lineages, strict=True)
+        return [obj for obj, lineage in lineages if any(key in self._outcomes.removed for key in lineage.objects)]
 
     def _gone_while_waiting(self, verdicts: Sequence[Verdict]) -> list[str]:
         """The keys of the objects that seem to have a new reason to stay, but have gone, as with their Namespace."""

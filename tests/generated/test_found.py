@@ -583,6 +583,16 @@ SIMULATED = {
         {"references": [{"target": "gizmos", "from": "gizmos", "paths": ["spec.parts.peer.name"], "finalizer": True}]},
         limits={"wait": 120},
     ),
+    "the rest of a circle goes after the garbage collector has changed it, and has taken its referrer": Case(
+        (
+            Thing("Secret", "owner", "a", SHORT),
+            Thing("Gizmo", "dependent", "a", owners=("owner",), uses=("peer",)),
+            Thing("Namespace", "b"),
+            Thing("Gizmo", "peer", "a", PAST, owners=("b", "owner"), uses=("dependent",)),
+        ),
+        {"references": [{"target": "gizmos", "from": "gizmos", "paths": ["spec.parts.peer.name"]}]},
+        limits={"wait": 120},
+    ),
     "a restored Deployment keeps its Pods": Case((Thing("Deployment", "web", "a", PAST, ("template-ttl",)),)),
     "restoring the older does not delete the newest": Case(
         (Thing("Secret", "run-1", "a"), Thing("Secret", "run-2", "a")),
