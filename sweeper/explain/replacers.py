@@ -1,7 +1,7 @@
 """The deployers that delete an object and make it anew when they deploy, which erases its extension."""
 
 from sweeper.decide.cascade import deployers
-from sweeper.decide.cascade.gitops import is_replaced_by_argo
+from sweeper.decide.cascade.gitops import APPLICATIONS, is_replaced_by_argo
 from sweeper.decide.world import World, gather
 from sweeper.model import helm
 from sweeper.model.lookup import NOTHING, Found
@@ -10,11 +10,12 @@ from sweeper.model.objects import Object
 
 def replacers_of(obj: Object, world: World) -> Found[Object]:
     """Its Helm release or Application, if that replaces it. Raises a Finding if a release's hooks cannot be read."""
-    applications = deployers.managers_tracking(obj, world) if is_replaced_by_argo(obj) else NOTHING
+    managers = deployers.managers_tracking(obj, world) if is_replaced_by_argo(obj) else NOTHING
+    applications = Found([each for each in managers.objects if each.resource.name == APPLICATIONS], managers.failures)
     if not helm.is_repeated_hook(obj) or obj.controlled:
         return applications
     releases = _running(obj, obj.namespace, world) if obj.namespace else NOTHING
-    if not (releases.objects or applications.objects):  # A chart can put a hook in another namespace.
+    if not releases.objects:  # A chart can put a hook in another namespace.
         releases = deployers.joined([releases, _running(obj, None, world)])
     return deployers.joined([applications, releases])
 

@@ -593,6 +593,14 @@ SIMULATED = {
         {"references": [{"target": "gizmos", "from": "gizmos", "paths": ["spec.parts.peer.name"]}]},
         limits={"wait": 120},
     ),
+    "a hook's release in another namespace is extended with it, whatever else tracks the hook": Case(
+        (
+            Thing("ConfigMap", "hook", "a"),
+            Thing("Kustomization", "tracker", "a", deletes=("hook",)),
+            Thing("Release", "far", "b", mentions=("hook",)),
+        ),
+        sequel=("extend and replace the hooks",),
+    ),
     "a restored Deployment keeps its Pods": Case((Thing("Deployment", "web", "a", PAST, ("template-ttl",)),)),
     "restoring the older does not delete the newest": Case(
         (Thing("Secret", "run-1", "a"), Thing("Secret", "run-2", "a")),
