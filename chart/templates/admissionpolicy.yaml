@@ -37,8 +37,9 @@
 {{- $hasTTL := printf `(oldObject.metadata.?labels[?%q].hasValue() || %s.exists(key, oldObject.metadata.?annotations[?key].hasValue()))` $ttl (toJson $ttlAnnotations) }}
 {{- $leavesRelease := printf `oldObject != null && has(oldObject.metadata) && %s && %s.exists(key, oldObject.metadata.?annotations[?key].hasValue() && oldObject.metadata.annotations[?key] != object.metadata.?annotations[?key])` $hasTTL $ties }}
 {{- /* A release holds its objects only while these labels show it as installed. Helm itself changes only the status. */}}
-{{- $hidesRelease := `oldObject != null && request.resource.group == "" && request.resource.resource == "secrets" && object.?type.orValue("") == "helm.sh/release.v1" && ["owner", "name", "version", "status"].exists(key, object.metadata.?labels[?key] != oldObject.metadata.?labels[?key] && (key != "status" || object.metadata.?labels[?key].orValue("") == "uninstalled"))` }}
-{{- /* It also waits for an owner that the TTL may be a copy from, unless it is labelled sweeper/keep=false. */}}
+{{- $isHelmRecord := `oldObject != null && request.resource.group == "" && request.resource.resource == "secrets" && object.?type.orValue("") == "helm.sh/release.v1"` }}
+{{- $hidesRelease := printf `%s && ["owner", "name", "version", "status"].exists(key, object.metadata.?labels[?key] != oldObject.metadata.?labels[?key] && (key != "status" || object.metadata.?labels[?key].orValue("") == "uninstalled"))` $isHelmRecord }}
+{{- /* An object with a TTL also waits for an owner that the TTL may be a copy from, unless it is labelled sweeper/keep=false. */}}
 {{- $staysOwned := `object.metadata.?ownerReferences.orValue([]).exists(after, after.uid == before.uid && (after.?controller.orValue(false) || !before.?controller.orValue(false)))` }}
 {{- $waives := `object.metadata.?labels[?"sweeper/keep"].orValue("") == "false" && oldObject.metadata.?labels[?"sweeper/keep"].orValue("") != "false"` }}
 {{- $leavesOwner := printf `oldObject != null && has(oldObject.metadata) && %s && oldObject.metadata.?ownerReferences.orValue([]).exists(before, %s || !%s)` $hasTTL $waives $staysOwned }}
@@ -122,8 +123,7 @@ spec:
     {{- end }}
     - name: isHelmRecord
       expression: >-
-        oldObject != null && request.resource.group == "" && request.resource.resource == "secrets" &&
-        object.?type.orValue("") == "helm.sh/release.v1"
+        {{ $isHelmRecord }}
     {{- /*
     `kubectl rollout undo` gives a Deployment the annotations of an earlier revision, and Helm drops those of a record
     that it rewrites. The sweeper allows for both, so neither command needs the right to delete.

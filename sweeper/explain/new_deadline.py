@@ -27,7 +27,7 @@ def extended_deadline(obj: Object, by: timedelta, world: World) -> datetime:
 
 
 def latest_extension(obj: Object, world: World) -> datetime | None:
-    """A new time is written on all of a release's revisions, and must not shorten an extension that one of them has."""
+    """The latest extension on the object, on its release's other revisions, or in a Namespace's ConfigMap."""
     known = []
     for holder in (obj, *releases.other_revisions(obj, world)):
         with suppress(Finding):

@@ -14,13 +14,13 @@ def replacers_of(obj: Object, world: World) -> Found[Object]:
     applications = Found([each for each in managers.objects if each.resource.name == APPLICATIONS], managers.failures)
     if not helm.is_repeated_hook(obj) or obj.controlled:
         return applications
-    releases = _running(obj, obj.namespace, world) if obj.namespace else NOTHING
+    releases = _releases_with(obj, obj.namespace, world) if obj.namespace else NOTHING
     if not releases.objects:  # A chart can put a hook in another namespace.
-        releases = deployers.joined([releases, _running(obj, None, world)])
+        releases = deployers.joined([releases, _releases_with(obj, None, world)])
     return deployers.joined([applications, releases])
 
 
-def _running(hook: Object, place: str | None, world: World) -> Found[Object]:
+def _releases_with(hook: Object, place: str | None, world: World) -> Found[Object]:
     """The releases in this namespace, or in all, whose records list the hook."""
 
     def lists_it(newest: Object) -> bool:

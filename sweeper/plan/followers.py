@@ -20,9 +20,10 @@ def could_follow(verdicts: Iterable[Verdict], due: Mapping[str, str]) -> dict[st
     `due` has each key with its propagation policy.
     """
     held = {verdict.obj.key: verdict for verdict in verdicts if referrers_of(verdict) and verdict.obj.key not in due}
+    by_due = by_key(due)
 
     def deleted(obj: Object) -> Deleted | None:
-        return Deleted(held[key].obj.propagation) if (key := obj.key) in held else by_key(due)(obj)
+        return Deleted(held[key].obj.propagation) if (key := obj.key) in held else by_due(obj)
 
     def has_a_referrer_that_stays(verdict: Verdict) -> bool:
         return any(referrer.fate(deleted) < Fate.GOES for referrer in referrers_of(verdict))

@@ -55,7 +55,7 @@ def _counts(items: list[Item], width: int) -> Iterator[str]:
     yield bold(f"{'STATE':{margin}}NOT DELETED (-v lists each object)")
     ordered = sorted(groups.values(), key=lambda group: (words.ORDER.index(group[0].state), -len(group)))
     for group in ordered[:_MOST_REASONS]:
-        # What goes with a teardown only names it. The ConditionalTTL says why they all stay.
+        # A target's message only names its ConditionalTTL, whose own message says why the teardown was left.
         first = next((item for item in group if item.source == "conditionalttl"), group[0])
         namespaces = {item.namespace for item in group if item.namespace}
         reason = "" if first.reason in ("NotExpired", "TTLExpired") else f"{first.reason}: "

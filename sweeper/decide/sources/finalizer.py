@@ -67,8 +67,8 @@ def _doubts_if_deadlocked(obj: Object, world: World) -> list[Doubt] | None:
     """None if something could still need the object. Otherwise the doubts about that.
 
     An owner that is deleted in the foreground waits for its Secret, and two objects that name each other wait for one
-    another. So does a dependent that is collected only after the object. Such referrers would keep the object for ever,
-    unless a referrer that stays uses one of them.
+    another. The object's dependents wait for it too. Such referrers would keep the object for ever, so they count only
+    if a referrer that stays uses one of them.
     """
     waiting, seen, doubts = [obj], {obj.key}, list[Doubt]()
     for used in waiting:
