@@ -1,10 +1,11 @@
 """Asks the person at the terminal before anything is written."""
 
+import math
 import signal
 import sys
 from collections.abc import Collection
 from contextlib import suppress
-from types import FrameType
+from queue import SimpleQueue
 
 from sweeper.cli import output
 from sweeper.cli.flags import Flags
@@ -14,6 +15,7 @@ from sweeper.model.report import Report
 from sweeper.model.text import counted, printable
 from sweeper.report import totals
 from sweeper.report.terminal import bold, wrapped
+from sweeper.system.deadline import Deadline
 from sweeper.system.portability import stop_signals
 
 _CHOICES = " [y/N] "
@@ -65,19 +67,31 @@ def question(plan: Report, deletions: int, is_unchecked: bool = False) -> str:
 
 
 def _read_answer(prompt: str) -> str:
-    def stop(number: int, _: FrameType | None) -> None:
-        raise Stopped(_STOPPED)
-
-    handlers = {number: signal.signal(number, stop) for number in stop_signals()}
+    """Reads in the background, since a blocked read misses a signal that came just before it, or to another thread."""
+    waiting = Deadline(math.inf)
+    answers: SimpleQueue[bytes | None] = SimpleQueue()
+    handlers = {number: signal.signal(number, lambda *_: waiting.interrupt(_STOPPED)) for number in stop_signals()}
     try:
         print(prompt, end="", file=sys.stderr, flush=True)
-        return sys.stdin.buffer.readline().decode(errors="replace")
-    except OSError:  # A terminal that hangs up fails the read, perhaps before its SIGHUP arrives.
-        raise Stopped(_STOPPED) from None
-    except Stopped:
-        with suppress(OSError):
-            print(file=sys.stderr)
-        raise
+        waiting.clock.start(lambda: answers.put(_typed_line()))
+        answer = waiting.take(answers)
+    except (OSError, Stopped):
+        answer = None
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler)
+    if answer is None or waiting.interruption:
+        with suppress(OSError):
+            print(file=sys.stderr)
+        raise Stopped(_STOPPED)
+    return answer.decode(errors="replace")
+
+
+def _typed_line() -> bytes | None:
+    """What the person types, or None if the terminal has hung up."""
+    try:
+        # Not through stdin's buffer: Python aborts at exit if a thread is still reading from that.
+        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as terminal:
+            return terminal.readline()
+    except OSError:
+        return None

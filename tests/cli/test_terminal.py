@@ -7,6 +7,8 @@ import pty
 import re
 import select
 import signal
+import subprocess
+import sys
 import time
 from datetime import datetime, timedelta
 
@@ -81,6 +83,18 @@ def test_anything_but_yes_changes_nothing(kube, sweeper, proxy, answer, code):
         terminal.process.send_signal(answer)
     assert terminal.finish("" if code else answer) == code
     assert "othing was changed" in terminal.text and proxy.writes == []
+
+
+def test_the_prompt_hears_a_signal_that_does_not_interrupt_its_read():
+    program = """
+import signal, threading
+from sweeper.cli import prompt
+threading.Timer(0.2, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGTERM)).start()
+prompt.agrees("Delete?")
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stdin=subprocess.PIPE, stderr=subprocess.PIPE) as asking:
+        assert asking.wait(30) == 1
+        assert b"stopped at the prompt" in asking.stderr.read()
 
 
 def test_a_terminal_that_closes_at_the_prompt_changes_nothing(kube, sweeper, proxy):
