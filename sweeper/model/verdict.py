@@ -277,8 +277,13 @@ class Verdict(msgspec.Struct, frozen=True):
         return bool(self.removal and self.obj.terminating_since)
 
     @property
-    def removed_keys(self) -> dict[str, str]:
-        """The keys of the object and its `parts`, each with its propagation policy. They count towards the limits."""
+    def removed_keys(self) -> list[str]:
+        """The keys of the object and its `parts`. They count towards the limits."""
+        return list(self.propagation_by_key)
+
+    @property
+    def propagation_by_key(self) -> dict[str, str]:
+        """The propagation policy with which the object, and each of its `parts`, is removed."""
         removals = (self.removal, *self.parts) if self.removal else ()
         return {each.obj.key: each.propagation if isinstance(each, Deletion) else "Background" for each in removals}
 

@@ -78,7 +78,7 @@ def _awaited(held: Verdict, removed_by: Mapping[str, Verdict], followers: Collec
     awaited = set()
     for referrer in referrers_of(held):
         above = sorted((key for key in referrer.objects if key in removed_by), key=lambda key: (key in followers, key))
-        policies = {key: removed_by[key].removed_keys[key] for key in above}
+        policies = {key: removed_by[key].propagation_by_key[key] for key in above}
         awaited.update(referrer.sole_deleters(policies)[:1] or above)
     return awaited
 

@@ -124,7 +124,7 @@ class _LaterPasses:
         notice_ends = self._planner.settle(partial(_end_of_notice, verdict))
         time = max(deadline, extended, notice_ends, self._not_before.get(key, deadline))
         self._gone_at |= dict.fromkeys(verdict.removed_keys, time)
-        self._policies |= verdict.removed_keys
+        self._policies |= verdict.propagation_by_key
         if time > deadline:
             item = replace(item, due_at=time)
         if held and held.item:

@@ -209,7 +209,7 @@ class Planner:
                 return verdicts, followers
 
     def _followers(self, verdicts: Sequence[Verdict], pipeline: Pipeline) -> list[Verdict]:
-        due = {key: policy for verdict in verdicts for key, policy in verdict.removed_keys.items()}
+        due = {key: policy for verdict in verdicts for key, policy in verdict.propagation_by_key.items()}
         held = could_follow(verdicts, due)
         objects = (part.obj for verdict in verdicts for part in (verdict, *verdict.parts))
         namespaces = {obj.name for obj in objects if obj.is_namespace and (obj.key in due or obj.key in held)}

@@ -105,7 +105,7 @@ class ReportBuilder:
         if not in_use:
             return items, []
         going = {item.key for item in items if item.state in ("due", "deleted")}
-        removed = (each for verdict in self.verdicts.values() for each in verdict.removed_keys.items())
+        removed = (each for verdict in self.verdicts.values() for each in verdict.propagation_by_key.items())
         policies = dict.fromkeys(going, "") | {key: policy for key, policy in removed if key in going}
         followers = () if self._plan.wait else could_follow(self.verdicts.values(), policies)
         next_to_go = {*followers, *(key for key, finding in in_use.items() if finding.live_referrers <= going)}
