@@ -72,7 +72,8 @@ def backups(options):
                     clusters.create(cluster.api, clusters.within(namespace, clusters.manifest("part", part, None)))
             proxy.clear()
             flags = "--kubeconfig", kubeconfig, "--backup-dir", plane.folder / name
-            report = json.loads(subprocess.check_output([sweeper, *parts.RUN[1:], *flags], env=cluster.env))
+            command = sweeper, *parts.RUN[1:], *flags
+            report = json.loads(subprocess.check_output(command, env=cluster.env, stderr=subprocess.PIPE))
             assert report["summary"]["deleted"] == count, report["summary"]
             gets[name] = len(proxy.seen("GET"))
             eventually(lambda: not cluster.api.items("/api/v1/namespaces", f"labelSelector={LABEL}"), 300)
@@ -83,9 +84,10 @@ def cpu(options):
     def row(title, figures, variant, most_of_other):
         return Row(title, {name: figures[name + variant].cpu for name in _versions(options)}, None, most_of_other)
 
+    runs = 2 * options.runs + 1  # With fewer, a ratio varies by more than its distance from the goal.
     with clusters.standard(options.scale) as cluster:
-        quiet = parts.nothing_expired("Nothing expired", cluster, 2 * options.runs + 1, options.against)
-        plans, deletes = parts.planning(cluster, options), parts.deleting(cluster, options, {})
+        quiet = parts.nothing_expired("Nothing expired", cluster, runs, options.against)
+        plans, deletes = parts.planning(cluster, options), parts.deleting(cluster, options, {}, runs)
     due = options.scaled(2000)
     yield row("nothing expired, CPU s", quiet, "", 0.9)
     yield row(f"a plan with {due:,} due, CPU s", plans, "", 0.8)

@@ -46,11 +46,11 @@ def planning(cluster, options):
     return compare(f"Plan, {due:,} due", beside(options.against, plans), 2 * options.runs + 1, due, cluster)
 
 
-def deleting(cluster, options, more_commands):
+def deleting(cluster, options, more_commands, runs=None):
     due = options.scaled(2000)
     deletes = {"floor": (*FLOOR, "delete", cluster.kubeconfig), "sweeper --no-events": (*RUN, "--no-events")}
     commands = beside(options.against, deletes | more_commands)
-    return compare(f"Delete {due:,}", commands, options.runs, due, cluster, lambda: cluster.set_due(due))
+    return compare(f"Delete {due:,}", commands, runs or options.runs, due, cluster, lambda: cluster.set_due(due))
 
 
 def beside(other, commands):
