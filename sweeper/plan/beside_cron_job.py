@@ -86,7 +86,8 @@ def _what_both_do(by_policy: Verdict, plain: Verdict, policy: Policy, saves_less
 
 def _common_removal(by_policy: Verdict, plain: Verdict, policy: Policy) -> Removal | None:
     theirs, ours = by_policy.removal, plain.removal
-    if not (theirs and ours and type(theirs) is type(ours) and by_policy.removed_keys == plain.removed_keys):
+    removes_alike = by_policy.propagation_by_key == plain.propagation_by_key
+    if not (theirs and ours and type(theirs) is type(ours) and removes_alike):
         return None
     if isinstance(theirs, Teardown) and isinstance(ours, Teardown):
         if policy.acts_as_tenants:  # This run has other rights than the tenant, and so could delete more.
