@@ -80,12 +80,15 @@ class Expression:
         """The result for an object, evaluated once for each reading of it. Raises ExpressionError if it fails."""
         if self.program is None:
             return True
-        results, key = {} if obj.results is None else obj.results, (self, now) if self.needs_time else self
-        if key not in results:
-            if not self.can_see(obj):
-                raise NeedsLookup("the whole object could not be read")
-            results[key] = self.outcome(obj, now)
-        return unless_failed(results[key])
+        results, key = obj.results, (self, now) if self.needs_time else self
+        if results and key in results:
+            return unless_failed(results[key])
+        if not self.can_see(obj):
+            raise NeedsLookup("the whole object could not be read")
+        outcome = self.outcome(obj, now)
+        if results is not None:
+            results[key] = outcome
+        return unless_failed(outcome)
 
     def holds(self, obj: Object, now: datetime) -> bool:
         return as_boolean(self.value(obj, now))

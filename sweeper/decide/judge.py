@@ -28,6 +28,7 @@ from sweeper.model.times import after, rfc3339
 from sweeper.model.verdict import Edit, Finding, Removal, Verdict
 
 _LONGEST_TTL = 100  # characters; no longer one is valid, and a manifest can repeat a huge one many times
+_NO_NOTICE = notices.NoticePeriods()
 _TOO_LARGE = (
     "it was not judged, since it takes over 128 KiB of memory, and such objects have used up its namespace's share "
     "of this pass: make them smaller, or delete some by hand"
@@ -165,9 +166,7 @@ class _Notice(NamedTuple):
 
 def _verdict(obj: Object, expiry: Expiry, pipeline: Pipeline, world: World) -> Verdict:
     """Three steps: when is its time up, has its owner had notice of that, and may it be deleted?"""
-    min_notice, warn_before = (
-        notices.periods(world, expiry.parent) if pipeline.gives_notice else notices.NoticePeriods()
-    )
+    min_notice, warn_before = notices.periods(world, expiry.parent) if pipeline.gives_notice else _NO_NOTICE
     deadline = _deadline(obj, expiry, warn_before, world)
     notice = _notice(obj, expiry, deadline, min_notice, world)
     item = Item(

@@ -367,11 +367,13 @@ def _selects(query: Query[Any], obj: Object) -> bool:
 def _reduced(query: Query[Any], encoded: Iterable[Any], *, is_list: bool = True) -> list[Any]:
     """Decodes the objects and applies the query's projection, so that only one is in memory whole at a time."""
     kept = []
+    is_filtered = is_list and bool(query.name is not None or query.selector.text)
+    reduce = query.projection.reduce if query.projection else None
     with _ONE_AT_A_TIME if query.full and query.projection else nullcontext():
         for data in encoded:
             obj = decode(query.resource, data, full=query.full, head=query.head)
-            if is_list and not _selects(query, obj):  # An aggregated API or a proxy may ignore selectors.
+            if is_filtered and not _selects(query, obj):  # An aggregated API or a proxy may ignore selectors.
                 continue
-            if (value := query.projection.reduce(obj) if query.projection else obj) is not None:
+            if (value := reduce(obj) if reduce else obj) is not None:
                 kept.append(value)
     return kept

@@ -47,6 +47,12 @@ class Scope:
             and (self.selector is EVERYTHING or self.selector.matches(obj.labels))
         )
 
+    def covers_all_of(self, resource: Resource) -> bool:
+        """Whether `covers` is true for every object of this kind. For a kept volume, that depends on its deleters."""
+        is_everywhere = self.namespaces is None and self._takes_every_namespace
+        takes_kind = resource.name != VOLUMES and self._takes_resource(resource)
+        return is_everywhere and takes_kind and self.selector is EVERYTHING
+
     @property
     def may_free_volumes(self) -> bool:
         return self.namespaces is None and self.in_shard("") and VOLUMES not in self.excluded_resources

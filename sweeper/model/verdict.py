@@ -279,7 +279,9 @@ class Verdict(msgspec.Struct, frozen=True):
     @property
     def removed_keys(self) -> list[str]:
         """The keys of the object and its `parts`. They count towards the limits."""
-        return list(self.propagation_by_key)
+        if not (removal := self.removal):
+            return []
+        return [removal.obj.key, *[part.obj.key for part in self.parts]]
 
     @property
     def propagation_by_key(self) -> dict[str, str]:

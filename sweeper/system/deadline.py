@@ -45,7 +45,7 @@ class Deadline:
 
     def check(self) -> None:
         """Raises Stopped if the time is up."""
-        if not self.remaining:
+        if self.interruption or self.clock.monotonic() >= self._end:
             raise Stopped(self.reason)
 
     def sleep(self, seconds: float) -> None:

@@ -32,6 +32,7 @@ _THIS_CLUSTER = re.compile(r"https://kubernetes\.default(\.svc(\.cluster\.local)
 _FLUX_ID = re.compile(r"(?P<namespace>[^_]*)_(?P<name>.+)_(?P<group>[^_]*)_(?P<kind>[^_]+)")
 HELM_RELEASE_LABEL = "helm.toolkit.fluxcd.io/name"
 _TRACKING_LABELS = (*_ARGO_LABELS, "kustomize.toolkit.fluxcd.io/name", HELM_RELEASE_LABEL)
+_ANY_TRACKING_LABEL = frozenset(_TRACKING_LABELS)
 _FLUX_OPT_OUTS = ("kustomize.toolkit.fluxcd.io/prune", "kustomize.toolkit.fluxcd.io/reconcile")
 
 
@@ -112,7 +113,7 @@ def is_manager(obj: Object) -> bool:
 
 def is_tracked_by_a_tool(obj: Object) -> bool:
     """Whether it has a label or annotation by which Argo CD or Flux tracks what it has deployed."""
-    return ARGO_TRACKING_ID in obj.annotations or not obj.labels.keys().isdisjoint(_TRACKING_LABELS)
+    return ARGO_TRACKING_ID in obj.annotations or not _ANY_TRACKING_LABEL.isdisjoint(obj.labels)
 
 
 def tracking_names(obj: Object) -> list[str]:

@@ -111,6 +111,7 @@ def _query(world: World, resource: Resource, selector: Selector, place: str | No
     # `keepNewest` ranks what the scope leaves out as well, and asks which rules match the owners, of whatever kind.
     scope = None if any(rule.keep_newest for rule in world.config.rules) else world.scope
 
+    covers = None if not scope or scope.covers_all_of(resource) else scope.covers
     is_ranked = any(rule.keep_newest for rule in rules)
     has_selectors = any(wanted.text for wanted in selectors)
 
@@ -119,7 +120,7 @@ def _query(world: World, resource: Resource, selector: Selector, place: str | No
         return [rule for rule, wanted in zip(rules, selectors, strict=True) if wanted.matches(labels)]
 
     def keep(obj: Object) -> Object | None:
-        if scope and not scope.covers(obj):
+        if covers and not covers(obj):
             return None
         kept = _reduced(obj, selecting(obj) if has_selectors else rules, now)
         # To rank an object, its labels are needed.
@@ -138,7 +139,10 @@ def _query(world: World, resource: Resource, selector: Selector, place: str | No
 def _reduced(obj: Object, rules: Sequence[Rule], now: datetime) -> Object | None:
     """Evaluates the rules while the list is read, and keeps as little of the object as later decisions need."""
     seen = without_bookkeeping(obj)
-    possible = [rule for rule in rules if _outcome(rule.when, seen, now) is not False]
+    possible = []
+    for rule in rules:  # A comprehension would be one more call for each object in the cluster.
+        if _outcome(rule.when, seen, now) is not False:
+            possible.append(rule)
     if not possible and keys.EXPIRES not in obj.labels and keys.WARNED_AT not in obj.annotations:
         return None  # It can get no mark, and has no mark or notice to lose.
     if obj.head is None and not (obj.body and is_large(obj)):
