@@ -5,7 +5,6 @@ import signal
 import sys
 from collections.abc import Collection
 from contextlib import suppress
-from queue import SimpleQueue
 
 from sweeper.cli import output
 from sweeper.cli.flags import Flags
@@ -16,6 +15,7 @@ from sweeper.model.text import counted, printable
 from sweeper.report import totals
 from sweeper.report.terminal import bold, wrapped
 from sweeper.system.deadline import Deadline
+from sweeper.system.parallel import within
 from sweeper.system.portability import stop_signals
 
 _CHOICES = " [y/N] "
@@ -67,15 +67,14 @@ def question(plan: Report, deletions: int, is_unchecked: bool = False) -> str:
 
 
 def _read_answer(prompt: str) -> str:
-    """Reads in the background, since a blocked read misses a signal that came just before it, or to another thread."""
+    """The line that the person types. A stop signal, or a terminal that hangs up, raises Stopped."""
     waiting = Deadline(math.inf)
-    answers: SimpleQueue[bytes | None] = SimpleQueue()
     handlers = {number: signal.signal(number, lambda *_: waiting.interrupt(_STOPPED)) for number in stop_signals()}
     try:
         print(prompt, end="", file=sys.stderr, flush=True)
-        waiting.clock.start(lambda: answers.put(_typed_line()))
-        answer = waiting.take(answers)
-    except (OSError, Stopped):
+        # A read in this thread would miss a signal that arrives just before it, or that another thread receives.
+        answer = within(waiting, _read_line)
+    except (OSError, Stopped):  # A terminal that hangs up fails the read, perhaps before its SIGHUP arrives.
         answer = None
     finally:
         for number, handler in handlers.items():
@@ -84,14 +83,10 @@ def _read_answer(prompt: str) -> str:
         with suppress(OSError):
             print(file=sys.stderr)
         raise Stopped(_STOPPED)
-    return answer.decode(errors="replace")
+    return answer
 
 
-def _typed_line() -> bytes | None:
-    """What the person types, or None if the terminal has hung up."""
-    try:
-        # Not through stdin's buffer: Python aborts at exit if a thread is still reading from that.
-        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as terminal:
-            return terminal.readline()
-    except OSError:
-        return None
+def _read_line() -> str:
+    # Not through stdin's buffer: Python aborts at exit if a thread is still reading from that.
+    with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as terminal:
+        return terminal.readline().decode(errors="replace")
