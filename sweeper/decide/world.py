@@ -222,11 +222,12 @@ class World:
     ) -> list[Query]:
         """The lists that find a resource's candidates. `only` filters by what a label selector cannot express."""
         scope, admit = self.scope, self.allowances.admit
+        takes_all = only is None and scope.covers_all_of(resource)
 
         def keep(obj: Object) -> Object | None:
             return admit(obj) if scope.covers(obj) and (only is None or only.reduce(obj)) else None
 
-        projection = Projection(("candidates", only), keep)
+        projection = Projection(("candidates", only), admit if takes_all else keep)
         selector &= scope.selector
         return [
             Query(resource, place, selector=selector, full=full, projection=projection)

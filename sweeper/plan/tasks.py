@@ -59,7 +59,7 @@ def make_plan(
     # A warning is no task: it is recorded on its object when the notice is delivered.
     edit_tasks = {verdict.obj.key: Task(verdict, Stage.EDIT) for verdict, edit in edits if not edit.warning}
     permit = Permit(
-        deletions=_keys_deleted_by(removals),
+        deletions=_keys_deleted_by(removals) if limits.batch else to_delete,
         edits=Permit.showing(edits),
         most_deletions=_most_deletions(removals, limits),
         most_per_namespace=limits.max_deletions_per_namespace,

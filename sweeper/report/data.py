@@ -24,7 +24,8 @@ def as_json(value: Any, *, one_line: bool = False, ascii_only: bool = False) -> 
 def _indented(encoded: msgspec.Raw, newline: bytes) -> Iterator[bytes]:
     """What `msgspec.json.format` gives, with a long list or mapping formatted one member at a time."""
     if len(encoded) < _LONG or memoryview(encoded)[0] not in b"[{":
-        yield msgspec.json.format(encoded).replace(b"\n", newline)
+        formatted = msgspec.json.format(encoded)
+        yield formatted if newline == b"\n" else formatted.replace(b"\n", newline)
         return
     members = msgspec.json.decode(encoded, type=dict[str, msgspec.Raw] | list[msgspec.Raw])
     if isinstance(members, dict):

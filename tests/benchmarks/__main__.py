@@ -36,6 +36,11 @@ class Options(argparse.Namespace):
     def scaled(self, count):
         return int(count * self.scale)
 
+    @property
+    def many_runs(self):
+        """For a case with a goal. With fewer runs, a ratio varies by more than its distance from the goal."""
+        return 2 * self.runs + 1
+
 
 def read_options():
     names = [part.__name__ for _, stage in STAGES for part in stage]

@@ -54,7 +54,7 @@ def files(options):
             versions = parts.beside(options.against, {"sweeper": (*parts.PLAN, "-f", dump)})
             plans |= {f"{name}, {layout}": command for name, command in versions.items()}
         # Both layouts take turns, since a machine's speed drifts.
-        measured = compare(f"plan -f, {due:,} due", plans, 2 * options.runs + 1, due)
+        measured = compare(f"plan -f, {due:,} due", plans, options.many_runs, due)
     figures = [{name: measured[f"{name}, {layout}"] for name in _versions(options)} for layout in ("spread", "packed")]
     yield Row(f"plan -f, CPU in {due:,} namespaces over that in 100", _spread_over_packed(*figures), most=1.5)
 
@@ -84,7 +84,7 @@ def cpu(options):
     def row(title, figures, variant, most_of_other):
         return Row(title, {name: figures[name + variant].cpu for name in _versions(options)}, None, most_of_other)
 
-    runs = 2 * options.runs + 1  # With fewer, a ratio varies by more than its distance from the goal.
+    runs = options.many_runs
     with clusters.standard(options.scale) as cluster:
         quiet = parts.nothing_expired("Nothing expired", cluster, runs, options.against)
         plans, deletes = parts.planning(cluster, options), parts.deleting(cluster, options, {}, runs)

@@ -21,7 +21,7 @@ ON_METADATA = "a rule on metadata"
 def table(cluster, options):
     """The headline figures."""
     groups = {
-        "Nothing expired": nothing_expired("Nothing expired", cluster, 2 * options.runs + 1, options.against),
+        "Nothing expired": nothing_expired("Nothing expired", cluster, options.many_runs, options.against),
         "Plan": planning(cluster, options),
         "Delete": deleting(cluster, options, {"sweeper, with Events": RUN}),
     }
@@ -43,7 +43,7 @@ def planning(cluster, options):
         "sweeper": PLAN,
         f"sweeper, {ON_METADATA}": (*PLAN, "--config", config_with(ON_METADATA, cluster.plane.folder)),
     }
-    return compare(f"Plan, {due:,} due", beside(options.against, plans), 2 * options.runs + 1, due, cluster)
+    return compare(f"Plan, {due:,} due", beside(options.against, plans), options.many_runs, due, cluster)
 
 
 def deleting(cluster, options, more_commands, runs=None):
