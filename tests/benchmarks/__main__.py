@@ -38,7 +38,7 @@ class Options(argparse.Namespace):
 
     @property
     def many_runs(self):
-        """For a case with a goal. With fewer runs, a ratio varies by more than its distance from the goal."""
+        """For a case that is quick."""
         return 2 * self.runs + 1
 
 
@@ -47,6 +47,7 @@ def read_options():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"some of {', '.join(names)}; the default is all")
     parser.add_argument("--runs", type=int, default=5, help="how often the table's deletes are measured")
+    parser.add_argument("--goal-runs", type=int, default=41, help="how often each goal for CPU time is measured")
     parser.add_argument("--scale", type=float, default=1, help="0.02 makes everything small, to try the benchmarks out")
     parser.add_argument("--chart", type=Path, help="write the table's chart to this file")
     parser.add_argument("--against", type=Path, help="another version's `sweeper` command, for `table` and `goals`")

@@ -3,12 +3,14 @@
 import json
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from tests.benchmarks import clusters, parts, scale
 from tests.benchmarks.floor import DUE, LABEL
 from tests.benchmarks.measuring import compare
+from tests.benchmarks.rules import config_with
 from tests.harness.cli import SWEEPER
 from tests.harness.kube import eventually
 from tests.harness.servers import Proxy
@@ -81,18 +83,22 @@ def backups(options):
 
 
 def cpu(options):
-    def row(title, figures, variant, most_of_other):
-        return Row(title, {name: figures[name + variant].cpu for name in _versions(options)}, None, most_of_other)
-
-    runs = options.many_runs
-    with clusters.standard(options.scale) as cluster:
-        quiet = parts.nothing_expired("Nothing expired", cluster, runs, options.against)
-        plans, deletes = parts.planning(cluster, options), parts.deleting(cluster, options, {}, runs)
+    """These need many runs. With eleven, the medians of one and the same command have differed by 15%."""
     due = options.scaled(2000)
-    yield row("nothing expired, CPU s", quiet, "", 0.9)
-    yield row(f"a plan with {due:,} due, CPU s", plans, "", 0.8)
-    yield row("the same with a rule on metadata, CPU s", plans, f", {parts.ON_METADATA}", 0.85)
-    yield row(f"{due:,} deletes, --no-events, CPU s", deletes, " --no-events", 0.95)
+    with clusters.standard(options.scale) as cluster:
+
+        def row(title, command, due, most_of_other, *, deletes=False):
+            cluster.set_due(due)
+            commands = parts.beside(options.against, {"sweeper": command})
+            refill = partial(cluster.set_due, due) if deletes else None
+            figures = compare(title, commands, options.goal_runs, due, cluster, refill)
+            return Row(f"{title}, CPU s", {name: each.cpu for name, each in figures.items()}, None, most_of_other)
+
+        with_rule = (*parts.PLAN, "--config", config_with(parts.ON_METADATA, cluster.plane.folder))
+        yield row("nothing expired", parts.RUN, 0, 0.9)
+        yield row(f"a plan with {due:,} due", parts.PLAN, due, 0.8)
+        yield row("the same with a rule on metadata", with_rule, due, 0.85)
+        yield row(f"{due:,} deletes, --no-events", (*parts.RUN, "--no-events"), due, 0.95, deletes=True)
 
 
 def previews(options):

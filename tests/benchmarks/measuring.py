@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import statistics
 import subprocess
 import sys
@@ -33,8 +34,9 @@ def compare(title, commands, runs, due=None, cluster=None, prepare=None):
     Each must report `due` objects as due or deleted, which shows that it did the job. A dict gives one for each.
     """
     measured = {name: [] for name in commands}
+    turns = random.Random(0)  # In a fixed order, the servers' periodic work can hit the same command in every round.
     for _ in range(runs):
-        for name, command in commands.items():
+        for name, command in turns.sample(list(commands.items()), len(commands)):
             if prepare:
                 prepare()
             measured[name].append(measure(command, due.get(name) if isinstance(due, dict) else due, cluster))

@@ -23,7 +23,7 @@ def table(cluster, options):
     groups = {
         "Nothing expired": nothing_expired("Nothing expired", cluster, options.many_runs, options.against),
         "Plan": planning(cluster, options),
-        "Delete": deleting(cluster, options, {"sweeper, with Events": RUN}),
+        "Delete": deleting(cluster, options),
     }
     if options.chart:
         options.chart.write_text(
@@ -46,11 +46,15 @@ def planning(cluster, options):
     return compare(f"Plan, {due:,} due", beside(options.against, plans), options.many_runs, due, cluster)
 
 
-def deleting(cluster, options, more_commands, runs=None):
+def deleting(cluster, options):
     due = options.scaled(2000)
-    deletes = {"floor": (*FLOOR, "delete", cluster.kubeconfig), "sweeper --no-events": (*RUN, "--no-events")}
-    commands = beside(options.against, deletes | more_commands)
-    return compare(f"Delete {due:,}", commands, runs or options.runs, due, cluster, lambda: cluster.set_due(due))
+    deletes = {
+        "floor": (*FLOOR, "delete", cluster.kubeconfig),
+        "sweeper --no-events": (*RUN, "--no-events"),
+        "sweeper, with Events": RUN,
+    }
+    commands = beside(options.against, deletes)
+    return compare(f"Delete {due:,}", commands, options.runs, due, cluster, lambda: cluster.set_due(due))
 
 
 def beside(other, commands):
