@@ -4,9 +4,8 @@ The client library merges files differently: it takes the last current-context a
 """
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sweeper.model import documents
 from sweeper.model.errors import UsageError
@@ -18,8 +17,7 @@ SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _PATH_KEYS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 
-@dataclass(frozen=True)
-class Context:
+class Context(NamedTuple):
     name: str
     namespace: str
     cluster: Json

@@ -14,6 +14,7 @@ _RFC3339 = re.compile(r"\d{4}-\d\d-\d\d[Tt]([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,9})?
 _LOOKS_LIKE_A_DATE = re.compile(r"\d+-\d+|\d{8}T")
 
 
+@lru_cache(maxsize=4096)
 def looks_like_a_date(ttl: str) -> bool:
     return bool(_LOOKS_LIKE_A_DATE.match(ttl))
 

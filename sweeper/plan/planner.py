@@ -130,7 +130,7 @@ class Planner:
     def assume_removed(self, removals: Iterable[Removal]) -> None:
         """From now on, what these removals delete does not count as an owner that keeps its dependents alive."""
         for removal in removals:
-            self._removed.update((key, node.policy) for key, node in initial_cascade(removal).nodes.items())
+            self._removed.update({key: node.policy for key, node in initial_cascade(removal).nodes.items()})
             self._removed.update(removal.cascade.found)
 
     def assume_removed_by_other_shards(self, pipeline: Pipeline) -> None:

@@ -13,7 +13,7 @@ The files, from the bottom up:
 - `built_in`, `declared`, `inference` and `mentions` read one object, and say what it names. A reference that
   they find is a `use.Use`. The last two get the parts of the object from `fields`.
 - `loose_names` keeps the values that no key explains, and `descriptions` reads from a CRD which of them are names.
-- `summary` combines what one object names. A summary is all that stays in memory of each object that is listed.
+- `summarising` combines what one object names into a `summary`, which is all that stays in memory of a listed object.
 - `referrer_kinds` says which kinds to list for a target, and `references` finds the target in those lists.
 - `hints` finds the hints, with `origins` and `rbac`. For a Namespace, `contents` finds them.
 - `evidence` weighs references and hints together.

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from sweeper.config.expression import ExpressionError, RefusedLookup
 from sweeper.decide.cascade.lineage import lineage_of, release_and_namespace_of
 from sweeper.decide.failed_reads import Purpose, hold_for
-from sweeper.decide.usage import contents, hints, inference
+from sweeper.decide.usage import contents, hints
 from sweeper.decide.usage.hints import Evidence, FailedLookups
 from sweeper.decide.usage.references import Doubt, first_blocking, search_for, usage_of
 from sweeper.decide.usage.referrer_kinds import Question
+from sweeper.decide.usage.use import INFERABLE_KINDS
 from sweeper.decide.world import World, gather
 from sweeper.model.lineage import Fate, Lineage, by_key
 from sweeper.model.objects import Object
@@ -59,9 +60,7 @@ def sole_reader_of(obj: Object, world: World) -> Evidence | None:
 
 def hints_for(obj: Object, world: World) -> list[str]:
     """Every hint that can be read, as a sentence. An object that refers to this one is not also listed as a hint."""
-    if not (
-        obj.is_namespace or obj.resource.name in inference.INFERABLE_KINDS.values() or _is_declared_target(obj, world)
-    ):
+    if not (obj.is_namespace or obj.resource.name in INFERABLE_KINDS.values() or _is_declared_target(obj, world)):
         return []
     referrers = {referrer.obj.key for referrer in usage_of(obj, world).referrers}
     found = (clue for clue in _clues(obj, world, with_references=False) if isinstance(clue, Evidence))

@@ -10,19 +10,11 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from sweeper.decide.usage.fields import Block, Path, destination_of, strings_in
-from sweeper.decide.usage.use import ANY_NAMESPACE, Use
+from sweeper.decide.usage.use import ANY_NAMESPACE, INFERABLE_KINDS, Use
 from sweeper.model.objects import Object
 from sweeper.model.resources import ACCOUNTS, CLAIMS, CONFIG_MAPS, SECRETS
 from sweeper.model.selector import is_namespace_name
 from sweeper.model.text import clip
-
-INFERABLE_KINDS = {
-    "secret": SECRETS,
-    "configmap": CONFIG_MAPS,
-    "persistentvolumeclaim": CLAIMS,
-    "serviceaccount": ACCOUNTS,
-}
-"""The resources to which references are inferred, by their kind in lower case."""
 
 # The patterns below read a key in the form that `_plain` gives it: `tlsSecretName` is "tlssecretname".
 _ENDING = r"((s|name|ref|reference|keyref|selector|keyselector|targetref|toref|source){0,3}|namefor.+)$"

@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from sweeper.decide.failed_reads import Purpose, blocking_failures, names_for_config
 from sweeper.decide.usage import built_in
-from sweeper.decide.usage.inference import field_name
-from sweeper.decide.usage.loose_names import LooseIndex, LooseName
 from sweeper.decide.usage.referrer_kinds import Question, ReferrerKind, enabled_origins, referable_kinds, referrer_kinds
 from sweeper.decide.usage.summary import Summary, summaries
 from sweeper.decide.usage.use import ANY_NAMESPACE, Origin
@@ -19,6 +17,9 @@ from sweeper.model.lookup import Failure, Projection, Query, Unknown, View
 from sweeper.model.objects import Object, is_path_segment
 from sweeper.model.resources import CRDS, Resource
 from sweeper.model.text import some
+
+if TYPE_CHECKING:
+    from sweeper.decide.usage.loose_names import LooseIndex, LooseName
 
 
 class Referrer(NamedTuple):
@@ -65,7 +66,7 @@ class _References(NamedTuple):
     """By the target's namespace, and then by its name."""
     doubts: list[Doubt]
     failed_on: list[_FailedOn]
-    loose: list[LooseIndex]
+    loose: list["LooseIndex"]
     """The values that only a CRD can show to be references."""
 
 
@@ -148,7 +149,10 @@ def _advice(doubt: Doubt, failures: list[Failure]) -> str:
 
 
 def _described(
-    matches: Iterable[tuple[Object, LooseName]], known: Mapping[str, Sequence[Referrer]], target: Resource, world: World
+    matches: Iterable[tuple[Object, "LooseName"]],
+    known: Mapping[str, Sequence[Referrer]],
+    target: Resource,
+    world: World,
 ) -> tuple[dict[str, list[Referrer]], list[Doubt]]:
     """By the target's name, the loose names that their CRD shows to be references. No CRD is read for a `known` one."""
     explained = {(referrer.obj.key, name) for name, referrers in known.items() for referrer in referrers}
@@ -161,6 +165,7 @@ def _described(
     if not open_matches or not (crds := world.catalog.get(CRDS)):
         return {}, []
     from sweeper.decide.usage.descriptions import described_fields  # Few passes get here, and it is slow to load.
+    from sweeper.decide.usage.inference import field_name
 
     projection = Projection("described fields", described_fields)
     kinds = sorted({obj.resource.name for obj, _ in open_matches})
@@ -190,7 +195,7 @@ def _once_each(referrers: list[Referrer]) -> list[Referrer]:
 @cached
 def _into_namespace(
     world: World, target: Resource, namespace: str, question: Question
-) -> tuple[Sequence[dict[str, list[Referrer]]], Sequence[LooseIndex], Sequence[Doubt]]:
+) -> tuple[Sequence[dict[str, list[Referrer]]], Sequence["LooseIndex"], Sequence[Doubt]]:
     """For a namespace's objects of one kind: their referrers, in several tables by name, loose names, and doubts."""
     everywhere, nearby = _cluster_wide(world, target, question)
     indexes = (everywhere, _index(world, target, question, nearby, namespace))
@@ -266,8 +271,10 @@ def _doubts(kinds: Iterable[ReferrerKind], failures: frozenset[Failure]) -> list
 
 
 @cached
-def _loose_index(world: World, view: View[Summary], namespace: str | None) -> LooseIndex:
+def _loose_index(world: World, view: View[Summary], namespace: str | None) -> "LooseIndex":
     """One index serves every kind of target."""
+    from sweeper.decide.usage.loose_names import LooseIndex
+
     return LooseIndex(summary.loose for summary in world.find(view, namespace).objects if summary.loose)
 
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 from sweeper.config import add_ons
 from sweeper.decide.cascade.owners import outline
 from sweeper.decide.failed_reads import Purpose
-from sweeper.decide.usage import built_in, inference
+from sweeper.decide.usage import built_in
 from sweeper.decide.usage.summary import takes_inference
-from sweeper.decide.usage.use import Origin
+from sweeper.decide.usage.use import INFERABLE_KINDS, Origin
 from sweeper.decide.world import World, cached
 from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import field
@@ -70,7 +70,7 @@ def referrer_kinds(world: World, target: Resource, question: Question) -> list[R
     for reference in world.config.references:
         if reference.target == target:
             found.append(ReferrerKind(reference.referrer, "config", reference.is_local, essential))
-    if "inferred" in question.origins and target.name in inference.INFERABLE_KINDS.values():
+    if "inferred" in question.origins and target.name in INFERABLE_KINDS.values():
         found += [ReferrerKind(kind, "inferred", False, Purpose.REFERRERS) for kind in _kinds_for_inference(world)]
     return list(dict.fromkeys(found))
 

@@ -4,8 +4,18 @@ from typing import Literal
 
 import msgspec
 
+from sweeper.model.resources import ACCOUNTS, CLAIMS, CONFIG_MAPS, SECRETS
+
 ANY_NAMESPACE = "*"
 """The namespace of a target whose referrer does not say where it is."""
+
+INFERABLE_KINDS = {
+    "secret": SECRETS,
+    "configmap": CONFIG_MAPS,
+    "persistentvolumeclaim": CLAIMS,
+    "serviceaccount": ACCOUNTS,
+}
+"""The resources to which references are inferred, by their kind in lower case."""
 
 Origin = Literal["config", "built-in", "inferred"]
 """How the sweeper knows of a reference. "built-in" includes the packaged add-ons."""
