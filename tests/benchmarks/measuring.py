@@ -68,9 +68,13 @@ def measure(command, due=None, cluster=None, env=None):
 
 
 def _typical(runs):
-    """Medians, but means for the servers: they collect garbage only now and then, and a median would leave that out."""
-    seconds, mib, cpu, server_cpu, etcd_cpu = zip(*runs, strict=True)
-    return Figure(*map(statistics.median, (seconds, mib, cpu)), *map(statistics.mean, (server_cpu, etcd_cpu)))
+    """Medians, but means for CPU time.
+
+    The servers collect garbage only now and then, and a median would leave that out. For the client, a ratio of medians
+    varies nearly twice as much as one of means.
+    """
+    seconds, mib, *cpu = zip(*runs, strict=True)
+    return Figure(*map(statistics.median, (seconds, mib)), *map(statistics.mean, cpu))
 
 
 def distant(port, delay):
