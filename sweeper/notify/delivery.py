@@ -14,6 +14,8 @@ from msgspec.structs import replace
 from sweeper.config.notify import Notify
 from sweeper.model import disclosure
 from sweeper.model.errors import UsageError, WriteFailed
+from sweeper.model.lookup import Answer, Query
+from sweeper.model.objects import Object
 from sweeper.model.plan import Gaps
 from sweeper.model.report import Item
 from sweeper.model.times import rfc3339
@@ -59,10 +61,11 @@ class NotifyStep:
         context: str,
         workers: Workers,
         last_post: Deadline,
+        read: Callable[[Query], Answer[Object]],
     ) -> None:
         """No post starts after `last_post`, which leaves time to record the delivery."""
         self._gate, self._outcomes, self._events, self._routes = gate, outcomes, events, routes
-        self._context, self._workers, self._last_post = context, workers, last_post
+        self._context, self._workers, self._last_post, self._read = context, workers, last_post, read
 
     def __call__(self, builder: ReportBuilder, now: datetime) -> None:
         staying = [verdict for key, verdict in builder.verdicts.items() if not builder.is_deleted(key)]
@@ -85,7 +88,7 @@ class NotifyStep:
                     wanting = [route.receiver for route in self._routes.wanting(edit.warning.item, "warning")]
                     doubts = self._routes.doubts(edit.warning.item, "warning")
                     audience = frozenset([*wanting, *doubts])
-                    owed = OwedWarning(verdict, edit, audience, self._gate, self._outcomes, clock)
+                    owed = OwedWarning(verdict, edit, audience, self._gate, self._outcomes, clock, self._read)
                     for receiver in owed.lacking.intersection(doubts):
                         owed.failed(doubts[receiver])
                         self._outcomes.add(Undelivered("the `when` of an entry in `notify` fails, so a warning waits"))

@@ -2,15 +2,18 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from threading import Lock
 
 from sweeper.model import keys
 from sweeper.model.errors import WriteFailed
-from sweeper.model.stamps import stamp_notice
+from sweeper.model.lookup import Answer, Query, Unknown
+from sweeper.model.objects import Object
+from sweeper.model.stamps import Notice, stamp_notice, stamped_notice
 from sweeper.model.times import rfc3339
 from sweeper.model.verdict import Edit, Verdict
-from sweeper.writes.endings import Changed, Deferred
+from sweeper.writes.endings import TRIES, Changed, Deferred, Gone
 from sweeper.writes.gate import Gate
 from sweeper.writes.outcomes import Outcomes, change
 
@@ -28,12 +31,15 @@ class OwedWarning:
         gate: Gate,
         outcomes: Outcomes,
         now: Callable[[], datetime],
+        read: Callable[[Query], Answer[Object]],
     ) -> None:
         """`audience` names the receivers that want the warning. `now` gives the cluster's time."""
         assert edit.warning
         self.obj, self.warning = verdict.obj, edit.warning
         self._verdict, self._edit, self._audience, self._gate, self._outcomes = verdict, edit, audience, gate, outcomes
-        self._now, self._told = now, edit.warning.told
+        self._now, self._read, self._told = now, read, edit.warning.told
+        self._latest = verdict.obj
+        """The newest version of the object that is known here."""
         self._started: datetime | None = None
         self._lock, self._is_recording = Lock(), False
 
@@ -69,11 +75,12 @@ class OwedWarning:
         if not complete:
             annotations[keys.WARNED] = None  # An earlier record must not pass for this one's completion.
             annotations[keys.WARNED_TO] = " ".join([rfc3339(self.warning.deadline), *sorted(told)])
-        if self.warning.starts_notice and self._started:
-            annotations[keys.WARNED_AT] = stamp_notice(self.obj, self.warning.notice_from(self._started))
         try:
             with self._outcomes.awaiting(change(self.obj, self._edit, "planned")):
-                self._gate.record_warning(self._verdict, self._edit, annotations)
+                if self.warning.starts_notice and self._started:
+                    self._write_with(self.warning.notice_from(self._started), annotations)
+                else:
+                    self._gate.record_warning(self._verdict, self._edit, annotations)
                 if complete and not self._gate.dry_run:
                     self._outcomes.add_edit(self.obj, self._edit, "applied")
                     log.info(
@@ -83,3 +90,29 @@ class OwedWarning:
             self._outcomes.add_edit(self.obj, self._edit, "planned", "the object is gone")
         except (WriteFailed, Deferred) as error:
             self.failed(f"it could not be recorded, so it may be sent again: {error}")
+
+    def _write_with(self, notice: Notice, annotations: dict[str, str | None]) -> None:
+        """Another pass may just have told the owner a later date. So this names a version, and keeps such a date."""
+
+        def write(version: str | None) -> None:
+            stamped = annotations | {keys.WARNED_AT: stamp_notice(self.obj, self._no_shorter_than_latest(notice))}
+            self._latest = self._gate.record_warning(self._verdict, self._edit, stamped, version)
+
+        for _ in range(TRIES):
+            with suppress(Changed):
+                return write(self._latest.resource_version)
+            if isinstance(found := self._read(Query.for_object(self.obj)), Unknown):
+                break
+            if not found or found[0].uid != self.obj.uid:
+                raise Gone
+            self._latest = found[0]
+        return write(None)  # Without a record, each pass would warn again about an object that keeps changing.
+
+    def _no_shorter_than_latest(self, notice: Notice) -> Notice:
+        """The decision has weighed the notice that the object had then, so only a newer one counts."""
+        newer = stamped_notice(self._latest)
+        return (
+            notice._replace(ends=max(notice.ends, newer.ends))
+            if newer and newer != stamped_notice(self.obj)
+            else notice
+        )

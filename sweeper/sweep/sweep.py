@@ -186,7 +186,8 @@ class Sweep:
         workers = Workers(self._options.concurrency, self._deadline, math.inf)
         last_post = self._before_the_last(_RECORDING)
         cluster_name = self._settings.config.cluster_name or self._api.context.shown_name
-        notify = NotifyStep(gate, self.outcomes, self._events(gate), who_hears, cluster_name, workers, last_post)
+        events, read = self._events(gate), self._snapshot.read_now
+        notify = NotifyStep(gate, self.outcomes, events, who_hears, cluster_name, workers, last_post, read)
         builder = ReportBuilder(self.plan, self.outcomes)
         within(self._deadline, lambda: notify(builder, self._snapshot.now()), GRACE)
         self._deadline.check()  # A stop during the very last write makes the pass incomplete too.

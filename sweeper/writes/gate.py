@@ -207,11 +207,16 @@ class Gate:
         reply = self._api.request("PATCH", _path(obj) + path, patch, deadline=Deadline(FRESH_FOR, self._clock))
         return _patched(reply, obj)
 
-    def record_warning(self, verdict: Verdict, edit: Edit, annotations: dict[str, str | None]) -> None:
-        """Records who has received a warning. That stays true if the object changes, so no version is named."""
+    def record_warning(
+        self, verdict: Verdict, edit: Edit, annotations: dict[str, str | None], version: str | None = None
+    ) -> Object:
+        """Records who has received a warning. That stays true if the object changes, so it needs no `version`."""
         self._require(self.allows(verdict, edit))
-        patch = {"metadata": with_label_copies(verdict.obj, {"uid": verdict.obj.uid, "annotations": annotations})}
-        _patched(self._send("PATCH", verdict.obj, self._query(), patch, None), verdict.obj)
+        metadata = {"uid": verdict.obj.uid, "annotations": annotations}
+        patch = {
+            "metadata": with_label_copies(verdict.obj, metadata | ({"resourceVersion": version} if version else {}))
+        }
+        return _patched(self._send("PATCH", verdict.obj, self._query(), patch, None), verdict.obj)
 
     def create(self, resource: Resource, namespace: str, body: Json) -> Reply:
         self._require(self._permit.by_hand)

@@ -192,6 +192,27 @@ def test_only_the_pass_that_deleted_an_object_sends_its_notice(kube, sweeper, si
     assert heard(sink, "HOOK") == [("deleted", "ours")]
 
 
+@pytest.mark.parametrize("min_notices", [("1h", "3d"), ("3d", "1h")], ids="-overtaken-by-".join)
+def test_of_two_notices_at_once_the_later_date_holds(kube, sweeper, sink, proxy, min_notices):
+    def warn(min_notice):
+        given = options(sink, HOOK={})
+        return sweeper.run(config=given["config"] | {"minNotice": min_notice}, env=given["env"])
+
+    kube.create("ConfigMap", "old", EXPIRED)
+    proxy.on("PATCH", "/old", before(lambda: warn(min_notices[1])))
+    warn(min_notices[0])
+    told = [post.json["expiresAt"] for post in posts(sink, "HOOK")]
+    assert len(set(told)) == 2
+    assert warn("1h").report["items"][0]["expiresAt"] >= max(told)
+
+
+def test_a_notice_starts_on_an_object_that_keeps_changing(kube, sweeper, proxy):
+    kube.create("ConfigMap", "old", EXPIRED)
+    proxy.on("PATCH", "/old", before(lambda: kube.label("ConfigMap", "old", {"seen": str(time.time_ns())})), math.inf)
+    sweeper.run(config={"minNotice": "1h"})
+    assert annotated(kube, WARNED_AT) == {"old"}
+
+
 def test_a_notice_starts_at_its_first_delivery_and_only_that_owners_variable_is_missed(kube, sweeper, sink):
     for name in ("shop", "unset", "dead", "other"):
         kube.create("ConfigMap", name, EXPIRED, {"team": name})
