@@ -78,7 +78,7 @@ class OwedWarning:
         try:
             with self._outcomes.awaiting(change(self.obj, self._edit, "planned")):
                 if self.warning.starts_notice and self._started:
-                    self._write_with(self.warning.notice_from(self._started), annotations)
+                    self._write_notice(self.warning.notice_from(self._started), annotations)
                 else:
                     self._gate.record_warning(self._verdict, self._edit, annotations)
                 if complete and not self._gate.dry_run:
@@ -91,8 +91,11 @@ class OwedWarning:
         except (WriteFailed, Deferred) as error:
             self.failed(f"it could not be recorded, so it may be sent again: {error}")
 
-    def _write_with(self, notice: Notice, annotations: dict[str, str | None]) -> None:
-        """Another pass may just have told the owner a later date. So this names a version, and keeps such a date."""
+    def _write_notice(self, notice: Notice, annotations: dict[str, str | None]) -> None:
+        """Records the warning with its notice, and keeps any later date that another pass has recorded meanwhile.
+
+        The patch has a resourceVersion as its precondition, so the other pass's write shows as a conflict.
+        """
 
         def write(version: str | None) -> None:
             stamped = annotations | {keys.WARNED_AT: stamp_notice(self.obj, self._no_shorter_than_latest(notice))}
@@ -109,10 +112,8 @@ class OwedWarning:
         return write(None)  # Without a record, each pass would warn again about an object that keeps changing.
 
     def _no_shorter_than_latest(self, notice: Notice) -> Notice:
-        """The decision has weighed the notice that the object had then, so only a newer one counts."""
+        """The notice, extended to the end of one that was recorded after this pass read the object."""
         newer = stamped_notice(self._latest)
-        return (
-            notice._replace(ends=max(notice.ends, newer.ends))
-            if newer and newer != stamped_notice(self.obj)
-            else notice
-        )
+        if not newer or newer == stamped_notice(self.obj):
+            return notice
+        return notice._replace(ends=max(notice.ends, newer.ends))

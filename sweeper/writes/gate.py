@@ -210,12 +210,12 @@ class Gate:
     def record_warning(
         self, verdict: Verdict, edit: Edit, annotations: dict[str, str | None], version: str | None = None
     ) -> Object:
-        """Records who has received a warning. That stays true if the object changes, so it needs no `version`."""
+        """Records who has received a warning. With a `version`, it raises `Changed` at any other resourceVersion."""
         self._require(self.allows(verdict, edit))
         metadata = {"uid": verdict.obj.uid, "annotations": annotations}
-        patch = {
-            "metadata": with_label_copies(verdict.obj, metadata | ({"resourceVersion": version} if version else {}))
-        }
+        if version:
+            metadata["resourceVersion"] = version
+        patch = {"metadata": with_label_copies(verdict.obj, metadata)}
         return _patched(self._send("PATCH", verdict.obj, self._query(), patch, None), verdict.obj)
 
     def create(self, resource: Resource, namespace: str, body: Json) -> Reply:

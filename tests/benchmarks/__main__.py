@@ -38,7 +38,7 @@ class Options(argparse.Namespace):
 
     @property
     def many_runs(self):
-        """For a case that is quick."""
+        """The number of runs for a case that takes only about a second."""
         return 2 * self.runs + 1
 
 

@@ -83,7 +83,7 @@ def backups(options):
 
 
 def cpu(options):
-    """These need many runs. With eleven, the medians of one and the same command have differed by 15%."""
+    """The goals for CPU time. Each needs many runs: with eleven, two medians of one command can differ by 15%."""
     due = options.scaled(2000)
     with clusters.standard(options.scale) as cluster:
 

@@ -1,4 +1,4 @@
-"""Makes the `Summary` of one object, from what each way of reading it finds."""
+"""Makes the `Summary` of one object, with the references, loose names and mentions in it."""
 
 from contextlib import suppress
 from datetime import datetime
