@@ -138,8 +138,9 @@ def document(obj: Object) -> Json:
 
 
 def unless_failed(outcome: T | ExpressionError) -> T:
+    """The value of a stored outcome. It raises a copy of an error, so that the stored one keeps no frames alive."""
     if isinstance(outcome, ExpressionError):
-        raise outcome.with_traceback(None)
+        raise type(outcome)(*outcome.args)
     return outcome
 
 

@@ -179,7 +179,7 @@ def _verdict(obj: Object, expiry: Expiry, pipeline: Pipeline, world: World) -> V
     item = outcome.on(item) if outcome else item
     if notice and item.state == "pending":
         item = replace(item, expires_at=max(notice.ends, item.expires_at or notice.ends))
-    return Verdict(obj, item, outcome, edits=_mark(expiry, item), deadline=deadline.time)
+    return Verdict(obj, item, outcome and outcome.without_frames(), edits=_mark(expiry, item), deadline=deadline.time)
 
 
 def _deadline(obj: Object, expiry: Expiry, warn_before: timedelta, world: World) -> _Deadline:
@@ -191,7 +191,7 @@ def _deadline(obj: Object, expiry: Expiry, warn_before: timedelta, world: World)
             require_well_placed(obj)
             time = extension.if_near(obj, world, time, warn_before)
     except Finding as doubt:
-        return _Deadline(time if doubt.state == "held" else None, expiry.finding or doubt.with_traceback(None))
+        return _Deadline(time if doubt.state == "held" else None, expiry.finding or doubt)
     return _Deadline(time, expiry.finding)
 
 
@@ -235,7 +235,7 @@ def _attempt(remove: Remove, obj: Object, item: Item, world: World) -> Removal |
     try:
         return remove(obj, item, world)
     except Finding as finding:
-        return finding.with_traceback(None)
+        return finding
 
 
 def _under_notice(deadline: datetime) -> Finding:

@@ -71,7 +71,7 @@ def expiry(obj: Object, world: World) -> Expiry | None:
     try:
         volume = _whole(obj, world)
     except Finding as unread:
-        return Expiry("volume", _ORIGIN, finding=unread.with_traceback(None))
+        return Expiry("volume", _ORIGIN, finding=unread.without_frames())
     if _phase(volume) == "Bound":
         return NO_ITEM if kept_volumes.is_kept(volume) else None
     claim = claim_of(volume)
@@ -79,7 +79,7 @@ def expiry(obj: Object, world: World) -> Expiry | None:
     try:
         deadline = labelled_time(volume, keys.RECLAIM_AT)
     except Finding as invalid:
-        return found(finding=invalid.with_traceback(None))
+        return found(finding=invalid.without_frames())
     if deadline and _phase(volume) == "Released":
         deadline = after(deadline, kept_volumes.delay_of_release(volume))
     obstacle = _obstacle(volume)

@@ -43,6 +43,11 @@ class Finding(Exception):
         item = item.with_state(self.state, self.reason, self.message)
         return msgspec.structs.replace(item, rule_error=self.rule_error) if self.rule_error else item
 
+    def without_frames(self) -> "Finding":
+        """Makes a finding fit to store. Once raised, it would keep the variables of each call that it left."""
+        self.__context__ = None
+        return self.with_traceback(None)
+
     def prefixed(self, words: str, naming: Sequence[Object]) -> "Finding":
         """The same finding for another object. `words` say how the two objects are related, and name `naming`."""
         message = f"{words} {self.message}"

@@ -53,7 +53,7 @@ class Pass:
         self.planner, _ = planner_for(reader, config, ahead, scope=scope or Scope(), offline=True)
         plan, self.requests = self.planner.plan(pipeline, Limits()), list(reader.requests)
         assert not plan.gaps.stopped, plan.gaps.stopped
-        verdicts = plan.verdicts.values()
+        self.decided = verdicts = plan.verdicts.values()
         self.items = {verdict.obj.name: verdict.item for verdict in verdicts if verdict.item}
         self.states = {name: item.state for name, item in self.items.items()}
         self.verdicts = {name: (item.state, item.reason) for name, item in self.items.items()}

@@ -134,7 +134,7 @@ def hold_on_named(cascade: Cascade, world: World, guards: tuple[Guard, ...] = _W
     try:
         return _first_hold(guards, cascade, list(cascade.nodes.values()), [], world)
     except Finding as failed_read:
-        return failed_read.with_traceback(None)
+        return failed_read.without_frames()
 
 
 def hold_on(

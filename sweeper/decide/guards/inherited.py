@@ -31,7 +31,7 @@ def hold(obj: Object, world: World) -> Finding | None:
     try:
         return _hold(obj, world)
     except Finding as failed_read:  # Warnings and marks ask this guard too, and expect an answer.
-        return failed_read.with_traceback(None)
+        return failed_read.without_frames()
 
 
 def _hold(obj: Object, world: World) -> Finding | None:

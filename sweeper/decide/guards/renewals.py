@@ -21,7 +21,7 @@ def _hold(nodes: Sequence[CascadeNode], cascade: Cascade, world: World) -> Findi
         try:
             until = _end_of_ttl(obj, cascade.root.obj, world)
         except Finding as doubt:
-            return doubt.with_traceback(None)
+            return doubt.without_frames()
         if until and world.now < until:
             return Extended(f"it was renewed, so the ConditionalTTL's ttl ends at {rfc3339(until)} for it", until)
         return None

@@ -91,7 +91,7 @@ def _repair(record: Object, world: World) -> Repair | None:
         wanted |= {keys.TTL: _ttl(revisions, world)} | keep_label(revisions, world)
         wanted = _marks_and_notice(revisions, world) | wanted
     except Finding as unknown:
-        doubt = unknown.with_traceback(None)
+        doubt = unknown.without_frames()
     return Repair({key: value for key, value in wanted.items() if record.labels.get(key) != value}, doubt)
 
 

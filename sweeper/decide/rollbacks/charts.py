@@ -54,7 +54,7 @@ def despite_rollback(
     except Finding as finding:
         if not (is_near or isinstance(finding, _Doubt)):
             return expiry
-        doubt = finding.with_traceback(None) if finding.state == "held" else _doubt("a time that cannot be read")
+        doubt = finding.without_frames() if finding.state == "held" else _doubt("a time that cannot be read")
         return replace(expiry, finding=expiry.finding or doubt)
     return expiry
 
@@ -64,7 +64,7 @@ def hold(obj: Object, world: World) -> Finding | None:
     try:
         renderings = _renderings_of(obj, world)
     except Finding as unknown:
-        return unknown.with_traceback(None)
+        return unknown.without_frames()
     if len({rendered.spec for rendered in renderings}) > 1:
         return _doubt(f"its {SPEC_ABOUT_DELETION[obj.resource.kind]}")
     lost = _first(_lost_protection(version, obj, world) for version in other_versions(obj, world))
@@ -99,7 +99,7 @@ def hold_on_release(record: Object, world: World) -> Finding | None:
     try:
         by_object = _renderings_in(world, record.namespace, record.labels.get("name", ""))
     except Finding as unknown:
-        return unknown.with_traceback(None)
+        return unknown.without_frames()
     postponements = (keys.RENEWED, *world.config.renew_from)
     policy = text_read_by([*world.config.rules, *world.config.holds])
     for name, renderings in by_object.items():
