@@ -553,6 +553,9 @@ SIMULATED = {
         _HELM,
         weather=38,
     ),
+    "the slower of two passes does not cut the other's notice short": Case(
+        (Thing("ConfigMap", "old", "a", PAST),), {"minNotice": "1h"}, weather=31
+    ),
     "an object with a policy set by hand is not restored into its uninstall": Case(
         (
             Thing("ConfigMap", "c", "a"),

@@ -329,6 +329,9 @@ class Trial(ABC):
         problems += self._kept_data.violations(after)
         problems += volumes.spared_data_stays(case, before, after)
         self._notices.note(write for record in records for write in record.writes)
+        # The next pass may come too late to show that one of these has cut the other's notice short.
+        if len(records) > 1 and gives_notice(case):
+            problems += self._notices.violations(self.plan(), self.dump().now)
         self._rollbacks.note_writes(write for record in records for write in record.writes)
         for act in case.routine:
             self._perform(act)

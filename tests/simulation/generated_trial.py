@@ -78,6 +78,8 @@ def _storm(seed):
         return [Weather()]
     if seed < 20:  # Most deletes come minutes after the plan.
         return [Weather(slow=("DELETE", "leases", 28), flags={"concurrency": 1})]
+    if 30 <= seed < 40 and seed % 2:  # One pass warns later than the other, but is the first to record it.
+        return [Weather("one", slow=("PATCH", None, 20)), Weather("two", slow=("GET", None, 1))]
     if seed < 40:  # One pass is still reading for a backup while the other deletes.
         return [
             Weather("one", slow=("GET", "configmaps", seed - 19)),

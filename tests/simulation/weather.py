@@ -37,7 +37,7 @@ class Weather:
     seed: str = ""
     fault_rate: float = 0
     slow: tuple = ()
-    """A method and a plural, and the seconds that each such request takes."""
+    """A method, a plural or None for any, and the seconds that each such request takes."""
     broken: str | None = None
     """One of BREAKAGES. A webhook is broken only for `broken_namespace`."""
     broken_namespace: str = ""
@@ -103,7 +103,7 @@ class Weather:
             and self.broken in ("webhook", "slow webhook")
         ):
             return Fault(FOR_EVER, arrives=False) if self.broken == "webhook" else Fault(14 * (method == "DELETE"))
-        if self.slow[:2] == (method, address.plural):
+        if self.slow[:2] in ((method, address.plural), (method, None)):
             return Fault(self.slow[2])
         return self.dice.choice(_PASSING) if self.dice.random() < self.fault_rate else Fault()
 
