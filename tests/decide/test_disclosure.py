@@ -1,6 +1,8 @@
 """What a tenant can read names nothing outside their namespace. The report keeps the whole message."""
 
+import json
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from msgspec.structs import replace
@@ -13,7 +15,7 @@ from sweeper.notify.formats.notifier import News
 from sweeper.writes.events import _deleted_with
 from tests.decide.test_guard_decisions import HELM, LATER, RECORD, STRICT, teardown
 from tests.harness import objects
-from tests.harness.deciding import manifest, release
+from tests.harness.deciding import manifest, release, revision
 from tests.harness.kube import EXPIRED
 from tests.harness.objects import KEEP
 
@@ -68,6 +70,27 @@ def test_an_event_names_a_referrer_only_in_its_own_namespace(decide, namespace):
     decisions = decide([manifest("ServiceAccount", "robot", EXPIRED), binding(namespace)], config)
     [event] = _about_referenced([decisions.verdicts["robot"]])
     assert "holder" in decisions.message("robot") and ("holder" in event.message) == (namespace == "shop")
+
+
+@pytest.mark.parametrize("flaw", ["kept by hand", "unannotated", "also kept", "named like a hook"])
+def test_a_status_names_nothing_of_another_namespaces_release_that_flux_is_pointed_at(decide, flaw):
+    secret = partial(manifest, "Secret", "hidden", namespace="other")
+    kept = {"annotations": {"helm.sh/resource-policy": "keep"}}
+    hook = {"events": ["pre-delete"], "manifest": json.dumps(secret())}
+    stored = {
+        "also kept": partial(revision, "app", 1, secret(), secret(metadata=kept)),
+        "named like a hook": partial(revision, "app", 1, hooks=[hook]),
+    }.get(flaw, partial(revision, "app", 1, secret()))
+    flux = "helm.toolkit.fluxcd.io/v2"
+    scene = [
+        teardown(objects.target("app", "HelmRelease", api_version=flux)),
+        manifest(f"{flux}/HelmRelease", "app", spec={"storageNamespace": "other"}),
+        stored(namespace="other"),
+        secret(metadata=kept if flaw == "kept by hand" else None),
+    ]
+    decisions = decide(scene)
+    assert "other/hidden" in decisions.message("preview")
+    assert status_of(decisions)[1] == disclosure.WITHHELD
 
 
 def test_a_status_does_not_quote_a_failed_search(decide):

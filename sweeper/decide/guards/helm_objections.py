@@ -53,6 +53,7 @@ def wrong_deletions(
                 keep.NAME,
                 f"it would take {obj} along: the chart marks it {helm.RESOURCE_POLICY}: keep, but also has it without "
                 "that, or as a delete hook. Mend the chart and upgrade, or uninstall it by hand",
+                naming=[obj],
             )
     for obj in filter(_was_read, contents.manifest):
         if obj.key not in contents.probably_left and helm.says_keep(obj.annotations):
@@ -61,15 +62,17 @@ def wrong_deletions(
                 keep.NAME,
                 f"it would take {obj} along: it is annotated {helm.RESOURCE_POLICY}: keep, but Helm reads that only "
                 "from the chart. Add the annotation there and upgrade, or remove it from the object",
+                naming=[obj],
             )
         if adopter := _adopter_of(obj, release, contents, world):
             problem = f"it would take {obj} along: the Helm release {'/'.join(adopter)} has adopted it"
-            yield Finding("held", in_use.NAME, problem)
+            yield Finding("held", in_use.NAME, problem, naming=[obj])
     for obj in filter(_was_read, contents.manifest):
         if not helm.release_named_by(obj):
             yield _unsafe(
                 f"it would take {obj} along, which lacks the annotations {helm.RELEASE_NAME}={release} and "
-                f"{helm.RELEASE_NAMESPACE}={home}: add them if it is the release's, or else uninstall it by hand"
+                f"{helm.RELEASE_NAMESPACE}={home}: add them if it is the release's, or else uninstall it by hand",
+                obj,
             )
 
 
@@ -144,7 +147,8 @@ def _strangers_under_hook_names(
         if is_unseen or not (owner == (home, release) if owner else is_that_hook):
             yield _unsafe(
                 f"a delete hook of the Helm release {release} has the name of {obj}, which is not that hook, and Helm "
-                "would delete it: rename the hook, or uninstall the release with --no-hooks"
+                "would delete it: rename the hook, or uninstall the release with --no-hooks",
+                obj,
             )
 
 
@@ -153,5 +157,5 @@ def _was_read(obj: Object) -> bool:
     return obj.created is not None and not obj.terminating_since
 
 
-def _unsafe(message: str) -> Finding:
-    return Finding("held", REASON, message)
+def _unsafe(message: str, *naming: Object) -> Finding:
+    return Finding("held", REASON, message, naming=naming)
