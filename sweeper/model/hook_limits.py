@@ -28,7 +28,7 @@ _VERBS = {
 }
 _GROUPS = ("", "apps", "batch", "extensions", "networking.k8s.io", "coordination.k8s.io", "events.k8s.io")
 
-_VOLUMES = ("name", "configMap", "secret", "emptyDir", "projected", "downwardAPI", "persistentVolumeClaim", "ephemeral")
+_VOLUMES = ("name", "configMap", "secret", "emptyDir", "projected", "downwardAPI", "persistentVolumeClaim")
 _CHECKS = ("livenessProbe", "readinessProbe", "startupProbe", "lifecycle.postStart", "lifecycle.preStop")
 # Fields of a Pod or a container that can open the node to it, each with its harmless values.
 _HOST_ACCESS: dict[str, tuple[object, ...]] = {

@@ -210,6 +210,7 @@ def test_the_hooks_of_an_ordinary_clean_up_may_run(decide):
         ([manifest("Pod", "tidy", metadata={"annotations": {APPARMOR: "unconfined"}})], "to unconfined"),
         ([job(initContainers=[{"securityContext": {"privileged": True}}])], "sets securityContext.privileged"),
         ([job(volumes=[{"name": "node", "hostPath": {"path": "/"}}])], "of the type hostPath"),
+        ([job(volumes=[{"name": "new-claim", "ephemeral": {}}])], "of the type ephemeral"),
         ([manifest("Pod", "tidy", spec={"hostNetwork": True})], "sets hostNetwork"),
         ([manifest("Deployment", "tidy")], "is not a Job"),
         ([{"apiVersion": "v1", "kind": "List", "items": [manifest("Widget", "tidy")]}], "is not a Job"),
