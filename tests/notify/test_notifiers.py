@@ -5,7 +5,7 @@ import json
 import re
 import shlex
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import get_args, get_type_hints
 
 import pytest
@@ -125,3 +125,11 @@ def test_without_the_extra_apprise_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "apprise", None)
     with pytest.raises(UsageError, match=r"pip install '\.\[apprise\]'"):
         notifier_for("apprise", "HOOK").check()
+
+
+@pytest.mark.parametrize(("days_later", "ids"), [(0, 1), (3, 2)])
+def test_a_warning_has_a_new_id_only_if_it_gives_a_new_date(days_later, ids):
+    dates = NOW, NOW + timedelta(days=days_later)
+    warnings = [ExpiryWarning(replace(item("a", "pending"), expires_at=date), NOW, "") for date in dates]
+    posts = (post for post, _ in notifier_for("cloudevents", "HOOK").notices(News("", NOW, warnings)))
+    assert len({post.headers["ce-id"] for post in posts}) == ids

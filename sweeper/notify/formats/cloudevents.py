@@ -17,19 +17,19 @@ class CloudEvents(Notifier):
     def notices(self, news: News) -> Iterator[Message]:
         # Deletions come first in case time runs out, since a later pass can repeat only the others.
         for item in news.deleted:
-            yield Message(_about("deleted", item, item.expires_at, news.now, restore=restore_command(item)), 0)
+            yield Message(_about("deleted", item, news.now, restore=restore_command(item)), 0)
         for warning in news.warnings:
-            yield Message(_about("warning", warning.item, warning.deadline, news.now, extend=warning.command), 1)
+            yield Message(_about("warning", warning.item, news.now, extend=warning.command), 1)
         for item in news.failed:
-            yield Message(_about("failed", item, item.expires_at, news.now), 0)
+            yield Message(_about("failed", item, news.now), 0)
         for message in news.refused:
             yield Message(_event("refused", f"{news.cluster} {message}", news.now, {"message": message}), 0)
 
 
-def _about(kind: str, item: Item, deadline: datetime | None, now: datetime, **more: str | None) -> Post:
+def _about(kind: str, item: Item, now: datetime, **more: str | None) -> Post:
     name = "/".join(filter(None, (item.namespace, item.release or item.name)))
     data = msgspec.to_builtins(item) | {"object": name, "owner": item.owner} | more
-    return _event(kind, f"{item.uid} {deadline} {item.reason}", now, data)
+    return _event(kind, f"{item.uid} {item.expires_at} {item.reason}", now, data)
 
 
 def _event(kind: str, subject: str, now: datetime, data: Json) -> Post:
