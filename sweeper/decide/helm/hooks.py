@@ -20,6 +20,8 @@ from sweeper.model.verdict import Finding
 
 PATIENCE = timedelta(days=1)
 """How long a pending operation or a running hook may hold a release."""
+_SUCCESS_LASTS = timedelta(hours=25)
+"""Long enough for a daily pass to finish an uninstall."""
 _CLOCK_SKEW = timedelta(minutes=10)
 _AWAITED_KINDS = ("Job", "Pod")
 
@@ -80,6 +82,14 @@ def require_none_running(runs: dict[Hook, list[Run]], release: str, now: datetim
             raise Finding("held", "HelmBusy", f"{hook} is still running, so the release is left for a later pass")
         advice = "mend the cause and delete it, or uninstall the release with --no-hooks"
         raise Finding("failed", "HelmBusy", f"{hook} has been running for over a day: {advice}")
+
+
+def without_outdated(runs: dict[Hook, list[Run]], now: datetime) -> dict[Hook, list[Run]]:
+    """Leaves out the pre-delete runs that ended long ago. The release has gone on working since, so a dump is stale."""
+    return {
+        hook: [run for run in found if "pre-delete" not in hook.events or now - run.created - run.took < _SUCCESS_LASTS]
+        for hook, found in runs.items()
+    }
 
 
 def have_succeeded(hooks: Sequence[Hook], runs: dict[Hook, list[Run]], since: datetime) -> bool:

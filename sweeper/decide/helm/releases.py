@@ -23,7 +23,7 @@ from sweeper.model.lookup import Query, Seen, Unknown
 from sweeper.model.objects import Object, address
 from sweeper.model.report import Item
 from sweeper.model.resources import SECRETS
-from sweeper.model.stamps import stamped_time
+from sweeper.model.stamps import stamped_notice, stamped_time
 from sweeper.model.text import some
 from sweeper.model.verdict import Finding, Uninstall
 
@@ -103,8 +103,9 @@ def uninstall(release: str, revisions: Sequence[Object], item: Item, world: Worl
     if objection := next(objections(release, contents, world), None):
         raise objection
     require_readable((older for older in revisions if older is not secret), world, user)
-    # What a hook did before the release was last renewed or extended is out of date.
-    since = max(written, item.expires_at) if item.expires_at and item.expires_at <= world.now else written
+    # What a hook did before the release was last renewed, extended or given notice is out of date.
+    notice = stamped_notice(secret)
+    since = max([written, *(end for end in (item.expires_at, notice and notice.ends) if end and end <= world.now)])
     if skips_hooks := _hooks_are_done(release, record, since, user, world):
         item = item.noting("its delete hooks have succeeded, and are not run again")
     if staying := left_behind(release, contents, world, skips_hooks=skips_hooks):
@@ -139,6 +140,7 @@ def _hooks_are_done(release: str, record: Record, since: datetime, user: str | N
     """Whether an earlier try got through the delete hooks. Raises a Finding if they must not be run now."""
     runs = hooks.live_runs(record.hooks, record.namespace, user, world)
     hooks.require_none_running(runs, release, world.now)
+    runs = hooks.without_outdated(runs, world.now)
     if hooks.have_succeeded(record.hooks, runs, since):
         return True
     hooks.require_time_to_repeat(runs, release, since, world.config.helm_timeout.delta)

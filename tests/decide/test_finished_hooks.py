@@ -1,0 +1,51 @@
+"""When the success of a delete hook lets a later pass finish the uninstall without it."""
+
+import json
+from datetime import timedelta
+
+import pytest
+
+from sweeper.model import keys
+from tests.decide.passes import NOW, Pass, rfc3339
+from tests.decide.test_guard_decisions import HELM, RECORD
+from tests.harness.deciding import manifest, revision
+from tests.harness.kube import EXPIRED
+
+
+def ago(hours):
+    return rfc3339(NOW - timedelta(hours=hours))
+
+
+@pytest.fixture
+def skips_hook(tmp_path):
+    def skips_hook(started, ended, event="pre-delete", annotations=None, **config):
+        """The hook's times are in hours before now."""
+        pod = manifest("Pod", "dump", metadata={"annotations": {"helm.sh/hook": event}})
+        hook = {"events": [event], "manifest": json.dumps(pod), "last_run": {"started_at": ago(started)}}
+        record = revision("app", 1, ttl=EXPIRED, status="uninstalling", info={"deleted": ago(started)}, hooks=[hook])
+        record["metadata"] |= {"creationTimestamp": ago(1000), "annotations": annotations or {}}
+        pod["metadata"]["creationTimestamp"] = ago(started)
+        pod["status"] = {
+            "phase": "Succeeded",
+            "containerStatuses": [{"state": {"terminated": {"finishedAt": ago(ended)}}}],
+        }
+        item = Pass(tmp_path / "objects.json", HELM | config, record, pod).items[RECORD]
+        assert item.state == "due", item
+        return "not run again" in item.message
+
+    return skips_hook
+
+
+@pytest.mark.parametrize(("started", "ended", "is_skipped"), [(24, 24, True), (30, 20, True), (26, 26, False)])
+def test_the_success_of_a_pre_delete_hook_lasts_until_the_next_daily_pass(skips_hook, started, ended, is_skipped):
+    assert skips_hook(started, ended) is is_skipped
+
+
+def test_the_success_of_a_post_delete_hook_lasts(skips_hook):
+    assert skips_hook(500, 500, "post-delete")
+
+
+@pytest.mark.parametrize(("started", "is_skipped"), [(5, False), (1, True)])
+def test_a_hook_counts_only_if_it_ran_after_the_notice_period(skips_hook, started, is_skipped):
+    notice = {keys.WARNED: f"{EXPIRED}T00:00:00Z", keys.WARNED_AT: f"{ago(3)} until {ago(2)} Secret/{RECORD}"}
+    assert skips_hook(started, started, annotations=notice, minNotice="1h") is is_skipped
