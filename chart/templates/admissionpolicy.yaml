@@ -38,7 +38,7 @@
 {{- $leavesRelease := printf `oldObject != null && has(oldObject.metadata) && %s && %s.exists(key, oldObject.metadata.?annotations[?key].hasValue() && oldObject.metadata.annotations[?key] != object.metadata.?annotations[?key])` $hasTTL $ties }}
 {{- /* A release holds its objects only while these labels show it as installed. Helm itself changes only the status. */}}
 {{- $isHelmRecord := `oldObject != null && request.resource.group == "" && request.resource.resource == "secrets" && object.?type.orValue("") == "helm.sh/release.v1"` }}
-{{- $hidesRelease := printf `%s && ["owner", "name", "version", "status"].exists(key, object.metadata.?labels[?key] != oldObject.metadata.?labels[?key] && (key != "status" || object.metadata.?labels[?key].orValue("") == "uninstalled"))` $isHelmRecord }}
+{{- $hidesRelease := printf `%s && ["owner", "name", "version", "status"].exists(key, object.metadata.?labels[?key] != oldObject.metadata.?labels[?key] && (key != "status" || object.metadata.?labels[?key].orValue("") in ["uninstalling", "uninstalled"]))` $isHelmRecord }}
 {{- /* An object with a TTL also waits for an owner that the TTL may be a copy from, unless it is labelled sweeper/keep=false. */}}
 {{- $staysOwned := `object.metadata.?ownerReferences.orValue([]).exists(after, after.uid == before.uid && (after.?controller.orValue(false) || !before.?controller.orValue(false)))` }}
 {{- $waives := `object.metadata.?labels[?"sweeper/keep"].orValue("") == "false" && oldObject.metadata.?labels[?"sweeper/keep"].orValue("") != "false"` }}
@@ -225,7 +225,7 @@ spec:
       message: this object's TTL waits for its Helm release, so only someone who may delete it may remove or change Helm's annotations
     - expression: {{ printf "!(%s) || variables.mayDelete" $hidesRelease | toJson }}
       reason: Forbidden
-      message: this record's release can keep its objects from being deleted, so only someone who may delete it may change its owner, name or version, or mark it as uninstalled
+      message: this record's release can keep its objects from being deleted, so only someone who may delete it may change its owner, name or version, or mark it as uninstalling or uninstalled
     - expression: {{ printf "!(%s) || variables.mayDelete" $leavesOwner | toJson }}
       reason: Forbidden
       message: this object's TTL may be a copy that waits for an owner, so only someone who may delete it may remove that owner, or set sweeper/keep=false

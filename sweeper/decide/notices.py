@@ -90,7 +90,7 @@ def with_notice(
     A recorded notice lasts until the date that the owner was told, and at least for `min_notice`. One that has not
     started counts from today, or from the later day on which the object gets its deadline.
     """
-    if _removal_has_begun(obj):
+    if obj.terminating_since:
         return deadline
     if notice := record_on(obj, deadline, world).notice:
         return max(deadline, notice.ends, after(notice.started, min_notice))
@@ -151,14 +151,9 @@ def has_lapsed(obj: Object, deadline: datetime, min_notice: timedelta, world: Wo
     A repeated notice never lapses, or passes that run very rarely would never delete anything.
     """
     notice = record_on(obj, deadline, world).notice
-    if not (min_notice and notice) or notice.is_repeated or _removal_has_begun(obj):
+    if not (min_notice and notice) or notice.is_repeated or obj.terminating_since:
         return False
     return min(world.today, world.now) - with_notice(obj, deadline, min_notice, world) > LAPSES_AFTER
-
-
-def _removal_has_begun(obj: Object) -> bool:
-    """Helm drops a release's annotations when an uninstall begins, and with them the record of its notice."""
-    return bool(obj.terminating_since) or (is_record(obj) and obj.labels.get("status") == "uninstalling")
 
 
 def _length(period: Duration | None) -> timedelta:

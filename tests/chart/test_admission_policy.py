@@ -309,6 +309,7 @@ def test_a_notice_in_the_labels_of_a_helm_record_needs_the_right_to_delete(polic
         ("owner", None, True),
         ("name", "x", True),
         ("version", "0", True),
+        ("status", "uninstalling", True),
         ("status", "uninstalled", True),
         ("status", "failed", False),
     ],

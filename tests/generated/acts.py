@@ -69,6 +69,8 @@ def perform(act, builder, run_sweeper, now):
             release.test()
         case "helm uninstall --keep-history":
             _uninstall_by_hand(release, kube)
+        case "helm uninstall that is interrupted":
+            release.begin_uninstall()
         case "relabel the release":
             for record in release.revisions():
                 patch(kube, record, "kubectl-label", {"metadata": {"labels": labels}})

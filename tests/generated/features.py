@@ -490,6 +490,9 @@ HISTORIES = {
         acts=("helm upgrade", "helm rollback") * 2 + ("sweep",),
     ),
     "tested releases": Feature(_RELEASES, configs=(_HELM | {"minNotice": "1h"},), routines=("helm test",)),
+    "interrupted uninstalls": Feature(
+        _RELEASES, configs=(_HELM | {"minNotice": "1h"},), acts=("helm uninstall that is interrupted", "sweep")
+    ),
     "rollouts": Feature(
         ("Deployment",) * 3, acts=(*_ROLLOUTS, "annotate keep-until", "annotate renewed-at", "sweeper extend")
     ),

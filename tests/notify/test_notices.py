@@ -248,12 +248,12 @@ def test_without_a_receiver_a_notice_starts_only_with_its_event(kube, sweeper, p
     eventually(lambda: sweeper.run(config=config).states.get("old") == "deleted")
 
 
-def test_an_uninstall_that_has_begun_needs_no_notice(plane, kube, sweeper, tmp_path):
+def test_the_status_uninstalling_cuts_no_notice_short(plane, kube, sweeper, tmp_path):
     objects.install_release(plane, tmp_path, kube.namespace, "web", "--labels", f"{TTL}={EXPIRED}")
     config, record = {"minNotice": "3d", "helmReleases": True}, "sh.helm.release.v1.web.v1"
-    assert sweeper.plan(config=config).verdict(record) == ("pending", "Notice")
+    sweeper.run(config=config)
     kube.label("Secret", record, {"status": "uninstalling"})
-    assert sweeper.run(config=config).states == {record: "deleted"}
+    assert sweeper.run(config=config).verdict(record) == ("pending", "Notice")
 
 
 def test_a_flood_of_warnings_that_cannot_be_recorded_crowds_out_no_other_team(kube, sweeper, sink, proxy, everywhere):

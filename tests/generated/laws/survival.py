@@ -151,8 +151,9 @@ def notice_has_run(case, dump, removals, records):
         return
     roots = dump.having(removals)
     teardowns = {obj for obj in roots if obj.kind == "ConditionalTTL"} - collector.begun(dump)
-    # A teardown's warning covers its targets, and a teardown or uninstall that has begun needs none.
-    covered = collector.with_targets(dump, teardowns | collector.begun(dump)) - teardowns
+    # A teardown's warning covers its targets, and a teardown that has begun needs none.
+    begun = {obj for obj in collector.begun(dump) if obj.is_terminating}
+    covered = collector.with_targets(dump, teardowns | begun) - teardowns
     for obj in roots - covered:
         uids = [one.uid for one in (dump.revisions(obj) if obj.is_release else [obj])]
         warned = min((record.warned.get(uid, math.inf) for record in records for uid in uids), default=math.inf)
