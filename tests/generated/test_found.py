@@ -553,8 +553,8 @@ SIMULATED = {
         _HELM,
         weather=38,
     ),
-    "the status uninstalling cuts no notice short": Case(
-        (_APP,), _HELM | {"minNotice": "1h"}, history=_history("app", "sweep", "helm uninstall that is interrupted")
+    "the status uninstalling is no way round a notice": Case(
+        (_APP,), _HELM | {"minNotice": "1h"}, history=_history("app", "helm uninstall that is interrupted")
     ),
     "the slower of two passes does not cut the other's notice short": Case(
         (Thing("ConfigMap", "old", "a", PAST),), {"minNotice": "1h"}, weather=31
