@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import islice
 from typing import TypeVar
@@ -27,8 +26,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _BATCH = 32
-_SHARDS_APART = timedelta(hours=1)
-"""Shards know nothing of each other. So their backups count as those of one pass if they are this close in time."""
 
 
 def in_batches(work: Callable[[T], R], inputs: Iterable[T], workers: Workers) -> Iterator[R]:
@@ -63,8 +60,6 @@ class Index:
         """A sentence about each backup that could not be read."""
         self._foreign: set[str] = set()
         self._files_of_pass: dict[str | None, set[str]] = defaultdict(set)
-        self._sharded: dict[str, tuple[int, datetime]] = {}
-        """The shard and the time of each file that a shard wrote."""
         self._uninstalls: dict[str, set[str]] = defaultdict(set)
         """By the UID of a release's newest record, the files of the passes that tried to uninstall it."""
 
@@ -88,18 +83,10 @@ class Index:
         If that pass finished an uninstall, the backups of the passes that began it are among them.
         """
         names = self._files_of_pass[backup.heading.pass_id] if backup.heading.pass_id else {backup.root.file}
-        names = names | self._of_other_shards(backup.heading)
         names = names.union(*(tries for tries in self._uninstalls.values() if not tries.isdisjoint(names)))
         for other in filter(None, in_batches(self._read, sorted(names), self.workers)):
             if other.was_deleted and other.heading.cluster.matches(backup.heading.cluster):
                 yield other
-
-    def _of_other_shards(self, heading: Heading) -> set[str]:
-        return {
-            name
-            for name, (shard, time) in self._sharded.items()
-            if heading.shard not in (None, shard) and abs(time - heading.time) <= _SHARDS_APART
-        }
 
     def whole(self, narrowed: Backup) -> Backup:
         """Read a backup again, with all its objects."""
@@ -120,8 +107,6 @@ class Index:
         if managers := tuple(saved.obj for saved in objects if is_manager(saved.obj)):
             objects = [saved if is_manager(saved.obj) else saved._replace(managers=managers) for saved in objects]
         self._files_of_pass[heading.pass_id].add(name)
-        if heading.shard is not None:
-            self._sharded[name] = heading.shard, heading.time
         if objects[0].record_of:
             self._uninstalls[objects[0].obj.uid].add(name)
         was_deleted = self._note(name + NOT_DELETED) != str(heading.pass_id)

@@ -54,8 +54,6 @@ class Heading(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     """The deleted object's line in the plan, which says why it was deleted."""
     by: str | None = None
     pass_id: str | None = None
-    shard: int | None = None
-    """The index in `--shard`. Each shard of a pass has a `pass_id` of its own."""
     unchecked: tuple[Unchecked, ...] = ()
     """The kinds that could not be read, so that the backup may lack objects of these kinds."""
     names: dict[str, tuple[str, ...]] = {}

@@ -18,11 +18,13 @@ def ago(hours):
 
 @pytest.fixture
 def skips_hook(tmp_path):
-    def skips_hook(started, ended, event="pre-delete", annotations=None, **config):
-        """The hook's times are in hours before now."""
+    def skips_hook(started, ended, event="pre-delete", annotations=None, earlier=None, **config):
+        """The times are in hours before now. `earlier` is the start of another hook, whose Pod is gone."""
         pod = manifest("Pod", "dump", metadata={"annotations": {"helm.sh/hook": event}})
         hook = {"events": [event], "manifest": json.dumps(pod), "last_run": {"started_at": ago(started)}}
-        record = revision("app", 1, ttl=EXPIRED, status="uninstalling", info={"deleted": ago(started)}, hooks=[hook])
+        first = hook | {"manifest": json.dumps(manifest("Pod", "first")), "last_run": {"started_at": ago(earlier or 0)}}
+        stored = {"info": {"deleted": ago(earlier or started)}, "hooks": [first, hook] if earlier else [hook]}
+        record = revision("app", 1, ttl=EXPIRED, status="uninstalling", **stored)
         record["metadata"] |= {"creationTimestamp": ago(1000), "annotations": annotations or {}}
         pod["metadata"]["creationTimestamp"] = ago(started)
         pod["status"] = {
@@ -39,6 +41,11 @@ def skips_hook(tmp_path):
 @pytest.mark.parametrize(("started", "ended", "is_skipped"), [(24, 24, True), (30, 20, True), (26, 26, False)])
 def test_the_success_of_a_pre_delete_hook_lasts_until_the_next_daily_pass(skips_hook, started, ended, is_skipped):
     assert skips_hook(started, ended) is is_skipped
+
+
+@pytest.mark.parametrize(("earlier", "is_skipped"), [(3, True), (30, False)])
+def test_an_earlier_hook_must_not_be_out_of_date_either(skips_hook, earlier, is_skipped):
+    assert skips_hook(2, 1, earlier=earlier) is is_skipped
 
 
 def test_the_success_of_a_post_delete_hook_lasts(skips_hook):

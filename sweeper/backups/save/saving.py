@@ -105,9 +105,8 @@ class Backups:
             # and must not replace that pass's file. The store publishes nothing if this raises.
             self._read_unchanged(removal, full=False)
 
-        now, scope = self._cluster.now(), self._settings.scope
-        made_by = self._user, self._pass_id, scope.shard[0] if scope.is_sharded else None
-        heading = Heading("sweeper/v1", "SweepBackup", now, self._identity, removal.item, *made_by)
+        now = self._cluster.now()
+        heading = Heading("sweeper/v1", "SweepBackup", now, self._identity, removal.item, self._user, self._pass_id)
         return encoded(heading, bodies(), lambda: {"unchecked": sorted(contents.unchecked), "names": names})
 
     def _read_unchanged(self, removal: Removal, *, full: bool) -> Object:

@@ -85,11 +85,15 @@ def require_none_running(runs: dict[Hook, list[Run]], release: str, now: datetim
 
 
 def without_outdated(runs: dict[Hook, list[Run]], now: datetime) -> dict[Hook, list[Run]]:
-    """Leaves out the pre-delete runs that ended long ago. The release has gone on working since, so a dump is stale."""
-    return {
-        hook: [run for run in found if "pre-delete" not in hook.events or now - run.created - run.took < _SUCCESS_LASTS]
-        for hook, found in runs.items()
-    }
+    """Leaves out all pre-delete runs if one ended long ago. The release has worked on since, so a dump is stale."""
+    pre_delete = [hook for hook in runs if "pre-delete" in hook.events]
+    ends = (
+        max((run.created + run.took for run in runs[hook]), default=hook.started)
+        for hook in pre_delete
+        if hook.started and is_awaited(hook)
+    )
+    is_outdated = any(now - end > _SUCCESS_LASTS for end in ends)
+    return runs | {hook: [] for hook in pre_delete if is_outdated}
 
 
 def have_succeeded(hooks: Sequence[Hook], runs: dict[Hook, list[Run]], since: datetime) -> bool:
