@@ -84,10 +84,10 @@ def make_plan(
 
 
 def left_waiting(task: Task, obstacle: Verdict) -> Item:
-    """The report's item for a task that cannot start, because a removal that must come first has not begun."""
+    """The report's item for a task that cannot start, because a removal that must come first has not got far enough."""
     item = (task.following.held if task.following else task.verdict).item
     assert item
-    return item.noting(f"left, since the removal of {obstacle.item} must come first, and has not begun")
+    return item.noting(f"left, since the removal of {obstacle.item} must come first")
 
 
 def _namespaces_reached_by(verdict: Verdict) -> set[str]:
@@ -150,8 +150,8 @@ def _permitted(
     unconsented: Mapping[str, frozenset[str]],
 ) -> tuple[list[Task], list[Item]]:
     """The removals that no limit refuses and that have approval and consent, and the report's items for the others."""
-    is_withheld = (verdict.withheld for task in removals for verdict in (task.verdict, *task.after))
-    if approval is None and not (refused or unconsented or any(is_withheld)):
+    may_be_left = (task.verdict.withheld or task.after for task in removals)
+    if approval is None and not (refused or unconsented or any(may_be_left)):
         return removals, []
     refused_keys = {key: name for name, refusal in refused.items() for key in refusal.keys}
     permitted: dict[str, Task] = {}

@@ -144,6 +144,19 @@ def test_a_slow_hook_is_left_running_and_its_success_finishes_the_uninstall(kube
     assert not kube.names("Secret") and not kube.names("ConfigMap")
 
 
+@pytest.mark.parametrize("in_teardown", [False, True])
+def test_an_expired_namespace_waits_for_a_hook_that_is_running(kube, sweeper, install, everywhere, in_teardown):
+    install("web", hook())
+    kube.label("Secret", "sh.helm.release.v1.web.v1", {TTL: None if in_teardown else EXPIRED, "test": kube.namespace})
+    if in_teardown:
+        kube.create("ConditionalTTL", "preview", spec={"ttl": "0s", "helm": {"release": "web", "delete": True}})
+    interrupted(sweeper, lambda: kube.get("Job", "farewell"), signal.SIGTERM, "-r", "cttl")
+    kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
+    assert "must come first" in sweeper.run(*everywhere, config=RELEASES).item(kube.namespace)["message"]
+    succeed(kube)
+    assert sweeper.run(*everywhere, config=RELEASES).states[kube.namespace] == "deleted"
+
+
 def test_a_slow_hook_is_neither_repeated_in_vain_nor_an_excuse_to_skip_the_next(kube, sweeper, install):
     install("web", hook("first"), hook("second", kind="ConfigMap"))
     interrupted(sweeper, lambda: kube.get("Job", "first"))
