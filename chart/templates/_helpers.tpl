@@ -96,19 +96,20 @@ app.kubernetes.io/managed-by: {{ .Release.Service | quote }}
 {{- with .Values.metrics.pushgateway -}}
 {{- $args = concat $args (list (print "--pushgateway=" .) (print "--metrics-job=" (include "sweeper.metricsJob" $))) -}}
 {{- end -}}
-{{- /* The kubelet expands $(NAME) and reads $$ as $. Only the shard and extraArgs should be expanded. */ -}}
+{{- /* The kubelet expands $(NAME) and reads $$ as $. Only the flags of a shard and extraArgs should be expanded. */ -}}
 {{- range $args }}
 - {{ replace "$" "$$" . | toJson }}
 {{- end }}
 {{- if gt (int .Values.shards) 1 }}
 - "--shard=$(JOB_COMPLETION_INDEX)/{{ int .Values.shards }}"
+- "--backup-group=$(JOB_UID)"
 {{- end }}
 {{- range .Values.extraArgs }}
 - {{ toJson . }}
 {{- end }}
 {{- end }}
 
-{{/* The container's environment, as a YAML list: HOME, the webhook URLs that the config names, and the value `env`. */}}
+{{/* The container's environment, as a YAML list: HOME, a shard's Job, the webhook URLs that the config names, and the value `env`. */}}
 {{- define "sweeper.env" -}}
 {{- /* Each variable, and whether the Pod may start without it. One team's missing URL must not stop every pass. */ -}}
 {{- $webhooks := dict -}}
@@ -117,6 +118,10 @@ app.kubernetes.io/managed-by: {{ .Release.Service | quote }}
 {{- range $receivers }}{{ with .urlFromEnv }}{{ $_ := set $webhooks . false }}{{ end }}{{ end -}}
 
 {{- $env := dict "HOME" (dict "name" "HOME" "value" "/tmp") -}}
+{{- if gt (int .Values.shards) 1 -}}
+{{- $label := dict "fieldPath" "metadata.labels['batch.kubernetes.io/controller-uid']" -}}
+{{- $_ := set $env "JOB_UID" (dict "name" "JOB_UID" "valueFrom" (dict "fieldRef" $label)) -}}
+{{- end -}}
 {{- $given := dict -}}
 {{- range .Values.env }}{{ $_ := set $given .name . }}{{ end -}}
 {{- range $name, $optional := $webhooks -}}

@@ -92,7 +92,7 @@ class _Deletion(NamedTuple):
     had_begun: bool
     """An earlier deletion or uninstall was under way, so this backup has only what was left."""
     rule: str | None
-    pass_id: str | None
+    whole_pass: str | None
     parts: Sequence[_Part]
 
     def belongs_to(self, owners: Collection[str]) -> bool:
@@ -151,13 +151,15 @@ def _without_survivors(deletions: Sequence[_Deletion], index: Index, restored: s
     """
     wanted = {uid for deletion in deletions for part in deletion.parts for uid in part.other_owners}
     deleted = {
-        (backup.heading.pass_id, saved.obj.uid)
+        (backup.heading.whole_pass, saved.obj.uid)
         for backup in (index.backups() if wanted else ())
         for saved in backup.objects
         if backup.was_deleted and saved.obj.uid in wanted
     }
     for deletion in deletions:
-        went = [part for part in deletion.parts if all((deletion.pass_id, uid) in deleted for uid in part.other_owners)]
+        went = [
+            part for part in deletion.parts if all((deletion.whole_pass, uid) in deleted for uid in part.other_owners)
+        ]
         claims = [_as_restored(part.claim) if part.uid in restored else part.claim for part in went if part.claim]
         item = msgspec.structs.replace(
             deletion.item,
@@ -229,7 +231,7 @@ def _deletion(backup: Backup, saved: SavedObject, cascade: Sequence[SavedObject]
     )
     parts = (*_claims(backup, saved, cascade), *_workloads(backup, cascade))
     had_begun = saved.was_terminating or saved.is_uninstalling
-    return _Deletion(item, backup.order, had_begun, rule, heading.pass_id, parts)
+    return _Deletion(item, backup.order, had_begun, rule, heading.whole_pass, parts)
 
 
 def _claims(backup: Backup, saved: SavedObject, cascade: Sequence[SavedObject]) -> Iterator[_Part]:
@@ -250,7 +252,7 @@ def _claims(backup: Backup, saved: SavedObject, cascade: Sequence[SavedObject]) 
         if found:
             yield _Part(_key_of(found), found.obj.uid, freed, claim, other_owners(found))
         elif saved is backup.root:
-            yield _Part((heading.pass_id, claim.namespace, claim.name), "", freed, claim)
+            yield _Part((heading.whole_pass, claim.namespace, claim.name), "", freed, claim)
 
 
 def _as_restored(claim: VolumeClaim) -> VolumeClaim:

@@ -82,7 +82,7 @@ class Index:
 
         If that pass finished an uninstall, the backups of the passes that began it are among them.
         """
-        names = self._files_of_pass[backup.heading.pass_id] if backup.heading.pass_id else {backup.root.file}
+        names = self._files_of_pass[backup.heading.whole_pass] if backup.heading.whole_pass else {backup.root.file}
         names = names.union(*(tries for tries in self._uninstalls.values() if not tries.isdisjoint(names)))
         for other in filter(None, in_batches(self._read, sorted(names), self.workers)):
             if other.was_deleted and other.heading.cluster.matches(backup.heading.cluster):
@@ -106,7 +106,7 @@ class Index:
         objects = [_with_names_from(heading, saved) for saved in objects]
         if managers := tuple(saved.obj for saved in objects if is_manager(saved.obj)):
             objects = [saved if is_manager(saved.obj) else saved._replace(managers=managers) for saved in objects]
-        self._files_of_pass[heading.pass_id].add(name)
+        self._files_of_pass[heading.whole_pass].add(name)
         if objects[0].record_of:
             self._uninstalls[objects[0].obj.uid].add(name)
         was_deleted = self._note(name + NOT_DELETED) != str(heading.pass_id)

@@ -54,10 +54,17 @@ class Heading(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
     """The deleted object's line in the plan, which says why it was deleted."""
     by: str | None = None
     pass_id: str | None = None
+    group: str | None = None
+    """The value of --backup-group, which the shards of one pass share. Each has a `pass_id` of its own."""
     unchecked: tuple[Unchecked, ...] = ()
     """The kinds that could not be read, so that the backup may lack objects of these kinds."""
     names: dict[str, tuple[str, ...]] = {}
     """For each type in the file, its plural and short names. `history` has no cluster to ask what `deploy` means."""
+
+    @property
+    def whole_pass(self) -> str | None:
+        """The name of the pass with all its shards."""
+        return self.group or self.pass_id
 
 
 class SavedAddress(NamedTuple):

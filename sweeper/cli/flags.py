@@ -58,6 +58,7 @@ class Flags(NamedTuple):
     plan: Path | None = None
     backup_dir: str | None = None
     backup_keep: timedelta | None = None
+    backup_group: str | None = None
     backup_recipient: tuple[str, ...] = ()
     backup_plaintext: bool = False
     keep_volumes: timedelta | None = None
@@ -355,6 +356,7 @@ running = _group(
     click.option("--allow-unchecked", is_flag=True, help="Delete although a check lacks the right to read some kinds."),
     click.option("--backup-dir", type=LOCATION, help="Save each object in this folder or s3:// URL first."),
     click.option("--backup-keep", type=DURATION, help="Remove older backups. [default: keep all]"),
+    click.option("--backup-group", type=Parsed("name"), help="A name that the shards of one pass share."),
     # The key is checked later: an error from here would repeat a private key that someone pasted by mistake.
     click.option(
         "--backup-recipient",

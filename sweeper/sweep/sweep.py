@@ -50,6 +50,7 @@ class Options(msgspec.Struct, frozen=True):
     events: bool = True
     backups: "Store | None" = None
     backup_keep: timedelta | None = None
+    backup_group: str | None = None
     at: datetime | timedelta | None = None
     backup_encryptor: "Encryptor | None" = None
     only_reads: bool = False
@@ -140,9 +141,9 @@ class Sweep:
 
         planned = [task.verdict.removal for task in self.plan.removals if task.verdict.removal]
         planned = [removal for removal in planned if removal.item.source != "volume"]  # Freeing has nothing to save.
-        encryptor = self._options.backup_encryptor
+        encryptor, group, consent = self._options.backup_encryptor, self._options.backup_group, self.plan.permit.consent
         return Backups(
-            store, self.cluster, self._api, self._settings, self._deadline, planned, encryptor, self.plan.permit.consent
+            store, self.cluster, self._api, self._settings, self._deadline, planned, encryptor, consent, group
         )
 
     def _remove_and_edit(self, senders: Senders) -> None:

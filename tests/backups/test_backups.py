@@ -48,13 +48,6 @@ def test_a_shard_saves_a_dependent_whose_other_owner_is_due_in_another_shard(kub
     assert [obj["kind"] for obj in saved] == ["ClusterRole", "Lease"]
 
 
-def test_a_backup_says_which_shard_wrote_it(kube, sweeper, tmp_path):
-    kube.create("ConfigMap", "old", EXPIRED)
-    index = next(index for index in (0, 1) if Scope(shard=(index, 2)).in_shard(kube.namespace))
-    [deleted] = sweeper.run(f"--shard={index}/2", "--backup-dir", "saved").report["items"]
-    assert json.loads((tmp_path / deleted["backup"]).read_text())["shard"] == index
-
-
 def test_a_namespace_comes_back_with_its_contents_and_stays(kube, sweeper, everywhere, tmp_path):
     kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
     kube.create("Secret", "db", "1h", stringData={"password": "hunter2"}, metadata={"finalizers": []})

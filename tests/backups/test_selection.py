@@ -51,13 +51,13 @@ class Saved:
     def __init__(self, folder):
         self.folder, self._count = folder, 0
 
-    def add(self, *bodies, by="a", shard=None, hours_earlier=0):
+    def add(self, *bodies, by="a", group=None):
         """Each file is a second newer than the one before. `by` names its pass."""
         self._count += 1
-        time = (NOW + timedelta(hours=-hours_earlier, seconds=self._count)).isoformat()
+        time = (NOW + timedelta(seconds=self._count)).isoformat()
         cluster = {"uid": "a", "authority": None, "server": "https://a.invalid"}
         heading = {"apiVersion": "sweeper/v1", "kind": "SweepBackup", "time": time, "cluster": cluster, "passId": by}
-        (self.folder / f"{self._count}.json").write_text(json.dumps(heading | {"shard": shard, "items": bodies}))
+        (self.folder / f"{self._count}.json").write_text(json.dumps(heading | {"group": group, "items": bodies}))
 
     def chosen(self, *targets):
         index = Index(Folder(str(self.folder)), Workers(2, Deadline(math.inf)))
@@ -268,13 +268,9 @@ def test_a_named_release_brings_the_bindings_that_only_shared_its_ttl(saved):
     assert list(saved.skips("helm/app")) == ["guest"]
 
 
-@pytest.mark.parametrize(
-    ("shard", "hours_earlier", "names"),
-    [(0, 0, ["reader", "shop"]), (0, 2, ["shop"]), (1, 0, ["shop"]), (None, 0, ["shop"])],
-    ids=["another shard", "another shard long before", "an earlier pass of its shard", "a pass without shards"],
-)
-def test_the_shards_of_a_pass_count_as_one_pass(saved, shard, hours_earlier, names):
+@pytest.mark.parametrize(("group", "names"), [("job", ["reader", "shop"]), ("earlier", ["shop"]), (None, ["shop"])])
+def test_the_shards_of_a_group_count_as_one_pass(saved, group, names):
     reader = body(f"{RBAC}/ClusterRole", "reader", owned_by(SHOP), namespace=None)
-    saved.add(reader, by="a", shard=shard, hours_earlier=hours_earlier)
-    saved.add(SHOP, by="b", shard=1)
+    saved.add(reader, by="a", group=group)
+    saved.add(SHOP, by="b", group="job")
     assert saved.names("ns/shop") == names

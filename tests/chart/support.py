@@ -173,6 +173,8 @@ class Release:
     def _value(self, variable):
         if "value" in variable:
             return variable["value"]
+        if "fieldRef" in variable["valueFrom"]:  # Only `make e2e` has a Job, and a kubelet to fill this in.
+            return variable["name"].lower()
         source = variable["valueFrom"]["secretKeyRef"]
         secret = self._secret(source["name"])
         return secret.get(source["key"]) if source.get("optional") else secret[source["key"]]

@@ -27,6 +27,7 @@ EXPLAINED_IN = {
     "backups.md": "--backup-dir",
     "backups.md#encrypting-secrets": "--backup-recipient --identity",
     "backups.md#removing-old-backups": "--backup-keep",
+    "backups.md#restoring": "--backup-group",
     "backups.md#s3": "--backup-plaintext",
     "backups.md#totals": "--by",
     "conditional-ttl.md#limits-on-tenants": "conditionalTTL",

@@ -1,6 +1,7 @@
 """The image and the chart under a real kubelet, with the manual's own commands and values. `make e2e` runs it."""
 
 import ast
+import json
 import os
 import shutil
 import stat
@@ -77,6 +78,17 @@ def test_shards_share_the_namespaces(release, kube):
     release.miss_a_pass()
     first, second = (result.states for result in release.results())
     assert first and second and sorted([*first.items(), *second.items()]) == [(name, "deleted") for name in spaces]
+
+
+def test_the_backups_of_shards_name_their_job(release, kube, tmp_path):
+    (backups := tmp_path / "volume").mkdir()
+    bound_claim(release.kube, "backups", backups)
+    kube.create("ConfigMap", "old", EXPIRED)
+    release.install(dryRun=False, shards=2, resources=["cm"], backupClaim="backups", backupPlaintext=True)
+    release.miss_a_pass()
+    release.results()
+    [job] = release.kube.list("Job")
+    assert {json.loads(path.read_text())["group"] for path in backups.rglob("*.json")} == {job["metadata"]["uid"]}
 
 
 def test_a_teardown_runs_its_delete_hook_with_the_documented_rights(release, kube, plane, tmp_path):

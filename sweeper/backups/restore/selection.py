@@ -38,7 +38,7 @@ def select(choice: Choice, backups: Iterable[Backup], index: Index, decryptor: D
     due = {backup.root.obj.uid for backup in oldest_first}
     by_pass: dict[str, list[Pick]] = {}
     for pick in named:
-        by_pass.setdefault(pick.backup.heading.pass_id or pick.backup.root.file, []).append(pick)
+        by_pass.setdefault(pick.backup.heading.whole_pass or pick.backup.root.file, []).append(pick)
     for same_pass in by_pass.values():
         files, found, around = _with_belongings(same_pass, index, decryptor, is_file=is_file)
         due |= {other.root.obj.uid for other in files}

@@ -54,12 +54,13 @@ class Backups:
         planned: Sequence[Removal],
         encryptor: Encryptor | None,
         consent: Consent,
+        group: str | None,
     ) -> None:
         self._store, self._cluster, self._encryptor = store, cluster.with_pages_of(_PAGE_BYTES), encryptor
         self._api, self._settings, self._deadline = api, settings, deadline
         self._cascades = Cascades(self._cluster, settings, deadline, planned)
         self._consent = consent
-        self._pass_id = secrets.token_hex(8)
+        self._pass_id, self._group = secrets.token_hex(8), group
         self._unchecked: set[Unchecked] = set()
         self._saved: dict[str, Removal] = {}
         """By the name of each file that this pass wrote, the removal that it was written for."""
@@ -105,8 +106,8 @@ class Backups:
             # and must not replace that pass's file. The store publishes nothing if this raises.
             self._read_unchanged(removal, full=False)
 
-        now = self._cluster.now()
-        heading = Heading("sweeper/v1", "SweepBackup", now, self._identity, removal.item, self._user, self._pass_id)
+        now, made_by = self._cluster.now(), (self._user, self._pass_id, self._group)
+        heading = Heading("sweeper/v1", "SweepBackup", now, self._identity, removal.item, *made_by)
         return encoded(heading, bodies(), lambda: {"unchecked": sorted(contents.unchecked), "names": names})
 
     def _read_unchanged(self, removal: Removal, *, full: bool) -> Object:
