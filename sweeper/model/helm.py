@@ -95,3 +95,8 @@ def records_of(release: str) -> Selector:
 def hook_wait(timeout: float) -> float:
     """How many of an uninstall's seconds Helm may spend waiting for hooks. It needs the rest to start and to report."""
     return timeout - min(5, timeout / 3)
+
+
+def is_delete_hook(obj: Object) -> bool:
+    """Whether the live object's annotation says that Helm makes it for an uninstall."""
+    return any(event.strip().lower() in DELETE_EVENTS for event in obj.annotations.get(HOOK, "").split(","))

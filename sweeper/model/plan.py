@@ -60,7 +60,7 @@ class Task(msgspec.Struct, frozen=True, gc=False):
     verdict: Verdict
     stage: Stage
     after: tuple[Verdict, ...] = ()
-    """The removals that must have begun before this one does."""
+    """The removals that this one would cut short, and so waits for."""
     following: Following | None = None
 
     @property

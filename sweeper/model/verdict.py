@@ -282,6 +282,16 @@ class Verdict(msgspec.Struct, frozen=True):
         return bool(self.removal and self.obj.terminating_since)
 
     @property
+    def awaited_key(self) -> str | None:
+        """What must be deleted before another removal may cut this one short. None if it has got far enough.
+
+        A delete hook may be saving data, so its release has to be gone. Any other removal only has to have begun.
+        """
+        if self.uninstall and self.uninstall.has_hooks:
+            return self.uninstall.obj.key
+        return None if self.is_begun else self.obj.key
+
+    @property
     def removed_keys(self) -> list[str]:
         """The keys of the object and its `parts`. They count towards the limits."""
         if not (removal := self.removal):

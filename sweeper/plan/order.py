@@ -34,27 +34,12 @@ def in_order(
     withheld = [replace(verdict, removal=verdict.withheld) for verdict in by_key.values() if verdict.withheld]
     every = (*due, *withheld, *theirs.values())
     slow = _SlowRemovals(verdict for verdict in every if not isinstance(verdict.removal, Deletion))
-    if slow and theirs:
+    if not slow:
+        return tasks
+    if theirs:
         everywhere = [*own, *map(Task.removing, theirs.values())]
         tasks = [*sorted(everywhere, key=lambda task: _priority(task.verdict)), *tasks[len(own) :]]
-    if slow:
-        tasks = [task for task in _after_the_slow_ones(tasks, slow) if task.verdict.obj.key not in theirs]
-    return _after_the_busy_ones(tasks, by_key.values())
-
-
-def _after_the_busy_ones(tasks: list[Task], verdicts: Iterable[Verdict]) -> list[Task]:
-    """A Namespace waits for the removals in it that are held while Helm works. It would kill their delete hooks."""
-    busy = defaultdict(list)
-    for verdict in verdicts:
-        if (item := verdict.item) and item.reason == "HelmBusy" and item.state != "failed":
-            busy[verdict.obj.namespace].append(verdict)
-
-    def after_those(task: Task) -> Task:
-        namespaces = task.verdict.removal.cascade.namespaces if task.verdict.removal else ()
-        inside = (other for name in namespaces for other in busy.get(name, ()))
-        return replace(task, after=(*task.after, *inside))
-
-    return list(map(after_those, tasks)) if busy else tasks
+    return [task for task in _after_the_slow_ones(tasks, slow) if task.verdict.obj.key not in theirs]
 
 
 class _SlowRemovals:

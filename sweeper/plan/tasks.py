@@ -150,8 +150,8 @@ def _permitted(
     unconsented: Mapping[str, frozenset[str]],
 ) -> tuple[list[Task], list[Item]]:
     """The removals that no limit refuses and that have approval and consent, and the report's items for the others."""
-    may_be_left = (task.verdict.withheld or task.after for task in removals)
-    if approval is None and not (refused or unconsented or any(may_be_left)):
+    is_withheld = (verdict.withheld for task in removals for verdict in (task.verdict, *task.after))
+    if approval is None and not (refused or unconsented or any(is_withheld)):
         return removals, []
     refused_keys = {key: name for name, refusal in refused.items() for key in refusal.keys}
     permitted: dict[str, Task] = {}
@@ -169,7 +169,7 @@ def _permitted(
                 left += _noted(
                     [task], f"left, since it could not be checked against {some(in_order_of_interest(kinds), 2)}"
                 )
-        elif obstacles := [other for other in task.after if other.obj.key not in permitted and not other.is_begun]:
+        elif obstacles := [other for other in task.after if other.obj.key not in permitted and other.awaited_key]:
             left.append(left_waiting(task, obstacles[0]))
         else:
             permitted[task.verdict.obj.key] = task

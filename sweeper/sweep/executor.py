@@ -79,9 +79,9 @@ class Executor:
     # QUEUED and BLOCKED
 
     def _unblock(self, ticket: Ticket) -> None:
-        """The removals before this one are done. It goes on only if each of them has at least begun to delete."""
+        """The removals before this one are done. It goes on only if each of them has got far enough."""
         for earlier in ticket.task.after:
-            if not earlier.is_begun and earlier.obj.key not in self._outcomes.removed:
+            if earlier.awaited_key and earlier.awaited_key not in self._outcomes.removed:
                 self._outcomes.add(left_waiting(ticket.task, earlier))
                 self._finish(ticket)
                 return

@@ -144,15 +144,17 @@ def test_a_slow_hook_is_left_running_and_its_success_finishes_the_uninstall(kube
     assert not kube.names("Secret") and not kube.names("ConfigMap")
 
 
-@pytest.mark.parametrize("in_teardown", [False, True])
-def test_an_expired_namespace_waits_for_a_hook_that_is_running(kube, sweeper, install, everywhere, in_teardown):
+@pytest.mark.parametrize("situation", ["first try", "second try", "teardown"])
+def test_an_expired_namespace_waits_until_a_hook_has_succeeded(kube, sweeper, install, everywhere, situation):
     install("web", hook())
-    kube.label("Secret", "sh.helm.release.v1.web.v1", {TTL: None if in_teardown else EXPIRED, "test": kube.namespace})
-    if in_teardown:
+    labels = {"second try": {"status": "uninstalling"}, "teardown": {TTL: None}}.get(situation, {})
+    kube.label("Secret", "sh.helm.release.v1.web.v1", labels | {"test": kube.namespace})
+    if situation == "teardown":
         kube.create("ConditionalTTL", "preview", spec={"ttl": "0s", "helm": {"release": "web", "delete": True}})
-    interrupted(sweeper, lambda: kube.get("Job", "farewell"), signal.SIGTERM, "-r", "cttl")
     kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
-    assert "must come first" in sweeper.run(*everywhere, config=RELEASES).item(kube.namespace)["message"]
+    timed_out = sweeper.run(*everywhere, config=RELEASES | {"helmTimeout": "6s"}, code=4)
+    assert "must come first" in timed_out.item(kube.namespace)["message"]
+    assert sweeper.run(*everywhere, "-r", "namespaces").verdict(kube.namespace) == ("held", "HelmBusy")
     succeed(kube)
     assert sweeper.run(*everywhere, config=RELEASES).states[kube.namespace] == "deleted"
 

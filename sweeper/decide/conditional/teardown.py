@@ -44,7 +44,7 @@ def begin(obj: Object, item: Item, checked: spec.Checked, resolved: Sequence[Res
     targets = _deletions(found, obj, name, item, world)
     release, evaluated_at = None, world.now
     if name and (revisions := _revisions(name, obj, world)):
-        release = _uninstall(name, revisions, obj, item, world)
+        release = _uninstall(name, revisions, obj, item, evaluated_at, world)
         # A later pass spares a release that is newer than the evaluation. This one may be newer than the pass's start.
         evaluated_at = max(evaluated_at, releases.installed_at(revisions, world, release.user))
     conditions = status.committed(obj, world.now, MET, release.release if release else "")
@@ -101,7 +101,7 @@ def _remaining(obj: Object, item: Item, current: Status, evaluated_at: datetime,
     if name:
         revisions, user = _revisions(name, obj, world), world.config.tenants.user(obj.namespace)
         if revisions and releases.installed_at(revisions, world, user).replace(microsecond=0) <= evaluated_at:
-            release = _uninstall(name, revisions, obj, item, world)
+            release = _uninstall(name, revisions, obj, item, evaluated_at, world)
     # VTEX's controller records a Secret with its data, which must not reach the sink.
     recorded = [
         entry | ({"state": redacted(entry["state"])} if "state" in entry else {})
@@ -189,13 +189,15 @@ def _revisions(release: str, obj: Object, world: World) -> Sequence[Object]:
     return revisions_of(release, obj.namespace, world, world.config.tenants.user(obj.namespace))
 
 
-def _uninstall(release: str, revisions: Sequence[Object], obj: Object, item: Item, world: World) -> Uninstall:
+def _uninstall(
+    release: str, revisions: Sequence[Object], obj: Object, item: Item, evaluated_at: datetime, world: World
+) -> Uninstall:
     part = replace(_part(releases.newest(revisions), "helm", obj, item), release=release)
     if value := history.keep_label(sorted(revisions, key=revision_number), world).get(keys.KEEP):
         raise Finding(
             "held", "Keep", f"it would uninstall {part}, which gets {history.why_kept(value)}", naming=revisions
         )
-    return releases.uninstall(release, revisions, part, world)
+    return releases.uninstall(release, revisions, part, world, evaluated_at)
 
 
 def _part(part: Object, source: str, obj: Object, item: Item) -> Item:

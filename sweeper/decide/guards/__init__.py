@@ -65,6 +65,7 @@ ALL: tuple[Guard, ...] = (
     helm.LEFT_BEHIND,
     helm.GITOPS,
     holds.GUARD,
+    helm.RUNNING_HOOK,
     in_use.GUARD,
     holds.UNREADABLE,
     unreadable.CASCADE,

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from sweeper.decide.cascade.dependents import Filter, Search
+from sweeper.decide.cascade.dependents import Filter, Search, contents
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.failed_reads import Purpose, hold_for
-from sweeper.decide.guards import keep
+from sweeper.decide.guards import hooks, keep
 from sweeper.decide.guards.guard import ANY_ROLE, FOUND, Guard, Parent, each_object, for_root, nothing_more
 from sweeper.decide.guards.helm_objections import wrong_deletions
 from sweeper.decide.world import World, gather
@@ -59,10 +59,10 @@ def _against_gitops(nodes: Sequence[CascadeNode], cascade: Cascade, world: World
     """Holds a removal in which Flux would uninstall the wrong thing, or that deletes an object meant to stay."""
     if not (cascade.uninstalls or cascade.left_behind):
         return None
-    for manager, name, contents in cascade.uninstalls:
-        at_stake = contents._replace(
-            manifest=cascade.outside_expired_namespaces(contents.manifest),
-            hook_objects=cascade.outside_expired_namespaces(contents.hook_objects),
+    for manager, name, release in cascade.uninstalls:
+        at_stake = release._replace(
+            manifest=cascade.outside_expired_namespaces(release.manifest),
+            hook_objects=cascade.outside_expired_namespaces(release.hook_objects),
         )
         if objection := next(wrong_deletions(name, at_stake, world), None):
             return for_root(objection, manager)
@@ -72,6 +72,16 @@ def _against_gitops(nodes: Sequence[CascadeNode], cascade: Cascade, world: World
         if fate > Fate.STAYS and not obj.terminating_since:
             return Finding("held", keep.NAME, f"it would take {obj} along: {marks[address(obj)]}", naming=[obj])
     return hold_for(world, Purpose.DEPENDENTS, found.failures)
+
+
+def _running_hook(obj: Object, world: World) -> Finding | None:
+    """Holds a Namespace in which a delete hook is running. The guard `KEEP_UNTIL` makes the same lists."""
+    if not obj.is_namespace:
+        return None
+    inside = contents(obj, Filter(only=keep.MAY_ASK_TO_STAY), world, optional=False).objects
+    if hook := hooks.running_among(inside, world):
+        return Finding("held", "HelmBusy", f"it contains {hook}, a delete hook that is running", naming=[hook])
+    return None
 
 
 def _record_as_target(obj: Object, world: World) -> Finding | None:
@@ -95,6 +105,14 @@ GITOPS = Guard(
     applies_to=ANY_ROLE,
     looks_for=nothing_more,
     needs_whole_cascade=True,
+    advice={},
+)
+RUNNING_HOOK = Guard(
+    name="HelmBusy",
+    hold=each_object(_running_hook),
+    applies_to=ANY_ROLE,
+    looks_for=nothing_more,
+    stops_begun_teardown=False,
     advice={},
 )
 RECORD_AS_TARGET = Guard(

@@ -139,9 +139,8 @@ def _strangers_under_hook_names(
     for obj in filter(_was_read, contents.hook_objects):
         # Helm does not note on a hook's object which release made it. Only the chart's own label may tell.
         owner, instance = helm.release_named_by(obj), obj.labels.get(helm.INSTANCE, "")
-        events = {event.strip().lower() for event in obj.annotations.get(helm.HOOK, "").split(",")}
         has_its_label = instance in ("", instances[address(obj)] or release)
-        is_that_hook = has_its_label and not events.isdisjoint(helm.DELETE_EVENTS)
+        is_that_hook = has_its_label and helm.is_delete_hook(obj)
         # The limits see only the hook's manifest, and not a live Role or Pod that Helm would bind or patch instead.
         is_unseen = limits_hooks and not is_that_hook and obj.resource.kind in _POWERFUL
         if is_unseen or not (owner == (home, release) if owner else is_that_hook):

@@ -1,4 +1,4 @@
-"""Helm releases: their history, their delete hooks, and whether to uninstall them.
+"""Helm releases: their history, and whether to uninstall them.
 
-What an uninstall deletes is in `cascade.uninstall`.
+What an uninstall deletes is in `cascade.uninstall`, and what has become of its delete hooks in `guards.hooks`.
 """

@@ -12,9 +12,8 @@ from sweeper.decide.cascade.helm_record import Record, record_of, require_readab
 from sweeper.decide.cascade.removals import initial_cascade
 from sweeper.decide.cascade.uninstall import addresses_of, contents_of, deleted_by_uninstall
 from sweeper.decide.failed_reads import ask_essential
-from sweeper.decide.guards import holds
+from sweeper.decide.guards import holds, hooks
 from sweeper.decide.guards.helm_objections import objections
-from sweeper.decide.helm import hooks
 from sweeper.decide.helm.leftovers import left_behind
 from sweeper.decide.world import World, cached
 from sweeper.model import keys
@@ -74,8 +73,10 @@ def is_being_tested(obj: Object, world: World) -> bool:
     return False
 
 
-def uninstall(release: str, revisions: Sequence[Object], item: Item, world: World) -> Uninstall:
-    """Plans the release's uninstall, or raises the Finding that holds it."""
+def uninstall(
+    release: str, revisions: Sequence[Object], item: Item, world: World, evaluated_at: datetime | None = None
+) -> Uninstall:
+    """Plans the release's uninstall, or raises the Finding that holds it. `evaluated_at` is when its teardown began."""
     secret = newest(revisions)
     home, written = secret.namespace, secret.created or world.now
     user = world.config.tenants.user(home)
@@ -103,9 +104,10 @@ def uninstall(release: str, revisions: Sequence[Object], item: Item, world: Worl
     if objection := next(objections(release, contents, world), None):
         raise objection
     require_readable((older for older in revisions if older is not secret), world, user)
-    # What a hook did before the release was last renewed, extended or given notice is out of date.
+    # What a hook did before the release was last written, or before it became due, is out of date.
     notice = stamped_notice(secret)
-    since = max([written, *(end for end in (item.expires_at, notice and notice.ends) if end and end <= world.now)])
+    times = (item.expires_at, notice and notice.ends, evaluated_at)
+    since = max([written, *(time for time in times if time and time <= world.now)])
     if skips_hooks := _hooks_are_done(release, record, since, user, world):
         item = item.noting("its delete hooks have succeeded, and are not run again")
     if staying := left_behind(release, contents, world, skips_hooks=skips_hooks):

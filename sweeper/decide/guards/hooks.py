@@ -3,16 +3,16 @@
 Helm cannot resume an uninstall. A second try either runs every hook again, even one that is still running, or none.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from sweeper.decide.cascade.helm_record import Hook
 from sweeper.decide.cascade.uninstall import stubs_for
-from sweeper.decide.failed_reads import Purpose, hold_for
+from sweeper.decide.failed_reads import Purpose, ask_or_hold, hold_for
 from sweeper.decide.world import World
 from sweeper.model.durations import brief
-from sweeper.model.helm import DELETE_EVENTS, hook_wait
+from sweeper.model.helm import DELETE_EVENTS, hook_wait, is_delete_hook
 from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Object, field, walk
 from sweeper.model.times import parse_rfc3339
@@ -60,9 +60,8 @@ def is_harmed_by_a_timeout(hooks: Sequence[Hook]) -> bool:
 
 def live_runs(hooks: Sequence[Hook], home: str, user: str | None, world: World) -> dict[Hook, list[Run]]:
     """Each hook's Jobs and Pods, read as Helm's `user`."""
-    projection = Projection("hook run", _run)
     queries = [
-        (hook, Query(obj.resource, obj.namespace, obj.name, full=True, user=user, projection=projection, optional=True))
+        (hook, Query(obj.resource, obj.namespace, obj.name, full=True, user=user, projection=_RUN, optional=True))
         for hook in dict.fromkeys(hooks)
         for obj in stubs_for((member for member in hook.members if member.kind in _AWAITED_KINDS), home, world)
     ]
@@ -73,6 +72,17 @@ def live_runs(hooks: Sequence[Hook], home: str, user: str | None, world: World) 
     for hook, query in queries:
         runs[hook] += world.read_all([query]).objects
     return runs
+
+
+def running_among(objects: Iterable[Object], world: World) -> Object | None:
+    """One of these that is a delete hook, of any release, and is running. After a day it counts as stuck."""
+    for obj in objects:
+        if obj.resource.kind in _AWAITED_KINDS and is_delete_hook(obj):
+            query = Query(obj.resource, obj.namespace, obj.name, full=True, projection=_RUN, optional=True)
+            runs = ask_or_hold(world, Purpose.HOOKS, query, "a delete hook in it may be running")
+            if any(run.state == "running" and world.now - run.created < PATIENCE for run in runs):
+                return obj
+    return None
 
 
 def require_none_running(runs: dict[Hook, list[Run]], release: str, now: datetime) -> None:
@@ -148,3 +158,6 @@ def _run(obj: Object) -> Run | None:
     paths = ("status.completionTime", "status.containerStatuses.state.terminated.finishedAt")
     ended = max((parse_rfc3339(time) for path in paths for time in walk(obj.body, path)), default=obj.created)
     return Run(str(obj), state, obj.created, ended - obj.created)
+
+
+_RUN = Projection("hook run", _run)

@@ -1,4 +1,4 @@
-"""When the success of a delete hook lets a later pass finish the uninstall without it."""
+"""What a later pass makes of the Job or Pod of a delete hook."""
 
 import json
 from datetime import timedelta
@@ -7,7 +7,7 @@ import pytest
 
 from sweeper.model import keys
 from tests.decide.passes import NOW, Pass, rfc3339
-from tests.decide.test_guard_decisions import HELM, RECORD
+from tests.decide.test_guard_decisions import HELM, RECORD, uninstalling
 from tests.harness.deciding import manifest, revision
 from tests.harness.kube import EXPIRED
 
@@ -18,22 +18,22 @@ def ago(hours):
 
 @pytest.fixture
 def skips_hook(tmp_path):
-    def skips_hook(started, ended, event="pre-delete", annotations=None, earlier=None, **config):
+    def skips_hook(started, ended, event="pre-delete", annotations=None, earlier=None, beside=(), **config):
         """The times are in hours before now. `earlier` is the start of another hook, whose Pod is gone."""
         pod = manifest("Pod", "dump", metadata={"annotations": {"helm.sh/hook": event}})
         hook = {"events": [event], "manifest": json.dumps(pod), "last_run": {"started_at": ago(started)}}
         first = hook | {"manifest": json.dumps(manifest("Pod", "first")), "last_run": {"started_at": ago(earlier or 0)}}
         stored = {"info": {"deleted": ago(earlier or started)}, "hooks": [first, hook] if earlier else [hook]}
-        record = revision("app", 1, ttl=EXPIRED, status="uninstalling", **stored)
+        record = revision("app", 1, ttl=None if beside else EXPIRED, status="uninstalling", **stored)
         record["metadata"] |= {"creationTimestamp": ago(1000), "annotations": annotations or {}}
         pod["metadata"]["creationTimestamp"] = ago(started)
         pod["status"] = {
             "phase": "Succeeded",
             "containerStatuses": [{"state": {"terminated": {"finishedAt": ago(ended)}}}],
         }
-        item = Pass(tmp_path / "objects.json", HELM | config, record, pod).items[RECORD]
-        assert item.state == "due", item
-        return "not run again" in item.message
+        decided = Pass(tmp_path / "objects.json", HELM | config, record, pod, *beside).decided
+        [uninstall] = [verdict.uninstall for verdict in decided if verdict.uninstall]
+        return uninstall.skips_hooks
 
     return skips_hook
 
@@ -56,3 +56,25 @@ def test_the_success_of_a_post_delete_hook_lasts(skips_hook):
 def test_a_hook_counts_only_if_it_ran_after_the_notice_period(skips_hook, started, is_skipped):
     notice = {keys.WARNED: f"{EXPIRED}T00:00:00Z", keys.WARNED_AT: f"{ago(3)} until {ago(2)} Secret/{RECORD}"}
     assert skips_hook(started, started, annotations=notice, minNotice="1h") is is_skipped
+
+
+def test_a_teardown_does_not_count_a_hook_that_ran_before_it_began(skips_hook):
+    preview = uninstalling()
+    preview["metadata"]["creationTimestamp"] = ago(10)
+    assert not skips_hook(1, 1, beside=[preview])
+
+
+@pytest.mark.parametrize(
+    ("event", "phase", "started", "reason"),
+    [
+        ("pre-delete", "Running", 1, "HelmBusy"),
+        ("pre-install, Post-Delete", "Pending", 1, "HelmBusy"),
+        ("pre-delete", "Running", 25, "TTLExpired"),
+        ("pre-delete", "Failed", 1, "TTLExpired"),
+        ("test", "Running", 1, "TTLExpired"),
+    ],
+)
+def test_a_delete_hook_holds_its_namespace_while_it_runs(tmp_path, event, phase, started, reason):
+    metadata = {"annotations": {"helm.sh/hook": event}, "creationTimestamp": ago(started)}
+    scene = manifest("Namespace", "shop", EXPIRED), manifest("Pod", "dump", metadata=metadata, status={"phase": phase})
+    assert Pass(tmp_path / "objects.json", {}, *scene).items["shop"].reason == reason
