@@ -8,7 +8,8 @@ import pytest
 from sweeper.model import keys
 from tests.decide.passes import NOW, Pass, rfc3339
 from tests.decide.test_guard_decisions import HELM, RECORD, uninstalling
-from tests.harness.deciding import manifest, revision
+from tests.harness import objects
+from tests.harness.deciding import manifest, release, revision
 from tests.harness.kube import EXPIRED
 
 
@@ -78,3 +79,43 @@ def test_a_delete_hook_holds_its_namespace_while_it_runs(tmp_path, event, phase,
     metadata = {"annotations": {"helm.sh/hook": event}, "creationTimestamp": ago(started)}
     scene = manifest("Namespace", "shop", EXPIRED), manifest("Pod", "dump", metadata=metadata, status={"phase": phase})
     assert Pass(tmp_path / "objects.json", {}, *scene).items["shop"].reason == reason
+
+
+def test_a_running_hook_outlasts_its_own_ttl(tmp_path):
+    metadata = {"annotations": {"helm.sh/hook": "pre-delete"}, "creationTimestamp": ago(1)}
+    pod = manifest("Pod", "dump", EXPIRED, metadata=metadata, status={"phase": "Running"})
+    assert Pass(tmp_path / "objects.json", {}, pod).items["dump"].reason == "HelmBusy"
+
+
+def with_hook(kind, status):
+    hook = {"events": ["pre-delete"], "manifest": json.dumps(manifest(kind, "dump"))}
+    return revision("app", 1, status=status, hooks=[hook])
+
+
+@pytest.mark.parametrize(
+    ("records", "reason"),
+    [
+        ([with_hook("Pod", "uninstalling")], "HelmBusy"),
+        ([with_hook("ConfigMap", "uninstalling")], "TTLExpired"),
+        ([with_hook("Pod", "deployed")], "TTLExpired"),
+        ([with_hook("Pod", "uninstalling"), revision("app", 2)], "TTLExpired"),
+    ],
+    ids=["unfinished", "nothing to wait for", "not begun", "rolled back"],
+)
+def test_an_uninstall_that_owes_a_hook_holds_its_namespace(tmp_path, records, reason):
+    decided = Pass(tmp_path / "objects.json", {}, manifest("Namespace", "shop", EXPIRED), *records)
+    assert decided.items["shop"].reason == reason
+
+
+def test_the_namespace_of_a_chart_does_not_hold_its_own_uninstall(decide):
+    hook = {"events": ["pre-delete"], "manifest": json.dumps(manifest("Pod", "dump"))}
+    scene = release("app", manifest("Namespace", "shop"), status="uninstalling", hooks=[hook])
+    assert decide(scene, HELM).reasons == {RECORD: "TTLExpired"}
+
+
+def test_a_teardown_does_not_delete_the_namespace_that_its_hooks_need(decide):
+    preview = uninstalling()
+    preview["spec"]["targets"] = [objects.target("shop", "Namespace")]
+    scene = [preview, manifest("Namespace", "shop"), with_hook("Pod", "deployed")]
+    decided = decide(scene, {"conditionalTTL": {"allow": ["clusterScoped"]}})
+    assert decided.reasons == {"preview": "HelmUnsafe"} and "its own Namespace" in decided.message("preview")

@@ -491,7 +491,10 @@ HISTORIES = {
     ),
     "tested releases": Feature(_RELEASES, configs=(_HELM | {"minNotice": "1h"},), routines=("helm test",)),
     "interrupted uninstalls": Feature(
-        _RELEASES, configs=(_HELM | {"minNotice": "1h"},), acts=("helm uninstall that is interrupted", "sweep")
+        (*_RELEASES, "Namespace"),
+        ("slow-hook",) * 8,
+        configs=({}, _HELM, _HELM | {"minNotice": "1h"}),
+        acts=("helm uninstall that is interrupted",) * 2 + ("sweep",),
     ),
     "rollouts": Feature(
         ("Deployment",) * 3, acts=(*_ROLLOUTS, "annotate keep-until", "annotate renewed-at", "sweeper extend")

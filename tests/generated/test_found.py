@@ -553,6 +553,10 @@ SIMULATED = {
         _HELM,
         weather=38,
     ),
+    "a Namespace waits for the hook of an uninstall that a person began": Case(
+        (Thing("Namespace", "a", ttl=PAST), Thing("Release", "app", "a", traits=("slow-hook",))),
+        history=_history("app", "helm uninstall that is interrupted"),
+    ),
     "the status uninstalling is no way round a notice": Case(
         (_APP,), _HELM | {"minNotice": "1h"}, history=_history("app", "helm uninstall that is interrupted")
     ),

@@ -310,6 +310,7 @@ class Trial(ABC):
             early = removals.keys() - late
             meant = self._rollbacks.undone_in(dump)
             problems += survival.nothing_is_lost(case, meant, late, early, cut_short=cut_short, has_consent=has_consent)
+        problems += survival.hooks_are_not_cut_short(case, before, removals)
         problems += survival.budgets_are_kept(case, before, after, removals)
         problems += survival.notice_has_run(case, before, removals, self.records)
         problems += survival.collected_as_foreseen(dumps, removals, after)

@@ -152,8 +152,7 @@ def test_an_expired_namespace_waits_until_a_hook_has_succeeded(kube, sweeper, in
     if situation == "teardown":
         kube.create("ConditionalTTL", "preview", spec={"ttl": "0s", "helm": {"release": "web", "delete": True}})
     kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
-    timed_out = sweeper.run(*everywhere, config=RELEASES | {"helmTimeout": "6s"}, code=4)
-    assert "must come first" in timed_out.item(kube.namespace)["message"]
+    sweeper.run(*everywhere, config=RELEASES | {"helmTimeout": "6s"}, code=4)
     assert sweeper.run(*everywhere, "-r", "namespaces").verdict(kube.namespace) == ("held", "HelmBusy")
     succeed(kube)
     assert sweeper.run(*everywhere, config=RELEASES).states[kube.namespace] == "deleted"

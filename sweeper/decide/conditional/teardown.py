@@ -45,6 +45,9 @@ def begin(obj: Object, item: Item, checked: spec.Checked, resolved: Sequence[Res
     release, evaluated_at = None, world.now
     if name and (revisions := _revisions(name, obj, world)):
         release = _uninstall(name, revisions, obj, item, evaluated_at, world)
+        if release.hook_names and any(it.obj.is_namespace and it.obj.name == obj.namespace for it in targets):
+            problem = f"its own Namespace is a target, so the delete hooks of the Helm release {name} could not run"
+            raise Finding("held", "HelmUnsafe", f"{problem}: give the Namespace a TTL instead")
         # A later pass spares a release that is newer than the evaluation. This one may be newer than the pass's start.
         evaluated_at = max(evaluated_at, releases.installed_at(revisions, world, release.user))
     conditions = status.committed(obj, world.now, MET, release.release if release else "")

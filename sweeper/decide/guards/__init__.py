@@ -65,7 +65,7 @@ ALL: tuple[Guard, ...] = (
     helm.LEFT_BEHIND,
     helm.GITOPS,
     holds.GUARD,
-    helm.RUNNING_HOOK,
+    helm.UNFINISHED_HOOKS,
     in_use.GUARD,
     holds.UNREADABLE,
     unreadable.CASCADE,

@@ -1,6 +1,7 @@
 """The guards that know about Helm."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -74,13 +75,27 @@ def _against_gitops(nodes: Sequence[CascadeNode], cascade: Cascade, world: World
     return hold_for(world, Purpose.DEPENDENTS, found.failures)
 
 
-def _running_hook(obj: Object, world: World) -> Finding | None:
-    """Holds a Namespace in which a delete hook is running. The guard `KEEP_UNTIL` makes the same lists."""
+def _unfinished_hooks(nodes: Sequence[CascadeNode], cascade: Cascade, world: World) -> Finding | None:
+    """Holds a delete hook while it runs, and a Namespace in which an uninstall has yet to get through its hooks."""
+    return each_object(partial(_hooks_in, cascade))(nodes, cascade, world)
+
+
+def _hooks_in(cascade: Cascade, obj: Object, world: World) -> Finding | None:
     if not obj.is_namespace:
-        return None
-    inside = contents(obj, Filter(only=keep.MAY_ASK_TO_STAY), world, optional=False).objects
-    if hook := hooks.running_among(inside, world):
-        return Finding("held", "HelmBusy", f"it contains {hook}, a delete hook that is running", naming=[hook])
+        return (
+            Finding("held", "HelmBusy", "it is a delete hook that is running") if hooks.is_running(obj, world) else None
+        )
+    # The guard `KEEP_UNTIL` makes the same lists, and holds the removal if one fails.
+    for inside in contents(obj, Filter(only=keep.MAY_ASK_TO_STAY), world, optional=False).objects:
+        if hooks.is_running(inside, world):
+            return Finding("held", "HelmBusy", f"it contains {inside}, a delete hook that is running", naming=[inside])
+        # A chart can have its own Namespace. Then this very removal runs the hooks.
+        is_ours = (node := cascade.nodes.get(inside.key)) and node.role == "release"
+        if not is_ours and hooks.are_owed(inside, world):
+            release = inside.labels.get("name")
+            problem = f"the uninstall of its Helm release {release} has begun, and the delete hooks have not succeeded"
+            advice = "finish it with helm uninstall, or call it off with helm rollback"
+            return Finding("held", "HelmBusy", f"{problem}: {advice}", naming=[inside])
     return None
 
 
@@ -107,9 +122,9 @@ GITOPS = Guard(
     needs_whole_cascade=True,
     advice={},
 )
-RUNNING_HOOK = Guard(
+UNFINISHED_HOOKS = Guard(
     name="HelmBusy",
-    hold=each_object(_running_hook),
+    hold=_unfinished_hooks,
     applies_to=ANY_ROLE,
     looks_for=nothing_more,
     stops_begun_teardown=False,

@@ -3,16 +3,17 @@
 Helm cannot resume an uninstall. A second try either runs every hook again, even one that is still running, or none.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
-from sweeper.decide.cascade.helm_record import Hook
+from sweeper.decide.cascade.deployers import revisions_of
+from sweeper.decide.cascade.helm_record import Hook, record_of
 from sweeper.decide.cascade.uninstall import stubs_for
 from sweeper.decide.failed_reads import Purpose, ask_or_hold, hold_for
 from sweeper.decide.world import World
 from sweeper.model.durations import brief
-from sweeper.model.helm import DELETE_EVENTS, hook_wait, is_delete_hook
+from sweeper.model.helm import DELETE_EVENTS, hook_wait, is_delete_hook, is_record, revision_number
 from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Object, field, walk
 from sweeper.model.times import parse_rfc3339
@@ -74,15 +75,26 @@ def live_runs(hooks: Sequence[Hook], home: str, user: str | None, world: World) 
     return runs
 
 
-def running_among(objects: Iterable[Object], world: World) -> Object | None:
-    """One of these that is a delete hook, of any release, and is running. After a day it counts as stuck."""
-    for obj in objects:
-        if obj.resource.kind in _AWAITED_KINDS and is_delete_hook(obj):
-            query = Query(obj.resource, obj.namespace, obj.name, full=True, projection=_RUN, optional=True)
-            runs = ask_or_hold(world, Purpose.HOOKS, query, "a delete hook in it may be running")
-            if any(run.state == "running" and world.now - run.created < PATIENCE for run in runs):
-                return obj
-    return None
+def is_running(obj: Object, world: World) -> bool:
+    """Whether the object is a delete hook, of any release, that is running. After a day it counts as stuck."""
+    if obj.resource.kind not in _AWAITED_KINDS or not is_delete_hook(obj):
+        return False
+    query = Query(obj.resource, obj.namespace, obj.name, full=True, projection=_RUN, optional=True)
+    runs = ask_or_hold(world, Purpose.HOOKS, query, "a delete hook may be running")
+    return any(run.state == "running" and world.now - run.created < PATIENCE for run in runs)
+
+
+def are_owed(obj: Object, world: World) -> bool:
+    """Whether the object is the record of an uninstall that has begun, and whose Jobs and Pods have yet to succeed."""
+    if not is_record(obj) or obj.labels.get("status") != "uninstalling":
+        return False
+    if any(revision_number(other) > revision_number(obj) for other in revisions_of(obj, world)):
+        return False
+    record = record_of(obj, world, None)
+    if not any(map(is_awaited, record.hooks)):
+        return False
+    runs = without_outdated(live_runs(record.hooks, record.namespace, None, world), world.now)
+    return not have_succeeded(record.hooks, runs, obj.created or world.now)
 
 
 def require_none_running(runs: dict[Hook, list[Run]], release: str, now: datetime) -> None:

@@ -135,6 +135,15 @@ def keep_outlasts_a_hook(case, record):
                 yield f"Survival: {obj} is uninstalled, though it was kept while a hook ran"
 
 
+def hooks_are_not_cut_short(case, dump, removals):
+    """A Namespace stays while an uninstall in it has yet to run its delete hook."""
+    namespaces = {obj.name for obj in dump.having(removals) if obj.kind == "Namespace"}
+    for obj in filter(Policy(dump, case).can_read, dump):
+        is_owed = obj.namespace in namespaces and obj.owes_a_hook and obj == dump.revisions(obj)[-1]
+        if is_owed and obj.uid not in removals:
+            yield f"Survival: {obj} goes with its Namespace before its delete hook has run"
+
+
 def budgets_are_kept(case, dump, after, deleted):
     """Survival of Pods: the sweeper's own deletes leave each budget its `minAvailable`. Late Pods count too."""
     for budget in (obj for obj in dump if obj.kind == "PodDisruptionBudget" and Policy(dump, case).can_read(obj)):
