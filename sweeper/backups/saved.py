@@ -5,7 +5,7 @@ from typing import Annotated, Literal, NamedTuple
 
 import msgspec
 
-from sweeper.model.helm import HOOK, RECORDS
+from sweeper.model.helm import HOOK, RECORDS, is_uninstalling
 from sweeper.model.objects import Object, Owner
 from sweeper.model.report import Item, Unchecked
 from sweeper.model.resources import group_kind
@@ -155,7 +155,7 @@ class SavedObject(NamedTuple):
     @property
     def is_uninstalling(self) -> bool:
         """Whether it is the record of a release that Helm had begun to uninstall."""
-        return bool(self.record_of) and self.obj.labels.get("status") == "uninstalling"
+        return bool(self.record_of) and is_uninstalling(self.obj)
 
 
 class Backup(NamedTuple):

@@ -100,3 +100,7 @@ def hook_wait(timeout: float) -> float:
 def is_delete_hook(obj: Object) -> bool:
     """Whether the live object's annotation says that Helm makes it for an uninstall."""
     return any(event.strip().lower() in DELETE_EVENTS for event in obj.annotations.get(HOOK, "").split(","))
+
+
+def is_uninstalling(record: Object) -> bool:
+    return record.labels.get("status") == "uninstalling"

@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 import msgspec
 
 from sweeper.model import keys
+from sweeper.model.helm import is_uninstalling
 from sweeper.model.lineage import Lineage
 from sweeper.model.lookup import Query, Seen
 from sweeper.model.objects import Address, Json, Object
@@ -278,7 +279,7 @@ class Verdict(msgspec.Struct, frozen=True):
     def is_begun(self) -> bool:
         """Whether the object shows that an earlier pass began its removal, and did not finish."""
         if isinstance(self.removal, Uninstall):
-            return self.obj.labels.get("status") == "uninstalling"
+            return is_uninstalling(self.obj)
         return bool(self.removal and self.obj.terminating_since)
 
     @property

@@ -188,9 +188,10 @@ def test_a_namespaces_file_restores_what_its_pass_deleted_in_it_and_names_the_re
 
 
 def test_a_restore_does_not_run_a_delete_hook_again(kube, sweeper):
-    kube.create("Job", "drop-database", EXPIRED, annotations={"helm.sh/hook": "pre-delete"}, spec=objects.job())
+    kube.create("Pod", "drop-database", EXPIRED, annotations={"helm.sh/hook": "pre-delete"}, spec=objects.pod())
+    kube.patch("Pod", "drop-database", {"status": {"phase": "Failed"}})
     sweeper.run("--backup-dir", "saved")
-    assert sweeper("restore", "saved", "--yes").out.endswith("1 skipped.\n") and kube.names("Job") == []
+    assert "it is a delete hook" in sweeper("restore", "saved", "--yes").out and kube.names("Pod") == []
 
 
 def test_history_leaves_out_what_was_saved_but_not_deleted(kube, sweeper, proxy):

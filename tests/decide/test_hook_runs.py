@@ -10,7 +10,7 @@ from tests.decide.passes import NOW, Pass, rfc3339
 from tests.decide.test_guard_decisions import HELM, RECORD, uninstalling
 from tests.harness import objects
 from tests.harness.deciding import manifest, release, revision
-from tests.harness.kube import EXPIRED
+from tests.harness.kube import EXPIRED, TTL
 
 
 def ago(hours):
@@ -87,9 +87,43 @@ def test_a_running_hook_outlasts_its_own_ttl(tmp_path):
     assert Pass(tmp_path / "objects.json", {}, pod).items["dump"].reason == "HelmBusy"
 
 
-def with_hook(kind, status):
+def test_the_pod_of_a_running_hook_outlasts_its_own_ttl(tmp_path):
+    job = manifest("Job", "dump", metadata={"annotations": {"helm.sh/hook": "pre-delete"}, "creationTimestamp": ago(1)})
+    pod = manifest("Pod", "dump-1", EXPIRED, owners=[job], labels={keys.KEEP: "false"})
+    assert Pass(tmp_path / "objects.json", {}, job, pod).items["dump-1"].reason == "HelmBusy"
+
+
+def with_hook(kind, status, **details):
     hook = {"events": ["pre-delete"], "manifest": json.dumps(manifest(kind, "dump"))}
-    return revision("app", 1, status=status, hooks=[hook])
+    return revision("app", 1, status=status, hooks=[hook], **details)
+
+
+@pytest.mark.parametrize(
+    ("labels", "config", "reason"),
+    [
+        ({TTL: EXPIRED}, HELM, "HelmBusy"),
+        ({TTL: "1h"}, HELM, "HelmBusy"),
+        ({keys.EXPIRES: EXPIRED}, HELM, "HelmBusy"),
+        ({TTL: "1000d"}, HELM, "TTLExpired"),
+        ({TTL: "soon"}, HELM, "TTLExpired"),
+        ({TTL: EXPIRED}, {}, "TTLExpired"),
+    ],
+)
+def test_an_expired_release_with_a_hook_holds_its_namespace(tmp_path, labels, config, reason):
+    record = with_hook("Pod", "deployed", labels=labels)
+    record["metadata"]["creationTimestamp"] = ago(2)
+    decided = Pass(tmp_path / "objects.json", config, manifest("Namespace", "shop", EXPIRED), record)
+    assert decided.items["shop"].reason == reason
+
+
+def test_a_hook_that_helm_does_not_wait_for_holds_no_namespace(tmp_path):
+    pod = manifest("Pod", "dump", metadata={"creationTimestamp": ago(1)}, status={"phase": "Succeeded"})
+    ran = {"events": ["pre-delete"], "last_run": {"started_at": ago(1)}}
+    hooks = [ran | {"manifest": json.dumps(manifest(kind, name))} for kind, name in (("Pod", "dump"), ("Secret", "z"))]
+    record = revision("app", 1, status="uninstalling", info={"deleted": ago(1)}, hooks=hooks)
+    record["metadata"]["creationTimestamp"] = ago(2)
+    decided = Pass(tmp_path / "objects.json", {}, manifest("Namespace", "shop", EXPIRED), record, pod)
+    assert decided.items["shop"].reason == "TTLExpired"
 
 
 @pytest.mark.parametrize(

@@ -158,6 +158,15 @@ def test_an_expired_namespace_waits_until_a_hook_has_succeeded(kube, sweeper, in
     assert sweeper.run(*everywhere, config=RELEASES).states[kube.namespace] == "deleted"
 
 
+def test_a_slow_post_delete_hook_that_fails_starts_no_hook_again(kube, sweeper, install):
+    install("web", hook("before", kind="ConfigMap"), hook("after", "post-delete", kind="Pod"))
+    interrupted(sweeper, lambda: kube.get("Pod", "after"))
+    first = uid(kube, "before", "ConfigMap")
+    kube.patch("Pod", "after", {"status": {"phase": "Failed"}})
+    state, _, message = release(sweeper.run(*SECRETS, config=RELEASES))
+    assert (state, uid(kube, "before", "ConfigMap")) == ("deleted", first) and "has failed" in message
+
+
 def test_a_slow_hook_is_neither_repeated_in_vain_nor_an_excuse_to_skip_the_next(kube, sweeper, install):
     install("web", hook("first"), hook("second", kind="ConfigMap"))
     interrupted(sweeper, lambda: kube.get("Job", "first"))

@@ -9,7 +9,7 @@ from sweeper.backups.restore.plan import RestorePlan
 from sweeper.backups.saved import SavedAddress
 from sweeper.decide.cascade.gitops import is_tracked_by_a_tool
 from sweeper.model import keys
-from sweeper.model.helm import is_record, revision_number
+from sweeper.model.helm import is_record, is_uninstalling, revision_number
 from sweeper.model.lookup import Answer, T, Unknown
 from sweeper.model.objects import Object, field
 from sweeper.model.resources import ACCOUNTS
@@ -64,7 +64,7 @@ class Obstacles:
         if not (newest := max(found, key=revision_number, default=None)):
             return False
         # Helm drops a record's annotations when it begins an uninstall, and with them this mark of a restore.
-        return newest.labels.get("status") == "uninstalling" and not stamped_time(newest, keys.CREATED_AT)
+        return is_uninstalling(newest) and not stamped_time(newest, keys.CREATED_AT)
 
     def _has_newer_release(self, namespace: str, release: str) -> bool:
         """Whether the release has a record that is not in the backup. Old records beside it would confuse Helm."""

@@ -1,7 +1,6 @@
 """The guards that know about Helm."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -9,10 +8,20 @@ from sweeper.decide.cascade.dependents import Filter, Search, contents
 from sweeper.decide.cascade.tree import Cascade, CascadeNode
 from sweeper.decide.failed_reads import Purpose, hold_for
 from sweeper.decide.guards import hooks, keep
-from sweeper.decide.guards.guard import ANY_ROLE, FOUND, Guard, Parent, each_object, for_root, nothing_more
+from sweeper.decide.guards.guard import (
+    ANY_ROLE,
+    FOUND,
+    NAMED,
+    Guard,
+    Parent,
+    each_node,
+    each_object,
+    for_root,
+    nothing_more,
+)
 from sweeper.decide.guards.helm_objections import wrong_deletions
 from sweeper.decide.world import World, gather
-from sweeper.model.helm import RESOURCE_POLICY, is_record
+from sweeper.model.helm import RESOURCE_POLICY, is_record, is_uninstalling
 from sweeper.model.lineage import Fate
 from sweeper.model.lookup import Query
 from sweeper.model.objects import Object, address
@@ -76,26 +85,29 @@ def _against_gitops(nodes: Sequence[CascadeNode], cascade: Cascade, world: World
 
 
 def _unfinished_hooks(nodes: Sequence[CascadeNode], cascade: Cascade, world: World) -> Finding | None:
-    """Holds a delete hook while it runs, and a Namespace in which an uninstall has yet to get through its hooks."""
-    return each_object(partial(_hooks_in, cascade))(nodes, cascade, world)
+    """Holds a delete hook while it runs, and a Namespace with a release that has yet to get through its hooks."""
+
+    def hold(node: CascadeNode, world: World) -> Finding | None:
+        if node.obj.is_namespace:
+            return _hooks_in(node.obj, cascade, world)
+        if hooks.is_running(node.obj, world) or (node.role in NAMED and hooks.has_running_job(node.obj, world)):
+            return Finding("held", "HelmBusy", "it belongs to a delete hook that is running")
+        return None
+
+    return each_node(hold)(nodes, cascade, world)
 
 
-def _hooks_in(cascade: Cascade, obj: Object, world: World) -> Finding | None:
-    if not obj.is_namespace:
-        return (
-            Finding("held", "HelmBusy", "it is a delete hook that is running") if hooks.is_running(obj, world) else None
-        )
+def _hooks_in(namespace: Object, cascade: Cascade, world: World) -> Finding | None:
     # The guard `KEEP_UNTIL` makes the same lists, and holds the removal if one fails.
-    for inside in contents(obj, Filter(only=keep.MAY_ASK_TO_STAY), world, optional=False).objects:
-        if hooks.is_running(inside, world):
-            return Finding("held", "HelmBusy", f"it contains {inside}, a delete hook that is running", naming=[inside])
+    for obj in contents(namespace, Filter(only=keep.MAY_ASK_TO_STAY), world, optional=False).objects:
+        if hooks.is_running(obj, world):
+            return Finding("held", "HelmBusy", f"it contains {obj}, a delete hook that is running", naming=[obj])
         # A chart can have its own Namespace. Then this very removal runs the hooks.
-        is_ours = (node := cascade.nodes.get(inside.key)) and node.role == "release"
-        if not is_ours and hooks.are_owed(inside, world):
-            release = inside.labels.get("name")
-            problem = f"the uninstall of its Helm release {release} has begun, and the delete hooks have not succeeded"
-            advice = "finish it with helm uninstall, or call it off with helm rollback"
-            return Finding("held", "HelmBusy", f"{problem}: {advice}", naming=[inside])
+        is_ours = (node := cascade.nodes.get(obj.key)) and node.role == "release"
+        if not is_ours and hooks.are_owed(obj, world):
+            why = "is being uninstalled" if is_uninstalling(obj) else "has expired"
+            problem = f"its Helm release {obj.labels.get('name')} {why}, and the delete hooks have not succeeded yet"
+            return Finding("held", "HelmBusy", f"{problem}: it goes after that release", naming=[obj])
     return None
 
 

@@ -4,19 +4,22 @@ Helm cannot resume an uninstall. A second try either runs every hook again, even
 """
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from sweeper.decide.cascade.deployers import revisions_of
 from sweeper.decide.cascade.helm_record import Hook, record_of
 from sweeper.decide.cascade.uninstall import stubs_for
+from sweeper.decide.expiry import counted_from_renewal, labelled_time, set_later_at
 from sweeper.decide.failed_reads import Purpose, ask_or_hold, hold_for
 from sweeper.decide.world import World
+from sweeper.model import keys
 from sweeper.model.durations import brief
-from sweeper.model.helm import DELETE_EVENTS, hook_wait, is_delete_hook, is_record, revision_number
+from sweeper.model.helm import DELETE_EVENTS, hook_wait, is_delete_hook, is_record, is_uninstalling, revision_number
 from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Object, field, walk
-from sweeper.model.times import parse_rfc3339
+from sweeper.model.times import parse_rfc3339, parse_ttl
 from sweeper.model.verdict import Finding
 
 PATIENCE = timedelta(days=1)
@@ -84,17 +87,45 @@ def is_running(obj: Object, world: World) -> bool:
     return any(run.state == "running" and world.now - run.created < PATIENCE for run in runs)
 
 
+def has_running_job(pod: Object, world: World) -> bool:
+    """Whether the object's controller is a Job that is such a hook."""
+    owner, jobs = pod.controller, world.catalog.get("jobs.batch")
+    if not (owner and owner.kind == "Job" and jobs):
+        return False
+    query = Query(jobs, pod.namespace, projection=_DELETE_HOOKS, optional=True)
+    found = ask_or_hold(world, Purpose.HOOKS, query, "its Job may be a delete hook that is running")
+    return any(job.name == owner.name and is_running(job, world) for job in found)
+
+
 def are_owed(obj: Object, world: World) -> bool:
-    """Whether the object is the record of an uninstall that has begun, and whose Jobs and Pods have yet to succeed."""
-    if not is_record(obj) or obj.labels.get("status") != "uninstalling":
+    """Whether the object is the newest record of a release that is to go, and whose Jobs and Pods have yet to run."""
+    if not is_record(obj) or not (is_uninstalling(obj) or _has_expired(obj, world)):
         return False
     if any(revision_number(other) > revision_number(obj) for other in revisions_of(obj, world)):
         return False
     record = record_of(obj, world, None)
-    if not any(map(is_awaited, record.hooks)):
+    if not (awaited := list(filter(is_awaited, record.hooks))):
         return False
-    runs = without_outdated(live_runs(record.hooks, record.namespace, None, world), world.now)
-    return not have_succeeded(record.hooks, runs, obj.created or world.now)
+    runs = without_outdated(live_runs(awaited, record.namespace, None, world), world.now)
+    return not (have_succeeded(awaited, runs, obj.created or world.now) or failed_after_deletion(runs))
+
+
+def _has_expired(record: Object, world: World) -> bool:
+    """Whether the record's TTL or mark has run out. A forecast assumes that such a release goes in time."""
+    if not world.config.helm_releases or world.today < world.now or record.labels.get("status") == "uninstalled":
+        return False
+    with suppress(ValueError, Finding):
+        ttl = parse_ttl(record.labels[keys.TTL]) if keys.TTL in record.labels else labelled_time(record, keys.EXPIRES)
+        if isinstance(ttl, timedelta):
+            ttl = counted_from_renewal(record, world, ttl, set_later_at(record, keys.TTL, ttl))
+        return bool(ttl and ttl <= world.now)
+    return False
+
+
+def failed_after_deletion(runs: dict[Hook, list[Run]]) -> Run | None:
+    """A post-delete run that has failed. The release's objects are gone, so its pre-delete hooks must not run again."""
+    after = ((hook, run) for hook, found in runs.items() if "pre-delete" not in hook.events for run in found)
+    return next((run for hook, run in after if run.state == "failed" and _is_on_record(run, hook)), None)
 
 
 def require_none_running(runs: dict[Hook, list[Run]], release: str, now: datetime) -> None:
@@ -173,3 +204,4 @@ def _run(obj: Object) -> Run | None:
 
 
 _RUN = Projection("hook run", _run)
+_DELETE_HOOKS = Projection("delete hooks", lambda obj: obj if is_delete_hook(obj) else None)

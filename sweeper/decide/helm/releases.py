@@ -108,8 +108,8 @@ def uninstall(
     notice = stamped_notice(secret)
     times = (item.expires_at, notice and notice.ends, evaluated_at)
     since = max([written, *(time for time in times if time and time <= world.now)])
-    if skips_hooks := _hooks_are_done(release, record, since, user, world):
-        item = item.noting("its delete hooks have succeeded, and are not run again")
+    remark = _why_hooks_are_done(release, record, since, user, world)
+    item, skips_hooks = item.noting(remark) if remark else item, bool(remark)
     if staying := left_behind(release, contents, world, skips_hooks=skips_hooks):
         item = item.noting(f"it leaves behind {some(staying, _NAMES_SHOWN)}")
     named = addresses_of((*(record.members or ()), *record.hook_members), home, world)
@@ -138,15 +138,17 @@ def require_not_kept_since(planned: Uninstall, world: World, *, in_teardown: boo
         guards.cleared(replace(planned, obj=newest(contents.revisions), members=contents.members), world, asked)
 
 
-def _hooks_are_done(release: str, record: Record, since: datetime, user: str | None, world: World) -> bool:
-    """Whether an earlier try got through the delete hooks. Raises a Finding if they must not be run now."""
+def _why_hooks_are_done(release: str, record: Record, since: datetime, user: str | None, world: World) -> str | None:
+    """A remark, if an earlier try got through the delete hooks. Raises a Finding if they must not be run now."""
     runs = hooks.live_runs(record.hooks, record.namespace, user, world)
     hooks.require_none_running(runs, release, world.now)
     runs = hooks.without_outdated(runs, world.now)
     if hooks.have_succeeded(record.hooks, runs, since):
-        return True
+        return "its delete hooks have succeeded, and are not run again"
+    if failed := hooks.failed_after_deletion(runs):
+        return f"its post-delete hook {failed.name} has failed, and is not run again"
     hooks.require_time_to_repeat(runs, release, since, world.config.helm_timeout.delta)
-    return False
+    return None
 
 
 def other_revisions(obj: Object, world: World) -> list[Object]:

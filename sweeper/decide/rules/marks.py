@@ -18,6 +18,7 @@ from sweeper.decide.guards import deployed, inherited, protected
 from sweeper.decide.ownership import is_in_kept_namespace
 from sweeper.decide.world import World
 from sweeper.model import keys
+from sweeper.model.helm import is_uninstalling
 from sweeper.model.objects import Object
 from sweeper.model.resources import CRDS, NAMESPACES
 from sweeper.model.stamps import is_from_a_namesake, stamp, stamped_time
@@ -60,7 +61,7 @@ def mark_on(obj: Object) -> Mark | None:
 
 def of_unfinished_uninstall(rule: Rule, obj: Object, world: World) -> Mark | None:
     """Helm drops a mark's annotations when an uninstall begins. The release must not wait another `ttl` for that."""
-    if obj.labels.get("status") == "uninstalling" and rule.names(HELM) and obj.created:
+    if is_uninstalling(obj) and rule.names(HELM) and obj.created:
         with suppress(ValueError):
             if obj.created <= (deadline := _parse_label(obj.labels.get(keys.EXPIRES, ""))) <= world.today:
                 return Mark(rule.name, deadline)

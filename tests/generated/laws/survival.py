@@ -6,7 +6,7 @@ from functools import partial
 from operator import ne
 
 from tests.generated.building import REPLICA
-from tests.generated.case import LONG, Role
+from tests.generated.case import LONG, PAST, Role
 from tests.generated.oracle import collector, deployers, gitops, releases, rules
 from tests.generated.oracle.objects import RENEWED_AT, RESOURCE_POLICY
 from tests.generated.oracle.policy import Policy
@@ -136,11 +136,13 @@ def keep_outlasts_a_hook(case, record):
 
 
 def hooks_are_not_cut_short(case, dump, removals):
-    """A Namespace stays while an uninstall in it has yet to run its delete hook."""
+    """A Namespace stays while a release in it is on its way out, and has yet to run its delete hook."""
     namespaces = {obj.name for obj in dump.having(removals) if obj.kind == "Namespace"}
     for obj in filter(Policy(dump, case).can_read, dump):
-        is_owed = obj.namespace in namespaces and obj.owes_a_hook and obj == dump.revisions(obj)[-1]
-        if is_owed and obj.uid not in removals:
+        if obj.namespace not in namespaces or not obj.has_slow_hook or obj != dump.revisions(obj)[-1]:
+            continue
+        has_expired = "helmReleases" in case.config and obj.labels.get(TTL) == PAST and obj.is_installed
+        if (has_expired or obj.labels["status"] == "uninstalling") and obj.uid not in removals:
             yield f"Survival: {obj} goes with its Namespace before its delete hook has run"
 
 

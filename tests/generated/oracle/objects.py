@@ -82,10 +82,9 @@ class Object:
         return [json.loads(hook["manifest"]) for hook in hooks if "pre-delete" in hook["events"]]
 
     @property
-    def owes_a_hook(self):
-        """Whether it is the record of an uninstall that waits for a Pod. No generated hook's Pod ever succeeds."""
-        is_begun = self.is_release and self.labels.get("status") == "uninstalling"
-        return is_begun and any(hook["kind"] == "Pod" for hook in self.delete_hooks)
+    def has_slow_hook(self):
+        """Whether it is the record of a release whose uninstall waits for a Pod."""
+        return self.is_release and any(hook["kind"] == "Pod" for hook in self.delete_hooks)
 
     @property
     def revision(self):

@@ -238,7 +238,7 @@ class Policy:
         expired = collector.with_targets(dump, {other for other in dump if self.may_be_expired(other)}) | parts
         expired = expired.union(*(releases.at_stake(dump, other) for other in expired if other.is_release))
         at_stake = collector.reachable(dump, roots) & collector.collected(dump, expired)
-        if any(part.owes_a_hook and dump.namespace_of(part) in at_stake for part in at_stake):
+        if any(part.has_slow_hook and dump.namespace_of(part) in at_stake for part in at_stake):
             return False
         if any(self._is_in_doubt(manager) for manager in at_stake.intersection(dump.managers)):
             return False

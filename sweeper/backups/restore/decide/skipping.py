@@ -9,7 +9,7 @@ from sweeper.backups.restore.decide.ttls import BINDINGS, has_expired
 from sweeper.backups.saved import CLAIM, NAMESPACE, SavedAddress, SavedObject, maker_of
 from sweeper.decide.usage.well_known import is_custom
 from sweeper.model import keys
-from sweeper.model.helm import DELETE_EVENTS, HOOK, release_named_by
+from sweeper.model.helm import is_delete_hook, release_named_by
 from sweeper.model.targets import command_to_restore
 
 _RUNS = ("Job.batch", "Pod")
@@ -87,6 +87,6 @@ def _why_never(saved: SavedObject, by_uid: dict[str, SavedObject], with_selector
         return "its node makes a new one"
     if "hnc.x-k8s.io/inherited-from" in obj.labels:
         return "the hierarchical namespace controller makes a new one"
-    if saved.type in _RUNS and any(event in obj.annotations.get(HOOK, "").lower() for event in DELETE_EVENTS):
+    if saved.type in _RUNS and is_delete_hook(obj):
         return "it is a delete hook, and must not run now: at the next uninstall, Helm makes a new one"
     return ""
