@@ -83,6 +83,11 @@ class Choice(NamedTuple):
         """Whether the backup is of a deletion that really happened, and recently enough."""
         return backup.was_deleted and (not self.since or backup.heading.time >= self.since)
 
+    def counted(self, backups: Sequence[Backup]) -> list[Backup]:
+        """The backups that count, with those of earlier tries at the same deletions. A later try has only the rest."""
+        roots = {backup.root.obj.uid for backup in backups if self.counts(backup)}
+        return [backup for backup in backups if backup.was_deleted and backup.root.obj.uid in roots]
+
     def covers(self, saved: SavedObject) -> bool:
         """Whether the object is in one of the chosen namespaces."""
         return not self.namespaces or saved.obj.home in self.namespaces

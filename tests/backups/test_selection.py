@@ -12,6 +12,8 @@ from sweeper.backups.index import Index
 from sweeper.backups.locations import Folder
 from sweeper.backups.restore.decide.skipping import skipped
 from sweeper.backups.restore.selection import select
+from sweeper.backups.save.pruning import remove_old
+from sweeper.kube.manifest_kinds import catalog_for
 from sweeper.system.deadline import Deadline
 from sweeper.system.parallel import Workers
 from tests.decide.test_gitops import application, helm_release, kustomization
@@ -274,3 +276,22 @@ def test_the_shards_of_a_group_count_as_one_pass(saved, group, names):
     saved.add(reader, by="a", group=group)
     saved.add(SHOP, by="b", group="job")
     assert saved.names("ns/shop") == names
+
+
+def test_since_takes_the_earlier_tries_of_an_uninstall_that_ended_in_its_time(saved):
+    saved.add(record(), body("ConfigMap", "gone"))
+    saved.add(body("ConfigMap", "unrelated"))
+    saved.add(record("uninstalling"), by="b")
+    backups = list(Index(Folder(str(saved.folder)), Workers(2, Deadline(math.inf))).backups())
+    counted = Choice(since=NOW + timedelta(seconds=3)).counted(backups)
+    assert sorted(backup.root.file for backup in counted) == ["1.json", "3.json"]
+
+
+@pytest.mark.parametrize(("seconds", "left"), [(3, ["1.json", "3.json"]), (4, [])])
+def test_the_tries_of_an_uninstall_are_pruned_together(saved, seconds, left):
+    saved.add(record(), body("ConfigMap", "gone"))
+    saved.add(body("ConfigMap", "unrelated"))
+    saved.add(record("uninstalling"), by="b")
+    before, workers = NOW + timedelta(seconds=seconds), Workers(2, Deadline(math.inf))
+    remove_old(Folder(str(saved.folder)), before, lambda *_: True, catalog_for([]), workers)
+    assert sorted(path.name for path in saved.folder.glob("*.json")) == left

@@ -46,9 +46,7 @@ def plan_restore(given: Index, choice: Choice, cluster: Cluster, decryptor: Decr
     workers, here = cluster.api.workers, identity_of(cluster)
     choice = choice._replace(targets=[target.resolved(cluster.catalog) for target in choice.targets])
     backups = _read(given, choice)
-    backups = _of_this_cluster(
-        backups if given.is_one_file else list(filter(choice.counts, backups)), here, choice, given.store
-    )
+    backups = _of_this_cluster(backups if given.is_one_file else choice.counted(backups), here, choice, given.store)
 
     def taken_from(index: Index, backups: Sequence[Backup]) -> tuple[Index, Chosen, dict[SavedAddress, Record]]:
         chosen = select(choice, backups, index, decryptor, is_file=given.is_one_file)

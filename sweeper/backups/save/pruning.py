@@ -10,6 +10,7 @@ from sweeper.backups.index import in_batches, resource_of
 from sweeper.backups.saved import Heading
 from sweeper.backups.store import SUFFIX, Store, StoreError
 from sweeper.model.errors import Stopped
+from sweeper.model.helm import is_record
 from sweeper.model.objects import Object
 from sweeper.model.report import BackupLocation
 from sweeper.model.resources import Catalog
@@ -24,17 +25,23 @@ def remove_old(
 ) -> BackupLocation:
     """Remove the backups from before a time, if `may_remove` accepts them.
 
+    The files of an uninstall or a teardown that took several passes go together, since the last has only the rest.
     A damaged file stays. So does a file that is deeper in the store than a pass writes, since it may be someone else's.
     """
     problems: list[str] = []
     notes_of_restores: set[str] = set()
 
-    def is_old(name: str) -> bool:
+    recent: set[str | None] = set()
+    old_tries: dict[str, str] = {}
+    """By the name of each old file of an uninstall or a teardown, the UID of its root."""
+
+    def may_go_at_once(name: str) -> bool:
         file = BackupFile(store, name)
         try:
             objects = file.objects()
             metadata, body = next(objects)
             if file.is_known_to_be_newer_than(before):
+                recent.add(metadata.uid)
                 return False
             saved = chain([(metadata, body)], objects)
             claims = {each.uid for each, manifest in saved if manifest["kind"] == "PersistentVolumeClaim"}
@@ -43,11 +50,15 @@ def remove_old(
             return False
         kind = body["apiVersion"], body["kind"]
         root = Object.of(catalog.of_group_kind(*kind) or resource_of(*kind), metadata)
-        return heading.time < before and may_remove(heading, root, claims)
+        if heading.time >= before:
+            recent.add(root.uid)
+        elif may_remove(heading, root, claims):
+            if not (is_record(root) or root.resource.has_own_ttl):
+                return True
+            old_tries[name] = root.uid
+        return False
 
-    def remove_if_old(name: str) -> bool:
-        if not is_old(name):
-            return False
+    def remove(name: str) -> bool:
         try:
             store.remove(name)
         except StoreError as error:
@@ -64,7 +75,9 @@ def remove_old(
         names = within(workers.deadline, lambda: list(store.names())) if store.exists() else []
         notes_of_restores.update(name for name in names if name.endswith(RESTORED))
         candidates = (name for name in names if name.endswith(SUFFIX) and name.count("/") <= 1)
-        for was_removed in in_batches(remove_if_old, candidates, workers):
+        for was_removed in in_batches(lambda name: may_go_at_once(name) and remove(name), candidates, workers):
+            removed += was_removed
+        for was_removed in in_batches(remove, (name for name, uid in old_tries.items() if uid not in recent), workers):
             removed += was_removed
     except (StoreError, Stopped) as error:
         problems.append(str(error))
