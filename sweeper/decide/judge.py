@@ -174,6 +174,8 @@ def _verdict(obj: Object, expiry: Expiry, pipeline: Pipeline, world: World) -> V
         "pending", "NotExpired", "" if deadline.time else "it never expires", expiry.parent, expiry.release, obj.file,
     )  # fmt: skip
     outcome = _clearance(obj, item, expiry, deadline, notice, world)
+    if world.config.helm_releases and not (outcome is None or isinstance(outcome, Finding)):
+        outcome = _after_expired_releases(outcome, pipeline, world)
     if not (outcome is None or isinstance(outcome, Finding)):
         return Verdict(obj, outcome.item, removal=outcome, deadline=deadline.time)
     item = outcome.on(item) if outcome else item
@@ -229,6 +231,16 @@ def _clearance(
 
     outcome = _attempt(cleared, obj, item.with_state("due", "TTLExpired", ""), world)
     return _under_notice(deadline.time) if notice and not isinstance(outcome, Finding) else outcome
+
+
+def _after_expired_releases(removal: Removal, pipeline: Pipeline, world: World) -> Removal | Finding:
+    from sweeper.decide.helm.expired_inside import require_no_hooks_owed
+
+    try:
+        require_no_hooks_owed(removal, lambda record: expiry_of(record, pipeline, world), world)
+    except Finding as finding:
+        return finding
+    return removal
 
 
 def _attempt(remove: Remove, obj: Object, item: Item, world: World) -> Removal | Finding:

@@ -6,11 +6,13 @@ from datetime import timedelta
 import pytest
 
 from sweeper.model import keys
-from tests.decide.passes import NOW, Pass, rfc3339
+from tests.decide.passes import NOW, Pass, one_rule, rfc3339
 from tests.decide.test_guard_decisions import HELM, RECORD, uninstalling
 from tests.harness import objects
 from tests.harness.deciding import manifest, release, revision
 from tests.harness.kube import EXPIRED, TTL
+
+CREATION = "timestamp(object.metadata.creationTimestamp)"
 
 
 def ago(hours):
@@ -103,7 +105,9 @@ def with_hook(kind, status, **details):
     [
         ({TTL: EXPIRED}, HELM, "HelmBusy"),
         ({TTL: "1h"}, HELM, "HelmBusy"),
-        ({keys.EXPIRES: EXPIRED}, HELM, "HelmBusy"),
+        ({}, HELM | one_rule(resource="helm", ttl="1h", **{"from": CREATION}), "HelmBusy"),
+        ({}, HELM | one_rule(resource="helm", ttl="3h", **{"from": CREATION}), "TTLExpired"),
+        ({}, HELM | one_rule(resource="helm"), "TTLExpired"),
         ({TTL: "1000d"}, HELM, "TTLExpired"),
         ({TTL: "soon"}, HELM, "TTLExpired"),
         ({TTL: EXPIRED}, {}, "TTLExpired"),
@@ -141,10 +145,11 @@ def test_an_uninstall_that_owes_a_hook_holds_its_namespace(tmp_path, records, re
     assert decided.items["shop"].reason == reason
 
 
-def test_the_namespace_of_a_chart_does_not_hold_its_own_uninstall(decide):
-    hook = {"events": ["pre-delete"], "manifest": json.dumps(manifest("Pod", "dump"))}
+@pytest.mark.parametrize(("event", "reason"), [("pre-delete", "TTLExpired"), ("post-delete", "HelmUnsafe")])
+def test_the_namespace_of_a_chart_holds_its_uninstall_only_if_a_hook_needs_it_afterwards(decide, event, reason):
+    hook = {"events": [event], "manifest": json.dumps(manifest("Pod", "dump"))}
     scene = release("app", manifest("Namespace", "shop"), status="uninstalling", hooks=[hook])
-    assert decide(scene, HELM).reasons == {RECORD: "TTLExpired"}
+    assert decide(scene, HELM).reasons == {RECORD: reason}
 
 
 def test_a_teardown_does_not_delete_the_namespace_that_its_hooks_need(decide):

@@ -3,6 +3,7 @@
 import os
 import signal
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -156,6 +157,15 @@ def test_an_expired_namespace_waits_until_a_hook_has_succeeded(kube, sweeper, in
     assert sweeper.run(*everywhere, "-r", "namespaces").verdict(kube.namespace) == ("held", "HelmBusy")
     succeed(kube)
     assert sweeper.run(*everywhere, config=RELEASES).states[kube.namespace] == "deleted"
+
+
+def test_a_pass_over_namespaces_alone_waits_for_a_release_that_a_rule_has_expired(kube, sweeper, install, everywhere):
+    install("web", hook())
+    kube.label("Secret", "sh.helm.release.v1.web.v1", {TTL: None})
+    kube.label("Namespace", kube.namespace, {TTL: EXPIRED})
+    rule = {"name": "old", "resource": "helm", "from": 'timestamp("2020-01-01T00:00:00Z")', "ttl": "1s"}
+    plan = partial(sweeper.plan, *everywhere, "-r", "namespaces", config=RELEASES | {"rules": [rule]})
+    eventually(lambda: plan().verdict(kube.namespace) == ("held", "HelmBusy"), 15)
 
 
 def test_a_slow_post_delete_hook_that_fails_starts_no_hook_again(kube, sweeper, install):

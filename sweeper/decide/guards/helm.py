@@ -104,10 +104,8 @@ def _hooks_in(namespace: Object, cascade: Cascade, world: World) -> Finding | No
             return Finding("held", "HelmBusy", f"it contains {obj}, a delete hook that is running", naming=[obj])
         # A chart can have its own Namespace. Then this very removal runs the hooks.
         is_ours = (node := cascade.nodes.get(obj.key)) and node.role == "release"
-        if not is_ours and hooks.are_owed(obj, world):
-            why = "is being uninstalled" if is_uninstalling(obj) else "has expired"
-            problem = f"its Helm release {obj.labels.get('name')} {why}, and the delete hooks have not succeeded yet"
-            return Finding("held", "HelmBusy", f"{problem}: it goes after that release", naming=[obj])
+        if is_record(obj) and is_uninstalling(obj) and not is_ours and hooks.are_owed(obj, world):
+            return hooks.hold_on_namespace(obj, "is being uninstalled")
     return None
 
 

@@ -29,6 +29,12 @@ def objections(release: str, contents: ReleaseObjects, world: World) -> Iterator
         )
     yield from _unserved(release, contents, world)
     yield from _hooks_elsewhere(release, home, contents, world)
+    has_own_namespace = any(obj.is_namespace and obj.name == home for obj in contents.manifest)
+    if has_own_namespace and any("post-delete" in hook.events for hook in contents.record.hooks):
+        yield _unsafe(
+            f"the Helm release {release} deletes its own Namespace, where its post-delete hook could then not be "
+            "created: make that a pre-delete hook, or uninstall the release by hand"
+        )
     if contents.record.hook_excess and world.config.tenants.limits_hooks:
         hook, excess = contents.record.hook_excess
         yield _unsafe(

@@ -4,22 +4,19 @@ Helm cannot resume an uninstall. A second try either runs every hook again, even
 """
 
 from collections.abc import Sequence
-from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Literal, NamedTuple
 
 from sweeper.decide.cascade.deployers import revisions_of
 from sweeper.decide.cascade.helm_record import Hook, record_of
 from sweeper.decide.cascade.uninstall import stubs_for
-from sweeper.decide.expiry import counted_from_renewal, labelled_time, set_later_at
 from sweeper.decide.failed_reads import Purpose, ask_or_hold, hold_for
 from sweeper.decide.world import World
-from sweeper.model import keys
 from sweeper.model.durations import brief
-from sweeper.model.helm import DELETE_EVENTS, hook_wait, is_delete_hook, is_record, is_uninstalling, revision_number
+from sweeper.model.helm import DELETE_EVENTS, hook_wait, is_delete_hook, revision_number
 from sweeper.model.lookup import Projection, Query
 from sweeper.model.objects import Object, field, walk
-from sweeper.model.times import parse_rfc3339, parse_ttl
+from sweeper.model.times import parse_rfc3339
 from sweeper.model.verdict import Finding
 
 PATIENCE = timedelta(days=1)
@@ -98,9 +95,7 @@ def has_running_job(pod: Object, world: World) -> bool:
 
 
 def are_owed(obj: Object, world: World) -> bool:
-    """Whether the object is the newest record of a release that is to go, and whose Jobs and Pods have yet to run."""
-    if not is_record(obj) or not (is_uninstalling(obj) or _has_expired(obj, world)):
-        return False
+    """Whether this is a release's newest record, and the Jobs and Pods among its delete hooks have yet to run."""
     if any(revision_number(other) > revision_number(obj) for other in revisions_of(obj, world)):
         return False
     record = record_of(obj, world, None)
@@ -110,16 +105,10 @@ def are_owed(obj: Object, world: World) -> bool:
     return not (have_succeeded(awaited, runs, obj.created or world.now) or failed_after_deletion(runs))
 
 
-def _has_expired(record: Object, world: World) -> bool:
-    """Whether the record's TTL or mark has run out. A forecast assumes that such a release goes in time."""
-    if not world.config.helm_releases or world.today < world.now or record.labels.get("status") == "uninstalled":
-        return False
-    with suppress(ValueError, Finding):
-        ttl = parse_ttl(record.labels[keys.TTL]) if keys.TTL in record.labels else labelled_time(record, keys.EXPIRES)
-        if isinstance(ttl, timedelta):
-            ttl = counted_from_renewal(record, world, ttl, set_later_at(record, keys.TTL, ttl))
-        return bool(ttl and ttl <= world.now)
-    return False
+def hold_on_namespace(record: Object, why: str) -> Finding:
+    release = f"the Helm release {record.labels.get('name')} in {record.namespace} {why}"
+    advice = "if that release is held or fails, clear the cause or run helm uninstall"
+    return Finding("held", "HelmBusy", f"{release}, and its delete hooks must run first: {advice}", naming=[record])
 
 
 def failed_after_deletion(runs: dict[Hook, list[Run]]) -> Run | None:
