@@ -109,7 +109,7 @@ app.kubernetes.io/managed-by: {{ .Release.Service | quote }}
 {{- end }}
 {{- end }}
 
-{{/* The container's environment, as a YAML list: HOME, a shard's Job, the webhook URLs that the config names, and the value `env`. */}}
+{{/* The container's environment, as a YAML list: HOME, JOB_UID for shards, the webhook URLs that the config names, and the value `env`. */}}
 {{- define "sweeper.env" -}}
 {{- /* Each variable, and whether the Pod may start without it. One team's missing URL must not stop every pass. */ -}}
 {{- $webhooks := dict -}}

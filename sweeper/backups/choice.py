@@ -84,7 +84,7 @@ class Choice(NamedTuple):
         return backup.was_deleted and (not self.since or backup.heading.time >= self.since)
 
     def counted(self, backups: Sequence[Backup]) -> list[Backup]:
-        """The backups that count, with those of earlier tries at the same deletions. A later try has only the rest."""
+        """The backups that count, and all others of the same deletions: a second try saves only what the first left."""
         roots = {backup.root.obj.uid for backup in backups if self.counts(backup)}
         return [backup for backup in backups if backup.was_deleted and backup.root.obj.uid in roots]
 

@@ -63,7 +63,7 @@ class Heading(msgspec.Struct, frozen=True, rename="camel", omit_defaults=True):
 
     @property
     def whole_pass(self) -> str | None:
-        """The name of the pass with all its shards."""
+        """The name that all backups of one pass share, whichever shard wrote them."""
         return self.group or self.pass_id
 
 

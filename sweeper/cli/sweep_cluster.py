@@ -95,7 +95,7 @@ def _options_of(flags: Flags) -> Options:
         events=not flags.no_events,
         backups=store,
         backup_keep=flags.backup_keep,
-        backup_group=flags.backup_group or None,
+        backup_group=flags.backup_group,
         backup_encryptor=encryptor,
         at=flags.at,
         only_reads=flags.dry_run == "client",

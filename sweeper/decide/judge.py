@@ -174,7 +174,7 @@ def _verdict(obj: Object, expiry: Expiry, pipeline: Pipeline, world: World) -> V
         "pending", "NotExpired", "" if deadline.time else "it never expires", expiry.parent, expiry.release, obj.file,
     )  # fmt: skip
     outcome = _clearance(obj, item, expiry, deadline, notice, world)
-    if world.config.helm_releases and not (outcome is None or isinstance(outcome, Finding)):
+    if world.config.helm_releases and outcome and not isinstance(outcome, Finding) and outcome.cascade.namespaces:
         outcome = _after_expired_releases(outcome, pipeline, world)
     if not (outcome is None or isinstance(outcome, Finding)):
         return Verdict(obj, outcome.item, removal=outcome, deadline=deadline.time)
@@ -234,6 +234,7 @@ def _clearance(
 
 
 def _after_expired_releases(removal: Removal, pipeline: Pipeline, world: World) -> Removal | Finding:
+    """The removal, or its hold if it deletes a Namespace with an expired release whose delete hooks have yet to run."""
     from sweeper.decide.helm.expired_inside import require_no_hooks_owed
 
     try:

@@ -45,7 +45,7 @@ class Finding(Exception):
         return msgspec.structs.replace(item, rule_error=self.rule_error) if self.rule_error else item
 
     def without_frames(self) -> "Finding":
-        """Makes a finding fit to store. Once raised, it would keep the variables of each call that it left."""
+        """Drops the traceback and the context, which would keep local variables in memory while this is stored."""
         self.__context__ = None
         return self.with_traceback(None)
 
@@ -284,9 +284,10 @@ class Verdict(msgspec.Struct, frozen=True):
 
     @property
     def awaited_key(self) -> str | None:
-        """What must be deleted before another removal may cut this one short. None if it has got far enough.
+        """The key of the object that must be deleted before a task that waits for this removal may start, if any.
 
-        A delete hook may be saving data, so its release has to be gone. Any other removal only has to have begun.
+        A release with a Job or Pod as a delete hook must be uninstalled, since the hook may be saving data. For any
+        other removal, it is enough that an earlier pass began it.
         """
         if self.uninstall and self.uninstall.has_hooks:
             return self.uninstall.obj.key

@@ -84,7 +84,7 @@ def make_plan(
 
 
 def left_waiting(task: Task, obstacle: Verdict) -> Item:
-    """The report's item for a task that cannot start, because a removal that must come first has not got far enough."""
+    """The report's item for a task that cannot start, because it still waits for another removal."""
     item = (task.following.held if task.following else task.verdict).item
     assert item
     return item.noting(f"left, since the removal of {obstacle.item} must come first")

@@ -79,7 +79,7 @@ class Executor:
     # QUEUED and BLOCKED
 
     def _unblock(self, ticket: Ticket) -> None:
-        """The removals before this one are done. It goes on only if each of them has got far enough."""
+        """The removals before this one are done. It goes on only if each one's `awaited_key` was deleted."""
         for earlier in ticket.task.after:
             if earlier.awaited_key and earlier.awaited_key not in self._outcomes.removed:
                 self._outcomes.add(left_waiting(ticket.task, earlier))

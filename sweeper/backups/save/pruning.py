@@ -25,7 +25,7 @@ def remove_old(
 ) -> BackupLocation:
     """Remove the backups from before a time, if `may_remove` accepts them.
 
-    The files of an uninstall or a teardown that took several passes go together, since the last has only the rest.
+    If an uninstall or a teardown took several passes, its files stay until all are old: the last is not complete alone.
     A damaged file stays. So does a file that is deeper in the store than a pass writes, since it may be someone else's.
     """
     problems: list[str] = []

@@ -22,7 +22,7 @@ from sweeper.model.verdict import Finding
 PATIENCE = timedelta(days=1)
 """How long a pending operation or a running hook may hold a release."""
 _SUCCESS_LASTS = timedelta(hours=25)
-"""Long enough for a daily pass to finish an uninstall."""
+"""How long the success of a pre-delete hook counts. That is enough for a daily pass to finish the uninstall."""
 _CLOCK_SKEW = timedelta(minutes=10)
 _AWAITED_KINDS = ("Job", "Pod")
 
@@ -85,7 +85,7 @@ def is_running(obj: Object, world: World) -> bool:
 
 
 def has_running_job(pod: Object, world: World) -> bool:
-    """Whether the object's controller is a Job that is such a hook."""
+    """Whether the Pod's controller is a Job that is a running delete hook."""
     owner, jobs = pod.controller, world.catalog.get("jobs.batch")
     if not (owner and owner.kind == "Job" and jobs):
         return False
@@ -106,6 +106,7 @@ def are_owed(obj: Object, world: World) -> bool:
 
 
 def hold_on_namespace(record: Object, why: str) -> Finding:
+    """The hold on a Namespace that waits for this release's delete hooks. `why` is a verb phrase about the release."""
     release = f"the Helm release {record.labels.get('name')} in {record.namespace} {why}"
     advice = "if that release is held or fails, clear the cause or run helm uninstall"
     return Finding("held", "HelmBusy", f"{release}, and its delete hooks must run first: {advice}", naming=[record])
@@ -127,7 +128,7 @@ def require_none_running(runs: dict[Hook, list[Run]], release: str, now: datetim
 
 
 def without_outdated(runs: dict[Hook, list[Run]], now: datetime) -> dict[Hook, list[Run]]:
-    """Leaves out all pre-delete runs if one ended long ago. The release has worked on since, so a dump is stale."""
+    """Leaves out all pre-delete runs if one ended long ago, since a dump that it made is out of date by now."""
     pre_delete = [hook for hook in runs if "pre-delete" in hook.events]
     ends = (
         max((run.created + run.took for run in runs[hook]), default=hook.started)

@@ -1,6 +1,6 @@
 """Keeps a Namespace until the expired releases in it have run their delete hooks.
 
-This is no guard, since only the sources of deadlines know whether a release has expired.
+The check is not in `guards`, because it needs a release's deadline, and that package may not import `sources`.
 """
 
 from collections.abc import Callable
@@ -16,7 +16,7 @@ from sweeper.model.verdict import Removal, Teardown
 
 
 def require_no_hooks_owed(removal: Removal, expiry_of: Callable[[Object], Expiry | None], world: World) -> None:
-    """Raises a Finding if the removal deletes such a Namespace. A forecast assumes that the releases go in time."""
+    """Raises a Finding if the removal deletes a Namespace with such a release. `plan --at` skips this check."""
     if world.today < world.now:
         return
     own = removal.release if isinstance(removal, Teardown) else removal
